@@ -1,0 +1,21 @@
+"""The four ways a run can go wrong. Each has its own outcome in pytest."""
+
+
+class FabricbenchError(Exception):
+    """A fault whose message is written for the user and needs no traceback."""
+
+
+class BadInput(FabricbenchError):
+    """An option or file is wrong: one line and exit status 4, before anything is built."""
+
+
+class MissingPrerequisite(FabricbenchError):
+    """A program or privilege is absent: a skip that says how to get it."""
+
+
+class FabricError(FabricbenchError):
+    """A fabric, daemon, guest or tool broke: an error that carries its log."""
+
+
+class DeadTraffic(FabricbenchError):
+    """A fabric stands but does not carry what it should: a failure."""
