@@ -1,0 +1,1 @@
+"""Boot a kernel in QEMU on the machine's own files, and run one command in it."""

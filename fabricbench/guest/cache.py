@@ -1,0 +1,40 @@
+"""Folders that are made once, and are either whole or absent."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from fabricbench.errors import FabricError
+
+
+def cached_folder(key: str, fill: Callable[[Path], None]) -> Path:
+    """The cache's folder for `key`, which `fill` writes if it is not there yet."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = home.resolve() / "fabricbench" / "kernels" / key
+    try:
+        if not folder.is_dir():
+            _make(folder, fill)
+    except OSError as error:
+        raise FabricError(f"cannot write the kernel cache (set XDG_CACHE_HOME): {error}") from error
+    return folder
+
+
+def _make(folder: Path, fill: Callable[[Path], None]) -> None:
+    cache = folder.parent
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / f"{folder.name}.lock").open("w") as lock:
+        # The holder's own deadlines bound this wait, and its death frees the lock.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if folder.is_dir():
+            return
+        prefix = f"{folder.name}.partial-"
+        for abandoned in cache.glob(f"{prefix}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=cache) as staging:
+            content = Path(staging, "content")
+            content.mkdir()
+            fill(content)
+            content.rename(folder)

@@ -1,0 +1,16 @@
+# shellcheck shell=dash disable=SC1091,SC2154,SC2086
+# The guest's first process, once on the machine's files: run the command, then stop the guest.
+set -eu
+trap 'echo "fabricbench: the guest ends with status $?"; /dev/.boot/busybox reboot -f' EXIT
+. /dev/.boot/settings
+
+echo "$modprobe" >/proc/sys/kernel/modprobe
+"$modprobe" --all $preloaded
+# With no udev to make /dev/net/tun, opening it cannot load the module.
+"$modprobe" --quiet tun || true
+
+cd "$folder" || cd /
+export PATH="$command_path" HOME=/root LANG=C.UTF-8
+# Until the monotonic clock reads 10 s, Open vSwitch 3.1 counts no CPUs, starts no handler
+# threads and so loses every upcall. A time namespace sets that clock ahead without the wait.
+"$unshare" --time --monotonic=60 --boottime=60 --fork -- "$@" <>"$(echo /dev/vport*p1)"
