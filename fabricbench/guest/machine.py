@@ -73,7 +73,8 @@ class Guest:
             *("-m", f"{memory_mib}M", "-kernel", str(kernel.image), "-append", self._arguments()),
         ]
         # The initramfs lives in memory, so that no file is left to clean up.
-        with open(os.memfd_create("initramfs"), "wb") as initramfs, console_log.open("wb") as log:
+        initramfs = os.fdopen(os.memfd_create("initramfs"), "wb")
+        with initramfs, console_log.open("wb") as log:
             write_initramfs(initramfs, kernel, command)
             self.channel, far_channel = socket.socketpair()
             monitor, far_monitor = socket.socketpair()
