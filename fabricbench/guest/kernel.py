@@ -112,7 +112,8 @@ def _from_package_root(root: Path) -> Kernel:
     if len(images) > 1:
         raise BadInput(f"holds several kernels ({', '.join(images)}): unpack each on its own")
     if images:
-        return _with_installed_modules(*images.values(), root=root)
+        (image,) = images.values()
+        return _with_installed_modules(image, root)
     if any((root / folder).is_dir() for folder in _MODULE_ROOTS):
         raise BadInput(f"has modules but no boot/vmlinuz-*. {_SPLIT_PACKAGES}")
     raise BadInput(f"not a kernel, as it has no boot/vmlinuz-*; {_FORMS}")

@@ -13,7 +13,11 @@ from fabricbench.guest.monitor import Monitor
 from fabricbench.guest.programs import find_program
 
 CPU_INFO = Path("/proc/cpuinfo")
-EMULATED_CPU = "qemu64"
+# The instruction clock counts every round of a `rep` instruction. Without ERMS and FSRM, kernels
+# copy eight bytes a round and not one, which leaves most of the count to the network code.
+# The added flags make it x86-64-v2, which some distributions' programs require.
+EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+# With sleep=off, an idle guest's clock leaps to its next timer, and waits for files time out.
 INSTRUCTION_CLOCK = "shift=0,sleep=on"
 KERNEL_ARGUMENTS = (
     "console=ttyS0",
@@ -24,10 +28,12 @@ KERNEL_ARGUMENTS = (
     "reboot=t",
     "nokaslr",
 )
-EMULATION_ARGUMENTS: tuple[str, ...] = (
+EMULATION_ARGUMENTS = (
+    # On a busy machine, the kernel's checks would take emulated timers for broken ones.
     "no_timer_check",
-    "cryptomgr.notests",
     "tsc=reliable",
+    # Self-tests of ciphers only lengthen the boot.
+    "cryptomgr.notests",
 )
 EXIT_DEADLINE_SECONDS = 30
 
