@@ -1,4 +1,4 @@
-"""The four ways a run can go wrong. Each has its own outcome in pytest."""
+"""The ways a run can go wrong. Each has its own outcome in pytest."""
 
 
 class FabricbenchError(Exception):
@@ -19,3 +19,11 @@ class FabricError(FabricbenchError):
 
 class DeadTraffic(FabricbenchError):
     """A fabric stands but does not carry what it should: a failure."""
+
+
+class ClaimFailed(FabricbenchError):
+    """A whole interval lies on the bad side of its limit: a failure."""
+
+
+class Inconclusive(FabricbenchError):
+    """The budget ran out before a verdict: a failure under --gate, and a warning otherwise."""

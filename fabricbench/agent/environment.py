@@ -1,0 +1,42 @@
+"""Describe a site: its kernel, CPU, datapath and tools."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+
+from fabricbench.programs import SEARCH_PATH
+from fabricbench.site import Site
+from fabricbench.site_facts import cpu_model
+
+_VERSION_FLAGS = {"iperf3": "--version", "iperf": "--version", "sockperf": "--version"}
+
+
+def describe(site: Site) -> dict[str, str]:
+    return {
+        "kernel": platform.release(),
+        "cpu": cpu_model(),
+        "cores": str(len(os.sched_getaffinity(0))),
+        "tune": str(site.tune or "none"),
+        **_tool_versions(site.patience),
+    }
+
+
+def _tool_versions(patience: float) -> dict[str, str]:
+    running = {
+        tool: subprocess.Popen(
+            [path, flag],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for tool, flag in _VERSION_FLAGS.items()
+        if (path := shutil.which(tool, path=SEARCH_PATH))
+    }
+    versions = {}
+    for tool, process in running.items():
+        number = re.search(r"\d+\.\d+[\d.]*", process.communicate(timeout=patience)[0])
+        versions[tool] = number[0] if number else "unknown"
+    return versions

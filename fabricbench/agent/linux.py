@@ -1,0 +1,49 @@
+"""The namespace and mount system calls that Python 3.11's `os` lacks."""
+
+import ctypes
+import os
+from pathlib import Path
+
+NEW_MOUNT, NEW_UTS, NEW_IPC = 0x20000, 0x4000000, 0x8000000
+NEW_PID, NEW_NET = 0x20000000, 0x40000000
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
+_NO_SUID_DEV_EXEC = 0x2 | 0x4 | 0x8
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _check(result: int, call: str) -> None:
+    if result:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{call}: {os.strerror(code)}")
+
+
+def unshare(flags: int) -> None:
+    _check(_libc.unshare(flags), "unshare")
+
+
+def setns(descriptor: int) -> None:
+    _check(_libc.setns(descriptor, 0), "setns")
+
+
+def _mount(source: str | Path, target: str | Path, kind: str, flags: int) -> None:
+    arguments = (os.fsencode(source), os.fsencode(target), kind.encode())
+    _check(_libc.mount(*arguments, ctypes.c_ulong(flags), None), f"mount {target}")
+
+
+def keep_mounts_private() -> None:
+    _mount("none", "/", "", _RECURSIVE | _PRIVATE)
+
+
+def mount_new(kind: str, target: str | Path) -> None:
+    _mount(kind, target, kind, 0 if kind == "tmpfs" else _NO_SUID_DEV_EXEC)
+
+
+def bind(source: str | Path, target: str | Path) -> None:
+    _mount(source, target, "", _BIND | _RECURSIVE)
+
+
+def make_read_only(path: str | Path) -> None:
+    """Binds that were made below `path` beforehand stay writable."""
+    bind(path, path)
+    _mount("none", path, "", _REMOUNT | _BIND | _READ_ONLY | _NO_SUID_DEV_EXEC)

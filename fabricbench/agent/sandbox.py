@@ -1,0 +1,56 @@
+"""One fabric's sandbox: new namespaces whose first process is the agent.
+
+When that process ends, for whatever reason, the kernel removes everything in the sandbox.
+"""
+
+import os
+import signal
+import traceback
+from collections import deque
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+from fabricbench.agent import linux
+from fabricbench.agent.messages import answer
+from fabricbench.agent.process import SCRATCH
+from fabricbench.agent.requests import FabricAgent
+
+
+class Sandbox:
+    def __init__(self) -> None:
+        self.connection, theirs = Pipe()
+        self.unanswered: deque[int] = deque()
+        own_pids = os.open("/proc/self/ns/pid", os.O_RDONLY)
+        linux.unshare(linux.NEW_PID)  # takes effect for the next child
+        self._pid = os.fork()
+        if not self._pid:
+            _live_in_sandbox(theirs)
+        linux.setns(own_pids)
+        os.close(own_pids)
+        theirs.close()
+
+    def kill(self) -> None:
+        os.kill(self._pid, signal.SIGKILL)
+
+    def reap(self) -> None:
+        """Returns once every process of the sandbox is gone."""
+        os.waitpid(self._pid, 0)
+        self.connection.close()
+
+
+def _live_in_sandbox(connection: Connection) -> NoReturn:
+    try:
+        linux.unshare(linux.NEW_NET | linux.NEW_MOUNT | linux.NEW_UTS | linux.NEW_IPC)
+        linux.keep_mounts_private()
+        linux.mount_new("proc", "/proc")
+        linux.mount_new("sysfs", "/sys")
+        linux.mount_new("tmpfs", "/run")  # also hides the sockets of the user's own daemons
+        SCRATCH.mkdir()
+        agent = FabricAgent()
+        while True:
+            connection.send(answer(agent, connection.recv()))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)

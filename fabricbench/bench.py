@@ -1,0 +1,191 @@
+"""One test's fabrics: it samples them until its questions are decided, and keeps the record."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fabricbench.judge import LOOKS, Estimate, estimate, judge
+from fabricbench.lab import Lab
+from fabricbench.metrics import METRICS, Load, Reading
+from fabricbench.results import Check, Kind, Measurement
+from fabricbench.station import Instance
+from fabricbench.topology import Topology
+from fabricbench.trial import Side, Trial
+from fabricbench.wording import number
+
+# Each further kind of traffic makes a round longer, so it adds to the budget.
+_BUDGET_SHARE_PER_LOAD = 0.2
+
+
+@dataclass(frozen=True)
+class Fabric:
+    """A topology on the site under test. Each sample of it comes from a new instance."""
+
+    bench: "Bench"
+    topology: Topology
+    streams: int
+
+    @property
+    def side(self) -> Side:
+        return Side(self.bench.lab.subject, self.topology)
+
+    @property
+    def name(self) -> str:
+        return self.topology.name + (f", {self.streams} streams" if self.streams > 1 else "")
+
+    def run(self, node: str, *argv: str) -> str:
+        """Run a command in one namespace of the instance that the next sample will use."""
+        return self.bench.instance(self.side).run(node, *argv)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Is a metric of `side`, or its ratio to that of `over`, within a limit?"""
+
+    kind: Kind
+    subject: str
+    metric: str
+    load: Load
+    side: Side
+    limit: float
+    over: Side | None = None
+    at_most: bool = False
+    estimator: Callable[[list[float]], Estimate] | None = None
+    """Replaces the usual estimate from the samples."""
+
+
+class Bench:
+    """All fabrics of one test are built together and measured in alternation."""
+
+    def __init__(self, lab: Lab, test: str, on_round: Callable[[], None] = lambda: None) -> None:
+        self.lab = lab
+        self.test = test
+        self.fabrics: list[Fabric] = []
+        self._on_round = on_round
+        self._trial: Trial | None = None
+
+    def fabric(self, topology: Topology, streams: int = 1) -> Fabric:
+        self.close()
+        self.fabrics.append(Fabric(self, topology, streams))
+        return self.fabrics[-1]
+
+    @property
+    def trial(self) -> Trial:
+        if not self._trial:
+            topologies = dict.fromkeys(fabric.topology for fabric in self.fabrics)
+            sides = (Side(station, each) for each in topologies for station in self.lab.stations)
+            self._trial = self.lab.trial(tuple(sides))
+        return self._trial
+
+    def stand(self) -> None:
+        """Build the first instances, unless an earlier test has left samples to share."""
+        if self.fabrics and not self.trial.has_samples:
+            self.trial.stand()
+
+    def instance(self, side: Side) -> Instance:
+        self.trial.stand()
+        return self.trial.instances[side]
+
+    def close(self) -> None:
+        trial, self._trial = self._trial, None
+        if trial:
+            trial.tear_down()
+
+    def decide(self, questions: Sequence[Question], also: Sequence[Load] = (), looks: Sequence[int] = LOOKS) -> list[Check]:
+        """Sample until every question is decided or the budget is spent, and record it all.
+
+        The loads of `also` are measured along, to be stored, and not judged.
+        """
+        if self.lab.plan.profile == "smoke":
+            self.trial.check()
+            return []
+        pace = self.lab.pace
+        loads = list(dict.fromkeys(question.load for question in questions))
+        budget = pace.budget_seconds * (1 + _BUDGET_SHARE_PER_LOAD * (len(loads) - 1))
+        deadline = time.monotonic() + budget
+        checks: dict[Question, Check] = {}
+        undecided = list(questions)
+        # Samples that an earlier test left are all used.
+        shared = min(self.trial.rounds(load) for load in loads)
+        for look in (each for each in looks if shared <= each <= pace.most_instances):
+            self._sample_up_to(look, [*also, *(question.load for question in undecided)])
+            for question in undecided:
+                checks[question] = self._check(question, look, len(questions))
+            undecided = [each for each in undecided if checks[each].verdict == "inconclusive"]
+            if not undecided or time.monotonic() > deadline:
+                break
+        for load in (*loads, *also):
+            self._record(load)
+        self.lab.results.checks += checks.values()
+        return list(checks.values())
+
+    def _sample_up_to(self, look: int, loads: Sequence[Load]) -> None:
+        while lacking := [load for load in dict.fromkeys(loads) if self.trial.rounds(load) < look]:
+            self._on_round()
+            self.trial.sample(lacking)
+
+    def _values(self, side: Side, load: Load, metric: str) -> list[float]:
+        return [reading.values[metric] for reading in self.trial.readings(side, load)]
+
+    def _check(self, question: Question, look: int, questions: int) -> Check:
+        load, metric = question.load, METRICS[question.metric]
+        unit = metric.unit(self.lab.plan.site.clock)
+        samples = self._values(question.side, load, metric.name)[:look]
+        detail = ""
+        if question.over:
+            others = self._values(question.over, load, metric.name)[:look]
+            both = (number(statistics.geometric_mean(each)) for each in (samples, others))
+            detail = f"{' against '.join(both)} {unit}"
+            samples = [ours / theirs for ours, theirs in zip(samples, others, strict=True)]
+            if question.kind == "against" and not metric.higher_is_better:
+                samples = [1 / ratio for ratio in samples]
+        if question.estimator:
+            found = question.estimator(samples)
+        else:
+            found = estimate(samples, self.lab.pace.least_spread)
+        judgement = judge(found, question.limit, self.lab.tests * questions, question.at_most)
+        return Check(
+            test=self.test,
+            kind=question.kind,
+            metric=metric.name,
+            value=judgement.value,
+            interval=judgement.interval,
+            limit=float(question.limit),
+            verdict=judgement.verdict,
+            subject=question.subject,
+            unit=unit if question.kind == "floor" else "",
+            form=load.form,
+            direction=load.direction,
+            instances=look,
+            at_most=question.at_most,
+            provisional=getattr(question.limit, "provisional", False),
+            detail=detail,
+        )
+
+    def _record(self, load: Load) -> None:
+        for side in self.trial.sides:
+            readings = self.trial.readings(side, load)
+            for metric in load.metrics:
+                samples = self._values(side, load, metric.name)
+                measurement = Measurement(
+                    test=self.test,
+                    fabric=side.topology.name,
+                    metric=metric.name,
+                    unit=metric.unit(side.station.site.clock),
+                    value=statistics.geometric_mean(samples),
+                    samples=samples,
+                    form=load.form,
+                    direction=load.direction,
+                    streams=load.streams,
+                    site=side.station.name,
+                    topology=side.topology.digest,
+                    counts=mean_counts(readings),
+                    settings=readings[0].settings,
+                )
+                self.lab.results.measurements.append(measurement)
+
+
+def mean_counts(readings: list[Reading]) -> dict[str, float]:
+    names = readings[0].counts
+    return {name: statistics.fmean(each.counts[name] for each in readings) for name in names}

@@ -1,0 +1,134 @@
+"""Talk to a private Open vSwitch through the `ovs` bindings, with a deadline on every wait."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from ovs import jsonrpc, poller, stream
+from ovs.db import idl
+
+from fabricbench.agent.process import Process
+from fabricbench.errors import FabricError
+
+_COLUMNS = {
+    "Open_vSwitch": ["bridges", "other_config", "next_cfg", "cur_cfg"],
+    "Bridge": ["name", "ports", "datapath_type"],
+    "Port": ["name", "interfaces"],
+    "Interface": ["name", "type", "options", "ofport", "error"],
+}
+
+
+@dataclass(frozen=True)
+class PortRow:
+    name: str
+    type: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+
+
+class Database:
+    def __init__(self, socket: Path, schema: Path, patience: float, switch: Process) -> None:
+        helper = idl.SchemaHelper(schema_json=json.loads(schema.read_bytes()))  # its own is slow
+        for table, columns in _COLUMNS.items():
+            helper.register_columns(table, columns)
+        self._idl = idl.Idl(f"unix:{socket}", helper)
+        self._patience = patience
+        self._switch = switch
+
+    def __enter__(self) -> Self:
+        self._run_until(self._idl.has_ever_connected, "has a database that does not answer")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._idl.close()
+
+    def add_bridges(
+        self, bridges: dict[str, list[PortRow]], datapath_type: str, other_config: dict[str, str]
+    ) -> None:
+        """Make the whole configuration in one transaction, and return once it is applied."""
+        transaction = idl.Transaction(self._idl)
+
+        def insert(table: str, **columns: object) -> Any:
+            row = transaction.insert(self._idl.tables[table])
+            for column, value in columns.items():
+                setattr(row, column, value)
+            return row
+
+        def insert_port(port: PortRow) -> Any:
+            interface = insert("Interface", name=port.name, type=port.type, options=port.options)
+            return insert("Port", name=port.name, interfaces=[interface])
+
+        rows = [
+            insert(
+                "Bridge",
+                name=name,
+                datapath_type=datapath_type,
+                ports=[insert_port(port) for port in (PortRow(name, "internal"), *ports)],
+            )
+            for name, ports in bridges.items()
+        ]
+        insert("Open_vSwitch", bridges=rows, other_config=other_config, next_cfg=1)
+        transaction.commit()  # sends it; later calls only report its status
+        self._run_until(lambda: transaction.commit() != transaction.INCOMPLETE, "got no bridges")
+        if transaction.commit() != transaction.SUCCESS:
+            raise FabricError(f"ovsdb-server refused the bridges: {transaction.get_error()}")
+        self._run_until(
+            lambda: any(row.cur_cfg for row in self._rows("Open_vSwitch")), "applied nothing"
+        )
+        for row in self._rows("Interface"):
+            if row.ofport in ([], [-1]):
+                reason = "".join(row.error) or "no reason given"
+                raise FabricError(self._switch.report(f"could not add {row.name}: {reason}"))
+
+    def _rows(self, table: str) -> list[Any]:
+        return list(self._idl.tables[table].rows.values())
+
+    def _run_until(self, done: Callable[[], bool], otherwise: str) -> None:
+        _drive(self._idl, done, self._patience, self._switch, otherwise)
+
+
+def control(socket: Path, command: list[str], patience: float, daemon: Process) -> str:
+    """What `ovs-appctl` does. The bindings' own client would wait for ever."""
+    error, opened = stream.Stream.open_block(stream.Stream.open(f"unix:{socket}"), patience * 1000)
+    if error:
+        raise FabricError(daemon.report("does not accept commands"))
+    connection = jsonrpc.Connection(opened)
+    connection.send(jsonrpc.Message.create_request(command[0], command[1:]))
+    replies = []
+
+    def answered() -> bool:
+        _, reply = connection.recv()
+        if reply:
+            replies.append(reply)
+        return bool(reply)
+
+    _drive(_Receiving(connection), answered, patience, daemon, f"did not answer {command[0]}")
+    connection.close()
+    if replies[0].error:
+        raise FabricError(f"{daemon.name} refused {command[0]}: {replies[0].error}")
+    return str(replies[0].result)
+
+
+class _Receiving:
+    def __init__(self, connection: Any) -> None:
+        self.run = connection.run
+        self.wait = connection.recv_wait
+
+
+def _drive(
+    client: Any, done: Callable[[], bool], patience: float, daemon: Process, otherwise: str
+) -> None:
+    deadline = time.monotonic() + patience
+    while True:
+        client.run()
+        if done():
+            return
+        daemon.require_alive()
+        if time.monotonic() > deadline:
+            raise FabricError(daemon.report(f"{otherwise} within {patience:g} s"))
+        events = poller.Poller()
+        client.wait(events)
+        events.timer_wait(100)
+        events.block()

@@ -1,0 +1,72 @@
+"""Parameters that every experiment shares, and which tests a run leaves out."""
+
+import pytest
+
+from fabricbench.option_values import read_choices, read_counts
+from fabricbench.plan import Plan
+from fabricbench.plugin.options import PLAN
+
+_MOST_STREAMS = 64
+
+
+def axis_text(config: pytest.Config, option: str, usual: str, published: str) -> str:
+    """The option as given, or its default under the run's profile."""
+    given: str | None = config.getoption(option)
+    if given is not None:
+        return given
+    return published if config.stash[PLAN].profile == "published" else usual
+
+
+def stream_counts(config: pytest.Config) -> list[int]:
+    return read_counts("--streams", axis_text(config, "--streams", "1", "1,2,4,8"), _MOST_STREAMS)
+
+
+def offload_states(config: pytest.Config) -> list[str]:
+    return read_choices(
+        "--offloads", axis_text(config, "--offloads", "on", "on,off"), ("on", "off")
+    )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    config, wanted = metafunc.config, metafunc.fixturenames
+    if "bench" not in wanted:
+        return
+    if "streams" in wanted:
+        metafunc.parametrize("streams", stream_counts(config), ids="streams_{}".format)
+    if "offloads" in wanted:
+        states = offload_states(config)
+        ids = [f"offloads_{state}" for state in states]
+        metafunc.parametrize("offloads", [state == "on" for state in states], ids=ids)
+    if "metric" in wanted:
+        metafunc.parametrize("metric", config.stash[PLAN].probes)
+    if "direction" in wanted:
+        metafunc.parametrize("direction", config.stash[PLAN].directions)
+
+
+def parameters(item: pytest.Item) -> dict[str, object]:
+    callspec = getattr(item, "callspec", None)
+    return dict(callspec.params) if callspec else {}
+
+
+def has_no_case(item: pytest.Item) -> bool:
+    reasons = (str(mark.kwargs.get("reason")) for mark in item.iter_markers("skip"))
+    return any(reason.startswith("got empty parameter set") for reason in reasons)
+
+
+def is_of_other_run(item: pytest.Item, plan: Plan) -> bool:
+    """A run judges either a change or the experiments' own claims, never both."""
+    if bool(item.get_closest_marker("change")) != plan.judges_a_change:
+        return True
+    given = parameters(item)
+    first_streams = stream_counts(item.config)[0]
+    # Only TCP has streams: another metric would be the same test again.
+    return given.get("metric", "tcp") != "tcp" and given.get("streams") not in (None, first_streams)
+
+
+def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
+    if item.get_closest_marker("floor") and not plan.site.has_floors:
+        return "floors do not apply to an emulated CPU with this clock and datapath"
+    names_no_metric = "metric" not in parameters(item) and not plan.judges_a_change
+    if names_no_metric and "tcp" not in plan.probes:
+        return "these claims are about tcp, which --metrics leaves out"
+    return None

@@ -1,0 +1,63 @@
+"""Turn the engine's exceptions into pytest's outcomes, and decide what else makes a run red."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from fabricbench.errors import FabricbenchError, Inconclusive, MissingPrerequisite
+from fabricbench.results import Outcome, Results
+
+_INCONCLUSIVE = "inconclusive"
+
+
+@contextmanager
+def _as_outcomes(item: pytest.Item) -> Iterator[None]:
+    try:
+        yield
+    except MissingPrerequisite as error:
+        raise pytest.skip.Exception(str(error), _use_item_location=True) from None
+    except FabricbenchError as error:
+        if isinstance(error, Inconclusive) and not item.config.option.gate:
+            raise pytest.xfail.Exception(str(error)) from None
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    with _as_outcomes(item):
+        yield
+        # Building as part of the set-up makes a fabric that fails to build an error.
+        if bench := getattr(item, "funcargs", {}).get("bench"):
+            bench.stand()
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    with _as_outcomes(item):
+        yield
+
+
+def describe(report: pytest.TestReport) -> tuple[Outcome, str]:
+    if report.failed:
+        return "failed" if report.when == "call" else "error", report.longreprtext
+    if report.passed:
+        return "passed", ""
+    reason = getattr(report, "wasxfail", "").removeprefix("reason: ")
+    if reason.startswith(_INCONCLUSIVE):
+        return "inconclusive", reason
+    if isinstance(report.longrepr, tuple):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+    return "skipped", reason
+
+
+def objection(results: Results, config: pytest.Config) -> str | None:
+    """Why a run in which no test failed is red all the same."""
+    skipped = sum(ending.outcome == "skipped" for ending in results.tests)
+    if skipped and skipped == len(results.tests):
+        return "Every test was skipped, so the run has shown nothing."
+    if config.option.gate and skipped:
+        return f"--gate allows no skip, and there were {skipped}."
+    if config.option.gate and not results.checks:
+        return "--gate needs a verdict, and nothing was measured."
+    return None

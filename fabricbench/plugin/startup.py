@@ -1,0 +1,73 @@
+"""Read the plan before anything is built, select the tests, and set up a run if any has a fabric."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from fabricbench.errors import BadInput
+from fabricbench.plugin import axes, html_log
+from fabricbench.plugin.folder import choose_folder
+from fabricbench.plugin.options import PLAN, read_plan
+from fabricbench.plugin.run import RUN, Run, uses_bench
+from fabricbench.site_facts import loaded_modules
+
+_MARKERS = (
+    "change: compares a fabric with a reference; runs only under --against or --baseline",
+    "floor: asserts an absolute rate; left out where the site has no floors",
+    "chart(title, x, series): draw these tests' peaks against their parameter x",
+)
+
+
+@contextmanager
+def bad_input_is_usage() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise pytest.UsageError(" ".join(str(error).splitlines())) from None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    if config.option.help:
+        return
+    modules = loaded_modules()  # looking for the kernel datapath may load one
+    with bad_input_is_usage():
+        config.stash[PLAN] = read_plan(config)
+        axes.stream_counts(config)
+        axes.offload_states(config)
+        config.stash[RUN] = Run(config, choose_folder(config.option.results), modules)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, None, None]:
+    yield  # after -k and -m
+    plan, run = config.stash[PLAN], config.stash[RUN]
+    # pytest makes a skip of a test with no parameters, such as a ratio of chains at one bridge.
+    items[:] = [item for item in items if not (uses_bench(item) and axes.has_no_case(item))]
+    chosen = list(filter(uses_bench, items))
+    reasons = defaultdict(list)
+    left_out = set()
+    for item in chosen:
+        if axes.is_of_other_run(item, plan):
+            left_out.add(item)
+        elif reason := axes.why_not_applicable(item, plan):
+            left_out.add(item)
+            reasons[reason].append(item.name.partition("[")[0])
+    items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=list(left_out))
+    notes = [
+        f"Deselected {', '.join(sorted(set(names)))}: {why}." for why, names in reasons.items()
+    ]
+    if chosen and len(left_out) == len(chosen):
+        cause = " ".join(notes) or "Tests marked `change` run only under --against or --baseline."
+        raise pytest.UsageError(f"none of the selected tests applies to this run. {cause}")
+    if chosen and not config.option.collectonly:
+        with bad_input_is_usage():
+            run.begin(list(filter(uses_bench, items)), notes)
+        html_log.attach(config, run.folder, run.lab.results)

@@ -1,0 +1,153 @@
+"""What all probes share: a route, and a flow that runs only during its slices."""
+
+import signal
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.namespace import Endpoint
+from fabricbench.agent.process import Process, holds_within
+from fabricbench.errors import DeadTraffic, FabricError
+from fabricbench.metrics import Load, Reading
+from fabricbench.probes import diagnosis, scheduling
+
+
+@dataclass(frozen=True)
+class Route:
+    fabric: LiveFabric
+    sender: Endpoint
+    receiver: Endpoint
+    ports: Iterator[int]
+
+    @property
+    def patience(self) -> float:
+        return self.fabric.site.patience
+
+    def serve(self, command: Callable[[int], list[str]]) -> tuple[Process, int]:
+        """Start a server at the receiver, on a new port, and return once it listens."""
+        port = next(self.ports)
+        namespace = self.receiver.namespace
+        server = namespace.spawn(command(port))
+        if not holds_within(self.patience, lambda: namespace.listens_on(port), server):
+            raise FabricError(server.report(f"did not listen within {self.patience:g} s"))
+        return server, port
+
+    def dead(self, symptom: str) -> DeadTraffic:
+        way = f"{self.sender.namespace.name} to {self.receiver.namespace.name}"
+        clues = diagnosis.clues(self.fabric)
+        return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *clues]))
+
+
+class Probe(ABC):
+    """Traffic along a route. Either `peak` is called, or `open`, `warm`, `slice`... and `close`."""
+
+    item: str
+    """What the flow's `done` counts, and CPU time is divided by."""
+    warm_after: int
+    """So many items show that the flow is past its handshake."""
+
+    def __init__(self, route: Route, load: Load) -> None:
+        self.route = route
+        self.load = load
+        self.senders: list[Process] = []
+        self.receivers: list[Process] = []
+        self.pauses = 0
+        self._slices: list[dict[str, float]] = []
+        self._scheduling = "all cores"
+
+    @abstractmethod
+    def launch(self) -> None:
+        """Start a long flow, filling `senders` and `receivers`."""
+
+    @abstractmethod
+    def progress(self) -> dict[str, float]:
+        """Running totals; `done` counts the items that have arrived."""
+
+    @abstractmethod
+    def summarize(self, totals: dict[str, float]) -> Reading:
+        """The reading for what happened in the slices, which lasted `totals["seconds"]`."""
+
+    def peak(self, seconds: int) -> Reading:
+        self.open()
+        self.warm()
+        self.slice(0, seconds)
+        return self.close()
+
+    def open(self) -> None:
+        self.launch()
+        self.pause()
+
+    def warm(self) -> None:
+        target = self.progress()["done"] + self.warm_after
+        self.resume()
+        tools = (*self.senders, *self.receivers)
+        if not holds_within(self.route.patience, lambda: self.progress()["done"] >= target, *tools):
+            raise self.route.dead(f"{self.load.probe} does not get through")
+        self.pause()
+        # With several streams, one core would hide the contention that they are there to show.
+        if self.load.form == "quiet" and self.load.streams == 1:
+            downstream = [*self.receivers, *self.route.fabric.switches]
+            self._scheduling = scheduling.share_one_core(self.senders, downstream)
+
+    def slice(self, settle: float, seconds: float) -> None:
+        with scheduling.undisturbed():
+            self.resume()
+            time.sleep(settle)
+            before = self._snapshot()
+            time.sleep(seconds)
+            after = self._snapshot()
+            self.pause()
+        self._slices.append({name: after[name] - before[name] for name in after})
+
+    def close(self) -> Reading:
+        self._wait_out_stall()
+        totals = self._totals()
+        reading = self.summarize(totals)
+        # First, or a receiver that spins on its closed socket starves the dying sender.
+        scheduling.release([*self.receivers, *self.route.fabric.switches])
+        for process in (*self.receivers, *self.senders):
+            process.kill()
+        reading.settings["scheduling"] = self._scheduling
+        reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
+        return reading
+
+    def pause(self) -> None:
+        self.pauses += 1
+        for sender in self.senders:
+            sender.signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        for sender in self.senders:
+            sender.signal(signal.SIGCONT)
+
+    def cpu_seconds(self) -> dict[str, float]:
+        roles = {
+            "cpu_sender": self.senders,
+            "cpu_receiver": self.receivers,
+            "cpu_switch": self.route.fabric.switches,
+        }
+        return {role: sum(each.cpu_seconds() for each in group) for role, group in roles.items()}
+
+    def cpu_counts(self, spent: dict[str, float], seconds: float, items: float) -> dict[str, float]:
+        """Cores used by each role, and nanoseconds of CPU for each item."""
+        cores = {role: cpu / seconds for role, cpu in spent.items() if role.startswith("cpu_")}
+        return cores | {f"cpu_ns_per_{self.item}": sum(cores.values()) * seconds * 1e9 / items}
+
+    def _totals(self) -> dict[str, float]:
+        """Every slice counts: a median would hide stalls, and they are slowdowns too."""
+        return {name: sum(each[name] for each in self._slices) for name in self._slices[0]}
+
+    def _snapshot(self) -> dict[str, float]:
+        for process in (*self.senders, *self.receivers):
+            process.require_alive()
+        return self.progress() | {"seconds": time.monotonic()} | self.cpu_seconds()
+
+    def _wait_out_stall(self) -> None:
+        """A busy machine can starve a few short slices. Only a long silence is dead traffic."""
+        deadline = time.monotonic() + self.route.patience
+        while not any(each["done"] for each in self._slices):
+            if time.monotonic() > deadline:
+                raise self.route.dead(f"{self.load.probe} stalled")
+            self.slice(0, 0.2)

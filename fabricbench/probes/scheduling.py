@@ -1,0 +1,56 @@
+"""Where a quiet flow runs, and in what order.
+
+Left to the fair scheduler, sender, switch and receiver settle into one of several rhythms, and
+flows of one fabric differ by 5%. With the switch and the receiver at real-time priority on the
+sender's core, each packet is carried to its end before the next is sent. The rate is then the
+inverse of what a packet costs, and a UDP sender cannot outrun its receiver.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from fabricbench.agent.process import Process
+
+_ALL_CORES = os.sched_getaffinity(0)
+_ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
+_FAIR, _DOWNSTREAM, _AGENT = 0, 1, 2
+
+
+def share_one_core(senders: Iterable[Process], downstream: Iterable[Process]) -> str:
+    """Returns what was achieved, for the record: a container may forbid real-time priority."""
+    _place(senders, _ONE_CORE, _FAIR)
+    in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
+    return "one core, in order" if in_order else "one core, fair"
+
+
+def release(processes: Iterable[Process]) -> None:
+    _place(processes, _ALL_CORES, _FAIR)
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Nothing may come between the agent's reading of a counter and of the clock."""
+    _prioritize(0, _AGENT)
+    try:
+        yield
+    finally:
+        _prioritize(0, _FAIR)
+
+
+def _place(processes: Iterable[Process], cores: set[int], priority: int) -> bool:
+    granted = True
+    for thread in (thread for process in processes for thread in process.threads()):
+        with suppress(ProcessLookupError):  # threads come and go
+            os.sched_setaffinity(thread, cores)
+            granted &= _prioritize(thread, priority)
+    return granted
+
+
+def _prioritize(thread: int, priority: int) -> bool:
+    policy = os.SCHED_FIFO if priority else os.SCHED_OTHER
+    try:
+        os.sched_setscheduler(thread, policy, os.sched_param(priority))
+    except PermissionError:
+        return False
+    return True

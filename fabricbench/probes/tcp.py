@@ -1,0 +1,48 @@
+"""TCP throughput, by iperf3."""
+
+from fabricbench.agent.process import holds_within
+from fabricbench.metrics import Reading
+from fabricbench.probes.iperf3 import Iperf3Probe
+
+# An unbounded flow overruns the userspace datapath and stalls on loss.
+_QUIET_WINDOW = "100K"
+_QUIET_CONGESTION = "cubic"
+
+
+class TcpProbe(Iperf3Probe):
+    item = "byte"
+    warm_after = 256 * 1024
+
+    def peak(self, seconds: int) -> Reading:
+        _, results, spent = self.run_plainly([], seconds)
+        received = sum(result.received_bytes or 0 for result in results)
+        return Reading(
+            {"tcp": sum(result.received_bits_per_second for result in results) / 1e9},
+            {
+                "retransmits": sum(result.retransmits or 0 for result in results),
+                **self.cpu_counts(spent, max(result.seconds for result in results), received),
+            },
+            {"congestion": results[0].congestion or "unknown"},
+        )
+
+    def launch(self) -> None:
+        quiet = self.load.form == "quiet"
+        self.start_flow(["-w", _QUIET_WINDOW, "-C", _QUIET_CONGESTION] if quiet else [])
+
+    def warm(self) -> None:
+        # Every stream must be under way, not only the fastest.
+        self.resume()
+        tools = (*self.senders, *self.receivers)
+        patience = self.route.patience
+        if not holds_within(patience, lambda: min(self.bytes_received()) > self.warm_after, *tools):
+            raise self.route.dead("tcp does not get through")
+        super().warm()
+
+    def progress(self) -> dict[str, float]:
+        return {"done": sum(self.bytes_received())}
+
+    def summarize(self, totals: dict[str, float]) -> Reading:
+        settings = {"congestion": "the site's own"}
+        if self.load.form == "quiet":
+            settings = {"congestion": _QUIET_CONGESTION, "window": _QUIET_WINDOW}
+        return Reading({"tcp": 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings)

@@ -1,0 +1,38 @@
+"""A summary for a CI job's page or a pull request."""
+
+import re
+import textwrap
+
+from tabulate import tabulate
+
+from fabricbench.report import content
+from fabricbench.results import Results
+
+_MOST_TROUBLES = 10
+
+
+def render(results: Results) -> str:
+    blocks = [f"## fabricbench {_text(content.headline(results))}"]
+    facts = [*content.site_lines(results), *content.notes(results)]
+    blocks.append("\n".join(f"- {_text(line)}" for line in facts))
+    for table in content.tables(results):
+        rows = [list(map(_text, row)) for row in table.rows]
+        blocks += [
+            f"### {table.title}",
+            tabulate(rows, table.columns, "github", disable_numparse=True),
+        ]
+    troubles = content.troubles(results)
+    for ending in troubles[:_MOST_TROUBLES]:
+        # Nothing in a message can end an indented code block, as backticks would end a fence.
+        blocks += [
+            f"**{ending.outcome}** {_text(ending.test)}",
+            textwrap.indent(ending.message, "    "),
+        ]
+    if len(troubles) > _MOST_TROUBLES:
+        blocks.append(f"{len(troubles) - _MOST_TROUBLES} more are in the report.")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _text(plain: str) -> str:
+    """CommonMark reads any punctuation after a backslash as itself."""
+    return re.sub(r"[\\`*_\[\]<>|&~$@#!]", r"\\\g<0>", " ".join(plain.split()))

@@ -1,0 +1,107 @@
+"""The record of a run: `results.json`. docs/results.md describes the format."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from fabricbench.judge import Verdict
+from fabricbench.metrics import Direction, Form
+
+FORMAT = 1
+SUBJECT, REFERENCE = "subject", "reference"
+
+Kind = Literal["floor", "ratio", "against", "baseline"]
+Outcome = Literal["passed", "failed", "error", "skipped", "inconclusive"]
+
+
+@dataclass
+class Measurement:
+    test: str
+    fabric: str
+    metric: str
+    unit: str
+    value: float
+    samples: list[float]
+    form: Form
+    direction: Direction
+    streams: int
+    site: str
+    topology: str
+    """The digest of the topology."""
+    counts: dict[str, float] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Check:
+    test: str
+    kind: Kind
+    metric: str
+    value: float
+    interval: tuple[float, float]
+    limit: float
+    verdict: Verdict
+    subject: str
+    """What was judged, in words."""
+    unit: str
+    """Of the value, interval and limit. Empty for a ratio."""
+    form: Form
+    direction: Direction
+    instances: int
+    at_most: bool = False
+    provisional: bool = False
+    detail: str = ""
+    reasons: list[str] = field(default_factory=list)
+
+    @property
+    def is_improvement(self) -> bool:
+        """Surely better, and probably by more than the tolerance."""
+        is_change = self.kind in ("against", "baseline")
+        return is_change and self.interval[0] > 1 and self.value * self.limit > 1
+
+
+@dataclass
+class Ending:
+    """How one test ended."""
+
+    test: str
+    experiment: str
+    parameters: dict[str, Any]
+    outcome: Outcome
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Peak rates of an experiment against one of its tests' parameters."""
+
+    experiment: str
+    title: str
+    x: str
+    series: str | None = None
+
+
+@dataclass
+class Results:
+    format: int = FORMAT
+    started: str = ""
+    command: list[str] = field(default_factory=list)
+    profile: str = "quick"
+    exit_status: int | None = None
+    """None while the run lasts, and if it was killed."""
+    environment: dict[str, dict[str, str]] = field(default_factory=dict)
+    measurements: list[Measurement] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    tests: list[Ending] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps(asdict(self), indent=1, allow_nan=False, default=str))
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+    draft.replace(path)

@@ -1,0 +1,36 @@
+"""What the running kernel and CPU are and can do. None of it needs root."""
+
+import platform
+import re
+from pathlib import Path
+
+from pyroute2 import GenericNetlinkSocket, NetlinkError
+
+from fabricbench.site import Datapath
+
+
+def cpu_model() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
+
+
+def loaded_modules() -> set[str]:
+    listing = Path("/proc/modules")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return {line.split()[0] for line in lines}
+
+
+def has_kernel_datapath() -> bool:
+    """Asking for the netlink family makes the kernel load the module, if it has one."""
+    with GenericNetlinkSocket() as netlink:
+        try:
+            netlink.discovery("ovs_datapath")
+        except NetlinkError:
+            return False
+    return True
+
+
+def choose_datapath(wanted: str) -> Datapath:
+    if wanted == "kernel" or (wanted == "auto" and has_kernel_datapath()):
+        return "kernel"
+    return "userspace"

@@ -1,0 +1,68 @@
+"""Start a site's resident process, on this kernel or in a guest, and hold the channel to it."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Protocol
+
+from fabricbench.errors import MissingPrerequisite
+from fabricbench.programs import require
+
+_PACKAGE_PARENT = Path(__file__).parent.parent
+AGENT = ["env", f"PYTHONPATH={_PACKAGE_PARENT}", sys.executable, "-P", "-m", "fabricbench.agent"]
+
+
+class Transport(Protocol):
+    channel: socket.socket
+
+    def pause(self) -> None: ...
+    def resume(self) -> None: ...
+    def console_tail(self) -> str: ...
+    def close(self) -> None: ...
+
+
+class LocalTransport:
+    """The resident process is the first of a PID namespace that holds all of the site's sandboxes.
+
+    It is killed when pytest dies, and the kernel then ends everything in that namespace.
+    """
+
+    def __init__(self, log: Path) -> None:
+        unshare = [require("unshare"), "--pid", "--net", "--mount-proc", "--kill-child"]
+        if os.geteuid():
+            unshare.append("--map-root-user")
+        trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, timeout=60)
+        if trial.returncode:
+            raise MissingPrerequisite(
+                f"namespaces cannot be made ({trial.stderr.strip()}): run it with sudo, "
+                "and in a container add --privileged"
+            )
+        self._log = log
+        self.channel, theirs = socket.socketpair()
+        with theirs, log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [require("setpriv"), "--pdeathsig", "KILL", *unshare, *AGENT],
+                stdin=theirs,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C is for pytest, which then ends us in order
+            )
+
+    def pause(self) -> None:
+        """An idle local site costs nothing."""
+
+    def resume(self) -> None:
+        """It was never stopped."""
+
+    def console_tail(self) -> str:
+        return "\n".join(self._log.read_text(errors="replace").splitlines()[-30:])
+
+    def close(self) -> None:
+        self.channel.close()
+        try:
+            self._process.wait(5)  # by then the kernel has emptied the namespace
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait(30)

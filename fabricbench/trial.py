@@ -1,0 +1,115 @@
+"""Sample some fabrics side by side. Each round is a new instance of every one."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fabricbench.metrics import Load, Reading
+from fabricbench.pace import Pace
+from fabricbench.station import Instance, Station, build, gather, tear_down
+from fabricbench.topology import Topology
+
+_SLOW_TO_START = {"latency"}  # opened first and measured last
+
+
+@dataclass(frozen=True)
+class Side:
+    station: Station
+    topology: Topology
+
+
+class Trial:
+    def __init__(self, sides: Sequence[Side], pace: Pace) -> None:
+        self.sides = list(sides)
+        self.instances: dict[Side, Instance] = {}
+        self._pace = pace
+        self._readings: dict[tuple[Side, Load], list[Reading]] = defaultdict(list)
+        self._spent = False
+
+    def readings(self, side: Side, load: Load) -> list[Reading]:
+        return self._readings[side, load]
+
+    def rounds(self, load: Load) -> int:
+        return len(self.readings(self.sides[0], load))
+
+    @property
+    def has_samples(self) -> bool:
+        return any(self._readings.values())
+
+    def stand(self) -> None:
+        """Have an instance of each side up that has not been measured yet."""
+        if self._spent:
+            self.tear_down()
+            self._reboot_guests()
+        if not self.instances:
+            self.instances = {
+                side: side.station.new_instance(side.topology) for side in _shuffled(self.sides)
+            }
+            self._spent = True  # should the build fail half-way
+            build(list(self.instances.values()))
+            self._spent = False
+
+    def tear_down(self) -> None:
+        standing, self.instances, self._spent = list(self.instances.values()), {}, False
+        tear_down(standing)
+
+    def check(self) -> None:
+        self.stand()
+        self._spent = True
+        self._ask_all("check")
+
+    def sample(self, loads: Sequence[Load]) -> None:
+        """One round. The instances stay up afterwards, so that a failure can be explained."""
+        self.check()
+        early = [load for load in loads if load.probe in _SLOW_TO_START and load.form != "peak"]
+        for load in early:
+            self._ask_all("open_flow", load)
+        found = {}
+        for load in sorted(loads, key=lambda load: load in early):
+            if load.form == "peak":
+                seconds = self._pace.peak_seconds
+                found[load] = self._ask_in_turn("peak", load, seconds, seconds=seconds)
+                continue
+            if load not in early:
+                self._ask_all("open_flow", load)
+            self._ask_all("warm_flow", load)
+            slicing = self._pace.slicing(load)
+            for _ in range(slicing.count):
+                self._ask_in_turn("slice_flow", load, slicing.settle_seconds, slicing.seconds)
+            found[load] = self._ask_all("close_flow", load)
+        for load, readings in found.items():  # only whole rounds count
+            for side, reading in readings.items():
+                self.readings(side, load).append(reading)
+
+    def settings(self) -> dict[Side, dict[str, str]]:
+        return self._ask_all("settings")
+
+    def _ask_all(self, method: str, *arguments: object, seconds: float = 0) -> dict[Side, Any]:
+        answers = gather(
+            instance.send(method, *arguments, traffic_seconds=seconds)
+            for instance in self.instances.values()
+        )
+        return dict(zip(self.instances, answers, strict=True))
+
+    def _ask_in_turn(self, method: str, *arguments: object, seconds: float = 0) -> dict[Side, Any]:
+        stations = {side.station for side in self.sides}
+        if len(stations) == len(self.sides) and all(s.site.clock != "wall" for s in stations):
+            # Guests that count instructions do not feel one another.
+            return self._ask_all(method, *arguments, seconds=seconds)
+        return {
+            side: self.instances[side].send(method, *arguments, traffic_seconds=seconds).result()
+            for side in _shuffled(self.sides)
+        }
+
+    def _reboot_guests(self) -> None:
+        """On the wall clock, boots differ from one another, so a comparison must replicate them."""
+        stations = {side.station for side in self.sides}
+        for station in stations:
+            if len(stations) > 1 and station.site.kernel and station.site.clock == "wall":
+                station.stop()
+
+
+def _shuffled(sides: list[Side]) -> list[Side]:
+    return random.sample(sides, len(sides))

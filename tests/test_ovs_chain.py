@@ -1,0 +1,36 @@
+"""Two namespaces joined by OVS bridges in a row, linked by patch ports or by veth pairs."""
+
+import pytest
+
+from fabricbench.change import is_no_slower
+from fabricbench.claims import measure, throughput
+
+
+@pytest.mark.floor
+@pytest.mark.chart("Peak against chain length", x="bridges", series="link")
+def test_chain_reaches_its_floor(ovs_chain, bridges, link, offloads, metric, direction, limits):
+    """The floor is one bridge's, eased by what each further bridge and veth hop may cost."""
+    hop_cost = limits.veth_hop_cost if link == "veth" else 0
+    slowdown = 1 + (bridges - 1) * (limits.bridge_cost + hop_cost)
+    assert measure(ovs_chain, metric, direction).reaches(limits.floor(metric, offloads, slowdown))
+
+
+def test_patch_chain_keeps_the_rate_of_one_bridge(chains, limits):
+    ratio = throughput(chains.patch) / throughput(chains.single)
+    assert ratio >= limits.patch_over_single
+
+
+def test_patch_is_no_slower_than_veth(chains, limits):
+    ratio = throughput(chains.patch) / throughput(chains.veth)
+    assert ratio >= limits.patch_over_veth
+
+
+def test_veth_hop_costs_no_more_than_its_bound(chains, bridges, limits):
+    """Each hop may add `veth_hop_cost` of the time that a byte takes over one bridge."""
+    ratio = throughput(chains.veth) / throughput(chains.single)
+    assert ratio >= limits.veth_hop_cost.into(lambda cost: 1 / (1 + (bridges - 1) * cost))
+
+
+@pytest.mark.change
+def test_chain_is_no_slower(ovs_chain):
+    assert is_no_slower(ovs_chain)

@@ -1,0 +1,1 @@
+"""Pure functions: parameters in, a Topology out."""

@@ -1,0 +1,45 @@
+"""The four ways to join two namespaces."""
+
+from dataclasses import replace
+
+from fabricbench.topology import (
+    Bridge,
+    InternalPort,
+    Link,
+    LinuxBridge,
+    OvsBridge,
+    Port,
+    Topology,
+    Veth,
+)
+from topologies.endpoints import LEFT, RIGHT, between_namespaces
+
+
+def veth(offloads: bool = True) -> Topology:
+    """left ──veth── right"""
+    return between_namespaces("veth", [], [Veth(LEFT, RIGHT)], offloads)
+
+
+def linux_bridge(offloads: bool = True) -> Topology:
+    """left ──veth── Linux bridge ──veth── right"""
+    return _through("linux_bridge", LinuxBridge("br1"), offloads)
+
+
+def ovs_veth(offloads: bool = True) -> Topology:
+    """left ──veth── OVS bridge ──veth── right"""
+    return _through("ovs_veth", OvsBridge("br1"), offloads)
+
+
+def ovs_internal(offloads: bool = True) -> Topology:
+    """left ──internal port── OVS bridge ──internal port── right"""
+    ends = [replace(end, interface=f"in-{end.node}") for end in (LEFT, RIGHT)]
+    links: list[Link] = [InternalPort(Port("br1", end.interface), end) for end in ends]
+    return between_namespaces("ovs_internal", [OvsBridge("br1")], links, offloads)
+
+
+def _through(name: str, bridge: Bridge, offloads: bool) -> Topology:
+    links: list[Link] = [Veth(end, Port(bridge.name, f"to-{end.node}")) for end in (LEFT, RIGHT)]
+    return between_namespaces(name, [bridge], links, offloads)
+
+
+WIRINGS = {wiring.__name__: wiring for wiring in (veth, linux_bridge, ovs_veth, ovs_internal)}
