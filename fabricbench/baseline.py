@@ -2,19 +2,148 @@
 
 import math
 import statistics
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 from fabricbench import reasons, wording
 from fabricbench.bench import Fabric, Question, mean_counts
 from fabricbench.errors import BadInput, ClaimFailed
-from fabricbench.metrics import Load, Metric
+from fabricbench.judge import Estimate, estimate_drifting
+from fabricbench.metrics import YARDSTICK, Load, Metric, Reading
 from fabricbench.results import SUBJECT, Check, Measurement, Results
+from fabricbench.results_reader import load_results
+from fabricbench.site import Site
+from fabricbench.site_facts import cpu_of
+
+# Drift, not sampling, limits the answer, so there is one look.
+_INSTANCES = {"wall": 9, "instructions": 3}
+
+
+def load_baselines(paths: list[Path], site: Site) -> dict[str, Results]:
+    here = {"cpu": cpu_of(site), "datapath": site.datapath, "clock": site.clock}
+    baselines: dict[str, Results] = {}
+    for path in paths:
+        results = load_results(path)
+        if not any(each.form == "quiet" for each in results.measurements):
+            raise BadInput(f"{path} holds no measurement to compare with")
+        for key, ours in here.items():
+            theirs = results.environment[SUBJECT].get(key)
+            if theirs != ours:
+                raise BadInput(f"{path} is not comparable: its {key} is {theirs}, not {ours}")
+        for name, other in baselines.items():
+            if other.measurements == results.measurements:
+                raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
+        baselines[str(path)] = results
+    return baselines
 
 
 def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
-    raise NotImplementedError
+    bench, plan = fabric.bench, fabric.bench.lab.plan
+    pasts = [_Past(fabric, load, metric) for load in loads for metric in load.metrics]
+    lacking = [past for past in pasts if not past.stored]
+    if lacking:
+        names = (
+            wording.traffic(past.metric.name, "quiet", past.load.direction) for past in lacking
+        )
+        raise ClaimFailed(
+            f"{fabric.name}: no baseline has {'; '.join(names)}. Store one with the same selection "
+            "and --metrics, and without --against."
+        )
+    questions = [
+        Question(
+            kind="baseline",
+            subject=fabric.name,
+            metric=past.metric.name,
+            load=past.load,
+            side=fabric.side,
+            limit=plan.limit_of_change(past.metric.name, past.load),
+            estimator=past.estimate,
+        )
+        for past in pasts
+    ]
+    checks = bench.decide(questions, looks=[_INSTANCES[plan.site.clock]])
+    here = fabric.side.station.environment
+    differences = dict.fromkeys(
+        line
+        for stored in plan.baselines.values()
+        for line in reasons.differing_environments(here, stored.environment[SUBJECT], "baseline")
+    )
+    notes = bench.lab.results.notes
+    notes += [note for line in differences if (note := f"Differs in {line}.") not in notes]
+    for past, check in zip(pasts, checks, strict=False):  # the smoke profile has no checks
+        check.detail = past.detail()
+        if check.verdict == "fail":
+            counts = mean_counts(past.readings), past.stored[-1].counts
+            check.reasons = [*differences, *reasons.differing_counts(*counts, "baseline")]
+    return checks
 
 
-def load_baselines(paths, site):
-    return {}
+@dataclass(frozen=True)
+class _Past:
+    """One metric of one fabric, now and in each baseline."""
+
+    fabric: Fabric
+    load: Load
+    metric: Metric
+
+    @property
+    def readings(self) -> list[Reading]:
+        return self.fabric.bench.trial.readings(self.fabric.side, self.load)
+
+    @property
+    def stored(self) -> list[Measurement]:
+        """From each baseline that has it, the fabric measured alone, as it is now."""
+        load = self.load
+        wanted = (
+            self.fabric.topology.digest,
+            self.metric.name,
+            load.form,
+            load.direction,
+            load.streams,
+        )
+        found = []
+        for results in self.fabric.bench.lab.plan.baselines.values():
+            alone = {check.test for check in results.checks if check.kind in ("floor", "baseline")}
+            found += [
+                each
+                for each in results.measurements
+                if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
+                and each.test in alone
+                and each.value > 0
+            ][:1]
+        return found
+
+    def estimate(self, samples: list[float]) -> Estimate:
+        plan = self.fabric.bench.lab.plan
+        limits = plan.limits.section("baseline")
+        sign = 1 if self.metric.higher_is_better else -1
+        speeds = self._speeds()
+        if speeds:
+            then, now = speeds
+            drift = limits.drift
+        else:
+            then, now = [0.0] * len(self.stored), [0.0] * len(samples)
+            drift = limits.drift_uncorrected
+        return estimate_drifting(
+            now=[sign * math.log(value) - speed for value, speed in zip(samples, now, strict=True)],
+            before=[sign * math.log(m.value) - s for m, s in zip(self.stored, then, strict=True)],
+            least_drift=drift,
+        )
+
+    def detail(self) -> str:
+        ours = statistics.geometric_mean(each.values[self.metric.name] for each in self.readings)
+        theirs = ", ".join(wording.number(each.value) for each in self.stored)
+        text = f"{wording.number(ours)} against {theirs} {self.stored[0].unit}"
+        if speeds := self._speeds():
+            change = math.exp(statistics.fmean(speeds[1]) - statistics.fmean(speeds[0])) - 1
+            text += f", corrected for a core speed of {change:+.0%}"
+        return text
+
+    def _speeds(self) -> tuple[list[float], list[float]] | None:
+        """Logarithms of the core's speed in each baseline and each instance, if they compare."""
+        records: list[Measurement | Reading] = [*self.stored, *self.readings]
+        names = {record.settings.get(YARDSTICK) for record in records}
+        if len(names) > 1 or not all(record.counts.get(YARDSTICK, 0) > 0 for record in records):
+            return None
+        speeds = [-math.log(record.counts[YARDSTICK]) for record in records]
+        return speeds[: len(self.stored)], speeds[len(self.stored) :]

@@ -92,7 +92,9 @@ class Bench:
         if trial:
             trial.tear_down()
 
-    def decide(self, questions: Sequence[Question], also: Sequence[Load] = (), looks: Sequence[int] = LOOKS) -> list[Check]:
+    def decide(
+        self, questions: Sequence[Question], also: Sequence[Load] = (), looks: Sequence[int] = LOOKS
+    ) -> list[Check]:
         """Sample until every question is decided or the budget is spent, and record it all.
 
         The loads of `also` are measured along, to be stored, and not judged.
@@ -160,6 +162,7 @@ class Bench:
             instances=look,
             at_most=question.at_most,
             provisional=getattr(question.limit, "provisional", False),
+            source=getattr(question.limit, "source", None),
             detail=detail,
         )
 

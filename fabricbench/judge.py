@@ -65,6 +65,23 @@ def estimate_peak(samples: Sequence[float]) -> Estimate:
     return assumed if len(samples) < LOOKS[2] else estimate(samples, 0.01)
 
 
+def estimate_drifting(
+    now: Sequence[float], before: Sequence[float], least_drift: float
+) -> Estimate:
+    """The change from earlier runs, one logarithm each, to this run's instances. It has one look.
+
+    A few runs say little about the drift between runs, so the stated drift is taken as known. The
+    runs' own spread replaces it when it is larger, and is then trusted less.
+    """
+    seen = statistics.stdev(before) if len(before) > 1 else 0
+    drift = max(seen, least_drift)
+    error = math.sqrt(drift**2 * (1 + 1 / len(before)) + statistics.variance(now) / len(now))
+    # Satterthwaite's rule, with the excess over the stated drift as the uncertain part.
+    excess = 1 - (least_drift / drift) ** 2 if drift else 0
+    freedom = (len(before) - 1) / excess**2 if excess else math.inf
+    return Estimate(statistics.fmean(now) - statistics.fmean(before), error, freedom, looks=1)
+
+
 def judge(found: Estimate, limit: float, checks: int, at_most: bool = False) -> Judgement:
     """`checks` is how many checks share the run's false-alarm rate."""
 

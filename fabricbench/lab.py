@@ -27,6 +27,9 @@ class Lab:
         """Tests about the same fabrics share their samples."""
         return self._trials.setdefault(sides, Trial(sides, self.pace))
 
+    def forget_samples(self) -> None:
+        self._trials.clear()
+
     def close(self) -> None:
         for station in self.stations:
             station.stop()

@@ -3,13 +3,14 @@
 import difflib
 import math
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from fabricbench.errors import BadInput
 from fabricbench.metrics import METRICS
+from fabricbench.results import Source
 from fabricbench.site import Regime
 
 _Key = tuple[str, ...]
@@ -18,25 +19,30 @@ _FRACTIONS = ("tolerance", "baseline")
 
 
 class Limit(float):
-    """A number that remembers whether it rests on measurements."""
+    """A number that remembers its key, and how it was worked out from the key's value."""
 
+    source: Source
     provisional: bool
 
-    def __new__(cls, value: float, provisional: bool = False) -> "Limit":
+    def __new__(cls, value: float, source: Source, provisional: bool = False) -> "Limit":
         limit = super().__new__(cls, value)
-        limit.provisional = provisional
+        limit.source, limit.provisional = source, provisional
         return limit
 
-    def into(self, derive: Callable[[float], float]) -> "Limit":
-        """A limit worked out from this one, and as provisional as it is."""
-        return Limit(derive(self), self.provisional)
+    def scaled(self, factor: float) -> "Limit":
+        return Limit(self * factor, replace(self.source, slope=factor), self.provisional)
+
+    def rate_after(self, steps: int) -> "Limit":
+        """The share of a rate that is left if each of `steps` adds this share of the time."""
+        source = replace(self.source, slope=steps, inverse=True)
+        return Limit(1 / (1 + steps * self), source, self.provisional)
 
 
 @dataclass(frozen=True)
 class Limits:
     """The limits of one section, for one regime. They read as attributes: `limits.veth_hop_cost`."""
 
-    _files: tuple[dict[_Key, Limit], ...]
+    _files: tuple[dict[_Key, tuple[float, bool]], ...]
     _regime: Regime
     _section: str = ""
 
@@ -47,7 +53,10 @@ class Limits:
         for table in self._files:
             for key in ((self._section, self._regime, name), (self._section, name)):
                 if key in table:
-                    return table[key]
+                    value, provisional = table[key]
+                    return Limit(
+                        value, Source(f"{self._section}.{self._regime}.{name}"), provisional
+                    )
         return None
 
     def __getitem__(self, name: str) -> Limit:
@@ -65,7 +74,7 @@ class Limits:
     def floor(self, metric: str, offloads: bool = True, slowdown: float = 1) -> Limit:
         """The worst acceptable peak, for a fabric that may be `slowdown` times slower."""
         factor = 1 / slowdown if METRICS[metric].higher_is_better else slowdown
-        return self[floor_key(metric, offloads)].into(lambda base: base * factor)
+        return self[floor_key(metric, offloads)].scaled(factor)
 
 
 def floor_key(metric: str, offloads: bool) -> str:
@@ -82,7 +91,7 @@ def load_limits(defaults: Path, overrides: Path | None, regime: Regime) -> Limit
     return Limits(tuple(files), regime)
 
 
-def _read(path: Path, valid: set[_Key] | None) -> dict[_Key, Limit]:
+def _read(path: Path, valid: set[_Key] | None) -> dict[_Key, tuple[float, bool]]:
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -100,7 +109,7 @@ def _read(path: Path, valid: set[_Key] | None) -> dict[_Key, Limit]:
             raise BadInput(f"{path}: {name} must be a number from 0, such as 0.9, not {value!r}")
         if key[0] in _FRACTIONS and value >= 1:
             raise BadInput(f"{path}: {name} must be a fraction, such as 0.05 for 5%, not {value}")
-        limits[key] = Limit(value, provisional)
+        limits[key] = value, provisional
     return limits
 
 

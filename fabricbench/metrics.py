@@ -9,6 +9,9 @@ Form = Literal["peak", "quiet", "unconstrained"]
 """`peak` is a plain run of the tool. The other two are long flows read in slices: `quiet` on one
 core with a fixed window, `unconstrained` with the site's own settings on every core."""
 
+YARDSTICK = "yardstick_us"
+"""The count that says how fast the core itself was during a reading."""
+
 DIRECTIONS: tuple[Direction, ...] = ("forward", "reverse")
 
 

@@ -31,4 +31,5 @@ class Plan:
             return 1 - max(stated.tcp_unconstrained, self.tolerance or 0)
         if metric == "latency_p99":
             return 1 - max(stated.latency_p99, self.tolerance or 0)
-        return 1 - (self.tolerance or max(stated.default, stated.get(metric) or 0))
+        usual = max(stated.default, stated.baseline if self.baselines else 0)
+        return 1 - (self.tolerance or usual)

@@ -2,24 +2,31 @@
 
 import os
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
 
 # Daemons live in sbin, which a plain user's PATH often lacks.
 SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
 
+# Debian's package for each program that is not named after it.
 _PACKAGES = {
-    "iperf": "iperf",
-    "iperf3": "iperf3",
+    "busybox": "busybox-static",
+    "depmod": "kmod",
+    "dpkg-deb": "dpkg",
+    "iptables-legacy-save": "iptables",
+    "modprobe": "kmod",
     "nft": "nftables",
     "ovs-vswitchd": "openvswitch-switch",
     "ping": "iputils-ping",
     "setpriv": "util-linux",
-    "sockperf": "sockperf",
+    "qemu-system-x86_64": "qemu-system-x86",
     "unshare": "util-linux",
+    "xz": "xz-utils",
 }
+_DEADLINE_SECONDS = 300
 _OVS_PROGRAM_FOLDERS = ("sbin", "bin", "lib/openvswitch-switch")
 
 
@@ -31,6 +38,19 @@ def require(program: str) -> str:
             f"{program} is not installed: use ./run, or `apt-get install {package}`"
         )
     return found
+
+
+def output_of(name: str, *arguments: str | Path) -> bytes:
+    """Run a program to its end. A failure raises FabricError with its last complaint."""
+    command = [require(name), *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, timeout=_DEADLINE_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        raise FabricError(f"{name} did not finish in {_DEADLINE_SECONDS} s") from None
+    if done.returncode != 0:
+        complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise FabricError(complaint or f"{name} ended with status {done.returncode}")
+    return done.stdout
 
 
 @dataclass(frozen=True)

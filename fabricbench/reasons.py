@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from fabricbench.metrics import YARDSTICK
 from fabricbench.wording import number
 
 _MOST_SETTINGS = 12
@@ -14,7 +15,6 @@ _COUNTS = {
     "loss": ("share of packets lost", 0.02),
     "retransmits": ("retransmits", 20),
     "interface_drops": ("drops at interfaces", 20),
-    "qdisc_drops": ("drops in qdiscs", 20),
     "socket_drops": ("drops at sockets", 20),
     "upcalls": ("OVS upcalls", 50),
     "lost_upcalls": ("lost OVS upcalls", 5),
@@ -34,20 +34,24 @@ def differing_settings(subject: dict[str, str], reference: dict[str, str]) -> li
     return lines
 
 
-def differing_counts(subject: dict[str, float], reference: dict[str, float]) -> list[str]:
+def differing_counts(
+    subject: dict[str, float], reference: dict[str, float], other: str = "reference"
+) -> list[str]:
     lines = []
-    for name in subject.keys() & reference.keys():
+    for name in (subject.keys() & reference.keys()) - {YARDSTICK}:
         ours, theirs = subject[name], reference[name]
         label, threshold = _COUNTS.get(name, (name.replace("cpu_ns_per_", "CPU ns per "), 0))
         share = _NOTABLE_SHARE if threshold else _NOTABLE_SHARE / 2
         if abs(ours - theirs) > max(threshold, share * max(ours, theirs)):
-            lines.append(f"{label}: {number(ours)}, reference {number(theirs)}")
+            lines.append(f"{label}: {number(ours)}, {other} {number(theirs)}")
     return sorted(lines)
 
 
-def differing_environments(subject: dict[str, str], reference: dict[str, str]) -> list[str]:
+def differing_environments(
+    subject: dict[str, str], reference: dict[str, str], other: str = "reference"
+) -> list[str]:
     return [
-        f"{key}: {subject[key]}, reference {reference[key]}"
+        f"{key}: {subject[key]}, {other} {reference[key]}"
         for key in subject
         if key in reference and subject[key] != reference[key]
     ]

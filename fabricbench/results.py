@@ -33,6 +33,21 @@ class Measurement:
     settings: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Source:
+    """How a check's limit follows from the value `v` of a key in the limits file.
+
+    It is `slope * v`, or with `inverse`, `1 / (1 + slope * v)`.
+    """
+
+    key: str
+    slope: float = 1
+    inverse: bool = False
+
+    def value_for(self, limit: float) -> float:
+        return (1 / limit - 1 if self.inverse else limit) / self.slope
+
+
 @dataclass
 class Check:
     test: str
@@ -51,6 +66,7 @@ class Check:
     instances: int
     at_most: bool = False
     provisional: bool = False
+    source: Source | None = None
     detail: str = ""
     reasons: list[str] = field(default_factory=list)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from fabricbench.guest.kernel import Kernel
 from fabricbench.metrics import Clock
 
 Datapath = Literal["kernel", "userspace"]
@@ -18,7 +19,7 @@ class Site:
     """Prefix of the Open vSwitch to use; by default the installed one."""
     tune: Path | None = None
     tune_timeout: float = 30
-    kernel: str | None = None
+    kernel: Kernel | None = None
     """A kernel to boot in a guest; by default the running one."""
     clock: Clock = "wall"
     emulated: bool = False

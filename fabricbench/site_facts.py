@@ -6,10 +6,19 @@ from pathlib import Path
 
 from pyroute2 import GenericNetlinkSocket, NetlinkError
 
-from fabricbench.site import Datapath
+from fabricbench.site import Datapath, Site
 
 
-def cpu_model() -> str:
+def cpu_of(site: Site) -> str:
+    """An emulated CPU is the same on any machine, as long as only its instructions count."""
+    return (
+        "emulated"
+        if site.clock == "instructions"
+        else _cpu_model() + " (emulating)" * site.emulated
+    )
+
+
+def _cpu_model() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return model[1] if model else platform.machine()
 

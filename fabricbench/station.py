@@ -8,9 +8,11 @@ from typing import Any
 
 from fabricbench.channel import Channel
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
+from fabricbench.guest.machine import Guest
 from fabricbench.site import Site
+from fabricbench.site_facts import cpu_of
 from fabricbench.topology import Topology
-from fabricbench.transport import LocalTransport, Transport
+from fabricbench.transport import AGENT, LocalTransport, Transport
 
 # The agent keeps its own deadlines and gives better messages. Ours is for a site that hangs.
 _PATIENCES_PER_REQUEST = 5
@@ -50,7 +52,11 @@ class Station:
     def __init__(self, name: str, site: Site, logs: Path) -> None:
         self.name = name
         self.site = site
-        self.environment: dict[str, str] = {"datapath": site.datapath, "clock": site.clock}
+        self.environment: dict[str, str] = {
+            "cpu": cpu_of(site),
+            "datapath": site.datapath,
+            "clock": site.clock,
+        }
         self._log = logs / f"{name}.log"
         self._channel: Channel | None = None
         self._numbers = count()
@@ -81,7 +87,12 @@ class Station:
         return Instance(self, topology, next(self._numbers))
 
     def _transport(self) -> Transport:
-        return LocalTransport(self._log)
+        if not self.site.kernel:
+            return LocalTransport(self._log)
+        counting = self.site.clock == "instructions"
+        guest = Guest(self.site.kernel, AGENT, instructions=counting, console_log=self._log)
+        self.environment |= {"accelerator": guest.accelerator, "cpu model": guest.cpu_model}
+        return guest
 
 
 @dataclass(frozen=True)
@@ -106,7 +117,7 @@ class Instance:
 
 
 def build(instances: list[Instance]) -> None:
-    """Build side by side. Whether or not it works, `tear_down` must follow."""
+    """Build side by side. Whether or not it works, `kill` must follow."""
     new = [station for station in _stations(instances) if "kernel" not in station.environment]
     descriptions = gather(station.send(None, "describe", station.site) for station in new)
     for station, description in zip(new, descriptions, strict=True):
@@ -120,12 +131,17 @@ def build(instances: list[Instance]) -> None:
         instance.station.environment |= reported
 
 
-def tear_down(instances: list[Instance]) -> None:
+def kill(instances: list[Instance]) -> None:
+    """Their daemons take a while to go, which `reap` waits for."""
     gather(
-        station.send(None, "close", [each.number for each in instances if each.station is station])
+        station.send(None, "kill", [each.number for each in instances if each.station is station])
         for station in _stations(instances)
         if station.is_running
     )
+
+
+def reap(stations: Iterable[Station]) -> None:
+    gather(station.send(None, "reap") for station in stations if station.is_running)
 
 
 def _stations(instances: list[Instance]) -> list[Station]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fabricbench.metrics import Load, Reading
 from fabricbench.pace import Pace
-from fabricbench.station import Instance, Station, build, gather, tear_down
+from fabricbench.station import Instance, Station, build, gather, kill, reap
 from fabricbench.topology import Topology
 
 _SLOW_TO_START = {"latency"}  # opened first and measured last
@@ -24,6 +24,7 @@ class Trial:
     def __init__(self, sides: Sequence[Side], pace: Pace) -> None:
         self.sides = list(sides)
         self.instances: dict[Side, Instance] = {}
+        self._stations = {side.station for side in sides}
         self._pace = pace
         self._readings: dict[tuple[Side, Load], list[Reading]] = defaultdict(list)
         self._spent = False
@@ -40,20 +41,23 @@ class Trial:
 
     def stand(self) -> None:
         """Have an instance of each side up that has not been measured yet."""
-        if self._spent:
-            self.tear_down()
+        if self.instances and not self._spent:
+            return
+        if self.instances:
+            kill(list(self.instances.values()))
             self._reboot_guests()
-        if not self.instances:
-            self.instances = {
-                side: side.station.new_instance(side.topology) for side in _shuffled(self.sides)
-            }
-            self._spent = True  # should the build fail half-way
-            build(list(self.instances.values()))
-            self._spent = False
+        self._spent = True  # should the build fail half-way
+        self.instances = {
+            side: side.station.new_instance(side.topology) for side in _shuffled(self.sides)
+        }
+        build(list(self.instances.values()))
+        reap(self._stations)
+        self._spent = False
 
     def tear_down(self) -> None:
-        standing, self.instances, self._spent = list(self.instances.values()), {}, False
-        tear_down(standing)
+        standing, self.instances = list(self.instances.values()), {}
+        kill(standing)
+        reap(self._stations)
 
     def check(self) -> None:
         self.stand()
@@ -66,6 +70,8 @@ class Trial:
         early = [load for load in loads if load.probe in _SLOW_TO_START and load.form != "peak"]
         for load in early:
             self._ask_all("open_flow", load)
+        # A fabric that is measured alone has no partner to cancel the machine's changes of speed.
+        gauge = len(self.sides) == 1 and self.sides[0].station.site.clock == "wall"
         found = {}
         for load in sorted(loads, key=lambda load: load in early):
             if load.form == "peak":
@@ -77,7 +83,9 @@ class Trial:
             self._ask_all("warm_flow", load)
             slicing = self._pace.slicing(load)
             for _ in range(slicing.count):
-                self._ask_in_turn("slice_flow", load, slicing.settle_seconds, slicing.seconds)
+                self._ask_in_turn(
+                    "slice_flow", load, slicing.settle_seconds, slicing.seconds, gauge
+                )
             found[load] = self._ask_all("close_flow", load)
         for load, readings in found.items():  # only whole rounds count
             for side, reading in readings.items():
@@ -94,7 +102,7 @@ class Trial:
         return dict(zip(self.instances, answers, strict=True))
 
     def _ask_in_turn(self, method: str, *arguments: object, seconds: float = 0) -> dict[Side, Any]:
-        stations = {side.station for side in self.sides}
+        stations = self._stations
         if len(stations) == len(self.sides) and all(s.site.clock != "wall" for s in stations):
             # Guests that count instructions do not feel one another.
             return self._ask_all(method, *arguments, seconds=seconds)
@@ -105,7 +113,7 @@ class Trial:
 
     def _reboot_guests(self) -> None:
         """On the wall clock, boots differ from one another, so a comparison must replicate them."""
-        stations = {side.station for side in self.sides}
+        stations = self._stations
         for station in stations:
             if len(stations) > 1 and station.site.kernel and station.site.clock == "wall":
                 station.stop()

@@ -5,15 +5,16 @@ import subprocess
 
 import pytest
 
+from fabricbench import programs
 from fabricbench.errors import BadInput, MissingPrerequisite
-from fabricbench.guest import cache, kernel, machine, programs
+from fabricbench.guest import cache, kernel, machine
 from fabricbench.guest.kernel import find_kernel
 from fabricbench.guest.modules import NEEDED_MODULES
 
 RELEASE = "6.99.1+fake-amd64"
 
 needs_tools = pytest.mark.skipif(
-    not all(shutil.which(name, path=programs.search_path()) for name in ("dpkg-deb", "depmod")),
+    not all(shutil.which(name, path=programs.SEARCH_PATH) for name in ("dpkg-deb", "depmod")),
     reason="needs dpkg-deb and depmod: apt-get install dpkg kmod",
 )
 
@@ -213,9 +214,9 @@ def test_what_a_killed_unpacking_left_is_removed_and_not_trusted(cache_folder):
 
 
 def test_a_missing_program_names_its_package(tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "search_path", lambda: str(tmp_path))
+    monkeypatch.setattr(programs, "SEARCH_PATH", str(tmp_path))
     with pytest.raises(MissingPrerequisite, match="apt-get install qemu-system-x86"):
-        programs.find_program("qemu-system-x86_64")
+        programs.require("qemu-system-x86_64")
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_patch_is_no_slower_than_veth(chains, limits):
 def test_veth_hop_costs_no_more_than_its_bound(chains, bridges, limits):
     """Each hop may add `veth_hop_cost` of the time that a byte takes over one bridge."""
     ratio = throughput(chains.veth) / throughput(chains.single)
-    assert ratio >= limits.veth_hop_cost.into(lambda cost: 1 / (1 + (bridges - 1) * cost))
+    assert ratio >= limits.veth_hop_cost.rate_after(bridges - 1)
 
 
 @pytest.mark.change

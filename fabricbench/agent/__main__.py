@@ -19,18 +19,22 @@ class SiteServer:
     def __init__(self, channel: Connection) -> None:
         self._channel = channel
         self._sandboxes: dict[int, Sandbox] = {}
+        self._dying: list[Sandbox] = []
 
     def open(self, number: int) -> None:
         self._sandboxes[number] = Sandbox()
 
-    def close(self, numbers: list[int]) -> None:
-        closing = [self._sandboxes.pop(number) for number in numbers if number in self._sandboxes]
-        for sandbox in closing:
+    def kill(self, numbers: list[int]) -> None:
+        for number in self._sandboxes.keys() & numbers:
+            sandbox = self._sandboxes.pop(number)
             sandbox.kill()
-        for sandbox in closing:
-            sandbox.reap()
+            self._dying.append(sandbox)
             for serial in sandbox.unanswered:
                 self._say_gone(serial)
+
+    def reap(self) -> None:
+        while self._dying:
+            self._dying.pop().reap()
 
     def serve(self) -> None:
         while True:
@@ -53,7 +57,7 @@ class SiteServer:
             try:
                 sandbox.connection.send(request)
             except ConnectionError:
-                self.close([request.sandbox])
+                self.kill([request.sandbox])
         else:
             self._say_gone(request.serial)
 
@@ -61,7 +65,7 @@ class SiteServer:
         try:
             reply = sandbox.connection.recv_bytes()
         except (EOFError, ConnectionError):
-            self.close([number])
+            self.kill([number])
         else:
             sandbox.unanswered.popleft()
             self._channel.send_bytes(reply)

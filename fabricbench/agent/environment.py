@@ -8,7 +8,6 @@ import subprocess
 
 from fabricbench.programs import SEARCH_PATH
 from fabricbench.site import Site
-from fabricbench.site_facts import cpu_model
 
 _VERSION_FLAGS = {"iperf3": "--version", "iperf": "--version", "sockperf": "--version"}
 
@@ -16,7 +15,6 @@ _VERSION_FLAGS = {"iperf3": "--version", "iperf": "--version", "sockperf": "--ve
 def describe(site: Site) -> dict[str, str]:
     return {
         "kernel": platform.release(),
-        "cpu": cpu_model(),
         "cores": str(len(os.sched_getaffinity(0))),
         "tune": str(site.tune or "none"),
         **_tool_versions(site.patience),

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fabricbench.errors import FabricError
@@ -73,6 +74,14 @@ class Process:
     def threads(self) -> list[int]:
         self.require_alive()
         return [int(thread.name) for thread in Path(f"/proc/{self.pid}/task").iterdir()]
+
+    def is_busy(self) -> bool:
+        """Whether any of its threads has a CPU or is waiting for one."""
+        for thread in self.threads():
+            with suppress(FileNotFoundError, ProcessLookupError):  # threads come and go
+                if b") R " in Path(f"/proc/{self.pid}/task/{thread}/stat").read_bytes():
+                    return True
+        return False
 
     def signal(self, number: signal.Signals) -> None:
         if self.status is None:

@@ -55,9 +55,9 @@ class FabricAgent:
             self._counters_before = self._counters()
             self._flows[load].warm()
 
-    def slice_flow(self, load: Load, settle: float, seconds: float) -> None:
+    def slice_flow(self, load: Load, settle: float, seconds: float, gauge: bool) -> None:
         with self._fabric.daemons_alive():
-            self._flows[load].slice(settle, seconds)
+            self._flows[load].slice(settle, seconds, gauge)
 
     def close_flow(self, load: Load) -> Reading:
         with self._fabric.daemons_alive():

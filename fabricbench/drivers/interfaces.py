@@ -59,8 +59,8 @@ class InterfaceDriver(Driver):
                 with _ethtool(namespace, interface) as ethtool:
                     for offload, is_on in ethtool.get_offload_flags().items():
                         found[f"{name} {interface} {offload}"] = "on" if is_on else "off"
-            for interface, (kinds, _) in qdiscs(namespace).items():
-                found[f"{name} {interface} qdisc"] = kinds
+            for interface, (kinds, drops) in qdiscs(namespace).items():
+                found[f"{name} {interface} qdisc"] = f"{kinds} ({drops} drops)" if drops else kinds
         return found
 
     def counters(self) -> dict[str, float]:
@@ -69,11 +69,7 @@ class InterfaceDriver(Driver):
             for namespace in self.fabric.namespaces.values()
             for line in namespace.proc_net("dev").splitlines()[2:]
         ]
-        queues = [qdiscs(namespace) for namespace in self.fabric.namespaces.values()]
-        return {
-            "interface_drops": sum(int(row[3]) + int(row[11]) for row in rows),
-            "qdisc_drops": sum(drops for each in queues for _, drops in each.values()),
-        }
+        return {"interface_drops": sum(int(row[3]) + int(row[11]) for row in rows)}
 
 
 def mtus(namespace: NetworkNamespace) -> dict[str, int]:

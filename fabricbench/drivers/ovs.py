@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from fabricbench.agent.fabric import Driver
@@ -11,7 +12,7 @@ from fabricbench.drivers.ovs_client import Database, PortRow, control
 from fabricbench.errors import FabricError, MissingPrerequisite
 from fabricbench.programs import find_ovs
 from fabricbench.site_facts import has_kernel_datapath
-from fabricbench.topology import InternalPort, OvsBridge, Patch
+from fabricbench.topology import InternalPort, OvsBridge, Patch, Port
 
 _RUN = Path("/run/openvswitch")
 _DATABASE_SOCKET = _RUN / "db.sock"
@@ -42,12 +43,15 @@ class OvsDriver(Driver):
             return
         # Without it, the userspace datapath forwards offloaded segments with no checksum.
         tso = self._userspace and self.topology.offloads
+        last = self._ports_to_endpoints() if self._userspace else {}
         with Database(_DATABASE_SOCKET, self._ovs.schema, self._patience, self._switch) as database:
             database.add_bridges(
-                self._ports_by_bridge(),
+                self._ports_by_bridge(leave_out=last),
                 datapath_type="netdev" if self._userspace else "system",
                 other_config={"userspace-tso-enable": "true"} if tso else {},
             )
+            for port, row in last.items():
+                database.add_port(port.node, row)
         host = self.fabric.host
         for internal in self.topology.every(InternalPort):
             target = self.fabric.namespace_of(internal.b).descriptor
@@ -105,17 +109,34 @@ class OvsDriver(Driver):
         path = _RUN / f"ovs-vswitchd.{self._switch.pid}.ctl"
         return control(path, [command, *arguments], self._patience, self._switch)
 
-    def _ports_by_bridge(self) -> dict[str, list[PortRow]]:
-        ports: dict[str, list[PortRow]] = {each.name: [] for each in self.topology.every(OvsBridge)}
+    def _ports(self) -> Iterator[tuple[Port, Port, PortRow]]:
+        """Each port of an OVS bridge, the other end of its link, and its row."""
+        bridges = {bridge.name for bridge in self.topology.every(OvsBridge)}
         for link in self.topology.links:
             for port, peer in ((link.a, link.b), (link.b, link.a)):
-                if port.node not in ports:
+                if port.node not in bridges:
                     continue
-                row = PortRow(port.interface, "internal" if isinstance(link, InternalPort) else "")
                 if isinstance(link, Patch):
-                    row = PortRow(port.interface, "patch", {"peer": peer.interface})
-                ports[port.node].append(row)
-        return ports
+                    yield port, peer, PortRow(port.interface, "patch", {"peer": peer.interface})
+                else:
+                    kind = "internal" if isinstance(link, InternalPort) else ""
+                    yield port, peer, PortRow(port.interface, kind)
+
+    def _ports_by_bridge(self, leave_out: Container[Port]) -> dict[str, list[PortRow]]:
+        rows: dict[str, list[PortRow]] = {each.name: [] for each in self.topology.every(OvsBridge)}
+        for port, _, row in self._ports():
+            if port not in leave_out:
+                rows[port.node].append(row)
+        return rows
+
+    def _ports_to_endpoints(self) -> dict[Port, PortRow]:
+        """The userspace datapath polls ports in an order that depends on when each was added.
+
+        Whether it comes to the sender's or the receiver's first is worth 20% of a quiet flow.
+        Adding these two last, one by one, gives the same order in fabrics that are compared.
+        """
+        ends = (self.topology.sender, self.topology.receiver)
+        return {port: row for port, peer, row in self._ports() if peer.node in ends}
 
 
 def _database_accepts() -> bool:

@@ -2,8 +2,10 @@
 
 import json
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,6 +38,7 @@ class Database:
         self._idl = idl.Idl(f"unix:{socket}", helper)
         self._patience = patience
         self._switch = switch
+        self._configurations = count(1)
 
     def __enter__(self) -> Self:
         self._run_until(self._idl.has_ever_connected, "has a database that does not answer")
@@ -49,33 +52,51 @@ class Database:
     ) -> None:
         """Make the whole configuration in one transaction, and return once it is applied."""
         transaction = idl.Transaction(self._idl)
-
-        def insert(table: str, **columns: object) -> Any:
-            row = transaction.insert(self._idl.tables[table])
-            for column, value in columns.items():
-                setattr(row, column, value)
-            return row
-
-        def insert_port(port: PortRow) -> Any:
-            interface = insert("Interface", name=port.name, type=port.type, options=port.options)
-            return insert("Port", name=port.name, interfaces=[interface])
-
         rows = [
-            insert(
+            self._insert(
+                transaction,
                 "Bridge",
-                name=name,
+                name,
                 datapath_type=datapath_type,
-                ports=[insert_port(port) for port in (PortRow(name, "internal"), *ports)],
+                ports=[
+                    self._port(transaction, port) for port in (PortRow(name, "internal"), *ports)
+                ],
             )
             for name, ports in bridges.items()
         ]
-        insert("Open_vSwitch", bridges=rows, other_config=other_config, next_cfg=1)
+        root = transaction.insert(self._idl.tables["Open_vSwitch"])
+        root.bridges, root.other_config = rows, other_config
+        self._apply(transaction, root)
+
+    def add_port(self, bridge: str, port: PortRow) -> None:
+        transaction = idl.Transaction(self._idl)
+        (row,) = (each for each in self._rows("Bridge") if each.name == bridge)
+        row.addvalue("ports", self._port(transaction, port))
+        self._apply(transaction, self._rows("Open_vSwitch")[0])
+
+    def _port(self, transaction: Any, port: PortRow) -> Any:
+        interface = self._insert(
+            transaction, "Interface", port.name, type=port.type, options=port.options
+        )
+        return self._insert(transaction, "Port", port.name, interfaces=[interface])
+
+    def _insert(self, transaction: Any, table: str, name: str, **columns: object) -> Any:
+        # ovs-vswitchd takes rows in the order of their UUIDs, and that order affects its speed.
+        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{table}/{name}")
+        row = transaction.insert(self._idl.tables[table], identity, persist_uuid=True)
+        for column, value in {"name": name, **columns}.items():
+            setattr(row, column, value)
+        return row
+
+    def _apply(self, transaction: Any, root: Any) -> None:
+        root.next_cfg = wanted = next(self._configurations)
         transaction.commit()  # sends it; later calls only report its status
         self._run_until(lambda: transaction.commit() != transaction.INCOMPLETE, "got no bridges")
         if transaction.commit() != transaction.SUCCESS:
             raise FabricError(f"ovsdb-server refused the bridges: {transaction.get_error()}")
         self._run_until(
-            lambda: any(row.cur_cfg for row in self._rows("Open_vSwitch")), "applied nothing"
+            lambda: any(row.cur_cfg == wanted for row in self._rows("Open_vSwitch")),
+            "applied nothing",
         )
         for row in self._rows("Interface"):
             if row.ofport in ([], [-1]):

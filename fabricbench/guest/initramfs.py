@@ -6,12 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
 
-from virtme.cpiowriter import CpioWriter  # type: ignore[import-untyped]
+from virtme.cpiowriter import CpioWriter
 
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.guest.kernel import Kernel
 from fabricbench.guest.modules import PRELOADED_MODULES, boot_modules
-from fabricbench.guest.programs import find_program, search_path
+from fabricbench.programs import SEARCH_PATH, require
 
 _SCRIPTS = files("fabricbench.guest")
 _CONSOLE_DEVICE = (5, 1)
@@ -38,9 +38,9 @@ def _settings(kernel: Kernel, command: list[str]) -> bytes:
     variables = {
         "modules": str(kernel.modules),
         "preloaded": " ".join(PRELOADED_MODULES),
-        "modprobe": find_program("modprobe"),
-        "unshare": find_program("unshare"),
-        "command_path": search_path(),
+        "modprobe": require("modprobe"),
+        "unshare": require("unshare"),
+        "command_path": SEARCH_PATH,
         "folder": str(Path.cwd()),
     }
     lines = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
@@ -48,7 +48,7 @@ def _settings(kernel: Kernel, command: list[str]) -> bytes:
 
 
 def _static_busybox() -> bytes:
-    path = find_program("busybox")
+    path = require("busybox")
     program = Path(path).read_bytes()
     table, entry_size, entries = struct.unpack_from("<32xQ14xHH", program)
     segments = (struct.unpack_from("<I", program, table + n * entry_size) for n in range(entries))

@@ -15,7 +15,7 @@ from fabricbench.guest.modules import (
     installed_files,
     missing_modules,
 )
-from fabricbench.guest.programs import output_of
+from fabricbench.programs import output_of
 
 SYSTEM_ROOT = Path("/")
 

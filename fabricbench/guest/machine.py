@@ -10,7 +10,7 @@ from fabricbench.errors import MissingPrerequisite
 from fabricbench.guest.initramfs import write_initramfs
 from fabricbench.guest.kernel import Kernel
 from fabricbench.guest.monitor import Monitor
-from fabricbench.guest.programs import find_program
+from fabricbench.programs import require
 
 CPU_INFO = Path("/proc/cpuinfo")
 # The instruction clock counts every round of a `rep` instruction. Without ERMS and FSRM, kernels
@@ -72,7 +72,7 @@ class Guest:
         self._console_log = console_log
 
         qemu = [
-            *(find_program("setpriv"), "--pdeathsig", "KILL", find_program("qemu-system-x86_64")),
+            *(require("setpriv"), "--pdeathsig", "KILL", require("qemu-system-x86_64")),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
             *("-accel", self.accelerator, "-cpu", self.cpu_model, "-smp", str(self.cpus)),
             *(("-icount", INSTRUCTION_CLOCK) if instructions else ()),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fabricbench.guest.cache import cached_folder
-from fabricbench.guest.programs import output_of
+from fabricbench.programs import output_of
 
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 PRELOADED_MODULES = ("openvswitch", "veth")

@@ -1,8 +1,5 @@
 """The command line, and the plan that it amounts to."""
 
-from dataclasses import replace
-from typing import get_args
-
 import pytest
 
 from fabricbench import option_values as values
@@ -12,13 +9,10 @@ from fabricbench.limits import load_limits
 from fabricbench.metrics import DIRECTIONS, PROBE_NAMES
 from fabricbench.pace import PROFILES
 from fabricbench.plan import Plan
-from fabricbench.site import Datapath, Site
-from fabricbench.site_facts import choose_datapath
+from fabricbench.plugin.site_options import read_sites
 from fabricbench.suite_folder import DEFAULT_LIMITS
 
 PLAN = pytest.StashKey[Plan]()
-
-_REFERENCE_KEYS = ("tune",)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,6 +25,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--profile", default="quick", help="smoke, quick or published (default: quick)")
     add("--results", metavar="DIR", help="folder for the results (default: a new one in results/)")
     add("--limits", metavar="FILE", help="overrides for limits.toml")
+    add("--kernel", help="boot this .deb, folder, build tree or installed version in a guest")
+    add("--clock", help="wall or instructions (default: instructions in a guest without KVM)")
+    add("--ovs", metavar="PREFIX", help="use the Open vSwitch under this prefix")
     add("--tune", metavar="SCRIPT", help="run this in each namespace of every fabric")
     add("--tune-timeout", metavar="SECONDS", default="30", help="its deadline (default: 30)")
     add(
@@ -38,7 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help=f"compare with this site with {' or '.join(_REFERENCE_KEYS)} replaced, or with self",
+        help="compare with this site with kernel, ovs or tune replaced, or with self",
     )
     add(
         "--baseline",
@@ -59,7 +56,7 @@ def read_plan(config: pytest.Config) -> Plan:
     given = config.option
     if given.against and given.baseline:
         raise BadInput("--against and --baseline are two references: give one of them")
-    site = _read_site(config)
+    site, reference = read_sites(given)
     overrides = None if given.limits is None else values.read_path("--limits", given.limits)
     baselines = [values.read_path("--baseline", text) for text in given.baseline]
     # A change is judged on everything, since most faults barely show in one TCP stream.
@@ -72,7 +69,7 @@ def read_plan(config: pytest.Config) -> Plan:
         probes=tuple(values.read_choices("--metrics", metrics, PROBE_NAMES)),
         directions=tuple(values.read_choices("--directions", directions, DIRECTIONS)),
         profile=values.read_choice("--profile", given.profile, PROFILES),
-        reference=_read_reference(site, given.against),
+        reference=reference,
         baselines=load_baselines(baselines, site),
         tolerance=None if tolerance is None else values.read_fraction("--tolerance", tolerance),
     )
@@ -80,37 +77,3 @@ def read_plan(config: pytest.Config) -> Plan:
 
 def _or(given: str | None, default: str) -> str:
     return default if given is None else given
-
-
-def _read_site(config: pytest.Config) -> Site:
-    given = config.option
-    datapath = values.read_choice("--datapath", given.datapath, ("auto", *get_args(Datapath)))
-    site = Site(
-        datapath=choose_datapath(datapath),
-        tune_timeout=values.read_counts("--tune-timeout", given.tune_timeout, 3600)[-1],
-    )
-    for key in _REFERENCE_KEYS:
-        if (text := getattr(given, key)) is not None:
-            site = _with(site, key, text, f"--{key}")
-    return site
-
-
-def _read_reference(site: Site, changes: list[str]) -> Site | None:
-    keys = []
-    for change in changes:
-        if change.strip().lower() == "self":
-            continue
-        key, equals, text = change.partition("=")
-        key = key.strip().lower()
-        if not equals or key not in _REFERENCE_KEYS:
-            forms = ", ".join(f"{key}=..." for key in _REFERENCE_KEYS)
-            raise BadInput(f"--against={change!r}: write {forms}, tune=none or self")
-        if key in keys:
-            raise BadInput(f"--against names {key} twice: a run has one reference")
-        keys.append(key)
-        site = _with(site, key, text.strip(), f"--against {key}")
-    return site if changes else None
-
-
-def _with(site: Site, key: str, text: str, option: str) -> Site:
-    return replace(site, tune=None if text == "none" else values.read_script(option, text))

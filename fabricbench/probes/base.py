@@ -1,6 +1,7 @@
 """What all probes share: a route, and a flow that runs only during its slices."""
 
 import signal
+import statistics
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -10,8 +11,10 @@ from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.namespace import Endpoint
 from fabricbench.agent.process import Process, holds_within
 from fabricbench.errors import DeadTraffic, FabricError
-from fabricbench.metrics import Load, Reading
-from fabricbench.probes import diagnosis, scheduling
+from fabricbench.metrics import YARDSTICK, Load, Reading
+from fabricbench.probes import diagnosis, scheduling, yardstick
+
+_LONGEST_DRAIN_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Probe(ABC):
         self.receivers: list[Process] = []
         self.pauses = 0
         self._slices: list[dict[str, float]] = []
+        self._gauged: list[float] = []
         self._scheduling = "all cores"
 
     @abstractmethod
@@ -91,7 +95,8 @@ class Probe(ABC):
             downstream = [*self.receivers, *self.route.fabric.switches]
             self._scheduling = scheduling.share_one_core(self.senders, downstream)
 
-    def slice(self, settle: float, seconds: float) -> None:
+    def slice(self, settle: float, seconds: float, gauge: bool = False) -> None:
+        """With `gauge`, the core's own speed is timed right after the slice."""
         with scheduling.undisturbed():
             self.resume()
             time.sleep(settle)
@@ -99,6 +104,9 @@ class Probe(ABC):
             time.sleep(seconds)
             after = self._snapshot()
             self.pause()
+            self._drain()
+            if gauge:
+                self._gauged += [yardstick.microseconds() for _ in range(round(seconds / 0.008))]
         self._slices.append({name: after[name] - before[name] for name in after})
 
     def close(self) -> Reading:
@@ -109,6 +117,9 @@ class Probe(ABC):
         scheduling.release([*self.receivers, *self.route.fabric.switches])
         for process in (*self.receivers, *self.senders):
             process.kill()
+        if self._gauged:
+            reading.counts[YARDSTICK] = statistics.harmonic_mean(self._gauged)
+            reading.settings[YARDSTICK] = yardstick.NAME
         reading.settings["scheduling"] = self._scheduling
         reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
         return reading
@@ -143,6 +154,13 @@ class Probe(ABC):
         for process in (*self.senders, *self.receivers):
             process.require_alive()
         return self.progress() | {"seconds": time.monotonic()} | self.cpu_seconds()
+
+    def _drain(self) -> None:
+        """What is still in the sender's socket must not be forwarded in the next fabric's turn."""
+        downstream = (*self.route.fabric.switches, *self.receivers)
+        deadline = time.monotonic() + _LONGEST_DRAIN_SECONDS
+        while any(each.is_busy() for each in downstream) and time.monotonic() < deadline:
+            time.sleep(0.0003)
 
     def _wait_out_stall(self) -> None:
         """A busy machine can starve a few short slices. Only a long silence is dead traffic."""

@@ -38,6 +38,15 @@ def undisturbed() -> Iterator[None]:
         _prioritize(0, _FAIR)
 
 
+@contextmanager
+def on_the_quiet_core() -> Iterator[None]:
+    os.sched_setaffinity(0, _ONE_CORE)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, _ALL_CORES)
+
+
 def _place(processes: Iterable[Process], cores: set[int], priority: int) -> bool:
     granted = True
     for thread in (thread for process in processes for thread in process.threads()):

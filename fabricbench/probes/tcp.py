@@ -7,6 +7,8 @@ from fabricbench.probes.iperf3 import Iperf3Probe
 # An unbounded flow overruns the userspace datapath and stalls on loss.
 _QUIET_WINDOW = "100K"
 _QUIET_CONGESTION = "cubic"
+# With iperf3's 128K writes, a third of the instructions copy and clear memory; with these, a tenth.
+_WRITE_WHEN_COUNTING = "16K"
 
 
 class TcpProbe(Iperf3Probe):
@@ -26,8 +28,12 @@ class TcpProbe(Iperf3Probe):
         )
 
     def launch(self) -> None:
-        quiet = self.load.form == "quiet"
-        self.start_flow(["-w", _QUIET_WINDOW, "-C", _QUIET_CONGESTION] if quiet else [])
+        options = (
+            ["-w", _QUIET_WINDOW, "-C", _QUIET_CONGESTION] if self.load.form == "quiet" else []
+        )
+        if self.route.fabric.site.clock == "instructions":
+            options += ["-l", _WRITE_WHEN_COUNTING]
+        self.start_flow(options)
 
     def warm(self) -> None:
         # Every stream must be under way, not only the fastest.

@@ -1,0 +1,5 @@
+import sys
+
+from fabricbench.commands import main
+
+sys.exit(main())

@@ -1,0 +1,78 @@
+"""Write a limits file from this machine's own healthy runs."""
+
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from fabricbench.commands.arguments import Parser
+from fabricbench.commands.child_run import run_suite
+from fabricbench.errors import BadInput, FabricError
+from fabricbench.option_values import read_counts, read_path
+from fabricbench.results import SUBJECT, Check, Results, write_atomically
+from fabricbench.wording import number
+
+# A limit lies this far below the worst healthy figure, so that a healthy run clears it at its
+# first looks. Peaks vary much more than paired ratios.
+_MARGINS = {"floor": 0.5, "ratio": 0.87}
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("calibrate", __doc__, "Other arguments are pytest's, such as -k ovs_chain.")
+    parser.add_argument("--output", default="my-limits.toml", help="default: %(default)s")
+    parser.add_argument("--runs", default="3", help="default: %(default)s")
+    given, selection = parser.parse_known_args(arguments)
+    output = read_path("--output", given.output)
+    runs = read_counts("--runs", given.runs, 100)[-1]
+    if output.exists():
+        raise BadInput(f"--output: {output} exists; name a new file")
+    if not output.parent.is_dir():
+        raise BadInput(f"--output: there is no folder {output.parent}")
+    found = []
+    with tempfile.TemporaryDirectory(prefix="fabricbench-") as folder:
+        for index in range(1, runs + 1):
+            print(f"run {index} of {runs}", flush=True)
+            # A failed claim is no fault here: the default limits never saw this machine.
+            run = run_suite(selection, Path(folder, str(index)))
+            if run.broken:
+                raise FabricError(
+                    f"the run was not healthy, so nothing is written: {run.broken[0]}"
+                )
+            found.append(run.results)
+        write_atomically(output, limits_text(found))
+        print(f"Wrote {output}. Trying it in one more run", flush=True)
+        proof = run_suite([*selection, f"--limits={output}"], Path(folder, "proof")).results
+    troubles = [ending.message for ending in proof.tests if ending.outcome != "passed"]
+    print(*troubles or [f"It passes. Use it with --limits={output}"], sep="\n")
+    return 1 if troubles else 0
+
+
+def limits_text(runs: list[Results]) -> str:
+    """Each limit is set to the tightest value that every check resting on it clears."""
+    values: dict[str, list[float]] = defaultdict(list)
+    rising: dict[str, bool] = {}
+    for check in (check for results in runs for check in results.checks):
+        if source := check.source:
+            values[source.key].append(source.value_for(_target(check)))
+            rising[source.key] = source.inverse == check.at_most
+    if not values:
+        raise BadInput("the selected tests have no limit to calibrate")
+    site = runs[0].environment[SUBJECT]
+    about = ", ".join(site[key] for key in ("cpu", "kernel", "ovs") if key in site)
+    lines = [
+        f"# From {len(runs)} runs on {time.strftime('%Y-%m-%d')}: {about}.",
+        f"# Floors are {_MARGINS['floor']:.0%} and ratios {_MARGINS['ratio']:.0%} of the worst seen.",
+    ]
+    table = None
+    for key in sorted(values):
+        above, _, name = key.rpartition(".")
+        if above != table:
+            lines += ["", f"[{(table := above)}]"]
+        loosest = min(values[key]) if rising[key] else max(values[key])
+        lines.append(f"{name} = {number(max(loosest, 0))}")
+    return "\n".join(lines) + "\n"
+
+
+def _target(check: Check) -> float:
+    margin = _MARGINS[check.kind]
+    return check.value / margin if check.at_most else check.value * margin

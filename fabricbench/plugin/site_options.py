@@ -1,0 +1,98 @@
+"""The site under test and the reference site, from --kernel, --ovs, --tune and --against."""
+
+import subprocess
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from fabricbench import option_values as values
+from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.guest.kernel import find_kernel
+from fabricbench.guest.machine import kvm_available
+from fabricbench.metrics import Clock
+from fabricbench.programs import find_ovs
+from fabricbench.site import Site
+from fabricbench.site_facts import choose_datapath
+
+_KEYS = ("kernel", "ovs", "tune")
+_CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
+
+
+def read_sites(given: Namespace) -> tuple[Site, Site | None]:
+    changes = _read_changes(given.against)
+    if "kernel" in changes and given.kernel is None:
+        raise BadInput(
+            "--against kernel=... needs --kernel too: a guest is only comparable with a guest. "
+            "For the running kernel, write --kernel=$(uname -r)"
+        )
+    site = _empty_site(given)
+    for key in _KEYS:
+        if (text := getattr(given, key)) is not None:
+            site = _with(site, key, text, f"--{key}")
+    reference = site
+    for key, text in changes.items():
+        reference = _with(reference, key, text, f"--against {key}")
+    return site, reference if given.against else None
+
+
+def _empty_site(given: Namespace) -> Site:
+    in_guest = given.kernel is not None
+    datapath = values.read_choice("--datapath", given.datapath, ("auto", "kernel", "userspace"))
+    emulated = in_guest and not kvm_available()
+    clock: Clock = "instructions" if emulated else "wall"
+    if given.clock is not None:
+        clock = values.read_choice("--clock", given.clock, _CLOCKS)
+    if clock == "instructions" and not in_guest:
+        raise BadInput("--clock=instructions counts in a guest: add --kernel")
+    return Site(
+        datapath=choose_datapath("kernel" if in_guest and datapath == "auto" else datapath),
+        tune_timeout=values.read_counts("--tune-timeout", given.tune_timeout, 3600)[-1],
+        clock=clock,
+        emulated=emulated or clock == "instructions",
+    )
+
+
+def _read_changes(against: list[str]) -> dict[str, str]:
+    changes: dict[str, str] = {}
+    for change in against:
+        key, equals, text = change.partition("=")
+        key = key.strip().lower()
+        if key == "self" and not equals:
+            continue
+        if not equals or key not in _KEYS:
+            raise BadInput(
+                f"--against={change!r}: write kernel=K, ovs=PREFIX, tune=SCRIPT, tune=none or self"
+            )
+        if key in changes:
+            raise BadInput(f"--against names {key} twice: a run has one reference")
+        changes[key] = text.strip()
+    return changes
+
+
+def _with(site: Site, key: str, text: str, option: str) -> Site:
+    if key == "tune":
+        return replace(site, tune=None if text == "none" else values.read_script(option, text))
+    path = values.read_path(option, text)
+    try:
+        if key == "kernel":
+            return replace(site, kernel=find_kernel(str(path) if text.startswith("~") else text))
+        _require_it_runs(path.resolve())
+        return replace(site, ovs=path.resolve())
+    except (BadInput, MissingPrerequisite) as error:
+        raise BadInput(f"{option}: {error}") from None
+
+
+def _require_it_runs(prefix: Path) -> None:
+    ovs = find_ovs(prefix)
+    try:
+        tried = subprocess.run(
+            [ovs.switch, "--version"],
+            env=ovs.environment,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+    except OSError as error:
+        raise BadInput(f"{ovs.switch} does not run here: {error.strerror}") from None
+    if tried.returncode:
+        raise BadInput(f"{ovs.switch} does not run here: {tried.stderr.strip()[:300]}")

@@ -1,0 +1,124 @@
+"""Real sites, and real runs of the suite in processes of their own."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from fabricbench.bench import Bench
+from fabricbench.lab import Lab
+from fabricbench.limits import load_limits
+from fabricbench.plan import Plan
+from fabricbench.site import Site
+from fabricbench.site_facts import choose_datapath
+from fabricbench.suite_folder import DEFAULT_LIMITS
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+FAULTS = Path(__file__).parent / "faults"
+# Any machine that moves packets at all meets these.
+LAX_LIMITS = """
+[ovs_chain]
+tcp_floor = 1e-6
+patch_over_single = 0
+patch_over_veth = 0
+veth_hop_cost = 1e6
+"""
+
+
+@dataclass
+class Ran:
+    status: int
+    output: str
+    folder: Path
+
+    @property
+    def results(self):
+        return json.loads((self.folder / "results.json").read_text())
+
+    @property
+    def outcomes(self):
+        return [test["outcome"] for test in self.results["tests"]]
+
+    @property
+    def failed_checks(self):
+        return [check for check in self.results["checks"] if check["verdict"] == "fail"]
+
+
+class Suite:
+    def __init__(self, folder):
+        self.folder = folder
+        self._numbers = count()
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "fabricbench", *map(str, arguments)]
+
+    def call(self, *arguments, before=(), **options):
+        return subprocess.run(
+            [*before, *self.command(*arguments)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            cwd=self.folder,
+            timeout=900,
+            **options,
+        )
+
+    def run(self, *arguments, **options):
+        results = self.folder / f"run {next(self._numbers)}"
+        done = self.call("run", *arguments, "--results", results, **options)
+        return Ran(done.returncode, done.stdout, results)
+
+    def one_bridge(self, *arguments, **options):
+        return self.run("-k", "ovs_chain", "--bridges", "1", *arguments, **options)
+
+    def file(self, text, suffix=".toml"):
+        path = self.folder / f"fichier é {next(self._numbers)}{suffix}"
+        path.write_text(text)
+        return path
+
+    def script(self, body):
+        path = self.file(f"#!/bin/sh\n{body}\n", ".sh")
+        path.chmod(0o755)
+        return path
+
+    @property
+    def lax(self):
+        return f"--limits={self.file(LAX_LIMITS)}"
+
+    def fault(self, name):
+        return f"--tune={FAULTS / name}.sh"
+
+
+@pytest.fixture
+def suite(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+    return Suite(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def local_plan():
+    site = Site(choose_datapath("auto"))
+    return Plan(site, load_limits(DEFAULT_LIMITS, None, site.regime))
+
+
+@pytest.fixture(scope="session")
+def shared_lab(local_plan, tmp_path_factory):
+    lab = Lab(local_plan, tmp_path_factory.mktemp("logs"))
+    yield lab
+    lab.close()
+
+
+@pytest.fixture
+def workbench(shared_lab):
+    """A bench outside any run of the suite."""
+    shared_lab.forget_samples()
+    bench = Bench(shared_lab, "selftest")
+    yield bench
+    bench.close()

@@ -1,0 +1,107 @@
+"""Real daemons and real packets, driven through the engine."""
+
+from dataclasses import replace
+
+import pytest
+
+from fabricbench.claims import throughput
+from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError
+from fabricbench.metrics import DIRECTIONS, METRICS, PROBE_NAMES, Load
+from fabricbench.topology import Ruleset
+from topologies.namespace_link import WIRINGS, veth
+from topologies.ovs_chain import chain
+
+QUIET = Load("tcp", "quiet")
+
+
+def one_reading(fabric, load):
+    fabric.bench.trial.sample([load])
+    return fabric.bench.trial.readings(fabric.side, load)[-1]
+
+
+def bytes_in(fabric, node, interface):
+    row = fabric.run(node, "grep", f"{interface}:", "/proc/net/dev")
+    return int(row.partition(":")[2].split()[0])
+
+
+@pytest.mark.parametrize("offloads", [True, False])
+@pytest.mark.parametrize("wiring", WIRINGS)
+def test_each_wiring_carries_tcp_with_the_offloads_asked_for(workbench, wiring, offloads):
+    topology = WIRINGS[wiring](offloads)
+    fabric = workbench.fabric(topology)
+    features = fabric.run("left", "ethtool", "-k", topology.addressed_port("left").interface)
+    assert f"tx-checksumming: {'on' if offloads else 'off'}" in features
+    assert one_reading(fabric, QUIET).values["tcp"] > 0
+
+
+@pytest.mark.parametrize("link", ["patch", "veth"])
+def test_cutting_a_middle_link_kills_the_traffic(workbench, link):
+    fabric = workbench.fabric(chain(5, link))
+    workbench.trial.check()
+    fabric.run("host", "ovs-vsctl", "del-port", "br3-br4")
+    with pytest.raises(DeadTraffic, match="ping gets no reply"):
+        throughput(fabric).reaches(0)
+
+
+def test_the_longest_chain_carries_traffic(workbench):
+    assert one_reading(workbench.fabric(chain(64, "patch")), QUIET).values["tcp"] > 0
+
+
+@pytest.mark.parametrize("form", ["peak", "quiet"])
+@pytest.mark.parametrize("probe", PROBE_NAMES)
+def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form):
+    reading = one_reading(workbench.fabric(chain(1)), Load(probe, form, "reverse"))
+    assert reading.values.keys() == {name for name, each in METRICS.items() if each.probe == probe}
+    assert all(value > 0 for value in reading.values.values())
+    assert min(reading.counts["cpu_sender"], reading.counts["cpu_receiver"]) > 0
+    assert [cost > 0 for name, cost in reading.counts.items() if "_ns_per_" in name] == [True]
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
+    fabric = workbench.fabric(veth())
+    instance = workbench.instance(fabric.side)
+    one_reading(fabric, Load("tcp", "quiet", direction))
+    left, right = (bytes_in(instance, node, "eth0") for node in ("left", "right"))
+    assert (right > left) == (direction == "forward")
+
+
+@pytest.mark.parametrize("form", ["peak", "quiet", "unconstrained"])
+def test_a_rate_never_exceeds_a_known_cap(workbench, form):
+    fabric = workbench.fabric(veth(), streams=2)
+    shaper = ["tbf", "rate", "200mbit", "burst", "16k", "latency", "20ms"]
+    fabric.run("left", "tc", "qdisc", "add", "dev", "eth0", "root", *shaper)
+    assert 0 < one_reading(fabric, Load("tcp", form, streams=2)).values["tcp"] < 0.3
+
+
+def test_a_firewall_rule_is_an_error_only_where_it_is_forbidden(workbench):
+    rules = (Ruleset("right", "table inet t { chain c { tcp dport 9 drop; }; }\n"),)
+    workbench.fabric(replace(veth(), rulesets=rules, forbids_firewall=False))
+    workbench.trial.check()
+    workbench.fabric(replace(veth(), name="strict", rulesets=rules))
+    with pytest.raises(FabricError, match=r"strict.*right holds 1 firewall rules"):
+        workbench.stand()
+
+
+@pytest.mark.parametrize("daemon", ["ovs-vswitchd", "ovsdb-server"])
+def test_a_dead_daemon_is_named_with_its_log(workbench, daemon):
+    fabric = workbench.fabric(chain(1))
+    pid = fabric.run("host", "cat", f"/run/openvswitch/{daemon}.pid").strip()
+    fabric.run("host", "kill", "-9", pid)
+    with pytest.raises(FabricError, match=rf"(?s){daemon} died.*signal 9.*\|INFO\|"):
+        throughput(fabric).reaches(0)
+
+
+def test_a_lost_site_fails_one_test_and_starts_again(workbench):
+    fabric = workbench.fabric(veth())
+    workbench.stand()
+    fabric.side.station.start()._transport._process.kill()
+    with pytest.raises(FabricError, match="site ended"):
+        throughput(fabric).reaches(0)
+    assert throughput(workbench.fabric(veth())).reaches(0)
+
+
+def test_an_impossible_ratio_fails_with_its_figures(workbench):
+    near, far = workbench.fabric(veth()), workbench.fabric(chain(1))
+    with pytest.raises(ClaimFailed, match=r"is [\d.]+ \([\d.]+ to [\d.]+\), limit ≥ 1000.*Gbit/s"):
+        assert throughput(far) / throughput(near) >= 1000

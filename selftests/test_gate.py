@@ -1,0 +1,138 @@
+"""The gate goes red for real faults, and says why."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+AGAINST = ("--against", "tune=none", "--gate")
+# Far more than noise, and far less than these faults cost.
+GROSS = "--tolerance=20%"
+FORWARD = "--directions=forward"
+
+
+def test_a_comparison_judges_every_metric_both_ways_and_nothing_else(suite):
+    ran = suite.one_bridge("--against=self", "--gate", "--tolerance=99%")
+    assert ran.status == 0, ran.output
+    judged = {(c["kind"], c["metric"], c["form"], c["direction"]) for c in ran.results["checks"]}
+    quiet = [(name, "quiet") for name in ("tcp", "udp", "latency", "latency_p99", "connect")]
+    assert judged == {
+        ("against", metric, form, direction)
+        for metric, form in (*quiet, ("tcp", "unconstrained"))
+        for direction in ("forward", "reverse")
+    }
+    assert ran.results["environment"].keys() == {"subject", "reference"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "metric", "form", "reason"),
+    [
+        ("checksum_offload_off", "tcp", "quiet", "tx-checksumming: off, reference on"),
+        ("small_buffers", "tcp", "unconstrained", "net.ipv4.tcp_rmem: 4096 16384 16384"),
+        ("many_nat_rules", "connect", "quiet", "firewall rules: 10001, reference 0"),
+        ("flooding", "udp", "quiet", "flow actions: FLOOD"),
+        ("flooding", "latency", "quiet", "OVS ports"),
+    ],
+)
+def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
+    ran = suite.one_bridge(suite.fault(fault), *AGAINST, GROSS, FORWARD, f"--metrics={metric}")
+    assert ran.status == 1
+    (check,) = (c for c in ran.failed_checks if (c["metric"], c["form"]) == (metric, form))
+    assert check["interval"][1] < check["limit"] < 1
+    assert reason in ran.output
+    assert any(reason in each for each in check["reasons"])
+
+
+def test_a_fault_in_one_direction_fails_that_direction(suite):
+    ran = suite.one_bridge(
+        suite.fault("one_way_slow"), *AGAINST, "--tolerance=40%", "--metrics=tcp"
+    )
+    assert {check["direction"] for check in ran.failed_checks} == {"reverse"}
+
+
+def test_an_improvement_passes_and_is_reported(suite):
+    reference = suite.fault("checksum_offload_off").removeprefix("--")
+    ran = suite.one_bridge("--against", reference, "--gate", FORWARD, "--metrics=tcp")
+    assert ran.status == 0
+    assert "pass, improved" in ran.output
+
+
+@pytest.mark.parametrize(
+    ("fault", "options", "message"),
+    [
+        ("checksums_unfilled", ["--offloads=off", "--datapath=userspace"], "TCP.*bad checksum"),
+        ("small_mtu", [], "full MTU, 1500 bytes, vanish; host to-right has an MTU of 1000"),
+        ("queue_drops_all", [], "dead traffic.*pfifo qdisc of left eth0 dropped"),
+    ],
+)
+def test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message):
+    ran = suite.one_bridge(suite.fault(fault), *options, "--against=tune=none")
+    assert (ran.status, ran.outcomes) == (1, ["failed"])
+    assert re.search(message, ran.output)
+
+
+def test_traffic_that_is_dead_on_both_sides_is_no_ratio_of_zeros(suite):
+    rule = "table ip t { chain c { type filter hook input priority 0; udp dport > 0 drop; }; }"
+    script = suite.script(f"nft '{rule}'")
+    ran = suite.one_bridge(f"--tune={script}", "--against=self", "--metrics=udp", FORWARD)
+    assert (ran.status, ran.results["checks"]) == (1, [])
+    assert "udp does not get through" in ran.output
+
+
+@pytest.mark.parametrize("gate", [[], ["--gate"]])
+def test_an_inconclusive_verdict_is_red_only_under_the_gate(suite, gate):
+    test = suite.file(
+        "from fabricbench.errors import Inconclusive\n"
+        "def test_close_call(bench):\n"
+        "    raise Inconclusive('inconclusive: too close')\n",
+        ".py",
+    ).rename(suite.folder / "test_own.py")
+    ran = suite.run(test, *gate)
+    assert (ran.status, ran.outcomes) == ((1, ["failed"]) if gate else (0, ["inconclusive"]))
+    assert "inconclusive: too close" in ran.output
+
+
+def test_a_tune_script_runs_once_in_each_namespace_with_its_variables(suite):
+    log = suite.folder / "calls"
+    facts = "$FABRICBENCH_NODE $FABRICBENCH_ROLE $FABRICBENCH_INTERFACE $(ovs-vsctl list-br)"
+    devices = "$(ls /sys/class/net | grep -x -e eth0 -e to-left)"
+    script = suite.script(f"echo {facts} {devices} >> '{log}'")
+    assert suite.one_bridge(f"--tune={script}", "--profile=smoke").status == 0
+    assert log.read_text().splitlines() == [
+        "host switch br1 to-left",
+        "left endpoint eth0 br1 eth0",
+        "right endpoint eth0 br1 eth0",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("echo '<b>no luck</b>'; exit 3", "exited with status 3.*<b>no luck</b>"),
+        ("echo thinking; sleep 600", "did not finish within 2 s.*thinking"),
+    ],
+)
+def test_a_tune_script_that_fails_or_hangs_is_an_error_with_its_output(suite, body, message):
+    ran = suite.one_bridge(f"--tune={suite.script(body)}", "--tune-timeout=2")
+    assert (ran.status, ran.outcomes) == (1, ["error"])
+    assert re.search(message, ran.output, re.DOTALL)
+    assert "<b>" not in (ran.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("key", "command"),
+    [
+        ("vm/swappiness", "sysctl -w vm.swappiness={}"),
+        ("vm/swappiness", "echo {} > /proc/sys/vm/swappiness; true"),
+        ("net/core/netdev_max_backlog", "sysctl -w net.core.netdev_max_backlog={}; true"),
+        ("net/core/rmem_max", "sysctl -w net.core.rmem_max={}; true"),
+    ],
+)
+def test_a_machine_wide_sysctl_is_refused(suite, key, command):
+    setting = Path("/proc/sys", key)
+    before = setting.read_text()
+    script = suite.script(command.format(int(before) + 1))
+    ran = suite.one_bridge(f"--tune={script}", *AGAINST)
+    assert setting.read_text() == before
+    assert (ran.status, ran.outcomes) == (1, ["error"])
+    assert "refused a machine-wide setting" in ran.output

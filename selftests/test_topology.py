@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fabricbench.topology import Namespace, OvsBridge, Patch, Port, Veth
+from topologies.namespace_link import veth
+from topologies.ovs_chain import chain
+
+
+@given(st.integers(1, 64), st.sampled_from(["patch", "veth"]))
+def test_the_only_way_along_a_chain_crosses_every_bridge(bridges, link):
+    topology = chain(bridges, link)
+    links, walked = list(topology.links), [topology.sender]
+    while walked[-1] != topology.receiver:
+        (step,) = [each for each in links if walked[-1] in (each.a.node, each.b.node)]
+        links.remove(step)
+        walked.append(step.b.node if step.a.node == walked[-1] else step.a.node)
+    assert walked[1:-1] == [bridge.name for bridge in topology.every(OvsBridge)]
+    assert len(topology.every(Patch)) == (bridges - 1 if link == "patch" else 0)
+
+
+def test_there_are_17_distinct_chains_up_to_nine_bridges():
+    assert len({chain(n, link).digest for n in range(1, 10) for link in ("patch", "veth")}) == 17
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"sender": "lefty"}, "no node 'lefty'; the nodes are host, left, right"),
+        ({"nodes": (Namespace("left"), Namespace("right"), Namespace("left"))}, "two nodes"),
+        ({"links": (Veth(Port("left"), Port("right")),)}, "has no address"),
+        ({"links": (Veth(Port("left", address="ten"), Port("right")),)}, "not an IPv4 address"),
+        ({"links": (Veth(Port("left", "x" * 16), Port("right")),)}, "1 to 15 letters"),
+        ({"links": veth().links * 2}, "left/eth0 is used twice"),
+        ({"links": (*veth().links, Patch(Port("left", "p"), Port("right", "p")))}, "two OVS"),
+    ],
+)
+def test_a_faulty_topology_is_refused_by_name(change, message):
+    with pytest.raises(ValueError, match=message):
+        replace(veth(), **change)
