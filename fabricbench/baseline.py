@@ -1,4 +1,4 @@
-"""Compare a fabric with stored runs. They are not paired, so drift between runs sets the interval."""
+"""Compare a fabric with stored runs. They are not paired, so their drift sets the interval."""
 
 import math
 import statistics

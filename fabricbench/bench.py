@@ -107,7 +107,7 @@ class Bench:
         budget = pace.budget_seconds * (1 + _BUDGET_SHARE_PER_LOAD * (len(loads) - 1))
         deadline = time.monotonic() + budget
         checks: dict[Question, Check] = {}
-        undecided = list(questions)
+        undecided, was_red = list(questions), False
         # Samples that an earlier test left are all used.
         shared = min(self.trial.rounds(load) for load in loads)
         for look in (each for each in looks if shared <= each <= pace.most_instances):
@@ -115,8 +115,10 @@ class Bench:
             for question in undecided:
                 checks[question] = self._check(question, look, len(questions))
             undecided = [each for each in undecided if checks[each].verdict == "inconclusive"]
-            if not undecided or time.monotonic() > deadline:
+            if not undecided or was_red or time.monotonic() > deadline:
                 break
+            # Once a check has failed the test is red, and the others get just one more look.
+            was_red = any(check.verdict == "fail" for check in checks.values())
         for load in (*loads, *also):
             self._record(load)
         self.lab.results.checks += checks.values()

@@ -51,6 +51,8 @@ def compare_sites(fabric: Fabric, reference: Station, loads: list[Load]) -> list
     ]
     for question, check in zip(questions, checks, strict=True):
         if check.verdict == "fail":
-            counts = (mean_counts(bench.trial.readings(s, question.load)) for s in (ours, theirs))
-            check.reasons = [*differences, *reasons.differing_counts(*counts)]
+            here, there = (
+                mean_counts(bench.trial.readings(side, question.load)) for side in (ours, theirs)
+            )
+            check.reasons = [*differences, *reasons.differing_counts(here, there)]
     return checks

@@ -40,7 +40,7 @@ class Limit(float):
 
 @dataclass(frozen=True)
 class Limits:
-    """The limits of one section, for one regime. They read as attributes: `limits.veth_hop_cost`."""
+    """One section's limits for one regime. They read as attributes: `limits.veth_hop_cost`."""
 
     _files: tuple[dict[_Key, tuple[float, bool]], ...]
     _regime: Regime

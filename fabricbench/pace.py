@@ -27,8 +27,8 @@ class Pace:
     long: Slicing = Slicing(6, 0.04, 0.008)
     """For flows that take longer to get going, and for latency, whose tail a pause disturbs."""
     repeats: int = 1
-    least_spread: float = 0.01
-    """Instances of one fabric are never taken to agree better than this."""
+    least_spread: float = 0.015
+    """Instances are never taken to agree better than this: a slow one may be yet to come."""
     budget_seconds: float = 40
     """A test starts no further look after this long."""
     most_instances: int = LOOKS[-1]

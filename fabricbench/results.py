@@ -113,8 +113,8 @@ class Results:
     charts: list[Chart] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, json.dumps(asdict(self), indent=1, allow_nan=False, default=str))
+    def as_json(self) -> str:
+        return json.dumps(asdict(self), indent=1, allow_nan=False)
 
 
 def write_atomically(path: Path, text: str) -> None:

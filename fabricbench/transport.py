@@ -44,7 +44,7 @@ class LocalTransport:
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
                 [require("setpriv"), "--pdeathsig", "KILL", *unshare, *AGENT],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # Ctrl-C is for pytest, which then ends us in order

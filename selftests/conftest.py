@@ -96,10 +96,21 @@ class Suite:
         return f"--tune={FAULTS / name}.sh"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def this_checkout_on_the_path():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+        yield
+
+
 @pytest.fixture
-def suite(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+def suite(tmp_path):
     return Suite(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_suite(tmp_path_factory):
+    return Suite(tmp_path_factory.mktemp("suite"))
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ from fabricbench.judge import (
     estimate_peak,
     judge,
 )
+from fabricbench.pace import Pace
 
 LIMIT = 0.95
 RUNS = 1000
@@ -62,7 +63,9 @@ def drift(rng):
 NOISES = [normal, busy_machine, heavy_tails, two_bands, two_bands_on_one_side, drift]
 
 
-def verdict_of(noise, truth, checks=1, looks=LOOKS, estimator=lambda s: estimate(s, 0.01)):
+def verdict_of(
+    noise, truth, checks=1, looks=LOOKS, estimator=lambda s: estimate(s, Pace().least_spread)
+):
     samples = []
     for look in looks:
         samples += [truth * math.exp(next(noise)) for _ in range(look - len(samples))]

@@ -60,7 +60,7 @@ def test_a_failed_iperf3_gives_no_figure(text, message):
     ("text", "summary"),
     [
         (
-            "4 packets transmitted, 3 received, 25% packet loss\nrtt min/avg/max/mdev = 1/2.5/4/1 ms",
+            "4 packets transmitted, 3 received, 25% loss\nrtt min/avg/max/mdev = 1/2.5/4/1 ms",
             PingSummary(4, 3, 2.5),
         ),
         (

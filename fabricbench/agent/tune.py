@@ -7,6 +7,7 @@ from pathlib import Path
 from fabricbench.agent import linux
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.errors import FabricError
+from fabricbench.topology import HOST
 
 _PER_NAMESPACE = ("/proc/sys/net", "/sys/devices/virtual/net")
 _MACHINE_WIDE = (
@@ -33,7 +34,6 @@ _REFUSAL = re.compile(
 
 def tune(fabric: LiveFabric, script: Path) -> None:
     topology = fabric.topology
-    guard = partial(_isolate, protect_machine=not fabric.site.kernel)
     for name, namespace in fabric.namespaces.items():
         is_endpoint = name in (topology.sender, topology.receiver)
         environment = {
@@ -43,6 +43,7 @@ def tune(fabric: LiveFabric, script: Path) -> None:
             "FABRICBENCH_ROLE": "endpoint" if is_endpoint else "switch",
             "FABRICBENCH_INTERFACE": fabric.endpoint(name).interface if is_endpoint else "",
         }
+        guard = partial(_isolate, name, protect_machine=not fabric.site.kernel)
         where = f"tune script {script} in {name}"
         try:
             process = namespace.spawn([script], environment, guard)
@@ -61,9 +62,10 @@ def _refuse_machine_wide(where: str, output: str) -> None:
         )
 
 
-def _isolate(protect_machine: bool) -> None:
+def _isolate(namespace: str, protect_machine: bool) -> None:
     linux.unshare(linux.NEW_MOUNT)
-    linux.mount_new("sysfs", "/sys")  # shows this namespace's devices
+    if namespace != HOST:
+        linux.mount_new("sysfs", "/sys")  # a sysfs shows the devices of whoever mounted it
     if protect_machine:
         for path in _PER_NAMESPACE:
             linux.bind(path, path)

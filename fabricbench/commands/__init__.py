@@ -10,6 +10,8 @@ _COMMANDS = {
     "run": "run the suite; the arguments are pytest's",
     "selfcheck": "measure how often the gate is wrong on this machine",
     "calibrate": "write a limits file from this machine's healthy runs",
+    "bisect": "find the first slow kernel or Open vSwitch in a list",
+    "bisect-step": "one comparison, for `git bisect run`",
 }
 _FAILED, _INTERRUPTED, _BAD_USAGE = 1, 2, 4
 

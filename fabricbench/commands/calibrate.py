@@ -61,7 +61,7 @@ def limits_text(runs: list[Results]) -> str:
     about = ", ".join(site[key] for key in ("cpu", "kernel", "ovs") if key in site)
     lines = [
         f"# From {len(runs)} runs on {time.strftime('%Y-%m-%d')}: {about}.",
-        f"# Floors are {_MARGINS['floor']:.0%} and ratios {_MARGINS['ratio']:.0%} of the worst seen.",
+        "# Floors are {floor:.0%} and ratios {ratio:.0%} of the worst seen.".format(**_MARGINS),
     ]
     table = None
     for key in sorted(values):

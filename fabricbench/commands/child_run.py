@@ -5,6 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from fabricbench import wording
+from fabricbench.bisection import Answer
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.programs import require
 from fabricbench.results import Results
@@ -24,6 +26,21 @@ class ChildRun:
         """The messages of tests that ended without a verdict."""
         judged = {check.test for check in self.results.checks}
         return [each.message for each in self.results.tests if each.test not in judged]
+
+    @property
+    def answer(self) -> Answer:
+        """Only a failed check is slow. A guest that panics, or dead traffic, is another fault."""
+        verdicts = {check.verdict for check in self.results.checks}
+        if "fail" in verdicts:
+            return "slow"
+        return "good" if verdicts == {"pass"} and not self.broken else "cannot tell"
+
+    @property
+    def summary(self) -> str:
+        """The worst check, or else what went wrong."""
+        if self.answer != "slow" and (self.broken or not self.results.checks):
+            return next(iter(self.broken), "") or "nothing was measured"
+        return wording.sentence(min(self.results.checks, key=lambda c: (c.verdict, c.value)))
 
 
 def run_suite(arguments: list[str], folder: Path) -> ChildRun:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fabricbench.errors import BadInput
 from fabricbench.option_values import read_path
+from fabricbench.results import Results
 
 RESULTS, REPORT, SUMMARY, TEST_LOG = "results.json", "report.html", "summary.md", "pytest.html"
 
@@ -20,7 +21,8 @@ class FolderChoice:
         try:
             folder = self.wanted or _new_folder()
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / RESULTS).touch(exist_ok=False)
+            with (folder / RESULTS).open("x") as results:
+                results.write(Results().as_json())
         except OSError as error:
             raise BadInput(f"--results: cannot create {error.filename}: {error.strerror}") from None
         return folder

@@ -34,5 +34,5 @@ def attach(config: pytest.Config, folder: Path, results: Results) -> None:
         config.option.htmlpath, config.option.self_contained_html = str(folder / TEST_LOG), True
         pytest_html.pytest_configure(config)
         for report in plugins.get_plugins() - before:
-            report.pytest_sessionstart(plugins.get_plugin("session"))  # type: ignore[attr-defined]
+            report.pytest_sessionstart(plugins.get_plugin("session"))
     plugins.register(_Additions(results))

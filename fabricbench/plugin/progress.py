@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Generator
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -20,7 +20,7 @@ class Progress:
     def __init__(self, config: pytest.Config, items: list[pytest.Item], results: Results) -> None:
         self._config = config
         self._results = results
-        self._reporter: Any = config.pluginmanager.get_plugin("terminalreporter")
+        self._reporter = cast(Any, config.pluginmanager.get_plugin("terminalreporter"))
         self._waiting = [item.nodeid for item in items]
         self._total = len(items)
         self._seconds: dict[str, list[float]] = defaultdict(list)

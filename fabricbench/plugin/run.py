@@ -105,4 +105,4 @@ class Run:
         terminalreporter.line(f"Report:  {self.folder / REPORT}")
 
     def _save(self) -> None:
-        self.lab.results.save(self.folder / RESULTS)
+        write_atomically(self.folder / RESULTS, self.lab.results.as_json())

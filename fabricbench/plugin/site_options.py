@@ -35,6 +35,11 @@ def read_sites(given: Namespace) -> tuple[Site, Site | None]:
     return site, reference if given.against else None
 
 
+def read_candidate(key: str, text: str) -> None:
+    """Refuse a kernel or an OVS prefix that a later run would refuse."""
+    _with(Site("kernel"), key, text, key)
+
+
 def _empty_site(given: Namespace) -> Site:
     in_guest = given.kernel is not None
     datapath = values.read_choice("--datapath", given.datapath, ("auto", "kernel", "userspace"))

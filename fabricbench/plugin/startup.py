@@ -1,4 +1,4 @@
-"""Read the plan before anything is built, select the tests, and set up a run if any has a fabric."""
+"""Read the plan, select the tests, and set up a run if any of them has a fabric."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator

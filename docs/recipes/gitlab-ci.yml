@@ -1,0 +1,25 @@
+# Save as .gitlab-ci.yml in a copy of this repository. Start a pipeline with the variables OLD and
+# NEW set to the Debian packages of two kernels.
+kernel-gate:
+  # Guests need no privilege: their namespaces are in their own kernels.
+  image: debian:12
+  timeout: 45m
+  rules:
+    - if: $OLD && $NEW
+  script:
+    - apt-get update
+    - apt-get download "$OLD" "$NEW"
+    - mv "$OLD"_*.deb old.deb
+    - mv "$NEW"_*.deb new.deb
+    - >
+      ./run -k ovs_chain --bridges 1,9 --gate --clock=instructions
+      --kernel=new.deb --against kernel=old.deb --results=gate --junitxml=junit.xml
+  artifacts:
+    when: always
+    expose_as: fabricbench report
+    paths:
+      - gate/report.html
+      - gate/results.json
+      - gate/summary.md
+    reports:
+      junit: junit.xml

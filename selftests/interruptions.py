@@ -1,0 +1,68 @@
+"""Play a machine with an OVS of its own, interrupt runs on it, and print its state around each.
+
+usage, as the first process of new namespaces: interruptions.py COUNT COMMAND...
+"""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+USERS_OWN = """
+    mount -t tmpfs run /run && mkdir /run/openvswitch /run/netns && cd /run/openvswitch
+    ovsdb-tool create conf.db
+    ovsdb-server conf.db --remote=punix:db.sock --detach --no-chdir --pidfile
+    ovs-vswitchd --detach --pidfile
+    ovs-vsctl add-br br1 -- set bridge br1 datapath_type=netdev
+    ip netns add left
+    nft add table ip mine
+"""
+STATE = """
+    ip -brief link; ip netns; cat /proc/mounts; nft list ruleset; ovs-vsctl show
+    ovs-ofctl dump-flows --no-stats br1; ls -A /run /run/openvswitch /dev/shm
+"""
+
+
+def state():
+    with suppress(ChildProcessError):  # orphans are ours to reap
+        while os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            os.wait()
+    processes = sorted(path.name for path in Path("/proc").glob("[0-9]*"))
+    return [subprocess.check_output(["sh", "-ec", STATE], text=True), processes]
+
+
+def interrupt(number, command, how, rng):
+    folder, log, before = Path(f"interrupted-{number}"), Path(f"interrupted-{number}.log"), state()
+    with log.open("w") as output:
+        run = subprocess.Popen([*command, f"--results={folder}"], stdout=output, process_group=0)
+    deadline = time.monotonic() + 300
+    # Half of the moments fall in the start and the first test, and half after it.
+    while number % 2 and "[1/" not in log.read_text() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    time.sleep(rng.uniform(0.2, 4))
+    during = state()
+    # Ctrl-C goes to the whole group; kill(1) to pytest alone.
+    (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
+    status = run.wait(120)
+    deadline = time.monotonic() + 30
+    while (after := state()) != before and time.monotonic() < deadline:
+        time.sleep(0.1)
+    results = folder / "results.json"
+    stored = len(json.loads(results.read_text())["tests"]) if results.exists() else 0
+    announced = log.read_text().count("] passed ")
+    states = {"before": before, "during": during, "after": after}
+    return {**states, "status": status, "stored": stored, "announced": announced}
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+    subprocess.run(["sh", "-ec", USERS_OWN], check=True, stdout=subprocess.DEVNULL)
+    rng = random.Random(2)
+    for number in range(int(sys.argv[1])):
+        how = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)[number % 3]
+        print(json.dumps(interrupt(number, sys.argv[2:], how, rng)), flush=True)
