@@ -47,7 +47,7 @@ def pace_for(profile: Profile, site: Site) -> Pace:
         pace = Pace(
             short=slicing,
             long=slicing,
-            least_spread=0.001,
+            least_spread=0.004,
             budget_seconds=math.inf,
             most_instances=9,
         )

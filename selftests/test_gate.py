@@ -31,7 +31,7 @@ def test_a_comparison_judges_every_metric_both_ways_and_nothing_else(suite):
         ("small_buffers", "tcp", "unconstrained", "net.ipv4.tcp_rmem: 4096 16384 16384"),
         ("many_nat_rules", "connect", "quiet", "firewall rules: 10001, reference 0"),
         ("flooding", "udp", "quiet", "flow actions: FLOOD"),
-        ("flooding", "latency", "quiet", "OVS ports"),
+        ("flooding", "latency", "quiet", "ports: 24, reference 4"),
     ],
 )
 def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
@@ -109,6 +109,7 @@ def test_a_tune_script_runs_once_in_each_namespace_with_its_variables(suite):
     ("body", "message"),
     [
         ("echo '<b>no luck</b>'; exit 3", "exited with status 3.*<b>no luck</b>"),
+        ("sysctl -w net.ipv4.tcp_rmem=big; true", "did not take effect.*tcp_rmem"),
         ("echo thinking; sleep 600", "did not finish within 2 s.*thinking"),
     ],
 )

@@ -145,7 +145,9 @@ def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
 
 
 def test_a_second_run_waits_and_says_why(suite):
-    command = suite.command("run", "-k", "one_bridge", "--profile=smoke", "--results=second")
+    command = suite.command(
+        "run", "-k", "ovs_chain", "--bridges=1", "--profile=smoke", "--results=second"
+    )
     with machine_lock(print):
         second = subprocess.Popen(command, cwd=suite.folder, stdout=subprocess.PIPE, text=True)
         said = next(line for line in second.stdout if "waiting" in line or "passed" in line)

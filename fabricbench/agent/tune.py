@@ -27,9 +27,11 @@ _MACHINE_WIDE = (
 # leave the fabric untuned, and the comparison a wrong green.
 _REFUSAL = re.compile(
     r"^.*(?:(?:sysctl|/proc/|/sys/).*Read-only file system|permission denied on key"
+    r'|sysctl: setting key "net\.core\.[rw]mem_'
     r"|/proc/sys/net/core/\w+'?: (?:No such file|Permission denied|Directory nonexistent)).*$",
     re.MULTILINE,
 )
+_FAILED_SYSCTL = re.compile(r"^sysctl: setting key.*", re.MULTILINE)
 
 
 def tune(fabric: LiveFabric, script: Path) -> None:
@@ -52,6 +54,8 @@ def tune(fabric: LiveFabric, script: Path) -> None:
             _refuse_machine_wide(where, str(error))
             raise FabricError(f"{where}: {error}") from None
         _refuse_machine_wide(where, output)
+        if failure := _FAILED_SYSCTL.search(output):
+            raise FabricError(f"{where} did not take effect: {failure[0]}")
 
 
 def _refuse_machine_wide(where: str, output: str) -> None:

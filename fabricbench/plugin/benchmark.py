@@ -5,6 +5,8 @@ for TCP, seconds per gigabit, which makes the OPS column read Gbit/s.
 """
 
 from collections.abc import Generator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -26,6 +28,18 @@ class _Replay:
 
     def advance(self) -> None:
         self._now += next(self._durations)
+
+
+def leave_no_empty_storage(config: pytest.Config) -> None:
+    """It makes `.benchmarks` in the current folder, needed or not."""
+    storage = Path(".benchmarks").absolute()
+
+    def remove_if_empty() -> None:
+        with suppress(OSError):
+            storage.rmdir()
+
+    if not storage.exists():
+        config.add_cleanup(remove_if_empty)
 
 
 def _is_wanted(config: pytest.Config) -> bool:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from fabricbench.errors import BadInput
-from fabricbench.plugin import axes, html_log
+from fabricbench.plugin import axes, benchmark, html_log
 from fabricbench.plugin.folder import choose_folder
 from fabricbench.plugin.options import PLAN, read_plan
 from fabricbench.plugin.run import RUN, Run, uses_bench
@@ -32,6 +32,7 @@ def bad_input_is_usage() -> Iterator[None]:
 def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
+    benchmark.leave_no_empty_storage(config)
     if config.option.help:
         return
     modules = loaded_modules()  # looking for the kernel datapath may load one
