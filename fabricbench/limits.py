@@ -110,6 +110,8 @@ def _read(path: Path, valid: set[_Key] | None) -> dict[_Key, tuple[float, bool]]
         if key[0] in _FRACTIONS and value >= 1:
             raise BadInput(f"{path}: {name} must be a fraction, such as 0.05 for 5%, not {value}")
         limits[key] = value, provisional
+    if not limits:
+        raise BadInput(f"{path} sets no limit")
     return limits
 
 

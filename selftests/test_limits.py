@@ -51,6 +51,7 @@ def test_a_copy_of_the_defaults_is_a_valid_override(with_overrides):
         (b"[ovs_chain]\ntcp_floor = true", "must be a number"),
         (b"[ovs_chain]\ntcp_floor = nan", "must be a number"),
         (b"[ovs_chain]\ntcp_floor = -1", "must be a number"),
+        (b"", "sets no limit"),
         (b"[tolerance]\ndefault = 5", "0.05 for 5%"),
         (b"[ovs_chain]\ntcp_floor 1", "line 2"),
         ("[ovs_chain]".encode("utf-16"), "save it as UTF-8"),
