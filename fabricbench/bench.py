@@ -16,6 +16,7 @@ from fabricbench.wording import number
 
 # Each further kind of traffic makes a round longer, so it adds to the budget.
 _BUDGET_SHARE_PER_LOAD = 0.2
+_STORED_PER_RUN, _MOST_STORED = 36, 12  # instances, beyond those that a verdict needs
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Question:
     at_most: bool = False
     estimator: Callable[[list[float]], Estimate] | None = None
     """Replaces the usual estimate from the samples."""
+
+    @property
+    def sides(self) -> list[Side]:
+        return [self.side, self.over] if self.over else [self.side]
 
 
 class Bench:
@@ -109,9 +114,12 @@ class Bench:
         checks: dict[Question, Check] = {}
         undecided, was_red = list(questions), False
         # Samples that an earlier test left are all used.
-        shared = min(self.trial.rounds(load) for load in loads)
+        shared = min(len(self.trial.rounds(each.load, each.sides)) for each in questions)
         for look in (each for each in looks if shared <= each <= pace.most_instances):
-            self._sample_up_to(look, [*also, *(question.load for question in undecided)])
+            # The first look is for other tests to share. Later ones need only the open questions.
+            needed = [side for question in undecided for side in question.sides]
+            sides = self.trial.sides if look == looks[0] else list(dict.fromkeys(needed))
+            self._sample_up_to(look, [*also, *(question.load for question in undecided)], sides)
             for question in undecided:
                 checks[question] = self._check(question, look, len(questions))
             undecided = [each for each in undecided if checks[each].verdict == "inconclusive"]
@@ -119,26 +127,29 @@ class Bench:
                 break
             # Once a check has failed the test is red, and the others get just one more look.
             was_red = any(check.verdict == "fail" for check in checks.values())
+        # A small run has the time to store a better baseline.
+        self._sample_up_to(
+            min(_MOST_STORED, _STORED_PER_RUN // self.lab.tests), also, self.trial.sides
+        )
         for load in (*loads, *also):
             self._record(load)
         self.lab.results.checks += checks.values()
         return list(checks.values())
 
-    def _sample_up_to(self, look: int, loads: Sequence[Load]) -> None:
-        while lacking := [load for load in dict.fromkeys(loads) if self.trial.rounds(load) < look]:
+    def _sample_up_to(self, look: int, loads: Sequence[Load], sides: list[Side]) -> None:
+        distinct = dict.fromkeys(loads)
+        while lacking := [load for load in distinct if len(self.trial.rounds(load, sides)) < look]:
             self._on_round()
-            self.trial.sample(lacking)
-
-    def _values(self, side: Side, load: Load, metric: str) -> list[float]:
-        return [reading.values[metric] for reading in self.trial.readings(side, load)]
+            self.trial.sample(lacking, sides)
 
     def _check(self, question: Question, look: int, questions: int) -> Check:
         load, metric = question.load, METRICS[question.metric]
         unit = metric.unit(self.lab.plan.site.clock)
-        samples = self._values(question.side, load, metric.name)[:look]
+        rounds = self.trial.rounds(load, question.sides)[:look]
+        samples = [each[question.side].values[metric.name] for each in rounds]
         detail = ""
         if question.over:
-            others = self._values(question.over, load, metric.name)[:look]
+            others = [each[question.over].values[metric.name] for each in rounds]
             both = (number(statistics.geometric_mean(each)) for each in (samples, others))
             detail = f"{' against '.join(both)} {unit}"
             samples = [ours / theirs for ours, theirs in zip(samples, others, strict=True)]
@@ -172,7 +183,7 @@ class Bench:
         for side in self.trial.sides:
             readings = self.trial.readings(side, load)
             for metric in load.metrics:
-                samples = self._values(side, load, metric.name)
+                samples = [reading.values[metric.name] for reading in readings]
                 measurement = Measurement(
                     test=self.test,
                     fabric=side.topology.name,

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,21 +26,22 @@ class Trial:
         self.instances: dict[Side, Instance] = {}
         self._stations = {side.station for side in sides}
         self._pace = pace
-        self._readings: dict[tuple[Side, Load], list[Reading]] = defaultdict(list)
+        self._rounds: dict[Load, list[dict[Side, Reading]]] = defaultdict(list)
         self._spent = False
 
-    def readings(self, side: Side, load: Load) -> list[Reading]:
-        return self._readings[side, load]
+    def rounds(self, load: Load, sides: Collection[Side]) -> list[dict[Side, Reading]]:
+        """Those in which all of `sides` took part."""
+        return [each for each in self._rounds[load] if all(side in each for side in sides)]
 
-    def rounds(self, load: Load) -> int:
-        return len(self.readings(self.sides[0], load))
+    def readings(self, side: Side, load: Load) -> list[Reading]:
+        return [each[side] for each in self.rounds(load, [side])]
 
     @property
     def has_samples(self) -> bool:
-        return any(self._readings.values())
+        return any(self._rounds.values())
 
-    def stand(self) -> None:
-        """Have an instance of each side up that has not been measured yet."""
+    def stand(self, sides: Collection[Side] = ()) -> None:
+        """Have an instance of each side, or of `sides`, up that has not been measured yet."""
         if self.instances and not self._spent:
             return
         if self.instances:
@@ -48,7 +49,8 @@ class Trial:
             self._reboot_guests()
         self._spent = True  # should the build fail half-way
         self.instances = {
-            side: side.station.new_instance(side.topology) for side in _shuffled(self.sides)
+            side: side.station.new_instance(side.topology)
+            for side in _shuffled(sides or self.sides)
         }
         build(list(self.instances.values()))
         reap(self._stations)
@@ -59,14 +61,14 @@ class Trial:
         kill(standing)
         reap(self._stations)
 
-    def check(self) -> None:
-        self.stand()
+    def check(self, sides: Collection[Side] = ()) -> None:
+        self.stand(sides)
         self._spent = True
         self._ask_all("check")
 
-    def sample(self, loads: Sequence[Load]) -> None:
+    def sample(self, loads: Sequence[Load], sides: Collection[Side] = ()) -> None:
         """One round. The instances stay up afterwards, so that a failure can be explained."""
-        self.check()
+        self.check(sides)
         early = [load for load in loads if load.probe in _SLOW_TO_START and load.form != "peak"]
         for load in early:
             self._ask_all("open_flow", load)
@@ -88,8 +90,7 @@ class Trial:
                 )
             found[load] = self._ask_all("close_flow", load)
         for load, readings in found.items():  # only whole rounds count
-            for side, reading in readings.items():
-                self.readings(side, load).append(reading)
+            self._rounds[load].append(readings)
 
     def settings(self) -> dict[Side, dict[str, str]]:
         return self._ask_all("settings")
@@ -108,7 +109,7 @@ class Trial:
             return self._ask_all(method, *arguments, seconds=seconds)
         return {
             side: self.instances[side].send(method, *arguments, traffic_seconds=seconds).result()
-            for side in _shuffled(self.sides)
+            for side in _shuffled(self.instances)
         }
 
     def _reboot_guests(self) -> None:
@@ -119,5 +120,5 @@ class Trial:
                 station.stop()
 
 
-def _shuffled(sides: list[Side]) -> list[Side]:
-    return random.sample(sides, len(sides))
+def _shuffled(sides: Collection[Side]) -> list[Side]:
+    return random.sample(list(sides), len(sides))

@@ -15,7 +15,7 @@ from fabricbench.selfcheck.resolution import smallest_tolerance
 
 def test_selfcheck_detects_what_it_injects(suite):
     sizes = ("--pairs=2", "--slow-pairs=2", "--long-run=4")
-    done = suite.call("selfcheck", *sizes, "--slowdown=80%", "--tolerance=45%")
+    done = suite.call("selfcheck", *sizes, "--slowdown=60%", "--tolerance=30%")
     assert done.returncode == 0, done.stdout
     for line in ("false-alarm rate: 0 of 2", "detection rate: 2 of 2", "smallest tolerance: "):
         assert line in done.stdout

@@ -3,3 +3,4 @@
 set -e
 [ "$FABRICBENCH_ROLE" = switch ] || exit 0
 ovs-vsctl set Open_vSwitch . other_config:flow-limit=0
+ovs-appctl upcall/set-flow-limit 0
