@@ -16,7 +16,7 @@ from fabricbench.wording import number
 
 # Each further kind of traffic makes a round longer, so it adds to the budget.
 _BUDGET_SHARE_PER_LOAD = 0.2
-_STORED_PER_RUN, _MOST_STORED = 36, 12  # instances, beyond those that a verdict needs
+_STORED_PER_RUN, _MOST_STORED = 36, 12  # instances
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class Bench:
     def stand(self) -> None:
         """Build the first instances, unless an earlier test has left samples to share."""
         if self.fabrics and not self.trial.has_samples:
-            self.trial.stand()
+            plan = self.lab.plan
+            is_lone = len(self.trial.sides) == 1 and not plan.site.kernel
+            self.trial.stand(with_spare=is_lone and plan.profile != "smoke")
 
     def instance(self, side: Side) -> Instance:
         self.trial.stand()
@@ -111,6 +113,8 @@ class Bench:
         loads = list(dict.fromkeys(question.load for question in questions))
         budget = pace.budget_seconds * (1 + _BUDGET_SHARE_PER_LOAD * (len(loads) - 1))
         deadline = time.monotonic() + budget
+        # A small run has the time to store a better baseline.
+        stored = dict.fromkeys(also, min(_MOST_STORED, max(1, _STORED_PER_RUN // self.lab.tests)))
         checks: dict[Question, Check] = {}
         undecided, was_red = list(questions), False
         # Samples that an earlier test left are all used.
@@ -119,7 +123,7 @@ class Bench:
             # The first look is for other tests to share. Later ones need only the open questions.
             needed = [side for question in undecided for side in question.sides]
             sides = self.trial.sides if look == looks[0] else list(dict.fromkeys(needed))
-            self._sample_up_to(look, [*also, *(question.load for question in undecided)], sides)
+            self._sample(stored | {each.load: look for each in undecided}, sides, along=also)
             for question in undecided:
                 checks[question] = self._check(question, look, len(questions))
             undecided = [each for each in undecided if checks[each].verdict == "inconclusive"]
@@ -127,18 +131,22 @@ class Bench:
                 break
             # Once a check has failed the test is red, and the others get just one more look.
             was_red = any(check.verdict == "fail" for check in checks.values())
-        # A small run has the time to store a better baseline.
-        self._sample_up_to(
-            min(_MOST_STORED, _STORED_PER_RUN // self.lab.tests), also, self.trial.sides
-        )
+        self._sample(stored, self.trial.sides)
         for load in (*loads, *also):
             self._record(load)
         self.lab.results.checks += checks.values()
         return list(checks.values())
 
-    def _sample_up_to(self, look: int, loads: Sequence[Load], sides: list[Side]) -> None:
-        distinct = dict.fromkeys(loads)
-        while lacking := [load for load in distinct if len(self.trial.rounds(load, sides)) < look]:
+    def _sample(
+        self, wanted: dict[Load, int], sides: list[Side], along: Sequence[Load] = ()
+    ) -> None:
+        """Until each load has its number of rounds. Those of `along` cause no round themselves."""
+        while True:
+            lacking = [
+                load for load, n in wanted.items() if len(self.trial.rounds(load, sides)) < n
+            ]
+            if not set(lacking) - set(along):
+                return
             self._on_round()
             self.trial.sample(lacking, sides)
 

@@ -19,12 +19,16 @@ class Side:
     station: Station
     topology: Topology
 
+    def new_instance(self) -> Instance:
+        return self.station.new_instance(self.topology)
+
 
 class Trial:
     def __init__(self, sides: Sequence[Side], pace: Pace) -> None:
         self.sides = list(sides)
         self.instances: dict[Side, Instance] = {}
         self._stations = {side.station for side in sides}
+        self._spares: list[Instance] = []
         self._pace = pace
         self._rounds: dict[Load, list[dict[Side, Reading]]] = defaultdict(list)
         self._spent = False
@@ -40,24 +44,29 @@ class Trial:
     def has_samples(self) -> bool:
         return any(self._rounds.values())
 
-    def stand(self, sides: Collection[Side] = ()) -> None:
-        """Have an instance of each side, or of `sides`, up that has not been measured yet."""
+    def stand(self, sides: Collection[Side] = (), with_spare: bool = False) -> None:
+        """Have an instance of each side, or of `sides`, up that has not been measured yet.
+
+        A build mostly waits, so a lone fabric's next instance can be built along, `with_spare`.
+        """
         if self.instances and not self._spent:
             return
         if self.instances:
             kill(list(self.instances.values()))
             self._reboot_guests()
         self._spent = True  # should the build fail half-way
-        self.instances = {
-            side: side.station.new_instance(side.topology)
-            for side in _shuffled(sides or self.sides)
-        }
-        build(list(self.instances.values()))
+        if self._spares and self._spares[0].station.is_running:
+            self.instances = {self.sides[0]: self._spares.pop()}
+        else:
+            self.instances = {side: side.new_instance() for side in _shuffled(sides or self.sides)}
+            self._spares = [self.sides[0].new_instance()] if with_spare else []
+            build([*self.instances.values(), *self._spares])
         reap(self._stations)
         self._spent = False
 
     def tear_down(self) -> None:
-        standing, self.instances = list(self.instances.values()), {}
+        standing = [*self.instances.values(), *self._spares]
+        self.instances, self._spares = {}, []
         kill(standing)
         reap(self._stations)
 

@@ -44,7 +44,7 @@ class Run:
         self.lab = Lab(config.stash[PLAN], self.folder / "logs", tests=len(items))
         results = self.lab.results
         results.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
-        results.command = list(map(str, config.invocation_params.args))
+        results.command = [str(argument) for argument in config.invocation_params.args]
         results.notes += notes
         results.charts += dict.fromkeys(
             Chart(experiment_of(item), *marker.args, **marker.kwargs)
