@@ -29,7 +29,7 @@ ONE_BRIDGE = Topology(
     receiver="right",
 )
 _FIRST_GUESS, _MOST_RULES = 1000, 50_000
-_SIZING_ROUNDS = (4, 6, 9)
+_SIZING_ROUNDS = (4, 9, 19)
 
 
 @dataclass(frozen=True)
