@@ -1,1 +1,9 @@
-pytest_plugins = ["fabricbench.plugin", "fixtures.ovs_chain", "fixtures.namespace_link"]
+pytest_plugins = [
+    "fabricbench.plugin",
+    "fixtures.ovs_chain",
+    "fixtures.namespace_link",
+    "fixtures.docker_network",
+    "fixtures.vm_wiring",
+    "fixtures.udp_sweep",
+    "fixtures.density",
+]

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabricbench import reasons, wording
-from fabricbench.bench import Fabric, Question, mean_counts
+from fabricbench.bench import Fabric, mean_counts
 from fabricbench.errors import BadInput, ClaimFailed
+from fabricbench.guest.machine import kvm_available
 from fabricbench.judge import Estimate, estimate_drifting
 from fabricbench.metrics import YARDSTICK, Load, Metric, Reading
+from fabricbench.question import Question
 from fabricbench.results import SUBJECT, Check, Measurement, Results
 from fabricbench.results_reader import load_results
 from fabricbench.site import Site
@@ -24,12 +26,14 @@ def load_baselines(paths: list[Path], site: Site) -> dict[str, Results]:
     baselines: dict[str, Results] = {}
     for path in paths:
         results = load_results(path)
-        if not any(each.form == "quiet" for each in results.measurements):
+        if not any(each.form == "quiet" or each.metric == "pdr" for each in results.measurements):
             raise BadInput(f"{path} holds no measurement to compare with")
         for key, ours in here.items():
             theirs = results.environment[SUBJECT].get(key)
             if theirs != ours:
                 raise BadInput(f"{path} is not comparable: its {key} is {theirs}, not {ours}")
+        if (vms := results.environment[SUBJECT].get("VMs")) and kvm_available() != ("KVM" in vms):
+            raise BadInput(f"{path} is not comparable: its VMs are {vms}, and these would not be")
         for name, other in baselines.items():
             if other.measurements == results.measurements:
                 raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
@@ -92,7 +96,7 @@ class _Past:
 
     @property
     def stored(self) -> list[Measurement]:
-        """From each baseline that has it, the fabric measured alone, as it is now."""
+        """From each baseline that has it. One with a yardstick is best, as there is one now."""
         load = self.load
         wanted = (
             self.fabric.topology.digest,
@@ -103,14 +107,15 @@ class _Past:
         )
         found = []
         for results in self.fabric.bench.lab.plan.baselines.values():
-            alone = {check.test for check in results.checks if check.kind in ("floor", "baseline")}
-            found += [
+            compared = {check.test for check in results.checks if check.kind == "against"}
+            same = [
                 each
                 for each in results.measurements
                 if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
-                and each.test in alone
+                and each.test not in compared
                 and each.value > 0
-            ][:1]
+            ]
+            found += sorted(same, key=lambda each: YARDSTICK not in each.counts)[:1]
         return found
 
     def estimate(self, samples: list[float]) -> Estimate:

@@ -2,20 +2,23 @@
 
 import statistics
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from fabricbench.judge import LOOKS, Estimate, estimate, judge
+from fabricbench.judge import LOOKS
 from fabricbench.lab import Lab
-from fabricbench.metrics import METRICS, Load, Reading
-from fabricbench.results import Check, Kind, Measurement
+from fabricbench.metrics import Load, Reading
+from fabricbench.pace import Pace
+from fabricbench.question import Question
+from fabricbench.results import Check, Measurement
 from fabricbench.station import Instance
-from fabricbench.topology import Topology
-from fabricbench.trial import Side, Trial
-from fabricbench.wording import number
+from fabricbench.topology import Container, Topology, VirtualMachine
+from fabricbench.topology.drawing import draw
+from fabricbench.trial import Cell, Side, Trial
 
 # Each further kind of traffic makes a round longer, so it adds to the budget.
 _BUDGET_SHARE_PER_LOAD = 0.2
+_BUDGETS_IF_HEAVY = 3
 _STORED_PER_RUN, _MOST_STORED = 36, 12  # instances
 
 
@@ -36,36 +39,26 @@ class Fabric:
         return self.topology.name + (f", {self.streams} streams" if self.streams > 1 else "")
 
     def run(self, node: str, *argv: str) -> str:
-        """Run a command in one namespace of the instance that the next sample will use."""
+        """Run a command in one node of the instance that the next sample will use."""
         return self.bench.instance(self.side).run(node, *argv)
-
-
-@dataclass(frozen=True)
-class Question:
-    """Is a metric of `side`, or its ratio to that of `over`, within a limit?"""
-
-    kind: Kind
-    subject: str
-    metric: str
-    load: Load
-    side: Side
-    limit: float
-    over: Side | None = None
-    at_most: bool = False
-    estimator: Callable[[list[float]], Estimate] | None = None
-    """Replaces the usual estimate from the samples."""
-
-    @property
-    def sides(self) -> list[Side]:
-        return [self.side, self.over] if self.over else [self.side]
 
 
 class Bench:
     """All fabrics of one test are built together and measured in alternation."""
 
-    def __init__(self, lab: Lab, test: str, on_round: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        lab: Lab,
+        test: str,
+        on_round: Callable[[], None] = lambda: None,
+        probes: Sequence[str] = ("tcp",),
+        pace: Pace | None = None,
+    ) -> None:
         self.lab = lab
         self.test = test
+        self.probes = probes
+        """The metrics of this test: those asked for, or else its own."""
+        self.pace = pace or lab.pace
         self.fabrics: list[Fabric] = []
         self._on_round = on_round
         self._trial: Trial | None = None
@@ -80,18 +73,23 @@ class Bench:
         if not self._trial:
             topologies = dict.fromkeys(fabric.topology for fabric in self.fabrics)
             sides = (Side(station, each) for each in topologies for station in self.lab.stations)
-            self._trial = self.lab.trial(tuple(sides))
+            self._trial = self.lab.trial(tuple(sides), self.pace)
         return self._trial
+
+    @property
+    def proves_traffic_only(self) -> bool:
+        return self.lab.plan.profile == "smoke"
 
     def stand(self) -> None:
         """Build the first instances, unless an earlier test has left samples to share."""
-        if self.fabrics and not self.trial.has_samples:
-            plan = self.lab.plan
-            is_lone = len(self.trial.sides) == 1 and not plan.site.kernel
-            self.trial.stand(with_spare=is_lone and plan.profile != "smoke")
+        if self.fabrics and not self.trial.has_carried_traffic:
+            is_lone = len(self.trial.sides) == 1 and not self.lab.plan.site.kernel
+            self.trial.stand(
+                with_spare=is_lone and not (self.proves_traffic_only or self._is_heavy)
+            )
 
     def instance(self, side: Side) -> Instance:
-        self.trial.stand()
+        self.trial.stand(next(batch for batch in self.trial.batches() if side in batch))
         return self.trial.instances[side]
 
     def close(self) -> None:
@@ -106,95 +104,85 @@ class Bench:
 
         The loads of `also` are measured along, to be stored, and not judged.
         """
-        if self.lab.plan.profile == "smoke":
-            self.trial.check()
+        if self.proves_traffic_only:
+            if not self.trial.has_carried_traffic:
+                self.trial.check()
             return []
-        pace = self.lab.pace
-        loads = list(dict.fromkeys(question.load for question in questions))
-        budget = pace.budget_seconds * (1 + _BUDGET_SHARE_PER_LOAD * (len(loads) - 1))
-        deadline = time.monotonic() + budget
+        pace, trial = self.pace, self.trial
+        cells = [cell for question in questions for cell in question.cells]
+        deadline = time.monotonic() + self._budget(len({load for _, load in cells}))
+        looks = sorted({max(each, pace.least_instances) for each in looks})
         # A small run has the time to store a better baseline.
-        stored = dict.fromkeys(also, min(_MOST_STORED, max(1, _STORED_PER_RUN // self.lab.tests)))
+        stored = min(_MOST_STORED, _STORED_PER_RUN // self.lab.tests)
+        stored = 1 if self._is_heavy else max(1, stored)
         checks: dict[Question, Check] = {}
         undecided, was_red = list(questions), False
         # Samples that an earlier test left are all used.
-        shared = min(len(self.trial.rounds(each.load, each.sides)) for each in questions)
-        for look in (each for each in looks if shared <= each <= pace.most_instances):
+        shared = min(len(trial.rounds(each.cells)) for each in questions)
+        for look in (each for each in looks if min(shared, looks[-1]) <= each):
             # The first look is for other tests to share. Later ones need only the open questions.
-            needed = [side for question in undecided for side in question.sides]
-            sides = self.trial.sides if look == looks[0] else list(dict.fromkeys(needed))
-            self._sample(stored | {each.load: look for each in undecided}, sides, along=also)
-            for question in undecided:
-                checks[question] = self._check(question, look, len(questions))
+            wanted = [each.cells for each in undecided]
+            self._sample(wanted, look, look == looks[0], dict.fromkeys(also, stored))
+            for each in undecided:
+                rounds, sharing = trial.rounds(each.cells)[:look], self.lab.tests * len(questions)
+                checks[each] = each.answer(self.test, rounds, pace.least_spread, sharing)
             undecided = [each for each in undecided if checks[each].verdict == "inconclusive"]
             if not undecided or was_red or time.monotonic() > deadline:
                 break
+            if look >= pace.most_instances:
+                break
             # Once a check has failed the test is red, and the others get just one more look.
             was_red = any(check.verdict == "fail" for check in checks.values())
-        self._sample(stored, self.trial.sides)
-        for load in (*loads, *also):
-            self._record(load)
+        kept = [(question.side, load) for question in questions for load in also]
+        self._sample([[cell] for cell in kept], stored, is_wide=True, along={})
+        self._record([*cells, *kept])
         self.lab.results.checks += checks.values()
         return list(checks.values())
 
+    def collect(self, cells: Sequence[Cell], instances: int) -> list[list[Reading]]:
+        """The readings of each cell from at least so many instances, recorded and not judged."""
+        self._sample([cells], max(instances, self.pace.least_instances), is_wide=False, along={})
+        self._record(cells)
+        return [self.trial.readings(*cell) for cell in cells]
+
+    @property
+    def _is_heavy(self) -> bool:
+        """Whether a round takes many seconds to build."""
+        topologies = [fabric.topology for fabric in self.fabrics]
+        return any(t.every(VirtualMachine) or t.every(Container) or t.counted for t in topologies)
+
+    def _budget(self, loads: int) -> float:
+        budgets = len(self.trial.batches()) * (_BUDGETS_IF_HEAVY if self._is_heavy else 1)
+        return self.pace.budget_seconds * budgets * (1 + _BUDGET_SHARE_PER_LOAD * (loads - 1))
+
     def _sample(
-        self, wanted: dict[Load, int], sides: list[Side], along: Sequence[Load] = ()
+        self, wanted: Sequence[Sequence[Cell]], rounds: int, is_wide: bool, along: dict[Load, int]
     ) -> None:
-        """Until each load has its number of rounds. Those of `along` cause no round themselves."""
-        while True:
-            lacking = [
-                load for load, n in wanted.items() if len(self.trial.rounds(load, sides)) < n
-            ]
-            if not set(lacking) - set(along):
-                return
+        """Until each group of cells has been in so many rounds. `along` causes no round itself.
+
+        A wide round has every fabric of the test, and every path that they all name.
+        """
+        trial = self.trial
+        while cells := [c for group in wanted if len(trial.rounds(group)) < rounds for c in group]:
+            sides = trial.sides if is_wide else list(dict.fromkeys(side for side, _ in cells))
+            loads = [load for _, load in cells]
+            loads += [each for each, n in along.items() if len(trial.readings(sides[0], each)) < n]
             self._on_round()
-            self.trial.sample(lacking, sides)
+            trial.sample(
+                list(dict.fromkeys(_on_all_paths(loads, sides) if is_wide else loads)), sides
+            )
 
-    def _check(self, question: Question, look: int, questions: int) -> Check:
-        load, metric = question.load, METRICS[question.metric]
-        unit = metric.unit(self.lab.plan.site.clock)
-        rounds = self.trial.rounds(load, question.sides)[:look]
-        samples = [each[question.side].values[metric.name] for each in rounds]
-        detail = ""
-        if question.over:
-            others = [each[question.over].values[metric.name] for each in rounds]
-            both = (number(statistics.geometric_mean(each)) for each in (samples, others))
-            detail = f"{' against '.join(both)} {unit}"
-            samples = [ours / theirs for ours, theirs in zip(samples, others, strict=True)]
-            if question.kind == "against" and not metric.higher_is_better:
-                samples = [1 / ratio for ratio in samples]
-        if question.estimator:
-            found = question.estimator(samples)
-        else:
-            found = estimate(samples, self.lab.pace.least_spread)
-        judgement = judge(found, question.limit, self.lab.tests * questions, question.at_most)
-        return Check(
-            test=self.test,
-            kind=question.kind,
-            metric=metric.name,
-            value=judgement.value,
-            interval=judgement.interval,
-            limit=float(question.limit),
-            verdict=judgement.verdict,
-            subject=question.subject,
-            unit=unit if question.kind == "floor" else "",
-            form=load.form,
-            direction=load.direction,
-            instances=look,
-            at_most=question.at_most,
-            provisional=getattr(question.limit, "provisional", False),
-            source=getattr(question.limit, "source", None),
-            detail=detail,
-        )
-
-    def _record(self, load: Load) -> None:
-        for side in self.trial.sides:
-            readings = self.trial.readings(side, load)
+    def _record(self, cells: Iterable[Cell]) -> None:
+        results = self.lab.results
+        for side, load in dict.fromkeys(cells):
+            readings, topology = self.trial.readings(side, load), side.topology
+            if topology.digest not in results.fabrics:
+                results.fabrics[topology.digest] = draw(topology)
             for metric in load.metrics:
                 samples = [reading.values[metric.name] for reading in readings]
                 measurement = Measurement(
                     test=self.test,
-                    fabric=side.topology.name,
+                    fabric=topology.name,
                     metric=metric.name,
                     unit=metric.unit(side.station.site.clock),
                     value=statistics.geometric_mean(samples),
@@ -203,13 +191,21 @@ class Bench:
                     direction=load.direction,
                     streams=load.streams,
                     site=side.station.name,
-                    topology=side.topology.digest,
+                    topology=topology.digest,
                     counts=mean_counts(readings),
                     settings=readings[0].settings,
+                    offered=load.rate,
+                    inventory=self.trial.inventories.get(side, {}),
                 )
-                self.lab.results.measurements.append(measurement)
+                results.measurements.append(measurement)
 
 
 def mean_counts(readings: list[Reading]) -> dict[str, float]:
-    names = readings[0].counts
+    names = [name for name in readings[0].counts if all(name in each.counts for each in readings)]
     return {name: statistics.fmean(each.counts[name] for each in readings) for name in names}
+
+
+def _on_all_paths(loads: list[Load], sides: Collection[Side]) -> list[Load]:
+    named = set.intersection(*({path.name for path in side.topology.paths} for side in sides))
+    siblings = (replace(k, direction=name) for k in loads if k.direction in named for name in named)
+    return [*loads, *siblings]

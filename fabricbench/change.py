@@ -2,9 +2,10 @@
 
 from fabricbench import reasons
 from fabricbench.baseline import compare_with_baselines
-from fabricbench.bench import Fabric, Question, mean_counts
+from fabricbench.bench import Fabric, mean_counts
 from fabricbench.claims import measure, uphold
 from fabricbench.metrics import Load
+from fabricbench.question import Question
 from fabricbench.results import Check
 from fabricbench.station import Station
 from fabricbench.trial import Side
@@ -15,8 +16,8 @@ def is_no_slower(fabric: Fabric) -> bool:
     lab = fabric.bench.lab
     figures = [
         measure(fabric, probe, direction)
-        for probe in lab.plan.probes
-        for direction in lab.plan.directions
+        for probe in fabric.bench.probes
+        for direction in fabric.topology.directions(lab.plan.directions)
     ]
     loads = [figure.load("quiet") for figure in figures]
     if not lab.reference:
@@ -36,7 +37,8 @@ def compare_sites(fabric: Fabric, reference: Station, loads: list[Load]) -> list
             load=load,
             side=ours,
             limit=bench.lab.plan.limit_of_change(metric.name, load),
-            over=theirs,
+            over=(theirs, load),
+            as_speed=True,
         )
         for load in loads
         for metric in load.metrics

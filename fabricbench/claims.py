@@ -3,13 +3,16 @@
 A claim samples when it is compared. It is true if it passes, and raises otherwise.
 """
 
+import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fabricbench import wording
-from fabricbench.bench import Bench, Fabric, Question
+from fabricbench.bench import Bench, Fabric
 from fabricbench.errors import ClaimFailed, Inconclusive
-from fabricbench.judge import PEAK_LOOKS, estimate_peak
+from fabricbench.judge import LOOKS, PEAK_LOOKS, PEAK_SPREAD, estimate_peak
 from fabricbench.metrics import METRICS, Direction, Form, Load
+from fabricbench.question import Question
 from fabricbench.results import Check
 
 
@@ -20,8 +23,9 @@ class Figure:
     direction: Direction
 
     def load(self, form: Form) -> Load:
-        probe = METRICS[self.metric].probe
-        return Load(probe, form, self.direction, self.fabric.streams if probe == "tcp" else 1)
+        metric = METRICS[self.metric]
+        streams = self.fabric.streams if metric.probe == "tcp" else 1
+        return Load(metric.probe, form if metric.has_flow else "peak", self.direction, streams)
 
     def reaches(self, limit: float) -> bool:
         """The peak is no worse than `limit`: no lower for a rate, no higher for a latency."""
@@ -42,8 +46,8 @@ class Figure:
         return uphold(bench, bench.decide([peak], also=[question.load], looks=PEAK_LOOKS))
 
     def __truediv__(self, other: "Figure") -> "Ratio":
-        if (self.metric, self.load("quiet")) != (other.metric, other.load("quiet")):
-            raise ValueError("a ratio needs the same metric, direction and streams on both sides")
+        if self.metric != other.metric or self.fabric.streams != other.fabric.streams:
+            raise ValueError("a ratio needs the same metric and streams on both sides")
         return Ratio(self, other)
 
 
@@ -51,36 +55,72 @@ class Figure:
 class Ratio:
     top: Figure
     bottom: Figure
+    published: float | None = None
+    form: Form = "quiet"
+
+    def beside(self, published: float | None) -> "Ratio":
+        """Show a published value of this ratio in the report. It is never a limit."""
+        return replace(self, published=published)
+
+    def of_peaks(self) -> "Ratio":
+        """Coarse, but from samples that floors have already taken: enough to see a collapse."""
+        return replace(self, form="peak")
 
     def __ge__(self, limit: float) -> bool:
-        return self._holds(limit, at_most=False)
+        return _decide(self.top.fabric.bench, [self.question(limit)])
 
     def __le__(self, limit: float) -> bool:
-        return self._holds(limit, at_most=True)
+        return _decide(self.top.fabric.bench, [replace(self.question(limit), at_most=True)])
 
-    def _holds(self, limit: float, at_most: bool) -> bool:
-        top, bottom = self.top.fabric, self.bottom.fabric
-        question = Question(
+    def within(self, share: float) -> bool:
+        """Each figure is at least `share` of the other."""
+        both = [self.question(share), Ratio(self.bottom, self.top, form=self.form).question(share)]
+        return _decide(self.top.fabric.bench, both)
+
+    def question(self, limit: float) -> Question:
+        top, bottom, load = self.top, self.bottom, self.top.load(self.form)
+        other = bottom.fabric.topology.name
+        if top.direction != bottom.direction:
+            other = (
+                bottom.direction if top.fabric == bottom.fabric else f"{other} {bottom.direction}"
+            )
+        of_two_peaks = partial(estimate_peak, spread=math.sqrt(2) * PEAK_SPREAD)
+        return Question(
             kind="ratio",
-            subject=f"{top.name} / {bottom.topology.name}",
-            metric=self.top.metric,
-            load=self.top.load("quiet"),
-            side=top.side,
+            subject=f"{top.fabric.name} / {other}",
+            metric=top.metric,
+            load=load,
+            side=top.fabric.side,
             limit=limit,
-            over=bottom.side,
-            at_most=at_most,
+            over=(bottom.fabric.side, bottom.load(self.form)),
+            estimator=of_two_peaks if load.form == "peak" else None,
+            published=self.published,
         )
-        return uphold(top.bench, top.bench.decide([question]))
 
 
 def measure(fabric: Fabric, metric: str, direction: Direction = "forward") -> Figure:
     if metric not in METRICS:
         raise ValueError(f"there is no metric {metric!r}; the metrics are {', '.join(METRICS)}")
+    fabric.topology.path(direction)
     return Figure(fabric, metric, direction)
 
 
 def throughput(fabric: Fabric, direction: Direction = "forward") -> Figure:
     return measure(fabric, "tcp", direction)
+
+
+def keeps(share: float, *ratios: Ratio) -> bool:
+    """In each ratio, the top keeps `share` of the bottom's speed; for a latency, it is turned over.
+
+    They are judged on the same instances.
+    """
+    questions = [replace(ratio.question(share), as_speed=True) for ratio in ratios]
+    return _decide(ratios[0].top.fabric.bench, questions)
+
+
+def _decide(bench: Bench, questions: list[Question]) -> bool:
+    are_peaks = all(question.load.form == "peak" for question in questions)
+    return uphold(bench, bench.decide(questions, looks=PEAK_LOOKS if are_peaks else LOOKS))
 
 
 def uphold(bench: Bench, checks: list[Check]) -> bool:

@@ -59,8 +59,8 @@ def estimate(samples: Sequence[float], least_spread: float) -> Estimate:
     return Estimate(statistics.fmean(logs), spread / math.sqrt(len(logs)), len(logs) - 1)
 
 
-def estimate_peak(samples: Sequence[float]) -> Estimate:
-    assumed = replace(estimate(samples, PEAK_SPREAD), freedom=math.inf)
+def estimate_peak(samples: Sequence[float], spread: float = PEAK_SPREAD) -> Estimate:
+    assumed = replace(estimate(samples, spread), freedom=math.inf)
     # With more runs, their own spread may show that this machine is steadier than that.
     return assumed if len(samples) < LOOKS[2] else estimate(samples, 0.01)
 

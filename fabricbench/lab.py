@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fabricbench.pace import pace_for
+from fabricbench.pace import Pace, pace_for
 from fabricbench.plan import Plan
 from fabricbench.results import REFERENCE, SUBJECT, Results
 from fabricbench.station import Station
@@ -16,20 +16,23 @@ class Lab:
         """How many tests share the run's false-alarm rate."""
         self.pace = pace_for(plan.profile, plan.site)
         self.results = Results(profile=plan.profile)
-        self.subject = Station(SUBJECT, plan.site, logs)
+        # What is reused is not replicated, and would keep what a tune script did to it.
+        self.subject = Station(
+            SUBJECT, plan.site, logs, reuses=not (plan.reference or plan.site.tune)
+        )
         self.reference = Station(REFERENCE, plan.reference, logs) if plan.reference else None
         self.stations = [station for station in (self.subject, self.reference) if station]
         for station in self.stations:
             self.results.environment[station.name] = station.environment
         self._trials: dict[tuple[Side, ...], Trial] = {}
 
-    def trial(self, sides: tuple[Side, ...]) -> Trial:
+    def trial(self, sides: tuple[Side, ...], pace: Pace) -> Trial:
         """Tests about the same fabrics share their samples."""
-        return self._trials.setdefault(sides, Trial(sides, self.pace))
+        return self._trials.setdefault(sides, Trial(sides, pace))
 
     def forget_samples(self) -> None:
         self._trials.clear()
 
     def close(self) -> None:
         for station in self.stations:
-            station.stop()
+            station.close()

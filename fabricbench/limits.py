@@ -15,6 +15,8 @@ from fabricbench.site import Regime
 
 _Key = tuple[str, ...]
 _PROVISIONAL = "provisional"
+_SHARED = "floors"
+"""The section for what an experiment does not state itself."""
 _FRACTIONS = ("tolerance", "baseline")
 
 
@@ -30,7 +32,7 @@ class Limit(float):
         return limit
 
     def scaled(self, factor: float) -> "Limit":
-        return Limit(self * factor, replace(self.source, slope=factor), self.provisional)
+        return Limit(self * factor, replace(self.source, slope=float(factor)), self.provisional)
 
     def rate_after(self, steps: int) -> "Limit":
         """The share of a rate that is left if each of `steps` adds this share of the time."""
@@ -51,7 +53,8 @@ class Limits:
 
     def get(self, name: str) -> Limit | None:
         for table in self._files:
-            for key in ((self._section, self._regime, name), (self._section, name)):
+            sections = (self._section, _SHARED)
+            for key in (k for each in sections for k in ((each, self._regime, name), (each, name))):
                 if key in table:
                     value, provisional = table[key]
                     return Limit(
@@ -86,6 +89,9 @@ def load_limits(defaults: Path, overrides: Path | None, regime: Regime) -> Limit
     files = [_read(defaults, None)]
     if overrides:
         generic = {(key[0], key[-1]) for key in files[0]}
+        shared = {name for section, name in generic if section == _SHARED}
+        experiments = {section for section, _ in generic} - set(_FRACTIONS)
+        generic |= {(section, name) for section in experiments for name in shared}
         by_regime = {(first, each, last) for first, last in generic for each in get_args(Regime)}
         files.insert(0, _read(overrides, {*generic, *by_regime}))
     return Limits(tuple(files), regime)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,9 @@ Choice = TypeVar("Choice", bound=str)
 
 _RANGE_MARK = re.compile(r"\s*(?:\.\.\.?|[-\u2010-\u2015\u2212\u2026])\s*")  # dots, or any dash
 _SEPARATOR = re.compile(r"[,;\s]+")
+_RATE_UNIT = re.compile(r"\s*([kKmMgG])(?:bits?(?:/s(?:ec)?)?|bps|b/s|b)?")
+_GIGABITS = {"K": Decimal("1e-6"), "M": Decimal("1e-3"), "G": Decimal(1)}
+_SLOWEST, _FASTEST = Decimal("1e-4"), Decimal(1000)
 
 
 def _items(text: str) -> list[str]:
@@ -38,6 +42,46 @@ def read_counts(option: str, text: str, most: int) -> list[int]:
     if not counts:
         raise refuse("it is empty")
     return sorted(counts)
+
+
+def read_count(option: str, text: str, most: int) -> int:
+    if not re.fullmatch(r"\s*[0-9]{1,18}\s*", text) or not 1 <= int(text) <= most:
+        raise BadInput(f"{option}={text!r}: write one whole number from 1 to {most}")
+    return int(text)
+
+
+def read_rates(option: str, text: str, most: int) -> list[float]:
+    """Rates such as `100M,1G` and ranges such as `0.5G-6G:0.5G`, in Gbit/s and rising order."""
+
+    def refuse(cause: str) -> BadInput:
+        return BadInput(f"{option}={text!r}: {cause}; write rates as 100M,1G or 0.5G-6G:0.5G")
+
+    def rate(written: str) -> Decimal:
+        parts = re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,9})([kKmMgG])", written)
+        if not parts:
+            raise refuse(f"{written!r} is not a number with K, M or G")
+        value = Decimal(parts[1]) * _GIGABITS[parts[2].upper()]
+        if not _SLOWEST <= value <= _FASTEST:
+            raise refuse(f"{written} is not between 100K and 1000G")
+        return value
+
+    rates: set[Decimal] = set()
+    tidy = _RATE_UNIT.sub(r"\1", re.sub(r"\s*:\s*", ":", _RANGE_MARK.sub("-", text)))
+    for item in _items(tidy):
+        if "-" not in item and ":" not in item:
+            rates.add(rate(item))
+        elif grid := re.fullmatch(r"([^-:]+)-([^-:]+):([^-:]+)", item):
+            first, last, step = map(rate, grid.groups())
+            if first > last:
+                raise refuse(f"{item} runs backwards")
+            rates.update(first + n * step for n in range(min(most, int((last - first) / step)) + 1))
+        else:
+            raise refuse(f"{item!r} is not FIRST-LAST:STEP")
+        if len(rates) > most:
+            raise refuse(f"that is more than {most} points")
+    if not rates:
+        raise refuse("it is empty")
+    return sorted(map(float, rates))
 
 
 def read_choices(option: str, text: str, choices: Sequence[Choice]) -> list[Choice]:

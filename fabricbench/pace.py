@@ -1,12 +1,14 @@
 """How long each kind of measurement runs, for each profile and clock."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from fabricbench.judge import LOOKS
-from fabricbench.metrics import Load
+from fabricbench.metrics import Length, Load
 from fabricbench.site import Site
+from fabricbench.topology import Topology, VirtualMachine
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
@@ -21,22 +23,34 @@ class Slicing:
 
 @dataclass(frozen=True)
 class Pace:
-    peak_seconds: int = 1
+    peak: Length = field(default_factory=Length)
     short: Slicing = Slicing(16, 0.008, 0.002)
     """The shorter the turns, the less of a machine's changes of speed falls between them."""
     long: Slicing = Slicing(6, 0.04, 0.008)
     """For flows that take longer to get going, and for latency, whose tail a pause disturbs."""
+    with_vms: Slicing = Slicing(3, 0.15, 0.03)
+    """A VM takes milliseconds to say how far its flow has come, or to be resumed."""
     repeats: int = 1
     least_spread: float = 0.015
     """Instances are never taken to agree better than this: a slow one may be yet to come."""
     budget_seconds: float = 40
     """A test starts no further look after this long."""
+    least_instances: int = 2
     most_instances: int = LOOKS[-1]
 
-    def slicing(self, load: Load) -> Slicing:
-        is_short = load.form == "quiet" and load.streams == 1 and load.probe != "latency"
-        chosen = self.short if is_short else self.long
+    def slicing(self, load: Load, topologies: Collection[Topology]) -> Slicing:
+        chosen = self.short if load.is_one_quiet_flow and load.probe != "latency" else self.long
+        if any(each.needs_all_cores or each.bystanders for each in topologies):
+            chosen = self.long
+        if any(each.every(VirtualMachine) for each in topologies):
+            chosen = self.with_vms
         return replace(chosen, count=chosen.count * self.repeats)
+
+    def as_published(
+        self, seconds: int = 10, size: int | None = None, instances: int = 2
+    ) -> "Pace":
+        peak = Length(seconds, size, offer_seconds=seconds)
+        return replace(self, peak=peak, least_instances=min(instances, self.most_instances))
 
 
 def pace_for(profile: Profile, site: Site) -> Pace:
@@ -45,6 +59,7 @@ def pace_for(profile: Profile, site: Site) -> Pace:
         # A budget in seconds would make the verdict depend on the neighbours after all.
         slicing = Slicing(7, 0.01, 0.002)
         pace = Pace(
+            peak=Length(offer_seconds=0.05),
             short=slicing,
             long=slicing,
             least_spread=0.004,
@@ -54,5 +69,5 @@ def pace_for(profile: Profile, site: Site) -> Pace:
     elif site.kernel:
         pace = replace(pace, budget_seconds=600)  # every instance of a comparison is a new boot
     if profile == "published":
-        pace = replace(pace, peak_seconds=10, repeats=4, budget_seconds=10 * pace.budget_seconds)
+        pace = replace(pace.as_published(), repeats=4, budget_seconds=10 * pace.budget_seconds)
     return pace

@@ -13,7 +13,8 @@ from fabricbench.site import Site
 class Plan:
     site: Site
     limits: Limits
-    probes: tuple[str, ...] = ("tcp",)
+    probes: tuple[str, ...] = ()
+    """Those that were asked for. With none, each experiment takes its own."""
     directions: tuple[Direction, ...] = ("forward",)
     profile: Profile = "quick"
     reference: Site | None = None

@@ -1,5 +1,6 @@
 """Find the programs that fabrics need, or say how to get them."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -15,8 +16,12 @@ SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbi
 _PACKAGES = {
     "busybox": "busybox-static",
     "depmod": "kmod",
+    "dockerd": "docker.io",
     "dpkg-deb": "dpkg",
     "iptables-legacy-save": "iptables",
+    "iptables-restore": "iptables",
+    "iptables-save": "iptables",
+    "ldd": "libc-bin",
     "modprobe": "kmod",
     "nft": "nftables",
     "ovs-vswitchd": "openvswitch-switch",
@@ -38,6 +43,18 @@ def require(program: str) -> str:
             f"{program} is not installed: use ./run, or `apt-get install {package}`"
         )
     return found
+
+
+def require_binding(module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise MissingPrerequisite(
+            f"Python's {module} is not installed: use ./run, or `pip install fabricbench[{extra}]`"
+        )
+
+
+def dying_with_us(*argv: str) -> list[str]:
+    """The command, killed when the thread that starts it ends."""
+    return [require("setpriv"), "--pdeathsig", "KILL", *argv]
 
 
 def output_of(name: str, *arguments: str | Path) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from fabricbench.judge import Verdict
 from fabricbench.metrics import Direction, Form
+from fabricbench.topology.drawing import Drawing
 
 FORMAT = 1
 SUBJECT, REFERENCE = "subject", "reference"
@@ -31,6 +32,10 @@ class Measurement:
     """The digest of the topology."""
     counts: dict[str, float] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
+    offered: float | None = None
+    """The rate that was asked for, in a sweep."""
+    inventory: dict[str, int] = field(default_factory=dict)
+    machine: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,11 @@ class Check:
     source: Source | None = None
     detail: str = ""
     reasons: list[str] = field(default_factory=list)
+    fabric: str = ""
+    """The name of the topology; in a ratio, of the one on top."""
+    published: float | None = None
+    """The same ratio in a published study. It is context, never a limit."""
+    machine: str = ""
 
     @property
     def is_improvement(self) -> bool:
@@ -86,16 +96,30 @@ class Ending:
     parameters: dict[str, Any]
     outcome: Outcome
     message: str = ""
+    machine: str = ""
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Peak rates of an experiment against one of its tests' parameters."""
+    """The figures of one test function against one of its parameters."""
 
     experiment: str
     title: str
     x: str
     series: str | None = None
+    count: str | None = None
+    """Draw this count of the measurements, such as `rtt_us`, and not the checks' values."""
+    fabrics: tuple[str, ...] = ()
+    """For an `x` of `offered`: the fabrics whose sweeps are drawn together."""
+    function: str = ""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What an experiment has to say about its own figures."""
+
+    experiment: str
+    text: str
 
 
 @dataclass
@@ -112,9 +136,23 @@ class Results:
     tests: list[Ending] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    fabrics: dict[str, Drawing] = field(default_factory=dict)
+    """By the digests of their topologies."""
+    machines: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
+    """In a run that was spread over a fleet, the `environment` of each machine."""
+
+    def remark(self, experiment: str, text: str) -> None:
+        if Remark(experiment, text) not in self.remarks:
+            self.remarks.append(Remark(experiment, text))
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=1, allow_nan=False)
+
+
+def function_of(test: str) -> str:
+    """A test's id without its parameters."""
+    return test.partition("[")[0]
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -23,6 +23,10 @@ class Site:
     """A kernel to boot in a guest; by default the running one."""
     clock: Clock = "wall"
     emulated: bool = False
+    vpp: Path | None = None
+    """Prefix of the VPP to use; by default the installed one."""
+    vm_kernel: Kernel | None = None
+    """The kernel of the VMs in a fabric; by default one that the machine has."""
 
     @property
     def regime(self) -> Regime:

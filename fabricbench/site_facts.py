@@ -8,6 +8,8 @@ from pyroute2 import GenericNetlinkSocket, NetlinkError
 
 from fabricbench.site import Datapath, Site
 
+DATAPATH_CHOICES = ("auto", "kernel", "userspace")
+
 
 def cpu_of(site: Site) -> str:
     """An emulated CPU is the same on any machine, as long as only its instructions count."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fabricbench.errors import MissingPrerequisite
-from fabricbench.programs import require
+from fabricbench.programs import dying_with_us, require
 
 _PACKAGE_PARENT = Path(__file__).parent.parent
 AGENT = ["env", f"PYTHONPATH={_PACKAGE_PARENT}", sys.executable, "-P", "-m", "fabricbench.agent"]
@@ -43,7 +43,7 @@ class LocalTransport:
         self.channel, theirs = socket.socketpair()
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
-                [require("setpriv"), "--pdeathsig", "KILL", *unshare, *AGENT],
+                dying_with_us(*unshare, *AGENT),
                 stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,

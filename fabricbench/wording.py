@@ -19,7 +19,7 @@ def with_unit(value: float, unit: str) -> str:
 def traffic(metric: str, form: str, direction: str) -> str:
     """Such as `tcp unconstrained, reverse`. The usual form and direction go unsaid."""
     name = f"{metric} {form}" if form == "unconstrained" else metric
-    return name + (", reverse" if direction == "reverse" else "")
+    return name if direction == "forward" else f"{name}, {direction}"
 
 
 def interval(check: Check) -> str:

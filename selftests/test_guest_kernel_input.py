@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from fabricbench import programs
+from fabricbench import cache, programs
 from fabricbench.errors import BadInput, MissingPrerequisite
-from fabricbench.guest import cache, kernel, machine
+from fabricbench.guest import kernel, machine
 from fabricbench.guest.kernel import find_kernel
 from fabricbench.guest.modules import NEEDED_MODULES
 
@@ -208,7 +208,7 @@ class TestRefused:
 
 def test_what_a_killed_unpacking_left_is_removed_and_not_trusted(cache_folder):
     leftover = write(cache_folder / "key.partial-abc/content/half")
-    folder = cache.cached_folder("key", lambda folder: write(folder / "whole"))
+    folder = cache.cached_folder("kernels", "key", lambda folder: write(folder / "whole"))
     assert [file.name for file in folder.iterdir()] == ["whole"]
     assert not leftover.exists()
 

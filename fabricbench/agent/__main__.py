@@ -5,12 +5,15 @@ Forking from here pays for the imports once. The channel is descriptor 0, and it
 
 import gc
 import os
+import resource
 from multiprocessing.connection import Connection, wait
 
 from fabricbench.agent import environment
 from fabricbench.agent.messages import Reply, Request, answer
 from fabricbench.agent.sandbox import Sandbox
 from fabricbench.errors import FabricError
+
+_MOST_FILES = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
 
 
 class SiteServer:
@@ -75,5 +78,7 @@ class SiteServer:
 
 
 if __name__ == "__main__":
+    # A large fabric has several descriptors for each of its namespaces.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_FILES, _MOST_FILES))
     gc.freeze()  # the collector would otherwise copy every page in each sandbox
     SiteServer(Connection(os.dup(0))).serve()

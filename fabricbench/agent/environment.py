@@ -9,7 +9,7 @@ import subprocess
 from fabricbench.programs import SEARCH_PATH
 from fabricbench.site import Site
 
-_VERSION_FLAGS = {"iperf3": "--version", "iperf": "--version", "sockperf": "--version"}
+_VERSION_FLAGS = dict.fromkeys(("iperf3", "iperf", "sockperf"), "--version") | {"nuttcp": "-V"}
 
 
 def describe(site: Site) -> dict[str, str]:

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 
 NEW_MOUNT, NEW_UTS, NEW_IPC = 0x20000, 0x4000000, 0x8000000
-NEW_PID, NEW_NET = 0x20000000, 0x40000000
+NEW_CGROUP, NEW_PID, NEW_NET = 0x2000000, 0x20000000, 0x40000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
 _NO_SUID_DEV_EXEC = 0x2 | 0x4 | 0x8
+_DETACH = 2
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -26,17 +27,23 @@ def setns(descriptor: int) -> None:
     _check(_libc.setns(descriptor, 0), "setns")
 
 
-def _mount(source: str | Path, target: str | Path, kind: str, flags: int) -> None:
+def _mount(
+    source: str | Path, target: str | Path, kind: str, flags: int, options: str = ""
+) -> None:
     arguments = (os.fsencode(source), os.fsencode(target), kind.encode())
-    _check(_libc.mount(*arguments, ctypes.c_ulong(flags), None), f"mount {target}")
+    _check(_libc.mount(*arguments, ctypes.c_ulong(flags), options.encode()), f"mount {target}")
 
 
 def keep_mounts_private() -> None:
     _mount("none", "/", "", _RECURSIVE | _PRIVATE)
 
 
-def mount_new(kind: str, target: str | Path) -> None:
-    _mount(kind, target, kind, 0 if kind == "tmpfs" else _NO_SUID_DEV_EXEC)
+def mount_new(kind: str, target: str | Path, options: str = "") -> None:
+    _mount(kind, target, kind, 0 if kind in ("tmpfs", "overlay") else _NO_SUID_DEV_EXEC, options)
+
+
+def unmount(target: str | Path) -> None:
+    _check(_libc.umount2(os.fsencode(target), _DETACH), f"umount {target}")
 
 
 def bind(source: str | Path, target: str | Path) -> None:

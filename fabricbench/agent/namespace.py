@@ -1,19 +1,19 @@
-"""A network namespace inside a sandbox, and the endpoint that a probe sees."""
+"""A network namespace inside a sandbox."""
 
 import os
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from pyroute2 import IPRoute
 
 from fabricbench.agent import linux
+from fabricbench.agent.place import TCP_LISTENING, Place
 from fabricbench.agent.process import Process
 
-_OWN = "/proc/thread-self/ns/net"
+OWN = "/proc/thread-self/ns/net"
 _NAMED = Path("/run/netns")  # where `ip netns` looks, for tune scripts
 
 _SYSCTLS = {
@@ -24,28 +24,37 @@ _SYSCTLS = {
 }
 
 
-class NetworkNamespace:
-    def __init__(self, name: str, path: str | Path = _OWN) -> None:
+class NetworkNamespace(Place):
+    def __init__(self, name: str, path: str | Path = OWN) -> None:
         self.name = name
         self.descriptor = os.open(path, os.O_RDONLY)
+        self._processes: list[Process] = []
         _NAMED.mkdir(exist_ok=True)
         (_NAMED / name).touch()
         linux.bind(path, _NAMED / name)
-        with self.entered():
-            for key, value in _SYSCTLS.items():
-                setting = Path("/proc/sys/net", key)
-                if setting.exists():  # IPv6 may be compiled out
-                    setting.write_text(value)
+        for key, value in _SYSCTLS.items():
+            if self.sysctl(key) is not None:  # IPv6 may be compiled out
+                self.set_sysctl(key, value)
 
     @classmethod
     def create(cls, name: str) -> "NetworkNamespace":
-        with _coming_back():
+        with coming_back():
             linux.unshare(linux.NEW_NET)
             return cls(name)
 
+    def close(self) -> None:
+        """End what was started here, and let the kernel remove the namespace."""
+        for process in self._processes:
+            process.kill()
+        if "netlink" in vars(self):
+            self.netlink.close()
+        linux.unmount(_NAMED / self.name)
+        (_NAMED / self.name).unlink()
+        os.close(self.descriptor)
+
     @contextmanager
     def entered(self) -> Iterator[None]:
-        with _coming_back():
+        with coming_back():
             linux.setns(self.descriptor)
             yield
 
@@ -56,6 +65,16 @@ class NetworkNamespace:
             handle.link("set", index=1, state="up")  # loopback; the socket opens on first use
         return handle
 
+    def sysctl(self, key: str) -> str | None:
+        """`key` is a path below /proc/sys/net."""
+        with self.entered():
+            setting = Path("/proc/sys/net", key)
+            return setting.read_text().strip() if setting.exists() else None
+
+    def set_sysctl(self, key: str, value: str) -> None:
+        with self.entered():
+            Path("/proc/sys/net", key).write_text(value)
+
     def index(self, interface: str) -> int:
         with self.entered():
             return socket.if_nametoindex(interface)
@@ -64,6 +83,9 @@ class NetworkNamespace:
         with self.entered():
             return [name for _, name in socket.if_nameindex() if name != "lo"]
 
+    def mtu(self, interface: str) -> int:
+        return int(self.netlink.link("get", index=self.index(interface))[0].get("mtu"))
+
     def spawn(
         self,
         argv: Sequence[str | Path],
@@ -71,44 +93,29 @@ class NetworkNamespace:
         before_exec: Callable[[], None] | None = None,
     ) -> Process:
         with self.entered():
-            return Process(argv, environment, before_exec)
+            self._processes.append(Process(argv, environment, before_exec))
+        return self._processes[-1]
+
+    def read(self, path: Path) -> str:
+        return path.read_text()
 
     def proc_net(self, name: str) -> str:
         with self.entered():
             return Path("/proc/thread-self/net", name).read_text()
 
-    def protocol_counters(self) -> dict[str, int]:
-        """/proc/net/snmp, with keys such as `Tcp:RetransSegs`."""
-        rows = [line.split() for line in self.proc_net("snmp").splitlines()]
-        return {
-            names[0] + name: int(value)
-            for names, values in zip(rows[::2], rows[1::2], strict=True)
-            for name, value in zip(names[1:], values[1:], strict=True)
-        }
-
     def listens_on(self, port: int) -> bool:
-        """Connecting to find out would spoil an iperf3 server."""
         with self.entered(), Path("/proc/thread-self/net/tcp").open("rb", buffering=0) as table:
             # Listeners come first; reading on would walk the machine's whole connection table.
             table.read(150)
-            while (row := table.read(150).split()) and row[3] == b"0A":
-                if row[1].endswith(b":%04X" % port):
+            while (row := table.read(150).decode().split()) and row[3] == TCP_LISTENING:
+                if row[1].endswith(f":{port:04X}"):
                     return True
         return False
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    """Where a probe runs one end of its traffic."""
-
-    namespace: NetworkNamespace
-    interface: str
-    address: str
-
-
 @contextmanager
-def _coming_back() -> Iterator[None]:
-    origin = os.open(_OWN, os.O_RDONLY)
+def coming_back() -> Iterator[None]:
+    origin = os.open(OWN, os.O_RDONLY)
     try:
         yield
     finally:

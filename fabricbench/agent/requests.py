@@ -1,33 +1,37 @@
 """What pytest can ask of the agent in a sandbox."""
 
-from itertools import count
+from typing import Any
 
-from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent import linux
+from fabricbench.agent.fabric import Driver, LiveFabric
 from fabricbench.agent.tune import tune
 from fabricbench.drivers import DRIVERS, firewall
 from fabricbench.errors import FabricError
-from fabricbench.metrics import Load, Reading
+from fabricbench.metrics import Length, Load, Reading
 from fabricbench.probes import PROBES, health
-from fabricbench.probes.base import Probe, Route
+from fabricbench.probes.base import FlowProbe, Probe
+from fabricbench.probes.route import Route, port_numbers
 from fabricbench.programs import require
 from fabricbench.site import Site
-from fabricbench.topology import Topology
+from fabricbench.supplies import Supplies
+from fabricbench.topology import Container, Topology
 
 
 class FabricAgent:
     def __init__(self) -> None:
-        self._flows: dict[Load, Probe] = {}
-        self._counters_before: dict[str, float] = {}
-        self._ports = count(5201)
+        self._residents: dict[object, Any] = {}
 
-    def build(self, topology: Topology, site: Site) -> dict[str, str]:
+    def build(self, topology: Topology, site: Site, supplies: Supplies) -> dict[str, str]:
         """Returns the versions that the fabric's daemons report."""
         require("ping")
         require("iperf3")
-        self._fabric = LiveFabric(topology, site)
+        self._flows: dict[Load, FlowProbe] = {}
+        self._counters_before: dict[str, float] = {}
+        self._ports = port_numbers(topology)
+        self._fabric = LiveFabric(topology, site, supplies, self._residents)
         with self._fabric.daemons_alive():
             self._drivers = [driver(self._fabric) for driver in DRIVERS]
-            for step in ("create_nodes", "create_links", "attach", "configure"):
+            for step in Driver.STEPS:
                 for driver in self._drivers:
                     getattr(driver, step)()
             if topology.forbids_firewall:
@@ -36,19 +40,33 @@ class FabricAgent:
                 tune(self._fabric, site.tune)
             return {name: text for each in self._drivers for name, text in each.versions().items()}
 
+    def dismantle(self) -> None:
+        """Remove the fabric and keep the engine or the VMs, for another `build`."""
+        for driver in reversed(self._drivers):
+            driver.dismantle()
+        for namespace in self._fabric.namespaces.values():
+            namespace.close()
+        if not self._fabric.topology.every(Container):  # an engine is bound to its namespace
+            linux.unshare(linux.NEW_NET)
+            linux.unmount("/sys")
+            linux.mount_new("sysfs", "/sys")
+
     def check(self) -> None:
         with self._fabric.daemons_alive():
-            health.check(self._route("forward"))
+            for direction in self._fabric.topology.directions(["forward"]):
+                health.check(self._route(direction))
 
-    def peak(self, load: Load, seconds: int) -> Reading:
-        with self._fabric.daemons_alive():
+    def peak(self, load: Load, length: Length) -> Reading:
+        with self._fabric.daemons_alive(), self._fabric.bystanders_running():
             self._counters_before = self._counters()
-            return self._explained(self._probe(load).peak(seconds))
+            return self._explained(self._probe(load).peak(length))
 
     def open_flow(self, load: Load) -> None:
         with self._fabric.daemons_alive():
-            self._flows[load] = self._probe(load)
-            self._flows[load].open()
+            flow = self._probe(load)
+            assert isinstance(flow, FlowProbe)
+            self._flows[load] = flow
+            flow.open()
 
     def warm_flow(self, load: Load) -> None:
         with self._fabric.daemons_alive():
@@ -57,7 +75,10 @@ class FabricAgent:
 
     def slice_flow(self, load: Load, settle: float, seconds: float, gauge: bool) -> None:
         with self._fabric.daemons_alive():
-            self._flows[load].slice(settle, seconds, gauge)
+            with self._fabric.bystanders_running():
+                self._flows[load].slice(settle, seconds)
+            if gauge:
+                self._flows[load].gauge(seconds)
 
     def close_flow(self, load: Load) -> Reading:
         with self._fabric.daemons_alive():
@@ -66,19 +87,26 @@ class FabricAgent:
     def settings(self) -> dict[str, str]:
         return {name: text for each in self._drivers for name, text in each.settings().items()}
 
+    def inventory(self) -> dict[str, int]:
+        return {
+            f"{namespace} {what}": number
+            for namespace in self._fabric.topology.counted
+            for driver in self._drivers
+            for what, number in driver.inventory(namespace).items()
+        }
+
     def run(self, node: str, argv: list[str], seconds: float) -> str:
-        """Run a command in one of the fabric's namespaces, and return its output."""
-        namespaces = self._fabric.namespaces
-        if node not in namespaces:
-            raise FabricError(f"there is no namespace {node!r}; there are {', '.join(namespaces)}")
-        return namespaces[node].spawn(argv, self._fabric.environment).finish(seconds)
+        """Run a command of the machine's in a namespace, or one of its own in a VM."""
+        fabric = self._fabric
+        if node in fabric.namespaces:
+            return fabric.namespaces[node].spawn(argv, fabric.environment(node)).finish(seconds)
+        if node in fabric.places:
+            return fabric.places[node].spawn(argv).finish(seconds)
+        known = ", ".join(fabric.namespaces | fabric.places)
+        raise FabricError(f"there is no namespace {node!r}; there are {known}")
 
     def _route(self, direction: str) -> Route:
-        ends = [self._fabric.topology.sender, self._fabric.topology.receiver]
-        sender, receiver = map(
-            self._fabric.endpoint, ends if direction == "forward" else ends[::-1]
-        )
-        return Route(self._fabric, sender, receiver, self._ports)
+        return Route(self._fabric, self._fabric.topology.path(direction), self._ports)
 
     def _probe(self, load: Load) -> Probe:
         return PROBES[load.probe](self._route(load.direction), load)

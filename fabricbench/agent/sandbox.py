@@ -1,6 +1,6 @@
-"""One fabric's sandbox: new namespaces whose first process is the agent.
+"""One fabric's sandbox: new namespaces with an agent in them.
 
-When that process ends, for whatever reason, the kernel removes everything in the sandbox.
+Their first process ends with the agent. The kernel then removes everything in the sandbox.
 """
 
 import os
@@ -47,6 +47,12 @@ def _live_in_sandbox(connection: Connection) -> NoReturn:
         linux.mount_new("sysfs", "/sys")
         linux.mount_new("tmpfs", "/run")  # also hides the sockets of the user's own daemons
         SCRATCH.mkdir()
+        if agent_pid := os.fork():
+            connection.close()
+            # Docker and libvirt wait for daemons that they have detached to be reaped.
+            while os.wait()[0] != agent_pid:
+                pass
+            os._exit(1)
         agent = FabricAgent()
         while True:
             connection.send(answer(agent, connection.recv()))

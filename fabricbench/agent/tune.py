@@ -4,25 +4,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-from fabricbench.agent import linux
+from fabricbench.agent import linux, shield
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.errors import FabricError
-from fabricbench.topology import HOST
+from fabricbench.topology import HOST, Bridge, Topology
 
-_PER_NAMESPACE = ("/proc/sys/net", "/sys/devices/virtual/net")
-_MACHINE_WIDE = (
-    # Some kernels let any namespace write these, though there is one of each on the machine.
-    "/proc/sys/net/ipv4/tcp_allowed_congestion_control",
-    "/proc/sys/net/netfilter/nf_conntrack_buckets",
-    "/proc/sys/net/netfilter/nf_conntrack_expect_max",
-    "/proc/sys/net/netfilter/nf_conntrack_max",
-    "/proc/sys/net/netfilter/nf_hooks_lwtunnel",
-    "/proc/sys",
-    "/proc/irq",
-    "/proc/bus",
-    "/proc/sysrq-trigger",
-    "/sys",
-)
 # sysctl(8) exits 0 on a read-only key, and a script may go on after a failed write. Either would
 # leave the fabric untuned, and the comparison a wrong green.
 _REFUSAL = re.compile(
@@ -37,12 +23,12 @@ _FAILED_SYSCTL = re.compile(r"^sysctl: setting key.*", re.MULTILINE)
 def tune(fabric: LiveFabric, script: Path) -> None:
     topology = fabric.topology
     for name, namespace in fabric.namespaces.items():
-        is_endpoint = name in (topology.sender, topology.receiver)
+        is_endpoint = name in topology.endpoints
         environment = {
-            **fabric.environment,
+            **fabric.environment(name),
             "FABRICBENCH_FABRIC": topology.name,
             "FABRICBENCH_NODE": name,
-            "FABRICBENCH_ROLE": "endpoint" if is_endpoint else "switch",
+            "FABRICBENCH_ROLE": _role(topology, name),
             "FABRICBENCH_INTERFACE": fabric.endpoint(name).interface if is_endpoint else "",
         }
         guard = partial(_isolate, name, protect_machine=not fabric.site.kernel)
@@ -58,6 +44,13 @@ def tune(fabric: LiveFabric, script: Path) -> None:
             raise FabricError(f"{where} did not take effect: {failure[0]}")
 
 
+def _role(topology: Topology, namespace: str) -> str:
+    switches = {bridge.namespace for bridge in topology.every(Bridge)} or {HOST}
+    if namespace in switches:
+        return "switch"
+    return "endpoint" if namespace in topology.endpoints else "other"
+
+
 def _refuse_machine_wide(where: str, output: str) -> None:
     if refusal := _REFUSAL.search(output):
         raise FabricError(
@@ -71,8 +64,4 @@ def _isolate(namespace: str, protect_machine: bool) -> None:
     if namespace != HOST:
         linux.mount_new("sysfs", "/sys")  # a sysfs shows the devices of whoever mounted it
     if protect_machine:
-        for path in _PER_NAMESPACE:
-            linux.bind(path, path)
-        for path in _MACHINE_WIDE:
-            if Path(path).exists():
-                linux.make_read_only(path)
+        shield.freeze_machine_settings()

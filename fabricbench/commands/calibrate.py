@@ -8,7 +8,7 @@ from pathlib import Path
 from fabricbench.commands.arguments import Parser
 from fabricbench.commands.child_run import run_suite
 from fabricbench.errors import BadInput, FabricError
-from fabricbench.option_values import read_counts, read_path
+from fabricbench.option_values import read_count, read_path
 from fabricbench.results import SUBJECT, Check, Results, write_atomically
 from fabricbench.wording import number
 
@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--runs", default="3", help="default: %(default)s")
     given, selection = parser.parse_known_args(arguments)
     output = read_path("--output", given.output)
-    runs = read_counts("--runs", given.runs, 100)[-1]
+    runs = read_count("--runs", given.runs, 100)
     if output.exists():
         raise BadInput(f"--output: {output} exists; name a new file")
     if not output.parent.is_dir():

@@ -15,13 +15,13 @@ from fabricbench.errors import BadInput
 from fabricbench.lab import Lab
 from fabricbench.limits import load_limits
 from fabricbench.lock import machine_lock
-from fabricbench.metrics import PROBE_NAMES, Load
+from fabricbench.metrics import GATE_PROBES, Load
 from fabricbench.plan import Plan
 from fabricbench.selfcheck.resolution import smallest_tolerance
 from fabricbench.selfcheck.rig import Comparison, Rig, compare, long_run
 from fabricbench.selfcheck.usual_method import compare_usually
 from fabricbench.site import Site
-from fabricbench.site_facts import choose_datapath
+from fabricbench.site_facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.suite_folder import DEFAULT_LIMITS
 
 Found = TypeVar("Found")
@@ -30,7 +30,7 @@ Found = TypeVar("Found")
 def main(arguments: list[str]) -> int:
     parser = Parser("selfcheck", __doc__, "The exit status is 1 if any verdict was wrong.")
     for option, default, what in (
-        ("--metrics", "tcp", f"some of {','.join(PROBE_NAMES)}, or all"),
+        ("--metrics", "tcp", f"some of {','.join(GATE_PROBES)}, or all"),
         ("--pairs", "20", "identical pairs"),
         ("--slow-pairs", "10", "pairs with the slowdown"),
         ("--slowdown", "10%", "the slowdown to aim for"),
@@ -43,16 +43,16 @@ def main(arguments: list[str]) -> int:
     given = parser.parse_args(arguments)
 
     def count(option: str) -> int:
-        return values.read_counts(option, getattr(given, option[2:].replace("-", "_")), 1000)[-1]
+        return values.read_count(option, getattr(given, option[2:].replace("-", "_")), 1000)
 
-    datapath = values.read_choice("--datapath", given.datapath, ("auto", "kernel", "userspace"))
+    datapath = values.read_choice("--datapath", given.datapath, DATAPATH_CHOICES)
     site = Site(choose_datapath(datapath))
     tolerance = values.read_fraction("--tolerance", given.tolerance)
     slowdown = values.read_fraction("--slowdown", given.slowdown)
     if slowdown <= tolerance:
         raise BadInput("--slowdown must be more than --tolerance, or there is nothing to detect")
     plan = Plan(site, load_limits(DEFAULT_LIMITS, None, site.regime), tolerance=tolerance)
-    probes = values.read_choices("--metrics", given.metrics, PROBE_NAMES)
+    probes = values.read_choices("--metrics", given.metrics, GATE_PROBES)
     pairs, slow_pairs, long_rounds = count("--pairs"), count("--slow-pairs"), count("--long-run")
     usual = 0 if given.usual_method is None else count("--usual-method")
 

@@ -5,26 +5,47 @@ from pyroute2.nftables.main import NFTables
 from fabricbench.agent.fabric import Driver, LiveFabric
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.process import SCRATCH
-from fabricbench.errors import FabricError
+from fabricbench.errors import FabricError, MissingPrerequisite
 from fabricbench.programs import require
+from fabricbench.topology import LinuxBridge
+
+_LOADERS = {"nft": ("nft", "-f"), "iptables": ("iptables-restore", "--noflush")}
+_RULES_PER_PATIENCE = 20_000
+_BRIDGE_CALLS_IPTABLES = "bridge/bridge-nf-call-iptables"
 
 
 class FirewallDriver(Driver):
     def configure(self) -> None:
         for ruleset in self.topology.rulesets:
-            source = SCRATCH / "ruleset.nft"
+            namespace, source = self.fabric.namespaces[ruleset.namespace], SCRATCH / "ruleset"
             source.write_text(ruleset.text)
-            loader = self.fabric.namespaces[ruleset.namespace].spawn([require("nft"), "-f", source])
-            loader.finish(self.fabric.site.patience)
+            program, option = _LOADERS[ruleset.language]
+            namespace.spawn([require(program), option, source]).finish(self._seconds_to_load)
+            if ruleset.language == "iptables" and self.topology.every(LinuxBridge):
+                _filter_bridged_traffic(namespace)
+
+    def inventory(self, namespace: str) -> dict[str, int]:
+        saver = self.fabric.namespaces[namespace].spawn([require("iptables-save")])
+        return {"rules": saver.finish(self._seconds_to_load).count("\n-A ")}
+
+    @property
+    def _seconds_to_load(self) -> float:
+        return self.fabric.patience * (1 + self.topology.rule_lines / _RULES_PER_PATIENCE)
 
     def settings(self) -> dict[str, str]:
         return {f"{name} firewall rules": str(n) for name, n in rule_counts(self.fabric).items()}
 
 
+def _filter_bridged_traffic(namespace: NetworkNamespace) -> None:
+    if namespace.sysctl(_BRIDGE_CALLS_IPTABLES) is None:
+        raise MissingPrerequisite("iptables cannot filter a bridge: `modprobe br_netfilter`")
+    namespace.set_sysctl(_BRIDGE_CALLS_IPTABLES, "1")
+
+
 def rule_counts(fabric: LiveFabric) -> dict[str, int]:
     return {
-        name: _nftables_rules(namespace) + _legacy_rules(namespace, fabric.site.patience)
-        for name, namespace in fabric.namespaces.items()
+        each.name: _nftables_rules(each) + _legacy_rules(each, fabric.patience)
+        for each in fabric.in_use
     }
 
 

@@ -9,7 +9,7 @@ from pyroute2.ethtool.ioctl import IoctlEthtool
 
 from fabricbench.agent.fabric import Driver
 from fabricbench.agent.namespace import NetworkNamespace
-from fabricbench.topology import InternalPort, Port, Veth
+from fabricbench.topology import Bridge, DockerBridge, DockerLink, InternalPort, Port, Veth, Vpp
 
 _OFFLOADS = (
     "tcp-segmentation-offload",
@@ -38,14 +38,21 @@ class InterfaceDriver(Driver):
     def configure(self) -> None:
         for internal in self.topology.every(InternalPort):
             self._bring_up(internal.b)
+        for bridge in self.topology.every(Bridge):
+            if bridge.address and not isinstance(bridge, DockerBridge):
+                self._bring_up(Port(bridge.namespace, bridge.name, bridge.address))
+        for link in self.topology.every(DockerLink):
+            self._bring_up(link.a)
 
     def _bring_up(self, port: Port) -> None:
         namespace = self.fabric.namespace_of(port)
         index = namespace.index(port.interface)
         if not self.topology.offloads:
             _turn_offloads_off(namespace, port.interface)
-        namespace.netlink.link("set", index=index, state="up")
-        if port.address:
+        given = {"address": port.mac, "mtu": port.mtu}
+        wanted = {name: value for name, value in given.items() if value}
+        namespace.netlink.link("set", index=index, state="up", **wanted)
+        if port.address and not self.topology.is_on(port, Vpp):
             address = ipaddress.IPv4Interface(port.address)
             namespace.netlink.addr(
                 "add", index=index, address=str(address.ip), prefixlen=address.network.prefixlen
@@ -53,7 +60,8 @@ class InterfaceDriver(Driver):
 
     def settings(self) -> dict[str, str]:
         found = {}
-        for name, namespace in self.fabric.namespaces.items():
+        for namespace in self.fabric.in_use:
+            name = namespace.name
             for interface, mtu in mtus(namespace).items():
                 found[f"{name} {interface} MTU"] = str(mtu)
                 with _ethtool(namespace, interface) as ethtool:
@@ -66,7 +74,7 @@ class InterfaceDriver(Driver):
     def counters(self) -> dict[str, float]:
         rows = [
             line.partition(":")[2].split()
-            for namespace in self.fabric.namespaces.values()
+            for namespace in self.fabric.in_use
             for line in namespace.proc_net("dev").splitlines()[2:]
         ]
         return {"interface_drops": sum(int(row[3]) + int(row[11]) for row in rows)}

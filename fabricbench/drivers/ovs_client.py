@@ -17,8 +17,8 @@ from fabricbench.errors import FabricError
 
 _COLUMNS = {
     "Open_vSwitch": ["bridges", "other_config", "next_cfg", "cur_cfg"],
-    "Bridge": ["name", "ports", "datapath_type"],
-    "Port": ["name", "interfaces"],
+    "Bridge": ["name", "ports", "datapath_type", "fail_mode"],
+    "Port": ["name", "interfaces", "tag"],
     "Interface": ["name", "type", "options", "ofport", "error"],
 }
 
@@ -28,6 +28,14 @@ class PortRow:
     name: str
     type: str = ""
     options: dict[str, str] = field(default_factory=dict)
+    vlan: int | None = None
+
+
+@dataclass(frozen=True)
+class BridgeRow:
+    name: str
+    has_own_flows: bool
+    ports: list[PortRow] = field(default_factory=list)
 
 
 class Database:
@@ -48,7 +56,7 @@ class Database:
         self._idl.close()
 
     def add_bridges(
-        self, bridges: dict[str, list[PortRow]], datapath_type: str, other_config: dict[str, str]
+        self, bridges: list[BridgeRow], datapath_type: str, other_config: dict[str, str]
     ) -> None:
         """Make the whole configuration in one transaction, and return once it is applied."""
         transaction = idl.Transaction(self._idl)
@@ -56,13 +64,15 @@ class Database:
             self._insert(
                 transaction,
                 "Bridge",
-                name,
+                bridge.name,
                 datapath_type=datapath_type,
+                fail_mode=["secure"] if bridge.has_own_flows else [],
                 ports=[
-                    self._port(transaction, port) for port in (PortRow(name, "internal"), *ports)
+                    self._port(transaction, port)
+                    for port in (PortRow(bridge.name, "internal"), *bridge.ports)
                 ],
             )
-            for name, ports in bridges.items()
+            for bridge in bridges
         ]
         root = transaction.insert(self._idl.tables["Open_vSwitch"])
         root.bridges, root.other_config = rows, other_config
@@ -78,7 +88,8 @@ class Database:
         interface = self._insert(
             transaction, "Interface", port.name, type=port.type, options=port.options
         )
-        return self._insert(transaction, "Port", port.name, interfaces=[interface])
+        tag = [port.vlan] if port.vlan else []
+        return self._insert(transaction, "Port", port.name, interfaces=[interface], tag=tag)
 
     def _insert(self, transaction: Any, table: str, name: str, **columns: object) -> Any:
         # ovs-vswitchd takes rows in the order of their UUIDs, and that order affects its speed.

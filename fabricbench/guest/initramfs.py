@@ -2,6 +2,7 @@
 
 import shlex
 import struct
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
@@ -10,25 +11,36 @@ from virtme.cpiowriter import CpioWriter
 
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.guest.kernel import Kernel
-from fabricbench.guest.modules import PRELOADED_MODULES, boot_modules
+from fabricbench.guest.modules import BOOT_MODULES, PRELOADED_MODULES, module_contents
 from fabricbench.programs import SEARCH_PATH, require
+from fabricbench.toolbox import folders_for
 
 _SCRIPTS = files("fabricbench.guest")
-_CONSOLE_DEVICE = (5, 1)
+_CONSOLE, _CONSOLE_DEVICE = Path("/dev/console"), (5, 1)
 _PT_INTERP = 3
 
 
 def write_initramfs(out: BinaryIO, kernel: Kernel, command: list[str]) -> None:
+    content = boot_files(kernel, BOOT_MODULES, (_SCRIPTS / "init.sh").read_bytes())
+    content[Path("/start.sh")] = (_SCRIPTS / "start.sh").read_bytes()
+    content[Path("/settings")] = _settings(kernel, command)
+    write_archive(out, content)
+
+
+def boot_files(kernel: Kernel, modules: Sequence[str], init: bytes) -> dict[Path, bytes]:
+    content = {Path("/bin/busybox"): _static_busybox(), Path("/init"): init}
+    for position, module in enumerate(module_contents(kernel.modules, modules)):
+        content[Path(f"/modules/{position:03}.ko")] = module
+    return content
+
+
+def write_archive(out: BinaryIO, content: Mapping[Path, bytes]) -> None:
     archive = CpioWriter(out)
-    for folder in (b"bin", b"dev", b"modules"):
-        archive.mkdir(folder, 0o755)
-    archive.mkchardev(b"dev/console", _CONSOLE_DEVICE, 0o600)
-    archive.write_file(b"bin/busybox", _static_busybox(), 0o755)
-    archive.write_file(b"init", (_SCRIPTS / "init.sh").read_bytes(), 0o755)
-    archive.write_file(b"start.sh", (_SCRIPTS / "start.sh").read_bytes(), 0o644)
-    archive.write_file(b"settings", _settings(kernel, command), 0o644)
-    for position, module in enumerate(boot_modules(kernel.modules)):
-        archive.write_file(b"modules/%03d.ko" % position, module, 0o644)
+    for folder in folders_for([*content, _CONSOLE]):
+        archive.mkdir(bytes(folder)[1:], 0o755)
+    archive.mkchardev(bytes(_CONSOLE)[1:], _CONSOLE_DEVICE, 0o600)
+    for path, body in content.items():
+        archive.write_file(bytes(path)[1:], body, 0o755)
     archive.write_trailer()
     out.flush()
 
@@ -54,7 +66,6 @@ def _static_busybox() -> bytes:
     segments = (struct.unpack_from("<I", program, table + n * entry_size) for n in range(entries))
     if (_PT_INTERP,) in segments:
         raise MissingPrerequisite(
-            f"a guest kernel needs a static busybox, and {path} is not: "
-            "apt-get install busybox-static"
+            f"a guest needs a static busybox, and {path} is not: apt-get install busybox-static"
         )
     return program

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from fabricbench.cache import cached_folder
 from fabricbench.errors import BadInput, FabricError
-from fabricbench.guest.cache import cached_folder
 from fabricbench.guest.modules import (
     ModuleFiles,
     built_files,
@@ -54,6 +54,10 @@ def find_kernel(spec: str) -> Kernel:
         raise BadInput(f"kernel {spec!r}: cannot read {error.filename}: {error.strerror}") from None
 
 
+def installed_releases() -> list[str]:
+    return list(_images_under(SYSTEM_ROOT))
+
+
 def _find(spec: str) -> Kernel:
     if not spec:
         raise BadInput(f"the name is empty; {_FORMS}")
@@ -85,7 +89,7 @@ def _unpack(package: Path) -> Path:
         except FabricError as error:
             raise BadInput(f"the package cannot be unpacked: {error}") from None
 
-    return cached_folder(f"package-{digest[:24]}", extract)
+    return cached_folder("kernels", f"package-{digest[:24]}", extract)
 
 
 def _check_control_fields(package: Path) -> None:

@@ -10,7 +10,7 @@ from fabricbench.errors import MissingPrerequisite
 from fabricbench.guest.initramfs import write_initramfs
 from fabricbench.guest.kernel import Kernel
 from fabricbench.guest.monitor import Monitor
-from fabricbench.programs import require
+from fabricbench.programs import dying_with_us, require
 
 CPU_INFO = Path("/proc/cpuinfo")
 # The instruction clock counts every round of a `rep` instruction. Without ERMS and FSRM, kernels
@@ -35,6 +35,7 @@ EMULATION_ARGUMENTS = (
     # Self-tests of ciphers only lengthen the boot.
     "cryptomgr.notests",
 )
+MEMORY_MIB = 1024
 EXIT_DEADLINE_SECONDS = 30
 
 
@@ -62,7 +63,7 @@ class Guest:
         *,
         instructions: bool,
         console_log: Path,
-        memory_mib: int = 1024,
+        memory_mib: int = MEMORY_MIB,
     ) -> None:
         if platform.machine() != "x86_64":
             raise MissingPrerequisite("a guest runs the machine's own programs, so it needs x86-64")
@@ -72,11 +73,12 @@ class Guest:
         self._console_log = console_log
 
         qemu = [
-            *(require("setpriv"), "--pdeathsig", "KILL", require("qemu-system-x86_64")),
+            *dying_with_us(require("qemu-system-x86_64")),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
             *("-accel", self.accelerator, "-cpu", self.cpu_model, "-smp", str(self.cpus)),
             *(("-icount", INSTRUCTION_CLOCK) if instructions else ()),
-            *("-m", f"{memory_mib}M", "-kernel", str(kernel.image), "-append", self._arguments()),
+            *("-m", f"{memory_mib}M", "-kernel", str(kernel.image)),
+            *("-append", kernel_arguments(emulated=self.accelerator == "tcg")),
         ]
         # The initramfs lives in memory, so that no file is left to clean up.
         initramfs = os.fdopen(os.memfd_create("initramfs"), "wb")
@@ -115,9 +117,9 @@ class Guest:
         self._monitor.close()
         self.channel.close()
 
-    def _arguments(self) -> str:
-        emulation = EMULATION_ARGUMENTS if self.accelerator == "tcg" else ()
-        return " ".join([*KERNEL_ARGUMENTS, *emulation])
+
+def kernel_arguments(emulated: bool) -> str:
+    return " ".join([*KERNEL_ARGUMENTS, *(EMULATION_ARGUMENTS if emulated else ())])
 
 
 def _devices(initramfs: int, channel: int, monitor: int) -> list[str]:

@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fabricbench.guest.cache import cached_folder
+from fabricbench.cache import cached_folder
 from fabricbench.programs import output_of
 
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
@@ -71,15 +71,16 @@ def index_modules(files: ModuleFiles, release: str) -> Path:
         (root / "usr").symlink_to(".")
         output_of("depmod", "--basedir", root, release)
 
-    return cached_folder(f"modules-{_fingerprint(wanted, release)}", link_and_index) / modules
+    key = f"modules-{_fingerprint(wanted, release)}"
+    return cached_folder("kernels", key, link_and_index) / modules
 
 
-def boot_modules(modules: Path) -> list[bytes]:
-    """The uncompressed modules that reach the machine's files, in the order to load them."""
+def module_contents(modules: Path, names: Sequence[str]) -> list[bytes]:
+    """These modules and what they need, uncompressed, in the order to load them."""
     steps = output_of(
         "modprobe",
         *("--config", os.devnull, "--dirname", modules.parents[2], "--set-version", modules.name),
-        *("--show-depends", "--all", *BOOT_MODULES),
+        *("--show-depends", "--all", *names),
     )
     files = dict.fromkeys(
         Path(step.removeprefix("insmod ").rstrip())

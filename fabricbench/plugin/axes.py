@@ -27,6 +27,22 @@ def offload_states(config: pytest.Config) -> list[str]:
     )
 
 
+def probes_of(test: pytest.Item) -> tuple[str, ...]:
+    """The metrics that were asked for, or else the test's own."""
+    return test.config.stash[PLAN].probes or _own_probes(test)
+
+
+def _own_probes(test: pytest.Item) -> tuple[str, ...]:
+    marker = test.get_closest_marker("metrics")
+    return marker.args if marker else ("tcp",)
+
+
+def selected(request: pytest.FixtureRequest, *names: str) -> set[object]:
+    """Every value that these parameters take in the selected tests of the same file."""
+    items = [item for item in request.session.items if item.path == request.path]
+    return {given[name] for given in map(parameters, items) for name in names if name in given}
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     config, wanted = metafunc.config, metafunc.fixturenames
     if "bench" not in wanted:
@@ -38,7 +54,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         ids = [f"offloads_{state}" for state in states]
         metafunc.parametrize("offloads", [state == "on" for state in states], ids=ids)
     if "metric" in wanted:
-        metafunc.parametrize("metric", config.stash[PLAN].probes)
+        metafunc.parametrize("metric", probes_of(metafunc.definition))
     if "direction" in wanted:
         metafunc.parametrize("direction", config.stash[PLAN].directions)
 
@@ -66,7 +82,10 @@ def is_of_other_run(item: pytest.Item, plan: Plan) -> bool:
 def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
     if item.get_closest_marker("floor") and not plan.site.has_floors:
         return "floors do not apply to an emulated CPU with this clock and datapath"
-    names_no_metric = "metric" not in parameters(item) and not plan.judges_a_change
-    if names_no_metric and "tcp" not in plan.probes:
-        return "these claims are about tcp, which --metrics leaves out"
+    for marker in item.iter_markers("applies"):
+        if not marker.args[0](plan):
+            return str(marker.kwargs["unless"])
+    takes_any = {"metric", "metrics"} & set(getattr(item, "fixturenames", ()))
+    if not (takes_any or plan.judges_a_change or set(_own_probes(item)) & set(probes_of(item))):
+        return f"these claims are about {_own_probes(item)[0]}, which --metrics leaves out"
     return None

@@ -1,12 +1,14 @@
 """The command line, and the plan that it amounts to."""
 
+from collections.abc import Sequence
+
 import pytest
 
 from fabricbench import option_values as values
 from fabricbench.baseline import load_baselines
 from fabricbench.errors import BadInput
 from fabricbench.limits import load_limits
-from fabricbench.metrics import DIRECTIONS, PROBE_NAMES
+from fabricbench.metrics import DIRECTIONS, GATE_PROBES, PROBE_NAMES
 from fabricbench.pace import PROFILES
 from fabricbench.plan import Plan
 from fabricbench.plugin.site_options import read_sites
@@ -28,6 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--kernel", help="boot this .deb, folder, build tree or installed version in a guest")
     add("--clock", help="wall or instructions (default: instructions in a guest without KVM)")
     add("--ovs", metavar="PREFIX", help="use the Open vSwitch under this prefix")
+    add("--vpp", metavar="PREFIX", help="use the VPP under this prefix")
+    add("--vm-kernel", metavar="KERNEL", help="the kernel of a fabric's VMs, given as for --kernel")
     add("--tune", metavar="SCRIPT", help="run this in each namespace of every fabric")
     add("--tune-timeout", metavar="SECONDS", default="30", help="its deadline (default: 30)")
     add(
@@ -35,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="compare with this site with kernel, ovs or tune replaced, or with self",
+        help="compare with this site with kernel, ovs, vpp or tune replaced, or with self",
     )
     add(
         "--baseline",
@@ -59,14 +63,15 @@ def read_plan(config: pytest.Config) -> Plan:
     site, reference = read_sites(given)
     overrides = None if given.limits is None else values.read_path("--limits", given.limits)
     baselines = [values.read_path("--baseline", text) for text in given.baseline]
-    # A change is judged on everything, since most faults barely show in one TCP stream.
-    metrics = _or(given.metrics, "all" if given.against else "tcp")
+    probes: Sequence[str] = GATE_PROBES if given.against else ()
+    if given.metrics is not None:
+        probes = values.read_choices("--metrics", given.metrics, PROBE_NAMES)
     directions = _or(given.directions, "all" if given.against or given.metrics else "forward")
     tolerance = given.tolerance
     return Plan(
         site=site,
         limits=load_limits(DEFAULT_LIMITS, overrides, site.regime),
-        probes=tuple(values.read_choices("--metrics", metrics, PROBE_NAMES)),
+        probes=tuple(probes),
         directions=tuple(values.read_choices("--directions", directions, DIRECTIONS)),
         profile=values.read_choice("--profile", given.profile, PROFILES),
         reference=reference,

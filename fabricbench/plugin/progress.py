@@ -11,7 +11,7 @@ import pytest
 
 from fabricbench import wording
 from fabricbench.plugin.outcomes import describe
-from fabricbench.results import Results
+from fabricbench.results import Results, function_of
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 
@@ -55,7 +55,7 @@ class Progress:
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         if nodeid not in self._waiting:
             return
-        self._seconds[_function(nodeid)].append(time.monotonic() - self._started)
+        self._seconds[function_of(nodeid)].append(time.monotonic() - self._started)
         position = self._position()
         self._waiting.remove(nodeid)
         endings = [each for each in self._results.tests if each.test == nodeid]
@@ -72,11 +72,7 @@ class Progress:
     def _time_left(self) -> str:
         usual = statistics.fmean(each for group in self._seconds.values() for each in group)
         left = sum(
-            statistics.fmean(self._seconds.get(_function(nodeid)) or [usual])
+            statistics.fmean(self._seconds.get(function_of(nodeid)) or [usual])
             for nodeid in self._waiting
         )
         return f"(about {left:.0f} s left)" if self._waiting else ""
-
-
-def _function(nodeid: str) -> str:
-    return nodeid.partition("[")[0]

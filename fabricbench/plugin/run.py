@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Generator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from fabricbench.plugin.folder import REPORT, RESULTS, SUMMARY, FolderChoice
 from fabricbench.plugin.options import PLAN
 from fabricbench.plugin.progress import Progress
 from fabricbench.report import markdown, page, terminal
-from fabricbench.results import Chart, Ending, write_atomically
+from fabricbench.results import Chart, Ending, function_of, write_atomically
 from fabricbench.site_facts import loaded_modules
 
 RUN = pytest.StashKey["Run"]()
@@ -47,7 +48,12 @@ class Run:
         results.command = [str(argument) for argument in config.invocation_params.args]
         results.notes += notes
         results.charts += dict.fromkeys(
-            Chart(experiment_of(item), *marker.args, **marker.kwargs)
+            Chart(
+                experiment_of(item),
+                *marker.args,
+                **marker.kwargs,
+                function=function_of(item.nodeid),
+            )
             for item in items
             for marker in item.iter_markers("chart")
         )

@@ -1,4 +1,4 @@
-"""The site under test and the reference site, from --kernel, --ovs, --tune and --against."""
+"""The site under test and the reference site, from --kernel, --ovs, --vpp, --tune and --against."""
 
 import subprocess
 from argparse import Namespace
@@ -12,9 +12,10 @@ from fabricbench.guest.machine import kvm_available
 from fabricbench.metrics import Clock
 from fabricbench.programs import find_ovs
 from fabricbench.site import Site
-from fabricbench.site_facts import choose_datapath
+from fabricbench.site_facts import DATAPATH_CHOICES, choose_datapath
+from fabricbench.vpp_installation import find_vpp
 
-_KEYS = ("kernel", "ovs", "tune")
+_KEYS = ("kernel", "ovs", "vpp", "tune")
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
 
 
@@ -29,6 +30,8 @@ def read_sites(given: Namespace) -> tuple[Site, Site | None]:
     for key in _KEYS:
         if (text := getattr(given, key)) is not None:
             site = _with(site, key, text, f"--{key}")
+    if given.vm_kernel is not None:
+        site = replace(site, vm_kernel=_with(site, "kernel", given.vm_kernel, "--vm-kernel").kernel)
     reference = site
     for key, text in changes.items():
         reference = _with(reference, key, text, f"--against {key}")
@@ -42,7 +45,7 @@ def read_candidate(key: str, text: str) -> None:
 
 def _empty_site(given: Namespace) -> Site:
     in_guest = given.kernel is not None
-    datapath = values.read_choice("--datapath", given.datapath, ("auto", "kernel", "userspace"))
+    datapath = values.read_choice("--datapath", given.datapath, DATAPATH_CHOICES)
     emulated = in_guest and not kvm_available()
     clock: Clock = "instructions" if emulated else "wall"
     if given.clock is not None:
@@ -51,7 +54,7 @@ def _empty_site(given: Namespace) -> Site:
         raise BadInput("--clock=instructions counts in a guest: add --kernel")
     return Site(
         datapath=choose_datapath("kernel" if in_guest and datapath == "auto" else datapath),
-        tune_timeout=values.read_counts("--tune-timeout", given.tune_timeout, 3600)[-1],
+        tune_timeout=values.read_count("--tune-timeout", given.tune_timeout, 3600),
         clock=clock,
         emulated=emulated or clock == "instructions",
     )
@@ -66,7 +69,8 @@ def _read_changes(against: list[str]) -> dict[str, str]:
             continue
         if not equals or key not in _KEYS:
             raise BadInput(
-                f"--against={change!r}: write kernel=K, ovs=PREFIX, tune=SCRIPT, tune=none or self"
+                f"--against={change!r}: write kernel=K, ovs=PREFIX, vpp=PREFIX, tune=SCRIPT, "
+                "tune=none or self"
             )
         if key in changes:
             raise BadInput(f"--against names {key} twice: a run has one reference")
@@ -81,6 +85,9 @@ def _with(site: Site, key: str, text: str, option: str) -> Site:
     try:
         if key == "kernel":
             return replace(site, kernel=find_kernel(str(path) if text.startswith("~") else text))
+        if key == "vpp":
+            find_vpp(path.resolve())
+            return replace(site, vpp=path.resolve())
         _require_it_runs(path.resolve())
         return replace(site, ovs=path.resolve())
     except (BadInput, MissingPrerequisite) as error:

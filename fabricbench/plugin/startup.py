@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from fabricbench.errors import BadInput
-from fabricbench.plugin import axes, benchmark, html_log
+from fabricbench.plugin import axes, benchmark, hooks, html_log
 from fabricbench.plugin.folder import choose_folder
 from fabricbench.plugin.options import PLAN, read_plan
 from fabricbench.plugin.run import RUN, Run, uses_bench
@@ -16,7 +16,10 @@ from fabricbench.site_facts import loaded_modules
 _MARKERS = (
     "change: compares a fabric with a reference; runs only under --against or --baseline",
     "floor: asserts an absolute rate; left out where the site has no floors",
-    "chart(title, x, series): draw these tests' peaks against their parameter x",
+    "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
+    "metrics(*names): what these tests measure, unless --metrics says otherwise",
+    "published(seconds, size, instances): how long peaks run under --profile=published",
+    "applies(condition, unless): left out, for the reason `unless`, if condition(plan) is false",
 )
 
 
@@ -26,6 +29,10 @@ def bad_input_is_usage() -> Iterator[None]:
         yield
     except BadInput as error:
         raise pytest.UsageError(" ".join(str(error).splitlines())) from None
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hooks)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -70,5 +77,6 @@ def pytest_collection_modifyitems(
         raise pytest.UsageError(f"none of the selected tests applies to this run. {cause}")
     if chosen and not config.option.collectonly:
         with bad_input_is_usage():
+            config.hook.pytest_fabricbench_selected(config=config, items=items)
             run.begin(list(filter(uses_bench, items)), notes)
         html_log.attach(config, run.folder, run.lab.results)

@@ -3,6 +3,8 @@
 from fabricbench.probes.base import Probe
 from fabricbench.probes.connect import ConnectProbe
 from fabricbench.probes.latency import LatencyProbe
+from fabricbench.probes.nuttcp import NuttcpProbe
+from fabricbench.probes.offered import OfferedProbe, PdrProbe
 from fabricbench.probes.tcp import TcpProbe
 from fabricbench.probes.udp import UdpProbe
 
@@ -11,4 +13,7 @@ PROBES: dict[str, type[Probe]] = {
     "udp": UdpProbe,
     "latency": LatencyProbe,
     "connect": ConnectProbe,
+    "nuttcp": NuttcpProbe,
+    "pdr": PdrProbe,
+    "offered": OfferedProbe,
 }

@@ -1,50 +1,46 @@
-"""What all probes share: a route, and a flow that runs only during its slices."""
+"""What probes share: a route, and a flow that runs only during its slices."""
 
 import signal
 import statistics
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from fabricbench.agent.fabric import LiveFabric
-from fabricbench.agent.namespace import Endpoint
-from fabricbench.agent.process import Process, holds_within
-from fabricbench.errors import DeadTraffic, FabricError
-from fabricbench.metrics import YARDSTICK, Load, Reading
-from fabricbench.probes import diagnosis, scheduling, yardstick
+from fabricbench.agent.program import Program, Task, holds_within
+from fabricbench.metrics import YARDSTICK, Length, Load, Reading
+from fabricbench.probes import scheduling, yardstick
+from fabricbench.probes.route import Route
 
+LONGEST_FLOW_SECONDS = 600
 _LONGEST_DRAIN_SECONDS = 0.1
 
 
-@dataclass(frozen=True)
-class Route:
-    fabric: LiveFabric
-    sender: Endpoint
-    receiver: Endpoint
-    ports: Iterator[int]
+class Probe(ABC):
+    """Traffic along a route."""
+
+    def __init__(self, route: Route, load: Load) -> None:
+        self.route = route
+        self.load = load
+        self.senders: list[Program] = []
+        self.receivers: list[Program] = []
+
+    @abstractmethod
+    def peak(self, length: Length) -> Reading:
+        """A plain run, with the machine to itself."""
+
+    def drain(self) -> None:
+        """What is still in the sender's socket must not be forwarded in the next fabric's turn."""
+        deadline = time.monotonic() + _LONGEST_DRAIN_SECONDS
+        while any("R" in each.states() for each in self.downstream) and time.monotonic() < deadline:
+            time.sleep(0.0003)
 
     @property
-    def patience(self) -> float:
-        return self.fabric.site.patience
-
-    def serve(self, command: Callable[[int], list[str]]) -> tuple[Process, int]:
-        """Start a server at the receiver, on a new port, and return once it listens."""
-        port = next(self.ports)
-        namespace = self.receiver.namespace
-        server = namespace.spawn(command(port))
-        if not holds_within(self.patience, lambda: namespace.listens_on(port), server):
-            raise FabricError(server.report(f"did not listen within {self.patience:g} s"))
-        return server, port
-
-    def dead(self, symptom: str) -> DeadTraffic:
-        way = f"{self.sender.namespace.name} to {self.receiver.namespace.name}"
-        clues = diagnosis.clues(self.fabric)
-        return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *clues]))
+    def downstream(self) -> list[Task]:
+        return [*self.route.fabric.switches, *_tasks(self.receivers)]
 
 
-class Probe(ABC):
-    """Traffic along a route. Either `peak` is called, or `open`, `warm`, `slice`... and `close`."""
+class FlowProbe(Probe):
+    """It can also be a long flow: `open`, `warm`, `slice`... and `close`."""
 
     item: str
     """What the flow's `done` counts, and CPU time is divided by."""
@@ -52,14 +48,12 @@ class Probe(ABC):
     """So many items show that the flow is past its handshake."""
 
     def __init__(self, route: Route, load: Load) -> None:
-        self.route = route
-        self.load = load
-        self.senders: list[Process] = []
-        self.receivers: list[Process] = []
+        super().__init__(route, load)
         self.pauses = 0
         self._slices: list[dict[str, float]] = []
         self._gauged: list[float] = []
         self._scheduling = "all cores"
+        self._placed: list[Task] = []
 
     @abstractmethod
     def launch(self) -> None:
@@ -73,10 +67,10 @@ class Probe(ABC):
     def summarize(self, totals: dict[str, float]) -> Reading:
         """The reading for what happened in the slices, which lasted `totals["seconds"]`."""
 
-    def peak(self, seconds: int) -> Reading:
+    def peak(self, length: Length) -> Reading:
         self.open()
         self.warm()
-        self.slice(0, seconds)
+        self.slice(0, length.seconds)
         return self.close()
 
     def open(self) -> None:
@@ -91,12 +85,13 @@ class Probe(ABC):
             raise self.route.dead(f"{self.load.probe} does not get through")
         self.pause()
         # With several streams, one core would hide the contention that they are there to show.
-        if self.load.form == "quiet" and self.load.streams == 1:
-            downstream = [*self.receivers, *self.route.fabric.switches]
-            self._scheduling = scheduling.share_one_core(self.senders, downstream)
+        fabric = self.route.fabric
+        if self.load.is_one_quiet_flow and not fabric.topology.needs_all_cores:
+            self._placed = [*_tasks(self.senders), *(each.task for each in fabric.bystanders)]
+            self._scheduling = scheduling.share_one_core(self._placed, self.downstream)
+            self._placed += self.downstream
 
-    def slice(self, settle: float, seconds: float, gauge: bool = False) -> None:
-        """With `gauge`, the core's own speed is timed right after the slice."""
+    def slice(self, settle: float, seconds: float) -> None:
         with scheduling.undisturbed():
             self.resume()
             time.sleep(settle)
@@ -104,17 +99,20 @@ class Probe(ABC):
             time.sleep(seconds)
             after = self._snapshot()
             self.pause()
-            self._drain()
-            if gauge:
-                self._gauged += [yardstick.microseconds() for _ in range(round(seconds / 0.008))]
+            self.drain()
         self._slices.append({name: after[name] - before[name] for name in after})
+
+    def gauge(self, seconds: float) -> None:
+        """Time the core's own speed, right after a slice of that length."""
+        with scheduling.undisturbed():
+            self._gauged += [yardstick.microseconds() for _ in range(round(seconds / 0.008))]
 
     def close(self) -> Reading:
         self._wait_out_stall()
         totals = self._totals()
         reading = self.summarize(totals)
         # First, or a receiver that spins on its closed socket starves the dying sender.
-        scheduling.release([*self.receivers, *self.route.fabric.switches])
+        scheduling.release(self._placed)
         for process in (*self.receivers, *self.senders):
             process.kill()
         if self._gauged:
@@ -135,11 +133,14 @@ class Probe(ABC):
 
     def cpu_seconds(self) -> dict[str, float]:
         roles = {
-            "cpu_sender": self.senders,
-            "cpu_receiver": self.receivers,
+            "cpu_sender": _tasks(self.senders),
+            "cpu_receiver": _tasks(self.receivers),
             "cpu_switch": self.route.fabric.switches,
         }
         return {role: sum(each.cpu_seconds() for each in group) for role, group in roles.items()}
+
+    def cpu_since(self, before: dict[str, float]) -> dict[str, float]:
+        return {role: cpu - before[role] for role, cpu in self.cpu_seconds().items()}
 
     def cpu_counts(self, spent: dict[str, float], seconds: float, items: float) -> dict[str, float]:
         """Cores used by each role, and nanoseconds of CPU for each item."""
@@ -161,13 +162,6 @@ class Probe(ABC):
             process.require_alive()
         return self.progress() | {"seconds": time.monotonic()} | self.cpu_seconds()
 
-    def _drain(self) -> None:
-        """What is still in the sender's socket must not be forwarded in the next fabric's turn."""
-        downstream = (*self.route.fabric.switches, *self.receivers)
-        deadline = time.monotonic() + _LONGEST_DRAIN_SECONDS
-        while any(each.is_busy() for each in downstream) and time.monotonic() < deadline:
-            time.sleep(0.0003)
-
     def _wait_out_stall(self) -> None:
         """A busy machine can starve a few short slices. Only a long silence is dead traffic."""
         deadline = time.monotonic() + self.route.patience
@@ -175,3 +169,7 @@ class Probe(ABC):
             if time.monotonic() > deadline:
                 raise self.route.dead(f"{self.load.probe} stalled")
             self.slice(0, 0.2)
+
+
+def _tasks(programs: Iterable[Program]) -> list[Task]:
+    return list(dict.fromkeys(each.task for each in programs))

@@ -1,14 +1,14 @@
 """New TCP connections a second, one after another, by iperf 2."""
 
 from fabricbench.metrics import Reading
-from fabricbench.probes.base import Probe
+from fabricbench.probes.base import FlowProbe
 from fabricbench.programs import require
 
 _MOST_CONNECTIONS = 10_000_000
 _NO_REPORTS = ["-x", "CDMSV"]
 
 
-class ConnectProbe(Probe):
+class ConnectProbe(FlowProbe):
     item = "connection"
     warm_after = 20
 
@@ -17,13 +17,14 @@ class ConnectProbe(Probe):
         server, port = self.route.serve(
             lambda port: [*iperf, "-s", "-B", address, "-p", str(port), "--connect-only"]
         )
-        client = [*iperf, "-c", address, "-p", str(port), f"--connect-only={_MOST_CONNECTIONS}"]
+        client = [*iperf, "-c", self.route.target, "-p", str(port)]
+        client.append(f"--connect-only={_MOST_CONNECTIONS}")
         self.receivers = [server]
-        self.senders = [self.route.sender.namespace.spawn([*client, "-t", "600"])]
+        self.senders = [self.route.sender.place.spawn([*client, "-t", "600"])]
 
     def progress(self) -> dict[str, float]:
         """Handshakes that the receiver has completed; iperf would count failed ones too."""
-        return {"done": self.route.receiver.namespace.protocol_counters()["Tcp:PassiveOpens"]}
+        return {"done": self.route.receiver.place.protocol_counters()["Tcp:PassiveOpens"]}
 
     def summarize(self, totals: dict[str, float]) -> Reading:
         return Reading({"connect": totals["done"] / totals["seconds"] / 1e3})

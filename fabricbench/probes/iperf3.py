@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass
 
-from fabricbench.agent.process import Process
+from fabricbench.agent.program import Program
 from fabricbench.errors import FabricError
-from fabricbench.probes.base import Probe, Route
+from fabricbench.probes.base import LONGEST_FLOW_SECONDS, FlowProbe
 from fabricbench.probes.iperf3_output import Iperf3Failed, Iperf3Result, parse_iperf3
+from fabricbench.probes.route import Route
 from fabricbench.programs import require
-
-_LONGEST_FLOW_SECONDS = 600
 
 
 @dataclass(frozen=True)
 class Stream:
-    client: Process
-    server: Process
+    client: Program
+    server: Program
 
 
 def start(route: Route, options: list[str], streams: int) -> list[Stream]:
@@ -24,9 +23,9 @@ def start(route: Route, options: list[str], streams: int) -> list[Stream]:
         route.serve(lambda port: [program, "-s", "-1", "-J", "-B", address, "-p", str(port)])
         for _ in range(streams)
     ]
-    client = [program, "-c", address, "-J", "--connect-timeout", str(round(route.patience * 500))]
+    client = [program, "-c", route.target, "-J", "--connect-timeout", f"{route.patience * 500:.0f}"]
     return [
-        Stream(route.sender.namespace.spawn([*client, "-p", str(port), *options]), server)
+        Stream(route.sender.place.spawn([*client, "-p", str(port), *options]), server)
         for server, port in servers
     ]
 
@@ -56,7 +55,7 @@ def run(route: Route, options: list[str], symptom: str) -> Iperf3Result:
     return finish(route, stream, 0, symptom)
 
 
-class Iperf3Probe(Probe):
+class Iperf3Probe(FlowProbe):
     def start_streams(self, options: list[str]) -> list[Stream]:
         streams = start(self.route, options, self.load.streams)
         self.senders = [stream.client for stream in streams]
@@ -64,7 +63,7 @@ class Iperf3Probe(Probe):
         return streams
 
     def start_flow(self, options: list[str]) -> None:
-        self.start_streams([*options, "-t", str(_LONGEST_FLOW_SECONDS), "-i", "0"])
+        self.start_streams([*options, "-t", str(LONGEST_FLOW_SECONDS), "-i", "0"])
 
     def bytes_received(self) -> list[int]:
         """What each receiving program has read: no headers, duplicates or later drops."""
@@ -74,8 +73,7 @@ class Iperf3Probe(Probe):
         self, options: list[str], seconds: int
     ) -> tuple[list[Stream], list[Iperf3Result], dict[str, float]]:
         """The streams, their results, and the CPU seconds of each role."""
-        before = self.cpu_seconds()
         streams = self.start_streams([*options, "-t", str(seconds)])
+        before = self.cpu_seconds()
         results = [finish(self.route, each, seconds, self.load.probe) for each in streams]
-        spent = {role: cpu - before[role] for role, cpu in self.cpu_seconds().items()}
-        return streams, results, spent
+        return streams, results, self.cpu_since(before)

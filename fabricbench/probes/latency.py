@@ -6,10 +6,11 @@ import signal
 import statistics
 import time
 
-from fabricbench.agent.process import SCRATCH, holds_within
+from fabricbench.agent.process import SCRATCH
+from fabricbench.agent.program import holds_within
 from fabricbench.errors import FabricError
-from fabricbench.metrics import Reading
-from fabricbench.probes.base import Probe
+from fabricbench.metrics import Length, Reading
+from fabricbench.probes.base import FlowProbe
 from fabricbench.programs import require
 
 # sockperf leaves the first 400 ms and the last 50 ms out of its log. We spend both paused.
@@ -18,24 +19,25 @@ _HEAD_SECONDS, _TAIL_SECONDS = 0.41, 0.06
 _MOST_A_SECOND, _SPARE_SECONDS = 100_000, 20
 
 
-class LatencyProbe(Probe):
+class LatencyProbe(FlowProbe):
     item = "exchange"
     warm_after = 20
     _duration = _SPARE_SECONDS
 
-    def peak(self, seconds: int) -> Reading:
-        self._duration += seconds
-        return super().peak(seconds)
+    def peak(self, length: Length) -> Reading:
+        self._duration += length.seconds
+        return super().peak(length)
 
     def launch(self) -> None:
         program, route = require("sockperf"), self.route
-        target = ["--tcp", "-i", route.receiver.address, "-p"]
-        server, port = route.serve(lambda port: [program, "server", *target, str(port)])
+        listen = [program, "server", "--tcp", "-i", route.receiver.address, "-p"]
+        server, port = route.serve(lambda port: [*listen, str(port)])
+        target = ["--tcp", "-i", route.target, "-p"]
         self._log = SCRATCH / f"sockperf-{port}.csv"
         options = ["-m", "64", "-t", str(self._duration), "--mps", str(_MOST_A_SECOND)]
         options += ["--dontwarmup", "--full-rtt", "--full-log", str(self._log)]
         connections = self._sender_counter("ActiveOpens")
-        client = route.sender.namespace.spawn([program, "ping-pong", *target, str(port), *options])
+        client = route.sender.place.spawn([program, "ping-pong", *target, str(port), *options])
         self.receivers, self.senders = [server], [client]
         # Once connected it sleeps for two seconds. Paused in that sleep, it sits them out while
         # other flows are measured.
@@ -59,14 +61,16 @@ class LatencyProbe(Probe):
         client.signal(signal.SIGINT)
         client.finish(self.route.patience)
         # An exchange that was under way at a pause measures the pause.
-        round_trips = sorted(parse_round_trips(self._log.read_text()))[: -self.pauses]
+        round_trips = sorted(parse_round_trips(self.route.sender.place.read(self._log)))[
+            : -self.pauses
+        ]
         if not round_trips:
             raise FabricError(client.report("logged no round trip"))
         p99 = round_trips[math.ceil(0.99 * len(round_trips)) - 1]
         return Reading({"latency": statistics.median(round_trips), "latency_p99": p99})
 
     def _sender_counter(self, name: str) -> int:
-        return self.route.sender.namespace.protocol_counters()[f"Tcp:{name}"]
+        return self.route.sender.place.protocol_counters()[f"Tcp:{name}"]
 
 
 def parse_round_trips(log: str) -> list[float]:

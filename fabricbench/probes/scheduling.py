@@ -10,21 +10,21 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from fabricbench.agent.process import Process
+from fabricbench.agent.program import Task
 
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
 _FAIR, _DOWNSTREAM, _AGENT = 0, 1, 2
 
 
-def share_one_core(senders: Iterable[Process], downstream: Iterable[Process]) -> str:
+def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     """Returns what was achieved, for the record: a container may forbid real-time priority."""
     _place(senders, _ONE_CORE, _FAIR)
     in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
     return "one core, in order" if in_order else "one core, fair"
 
 
-def release(processes: Iterable[Process]) -> None:
+def release(processes: Iterable[Task]) -> None:
     _place(processes, _ALL_CORES, _FAIR)
 
 
@@ -47,7 +47,7 @@ def on_the_quiet_core() -> Iterator[None]:
         os.sched_setaffinity(0, _ALL_CORES)
 
 
-def _place(processes: Iterable[Process], cores: set[int], priority: int) -> bool:
+def _place(processes: Iterable[Task], cores: set[int], priority: int) -> bool:
     granted = True
     for thread in (thread for process in processes for thread in process.threads()):
         with suppress(ProcessLookupError):  # threads come and go

@@ -1,7 +1,7 @@
 """TCP throughput, by iperf3."""
 
-from fabricbench.agent.process import holds_within
-from fabricbench.metrics import Reading
+from fabricbench.agent.program import holds_within
+from fabricbench.metrics import Length, Reading
 from fabricbench.probes.iperf3 import Iperf3Probe
 
 # An unbounded flow overruns the userspace datapath and stalls on loss.
@@ -15,8 +15,8 @@ class TcpProbe(Iperf3Probe):
     item = "byte"
     warm_after = 256 * 1024
 
-    def peak(self, seconds: int) -> Reading:
-        _, results, spent = self.run_plainly([], seconds)
+    def peak(self, length: Length) -> Reading:
+        _, results, spent = self.run_plainly([], length.seconds)
         received = sum(result.received_bytes or 0 for result in results)
         return Reading(
             {"tcp": sum(result.received_bits_per_second for result in results) / 1e9},

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fabricbench.metrics import Reading
+from fabricbench.metrics import Length, Reading
 from fabricbench.probes.iperf3 import Iperf3Probe
 from fabricbench.probes.iperf3_output import parse_iperf3
 
@@ -16,8 +16,8 @@ class UdpProbe(Iperf3Probe):
     item = "packet"
     warm_after = 1000
 
-    def peak(self, seconds: int) -> Reading:
-        (stream,), (result,), spent = self.run_plainly(_OPTIONS, seconds)
+    def peak(self, length: Length) -> Reading:
+        (stream,), (result,), spent = self.run_plainly(_OPTIONS, length.seconds)
         if result.received_bytes is None:  # before 3.11, only the receiver knows
             result = replace(parse_iperf3(stream.server.output), sent_bytes=result.sent_bytes)
         packets = (result.received_bytes or 0) / _PAYLOAD

@@ -85,6 +85,7 @@ def measurements_behind(check: Check, results: Results) -> list[Measurement]:
         each
         for each in results.measurements
         if (each.test, each.form, each.direction) == (check.test, check.form, check.direction)
+        and check.fabric in ("", each.fabric)
     ]
 
 

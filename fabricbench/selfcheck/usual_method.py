@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from fabricbench.lab import Lab
-from fabricbench.metrics import Load
+from fabricbench.metrics import Length, Load
 from fabricbench.selfcheck.rig import ONE_BRIDGE
 from fabricbench.trial import Side, Trial
 
@@ -27,7 +27,7 @@ def compare_usually(lab: Lab) -> UsualComparison:
     start, load, means = time.monotonic(), Load("tcp", "peak"), []
     for station in reversed(lab.stations):
         side = Side(station, ONE_BRIDGE)
-        trial = Trial([side], replace(lab.pace, peak_seconds=_SECONDS))
+        trial = Trial([side], replace(lab.pace, peak=Length(_SECONDS)))
         for _ in range(_RUNS):
             trial.sample([load])
         trial.tear_down()

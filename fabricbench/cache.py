@@ -10,15 +10,19 @@ from pathlib import Path
 from fabricbench.errors import FabricError
 
 
-def cached_folder(key: str, fill: Callable[[Path], None]) -> Path:
-    """The cache's folder for `key`, which `fill` writes if it is not there yet."""
+def cache_home() -> Path:
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = home.resolve() / "fabricbench" / "kernels" / key
+    return home.resolve() / "fabricbench"
+
+
+def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+    """The cache's folder for `key`, which `fill` writes if it is not there yet."""
+    folder = cache_home() / kind / key
     try:
         if not folder.is_dir():
             _make(folder, fill)
     except OSError as error:
-        raise FabricError(f"cannot write the kernel cache (set XDG_CACHE_HOME): {error}") from error
+        raise FabricError(f"cannot write the cache (set XDG_CACHE_HOME): {error}") from error
     return folder
 
 

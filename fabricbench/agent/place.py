@@ -1,0 +1,49 @@
+"""Where traffic tools run: a namespace, a container or a VM. A probe cannot tell which."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fabricbench.agent.program import Program
+
+TCP_LISTENING = "0A"
+
+
+class Place(ABC):
+    name: str
+
+    @abstractmethod
+    def spawn(self, argv: Sequence[str | Path]) -> Program: ...
+
+    @abstractmethod
+    def read(self, path: Path) -> str:
+        """A file that a program wrote there."""
+
+    @abstractmethod
+    def proc_net(self, name: str) -> str: ...
+
+    @abstractmethod
+    def listens_on(self, port: int) -> bool:
+        """Connecting to find out would spoil an iperf3 server."""
+
+    @abstractmethod
+    def mtu(self, interface: str) -> int: ...
+
+    def protocol_counters(self) -> dict[str, int]:
+        """/proc/net/snmp, with keys such as `Tcp:RetransSegs`."""
+        rows = [line.split() for line in self.proc_net("snmp").splitlines()]
+        return {
+            names[0] + name: int(value)
+            for names, values in zip(rows[::2], rows[1::2], strict=True)
+            for name, value in zip(names[1:], values[1:], strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where a probe runs one end of its traffic."""
+
+    place: Place
+    interface: str
+    address: str

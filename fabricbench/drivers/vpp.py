@@ -1,0 +1,69 @@
+"""VPP as a router between host-interfaces and vhost-user ports."""
+
+from fabricbench.agent.fabric import Driver
+from fabricbench.drivers.vpp_daemon import VppDaemon
+from fabricbench.topology import Link, Port, VhostUser, Vpp
+from fabricbench.vm.domain_xml import vhost_socket
+
+_ETHERNET, _ADMIN_UP, _INTERRUPT = 1, 1, 2
+# Version 3 of the packet socket hands over whole blocks, which adds 1.5 ms to a round trip.
+_QDISC_BYPASS, _CHECKSUM_AND_GSO, _VERSION_2 = 1, 2, 8
+
+
+class VppDriver(Driver):
+    _vpp: VppDaemon | None = None
+
+    def create_nodes(self) -> None:
+        if self.topology.every(Vpp):
+            self._vpp = VppDaemon(self.fabric)
+            self.fabric.switches.append(self._vpp.process.task)
+
+    def attach(self) -> None:
+        for link in self.topology.links:
+            for port in (link.a, link.b):
+                if self._vpp and self.topology.is_on(port, Vpp):
+                    self._add(self._vpp, link, port)
+
+    def start(self) -> None:
+        """A vhost-user port would poll a whole core, in other fabrics' turns too."""
+        if self._vpp and self.topology.every(VhostUser):
+            for each in self._vpp.call("sw_interface_vhost_user_dump"):
+                index = each.sw_if_index
+                self._vpp.call("sw_interface_set_rx_mode", sw_if_index=index, mode=_INTERRUPT)
+
+    def dismantle(self) -> None:
+        if self._vpp:
+            self._vpp.remove()
+
+    def versions(self) -> dict[str, str]:
+        if not self._vpp:
+            return {}
+        return {"vpp": self._vpp.call("show_version").version, "vpp pages": self._vpp.pages}
+
+    def counters(self) -> dict[str, float]:
+        return self._vpp.interface_counters() if self._vpp else {}
+
+    def _add(self, vpp: VppDaemon, link: Link, port: Port) -> None:
+        offloads = self.topology.offloads
+        if isinstance(link, VhostUser):
+            made = vpp.call(
+                "create_vhost_user_if_v2",
+                is_server=True,
+                sock_filename=str(vhost_socket(link)),
+                enable_gso=offloads,
+            )
+        else:
+            made = vpp.call(
+                "af_packet_create_v3",
+                mode=_ETHERNET,
+                host_if_name=port.interface,
+                use_random_hw_addr=True,
+                # If this differs from the veth's offloads, ping passes and TCP does not.
+                flags=_QDISC_BYPASS | _VERSION_2 | _CHECKSUM_AND_GSO * offloads,
+            )
+        index = made.sw_if_index
+        vpp.call("sw_interface_set_flags", sw_if_index=index, flags=_ADMIN_UP)
+        if port.address:
+            vpp.call(
+                "sw_interface_add_del_address", sw_if_index=index, is_add=True, prefix=port.address
+            )
