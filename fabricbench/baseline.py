@@ -28,6 +28,8 @@ def load_baselines(paths: list[Path], site: Site) -> dict[str, Results]:
         results = load_results(path)
         if not any(each.form == "quiet" or each.metric == "pdr" for each in results.measurements):
             raise BadInput(f"{path} holds no measurement to compare with")
+        if len(results.machines) > 1:
+            raise BadInput(f"{path} is not comparable: it was spread over several machines")
         for key, ours in here.items():
             theirs = results.environment[SUBJECT].get(key)
             if theirs != ours:

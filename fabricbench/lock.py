@@ -34,6 +34,10 @@ def machine_lock(say: Callable[[str], None]) -> Iterator[None]:
         os.close(descriptor)
 
 
+def is_taken() -> bool:
+    return bool(_holder())
+
+
 def _take(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

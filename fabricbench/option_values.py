@@ -121,6 +121,15 @@ def read_path(option: str, text: str) -> Path:
     return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib's raises on ~nobody)
 
 
+def read_new_file(option: str, text: str) -> Path:
+    path = read_path(option, text)
+    if path.exists():
+        raise BadInput(f"{option}: {path} exists; name a new file")
+    if not path.parent.is_dir():
+        raise BadInput(f"{option}: there is no folder {path.parent}")
+    return path
+
+
 def read_script(option: str, text: str) -> Path:
     path = read_path(option, text)
     if not path.is_file():

@@ -52,6 +52,11 @@ def require_binding(module: str, extra: str) -> None:
         )
 
 
+def require_root(what: str) -> None:
+    if os.geteuid():
+        raise MissingPrerequisite(f"a private {what} needs root: run it with sudo")
+
+
 def dying_with_us(*argv: str) -> list[str]:
     """The command, killed when the thread that starts it ends."""
     return [require("setpriv"), "--pdeathsig", "KILL", *argv]

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from fabricbench.judge import Verdict
@@ -141,6 +140,24 @@ class Results:
     """By the digests of their topologies."""
     machines: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
     """In a run that was spread over a fleet, the `environment` of each machine."""
+    rerun: list[str] = field(default_factory=lambda: ["pytest"])
+    """The command that, with a test's id added, repeats that test."""
+
+    def absorb(self, part: "Results", machine: str) -> None:
+        """Add what one machine of a fleet found."""
+        for group in (part.measurements, part.checks, part.tests):
+            for each in group:
+                each.machine = machine
+        self.measurements += part.measurements
+        self.checks += part.checks
+        self.tests += part.tests
+        self.fabrics |= part.fabrics
+        for site, facts in part.environment.items():
+            self.machines.setdefault(machine, {}).setdefault(site, {}).update(facts)
+        self.environment = next(iter(self.machines.values()))
+        self.charts = list(dict.fromkeys([*self.charts, *part.charts]))
+        self.notes = list(dict.fromkeys([*self.notes, *part.notes]))
+        self.remarks = list(dict.fromkeys([*self.remarks, *part.remarks]))
 
     def remark(self, experiment: str, text: str) -> None:
         if Remark(experiment, text) not in self.remarks:
@@ -153,9 +170,3 @@ class Results:
 def function_of(test: str) -> str:
     """A test's id without its parameters."""
     return test.partition("[")[0]
-
-
-def write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.new")
-    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-    draft.replace(path)

@@ -1,6 +1,7 @@
 """Open a stored `results.json`, or say in one line why not."""
 
 import json
+import math
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -21,6 +22,11 @@ def load_results(path: Path) -> Results:
         raise BadInput(f"{path}: {error.strerror}") from None
     except ValueError as error:
         raise BadInput(f"{path} is truncated, or is not JSON: {error}") from None
+    return parse_results(stored, str(path))
+
+
+def parse_results(stored: object, path: str) -> Results:
+    """`path` names where it came from."""
     if not isinstance(stored, dict) or "format" not in stored:
         raise BadInput(f"{path} is not a fabricbench results.json: it has no 'format' field")
     if isinstance(stored["format"], int) and stored["format"] > FORMAT:
@@ -38,4 +44,7 @@ def load_results(path: Path) -> Results:
         raise BadInput(f"{path} is damaged: {field}: {first['msg']}") from None
     if results.measurements and SUBJECT not in results.environment:
         raise BadInput(f"{path} is damaged: its environment has no {SUBJECT!r} site")
+    for position, each in enumerate(results.measurements):
+        if not each.samples or not all(map(math.isfinite, (each.value, *each.samples))):
+            raise BadInput(f"{path} is damaged: measurements.{position} lacks finite samples")
     return results

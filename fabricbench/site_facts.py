@@ -1,11 +1,13 @@
 """What the running kernel and CPU are and can do. None of it needs root."""
 
+import os
 import platform
 import re
 from pathlib import Path
 
 from pyroute2 import GenericNetlinkSocket, NetlinkError
 
+from fabricbench.errors import MissingPrerequisite
 from fabricbench.site import Datapath, Site
 
 DATAPATH_CHOICES = ("auto", "kernel", "userspace")
@@ -39,6 +41,14 @@ def has_kernel_datapath() -> bool:
         except NetlinkError:
             return False
     return True
+
+
+def require_tun() -> None:
+    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+        raise MissingPrerequisite(
+            "the userspace datapath cannot open /dev/net/tun: run it with sudo, "
+            "or give the container that device"
+        )
 
 
 def choose_datapath(wanted: str) -> Datapath:

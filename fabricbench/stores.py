@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fabricbench.cgroups import Janitor
 from fabricbench.errors import MissingPrerequisite
-from fabricbench.programs import require, require_binding
+from fabricbench.programs import require, require_binding, require_root
 from fabricbench.site import Site
 from fabricbench.supplies import Supplies
 from fabricbench.toolbox import container_image
@@ -34,6 +34,8 @@ class Stores:
         if not self._supplies.container_image:
             require("dockerd")
             require_binding("docker", extra="docker")
+            if not self._site.kernel:
+                require_root("Docker")
             self._supplies = replace(self._supplies, container_image=container_image())
         if not (self._janitor or self._site.kernel):  # a guest's cgroups end with it
             self._janitor = Janitor()
@@ -46,6 +48,7 @@ class Stores:
             raise MissingPrerequisite("VMs do not run inside a guest: leave out --kernel")
         require("qemu-system-x86_64")
         require_binding("libvirt", extra="libvirt")
+        require_root("libvirt")
         image = vm_image(self._site.vm_kernel or default_kernel(), has_tools)
         if has_tools:
             self._supplies = replace(self._supplies, vm_with_tools=image)

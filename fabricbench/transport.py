@@ -23,6 +23,20 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
+def namespace_command() -> list[str]:
+    """What runs a program in new namespaces, once it has been tried."""
+    unshare = [require("unshare"), "--pid", "--net", "--mount-proc", "--kill-child"]
+    if os.geteuid():
+        unshare.append("--map-root-user")
+    trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, timeout=60)
+    if trial.returncode:
+        raise MissingPrerequisite(
+            f"namespaces cannot be made ({trial.stderr.strip()}): run it with sudo, "
+            "and in a container add --privileged"
+        )
+    return unshare
+
+
 class LocalTransport:
     """The resident process is the first of a PID namespace that holds all of the site's sandboxes.
 
@@ -30,15 +44,7 @@ class LocalTransport:
     """
 
     def __init__(self, log: Path) -> None:
-        unshare = [require("unshare"), "--pid", "--net", "--mount-proc", "--kill-child"]
-        if os.geteuid():
-            unshare.append("--map-root-user")
-        trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, timeout=60)
-        if trial.returncode:
-            raise MissingPrerequisite(
-                f"namespaces cannot be made ({trial.stderr.strip()}): run it with sudo, "
-                "and in a container add --privileged"
-            )
+        unshare = namespace_command()
         self._log = log
         self.channel, theirs = socket.socketpair()
         with theirs, log.open("ab") as output:

@@ -41,4 +41,5 @@ def sentence(check: Check) -> str:
         f"{check.subject}: {what} is {with_unit(check.value, check.unit)} ({interval(check)}), "
         f"limit {limit(check)}"
     )
+    text += f", on {check.machine}" if check.machine else ""
     return f"{text}; {check.detail}" if check.detail else text

@@ -1,6 +1,7 @@
 """Real sites, and real runs of the suite in processes of their own."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from fabricbench.agent import linux
 from fabricbench.bench import Bench
 from fabricbench.lab import Lab
 from fabricbench.limits import load_limits
 from fabricbench.plan import Plan
+from fabricbench.programs import require
 from fabricbench.site import Site
 from fabricbench.site_facts import choose_datapath
 from fabricbench.suite_folder import DEFAULT_LIMITS
@@ -29,6 +32,23 @@ tcp_floor = 1e-6
 patch_over_single = 0
 patch_over_veth = 0
 veth_hop_cost = 1e6
+[floors]
+tcp_floor = 1e-6
+tcp_floor_without_offloads = 1e-6
+nuttcp_floor = 1e-6
+udp_floor = 1e-6
+pdr_floor = 1e-6
+latency_ceiling = 1e9
+[docker_network]
+host_over_bridge = 0
+[udp_sweep]
+low_rate = 0.002
+delivered_share = 0.01
+ovs_over_veth = 0
+[density]
+running_cost = 1e6
+paused_cost = 1e6
+rules_on_testers_keep = 0
 """
 
 
@@ -83,6 +103,16 @@ class Suite:
         path.write_text(text)
         return path
 
+    def stand_in(self, program, body):
+        """An environment in which `program` is a script."""
+        self.script(body).rename(self.folder / program)
+        return {**os.environ, "PATH": f"{self.folder}:{os.environ['PATH']}"}
+
+    def without(self, program):
+        """What goes before a command, so that it cannot find `program`."""
+        hide = 'mount --bind /dev/null "$0" && exec "$@"'
+        return ["unshare", "--mount", "sh", "-c", hide, require(program)]
+
     def script(self, body):
         path = self.file(f"#!/bin/sh\n{body}\n", ".sh")
         path.chmod(0o755)
@@ -94,6 +124,29 @@ class Suite:
 
     def fault(self, name):
         return f"--tune={FAULTS / name}.sh"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "apart: judges no speed, so it may run beside other tests")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """For `-n 2 --dist=loadgroup`: the tests that measure stay in one queue."""
+    if config.pluginmanager.has_plugin("xdist"):
+        for item in items:
+            group = "apart" if item.get_closest_marker("apart") else "measuring"
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def a_machine_lock_for_each_worker(pytestconfig, tmp_path_factory):
+    if hasattr(pytestconfig, "workerinput") and os.geteuid() == 0:
+        own = tmp_path_factory.mktemp("lock") / "full"
+        own.touch()
+        linux.unshare(linux.NEW_MOUNT)
+        linux.keep_mounts_private()
+        linux.bind(own, "/dev/full")
 
 
 @pytest.fixture(scope="session", autouse=True)

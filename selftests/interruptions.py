@@ -28,12 +28,15 @@ STATE = """
 """
 
 
-def state():
+def processes():
     with suppress(ChildProcessError):  # orphans are ours to reap
         while os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             os.wait()
-    processes = sorted(path.name for path in Path("/proc").glob("[0-9]*"))
-    return [subprocess.check_output(["sh", "-ec", STATE], text=True), processes]
+    return sorted(path.name for path in Path("/proc").glob("[0-9]*"))
+
+
+def state():
+    return [processes(), subprocess.check_output(["sh", "-ec", STATE], text=True)]
 
 
 def interrupt(number, command, how, rng):

@@ -3,25 +3,16 @@
 from dataclasses import replace
 
 import pytest
+from traffic import bytes_in, one_reading
 
 from fabricbench.claims import throughput
 from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError
-from fabricbench.metrics import DIRECTIONS, METRICS, PROBE_NAMES, Load
+from fabricbench.metrics import DIRECTIONS, GATE_PROBES, METRICS, Load
 from fabricbench.topology import Ruleset
 from topologies.namespace_link import WIRINGS, veth
 from topologies.ovs_chain import chain
 
 QUIET = Load("tcp", "quiet")
-
-
-def one_reading(fabric, load):
-    fabric.bench.trial.sample([load])
-    return fabric.bench.trial.readings(fabric.side, load)[-1]
-
-
-def bytes_in(fabric, node, interface):
-    row = fabric.run(node, "grep", f"{interface}:", "/proc/net/dev")
-    return int(row.partition(":")[2].split()[0])
 
 
 @pytest.mark.parametrize("offloads", [True, False])
@@ -48,7 +39,7 @@ def test_the_longest_chain_carries_traffic(workbench):
 
 
 @pytest.mark.parametrize("form", ["peak", "quiet"])
-@pytest.mark.parametrize("probe", PROBE_NAMES)
+@pytest.mark.parametrize("probe", [*GATE_PROBES, "nuttcp"])
 def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form):
     reading = one_reading(workbench.fabric(chain(1)), Load(probe, form, "reverse"))
     assert reading.values.keys() == {name for name, each in METRICS.items() if each.probe == probe}

@@ -16,7 +16,10 @@ KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 DEADLINE = 240
 END_OF_ANSWER = b"\x04"
 
-pytestmark = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb")
+pytestmark = [
+    pytest.mark.apart,
+    pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb"),
+]
 
 # Runs each line from the channel, and answers with its output.
 SHELL = r"""while read -r line; do (eval "$line") >&0 2>&0; printf '\004' >&0; done"""

@@ -6,7 +6,10 @@ import pytest
 
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 
-pytestmark = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb")
+pytestmark = [
+    pytest.mark.apart,
+    pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb"),
+]
 
 
 def test_traffic_crosses_the_kernel_datapath_on_the_instruction_clock(suite):

@@ -21,6 +21,8 @@ from fabricbench.pace import Pace
 LIMIT = 0.95
 RUNS = 1000
 
+pytestmark = pytest.mark.apart
+
 
 def normal(rng, spread=0.03):
     while True:

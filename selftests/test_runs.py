@@ -72,10 +72,18 @@ def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
         (["--against=kernel=6.1"], "needs --kernel too"),
         (["--clock=instructions"], "add --kernel"),
         (["--kernel=/etc/passwd"], "--kernel: .*passwd"),
+        (["--vm-kernel=/etc/passwd"], "--vm-kernel: .*passwd"),
+        (["--vpp=/etc"], "/etc holds no whole VPP"),
+        (["--rates=1G-2G"], "--rates.*FIRST-LAST:STEP"),
+        (["--instances=301"], "--instances.*1 to 300"),
+        (["--endpoints=container"], "vm, namespace"),
+        (["--tune-timeout=1-3"], "one whole number"),
+        (["--hold", "-n2"], "leave out --kernel, -n"),
         (["--ovs=/etc"], "/etc holds no Open vSwitch: ovs-vswitchd"),
         (["--baseline=/etc/passwd"], "/etc/passwd is truncated, or is not JSON"),
     ],
 )
+@pytest.mark.apart
 def test_bad_input_is_one_line_and_status_4_before_anything_is_made(suite, arguments, message):
     ran = suite.run(*arguments)
     assert ran.status == 4
@@ -96,8 +104,7 @@ def test_smoke_judges_no_speed_so_it_cannot_pass_a_gate(suite):
 
 
 def test_a_missing_program_is_a_skip_that_says_how_to_get_it(suite):
-    hide = f"mount --bind /dev/null {programs.require('ovs-vswitchd')}" + ' && exec "$@"'
-    without_ovs = ["unshare", "--mount", "sh", "-c", hide, "sh"]
+    without_ovs = suite.without("ovs-vswitchd")
     ran = suite.one_bridge(before=without_ovs)
     assert (ran.status, ran.outcomes) == (1, ["skipped"])
     assert "apt-get install openvswitch-switch" in ran.output
@@ -112,12 +119,6 @@ def test_a_missing_privilege_is_a_skip_that_says_how_to_get_it(suite):
     assert "sudo" in ran.output
 
 
-def stand_in(suite, program, body):
-    """An environment in which `program` is a script."""
-    suite.script(body).rename(suite.folder / program)
-    return {**os.environ, "PATH": f"{suite.folder}:{os.environ['PATH']}"}
-
-
 def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
     real = programs.find_ovs(None)
     for source in (real.tool, real.server, real.schema):
@@ -126,7 +127,7 @@ def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
         )
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(source)
-    stand_in(suite, "bin/ovs-vswitchd", '[ "$1" = --version ] || { echo out of luck; exit 3; }')
+    suite.stand_in("bin/ovs-vswitchd", '[ "$1" = --version ] || { echo out of luck; exit 3; }')
     ran = suite.run("-k", "namespace_link and floor", "--profile=smoke", "--ovs", suite.folder)
     assert (ran.status, ran.outcomes) == (1, ["passed", "passed", "error", "error"])
     assert re.search(r"(?s)ovs-vswitchd died: it exited with status 3.*out of luck", ran.output)
@@ -136,7 +137,7 @@ def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
     once = suite.folder / "died"
     body = f"""case "$*" in *"-t 1") mkdir '{once}' && kill -9 $$;; esac
         exec {programs.require("iperf3")} "$@" """
-    environment = stand_in(suite, "iperf3", body.replace("&& kill", "2>/dev/null && kill"))
+    environment = suite.stand_in("iperf3", body.replace("&& kill", "2>/dev/null && kill"))
     ran = suite.run(
         "-k", "ovs_chain and floor and not veth", "--bridges=1,2", suite.lax, env=environment
     )

@@ -5,6 +5,7 @@ import pytest
 from fabricbench.errors import FabricError
 from fabricbench.probes.iperf3_output import parse_iperf3
 from fabricbench.probes.latency import parse_round_trips
+from fabricbench.probes.nuttcp import parse_nuttcp
 from fabricbench.probes.ping import PingSummary, parse_ping
 
 
@@ -77,3 +78,29 @@ def test_ping_summaries(text, summary):
 def test_sockperf_rows_are_told_from_its_prose():
     log = "sockperf: 1, 2, 3, 4\npacket, txTime, rxTime, rtt\n0, 2.1, 2.2, 44.5\n1, 2.2, 2.3, 7.0\n"
     assert parse_round_trips(log) == [44.5, 7.0]
+
+
+def test_nuttcps_line_gives_its_rate_cpu_retransmits_and_round_trip():
+    found = parse_nuttcp(
+        "megabytes=100.0000 real_seconds=2.00 rate_Mbps=419.4304 tx_cpu=46 rx_cpu=7 "
+        "retrans=3 cwnd=237 rtt_ms=0.15\n"
+    )
+    assert (found.received_bytes, found.gigabits_per_second) == (
+        100 * 2**20,
+        pytest.approx(0.4194304),
+    )
+    assert found.counts == {
+        "cpu_sender": 0.46,
+        "cpu_receiver": 0.07,
+        "retransmits": 3,
+        "rtt_us": 150,
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "nuttcp-t: Error: connect", "megabytes=1.0 real_seconds=1.00 rate_Mbps=8.4 tx_cpu=4"],
+)
+def test_nuttcp_without_the_receivers_figures_is_no_result(text):
+    with pytest.raises(FabricError, match="no whole result"):
+        parse_nuttcp(text)

@@ -58,6 +58,11 @@ def test_published_port_reaches_its_floor(published_ports, through, metric, limi
     assert measure(published_ports[through], metric, INBOUND).reaches(floor)
 
 
+@pytest.mark.metrics("tcp", "connect")
+@pytest.mark.applies(
+    lambda _, given: given["metric"] != "nuttcp",
+    unless="the proxy gathers nuttcp's small writes into large ones, and so is the faster",
+)
 def test_nat_is_no_slower_than_the_proxy(published_ports, metric, limits):
     nat, proxy = (measure(published_ports[way], metric, INBOUND) for way in WAYS_TO_PUBLISH)
     assert keeps(limits.nat_over_proxy, nat / proxy)

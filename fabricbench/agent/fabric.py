@@ -41,6 +41,8 @@ class LiveFabric:
         """The containers and VMs."""
         self.addresses: dict[str, str] = {}
         """Of the nodes that a daemon has given one."""
+        self.terminals: dict[str, str] = {}
+        """The device on which each VM has a shell for the user."""
         self.daemons: list[Watched] = []
         self.switches: list[Task] = []
         """The processes that forward packets."""

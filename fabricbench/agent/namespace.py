@@ -27,11 +27,12 @@ _SYSCTLS = {
 class NetworkNamespace(Place):
     def __init__(self, name: str, path: str | Path = OWN) -> None:
         self.name = name
+        self.path = _NAMED / name
         self.descriptor = os.open(path, os.O_RDONLY)
         self._processes: list[Process] = []
         _NAMED.mkdir(exist_ok=True)
-        (_NAMED / name).touch()
-        linux.bind(path, _NAMED / name)
+        self.path.touch()
+        linux.bind(path, self.path)
         for key, value in _SYSCTLS.items():
             if self.sysctl(key) is not None:  # IPv6 may be compiled out
                 self.set_sysctl(key, value)
@@ -48,8 +49,8 @@ class NetworkNamespace(Place):
             process.kill()
         if "netlink" in vars(self):
             self.netlink.close()
-        linux.unmount(_NAMED / self.name)
-        (_NAMED / self.name).unlink()
+        linux.unmount(self.path)
+        self.path.unlink()
         os.close(self.descriptor)
 
     @contextmanager

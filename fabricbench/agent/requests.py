@@ -1,5 +1,6 @@
 """What pytest can ask of the agent in a sandbox."""
 
+from pathlib import Path
 from typing import Any
 
 from fabricbench.agent import linux
@@ -104,6 +105,16 @@ class FabricAgent:
             return fabric.places[node].spawn(argv).finish(seconds)
         known = ", ".join(fabric.namespaces | fabric.places)
         raise FabricError(f"there is no namespace {node!r}; there are {known}")
+
+    def ways_in(self, shell: str) -> tuple[str, dict[str, list[str]]]:
+        """Our PID namespace, and for each node the command that, run in there, gives a shell."""
+        fabric, commands = self._fabric, {}
+        for name, namespace in fabric.namespaces.items():
+            variables = [f"{key}={value}" for key, value in fabric.environment(name).items()]
+            commands[name] = ["nsenter", f"--net={namespace.path}", "env", *variables, shell]
+        for name, terminal in fabric.terminals.items():
+            commands[name] = [require("busybox"), "microcom", terminal]
+        return str(Path("/proc/self/ns/pid").readlink()), commands
 
     def _route(self, direction: str) -> Route:
         return Route(self._fabric, self._fabric.topology.path(direction), self._ports)

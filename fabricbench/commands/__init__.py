@@ -8,6 +8,8 @@ from fabricbench.errors import BadInput, FabricbenchError
 
 _COMMANDS = {
     "run": "run the suite; the arguments are pytest's",
+    "doctor": "say what this machine can run, and what will add noise",
+    "report": "draw stored results again, with their trend, or export CSV",
     "selfcheck": "measure how often the gate is wrong on this machine",
     "calibrate": "write a limits file from this machine's healthy runs",
     "bisect": "find the first slow kernel or Open vSwitch in a list",

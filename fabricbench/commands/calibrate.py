@@ -8,8 +8,9 @@ from pathlib import Path
 from fabricbench.commands.arguments import Parser
 from fabricbench.commands.child_run import run_suite
 from fabricbench.errors import BadInput, FabricError
-from fabricbench.option_values import read_count, read_path
-from fabricbench.results import SUBJECT, Check, Results, write_atomically
+from fabricbench.option_values import read_count, read_new_file
+from fabricbench.ownership import write_atomically
+from fabricbench.results import SUBJECT, Check, Results
 from fabricbench.wording import number
 
 # A limit lies this far below the worst healthy figure, so that a healthy run clears it at its
@@ -22,12 +23,8 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--output", default="my-limits.toml", help="default: %(default)s")
     parser.add_argument("--runs", default="3", help="default: %(default)s")
     given, selection = parser.parse_known_args(arguments)
-    output = read_path("--output", given.output)
+    output = read_new_file("--output", given.output)
     runs = read_count("--runs", given.runs, 100)
-    if output.exists():
-        raise BadInput(f"--output: {output} exists; name a new file")
-    if not output.parent.is_dir():
-        raise BadInput(f"--output: there is no folder {output.parent}")
     found = []
     with tempfile.TemporaryDirectory(prefix="fabricbench-") as folder:
         for index in range(1, runs + 1):

@@ -5,27 +5,29 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest import ExitCode
+
 from fabricbench import wording
 from fabricbench.bisection import Answer
 from fabricbench.errors import BadInput, FabricError
-from fabricbench.programs import require
+from fabricbench.ownership import give_to_user, make_folder
+from fabricbench.programs import dying_with_us
 from fabricbench.results import Results
 from fabricbench.results_reader import load_results
 
-_BAD_USAGE, _NO_TESTS = 4, 5
 _LONGEST_RUN_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
 class ChildRun:
     results: Results
-    folder: Path
 
     @property
     def broken(self) -> list[str]:
         """The messages of tests that ended without a verdict."""
         judged = {check.test for check in self.results.checks}
-        return [each.message for each in self.results.tests if each.test not in judged]
+        unjudged = (each for each in self.results.tests if each.test not in judged)
+        return [each.message for each in unjudged if each.outcome != "passed"]
 
     @property
     def answer(self) -> Answer:
@@ -45,29 +47,22 @@ class ChildRun:
 
 def run_suite(arguments: list[str], folder: Path) -> ChildRun:
     """Its output goes to a log beside `folder`."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(folder.parent)
     log = folder.with_name(f"{folder.name}.log")
-    command = [
-        require("setpriv"),
-        "--pdeathsig",
-        "KILL",
-        sys.executable,
-        "-m",
-        "fabricbench",
-        "run",
-    ]
+    command = dying_with_us(sys.executable, "-P", "-m", "fabricbench", "run")
     with log.open("w") as output:
+        give_to_user(log)
         status = subprocess.run(
             [*command, *arguments, f"--results={folder}"],
             stdout=output,
             stderr=output,
             timeout=_LONGEST_RUN_SECONDS,
         ).returncode
-    if status == _NO_TESTS:
+    if status == ExitCode.NO_TESTS_COLLECTED:
         raise BadInput(f"{' '.join(arguments)} selects no test")
-    if status == _BAD_USAGE:
+    if status == ExitCode.USAGE_ERROR:
         lines = log.read_text().splitlines()
         raise BadInput(" ".join(line[7:] for line in lines if line.startswith("ERROR: ")))
-    if status not in (0, 1):
+    if status not in (ExitCode.OK, ExitCode.TESTS_FAILED):
         raise FabricError(f"pytest ended with status {status}; see {log}")
-    return ChildRun(load_results(folder), folder)
+    return ChildRun(load_results(folder))

@@ -10,8 +10,6 @@ from fabricbench.errors import DeadTraffic
 from fabricbench.topology import VirtualMachine
 from fabricbench.vm.hypervisor import Hypervisor
 
-PINGS_A_SECOND = 5
-
 
 class _Pinger:
     def __init__(self, ping: Program) -> None:
@@ -22,21 +20,20 @@ class _Pinger:
 
 class BystanderDriver(Driver):
     def start(self) -> None:
-        """One after another, each pings until it has an answer: a dead one would cost nothing."""
-        started: list[Pausable] = []
+        """Each pings until it has an answer, since a dead one would cost nothing."""
+        started = []
         for each in self.topology.bystanders:
             place = self.fabric.place(each.node)
             answered = partial(_has_more_replies, place, _replies(place))
-            ping = place.spawn(["ping", "-q", "-i", str(1 / PINGS_A_SECOND), each.address])
+            started.append((each, answered, place.spawn(["ping", "-q", each.address])))
+        for each, answered, ping in started:
             if not holds_within(self.fabric.patience, answered, ping):
                 raise DeadTraffic(f"dead traffic from {each.node}: {each.address} does not answer")
+        for each, _, ping in started:
+            load: Pausable = _Pinger(ping)
             if isinstance(self.topology.by_name[each.node], VirtualMachine):
-                started.append(self.fabric.resident(Hypervisor).machines[each.node])
-            else:
-                started.append(_Pinger(ping))
-                started[-1].pause()
-        for each, load in zip(self.topology.bystanders, started, strict=True):
-            load.pause()  # a VM only now, since it answers the others
+                load = self.fabric.resident(Hypervisor).machines[each.node]
+            load.pause()
             if not each.paused:
                 self.fabric.bystanders.append(load)
 

@@ -1,6 +1,5 @@
 """OVS bridges and their ports, on a private Open vSwitch in each namespace that has any."""
 
-import os
 import re
 from collections.abc import Iterator
 
@@ -8,7 +7,7 @@ from fabricbench.agent.fabric import Driver, LiveFabric
 from fabricbench.drivers.ovs_client import BridgeRow, PortRow
 from fabricbench.drivers.ovs_daemons import OpenVSwitch
 from fabricbench.errors import MissingPrerequisite
-from fabricbench.site_facts import has_kernel_datapath
+from fabricbench.site_facts import has_kernel_datapath, require_tun
 from fabricbench.topology import InternalPort, Link, OvsBridge, Patch, Port, Tap, Vxlan
 
 
@@ -35,6 +34,13 @@ class OvsDriver(Driver):
             if here is not there:
                 index = here.index(internal.a.interface)
                 here.netlink.link("set", index=index, net_ns_fd=there.descriptor)
+
+    def start(self) -> None:
+        """The userspace datapath drops a tunnel's packets until it has overheard the peer's ARP."""
+        for tunnel in self.topology.every(Vxlan) if self._userspace else ():
+            for port, peer in ((tunnel.a, tunnel.b_underlay), (tunnel.b, tunnel.a_underlay)):
+                ping = self.fabric.namespace_of(port).spawn(["ping", "-c1", "-i0.2", "-w600", peer])
+                ping.finish(self.fabric.patience)
 
     def dismantle(self) -> None:
         for switch in self._switches.values():
@@ -74,12 +80,9 @@ class OvsDriver(Driver):
         return [switch.ask(*command) for switch in self._switches.values()]
 
     def _require_datapath(self) -> None:
-        if self._userspace and not os.access("/dev/net/tun", os.R_OK | os.W_OK):
-            raise MissingPrerequisite(
-                "the userspace datapath cannot open /dev/net/tun: run it with sudo, "
-                "or give the container that device"
-            )
-        if not self._userspace and not has_kernel_datapath():
+        if self._userspace:
+            require_tun()
+        elif not has_kernel_datapath():
             raise MissingPrerequisite(
                 "this kernel has no openvswitch module: install it, boot one that has "
                 "with --kernel, or use --datapath=userspace"

@@ -41,6 +41,7 @@ class VmDriver(Driver):
         for name, machine in self._machines.items():
             self.fabric.daemons.append(machine)
             self.fabric.places[name] = machine.shell
+            self.fabric.terminals[name] = machine.terminal
             machine.resume()
 
     def attach(self) -> None:

@@ -28,7 +28,7 @@ def write_initramfs(out: BinaryIO, kernel: Kernel, command: list[str]) -> None:
 
 
 def boot_files(kernel: Kernel, modules: Sequence[str], init: bytes) -> dict[Path, bytes]:
-    content = {Path("/bin/busybox"): _static_busybox(), Path("/init"): init}
+    content = {Path("/bin/busybox"): static_busybox(), Path("/init"): init}
     for position, module in enumerate(module_contents(kernel.modules, modules)):
         content[Path(f"/modules/{position:03}.ko")] = module
     return content
@@ -59,7 +59,7 @@ def _settings(kernel: Kernel, command: list[str]) -> bytes:
     return "\n".join([*lines, f"set -- {shlex.join(command)}\n"]).encode(errors="surrogateescape")
 
 
-def _static_busybox() -> bytes:
+def static_busybox() -> bytes:
     path = require("busybox")
     program = Path(path).read_bytes()
     table, entry_size, entries = struct.unpack_from("<32xQ14xHH", program)

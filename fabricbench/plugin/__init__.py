@@ -4,5 +4,6 @@ pytest_plugins = [
     "fabricbench.plugin.options",
     "fabricbench.plugin.axes",
     "fabricbench.plugin.fixtures",
+    "fabricbench.plugin.fleet",
     "fabricbench.plugin.startup",
 ]

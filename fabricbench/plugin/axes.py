@@ -83,7 +83,7 @@ def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
     if item.get_closest_marker("floor") and not plan.site.has_floors:
         return "floors do not apply to an emulated CPU with this clock and datapath"
     for marker in item.iter_markers("applies"):
-        if not marker.args[0](plan):
+        if not marker.args[0](plan, parameters(item)):
             return str(marker.kwargs["unless"])
     takes_any = {"metric", "metrics"} & set(getattr(item, "fixturenames", ()))
     if not (takes_any or plan.judges_a_change or set(_own_probes(item)) & set(probes_of(item))):

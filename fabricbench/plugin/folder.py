@@ -7,9 +7,11 @@ from pathlib import Path
 
 from fabricbench.errors import BadInput
 from fabricbench.option_values import read_path
+from fabricbench.ownership import make_folder
 from fabricbench.results import Results
 
 RESULTS, REPORT, SUMMARY, TEST_LOG = "results.json", "report.html", "summary.md", "pytest.html"
+LOGS = "logs"
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class FolderChoice:
         """Creating `results.json` exclusively keeps two runs from taking one folder."""
         try:
             folder = self.wanted or _new_folder()
-            folder.mkdir(parents=True, exist_ok=True)
+            make_folder(folder)
             with (folder / RESULTS).open("x") as results:
                 results.write(Results().as_json())
         except OSError as error:
@@ -43,7 +45,7 @@ def _new_folder() -> Path:
     for attempt in count(1):
         folder = stem if attempt == 1 else stem.with_name(f"{stem.name}_{attempt}")
         try:
-            folder.mkdir(parents=True)
+            make_folder(folder, exist_ok=False)
         except FileExistsError:
             continue
         break

@@ -48,6 +48,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=[],
         help="compare with an earlier results.json; repeat it for several",
     )
+    add("--hold", action="store_true", help="keep a failed fabric up, and say how to get into it")
     add("--tolerance", metavar="5%", help="the slowdown that a comparison allows")
     add(
         "--gate",

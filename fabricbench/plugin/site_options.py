@@ -15,7 +15,8 @@ from fabricbench.site import Site
 from fabricbench.site_facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.vpp_installation import find_vpp
 
-_KEYS = ("kernel", "ovs", "vpp", "tune")
+PREFIXES = ("ovs", "vpp")
+_KEYS = ("kernel", *PREFIXES, "tune")
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
 
 

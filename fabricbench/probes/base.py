@@ -31,7 +31,8 @@ class Probe(ABC):
     def drain(self) -> None:
         """What is still in the sender's socket must not be forwarded in the next fabric's turn."""
         deadline = time.monotonic() + _LONGEST_DRAIN_SECONDS
-        while any("R" in each.states() for each in self.downstream) and time.monotonic() < deadline:
+        tasks = [*self.downstream, *_tasks(self.senders)]
+        while any("R" in each.states() for each in tasks) and time.monotonic() < deadline:
             time.sleep(0.0003)
 
     @property
@@ -122,14 +123,19 @@ class FlowProbe(Probe):
         reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
         return reading
 
+    @property
+    def stoppable(self) -> list[Program]:
+        """The programs whose stop pauses the flow."""
+        return self.senders
+
     def pause(self) -> None:
         self.pauses += 1
-        for sender in self.senders:
-            sender.signal(signal.SIGSTOP)
+        for each in self.stoppable:
+            each.signal(signal.SIGSTOP)
 
     def resume(self) -> None:
-        for sender in self.senders:
-            sender.signal(signal.SIGCONT)
+        for each in self.stoppable:
+            each.signal(signal.SIGCONT)
 
     def cpu_seconds(self) -> dict[str, float]:
         roles = {

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from fabricbench.agent.program import Program
 from fabricbench.errors import FabricError
 from fabricbench.metrics import Length, Reading
 from fabricbench.probes.base import LONGEST_FLOW_SECONDS, FlowProbe
@@ -54,6 +55,11 @@ class NuttcpProbe(FlowProbe):
     def launch(self) -> None:
         window = [f"-w{_QUIET_WINDOW_KB}"] if self.load.form == "quiet" else []
         self._start([f"-T{LONGEST_FLOW_SECONDS}", *window])
+
+    @property
+    def stoppable(self) -> list[Program]:
+        """The sender takes a write that a signal cuts short for the end. A full window stops it."""
+        return self.receivers
 
     def progress(self) -> dict[str, float]:
         return {"done": self.receivers[0].bytes_moved()[0]}

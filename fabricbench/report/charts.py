@@ -1,86 +1,193 @@
-"""Charts of peak rates, as SVG."""
+"""Each experiment's charts: peaks, ratios, changes and sweeps."""
 
-import io
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import cycle
 from typing import Any, NamedTuple
 
-import matplotlib
-from matplotlib.figure import Figure
+from fabricbench import wording
+from fabricbench.report import content, tables
+from fabricbench.report.plotting import STYLES, canvas, legend
+from fabricbench.results import Chart, Check, Results, function_of
 
-from fabricbench.report.content import measurements_behind
-from fabricbench.results import Chart, Results
+_MOST_CHANGES = 24
+_PEAKS = "Bars span the lowest to the highest instance."
+_RATIOS = "Below 1 is slower. Bars are the intervals that decided."
+_SWEEP = "Bands span the lowest to the highest instance. Hollow points: the sender fell short."
 
-# Okabe and Ito's colours, with a marker and a dash each, for colour-blind readers and print.
-_STYLES = (("#0072B2", "o", "-"), ("#D55E00", "s", "--"), ("#009E73", "^", ":"))
-_SETTINGS: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.family": "sans-serif"}
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    key: str
+    svg: str
 
 
 class _Point(NamedTuple):
-    x: int | str
+    x: Any
     series: str | None
     """None belongs to every series, as one bridge does to patch and to veth chains."""
     value: float
-    lowest: float
-    highest: float
+    low: float
+    high: float
+    limit: float | None = None
+    published: float | None = None
+    is_hollow: bool = False
 
 
-def draw_all(results: Results) -> Iterator[tuple[str, str]]:
-    """A caption and an SVG for each chart, and each combination of the other parameters."""
+def draw_all(results: Results) -> Iterator[Picture]:
+    """A picture for each chart, and each combination of its tests' other parameters."""
+    if changes := content.changes(results.checks)[:_MOST_CHANGES]:
+        points = tuple(_ratio_point(each, _label(each), None) for each in changes)
+        yield Picture("The worst changes", _RATIOS, _by_category("speed, new over old", points))
     for chart in results.charts:
-        for (others, axis), points in _panels(chart, results).items():
-            yield f"{chart.title} ({others})", _draw(chart.x, axis, tuple(points))
+        yield from _sweeps(chart, results) if chart.x == "offered" else _of_checks(chart, results)
 
 
-def _panels(chart: Chart, results: Results) -> dict[tuple[str, str], list[_Point]]:
-    tests = {each.test: each for each in results.tests if each.experiment == chart.experiment}
+def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
+    tests = {each.test: each for each in results.tests}
     panels = defaultdict(list)
     for check in results.checks:
         given = dict(tests[check.test].parameters) if check.test in tests else {}
-        if check.kind != "floor" or chart.x not in given:
+        if chart.x not in given or not _belongs(check, chart):
             continue
         x, series = given.pop(chart.x), given.pop(chart.series or "", None)
-        others = ", ".join(f"{name} {_word(value)}" for name, value in given.items())
-        samples = measurements_behind(check, results)[0].samples
-        point = _Point(x, series, check.value, min(samples), max(samples))
-        panels[others, f"{check.metric}, {check.unit}"].append(point)
-    return panels
+        others = [check.metric, *(_words(*each) for each in given.items() if each[0] != "metric")]
+        panel = ", ".join(filter(None, [*others, check.machine]))
+        behind = tables.measurements_behind(check, results)[:1]
+        if check.kind == "ratio":
+            panels[panel, "ratio", _RATIOS].append(_ratio_point(check, x, series))
+        elif behind and not chart.count:
+            point = _Point(x, series, check.value, min(behind[0].samples), max(behind[0].samples))
+            panels[panel, f"{check.metric}, {check.unit}", _PEAKS].append(point)
+        elif behind and (count := behind[0].counts.get(chart.count or "")) is not None:
+            axis = str(chart.count).replace("_us", ", µs")
+            panels[panel, axis, "Means of the instances."].append(
+                _Point(x, series, count, count, count)
+            )
+    for (panel, axis, key), points in panels.items():
+        is_numeric = all(isinstance(point.x, int) for point in points)
+        svg = (
+            _by_number(chart.x, axis, tuple(points))
+            if is_numeric
+            else _by_category(axis, tuple(points))
+        )
+        yield Picture(f"{chart.title} ({panel})", key, svg)
 
 
-def _word(value: object) -> object:
-    return ("on" if value else "off") if isinstance(value, bool) else value
+def _belongs(check: Check, chart: Chart) -> bool:
+    return function_of(check.test) == chart.function if chart.function else check.kind == "floor"
+
+
+def _sweeps(chart: Chart, results: Results) -> Iterator[Picture]:
+    pairs = [pair for pair in tables.sweep_points(results) if pair[0].fabric in chart.fabrics]
+    for column, what in enumerate(("sent", "received")) if pairs else ():
+        points = tuple(
+            _Point(
+                each.offered,
+                ", ".join(filter(None, (each.fabric, each.machine))),
+                each.value,
+                min(each.samples),
+                max(each.samples),
+                is_hollow=tables.is_sender_bound(each),
+            )
+            for each in (pair[column] for pair in pairs)
+        )
+        yield Picture(f"{chart.title}: {what}", _SWEEP, _sweep(what, pairs[0][0].unit, points))
+
+
+def _ratio_point(check: Check, x: object, series: str | None) -> _Point:
+    return _Point(x, series, check.value, *check.interval, check.limit, check.published)
+
+
+def _label(check: Check) -> str:
+    return f"{check.subject}\n{wording.traffic(check.metric, check.form, check.direction)}"
+
+
+def _words(name: str, value: object) -> str:
+    return f"{name} {('on' if value else 'off') if isinstance(value, bool) else value}"
+
+
+def _by_series(points: tuple[_Point, ...]) -> list[tuple[list[_Point], dict[str, Any]]]:
+    names = list(dict.fromkeys(point.series for point in points if point.series)) or [""]
+    return [
+        (
+            [point for point in points if point.series in (name, None)],
+            {"label": name, "color": colour, "marker": marker, "linestyle": dash},
+        )
+        for name, (colour, marker, dash) in zip(names, cycle(STYLES), strict=False)
+    ]
+
+
+def _errors(points: list[_Point]) -> list[list[float]]:
+    below = [max(0, point.value - point.low) for point in points]
+    return [below, [max(0, point.high - point.value) for point in points]]
 
 
 @lru_cache(maxsize=256)  # two pages show each chart
-def _draw(x_name: str, axis_name: str, points: tuple[_Point, ...]) -> str:
-    with matplotlib.rc_context(_SETTINGS):
-        figure = Figure(figsize=(6.4, 3.6), layout="constrained")
-        axes = figure.subplots()
-        is_numeric = all(isinstance(point.x, int) for point in points)
-        names = list(dict.fromkeys(point.series for point in points if point.series))
-        for name, (colour, marker, dash) in zip(names or [""], cycle(_STYLES), strict=False):
-            own = [point for point in points if point.series in (name, None)]
-            xs, values = [point.x for point in own], [point.value for point in own]
-            spread = [
-                [max(0, point.value - point.lowest) for point in own],
-                [max(0, point.highest - point.value) for point in own],
-            ]
-            style: dict[str, Any] = {"yerr": spread, "color": colour, "capsize": 3, "label": name}
-            if is_numeric:
-                axes.errorbar(xs, values, marker=marker, linestyle=dash, **style)
-            else:
-                axes.bar(xs, values, width=0.6, **style)
-        if is_numeric:
-            axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-        if names:
-            axes.legend(frameon=False)
-        axes.set(xlabel=x_name, ylabel=axis_name, ylim=(0, None), axisbelow=True)
-        axes.grid(axis="y", color="#dddddd")
-        axes.spines[["top", "right"]].set_visible(False)
-        svg = io.StringIO()
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+def _by_number(x_name: str, axis_name: str, points: tuple[_Point, ...]) -> str:
+    with canvas(3.3) as drawn:
+        axes = drawn.figure.subplots()
+        for own, style in _by_series(points):
+            own = sorted(own, key=lambda point: point.x)
+            axes.errorbar(
+                [p.x for p in own], [p.value for p in own], _errors(own), capsize=3, **style
+            )
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        axes.set(xlabel=x_name, ylabel=axis_name, ylim=(0, None))
+        axes.grid(axis="y")
+        legend(drawn.figure, axes)
+    return drawn.svg
+
+
+@lru_cache(maxsize=256)
+def _by_category(axis_name: str, points: tuple[_Point, ...]) -> str:
+    rows = {name: row for row, name in enumerate(dict.fromkeys(str(p.x) for p in points))}
+    groups = _by_series(points)
+    with canvas(1.2 + len(rows) * (0.24 + 0.12 * len(groups))) as drawn:
+        axes = drawn.figure.subplots()
+        for number, (own, style) in enumerate(groups):
+            shift = 0.7 * ((number + 0.5) / len(groups) - 0.5)
+            ys = [rows[str(point.x)] + shift for point in own]
+            style |= {"linestyle": "none", "capsize": 2, "label": style["label"] or "measured"}
+            axes.errorbar([point.value for point in own], ys, xerr=_errors(own), **style)
+            for name, marker in (("limit", "|"), ("published", "x")):
+                marks = [(x, y) for p, y in zip(own, ys, strict=True) if (x := getattr(p, name))]
+                if marks:
+                    axes.plot(*zip(*marks, strict=True), marker, color="black", label=name)
+        widest = max(max(p.value, p.limit or 0, p.published or 0) for p in points)
+        right = 1.08 * min(max(widest, *(point.high for point in points)), 1.5 * widest)
+        if any(point.limit for point in points):
+            axes.axvline(1, color="#888888", linewidth=0.8)
+            right = max(right, 1.05)
+        axes.set(xlabel=axis_name, xlim=(0, right), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(list(rows.values()), list(rows), fontsize=9)
+        axes.grid(axis="x")
+        legend(drawn.figure, axes)
+    return drawn.svg
+
+
+@lru_cache(maxsize=256)
+def _sweep(what: str, unit: str, points: tuple[_Point, ...]) -> str:
+    with canvas(3.8) as drawn:
+        axes = drawn.figure.subplots()
+        axes.axline((0, 0), slope=1, color="#888888", linewidth=0.8, label="ideal")
+        for own, style in _by_series(points):
+            xs, short = [point.x for point in own], [point for point in own if point.is_hollow]
+            lows, highs = [point.low for point in own], [point.high for point in own]
+            axes.fill_between(xs, lows, highs, color=style["color"], alpha=0.15, linewidth=0)
+            axes.plot(xs, [point.value for point in own], **style)
+            hollow: dict[str, Any] = style | {
+                "linestyle": "none",
+                "label": None,
+                "markerfacecolor": "white",
+            }
+            axes.plot([point.x for point in short], [point.value for point in short], **hollow)
+        axes.set(
+            xlabel=f"offered, {unit}", ylabel=f"{what}, {unit}", xlim=(0, None), ylim=(0, None)
         )
-    return svg.getvalue()[svg.getvalue().index("<svg") :]
+        axes.grid()
+        legend(drawn.figure, axes)
+    return drawn.svg

@@ -1,23 +1,15 @@
-"""What every form of the report says, as plain text."""
+"""What every form of the report says first, as plain text."""
 
 from collections import Counter
-from dataclasses import dataclass
 
-from fabricbench import wording
-from fabricbench.results import SUBJECT, Check, Ending, Measurement, Results
+from fabricbench.results import REFERENCE, SUBJECT, Check, Ending, Results
 
 _INSTRUCTION_CLOCK = (
     "The instruction clock counts instructions on one emulated CPU. It sees no cache misses, "
     "lock contention or real devices, and its figures are not speeds."
 )
 _WORST_FIRST = {"fail": 0, "inconclusive": 1, "pass": 2}
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    columns: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+_NAMED = ("kernel", "ovs", "docker", "vpp", "VMs", "tune")
 
 
 def headline(results: Results) -> str:
@@ -30,13 +22,39 @@ def headline(results: Results) -> str:
     return f"{word}: {counts or 'no test finished'}"
 
 
+def sites(results: Results) -> dict[str, dict[str, str]]:
+    """Every site's facts; in a fleet, those of every machine."""
+    if len(results.machines) < 2:
+        return results.environment
+    return {
+        f"{name} on {machine}": facts
+        for machine, environment in results.machines.items()
+        for name, facts in environment.items()
+    }
+
+
 def site_lines(results: Results) -> list[str]:
     lines = []
-    for name, facts in results.environment.items():
+    for name, facts in sites(results).items():
         parts = [f"{facts[key]} {key}" for key in ("datapath", "clock") if key in facts]
-        parts += [f"{key} {facts[key]}" for key in ("kernel", "ovs", "tune") if key in facts]
-        lines.append(f"{name.capitalize()}: {', '.join(parts)}".removesuffix(", tune none"))
+        parts += [f"{key} {facts[key]}" for key in _NAMED if key in facts]
+        lines.append(
+            f"{name[:1].upper()}{name[1:]}: {', '.join(parts)}".removesuffix(", tune none")
+        )
     return lines
+
+
+def compared(results: Results) -> str:
+    if any(check.kind == "baseline" for check in results.checks):
+        return "Compared with stored runs."
+    if not (reference := results.environment.get(REFERENCE)):
+        return "Each experiment's own floors and ratios were checked; no change was compared."
+    differing = [
+        f"{key} {ours} against {reference[key]}"
+        for key, ours in results.environment.get(SUBJECT, {}).items()
+        if reference.get(key, ours) != ours
+    ]
+    return f"Compared: {'; '.join(differing) or 'two sites that report the same versions'}."
 
 
 def notes(results: Results) -> list[str]:
@@ -48,67 +66,21 @@ def notes(results: Results) -> list[str]:
     return lines
 
 
+def remarks(results: Results) -> list[str]:
+    return [f"{each.experiment}: {each.text}" for each in results.remarks]
+
+
 def troubles(results: Results) -> list[Ending]:
     return [ending for ending in results.tests if ending.outcome != "passed"]
 
 
-def tables(results: Results) -> list[Table]:
-    def of_kind(*kinds: str) -> list[Check]:
-        return [check for check in results.checks if check.kind in kinds]
-
-    changes = sorted(
-        of_kind("against", "baseline"), key=lambda each: (_WORST_FIRST[each.verdict], each.value)
-    )
-    common = ("Interval", "Limit", "Verdict")
-    found = [
-        Table(
-            "Changes (below 1 is worse)",
-            ("Fabric", "Traffic", "Ratio", *common, "Figures"),
-            [(*_row(check), check.detail) for check in changes],
-        ),
-        Table(
-            "Peak rates",
-            ("Fabric", "Traffic", "Value", *common, "Cores: send, receive, switch", "Also"),
-            [(*_row(check), *_peak_cells(check, results)) for check in of_kind("floor")],
-        ),
-        Table(
-            "Paired ratios",
-            ("Fabrics", "Traffic", "Ratio", *common, "Figures"),
-            [(*_row(check), check.detail) for check in of_kind("ratio")],
-        ),
-    ]
-    return [table for table in found if table.rows]
+def changes(checks: list[Check]) -> list[Check]:
+    """The comparisons with another site or with stored runs, worst first."""
+    found = (check for check in checks if check.kind in ("against", "baseline"))
+    return sorted(found, key=lambda each: (_WORST_FIRST[each.verdict], each.value))
 
 
-def measurements_behind(check: Check, results: Results) -> list[Measurement]:
-    return [
-        each
-        for each in results.measurements
-        if (each.test, each.form, each.direction) == (check.test, check.form, check.direction)
-        and check.fabric in ("", each.fabric)
-    ]
-
-
-def _row(check: Check) -> tuple[str, ...]:
-    return (
-        check.subject,
-        wording.traffic(check.metric, check.form, check.direction),
-        wording.with_unit(check.value, check.unit),
-        wording.interval(check),
-        wording.limit(check),
-        wording.verdict(check),
-    )
-
-
-def _peak_cells(check: Check, results: Results) -> tuple[str, str]:
-    behind = measurements_behind(check, results)
-    counts = behind[0].counts if behind else {}
-    cores = " ".join(
-        f"{counts.get(f'cpu_{role}', 0):.2f}" for role in ("sender", "receiver", "switch")
-    )
-    also = [f"{each.metric} {wording.with_unit(each.value, each.unit)}" for each in behind[1:]]
-    if "loss" in counts:
-        also.append(f"{counts['loss']:.0%} lost")
-    if check.metric == "tcp":
-        also.append(f"{counts.get('retransmits', 0):.0f} retransmits")
-    return cores, ", ".join(also)
+def worst(results: Results) -> list[Check]:
+    """The changes, or else the claims that did not pass."""
+    claims = [check for check in results.checks if check.verdict != "pass"]
+    return changes(results.checks) or sorted(claims, key=lambda each: _WORST_FIRST[each.verdict])

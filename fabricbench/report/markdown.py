@@ -5,7 +5,7 @@ import textwrap
 
 from tabulate import tabulate
 
-from fabricbench.report import content
+from fabricbench.report import content, tables
 from fabricbench.results import Results
 
 _MOST_TROUBLES = 10
@@ -13,9 +13,10 @@ _MOST_TROUBLES = 10
 
 def render(results: Results) -> str:
     blocks = [f"## fabricbench {_text(content.headline(results))}"]
-    facts = [*content.site_lines(results), *content.notes(results)]
+    facts = [content.compared(results), *content.site_lines(results), *content.notes(results)]
+    facts += content.remarks(results)
     blocks.append("\n".join(f"- {_text(line)}" for line in facts))
-    for table in content.tables(results):
+    for table in tables.of_checks(results):
         rows = [list(map(_text, row)) for row in table.rows]
         blocks += [
             f"### {table.title}",

@@ -1,12 +1,17 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fabricbench.report import content
+from fabricbench import wording
+from fabricbench.report import content, tables
 from fabricbench.results import Results
 
+_MOST_ON_FIRST_SCREEN = 4
 _TEMPLATES = Environment(
     loader=PackageLoader("fabricbench.report"),
     autoescape=True,
@@ -16,28 +21,57 @@ _TEMPLATES = Environment(
 )
 
 
-def render(results: Results) -> str:
-    return _render("page.html", results)
+def render(results: Results, earlier: Sequence[Results] = ()) -> str:
+    """With `earlier` runs, oldest first, it also shows each metric's trend."""
+    return _render("page.html", results, earlier)
 
 
 def render_fragment(results: Results) -> str:
     """The body alone, to stand in another page."""
-    return _render("body.html", results)
+    return _render("body.html", results, ())
 
 
-def _render(template: str, results: Results) -> str:
-    from fabricbench.report import charts  # half a second that only a finished run should pay
+def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
+    from fabricbench.report import trend  # half a second that only a finished run should pay
 
-    sites = results.environment
+    sites, worst = content.sites(results), content.worst(results)
     keys = dict.fromkeys(key for facts in sites.values() for key in facts)
+    runs = [*earlier, results] if earlier else []
+    experiments = dict.fromkeys(ending.experiment for ending in results.tests)
     return _TEMPLATES.get_template(template).render(
-        headline=content.headline(results),
-        facts=[*content.site_lines(results), *content.notes(results)],
-        command=shlex.join(["pytest", *results.command]),
-        started=results.started,
-        troubles=content.troubles(results),
-        charts=list(charts.draw_all(results)),
-        tables=content.tables(results),
+        wording=wording,
+        content=content,
+        results=results,
+        command=shlex.join(results.command),
+        rerun=lambda ending: shlex.join([*results.rerun, ending.test]),
+        worst=worst[:_MOST_ON_FIRST_SCREEN],
+        more=len(worst[_MOST_ON_FIRST_SCREEN:]),
+        runs=runs,
+        trends=list(trend.draw_all(runs)),
+        experiments={name: _section(results, name) for name in experiments},
         sites=list(sites),
         environment={key: [facts.get(key, "") for facts in sites.values()] for key in keys},
     )
+
+
+def _section(results: Results, experiment: str) -> dict[str, Any]:
+    from fabricbench.report import charts
+
+    endings = [each for each in results.tests if each.experiment == experiment]
+    tests = {each.test for each in endings}
+    own = replace(
+        results,
+        tests=endings,
+        checks=[each for each in results.checks if each.test in tests],
+        measurements=[each for each in results.measurements if each.test in tests],
+        charts=[each for each in results.charts if each.experiment == experiment],
+    )
+    digests = dict.fromkeys(each.topology for each in own.measurements)
+    return {
+        "remarks": [each.text for each in results.remarks if each.experiment == experiment],
+        "pictures": list(charts.draw_all(own)),
+        "verdicts": tables.of_checks(own),
+        "details": tables.of_measurements(own),
+        "drawings": [results.fabrics[each] for each in digests if each in results.fabrics],
+        "endings": endings,
+    }

@@ -2,13 +2,13 @@
 
 from tabulate import tabulate
 
-from fabricbench.report import content
+from fabricbench.report import content, tables
 from fabricbench.results import Results
 
 
 def render(results: Results) -> list[str]:
     lines = []
-    for table in content.tables(results):
+    for table in [*tables.of_checks(results), *tables.of_sweeps(results)]:
         text = tabulate(table.rows, table.columns, disable_numparse=True)
         lines += [table.title, *text.splitlines(), ""]
     not_failures = (
@@ -18,6 +18,7 @@ def render(results: Results) -> list[str]:
         lines.append(f"Skipped: {message}" if outcome == "skipped" else message)
     return [
         *lines,
+        *content.remarks(results),
         *content.site_lines(results),
         *content.notes(results),
         content.headline(results),

@@ -157,7 +157,7 @@ class ArpEntry:
 
 @dataclass(frozen=True)
 class Bystander:
-    """A node that pings `address` while its own fabric is measured, unless it is `paused`."""
+    """A node that pings `address` once a second in its own fabric's turns, unless `paused`."""
 
     node: str
     address: str

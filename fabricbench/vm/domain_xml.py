@@ -37,6 +37,7 @@ def domain(name: str, image: VmImage, folder: Path, kvm: bool, shares_memory: bo
     _add(devices, "controller", type="usb", model="none")
     _add(devices, "memballoon", model="none")
     _add(_add(devices, "serial", type="file"), "source", path=str(folder / "console"))
+    _add(devices, "serial", type="pty")
     channel = _add(devices, "channel", type="unix")
     _add(channel, "source", mode="bind", path=str(folder / "control"))
     _add(channel, "target", type="virtio", name="fabricbench.control")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import fromstring
 
 from fabricbench.agent import linux, shield
 from fabricbench.agent.fabric import LiveFabric
@@ -55,6 +56,8 @@ class Machine:
         self._console = folder / "console"
         with _errors_as_ours(f"start VM {name}"):
             self._domain = connection.createXML(xml)
+            source = fromstring(self._domain.XMLDesc()).find(".//serial[@type='pty']/source")
+        self.terminal = "" if source is None else source.attrib["path"]
         self.task = Task(int((_ROOT / "run/qemu" / f"{name}.pid").read_text()))
         self.shell = VmShell(name, folder / "control", self.task, self._report)
 

@@ -28,11 +28,15 @@ def vm_image(kernel: Kernel, has_tools: bool) -> VmImage:
     return VmImage(kernel.image, folder / "initramfs", MEMORY_MIB[has_tools])
 
 
-def default_kernel() -> Kernel:
+def candidate_kernels() -> list[str]:
     """The running kernel, another installed one, or a package that `./run` has downloaded."""
     installed = sorted(installed_releases(), key=lambda each: each != platform.release())
+    return [*installed, *map(str, cache_home().glob("vm-kernel/*.deb"))]
+
+
+def default_kernel() -> Kernel:
     faults = []
-    for candidate in (*installed, *map(str, cache_home().glob("vm-kernel/*.deb"))):
+    for candidate in candidate_kernels():
         try:
             return find_kernel(candidate)
         except BadInput as fault:

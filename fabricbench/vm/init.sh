@@ -13,7 +13,9 @@ for module in /modules/*.ko; do
 done
 ip link set lo up
 echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets
-until [ -e /dev/vport*p1 ]; do sleep 0.05; done
+until [ -e "$(echo /dev/vport*p1)" ]; do sleep 0.05; done
+# For --hold.
+(while :; do setsid sh -i <>/dev/ttyS1 >&0 2>&0 || sleep 1; done) &
 # Ahead of the traffic tools, so that it answers at once.
 renice -20 -p $$
 exec sh <>"$(echo /dev/vport*p1)" >&0 2>&0

@@ -1,0 +1,1 @@
+"""Speed targets. They are measured here, and never asserted in a test."""

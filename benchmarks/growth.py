@@ -1,0 +1,57 @@
+"""How the time and memory of a build grow with a chain's length and with a node's neighbours.
+
+usage, as root on an idle machine: .venv/bin/python -m benchmarks.growth
+"""
+
+import statistics
+import time
+
+from benchmarks.lab import local_lab
+from benchmarks.machine import kernel_has_settled, used_mib
+from fabricbench.lab import Lab
+from fabricbench.topology import Topology
+from fabricbench.trial import Side, Trial
+from topologies.density import Scenario, compute_nodes
+from topologies.ovs_chain import chain
+
+_ROUNDS = 3
+_FREEING_SECONDS = 1.5  # the kernel frees memory some grace periods after its owner
+
+
+def build(lab: Lab, topology: Topology) -> tuple[float, float]:
+    """Seconds and MiB."""
+    trial = Trial([Side(lab.subject, topology)], lab.pace)
+    time.sleep(_FREEING_SECONDS)
+    before, start = used_mib(), time.monotonic()
+    trial.stand()
+    found = time.monotonic() - start, used_mib() - before
+    trial.check()
+    trial.tear_down()
+    kernel_has_settled()
+    return found
+
+
+def main() -> None:
+    with local_lab() as lab:
+        offloads = lab.plan.site.datapath == "kernel"
+        with_rules = Scenario(30, neighbour_rules=500)
+        pairs = [
+            (chain(8, "veth"), chain(64, "veth")),
+            [compute_nodes(Scenario(count), offloads=offloads) for count in (30, 300)],
+            [compute_nodes(each, offloads=offloads) for each in (Scenario(30), with_rules)],
+        ]
+        build(lab, chain(1))  # starts the site
+        for pair in pairs:
+            rounds = [[build(lab, topology) for topology in pair] for _ in range(_ROUNDS)]
+            medians = [
+                [statistics.median(each) for each in zip(*own, strict=True)]
+                for own in zip(*rounds, strict=True)
+            ]
+            for topology, (seconds, mib) in zip(pair, medians, strict=True):
+                print(f"{topology.name}: {seconds:.2f} s, {mib:.0f} MiB")
+            time_ratio, memory_ratio = (b / a for a, b in zip(*medians, strict=True))
+            print(f"  {time_ratio:.1f} times the time, {memory_ratio:.1f} times the memory")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""What a run writes under sudo belongs to the user who typed it."""
+
+import os
+from pathlib import Path
+
+
+def give_to_user(path: Path) -> None:
+    user, group = os.environ.get("SUDO_UID"), os.environ.get("SUDO_GID")
+    if user and group and os.geteuid() == 0 and path.exists():
+        for each in (path, *path.rglob("*")):
+            os.chown(each, int(user), int(group), follow_symlinks=False)
+
+
+def make_folder(folder: Path, exist_ok: bool = True) -> None:
+    """With its missing parents."""
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    folder.mkdir(parents=True, exist_ok=exist_ok)
+    if missing:
+        give_to_user(missing[-1])
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    give_to_user(draft)
+    draft.replace(path)

@@ -1,0 +1,100 @@
+"""Runs that pytest-xdist spreads: each worker measures whole tests, and sends home their record."""
+
+import json
+import platform
+import shutil
+import tempfile
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from fabricbench.plugin.folder import FolderChoice
+from fabricbench.plugin.options import PLAN
+from fabricbench.plugin.record import Record
+from fabricbench.results import Results
+from fabricbench.results_reader import parse_results
+
+_KEY = "fabricbench"
+
+
+def is_worker(config: pytest.Config) -> bool:
+    return hasattr(config, "workerinput")
+
+
+def is_spread(config: pytest.Config) -> bool:
+    return bool(getattr(config.option, "tx", None)) and not is_worker(config)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> None:
+    """xdist ignores --tx without --dist, and the run would measure the wrong machine."""
+    if is_spread(config) and config.option.dist == "no":
+        config.option.dist = "load"
+
+
+def worker_logs(config: pytest.Config) -> Path:
+    """A failure's message carries the end of its log, so the rest need not outlast the run."""
+    folder = Path(tempfile.mkdtemp(prefix="fabricbench-"))
+    config.add_cleanup(lambda: shutil.rmtree(folder))
+    return folder
+
+
+class Worker:
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report, results = (yield), self._results
+        if report.when == "teardown":
+            own = replace(
+                results,
+                measurements=[each for each in results.measurements if each.test == item.nodeid],
+                checks=[each for each in results.checks if each.test == item.nodeid],
+                tests=[each for each in results.tests if each.test == item.nodeid],
+            )
+            setattr(report, _KEY, own.as_json())
+        return report
+
+
+class Controller:
+    def __init__(self, config: pytest.Config, choice: FolderChoice) -> None:
+        self._config = config
+        self._choice = choice
+        self._results = Results(profile=config.stash[PLAN].profile)
+        self._record: Record | None = None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
+        """Each machine has its own fabricbench, so nothing is copied to it or left on it."""
+        remote = [spec for spec in specs if not spec.popen]
+        paths = [each for each in self._config.invocation_params.args if _exists(str(each))]
+        if remote and paths:
+            raise pytest.UsageError(
+                f"{paths[0]} cannot go to other machines: choose tests with -k, and write an "
+                "option's path as --option=/absolute/path"
+            )
+        session: Any = self._config.pluginmanager.get_plugin("dsession")
+        session.nodemanager.roots = []
+        for spec in remote:
+            if spec.chdir == "pyexecnetcache":
+                spec.chdir = str(self._config.rootpath)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if not (sent := vars(report).pop(_KEY, None)):
+            return
+        destination = report.node.gateway.spec.ssh
+        machine = destination.split()[-1] if destination else platform.node()
+        self._results.absorb(parse_results(json.loads(sent), machine), machine)
+        self._record = self._record or Record(self._config, self._choice.claim(), self._results)
+        self._record.save()
+
+
+def _exists(argument: str) -> bool:
+    return len(argument) < 255 and Path(argument.partition("::")[0]).exists()

@@ -1,0 +1,74 @@
+"""--hold: keep a failed test's fabrics up, and say how to get a shell in each node."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from fabricbench.bench import Bench
+from fabricbench.errors import FabricbenchError
+from fabricbench.plugin.progress import Progress
+from fabricbench.station import Instance
+
+
+class Hold:
+    def __init__(self, progress: Progress) -> None:
+        self._say = progress.say
+        self._failed: dict[str, str] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._failed[report.nodeid] = report.longreprtext
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        bench = getattr(item, "funcargs", {}).get("bench")
+        if not (isinstance(bench, Bench) and bench.fabrics and item.nodeid in self._failed):
+            return
+        capture: Any = item.config.pluginmanager.get_plugin("capturemanager")
+        capture.suspend_global_capture(in_=True)
+        try:
+            self._say(f"\n{item.nodeid} failed: {self._failed[item.nodeid]}")
+            for instance in _standing(bench):
+                self._say(f"{instance.topology.name} on the {instance.station.name} site:")
+                for line in _shell_commands(instance):
+                    self._say(line)
+            self._say("It is held. Press Enter to tear it down and go on, or Ctrl-C to stop.")
+            sys.stdin.readline()
+        except FabricbenchError as error:
+            self._say(f"It cannot be held: {error}")
+        finally:
+            capture.resume_global_capture()
+
+
+def _standing(bench: Bench) -> list[Instance]:
+    """A verdict may rest on an earlier test's samples, whose instances are gone."""
+    trial, checks = bench.trial, bench.lab.results.checks
+    names = {each.fabric for each in checks if each.test == bench.test and each.verdict != "pass"}
+    blamed = [side for side in trial.sides if side.topology.name in names]
+    if not trial.instances or not trial.instances.keys() >= set(blamed):
+        trial.stand(next(batch for batch in trial.batches() if not blamed or blamed[0] in batch))
+    return list(trial.instances.values())
+
+
+def _shell_commands(instance: Instance) -> Iterator[str]:
+    namespace, entries = instance.send("ways_in", os.environ.get("SHELL", "sh")).result()
+    enter = ["nsenter", f"--target={_a_process_of(namespace)}", "--mount", "--pid"]
+    enter += ["--user", "--preserve-credentials"] if os.geteuid() else []
+    for node, command in entries.items():
+        yield f"  {node}: {shlex.join([*enter, *command])}"
+
+
+def _a_process_of(pid_namespace: str) -> int:
+    """Its first, which lasts as long as it does."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if str((process / "ns/pid").readlink()) == pid_namespace:
+                found += [process] if "\t1\nNSpgid" in (process / "status").read_text() else []
+    return int(found[0].name)

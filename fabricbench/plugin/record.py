@@ -1,0 +1,64 @@
+"""The files of a run, its closing table, and its last word on the exit status."""
+
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from fabricbench.ownership import give_to_user, write_atomically
+from fabricbench.plugin import benchmark, html_log, invocation, outcomes
+from fabricbench.plugin.folder import LOGS, REPORT, RESULTS, SUMMARY, TEST_LOG
+from fabricbench.report import markdown, page, terminal
+from fabricbench.results import Results
+
+
+class Record:
+    def __init__(self, config: pytest.Config, folder: Path, results: Results) -> None:
+        self._config = config
+        self._folder = folder
+        self._results = results
+        results.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+        results.command = invocation.as_typed(config)
+        results.rerun = invocation.for_one_test(config)
+        self.save()
+        config.pluginmanager.register(self)
+        html_log.attach(config, folder, results)
+
+    def save(self) -> None:
+        write_atomically(self._folder / RESULTS, self._results.as_json())
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" or not report.passed:
+            self.save()
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        results = self._results
+        if os.geteuid() and any("with sudo" in each.message for each in results.tests):
+            line = shlex.join(["sudo", sys.executable, *invocation.as_module(self._config)])
+            results.notes.append(f"Some fabrics need root. To run them, type: {line}")
+        if session.exitstatus == pytest.ExitCode.OK:
+            objection = outcomes.objection(results, self._config) or benchmark.objection(session)
+            if objection:
+                results.notes.append(objection)
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        results.exit_status = int(session.exitstatus)
+        self.save()
+        write_atomically(self._folder / SUMMARY, markdown.render(results))
+        write_atomically(self._folder / REPORT, page.render(results))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.section("fabricbench")
+        for line in terminal.render(self._results):
+            terminalreporter.line(line)
+        terminalreporter.line(f"Results: {self._folder / RESULTS}")
+        terminalreporter.line(f"Report:  {self._folder / REPORT}")
+
+    def pytest_unconfigure(self) -> None:
+        by_plugins = (getattr(self._config.option, each, None) for each in ("htmlpath", "xmlpath"))
+        for path in (self._folder / LOGS, self._folder / TEST_LOG, *filter(None, by_plugins)):
+            give_to_user(Path(path))

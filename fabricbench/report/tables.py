@@ -1,0 +1,177 @@
+"""The report's tables, as plain text."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fabricbench import wording
+from fabricbench.metrics import SENDER_BOUND
+from fabricbench.report import content
+from fabricbench.results import Check, Measurement, Results
+
+_JUDGED = ("Interval", "Limit", "Verdict")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def of_checks(results: Results) -> list[Table]:
+    def table(
+        title: str, columns: tuple[str, ...], rows: list[tuple[Check, tuple[str, ...]]]
+    ) -> Table:
+        whole = [(*_row(check), *more, check.machine) for check, more in rows]
+        return _without_empty_columns(Table(title, (*columns, "Machine"), whole))
+
+    floors, ratios = ([c for c in results.checks if c.kind == kind] for kind in ("floor", "ratio"))
+    found = [
+        table(
+            "Changes (below 1 is worse)",
+            ("Fabric", "Traffic", "Ratio", *_JUDGED, "Figures"),
+            [(check, (check.detail,)) for check in content.changes(results.checks)],
+        ),
+        table(
+            "Peak rates",
+            ("Fabric", "Traffic", "Value", *_JUDGED, "Cores: send, receive, switch", "Also"),
+            [(check, _peak_cells(check, results)) for check in floors],
+        ),
+        table(
+            "Paired ratios",
+            ("Fabrics", "Traffic", "Ratio", *_JUDGED, "Published", "Figures"),
+            [(c, (wording.number(c.published) if c.published else "", c.detail)) for c in ratios],
+        ),
+    ]
+    return [each for each in found if each.rows]
+
+
+def of_measurements(results: Results) -> list[Table]:
+    return _filled(_sweeps(results), _spreads(results), _inventories(results))
+
+
+def of_sweeps(results: Results) -> list[Table]:
+    return _filled(_sweeps(results))
+
+
+def measurements_behind(check: Check, results: Results) -> list[Measurement]:
+    """The check's own metric comes first."""
+    found = [
+        each
+        for each in results.measurements
+        if (each.test, each.form, each.direction) == (check.test, check.form, check.direction)
+        and check.fabric in ("", each.fabric)
+    ]
+    return sorted(found, key=lambda each: each.metric != check.metric)
+
+
+def sweep_points(results: Results) -> Iterator[tuple[Measurement, Measurement]]:
+    """What was sent and what was received, for each offered rate that no check judged."""
+    judged = {check.test for check in results.checks}
+    offered = [each for each in results.measurements if each.offered and each.test not in judged]
+    sent = {(each.test, each.offered): each for each in offered if each.metric == "udp_sent"}
+    for each in offered:
+        if each.metric == "udp_received" and (each.test, each.offered) in sent:
+            yield sent[each.test, each.offered], each
+
+
+def is_sender_bound(measurement: Measurement) -> bool:
+    return measurement.counts.get(SENDER_BOUND, 0) >= 0.5
+
+
+def deviation(measurement: Measurement) -> float | None:
+    return statistics.stdev(measurement.samples) if len(measurement.samples) > 1 else None
+
+
+def _row(check: Check) -> tuple[str, ...]:
+    return (
+        check.subject,
+        wording.traffic(check.metric, check.form, check.direction),
+        wording.with_unit(check.value, check.unit),
+        wording.interval(check),
+        wording.limit(check),
+        wording.verdict(check),
+    )
+
+
+def _peak_cells(check: Check, results: Results) -> tuple[str, str]:
+    behind = measurements_behind(check, results)
+    counts = behind[0].counts if behind else {}
+    roles = [f"cpu_{role}" for role in ("sender", "receiver", "switch")]
+    cores = " ".join(f"{counts[role]:.2f}" for role in roles if role in counts)
+    also = [f"{each.metric} {wording.with_unit(each.value, each.unit)}" for each in behind[1:]]
+    if "loss" in counts:
+        also.append(f"{counts['loss']:.1%} lost")
+    if check.metric in ("tcp", "nuttcp"):
+        also.append(f"{counts.get('retransmits', 0):.0f} retransmits")
+    if "rtt_us" in counts:
+        also.append(f"round trip {counts['rtt_us']:.0f} µs")
+    return cores, ", ".join(filter(None, [*also, check.detail]))
+
+
+def _sweeps(results: Results) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (
+            sent.fabric,
+            wording.with_unit(sent.offered or 0, sent.unit),
+            _with_deviation(sent),
+            _with_deviation(received),
+            f"{sent.counts.get('loss', 0):.1%}",
+            "the sender fell short" if is_sender_bound(sent) else "",
+            sent.machine,
+        )
+        for sent, received in sweep_points(results)
+    ]
+    columns = ("Fabric", "Offered", "Sent (s.d.)", "Received (s.d.)", "Lost", "Note", "Machine")
+    return Table("Offered rates", columns, rows)
+
+
+def _spreads(results: Results) -> Table:
+    # Tests share samples, so the same figure may have been stored several times.
+    rows = {
+        (
+            each.fabric,
+            each.metric,
+            each.form,
+            each.direction,
+            each.streams,
+            each.site,
+            each.machine,
+        ): (
+            each.fabric + (f", {each.streams} streams" if each.streams > 1 else ""),
+            wording.traffic(each.metric, "", each.direction),
+            each.form,
+            f"{_with_deviation(each)} {each.unit}",
+            str(len(each.samples)),
+            each.site if len(results.environment) > 1 else "",
+            each.machine,
+        )
+        for each in results.measurements
+        if not each.offered
+    }
+    columns = ("Fabric", "Traffic", "Form", "Mean (s.d.)", "Instances", "Site", "Machine")
+    return Table("Measurements", columns, list(rows.values()))
+
+
+def _inventories(results: Results) -> Table:
+    counted = {each.fabric: each.inventory for each in results.measurements if each.inventory}
+    columns = list(dict.fromkeys(name for each in counted.values() for name in each))
+    rows = [(name, *(str(own.get(k, "")) for k in columns)) for name, own in counted.items()]
+    return Table("What was really there", ("Fabric", *columns), rows)
+
+
+def _with_deviation(measurement: Measurement) -> str:
+    spread = deviation(measurement)
+    mean = wording.number(measurement.value)
+    return mean if spread is None else f"{mean} ({wording.number(spread)})"
+
+
+def _filled(*tables: Table) -> list[Table]:
+    return [_without_empty_columns(each) for each in tables if each.rows]
+
+
+def _without_empty_columns(table: Table) -> Table:
+    kept = [n for n in range(len(table.columns)) if any(row[n] for row in table.rows)]
+    columns, *rows = (tuple(row[n] for n in kept) for row in (table.columns, *table.rows))
+    return Table(table.title, columns, rows)
