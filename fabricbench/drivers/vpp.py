@@ -2,8 +2,10 @@
 
 from fabricbench.agent.fabric import Driver
 from fabricbench.drivers.vpp_daemon import VppDaemon
+from fabricbench.guest.machine import kvm_available
 from fabricbench.topology import Link, Port, VhostUser, Vpp
 from fabricbench.vm.domain_xml import vhost_socket
+from fabricbench.vm.vhost_relay import relay
 
 _ETHERNET, _ADMIN_UP, _INTERRUPT = 1, 1, 2
 # Version 3 of the packet socket hands over whole blocks, which adds 1.5 ms to a round trip.
@@ -46,10 +48,14 @@ class VppDriver(Driver):
     def _add(self, vpp: VppDaemon, link: Link, port: Port) -> None:
         offloads = self.topology.offloads
         if isinstance(link, VhostUser):
+            socket = vhost_socket(link)
+            if not kvm_available():
+                socket = socket.with_suffix(".vpp")
+                relay(vhost_socket(link), socket)
             made = vpp.call(
                 "create_vhost_user_if_v2",
                 is_server=True,
-                sock_filename=str(vhost_socket(link)),
+                sock_filename=str(socket),
                 enable_gso=offloads,
             )
         else:

@@ -25,7 +25,9 @@ def domain(name: str, image: VmImage, folder: Path, kvm: bool, shares_memory: bo
     _add(system, "type", "hvm", arch="x86_64", machine="pc")
     _add(system, "kernel", str(image.kernel))
     _add(system, "initrd", str(image.initramfs))
-    _add(system, "cmdline", f"{kernel_arguments(emulated=not kvm)} ipv6.disable=1")
+    # Under emulation, QEMU 7.2 crashes when a vhost-user NIC unmasks an MSI-X vector.
+    no_msi = " pci=nomsi" if shares_memory and not kvm else ""
+    _add(system, "cmdline", f"{kernel_arguments(emulated=not kvm)} ipv6.disable=1{no_msi}")
     _add(_add(root, "features"), "acpi")  # which hot-plugs the NIC
     if kvm:
         _add(root, "cpu", mode="host-passthrough")

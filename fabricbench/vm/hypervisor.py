@@ -3,6 +3,7 @@
 import grp
 import os
 import pwd
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ stdio_handler = "file"
 # libvirt looks up the accounts that it was built with before it reads the above.
 _BUILT_IN_ACCOUNTS = ("libvirt-qemu", "qemu", "kvm")
 _UNPLUG_SECONDS = 60
+_COMPLAINT = re.compile("qemu-system-x86_64: |shutting down")
 
 
 @contextmanager
@@ -95,7 +97,7 @@ class Machine:
     def _report(self, what: str) -> str:
         console = self._console.read_text(errors="replace")
         log = (_ROOT / "log/qemu" / f"{self.name}.log").read_text(errors="replace")
-        complaints = [line for line in log.splitlines() if "qemu-system-x86_64: " in line]
+        complaints = [line for line in log.splitlines() if _COMPLAINT.search(line)]
         heading = f"VM {self.name} {what}. Its console:"
         return with_log(heading, "\n".join([console, *complaints]), lines=60)
 
