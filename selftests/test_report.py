@@ -49,7 +49,8 @@ def test_the_page_is_self_contained_and_users_text_stays_text(results):
     shown = Page(page.render(results))
     assert "svg" in shown.tags
     assert "script" not in shown.tags
-    assert shown.text.count(MARKUP) == 6  # site, failure, caption, legend, table, environment
+    # Worst check, site, failure, caption, legend, two tables, environment.
+    assert shown.text.count(MARKUP) == 8
     assert all(link.startswith(("#", "data:")) for link in shown.links)
     assert "sees no cache misses" in shown.text
 

@@ -1,6 +1,5 @@
 """The seven wirings: their paths and their security groups, with namespaces for endpoints."""
 
-
 import pytest
 from traffic import A_FLOW, assert_bytes_cross_the_path, bytes_crossing, knock
 

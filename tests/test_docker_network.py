@@ -7,7 +7,10 @@ from fabricbench.claims import keeps, measure
 from fixtures.docker_network import DIRECTIONS, published_ratio
 from topologies.docker_network import NETWORKS, WAYS_TO_PUBLISH
 
-pytestmark = [pytest.mark.metrics("tcp", "nuttcp"), pytest.mark.published(size=10**10, instances=5)]
+pytestmark = [
+    pytest.mark.metrics("tcp", "nuttcp"),
+    pytest.mark.full_length(size=10**10, instances=5),
+]
 every_network = pytest.mark.parametrize("network", NETWORKS)
 every_path = pytest.mark.parametrize("path", DIRECTIONS)
 INBOUND = DIRECTIONS[0]

@@ -16,7 +16,7 @@ def test_fabric_delivers_a_low_rate(subnets, subnet_limits):
     assert delivers(subnets, subnet_limits.low_rate, subnet_limits.delivered_share)
 
 
-@pytest.mark.published(instances=20)
+@pytest.mark.full_length(instances=20)
 @pytest.mark.chart("Between namespaces", x="offered", fabrics=NAMESPACES)
 @pytest.mark.chart("VPP with namespaces and with VMs", x="offered", fabrics=VPP)
 def test_received_never_exceeds_sent(subnets, rates):

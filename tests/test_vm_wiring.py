@@ -6,7 +6,7 @@ from fabricbench.change import is_no_slower
 from fabricbench.claims import keeps, measure
 from topologies.vm_wiring import DIRECTIONS, WIRINGS
 
-pytestmark = pytest.mark.published(seconds=30)
+pytestmark = pytest.mark.full_length(seconds=30)
 every_path = pytest.mark.parametrize("path", DIRECTIONS)
 
 

@@ -16,7 +16,7 @@ from fabricbench.results import Results
 def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
     """Takes topologies, has them built before the test, and tears them down after it."""
     run = request.config.stash[RUN]
-    pace, published = run.lab.pace, request.node.get_closest_marker("published")
+    pace, published = run.lab.pace, request.node.get_closest_marker("full_length")
     if published and run.lab.plan.profile == "published":
         pace = pace.as_published(**published.kwargs)
     bench = Bench(run.lab, request.node.nodeid, run.progress.tick, probes_of(request.node), pace)

@@ -22,7 +22,7 @@ _MARKERS = (
     "floor: asserts an absolute rate; left out where the site has no floors",
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "metrics(*names): what these tests measure, unless --metrics says otherwise",
-    "published(seconds, size, instances): how long peaks run under --profile=published",
+    "full_length(seconds, size, instances): how long peaks run under --profile=published",
     "applies(condition, unless): left out, for that reason, unless condition(plan, parameters)",
 )
 
