@@ -1,7 +1,7 @@
 """The record of a run: `results.json`. docs/results.md describes the format."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from fabricbench.judge import Verdict
@@ -164,7 +164,7 @@ class Results:
             self.remarks.append(Remark(experiment, text))
 
     def as_json(self) -> str:
-        return json.dumps(asdict(self), indent=1, allow_nan=False)
+        return json.dumps(self, default=vars, indent=1, allow_nan=False)
 
 
 def function_of(test: str) -> str:

@@ -1,5 +1,6 @@
 import random
 import re
+import subprocess
 import tomllib
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fabricbench.bisection import Finding, bisect
+from fabricbench.commands import bisect_step
 from fabricbench.commands.calibrate import limits_text
 from fabricbench.pace import Pace
 from fabricbench.results import Check, Results, Source
@@ -94,3 +96,11 @@ def test_bisect_step_speaks_gits_statuses(suite):
     assert status("--against=self", "--ovs=/not/built") == 125
     assert status("--against=ovs=/mistyped") == 128
     assert status() == 128
+
+
+def test_bisect_step_stops_git_on_a_fault_of_its_own(monkeypatch):
+    def hang(*_):
+        raise subprocess.TimeoutExpired("pytest", 1)
+
+    monkeypatch.setattr(bisect_step, "run_suite", hang)
+    assert bisect_step.main(["--against=self"]) == 128

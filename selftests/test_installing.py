@@ -94,3 +94,13 @@ def test_the_example_fabric_is_short_and_gets_the_gate_and_the_report(suite):
         done = subprocess.run([*pytest_, f"--results={limit}"], cwd=folder, capture_output=True)
         assert done.returncode == status, done.stdout
         assert "routed / direct" in (folder / limit / "report.html").read_text()
+
+
+def test_without_root_what_can_run_does_and_the_rest_gets_a_sudo_line(suite):
+    # This user has no capability, and still owns the files that the test needs to read.
+    plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    chosen = "(namespace_link and floor and linux_bridge) or (docker and floor and 1-tcp-nat)"
+    ran = suite.run("-k", chosen, "--profile=smoke", before=plain_user)
+    assert (ran.status, ran.outcomes) == (0, ["skipped", "passed"]), ran.output
+    line = f"sudo {sys.executable} -m fabricbench run -k '{chosen}' --profile=smoke"
+    assert f"type: {line}\n" in ran.output

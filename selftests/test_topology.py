@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fabricbench.topology import Namespace, OvsBridge, Patch, Port, Veth
+from topologies.docker_network import PATHS, bridge, published
 from topologies.namespace_link import veth
 from topologies.ovs_chain import chain
 
@@ -40,3 +41,15 @@ def test_there_are_17_distinct_chains_up_to_nine_bridges():
 def test_a_faulty_topology_is_refused_by_name(change, message):
     with pytest.raises(ValueError, match=message):
         replace(veth(), **change)
+
+
+def test_a_stored_digest_stays_valid():
+    """Baselines find a fabric by this, so it may change only if the fabric does."""
+    assert chain(2, "veth").digest == "59233acab3bf"
+
+
+def test_a_comparison_takes_each_named_path_both_ways_once():
+    both = ("forward", "reverse")
+    assert veth().directions(both) == list(both)
+    assert bridge().directions(both) == [*(p.name for p in PATHS), "container_to_container_reverse"]
+    assert published("proxy").directions(both) == ["host_to_container"]

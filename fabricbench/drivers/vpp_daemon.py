@@ -15,7 +15,7 @@ from fabricbench.vpp_installation import PLUGINS, find_vpp
 
 _RUN = Path("/run/vpp")
 _API_SOCKET = _RUN / "api.sock"
-_BUFFER_MIB = 64
+_BUFFER_MIB = 128  # for the two of a comparison
 
 
 class VppDaemon:

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 import time
 from pathlib import Path
 
@@ -38,7 +37,7 @@ class Record:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         results = self._results
         if os.geteuid() and any("with sudo" in each.message for each in results.tests):
-            line = shlex.join(["sudo", sys.executable, *invocation.as_module(self._config)])
+            line = shlex.join(invocation.with_sudo(self._config))
             results.notes.append(f"Some fabrics need root. To run them, type: {line}")
         if session.exitstatus == pytest.ExitCode.OK:
             objection = outcomes.objection(results, self._config) or benchmark.objection(session)

@@ -47,15 +47,15 @@ def draw_all(results: Results) -> Iterator[Picture]:
 
 
 def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
-    tests = {each.test: each for each in results.tests}
+    given = {each.test: each.parameters for each in results.tests if chart.x in each.parameters}
+    checks = [each for each in results.checks if each.test in given and _belongs(each, chart)]
+    splitting = _splitting([given[each.test] for each in checks], chart)
     panels = defaultdict(list)
-    for check in results.checks:
-        given = dict(tests[check.test].parameters) if check.test in tests else {}
-        if chart.x not in given or not _belongs(check, chart):
-            continue
-        x, series = given.pop(chart.x), given.pop(chart.series or "", None)
-        others = [check.metric, *(_words(*each) for each in given.items() if each[0] != "metric")]
-        panel = ", ".join(filter(None, [*others, check.machine]))
+    for check in checks:
+        own = given[check.test]
+        x, series = own[chart.x], own.get(chart.series or "")
+        others = (_words(name, own.get(name)) for name in splitting)
+        panel = ", ".join(filter(None, [check.metric, *others, check.machine]))
         behind = tables.measurements_behind(check, results)[:1]
         if check.kind == "ratio":
             panels[panel, "ratio", _RATIOS].append(_ratio_point(check, x, series))
@@ -75,6 +75,15 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
             else _by_category(axis, tuple(points))
         )
         yield Picture(f"{chart.title} ({panel})", key, svg)
+
+
+def _splitting(tests: list[dict[str, Any]], chart: Chart) -> list[str]:
+    """The parameters that would put two points in one place, and so need a panel for each value."""
+    values = defaultdict(set)
+    for own in tests:
+        for name in own.keys() - {"metric"}:
+            values[name, own[chart.x], own.get(chart.series or "")].add(own[name])
+    return sorted({name for (name, *_), seen in values.items() if len(seen) > 1})
 
 
 def _belongs(check: Check, chart: Chart) -> bool:
