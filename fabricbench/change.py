@@ -14,10 +14,12 @@ from fabricbench.trial import Side
 def is_no_slower(fabric: Fabric) -> bool:
     """The claim of a test marked `change`, which runs only under --against or --baseline."""
     lab = fabric.bench.lab
+    # Floors, whose figures a baseline holds, go only forward along named paths.
+    ways = ["forward"] if lab.plan.baselines and fabric.topology.paths else lab.plan.directions
     figures = [
         measure(fabric, probe, direction)
         for probe in fabric.bench.probes
-        for direction in fabric.topology.directions(lab.plan.directions)
+        for direction in fabric.topology.directions(ways)
     ]
     loads = [figure.load("quiet") for figure in figures]
     if not lab.reference:

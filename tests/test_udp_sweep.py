@@ -25,8 +25,8 @@ def test_received_never_exceeds_sent(subnets, rates):
 
 @pytest.mark.floor
 @pytest.mark.chart("Peak of each fabric", x="joined_by")
-def test_fabric_reaches_its_floor(subnets, metric, subnet_limits):
-    assert measure(subnets, metric).reaches(subnet_limits.floor(metric))
+def test_fabric_reaches_its_floor(subnets, metric, direction, subnet_limits):
+    assert measure(subnets, metric, direction).reaches(subnet_limits.floor(metric))
 
 
 def test_fabric_keeps_up_with_veth(subnets, subnets_by_veth, joined_by, limits):

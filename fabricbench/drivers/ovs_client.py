@@ -13,7 +13,10 @@ from ovs import jsonrpc, poller, stream
 from ovs.db import idl
 
 from fabricbench.agent.process import Process
+from fabricbench.drivers import ovs_json
 from fabricbench.errors import FabricError
+
+ovs_json.speed_up()
 
 _COLUMNS = {
     "Open_vSwitch": ["bridges", "other_config", "next_cfg", "cur_cfg"],
@@ -40,9 +43,8 @@ class BridgeRow:
 
 class Database:
     def __init__(self, socket: Path, schema: Path, patience: float, switch: Process) -> None:
-        helper = idl.SchemaHelper(schema_json=json.loads(schema.read_bytes()))  # its own is slow
-        for table, columns in _COLUMNS.items():
-            helper.register_columns(table, columns)
+        helper = idl.SchemaHelper(schema_json=_our_part_of(schema))
+        helper.register_all()
         self._idl = idl.Idl(f"unix:{socket}", helper)
         self._patience = patience
         self._switch = switch
@@ -119,6 +121,15 @@ class Database:
 
     def _run_until(self, done: Callable[[], bool], otherwise: str) -> None:
         _drive(self._idl, done, self._patience, self._switch, otherwise)
+
+
+def _our_part_of(schema: Path) -> dict[str, Any]:
+    """The bindings would check every table before they drop most."""
+    whole: dict[str, Any] = json.loads(schema.read_bytes())
+    tables = {name: whole["tables"][name] for name in _COLUMNS}
+    for name, table in tables.items():
+        table["columns"] = {column: table["columns"][column] for column in _COLUMNS[name]}
+    return whole | {"tables": tables}
 
 
 def control(socket: Path, command: list[str], patience: float, daemon: Process) -> str:

@@ -1,0 +1,36 @@
+"""Let the `ovs` bindings parse with Python's own json. Their parser took half of a build's time."""
+
+import json
+
+import ovs.json
+
+_DECODER = json.JSONDecoder()
+
+
+class _Parser:
+    """The part of ovs.json.Parser that the bindings use."""
+
+    def __init__(self, **_: object) -> None:
+        self._text = ""
+        self._values: list[object] = []
+
+    def feed(self, text: str) -> int:
+        """Returns how much of `text` belongs to the value."""
+        before, self._text = len(self._text), self._text + text
+        try:
+            value, end = _DECODER.raw_decode(self._text, len(self._text) - len(self._text.lstrip()))
+        except ValueError:  # there is more to come
+            return len(text)
+        self._values.append(value)
+        return end - before
+
+    def is_done(self) -> bool:
+        return bool(self._values)
+
+    def finish(self) -> object:
+        return self._values[0] if self._values else "the JSON is incomplete"
+
+
+def speed_up() -> None:
+    if ovs.json.PARSER == ovs.json.PARSER_PY:  # built against libopenvswitch, theirs is in C
+        ovs.json.Parser = _Parser
