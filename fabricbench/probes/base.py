@@ -31,8 +31,7 @@ class Probe(ABC):
     def drain(self) -> None:
         """What is still in the sender's socket must not be forwarded in the next fabric's turn."""
         deadline = time.monotonic() + _LONGEST_DRAIN_SECONDS
-        tasks = [*self.downstream, *_tasks(self.senders)]
-        while any("R" in each.states() for each in tasks) and time.monotonic() < deadline:
+        while any("R" in each.states() for each in self.downstream) and time.monotonic() < deadline:
             time.sleep(0.0003)
 
     @property
@@ -123,19 +122,14 @@ class FlowProbe(Probe):
         reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
         return reading
 
-    @property
-    def stoppable(self) -> list[Program]:
-        """The programs whose stop pauses the flow."""
-        return self.senders
-
     def pause(self) -> None:
         self.pauses += 1
-        for each in self.stoppable:
-            each.signal(signal.SIGSTOP)
+        for sender in self.senders:
+            sender.signal(signal.SIGSTOP)
 
     def resume(self) -> None:
-        for each in self.stoppable:
-            each.signal(signal.SIGCONT)
+        for sender in self.senders:
+            sender.signal(signal.SIGCONT)
 
     def cpu_seconds(self) -> dict[str, float]:
         roles = {

@@ -3,14 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from fabricbench.agent.program import Program
 from fabricbench.errors import FabricError
 from fabricbench.metrics import Length, Reading
-from fabricbench.probes.base import LONGEST_FLOW_SECONDS, FlowProbe
+from fabricbench.probes.base import LONGEST_FLOW_SECONDS
+from fabricbench.probes.tcp import TcpProbe
 from fabricbench.programs import require
 
 _WRITE = 1500
-_QUIET_WINDOW_KB = 100
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,15 @@ def parse_nuttcp(text: str) -> NuttcpResult:
         raise FabricError(f"nuttcp gave no whole result: {text.strip()[-300:]!r}") from None
 
 
-class NuttcpProbe(FlowProbe):
-    item = "byte"
-    warm_after = 256 * 1024
+class NuttcpProbe(TcpProbe):
+    """nuttcp takes a write that a signal cuts short for its end, so it cannot be paused.
+
+    The flows that take turns are therefore iperf3's, with the same writes.
+    """
+
+    @property
+    def write_size(self) -> int:
+        return _WRITE
 
     def peak(self, length: Length) -> Reading:
         self._start([f"-n{length.bytes // _WRITE}" if length.bytes else f"-T{length.seconds}"])
@@ -52,26 +57,9 @@ class NuttcpProbe(FlowProbe):
         counts = self.cpu_counts(spent, result.seconds, result.received_bytes) | result.counts
         return Reading({"nuttcp": result.gigabits_per_second}, counts)
 
-    def launch(self) -> None:
-        window = [f"-w{_QUIET_WINDOW_KB}"] if self.load.form == "quiet" else []
-        self._start([f"-T{LONGEST_FLOW_SECONDS}", *window])
-
-    @property
-    def stoppable(self) -> list[Program]:
-        """The sender takes a write that a signal cuts short for the end. A full window stops it."""
-        return self.receivers
-
-    def progress(self) -> dict[str, float]:
-        return {"done": self.receivers[0].bytes_moved()[0]}
-
-    def summarize(self, totals: dict[str, float]) -> Reading:
-        return Reading({"nuttcp": 8 * totals["done"] / totals["seconds"] / 1e9})
-
     def _start(self, options: list[str]) -> None:
         program, route = require("nuttcp"), self.route
-        # The server gives up on a flow that is silent, as ours is between its turns.
-        patient = ["--idle-data-timeout", str(LONGEST_FLOW_SECONDS)]
-        server, port = route.serve(lambda port: [program, "-1", "--nofork", *patient, f"-P{port}"])
+        server, port = route.serve(lambda port: [program, "-1", "--nofork", f"-P{port}"])
         # Versions 6 and 8 differ in their usual data port.
         client = [program, "-fparse", f"-l{_WRITE}", f"-P{port}", f"-p{route.free_port()}"]
         self.receivers = [server]

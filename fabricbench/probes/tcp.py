@@ -8,12 +8,16 @@ from fabricbench.probes.iperf3 import Iperf3Probe
 _QUIET_WINDOW = "100K"
 _QUIET_CONGESTION = "cubic"
 # With iperf3's 128K writes, a third of the instructions copy and clear memory; with these, a tenth.
-_WRITE_WHEN_COUNTING = "16K"
+_WRITE_WHEN_COUNTING = 16 * 1024
 
 
 class TcpProbe(Iperf3Probe):
     item = "byte"
     warm_after = 256 * 1024
+
+    @property
+    def write_size(self) -> int | None:
+        return _WRITE_WHEN_COUNTING if self.route.fabric.site.clock == "instructions" else None
 
     def peak(self, length: Length) -> Reading:
         _, results, spent = self.run_plainly([], length.seconds)
@@ -31,8 +35,8 @@ class TcpProbe(Iperf3Probe):
         options = (
             ["-w", _QUIET_WINDOW, "-C", _QUIET_CONGESTION] if self.load.form == "quiet" else []
         )
-        if self.route.fabric.site.clock == "instructions":
-            options += ["-l", _WRITE_WHEN_COUNTING]
+        if self.write_size:
+            options += ["-l", str(self.write_size)]
         self.start_flow(options)
 
     def warm(self) -> None:
@@ -41,7 +45,7 @@ class TcpProbe(Iperf3Probe):
         tools = (*self.senders, *self.receivers)
         patience = self.route.patience
         if not holds_within(patience, lambda: min(self.bytes_received()) > self.warm_after, *tools):
-            raise self.route.dead("tcp does not get through")
+            raise self.route.dead(f"{self.load.probe} does not get through")
         super().warm()
 
     def progress(self) -> dict[str, float]:
@@ -51,4 +55,6 @@ class TcpProbe(Iperf3Probe):
         settings = {"congestion": "the site's own"}
         if self.load.form == "quiet":
             settings = {"congestion": _QUIET_CONGESTION, "window": _QUIET_WINDOW}
-        return Reading({"tcp": 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings)
+        return Reading(
+            {self.load.probe: 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings
+        )
