@@ -39,6 +39,7 @@ def test_the_default_sizes_give_the_ten_published_scenarios():
 def test_the_testers_packets_are_routed_and_tunnelled(nodes):
     fabric = nodes()
     assert "ttl=63" in fabric.run("east", "ping", "-c1", "-w5", WEST)
+    assert "mtu 1550" in fabric.run("node-a", "ip", "link", "show", "br-phy-a")
     moved = bytes_crossing(fabric, "east_to_west")
     assert min(moved["router-a", "qr-1"], moved["router-a", "qr-2"]) > A_FLOW
     assert moved["node-b", "wire"] > A_FLOW

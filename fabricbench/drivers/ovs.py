@@ -94,7 +94,7 @@ class OvsDriver(Driver):
         Whether it comes to the sender's or the receiver's first is worth 20% of a quiet flow.
         Adding the endpoints' last, one by one, gives the same order in fabrics that are compared.
         """
-        rows = {bridge.name: BridgeRow(bridge.name, bool(bridge.flows)) for bridge in bridges}
+        rows = {b.name: BridgeRow(b.name, bool(b.flows), self._mtu_of(b)) for b in bridges}
         last = []
         for port, peer, row in self._ports():
             if port.node not in rows:
@@ -113,6 +113,11 @@ class OvsDriver(Driver):
             )
             for bridge, row in last:
                 database.add_port(bridge, row)
+
+    def _mtu_of(self, bridge: OvsBridge) -> int | None:
+        """Left to itself, a bridge's own port does not rise to the MTU of the others."""
+        stated = [port.mtu for port in self.topology.ports if port.node == bridge.name and port.mtu]
+        return min(stated, default=None)
 
     def _ports(self) -> Iterator[tuple[Port, Port, PortRow]]:
         """Each end of a link, the other end, and its row. libvirt adds the taps."""

@@ -22,7 +22,7 @@ _COLUMNS = {
     "Open_vSwitch": ["bridges", "other_config", "next_cfg", "cur_cfg"],
     "Bridge": ["name", "ports", "datapath_type", "fail_mode"],
     "Port": ["name", "interfaces", "tag"],
-    "Interface": ["name", "type", "options", "ofport", "error"],
+    "Interface": ["name", "type", "options", "ofport", "error", "mtu_request"],
 }
 
 
@@ -32,12 +32,14 @@ class PortRow:
     type: str = ""
     options: dict[str, str] = field(default_factory=dict)
     vlan: int | None = None
+    mtu: int | None = None
 
 
 @dataclass(frozen=True)
 class BridgeRow:
     name: str
     has_own_flows: bool
+    mtu: int | None
     ports: list[PortRow] = field(default_factory=list)
 
 
@@ -71,7 +73,7 @@ class Database:
                 fail_mode=["secure"] if bridge.has_own_flows else [],
                 ports=[
                     self._port(transaction, port)
-                    for port in (PortRow(bridge.name, "internal"), *bridge.ports)
+                    for port in (PortRow(bridge.name, "internal", mtu=bridge.mtu), *bridge.ports)
                 ],
             )
             for bridge in bridges
@@ -88,7 +90,12 @@ class Database:
 
     def _port(self, transaction: Any, port: PortRow) -> Any:
         interface = self._insert(
-            transaction, "Interface", port.name, type=port.type, options=port.options
+            transaction,
+            "Interface",
+            port.name,
+            type=port.type,
+            options=port.options,
+            mtu_request=[port.mtu] if port.mtu else [],
         )
         tag = [port.vlan] if port.vlan else []
         return self._insert(transaction, "Port", port.name, interfaces=[interface], tag=tag)
