@@ -79,15 +79,15 @@ class Ratio:
 
     def question(self, limit: float) -> Question:
         top, bottom, load = self.top, self.bottom, self.top.load(self.form)
-        other = bottom.fabric.topology.name
+        subject = top.fabric.name
+        if top.fabric != bottom.fabric:
+            subject += f" / {bottom.fabric.topology.name}"
         if top.direction != bottom.direction:
-            other = (
-                bottom.direction if top.fabric == bottom.fabric else f"{other} {bottom.direction}"
-            )
+            subject += f" over its {bottom.direction}"
         of_two_peaks = partial(estimate_peak, spread=math.sqrt(2) * PEAK_SPREAD)
         return Question(
             kind="ratio",
-            subject=f"{top.fabric.name} / {other}",
+            subject=subject,
             metric=top.metric,
             load=load,
             side=top.fabric.side,

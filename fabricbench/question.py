@@ -44,6 +44,7 @@ class Question:
             both = (number(statistics.geometric_mean(each)) for each in columns)
             details.append(f"{' against '.join(both)} {unit}")
             power = -1 if self.as_speed and not metric.higher_is_better else 1
+            details += ["as a speed"] * (power < 0 and self.kind == "ratio")
             samples = [(ours / theirs) ** power for ours, theirs in zip(*columns, strict=True)]
         for cell in self.cells:
             if statistics.fmean(each[cell].counts.get(SENDER_BOUND, 0) for each in rounds) >= 0.5:

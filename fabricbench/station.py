@@ -203,8 +203,8 @@ def _residents(topology: Topology) -> object:
 
 
 def _seconds_for_size(topology: Topology) -> float:
-    machines = len(topology.every(VirtualMachine))
-    return len(topology.nodes) + topology.rule_lines / 500 + 30 * machines
+    machines, containers = len(topology.every(VirtualMachine)), len(topology.every(Container))
+    return len(topology.nodes) / 4 + topology.rule_lines / 500 + 30 * machines + 10 * containers
 
 
 def _to_build(instance: Instance) -> float:

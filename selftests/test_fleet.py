@@ -20,6 +20,7 @@ def test_two_workers_on_one_machine_never_measure_at_once(suite):
     assert sorted(worker for worker, _ in groupby(log.read_text().split())) == ["gw0", "gw1"]
 
 
+@pytest.mark.skipif(not Path("/usr/sbin/sshd").exists(), reason="openssh-server is not installed")
 def test_a_fleet_yields_one_report_that_names_each_results_machine(suite):
     machines = [
         f"--tx=ssh=-F {suite.folder}/ssh_config lab-{n}//python={sys.executable}" for n in "ab"

@@ -45,10 +45,8 @@ class VmDriver(Driver):
             machine.resume()
 
     def attach(self) -> None:
-        _each(
-            Machine.unplug,
-            [m for m in self._machines.values() if m.nic not in (None, self._xml(m))],
-        )
+        unfit = [m for m in self._machines.values() if m.nic not in (None, self._xml(m))]
+        _each(Machine.unplug, unfit)
         for name, machine in self._machines.items():
             link = self._nics[name]
             if not self._is_plain_tap(link):
