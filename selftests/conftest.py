@@ -46,8 +46,6 @@ low_rate = 0.002
 delivered_share = 0.01
 ovs_over_veth = 0
 [density]
-running_cost = 1e6
-paused_cost = 1e6
 rules_on_testers_keep = 0
 """
 

@@ -65,6 +65,11 @@ def test_networks_are_isolated(nodes, placement, is_reached):
         assert (dict(zip(*map(str.split, tcp), strict=True))["InSegs"] != "0") == is_reached
 
 
+def test_routed_packets_are_flooded_to_neighbours_in_the_same_network(nodes):
+    moved = bytes_crossing(nodes(1, "east", paused=True), "east_to_west_reverse")
+    assert moved["node-b", "qvo-n1b"] > A_FLOW > moved["node-a", "qvo-n1a"]
+
+
 def test_a_rule_opens_its_port_and_the_rest_are_blocked(nodes):
     fabric = nodes(tester_rules=1000)
     assert [knock(fabric, "east", WEST, port) for port in (20_999, 21_000)] == ["open", "dropped"]

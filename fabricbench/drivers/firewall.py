@@ -22,7 +22,7 @@ class FirewallDriver(Driver):
             program, option = _LOADERS[ruleset.language]
             namespace.spawn([require(program), option, source]).finish(self._seconds_to_load)
             if ruleset.language == "iptables" and self.topology.every(LinuxBridge):
-                _filter_bridged_traffic(namespace)
+                _filter_bridged_traffic(namespace, self.fabric.patience)
 
     def inventory(self, namespace: str) -> dict[str, int]:
         saver = self.fabric.namespaces[namespace].spawn([require("iptables-save")])
@@ -36,9 +36,14 @@ class FirewallDriver(Driver):
         return {f"{name} firewall rules": str(n) for name, n in rule_counts(self.fabric).items()}
 
 
-def _filter_bridged_traffic(namespace: NetworkNamespace) -> None:
+def _filter_bridged_traffic(namespace: NetworkNamespace, patience: float) -> None:
     if namespace.sysctl(_BRIDGE_CALLS_IPTABLES) is None:
-        raise MissingPrerequisite("iptables cannot filter a bridge: `modprobe br_netfilter`")
+        namespace.spawn([require("modprobe"), "br_netfilter"]).ended_within(patience)
+    if namespace.sysctl(_BRIDGE_CALLS_IPTABLES) is None:
+        raise MissingPrerequisite(
+            "iptables cannot filter a bridge without br_netfilter: run it with sudo, on a kernel "
+            "that has that module"
+        )
     namespace.set_sysctl(_BRIDGE_CALLS_IPTABLES, "1")
 
 
