@@ -1,9 +1,10 @@
 """How the time and memory of a build grow with a chain's length and with a node's neighbours.
 
-usage, as root on an idle machine: .venv/bin/python -m benchmarks.growth
+usage, as root on an idle machine: .venv/bin/python -m benchmarks.growth [ROUNDS]
 """
 
 import statistics
+import sys
 import time
 
 from benchmarks.lab import local_lab
@@ -14,7 +15,6 @@ from fabricbench.trial import Side, Trial
 from topologies.density import Scenario, compute_nodes
 from topologies.ovs_chain import chain
 
-_ROUNDS = 3
 _FREEING_SECONDS = 1.5  # the kernel frees memory some grace periods after its owner
 
 
@@ -31,7 +31,7 @@ def build(lab: Lab, topology: Topology) -> tuple[float, float]:
     return found
 
 
-def main() -> None:
+def main(repeats: int) -> None:
     with local_lab() as lab:
         offloads = lab.plan.site.datapath == "kernel"
         with_rules = Scenario(30, neighbour_rules=500)
@@ -42,7 +42,7 @@ def main() -> None:
         ]
         build(lab, chain(1))  # starts the site
         for pair in pairs:
-            rounds = [[build(lab, topology) for topology in pair] for _ in range(_ROUNDS)]
+            rounds = [[build(lab, topology) for topology in pair] for _ in range(repeats)]
             medians = [
                 [statistics.median(each) for each in zip(*own, strict=True)]
                 for own in zip(*rounds, strict=True)
@@ -54,4 +54,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 3)

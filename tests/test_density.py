@@ -17,7 +17,7 @@ def test_testers_alone_reach_their_floor(testers_only, metric, limits):
 
 
 @pytest.mark.usefixtures("findings")
-@pytest.mark.chart("Speed kept, of that of the testers alone", x="scenario")
+@pytest.mark.chart("Each scenario over the testers alone", x="scenario")
 def test_scenario_loses_no_more_than_its_bound(
     density, testers_only, scenario, metrics, least_share
 ):

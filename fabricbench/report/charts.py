@@ -182,7 +182,6 @@ def _by_category(axis_name: str, points: tuple[_Point, ...]) -> str:
 def _sweep(what: str, unit: str, points: tuple[_Point, ...]) -> str:
     with canvas(3.8) as drawn:
         axes = drawn.figure.subplots()
-        axes.axline((0, 0), slope=1, color="#888888", linewidth=0.8, label="ideal")
         for own, style in _by_series(points):
             xs, short = [point.x for point in own], [point for point in own if point.is_hollow]
             lows, highs = [point.low for point in own], [point.high for point in own]
@@ -194,9 +193,17 @@ def _sweep(what: str, unit: str, points: tuple[_Point, ...]) -> str:
                 "markerfacecolor": "white",
             }
             axes.plot([point.x for point in short], [point.value for point in short], **hollow)
-        axes.set(
-            xlabel=f"offered, {unit}", ylabel=f"{what}, {unit}", xlim=(0, None), ylim=(0, None)
-        )
+        highest = [max(point.x for point in own) for own, _ in _by_series(points)]
+        if max(highest) > 10 * min(highest):  # or the slow fabric would be a dot in the corner
+            axes.loglog()
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter("")
+        else:
+            axes.set(xlim=(0, None), ylim=(0, None))
+        across, up = axes.get_xlim(), axes.get_ylim()
+        axes.set(xlabel=f"offered, {unit}", ylabel=f"{what}, {unit}", xlim=across, ylim=up)
+        axes.plot(across, across, color="#888888", linewidth=0.8, label="ideal")
         axes.grid()
         legend(drawn.figure, axes)
     return drawn.svg
