@@ -13,7 +13,7 @@ MEMINFO = Path("/proc/meminfo")
 ARP_TABLE_SIZE = Path("/proc/sys/net/ipv4/neigh/default/gc_thresh3")
 # That key exists only in the machine's first network namespace.
 _USUAL_ARP_TABLE_SIZE = 1024
-# Rounded up from the measurements in docs/figures.md.
+# Generous estimates. benchmarks/growth.py measures them.
 _MIB_A_SWITCH, _MIB_A_NAMESPACE, _MIB_A_RULE, _MIB_A_QEMU = 40, 1.5, 0.002, 40
 
 

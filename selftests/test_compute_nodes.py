@@ -13,10 +13,11 @@ from fabricbench import capacity
 from fabricbench.errors import BadInput, DeadTraffic, FabricError
 from fabricbench.metrics import Length, Load
 from fabricbench.results import Check, Ending, Results
-from fabricbench.topology import Bystander
+from fabricbench.topology import Bystander, Namespace
 from fixtures.density import scenarios
 from fixtures.density_findings import published_share, remarks
 from topologies.density import Scenario, compute_nodes
+from topologies.ovs_chain import chain
 
 WEST = "10.0.8.2"
 TEN = {each.name: each for each in scenarios([10, 30], [500, 1000])}
@@ -99,6 +100,13 @@ def test_neighbours_run_only_in_their_own_fabrics_turns(nodes, paused):
     assert pings() == before
     instance.send("peak", Load("tcp", "peak"), Length()).result()
     assert (pings() == before) == paused
+
+
+def test_ovs_is_reached_from_a_sandbox_with_over_a_thousand_descriptors(workbench):
+    few = chain(1)
+    workbench.fabric(replace(few, nodes=(*few.nodes, *(Namespace(f"n{n}") for n in range(1030)))))
+    workbench.trial.check()
+    assert workbench.trial.has_carried_traffic
 
 
 def test_a_build_that_fails_half_way_leaves_nothing(workbench):

@@ -1,14 +1,18 @@
 """The idle load of nodes that are not measured."""
 
 import signal
+from collections import deque
+from collections.abc import Callable
 from functools import partial
 
 from fabricbench.agent.fabric import Driver, Pausable
 from fabricbench.agent.place import Place
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic
-from fabricbench.topology import VirtualMachine
+from fabricbench.topology import Bystander, Port, VirtualMachine
 from fabricbench.vm.hypervisor import Hypervisor
+
+_AT_ONCE = 40  # hundreds would keep the switches busy while the rest start
 
 
 class _Pinger:
@@ -21,26 +25,33 @@ class _Pinger:
 class BystanderDriver(Driver):
     def start(self) -> None:
         """Each pings until it has an answer, since a dead one would cost nothing."""
-        started = []
+        loads: list[Pausable] = []
+        waiting: deque[Callable[[], None]] = deque()
         for each in self.topology.bystanders:
             place = self.fabric.place(each.node)
-            answered = partial(_has_more_replies, place, _replies(place))
-            started.append((each, answered, place.spawn(["ping", "-q", each.address])))
-        for each, answered, ping in started:
-            if not holds_within(self.fabric.patience, answered, ping):
-                raise DeadTraffic(f"dead traffic from {each.node}: {each.address} does not answer")
-        for each, _, ping in started:
-            load: Pausable = _Pinger(ping)
-            if isinstance(self.topology.by_name[each.node], VirtualMachine):
-                load = self.fabric.resident(Hypervisor).machines[each.node]
+            before, ping = _replies(place), place.spawn(["ping", "-q", each.address])
+            is_vm = self.topology.is_on(Port(each.node), VirtualMachine)
+            loads.append(
+                self.fabric.resident(Hypervisor).machines[each.node] if is_vm else _Pinger(ping)
+            )
+            waiting.append(partial(self._await_reply, each, before, ping))
+            if len(waiting) > _AT_ONCE:
+                waiting.popleft()()
+        while waiting:
+            waiting.popleft()()
+        for each, load in zip(self.topology.bystanders, loads, strict=True):
             load.pause()
             if not each.paused:
                 self.fabric.bystanders.append(load)
 
+    def _await_reply(self, bystander: Bystander, before: int, ping: Program) -> None:
+        place = self.fabric.place(bystander.node)
+        if not holds_within(self.fabric.patience, lambda: _replies(place) > before, ping):
+            silent = f"{bystander.address} does not answer"
+            raise DeadTraffic(f"dead traffic from {bystander.node}: {silent}")
+        if not self.topology.is_on(Port(bystander.node), VirtualMachine):  # which must still answer
+            ping.signal(signal.SIGSTOP)
+
 
 def _replies(place: Place) -> int:
     return place.protocol_counters()["Icmp:InEchoReps"]
-
-
-def _has_more_replies(place: Place, before: int) -> bool:
-    return _replies(place) > before

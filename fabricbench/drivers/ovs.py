@@ -10,6 +10,8 @@ from fabricbench.errors import MissingPrerequisite
 from fabricbench.site_facts import has_kernel_datapath, require_tun
 from fabricbench.topology import InternalPort, Link, OvsBridge, Patch, Port, Tap, Vxlan
 
+_MANY_LINKS = 100
+
 
 class OvsDriver(Driver):
     def __init__(self, fabric: LiveFabric) -> None:
@@ -19,11 +21,13 @@ class OvsDriver(Driver):
         self._switches: dict[str, OpenVSwitch] = {}
 
     def create_nodes(self) -> None:
-        for namespace in dict.fromkeys(bridge.namespace for bridge in self._bridges):
-            self._require_datapath()
-            self._switches[namespace] = OpenVSwitch(self.fabric, namespace)
+        """The daemons start up while the links are made, unless those are many: ovs-vswitchd
+        lists all of its namespace's devices each time that one appears."""
+        if len(self.topology.links) < _MANY_LINKS:
+            self._start_switches()
 
     def attach(self) -> None:
+        self._start_switches()
         for namespace, switch in self._switches.items():
             self._add_bridges(switch, [b for b in self._bridges if b.namespace == namespace])
         for bridge in self._bridges:
@@ -75,6 +79,12 @@ class OvsDriver(Driver):
         bridges = [bridge.name for bridge in self._bridges if bridge.namespace == namespace]
         ports = re.findall(r"^ {4}\S+ \d+/", switch.ask("dpif/show"), re.MULTILINE)
         return {"flows": sum(len(switch.flows(each)) for each in bridges), "ports": len(ports)}
+
+    def _start_switches(self) -> None:
+        for namespace in dict.fromkeys(bridge.namespace for bridge in self._bridges):
+            if namespace not in self._switches:
+                self._require_datapath()
+                self._switches[namespace] = OpenVSwitch(self.fabric, namespace)
 
     def _ask_all(self, *command: str) -> list[str]:
         return [switch.ask(*command) for switch in self._switches.values()]

@@ -13,10 +13,10 @@ from ovs import jsonrpc, poller, stream
 from ovs.db import idl
 
 from fabricbench.agent.process import Process
-from fabricbench.drivers import ovs_json
+from fabricbench.drivers import ovs_bindings
 from fabricbench.errors import FabricError
 
-ovs_json.speed_up()
+ovs_bindings.adapt()
 
 _COLUMNS = {
     "Open_vSwitch": ["bridges", "other_config", "next_cfg", "cur_cfg"],

@@ -33,7 +33,6 @@ class VmDriver(Driver):
         self._machines = {}
         if not self.topology.every(VirtualMachine):
             return
-        os.environ.update(self.fabric.environment(HOST))  # libvirt runs ovs-vsctl
         self._hypervisor = self.fabric.resident(Hypervisor)
         self._parking = self.fabric.resident(_parking)
         self._machines = self._hypervisor.machines
@@ -45,6 +44,8 @@ class VmDriver(Driver):
             machine.resume()
 
     def attach(self) -> None:
+        if self._machines:
+            os.environ.update(self.fabric.environment(HOST))  # libvirt runs ovs-vsctl
         unfit = [m for m in self._machines.values() if m.nic not in (None, self._xml(m))]
         _each(Machine.unplug, unfit)
         for name, machine in self._machines.items():

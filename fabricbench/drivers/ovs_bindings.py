@@ -1,14 +1,16 @@
-"""Let the `ovs` bindings parse with Python's own json. Their parser took half of a build's time."""
+"""Give the `ovs` bindings Python's own JSON parser and poll."""
 
 import json
+import select
 
 import ovs.json
+import ovs.poller
 
 _DECODER = json.JSONDecoder()
 
 
 class _Parser:
-    """The part of ovs.json.Parser that the bindings use."""
+    """The part of ovs.json.Parser that the bindings use. Theirs took half of a build's time."""
 
     def __init__(self, **_: object) -> None:
         self._text = ""
@@ -31,6 +33,7 @@ class _Parser:
         return self._values[0] if self._values else "the JSON is incomplete"
 
 
-def speed_up() -> None:
+def adapt() -> None:
+    ovs.poller.SelectPoll = select.poll  # theirs fails on a descriptor above 1023
     if ovs.json.PARSER == ovs.json.PARSER_PY:  # built against libopenvswitch, theirs is in C
         ovs.json.Parser = _Parser
