@@ -151,6 +151,9 @@ def a_machine_lock_for_each_worker(pytestconfig, tmp_path_factory):
 def this_checkout_on_the_path():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+        # In the runs that tests start, pytest-benchmark would take these for its own, and stop.
+        for name in [each for each in os.environ if each.startswith("PYTEST_XDIST_")]:
+            patch.delenv(name)
         yield
 
 
