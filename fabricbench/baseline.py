@@ -74,8 +74,8 @@ def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
         for stored in plan.baselines.values()
         for line in reasons.differing_environments(here, stored.environment[SUBJECT], "baseline")
     )
-    notes = bench.lab.results.notes
-    notes += [note for line in differences if (note := f"Differs in {line}.") not in notes]
+    for line in differences:
+        bench.lab.results.note(f"Differs in {line}.")
     for past, check in zip(pasts, checks, strict=False):  # the smoke profile has no checks
         check.detail = past.detail()
         if check.verdict == "fail":

@@ -13,6 +13,10 @@ class MissingPrerequisite(FabricbenchError):
     """A program or privilege is absent: a skip that says how to get it."""
 
 
+class NeedsRoot(MissingPrerequisite):
+    """What sudo would cure. The run then ends with the line to type."""
+
+
 class FabricError(FabricbenchError):
     """A fabric, daemon, guest or tool broke: an error that carries its log."""
 

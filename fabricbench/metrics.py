@@ -17,6 +17,7 @@ SENDER_BOUND = "sender_bound"
 """The count that is 1 if the sender, and not the fabric, set the rate."""
 
 FIRST_PORT = 5201
+LONGEST_FLOW_SECONDS = 600
 
 DIRECTIONS: tuple[Direction, ...] = ("forward", "reverse")
 

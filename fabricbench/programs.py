@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
+from fabricbench.errors import BadInput, FabricError, MissingPrerequisite, NeedsRoot
 
 # Daemons live in sbin, which a plain user's PATH often lacks.
 SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
@@ -54,7 +54,7 @@ def require_binding(module: str, extra: str) -> None:
 
 def require_root(what: str) -> None:
     if os.geteuid():
-        raise MissingPrerequisite(f"a private {what} needs root: run it with sudo")
+        raise NeedsRoot(f"a private {what} needs root: run it with sudo")
 
 
 def dying_with_us(*argv: str) -> list[str]:

@@ -1,7 +1,8 @@
 """The record of a run: `results.json`. docs/results.md describes the format."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from fabricbench.judge import Verdict
@@ -158,6 +159,22 @@ class Results:
         self.charts = list(dict.fromkeys([*self.charts, *part.charts]))
         self.notes = list(dict.fromkeys([*self.notes, *part.notes]))
         self.remarks = list(dict.fromkeys([*self.remarks, *part.remarks]))
+
+    def of_tests(self, tests: Collection[str]) -> "Results":
+        """The part of the record that is about those tests."""
+        measurements = [each for each in self.measurements if each.test in tests]
+        digests = dict.fromkeys(each.topology for each in measurements)
+        return replace(
+            self,
+            measurements=measurements,
+            checks=[each for each in self.checks if each.test in tests],
+            tests=[each for each in self.tests if each.test in tests],
+            fabrics={each: self.fabrics[each] for each in digests if each in self.fabrics},
+        )
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def remark(self, experiment: str, text: str) -> None:
         if Remark(experiment, text) not in self.remarks:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pyroute2 import GenericNetlinkSocket, NetlinkError
 
-from fabricbench.errors import MissingPrerequisite
+from fabricbench.errors import NeedsRoot
 from fabricbench.site import Datapath, Site
 
 DATAPATH_CHOICES = ("auto", "kernel", "userspace")
@@ -45,7 +45,7 @@ def has_kernel_datapath() -> bool:
 
 def require_tun() -> None:
     if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
-        raise MissingPrerequisite(
+        raise NeedsRoot(
             "the userspace datapath cannot open /dev/net/tun: run it with sudo, "
             "or give the container that device"
         )

@@ -42,15 +42,12 @@ class Stores:
             self._supplies = replace(self._supplies, cgroup=self._janitor.cgroup)
 
     def _stock_for_vms(self, has_tools: bool) -> None:
-        if self._supplies.vm_with_tools if has_tools else self._supplies.bare_vm:
+        if has_tools in self._supplies.vm_images:
             return
         if self._site.kernel:
             raise MissingPrerequisite("VMs do not run inside a guest: leave out --kernel")
         require("qemu-system-x86_64")
         require_binding("libvirt", extra="libvirt")
         require_root("libvirt")
-        image = vm_image(self._site.vm_kernel or default_kernel(), has_tools)
-        if has_tools:
-            self._supplies = replace(self._supplies, vm_with_tools=image)
-        else:
-            self._supplies = replace(self._supplies, bare_vm=image)
+        kernel = self._site.vm_kernel or default_kernel()
+        self._supplies.vm_images[has_tools] = vm_image(kernel, has_tools)

@@ -1,6 +1,6 @@
 """Files that containers and VMs start from. They are made outside the sandbox, and cached."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 BOOT_SECONDS = 120
@@ -19,5 +19,5 @@ class Supplies:
     container_image: Path | None = None
     cgroup: str = "fabricbench"
     """The name of the cgroup for Docker engines."""
-    vm_with_tools: VmImage | None = None
-    bare_vm: VmImage | None = None
+    vm_images: dict[bool, VmImage] = field(default_factory=dict)
+    """By whether they hold the traffic tools."""

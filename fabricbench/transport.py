@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Protocol
 
-from fabricbench.errors import MissingPrerequisite
+from fabricbench.errors import NeedsRoot
 from fabricbench.programs import dying_with_us, require
 
 _PACKAGE_PARENT = Path(__file__).parent.parent
@@ -30,7 +30,7 @@ def namespace_command() -> list[str]:
         unshare.append("--map-root-user")
     trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, timeout=60)
     if trial.returncode:
-        raise MissingPrerequisite(
+        raise NeedsRoot(
             f"namespaces cannot be made ({trial.stderr.strip()}): run it with sudo, "
             "and in a container add --privileged"
         )

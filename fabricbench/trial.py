@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from fabricbench.metrics import Load, Reading
+from fabricbench.metrics import LONGEST_FLOW_SECONDS, Load, Reading
 from fabricbench.pace import Pace
 from fabricbench.station import Instance, Station, build, gather, kill, reap, retire
 from fabricbench.topology import Topology, VirtualMachine
@@ -15,7 +15,6 @@ Item = TypeVar("Item")
 
 _SLOW_TO_START = {"latency"}  # opened first and measured last
 _MOST_OFFERS = 40  # of one search
-_LONGEST_SIZED_PEAK_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -121,10 +120,8 @@ class Trial:
         early = [load for load in loads if load.probe in _SLOW_TO_START and load.form != "peak"]
         for load in early:
             self._ask_all("open_flow", load)
-        # Figures that a later run may compare with have no partner to cancel the machine's speed.
-        is_stored = len(self.sides) == 1 or any(load.form == "peak" for load in loads)
-        is_stored |= any(side.topology.bystanders for side in self.sides)
-        gauge = is_stored and [each.site.clock for each in self._stations] == ["wall"]
+        # A run of one site may become a baseline, which has no partner to cancel the core's speed.
+        gauge = [each.site.clock for each in self._stations] == ["wall"]
         found: Round = {}
         for group in self._groups(sorted(loads, key=lambda load: load in early)):
             if group[0].form == "peak":
@@ -154,7 +151,7 @@ class Trial:
         length = self._pace.peak
         found: Round = {}
         seconds = max(length.seconds, length.offer_seconds * _MOST_OFFERS)
-        seconds += _LONGEST_SIZED_PEAK_SECONDS if length.bytes else 0
+        seconds += LONGEST_FLOW_SECONDS if length.bytes else 0
         for load in loads:
             found |= _cells(load, self._ask_in_turn("peak", load, length, seconds=seconds))
         return found

@@ -12,7 +12,7 @@ class LinuxBridgeDriver(Driver):
 
     def attach(self) -> None:
         for port in self.topology.ports:
-            if self.topology.is_on(port, LinuxBridge):
+            if self.topology.is_a(port.node, LinuxBridge):
                 namespace = self.fabric.namespace_of(port)
                 index, master = namespace.index(port.interface), namespace.index(port.node)
                 namespace.netlink.link("set", index=index, master=master, state="up")

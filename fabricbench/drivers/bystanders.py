@@ -9,7 +9,7 @@ from fabricbench.agent.fabric import Driver, Pausable
 from fabricbench.agent.place import Place
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic
-from fabricbench.topology import Bystander, Port, VirtualMachine
+from fabricbench.topology import Bystander, VirtualMachine
 from fabricbench.vm.hypervisor import Hypervisor
 
 _AT_ONCE = 40  # hundreds would keep the switches busy while the rest start
@@ -30,7 +30,7 @@ class BystanderDriver(Driver):
         for each in self.topology.bystanders:
             place = self.fabric.place(each.node)
             before, ping = _replies(place), place.spawn(["ping", "-q", each.address])
-            is_vm = self.topology.is_on(Port(each.node), VirtualMachine)
+            is_vm = self.topology.is_a(each.node, VirtualMachine)
             loads.append(
                 self.fabric.resident(Hypervisor).machines[each.node] if is_vm else _Pinger(ping)
             )
@@ -49,7 +49,7 @@ class BystanderDriver(Driver):
         if not holds_within(self.fabric.patience, lambda: _replies(place) > before, ping):
             silent = f"{bystander.address} does not answer"
             raise DeadTraffic(f"dead traffic from {bystander.node}: {silent}")
-        if not self.topology.is_on(Port(bystander.node), VirtualMachine):  # which must still answer
+        if not self.topology.is_a(bystander.node, VirtualMachine):  # which must still answer
             ping.signal(signal.SIGSTOP)
 
 

@@ -5,7 +5,7 @@ from pyroute2.nftables.main import NFTables
 from fabricbench.agent.fabric import Driver, LiveFabric
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.process import SCRATCH
-from fabricbench.errors import FabricError, MissingPrerequisite
+from fabricbench.errors import FabricError, NeedsRoot
 from fabricbench.programs import require
 from fabricbench.topology import LinuxBridge
 
@@ -40,7 +40,7 @@ def _filter_bridged_traffic(namespace: NetworkNamespace, patience: float) -> Non
     if namespace.sysctl(_BRIDGE_CALLS_IPTABLES) is None:
         namespace.spawn([require("modprobe"), "br_netfilter"]).ended_within(patience)
     if namespace.sysctl(_BRIDGE_CALLS_IPTABLES) is None:
-        raise MissingPrerequisite(
+        raise NeedsRoot(
             "iptables cannot filter a bridge without br_netfilter: run it with sudo, on a kernel "
             "that has that module"
         )

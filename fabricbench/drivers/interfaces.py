@@ -52,7 +52,7 @@ class InterfaceDriver(Driver):
         given = {"address": port.mac, "mtu": port.mtu}
         wanted = {name: value for name, value in given.items() if value}
         namespace.netlink.link("set", index=index, state="up", **wanted)
-        if port.address and not self.topology.is_on(port, Vpp):
+        if port.address and not self.topology.is_a(port.node, Vpp):
             address = ipaddress.IPv4Interface(port.address)
             namespace.netlink.addr(
                 "add", index=index, address=str(address.ip), prefixlen=address.network.prefixlen

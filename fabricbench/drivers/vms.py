@@ -77,7 +77,7 @@ class VmDriver(Driver):
         return self._hypervisor.versions() if self._machines else {}
 
     def _is_plain_tap(self, link: Link) -> bool:
-        return isinstance(link, Tap) and not self.topology.is_on(link.b, OvsBridge)
+        return isinstance(link, Tap) and not self.topology.is_a(link.b.node, OvsBridge)
 
     def _xml(self, machine: Machine) -> str:
         link = self._nics[machine.name]
@@ -85,7 +85,7 @@ class VmDriver(Driver):
         return domain_xml.nic(
             link,
             link.a.mac or f"52:54:00:00:{number >> 8:02x}:{number & 255:02x}",
-            virtualport=self.topology.is_on(link.b, OvsBridge),
+            virtualport=self.topology.is_a(link.b.node, OvsBridge),
             vhost_net=self._hypervisor.vhost_net,
             offloads=self.topology.offloads,
         )

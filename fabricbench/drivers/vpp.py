@@ -23,7 +23,7 @@ class VppDriver(Driver):
     def attach(self) -> None:
         for link in self.topology.links:
             for port in (link.a, link.b):
-                if self._vpp and self.topology.is_on(port, Vpp):
+                if self._vpp and self.topology.is_a(port.node, Vpp):
                     self._add(self._vpp, link, port)
 
     def start(self) -> None:

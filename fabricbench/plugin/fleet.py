@@ -5,7 +5,6 @@ import platform
 import shutil
 import tempfile
 from collections.abc import Generator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +51,7 @@ class Worker:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report, results = (yield), self._results
         if report.when == "teardown":
-            own = replace(
-                results,
-                measurements=[each for each in results.measurements if each.test == item.nodeid],
-                checks=[each for each in results.checks if each.test == item.nodeid],
-                tests=[each for each in results.tests if each.test == item.nodeid],
-            )
-            setattr(report, _KEY, own.as_json())
+            setattr(report, _KEY, results.of_tests({item.nodeid}).as_json())
         return report
 
 

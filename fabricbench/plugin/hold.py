@@ -52,7 +52,7 @@ def _standing(bench: Bench) -> list[Instance]:
     names = {each.fabric for each in checks if each.test == bench.test and each.verdict != "pass"}
     blamed = [side for side in trial.sides if side.topology.name in names]
     if not trial.instances or not trial.instances.keys() >= set(blamed):
-        trial.stand(next(batch for batch in trial.batches() if not blamed or blamed[0] in batch))
+        bench.instance((blamed or trial.sides)[0])
     return list(trial.instances.values())
 
 

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from fabricbench.errors import FabricbenchError, Inconclusive, MissingPrerequisite
+from fabricbench.errors import FabricbenchError, Inconclusive, MissingPrerequisite, NeedsRoot
 from fabricbench.results import Outcome, Results
 
+NEEDS_ROOT = pytest.StashKey[bool]()
 _INCONCLUSIVE = "inconclusive"
 
 
@@ -16,6 +17,7 @@ def _as_outcomes(item: pytest.Item) -> Iterator[None]:
     try:
         yield
     except MissingPrerequisite as error:
+        item.stash[NEEDS_ROOT] = isinstance(error, NeedsRoot)
         raise pytest.skip.Exception(str(error), _use_item_location=True) from None
     except FabricbenchError as error:
         if isinstance(error, Inconclusive) and not item.config.option.gate:

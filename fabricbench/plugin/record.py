@@ -1,7 +1,5 @@
 """The files of a run, its closing table, and its last word on the exit status."""
 
-import os
-import shlex
 import time
 from pathlib import Path
 
@@ -36,9 +34,6 @@ class Record:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         results = self._results
-        if os.geteuid() and any("with sudo" in each.message for each in results.tests):
-            line = shlex.join(invocation.with_sudo(self._config))
-            results.notes.append(f"Some fabrics need root. To run them, type: {line}")
         if session.exitstatus == pytest.ExitCode.OK:
             objection = outcomes.objection(results, self._config) or benchmark.objection(session)
             if objection:

@@ -1,7 +1,9 @@
 """A run with fabrics: it takes the machine, and notes how each test ends."""
 
+import os
+import shlex
 import signal
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +13,7 @@ import pytest
 from fabricbench.errors import FabricError
 from fabricbench.lab import Lab
 from fabricbench.lock import machine_lock
-from fabricbench.plugin import benchmark, outcomes
+from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
 from fabricbench.plugin.options import PLAN
 from fabricbench.plugin.progress import Progress
@@ -36,9 +38,7 @@ class Run:
         """`modules` are the kernel's, as they were before the run."""
         self._modules = modules
         self.lab = Lab(config.stash[PLAN], logs, tests=len(items))
-        self.lab.results.charts += dict.fromkeys(
-            _chart(item, marker) for item in items for marker in reversed(_chart_markers(item))
-        )
+        self.lab.results.charts += dict.fromkeys(chart for item in items for chart in _charts(item))
         self.progress = Progress(config, items, self.lab.results)
         for plugin in (self, self.progress, outcomes, benchmark):
             config.pluginmanager.register(plugin)
@@ -65,16 +65,16 @@ class Run:
             outcome, message = outcomes.describe(report)
             given = {k: v for k, v in parameters(item).items() if isinstance(v, str | int | None)}
             results.tests.append(Ending(item.nodeid, experiment_of(item), given, outcome, message))
+        if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
+            line = shlex.join(invocation.with_sudo(item.config))
+            results.note(f"Some fabrics need root. To run them, type: {line}")
         if loaded := sorted(loaded_modules() - self._modules):
             self._modules |= set(loaded)
             results.notes.append(f"Kernel modules loaded during the run: {', '.join(loaded)}.")
         return report
 
 
-def _chart_markers(item: pytest.Item) -> list[pytest.Mark]:
-    return list(item.iter_markers("chart"))
-
-
-def _chart(item: pytest.Item, marker: pytest.Mark) -> Chart:
-    chart = Chart(experiment_of(item), *marker.args, **marker.kwargs)
-    return replace(chart, function=function_of(item.nodeid))
+def _charts(item: pytest.Item) -> Iterator[Chart]:
+    for marker in reversed(list(item.iter_markers("chart"))):
+        chart = Chart(experiment_of(item), *marker.args, **marker.kwargs)
+        yield replace(chart, function=function_of(item.nodeid))

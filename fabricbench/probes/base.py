@@ -11,7 +11,6 @@ from fabricbench.metrics import YARDSTICK, Length, Load, Reading
 from fabricbench.probes import scheduling, yardstick
 from fabricbench.probes.route import Route
 
-LONGEST_FLOW_SECONDS = 600
 _LONGEST_DRAIN_SECONDS = 0.1
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from fabricbench.agent.program import Program
 from fabricbench.errors import FabricError
-from fabricbench.probes.base import LONGEST_FLOW_SECONDS, FlowProbe
+from fabricbench.metrics import LONGEST_FLOW_SECONDS
+from fabricbench.probes.base import FlowProbe
 from fabricbench.probes.iperf3_output import Iperf3Failed, Iperf3Result, parse_iperf3
 from fabricbench.probes.route import Route
 from fabricbench.programs import require

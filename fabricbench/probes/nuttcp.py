@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 
 from fabricbench.errors import FabricError
-from fabricbench.metrics import Length, Reading
-from fabricbench.probes.base import LONGEST_FLOW_SECONDS
+from fabricbench.metrics import LONGEST_FLOW_SECONDS, Length, Reading
 from fabricbench.probes.tcp import TcpProbe
 from fabricbench.programs import require
 

@@ -4,9 +4,9 @@ import signal
 import time
 
 from fabricbench.agent.program import holds_within
-from fabricbench.metrics import SENDER_BOUND, Length, Reading
+from fabricbench.metrics import LONGEST_FLOW_SECONDS, SENDER_BOUND, Length, Reading
 from fabricbench.probes import iperf3
-from fabricbench.probes.base import LONGEST_FLOW_SECONDS, Probe
+from fabricbench.probes.base import Probe
 from fabricbench.probes.rate_search import MOST_LOSS, Offer, highest_rate
 
 _PAYLOAD = 1472

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -57,21 +56,13 @@ def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
 def _section(results: Results, experiment: str) -> dict[str, Any]:
     from fabricbench.report import charts
 
-    endings = [each for each in results.tests if each.experiment == experiment]
-    tests = {each.test for each in endings}
-    own = replace(
-        results,
-        tests=endings,
-        checks=[each for each in results.checks if each.test in tests],
-        measurements=[each for each in results.measurements if each.test in tests],
-        charts=[each for each in results.charts if each.experiment == experiment],
-    )
-    digests = dict.fromkeys(each.topology for each in own.measurements)
+    own = results.of_tests({each.test for each in results.tests if each.experiment == experiment})
+    own.charts = [each for each in results.charts if each.experiment == experiment]
     return {
         "remarks": [each.text for each in results.remarks if each.experiment == experiment],
         "pictures": list(charts.draw_all(own)),
         "verdicts": tables.of_checks(own),
         "details": tables.of_measurements(own),
-        "drawings": [results.fabrics[each] for each in digests if each in results.fabrics],
-        "endings": endings,
+        "drawings": list(own.fabrics.values()),
+        "endings": own.tests,
     }

@@ -65,10 +65,10 @@ def _links(topology: "Topology") -> Iterator[str]:
     for link in topology.links:
         if type(link) in _ENDS:
             near, far, what = _ENDS[type(link)]
-            if not (topology.is_on(link.a, near) and topology.is_on(link.b, far)):
+            if not (topology.is_a(link.a.node, near) and topology.is_a(link.b.node, far)):
                 yield f"{type(link).__name__} {link.b.interface} must join {what}"
         if isinstance(link, parts.InternalPort) and not (
-            topology.is_on(link.a, parts.OvsBridge) and link.a.interface == link.b.interface
+            topology.is_a(link.a.node, parts.OvsBridge) and link.a.interface == link.b.interface
         ):
             yield f"internal port {link.a.interface} needs an OVS bridge and a single name"
     nics = Counter(link.a.node for link in topology.links if type(link) in parts.NICS)

@@ -76,7 +76,7 @@ def _steps(topology: Topology) -> dict[str, list[Hop]]:
         steps[far].append(_hop(topology, near, link, ends[::-1]))
 
     for link in topology.links:
-        is_virtualport = isinstance(link, parts.Tap) and topology.is_on(link.b, parts.OvsBridge)
+        is_virtualport = isinstance(link, parts.Tap) and topology.is_a(link.b.node, parts.OvsBridge)
         kind = "virtualport" if is_virtualport else _KINDS[type(link)]
         join(link.a.node, link.b.node, kind, link.a.interface, link.b.interface)
     for bridge in topology.every(parts.Bridge):

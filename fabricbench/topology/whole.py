@@ -84,14 +84,14 @@ class Topology:
     @cached_property
     def needs_all_cores(self) -> bool:
         """QEMU and VPP spin, so neither can have priority over a sender on the same core."""
-        ends = [self.by_name.get(name) for name in self.endpoints]
-        return any(isinstance(end, VirtualMachine) for end in ends) or bool(self.every(Vpp))
+        has_vm_end = any(self.is_a(end, VirtualMachine) for end in self.endpoints)
+        return has_vm_end or bool(self.every(Vpp))
 
     def every(self, kind: type[Part]) -> list[Part]:
         return [part for part in (*self.nodes, *self.links) if isinstance(part, kind)]
 
-    def is_on(self, port: Port, kind: type[Node]) -> bool:
-        return isinstance(self.by_name.get(port.node), kind)
+    def is_a(self, node: str, kind: type[Node]) -> bool:
+        return isinstance(self.by_name.get(node), kind)
 
     def namespace_of(self, port: Port) -> str:
         node = self.by_name.get(port.node)

@@ -117,10 +117,7 @@ class Hypervisor:
             cores = len(os.sched_getaffinity(0))
             booting, waiting = waiting[:cores], waiting[cores:]
             for node in booting:
-                supplies = fabric.supplies
-                image = supplies.vm_with_tools if node.has_tools else supplies.bare_vm
-                assert image
-                self._boot(node.name, image, shares_memory)
+                self._boot(node.name, fabric.supplies.vm_images[node.has_tools], shares_memory)
             for node in booting:
                 self.machines[node.name].shell.ask(":", BOOT_SECONDS)
                 self.machines[node.name].pause()
