@@ -86,6 +86,8 @@ class Length:
     """For a tool that was published with a size and not a time."""
     offer_seconds: float = 0.3
     """For each offered rate of a sweep or a search."""
+    brief_seconds: float | None = None
+    """In place of `seconds`, for one fast TCP stream between namespaces."""
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fabricbench.judge import LOOKS
@@ -12,6 +12,7 @@ from fabricbench.topology import Topology, VirtualMachine
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
+_BRIEF = Length(brief_seconds=0.2)
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,12 @@ class Slicing:
 
 @dataclass(frozen=True)
 class Pace:
-    peak: Length = field(default_factory=Length)
+    peak: Length = _BRIEF
+    """A longer peak varies no less: `python -m benchmarks.peak_length`."""
     short: Slicing = Slicing(16, 0.008, 0.002)
     """The shorter the turns, the less of a machine's changes of speed falls between them."""
+    between_fabrics: Slicing = Slicing(8, 0.008, 0.002)
+    """In place of `short` on one site, where limits are wide and more instances serve better."""
     long: Slicing = Slicing(6, 0.04, 0.008)
     """For flows that take longer to get going, and for latency, whose tail a pause disturbs."""
     with_vms: Slicing = Slicing(3, 0.15, 0.03)
@@ -39,7 +43,9 @@ class Pace:
     most_instances: int = LOOKS[-1]
 
     def slicing(self, load: Load, topologies: Collection[Topology]) -> Slicing:
-        chosen = self.short if load.is_one_quiet_flow and load.probe != "latency" else self.long
+        chosen = self.short if len(set(topologies)) == 1 else self.between_fabrics
+        if not load.is_one_quiet_flow or load.probe == "latency":
+            chosen = self.long
         if any(each.needs_all_cores or each.bystanders for each in topologies):
             chosen = self.long
         if any(each.every(VirtualMachine) for each in topologies):
@@ -61,6 +67,7 @@ def pace_for(profile: Profile, site: Site) -> Pace:
         pace = Pace(
             peak=Length(offer_seconds=0.05),
             short=slicing,
+            between_fabrics=slicing,
             long=slicing,
             least_spread=0.004,
             budget_seconds=math.inf,

@@ -1,5 +1,6 @@
 """What probes share: a route, and a flow that runs only during its slices."""
 
+import random
 import signal
 import statistics
 import time
@@ -12,6 +13,7 @@ from fabricbench.probes import scheduling, yardstick
 from fabricbench.probes.route import Route
 
 _LONGEST_DRAIN_SECONDS = 0.1
+_LEAST_BURSTS, _LONGEST_BURST_SECONDS = 4, 0.1  # of a slice
 
 
 class Probe(ABC):
@@ -45,11 +47,14 @@ class FlowProbe(Probe):
     """What the flow's `done` counts, and CPU time is divided by."""
     warm_after: int
     """So many items show that the flow is past its handshake."""
+    burst = 0
+    """So many items may arrive at once."""
 
     def __init__(self, route: Route, load: Load) -> None:
         super().__init__(route, load)
         self.pauses = 0
         self._slices: list[dict[str, float]] = []
+        self._warming = {"done": 0.0, "seconds": 0.0}
         self._gauged: list[float] = []
         self._scheduling = "all cores"
         self._placed: list[Task] = []
@@ -77,12 +82,13 @@ class FlowProbe(Probe):
         self.pause()
 
     def warm(self) -> None:
-        target = self.progress()["done"] + self.warm_after
+        target, start = self.progress()["done"] + self.warm_after, time.monotonic()
         self.resume()
         tools = (*self.senders, *self.receivers)
         if not holds_within(self.route.patience, lambda: self.progress()["done"] >= target, *tools):
             raise self.route.dead(f"{self.load.probe} does not get through")
         self.pause()
+        self._warming = {"done": self.warm_after, "seconds": time.monotonic() - start}
         # With several streams, one core would hide the contention that they are there to show.
         fabric = self.route.fabric
         if self.load.is_one_quiet_flow and not fabric.topology.needs_all_cores:
@@ -91,6 +97,13 @@ class FlowProbe(Probe):
             self._placed += self.downstream
 
     def slice(self, settle: float, seconds: float) -> None:
+        """A slow flow's turn is longer, and starts at a random point between two bursts.
+
+        It would otherwise hold the same one or two bursts over a wide range of speeds.
+        """
+        period = self._seconds_a_burst()
+        settle = max(settle, period) + random.uniform(0, period)
+        seconds = max(seconds, _LEAST_BURSTS * period)
         with scheduling.undisturbed():
             self.resume()
             time.sleep(settle)
@@ -145,6 +158,11 @@ class FlowProbe(Probe):
         """Cores used by each role, and nanoseconds of CPU for each item."""
         cores = {role: cpu / seconds for role, cpu in spent.items() if role.startswith("cpu_")}
         return cores | {f"cpu_ns_per_{self.item}": sum(cores.values()) * seconds * 1e9 / items}
+
+    def _seconds_a_burst(self) -> float:
+        so_far = self._slices or [self._warming]
+        seconds, done = (sum(each[name] for each in so_far) for name in ("seconds", "done"))
+        return min(_LONGEST_BURST_SECONDS, seconds * self.burst / max(done, self.burst, 1))
 
     def _totals(self) -> dict[str, float]:
         """Every slice counts: a median would hide stalls, and they are slowdowns too."""

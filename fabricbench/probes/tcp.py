@@ -1,25 +1,42 @@
 """TCP throughput, by iperf3."""
 
+import time
+
+from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.program import holds_within
 from fabricbench.metrics import Length, Reading
 from fabricbench.probes.iperf3 import Iperf3Probe
 
 # An unbounded flow overruns the userspace datapath and stalls on loss.
 _QUIET_WINDOW = "100K"
-_QUIET_CONGESTION = "cubic"
+# Cubic leaves slow start early in some connections, and those stay a fifth slower.
+_QUIET_CONGESTION = "reno"
 # With iperf3's 128K writes, a third of the instructions copy and clear memory; with these, a tenth.
 _WRITE_WHEN_COUNTING = 16 * 1024
+# A flow that has moved so much after so long is at its full speed.
+_RAMP_SECONDS, _RAMP_BYTES = 0.1, 8_000_000
 
 
 class TcpProbe(Iperf3Probe):
     item = "byte"
     warm_after = 256 * 1024
+    burst = 128 * 1024  # a quiet flow's window
 
     @property
     def write_size(self) -> int | None:
         return _WRITE_WHEN_COUNTING if self.route.fabric.site.clock == "instructions" else None
 
     def peak(self, length: Length) -> Reading:
+        sender, receiver = self.route.sender.place, self.route.receiver.place
+        if (
+            length.brief_seconds
+            and self.load.streams == 1
+            and isinstance(sender, NetworkNamespace)
+            and isinstance(receiver, NetworkNamespace)
+        ):
+            reading = self._brief_peak(length.brief_seconds, length.seconds)
+            reading.settings["congestion"] = sender.sysctl("ipv4/tcp_congestion_control") or ""
+            return reading
         _, results, spent = self.run_plainly([], length.seconds)
         received = sum(result.received_bytes or 0 for result in results)
         return Reading(
@@ -58,3 +75,12 @@ class TcpProbe(Iperf3Probe):
         return Reading(
             {self.load.probe: 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings
         )
+
+    def _brief_peak(self, seconds: float, if_slow: float) -> Reading:
+        """iperf3 times only whole seconds, so this reads the receiver's count."""
+        self.launch()
+        self.warm()
+        self.resume()
+        time.sleep(_RAMP_SECONDS)
+        self.slice(0, seconds if self.progress()["done"] > _RAMP_BYTES else if_slow)
+        return self.close()
