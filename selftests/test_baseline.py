@@ -5,6 +5,7 @@ import pytest
 
 from fabricbench.baseline import load_baselines
 from fabricbench.errors import BadInput
+from fabricbench.metrics import YARDSTICK
 from fabricbench.results_reader import load_results
 
 
@@ -83,3 +84,23 @@ def test_a_baseline_saved_on_windows_reads_the_same(stored, tmp_path, encoding):
     resaved = tmp_path / "resaved.json"
     resaved.write_text(stored.read_text(), encoding=encoding, newline="\r\n")
     assert load_results(resaved) == load_results(stored)
+
+
+def test_files_as_people_save_them_give_the_run_that_clean_ones_give(suite, stored):
+    def run(folder, **saved_as):
+        (folder := suite.folder / folder).mkdir()
+        (folder / "results.json").write_text(stored.read_text(), **saved_as)
+        (folder / "limits.toml").write_text("# für uns\n[tolerance]\nbaseline = 0.96\n", **saved_as)
+        ran = suite.one_bridge("--baseline", folder, "--limits", folder / "limits.toml", "--gate")
+        (check,) = ran.results["checks"]
+        earlier = check["detail"].partition(" against ")[2].partition(",")[0]
+        return ran.status, check["verdict"], round(check["limit"], 2), earlier
+
+    clean = run("clean", encoding="utf-8")
+    assert clean[:3] == (0, "pass", 0.04)
+    assert run("avant la mise à jour", encoding="utf-8-sig", newline="\r\n") == clean
+
+
+def test_a_run_of_ratios_alone_makes_a_baseline_with_a_yardstick(suite):
+    ran = suite.run("-k", "ovs_chain and patch_is_no_slower", "--bridges=2", suite.lax)
+    assert {YARDSTICK in each["counts"] for each in ran.results["measurements"]} == {True}

@@ -57,12 +57,26 @@ def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
     assert (right > left) == (direction == "forward")
 
 
+@pytest.mark.parametrize("streams", [1, 2])
 @pytest.mark.parametrize("form", ["peak", "quiet", "unconstrained"])
-def test_a_rate_never_exceeds_a_known_cap(workbench, form):
-    fabric = workbench.fabric(veth(), streams=2)
+def test_a_rate_never_exceeds_a_known_cap(workbench, form, streams):
+    fabric = workbench.fabric(veth(), streams)
     shaper = ["tbf", "rate", "200mbit", "burst", "16k", "latency", "20ms"]
     fabric.run("left", "tc", "qdisc", "add", "dev", "eth0", "root", *shaper)
-    assert 0 < one_reading(fabric, Load("tcp", form, streams=2)).values["tcp"] < 0.3
+    assert 0 < one_reading(fabric, Load("tcp", form, streams=streams)).values["tcp"] < 0.3
+
+
+@pytest.mark.parametrize("streams", [1, 2])
+def test_a_peak_has_the_senders_own_congestion_control_and_counts_its_retransmits(
+    workbench, streams
+):
+    fabric = workbench.fabric(veth(), streams)
+    fabric.run("left", "sysctl", "-w", "net.ipv4.tcp_congestion_control=reno")
+    lossy = "type filter hook input priority 0; meta length > 1000 numgen inc mod 200 == 0 drop;"
+    fabric.run("right", "nft", f"table ip t {{ chain c {{ {lossy} }}; }}")
+    reading = one_reading(fabric, Load("tcp", "peak", streams=streams))
+    assert reading.settings["congestion"] == "reno"
+    assert reading.counts["retransmits"] > 0
 
 
 def test_a_firewall_rule_is_an_error_only_where_it_is_forbidden(workbench):

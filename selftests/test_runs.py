@@ -135,7 +135,7 @@ def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
 
 def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
     once = suite.folder / "died"
-    body = f"""case "$*" in *"-t 1") mkdir '{once}' && kill -9 $$;; esac
+    body = f"""case "$*" in *"-t 600"*) mkdir '{once}' && kill -9 $$;; esac
         exec {programs.require("iperf3")} "$@" """
     environment = suite.stand_in("iperf3", body.replace("&& kill", "2>/dev/null && kill"))
     ran = suite.run(

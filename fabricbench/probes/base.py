@@ -14,6 +14,7 @@ from fabricbench.probes.route import Route
 
 _LONGEST_DRAIN_SECONDS = 0.1
 _LEAST_BURSTS, _LONGEST_BURST_SECONDS = 4, 0.1  # of a slice
+_MOST_STRETCH = 3  # of all slices together
 
 
 class Probe(ABC):
@@ -55,6 +56,7 @@ class FlowProbe(Probe):
         self.pauses = 0
         self._slices: list[dict[str, float]] = []
         self._warming = {"done": 0.0, "seconds": 0.0}
+        self._seconds_due = 0.0
         self._gauged: list[float] = []
         self._scheduling = "all cores"
         self._placed: list[Task] = []
@@ -99,11 +101,16 @@ class FlowProbe(Probe):
     def slice(self, settle: float, seconds: float) -> None:
         """A slow flow's turn is longer, and starts at a random point between two bursts.
 
-        It would otherwise hold the same one or two bursts over a wide range of speeds.
+        It would otherwise hold the same one or two bursts over a wide range of speeds. A very
+        slow flow then sits out some turns.
         """
+        self._seconds_due += _MOST_STRETCH * seconds
+        if self._seconds_due <= 0:
+            return
         period = self._seconds_a_burst()
         settle = max(settle, period) + random.uniform(0, period)
         seconds = max(seconds, _LEAST_BURSTS * period)
+        self._seconds_due -= seconds
         with scheduling.undisturbed():
             self.resume()
             time.sleep(settle)
