@@ -8,7 +8,7 @@ from typing import Literal
 from fabricbench.judge import LOOKS
 from fabricbench.metrics import Length, Load
 from fabricbench.site import Site
-from fabricbench.topology import Topology, VirtualMachine
+from fabricbench.topology import Container, Topology, VirtualMachine
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
@@ -43,7 +43,9 @@ class Pace:
     most_instances: int = LOOKS[-1]
 
     def slicing(self, load: Load, topologies: Collection[Topology]) -> Slicing:
-        chosen = self.short if len(set(topologies)) == 1 else self.between_fabrics
+        are_quick_to_build = not any(each.every(Container) for each in topologies)
+        are_several = len(set(topologies)) > 1
+        chosen = self.between_fabrics if are_several and are_quick_to_build else self.short
         if not load.is_one_quiet_flow or load.probe == "latency":
             chosen = self.long
         if any(each.needs_all_cores or each.bystanders for each in topologies):

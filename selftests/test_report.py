@@ -59,6 +59,13 @@ def test_markdown_keeps_users_text_as_text(results):
     assert r"| \<script\>x\</script\> \$a\$ \| \[b\](c) |" in markdown.render(results)
 
 
+def test_many_skips_are_one_entry_and_never_hide_a_failure(results):
+    results.tests[:0] = [Ending(f"s{n}", "e", {}, "skipped", "no VPP") for n in range(20)]
+    for form, failure in ((markdown, "**failed**"), (page, "<strong>failed")):
+        before, _ = form.render(results).split("no VPP")
+        assert failure in before
+
+
 @pytest.mark.parametrize(
     ("status", "outcome", "word"),
     [

@@ -1,8 +1,9 @@
 """What every form of the report says first, as plain text."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
-from fabricbench.results import REFERENCE, SUBJECT, Check, Ending, Results
+from fabricbench.results import REFERENCE, SUBJECT, Check, Outcome, Results
 
 _INSTRUCTION_CLOCK = (
     "The instruction clock counts instructions on one emulated CPU. It sees no cache misses, "
@@ -10,6 +11,15 @@ _INSTRUCTION_CLOCK = (
 )
 _WORST_FIRST = {"fail": 0, "inconclusive": 1, "pass": 2}
 _NAMED = ("kernel", "ovs", "docker", "vpp", "VMs", "tune")
+_GRAVEST_FIRST = ("failed", "error", "inconclusive", "skipped")
+
+
+class Trouble(NamedTuple):
+    """Tests that did not pass, for one and the same cause."""
+
+    outcome: Outcome
+    message: str
+    tests: list[str]
 
 
 def headline(results: Results) -> str:
@@ -70,8 +80,14 @@ def remarks(results: Results) -> list[str]:
     return [f"{each.experiment}: {each.text}" for each in results.remarks]
 
 
-def troubles(results: Results) -> list[Ending]:
-    return [ending for ending in results.tests if ending.outcome != "passed"]
+def troubles(results: Results) -> list[Trouble]:
+    """The gravest first."""
+    tests = defaultdict(list)
+    for each in results.tests:
+        where = f" on {each.machine}" if each.machine else ""
+        tests[each.outcome, each.message].append(each.test + where)
+    found = [Trouble(*key, names) for key, names in tests.items() if key[0] != "passed"]
+    return sorted(found, key=lambda each: _GRAVEST_FIRST.index(each.outcome))
 
 
 def changes(checks: list[Check]) -> list[Check]:

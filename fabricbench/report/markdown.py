@@ -23,12 +23,10 @@ def render(results: Results) -> str:
             tabulate(rows, table.columns, "github", disable_numparse=True),
         ]
     troubles = content.troubles(results)
-    for ending in troubles[:_MOST_TROUBLES]:
+    for outcome, message, (first, *others) in troubles[:_MOST_TROUBLES]:
+        more = f" and {len(others)} more" if others else ""
         # Nothing in a message can end an indented code block, as backticks would end a fence.
-        blocks += [
-            f"**{ending.outcome}** {_text(ending.test)}",
-            textwrap.indent(ending.message, "    "),
-        ]
+        blocks += [f"**{outcome}** {_text(first)}{more}", textwrap.indent(message, "    ")]
     if len(troubles) > _MOST_TROUBLES:
         blocks.append(f"{len(troubles) - _MOST_TROUBLES} more are in the report.")
     return "\n\n".join(blocks) + "\n"

@@ -11,11 +11,9 @@ def render(results: Results) -> list[str]:
     for table in [*tables.of_checks(results), *tables.of_sweeps(results)]:
         text = tabulate(table.rows, table.columns, disable_numparse=True)
         lines += [table.title, *text.splitlines(), ""]
-    not_failures = (
-        each for each in content.troubles(results) if each.outcome not in ("failed", "error")
-    )
-    for outcome, message in dict.fromkeys((each.outcome, each.message) for each in not_failures):
-        lines.append(f"Skipped: {message}" if outcome == "skipped" else message)
+    for outcome, message, _ in content.troubles(results):
+        if outcome not in ("failed", "error"):  # pytest has shown those
+            lines.append(f"Skipped: {message}" if outcome == "skipped" else message)
     return [
         *lines,
         *content.remarks(results),
