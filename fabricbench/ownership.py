@@ -1,6 +1,8 @@
 """What a run writes under sudo belongs to the user who typed it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -11,12 +13,21 @@ def give_to_user(path: Path) -> None:
             os.chown(each, int(user), int(group), follow_symlinks=False)
 
 
+@contextmanager
+def giving_what_is_new(path: Path) -> Iterator[None]:
+    """If `path` or its parents come to exist meanwhile. What was there keeps its owner."""
+    missing = [each for each in (path, *path.parents) if not os.path.lexists(each)]
+    try:
+        yield
+    finally:
+        if missing:
+            give_to_user(missing[-1])
+
+
 def make_folder(folder: Path, exist_ok: bool = True) -> None:
     """With its missing parents."""
-    missing = [each for each in (folder, *folder.parents) if not each.exists()]
-    folder.mkdir(parents=True, exist_ok=exist_ok)
-    if missing:
-        give_to_user(missing[-1])
+    with giving_what_is_new(folder):
+        folder.mkdir(parents=True, exist_ok=exist_ok)
 
 
 def write_atomically(path: Path, text: str) -> None:

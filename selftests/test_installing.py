@@ -76,10 +76,15 @@ def test_requirements_txt_lists_everything_but_the_linters():
 
 def test_results_made_under_sudo_belong_to_the_user(suite):
     environment = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+    (roots := suite.folder / "roots own").touch()
+    more = ("--html=page.html", "--junitxml=ci/junit.xml", "--benchmark-json=b.json")
     assert suite.call("run", *SMOKE, env=environment).returncode == 0
-    made = [path for path in suite.folder.rglob("*") if "results" in path.parts]
-    assert len(made) > 6
+    assert suite.call("run", *SMOKE, *more, env=environment).returncode == 0
+    made = set(suite.folder.rglob("*")) - {roots}
+    assert {"report.html", "pytest.html", "style.css", "junit.xml"} < {each.name for each in made}
     assert {path.stat().st_uid for path in made} == {NOBODY}
+    assert suite.call("run", *SMOKE, "--html=.", env=environment).returncode == 4
+    assert roots.stat().st_uid == suite.folder.stat().st_uid == 0
 
 
 def test_the_example_fabric_is_short_and_gets_the_gate_and_the_report(suite):

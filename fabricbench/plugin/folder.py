@@ -1,17 +1,25 @@
 """The folder of a run's results. Earlier results are never overwritten."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import pytest
+
 from fabricbench.errors import BadInput
 from fabricbench.option_values import read_path
-from fabricbench.ownership import make_folder
+from fabricbench.ownership import giving_what_is_new, make_folder
 from fabricbench.results import Results
 
 RESULTS, REPORT, SUMMARY, TEST_LOG = "results.json", "report.html", "summary.md", "pytest.html"
 LOGS = "logs"
+_OTHER_OUTPUTS = {
+    "--html": "htmlpath",
+    "--junitxml": "xmlpath",
+    "--benchmark-json": "benchmark_json",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,21 @@ def choose_folder(given: str | None) -> FolderChoice:
         if (folder / name).exists():
             raise BadInput(f"--results: {folder} holds an earlier {name}; name a new folder")
     return FolderChoice(folder)
+
+
+def hand_over_other_plugins_files(config: pytest.Config) -> None:
+    """Call it before they make any."""
+    paths = [Path(".benchmarks")]
+    for option, name in _OTHER_OUTPUTS.items():
+        if given := getattr(config.option, name, None):
+            paths.append(path := read_path(option, str(given)))
+            paths += [path.parent / "assets"] if option == "--html" else []
+            if path.is_dir():
+                raise BadInput(f"{option}: {path} is a folder; name a file")
+    handing_over = ExitStack()
+    config.add_cleanup(handing_over.close)
+    for path in paths:
+        handing_over.enter_context(giving_what_is_new(path.absolute()))
 
 
 def _new_folder() -> Path:

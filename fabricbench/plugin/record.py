@@ -53,6 +53,5 @@ class Record:
         terminalreporter.line(f"Report:  {self._folder / REPORT}")
 
     def pytest_unconfigure(self) -> None:
-        by_plugins = (getattr(self._config.option, each, None) for each in ("htmlpath", "xmlpath"))
-        for path in (self._folder / LOGS, self._folder / TEST_LOG, *filter(None, by_plugins)):
-            give_to_user(Path(path))
+        for name in (LOGS, TEST_LOG):
+            give_to_user(self._folder / name)

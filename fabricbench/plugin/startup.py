@@ -8,7 +8,12 @@ import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.plugin import axes, benchmark, fleet, hooks
-from fabricbench.plugin.folder import LOGS, FolderChoice, choose_folder
+from fabricbench.plugin.folder import (
+    LOGS,
+    FolderChoice,
+    choose_folder,
+    hand_over_other_plugins_files,
+)
 from fabricbench.plugin.hold import Hold
 from fabricbench.plugin.options import PLAN, read_plan
 from fabricbench.plugin.record import Record
@@ -55,6 +60,7 @@ def pytest_configure(config: pytest.Config) -> None:
             raise BadInput("--hold needs a fabric on this kernel: leave out --kernel, -n and --tx")
         if not fleet.is_worker(config):
             config.stash[_FOLDER] = choose_folder(config.option.results)
+            hand_over_other_plugins_files(config)
     if fleet.is_spread(config):
         config.pluginmanager.register(fleet.Controller(config, config.stash[_FOLDER]))
 
