@@ -48,6 +48,13 @@ def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form)
     assert [cost > 0 for name, cost in reading.counts.items() if "_ns_per_" in name] == [True]
 
 
+def test_other_tcp_at_the_sender_is_not_taken_for_the_start_of_a_latency_flow(workbench):
+    fabric = workbench.fabric(veth())
+    client = "until iperf3 -c 127.0.0.1 -p 999 -b 1M -l 100 -N -t 30; do sleep 0.05; done"
+    fabric.run("left", "sh", "-c", f"iperf3 -s -p 999 & {client} &")
+    assert one_reading(fabric, Load("latency", "quiet")).values["latency"] > 0
+
+
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
     fabric = workbench.fabric(veth())

@@ -5,7 +5,7 @@ import signal
 import statistics
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from fabricbench.agent.program import Program, Task, holds_within
 from fabricbench.metrics import YARDSTICK, Length, Load, Reading
@@ -85,10 +85,7 @@ class FlowProbe(Probe):
 
     def warm(self) -> None:
         target, start = self.progress()["done"] + self.warm_after, time.monotonic()
-        self.resume()
-        tools = (*self.senders, *self.receivers)
-        if not holds_within(self.route.patience, lambda: self.progress()["done"] >= target, *tools):
-            raise self.route.dead(f"{self.load.probe} does not get through")
+        self.run_until(lambda: self.progress()["done"] >= target)
         self.pause()
         self._warming = {"done": self.warm_after, "seconds": time.monotonic() - start}
         # With several streams, one core would hide the contention that they are there to show.
@@ -97,6 +94,11 @@ class FlowProbe(Probe):
             self._placed = [*_tasks(self.senders), *(each.task for each in fabric.bystanders)]
             self._scheduling = scheduling.share_one_core(self._placed, self.downstream)
             self._placed += self.downstream
+
+    def run_until(self, is_under_way: Callable[[], bool]) -> None:
+        self.resume()
+        if not holds_within(self.route.patience, is_under_way, *self.senders, *self.receivers):
+            raise self.route.dead(f"{self.load.probe} does not get through")
 
     def slice(self, settle: float, seconds: float) -> None:
         """A slow flow's turn is longer, and starts at a random point between two bursts.

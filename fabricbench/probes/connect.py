@@ -1,6 +1,6 @@
 """New TCP connections a second, one after another, by iperf 2."""
 
-from fabricbench.metrics import Reading
+from fabricbench.metrics import LONGEST_FLOW_SECONDS, Reading
 from fabricbench.probes.base import FlowProbe
 from fabricbench.programs import require
 
@@ -11,6 +11,7 @@ _NO_REPORTS = ["-x", "CDMSV"]
 class ConnectProbe(FlowProbe):
     item = "connection"
     warm_after = 20
+    burst = 1
 
     def launch(self) -> None:
         iperf, address = [require("iperf"), *_NO_REPORTS], self.route.receiver.address
@@ -20,7 +21,7 @@ class ConnectProbe(FlowProbe):
         client = [*iperf, "-c", self.route.target, "-p", str(port)]
         client.append(f"--connect-only={_MOST_CONNECTIONS}")
         self.receivers = [server]
-        self.senders = [self.route.sender.place.spawn([*client, "-t", "600"])]
+        self.senders = [self.route.sender.place.spawn([*client, "-t", str(LONGEST_FLOW_SECONDS)])]
 
     def progress(self) -> dict[str, float]:
         """Handshakes that the receiver has completed; iperf would count failed ones too."""

@@ -45,6 +45,9 @@ class LatencyProbe(FlowProbe):
         time.sleep(0.02)
 
     def warm(self) -> None:
+        # The namespace's segments may be an earlier flow's last, while sockperf still sleeps.
+        target = self._client_switches() + self.warm_after
+        self.run_until(lambda: self._client_switches() >= target)
         super().warm()
         time.sleep(_HEAD_SECONDS)
         self.pauses = 0
@@ -68,6 +71,12 @@ class LatencyProbe(FlowProbe):
             raise FabricError(client.report("logged no round trip"))
         p99 = round_trips[math.ceil(0.99 * len(round_trips)) - 1]
         return Reading({"latency": statistics.median(round_trips), "latency_p99": p99})
+
+    def _client_switches(self) -> int:
+        """It leaves the CPU at least once for each exchange."""
+        (client,) = self.senders
+        client.require_alive()
+        return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", client.proc("status"))))
 
     def _sender_counter(self, name: str) -> int:
         return self.route.sender.place.protocol_counters()[f"Tcp:{name}"]

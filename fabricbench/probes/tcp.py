@@ -3,7 +3,6 @@
 import time
 
 from fabricbench.agent.namespace import NetworkNamespace
-from fabricbench.agent.program import holds_within
 from fabricbench.metrics import Length, Reading
 from fabricbench.probes.iperf3 import Iperf3Probe
 
@@ -58,11 +57,7 @@ class TcpProbe(Iperf3Probe):
 
     def warm(self) -> None:
         # Every stream must be under way, not only the fastest.
-        self.resume()
-        tools = (*self.senders, *self.receivers)
-        patience = self.route.patience
-        if not holds_within(patience, lambda: min(self.bytes_received()) > self.warm_after, *tools):
-            raise self.route.dead(f"{self.load.probe} does not get through")
+        self.run_until(lambda: min(self.bytes_received()) > self.warm_after)
         super().warm()
 
     def progress(self) -> dict[str, float]:
