@@ -55,6 +55,15 @@ def test_other_tcp_at_the_sender_is_not_taken_for_the_start_of_a_latency_flow(wo
     assert one_reading(fabric, Load("latency", "quiet")).values["latency"] > 0
 
 
+def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
+    instance = workbench.instance(workbench.fabric(chain(16, "veth")).side)
+    for request in ("open_flow", "warm_flow"):
+        instance.send(request, Load("udp", "quiet")).result()
+    twice = "for n in 1 2; do grep Udp: /proc/net/snmp; sleep 0.2; done"
+    counts = instance.run("right", "sh", "-c", twice)
+    assert len(set(counts.splitlines())) == 2  # the names, and one set of values
+
+
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
     fabric = workbench.fabric(veth())

@@ -12,7 +12,7 @@ from fabricbench.metrics import YARDSTICK, Length, Load, Reading
 from fabricbench.probes import scheduling, yardstick
 from fabricbench.probes.route import Route
 
-_LONGEST_DRAIN_SECONDS = 0.1
+_LONGEST_DRAIN_SECONDS, _LONGEST_BACKLOG_SECONDS = 0.1, 2
 _LEAST_BURSTS, _LONGEST_BURST_SECONDS = 4, 0.1  # of a slice
 _MOST_STRETCH = 3  # of all slices together
 
@@ -30,9 +30,9 @@ class Probe(ABC):
     def peak(self, length: Length) -> Reading:
         """A plain run, with the machine to itself."""
 
-    def drain(self) -> None:
+    def drain(self, seconds: float = _LONGEST_DRAIN_SECONDS) -> None:
         """What is still in the sender's socket must not be forwarded in the next fabric's turn."""
-        deadline = time.monotonic() + _LONGEST_DRAIN_SECONDS
+        deadline = time.monotonic() + seconds
         while any("R" in each.states() for each in self.downstream) and time.monotonic() < deadline:
             time.sleep(0.0003)
 
@@ -94,6 +94,9 @@ class FlowProbe(Probe):
             self._placed = [*_tasks(self.senders), *(each.task for each in fabric.bystanders)]
             self._scheduling = scheduling.share_one_core(self._placed, self.downstream)
             self._placed += self.downstream
+            self.drain(_LONGEST_BACKLOG_SECONDS)  # on all cores, the sender outran the switch
+        else:
+            self.drain()
 
     def run_until(self, is_under_way: Callable[[], bool]) -> None:
         self.resume()

@@ -15,6 +15,7 @@ _OPTIONS = ["-u", "-b", "0", "-l", str(_PAYLOAD), "-w", "208K"]
 class UdpProbe(Iperf3Probe):
     item = "packet"
     warm_after = 1000
+    burst = 1
 
     def peak(self, length: Length) -> Reading:
         (stream,), (result,), spent = self.run_plainly(_OPTIONS, length.seconds)
