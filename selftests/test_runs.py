@@ -91,6 +91,14 @@ def test_bad_input_is_one_line_and_status_4_before_anything_is_made(suite, argum
     assert not ran.folder.exists()
 
 
+@pytest.mark.apart
+@pytest.mark.parametrize(("datapath", "left_out"), [("userspace", 2), ("kernel", 0)])
+def test_very_long_veth_chains_have_bounds_only_on_the_kernel_datapath(suite, datapath, left_out):
+    chosen = ("-k", "ovs_chain", "--bridges=32,33", f"--datapath={datapath}")
+    listed = suite.call("run", *chosen, "--collect-only", "-q").stdout
+    assert listed.count("::") == 10 - left_out
+
+
 def test_earlier_results_are_never_overwritten(suite):
     first = suite.one_bridge("--profile=smoke")
     before = first.results

@@ -4,8 +4,10 @@ import pytest
 
 from fabricbench.change import is_no_slower
 from fabricbench.claims import measure, throughput
+from fixtures.ovs_chain import while_hops_cost_alike
 
 
+@while_hops_cost_alike
 @pytest.mark.floor
 @pytest.mark.chart("Peak against chain length", x="bridges", series="link")
 def test_chain_reaches_its_floor(ovs_chain, bridges, link, offloads, metric, direction, limits):
@@ -25,6 +27,7 @@ def test_patch_is_no_slower_than_veth(chains, limits):
     assert ratio >= limits.patch_over_veth
 
 
+@while_hops_cost_alike
 def test_veth_hop_costs_no_more_than_its_bound(chains, bridges, limits):
     """Each hop may add `veth_hop_cost` of the time that a byte takes over one bridge."""
     ratio = throughput(chains.veth) / throughput(chains.single)
