@@ -1,16 +1,21 @@
 """The page of a real run, in a real browser, and `fabricbench report`."""
 
 import csv
+import gzip
 import json
+import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from fabricbench.programs import require
+from fabricbench.suite_folder import SUITE
 
 pytestmark = pytest.mark.apart
+FULL_RUN = Path(__file__).with_name("full_run.json.gz")
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
 # One test of each kind of chart, and one that fails.
 CHOSEN = (
@@ -39,27 +44,62 @@ def browser():
         yield playwright.chromium.launch(executable_path=require("chromium"), args=flags)
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_report_loads_offline_with_every_chart_and_users_text_as_text(ran, browser, width):
+@pytest.fixture(scope="module")
+def full_run(module_suite):
+    """The report of a stored run of the whole suite, which CI has no time to repeat."""
+    results = json.loads(gzip.decompress(FULL_RUN.read_bytes()))
+    results["environment"]["subject"]["tune"] = f"{MARKUP}.sh"
+    results["tests"][0].update(outcome="error", message=MARKUP)
+    stored = module_suite.file(json.dumps(results), ".json")
+    done = module_suite.call("report", stored, "--output=full.html")
+    assert done.returncode == 0, done.stdout
+    return results, module_suite.folder / "full.html"
+
+
+def opened(browser, report, width):
+    """It must load with nothing fetched, said or run, and fit the width."""
     page = browser.new_page(offline=True, viewport={"width": width, "height": 700})
     trouble, fetched = [], []
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda each: trouble.append(each))
     page.on("request", lambda request: fetched.append(request.url))
-    page.goto(address := (ran.folder / "report.html").as_uri())
+    page.goto(address := report.as_uri())
     assert (trouble, fetched) == ([], [address])
-    assert page.inner_text("h1").startswith("fabricbench FAIL")
+    assert page.locator("img, b, script").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    return page
+
+
+def charts_on(page):
     captions = page.locator("figure:has(svg path) figcaption").all_inner_texts()
+    return {re.sub(r" \(.*|: .*", "", each) for each in captions}
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_full_runs_report_is_small_and_has_every_chart_and_fabric(full_run, browser, width):
+    results, report = full_run
+    page = opened(browser, report, width)
+    assert report.stat().st_size < 5_000_000
+    experiments = {path.stem.removeprefix("test_") for path in (SUITE / "tests").glob("test_*.py")}
+    assert {chart["experiment"] for chart in results["charts"]} == experiments
+    assert charts_on(page) == {chart["title"] for chart in results["charts"]}
+    drawn = page.locator("div:has(+ .path) > strong").all_text_contents()
+    assert set(drawn) == {each["fabric"] for each in results["measurements"]}
+    assert page.inner_text("main").count(MARKUP) == 3  # the site, the error, the environment
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_scripts_name_and_output_stay_text_in_the_report_of_its_run(ran, browser, width):
+    page = opened(browser, ran.folder / "report.html", width)
+    assert page.inner_text("h1").startswith("fabricbench FAIL")
     failed = {each["experiment"] for each in ran.results["tests"] if each["outcome"] != "passed"}
     assert failed == {"vm_wiring"}
     expected = [c["title"] for c in ran.results["charts"] if c["experiment"] not in failed]
     expected.remove("VPP with namespaces and with VMs")
     assert len(expected) == 6
-    assert all(any(each.startswith(title) for each in captions) for title in expected)
+    assert charts_on(page) == set(expected)
     assert page.locator(".path .node", has_text="br-tun-b").count() == 2
     assert page.inner_text("main").count(MARKUP) >= 4
-    assert page.locator("img, b, script").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_the_html_option_gives_pytest_htmls_page_with_our_charts(ran, browser):
