@@ -92,10 +92,10 @@ class Bench:
         self.trial.stand(next(batch for batch in self.trial.batches() if side in batch))
         return self.trial.instances[side]
 
-    def close(self) -> None:
+    def close(self, wait: bool = True) -> None:
         trial, self._trial = self._trial, None
         if trial:
-            trial.tear_down()
+            trial.tear_down(wait)
 
     def decide(
         self, questions: Sequence[Question], also: Sequence[Load] = (), looks: Sequence[int] = LOOKS

@@ -82,11 +82,13 @@ class Trial:
         reap(self._stations)
         self._spent, self._is_sound = False, True
 
-    def tear_down(self) -> None:
+    def tear_down(self, wait: bool = True) -> None:
+        """Unless we `wait` for the daemons to go, the site's next build or its end does."""
         spares, self._spares = self._spares, []
         kill(spares)
         self._end_instances()
-        reap(self._stations)
+        if wait:
+            reap(self._stations)
 
     def check(self, sides: Collection[Side] = ()) -> None:
         self.sample([], sides)

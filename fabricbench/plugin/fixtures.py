@@ -21,7 +21,7 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
         pace = pace.as_published(**published.kwargs)
     bench = Bench(run.lab, request.node.nodeid, run.progress.tick, probes_of(request.node), pace)
     yield bench
-    bench.close()
+    bench.close(wait=False)
 
 
 @pytest.fixture
