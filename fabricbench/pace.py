@@ -25,7 +25,7 @@ class Slicing:
 @dataclass(frozen=True)
 class Pace:
     peak: Length = _BRIEF
-    """A longer peak varies no less: `python -m benchmarks.peak_length`."""
+    """A longer peak varies about as much: `python -m benchmarks.peak_length`."""
     short: Slicing = Slicing(16, 0.008, 0.002)
     """The shorter the turns, the less of a machine's changes of speed falls between them."""
     between_fabrics: Slicing = Slicing(8, 0.008, 0.002)
