@@ -24,6 +24,8 @@ from fabricbench.suite_folder import DEFAULT_LIMITS
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
+collect_ignore = ["released", "system"]  # pytest still collects a folder that is named
+
 FAULTS = Path(__file__).parent / "faults"
 # Any machine that moves packets at all meets these.
 LAX_LIMITS = """
@@ -78,20 +80,23 @@ class Suite:
         return [sys.executable, "-m", "fabricbench", *map(str, arguments)]
 
     def call(self, *arguments, before=(), **options):
-        return subprocess.run(
-            [*before, *self.command(*arguments)],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            cwd=self.folder,
-            timeout=900,
-            **options,
-        )
+        return self._finish([*before, *self.command(*arguments)], **options)
 
     def run(self, *arguments, **options):
         results = self.folder / f"run {next(self._numbers)}"
         done = self.call("run", *arguments, "--results", results, **options)
         return Ran(done.returncode, done.stdout, results)
+
+    def pytest(self, *arguments, **options):
+        """Plain pytest, on the suite that the test has put in the folder."""
+        results = self.folder / f"run {next(self._numbers)}"
+        command = [sys.executable, "-m", "pytest", *map(str, arguments), f"--results={results}"]
+        done = self._finish(command, **options)
+        return Ran(done.returncode, done.stdout, results)
+
+    def _finish(self, command, timeout=900, **options):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.run(command, cwd=self.folder, timeout=timeout, **streams, **options)
 
     def one_bridge(self, *arguments, **options):
         return self.run("-k", "ovs_chain", "--bridges", "1", *arguments, **options)
