@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.lab import local_lab
+from benchmarks.local_run import local_run
 from benchmarks.machine import kernel_has_settled
-from fabricbench.lab import Lab
-from fabricbench.programs import dying_with_us
-from fabricbench.transport import namespace_command
-from fabricbench.trial import Side, Trial
+from fabricbench.host.programs import dying_with_us
+from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.run import Run
+from fabricbench.sampling.sampler import Sampler
+from fabricbench.target.transport import namespace_command
 from topologies.endpoints import RIGHT
 from topologies.ovs_chain import chain
 
@@ -23,12 +24,12 @@ _BRIDGES, _ROUNDS = 9, 15
 _SYSTEM_PYTHON = "/usr/bin/python3"
 
 
-def ours(lab: Lab) -> None:
-    trial = Trial([Side(lab.subject, chain(_BRIDGES, "veth"))], lab.pace)
-    trial.stand()
-    (instance,) = trial.instances.values()
-    instance.run("left", "ping", "-c1", "-w5", str(RIGHT.address).partition("/")[0])
-    trial.tear_down()
+def ours(run: Run) -> None:
+    sampler = Sampler([Side(run.subject, chain(_BRIDGES, "veth"))], run.schedule)
+    sampler.build()
+    (build,) = sampler.builds.values()
+    build.run("left", "ping", "-c1", "-w5", str(RIGHT.address).partition("/")[0])
+    sampler.tear_down()
 
 
 @contextmanager
@@ -47,8 +48,8 @@ def mininet(datapath: str) -> Iterator[Callable[[], None]]:
 
 
 def main() -> None:
-    with local_lab() as lab, mininet(lab.plan.site.datapath) as theirs:
-        sides = {"fabricbench": lambda: ours(lab), "Mininet": theirs}
+    with local_run() as run, mininet(run.plan.target.datapath) as theirs:
+        sides = {"fabricbench": lambda: ours(run), "Mininet": theirs}
         seconds: dict[str, list[float]] = {name: [] for name in sides}
         for _ in range(1 + _ROUNDS):
             for name, once in sides.items():

@@ -7,42 +7,43 @@ import statistics
 import sys
 import time
 
-from benchmarks.lab import local_lab
+from benchmarks.local_run import local_run
 from benchmarks.machine import kernel_has_settled, used_mib
-from fabricbench.lab import Lab
+from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.run import Run
+from fabricbench.sampling.sampler import Sampler
 from fabricbench.topology import Topology
-from fabricbench.trial import Side, Trial
 from topologies.density import Scenario, compute_nodes
 from topologies.ovs_chain import chain
 
 _FREEING_SECONDS = 1.5  # the kernel frees memory some grace periods after its owner
 
 
-def build(lab: Lab, topology: Topology) -> tuple[float, float]:
+def build(run: Run, topology: Topology) -> tuple[float, float]:
     """Seconds and MiB."""
-    trial = Trial([Side(lab.subject, topology)], lab.pace)
+    sampler = Sampler([Side(run.subject, topology)], run.schedule)
     time.sleep(_FREEING_SECONDS)
     before, start = used_mib(), time.monotonic()
-    trial.stand()
+    sampler.build()
     found = time.monotonic() - start, used_mib() - before
-    trial.check()
-    trial.tear_down()
+    sampler.check()
+    sampler.tear_down()
     kernel_has_settled()
     return found
 
 
 def main(repeats: int) -> None:
-    with local_lab() as lab:
-        offloads = lab.plan.site.datapath == "kernel"
+    with local_run() as run:
+        offloads = run.plan.target.datapath == "kernel"
         with_rules = Scenario(30, neighbour_rules=500)
         pairs = [
             (chain(8, "veth"), chain(64, "veth")),
             [compute_nodes(Scenario(count), offloads=offloads) for count in (30, 300)],
             [compute_nodes(each, offloads=offloads) for each in (Scenario(30), with_rules)],
         ]
-        build(lab, chain(1))  # starts the site
+        build(run, chain(1))  # starts the target
         for pair in pairs:
-            rounds = [[build(lab, topology) for topology in pair] for _ in range(repeats)]
+            rounds = [[build(run, topology) for topology in pair] for _ in range(repeats)]
             medians = [
                 [statistics.median(each) for each in zip(*own, strict=True)]
                 for own in zip(*rounds, strict=True)

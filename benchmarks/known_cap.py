@@ -3,9 +3,10 @@
 usage, as root: .venv/bin/python -m benchmarks.known_cap
 """
 
-from benchmarks.lab import local_lab
-from fabricbench.metrics import Load
-from fabricbench.trial import Side, Trial
+from benchmarks.local_run import local_run
+from fabricbench.model.workloads import Load
+from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.sampler import Sampler
 from topologies.udp_sweep import ovs
 
 _CAPS_MBIT, _SEARCHES = (50, 200), 3
@@ -14,18 +15,18 @@ _PAYLOAD_SHARE = 1472 / 1514  # tbf counts the headers too
 
 def main() -> None:
     load = Load("pdr", "peak")
-    with local_lab() as lab:
+    with local_run() as run:
         for cap in _CAPS_MBIT:
-            trial = Trial([side := Side(lab.subject, ovs())], lab.pace)
+            sampler = Sampler([side := Side(run.subject, ovs())], run.schedule)
             shaper = ["tbf", "rate", f"{cap}mbit", "burst", "16k", "latency", "5ms"]
             for _ in range(_SEARCHES):
-                trial.stand()
-                trial.instances[side].run(
+                sampler.build()
+                sampler.builds[side].run(
                     "host", "tc", "qdisc", "add", "dev", "to-right", "root", *shaper
                 )
-                trial.sample([load])
-            trial.tear_down()
-            found = [1000 * each.values["pdr"] for each in trial.readings(side, load)]
+                sampler.sample([load])
+            sampler.tear_down()
+            found = [1000 * each.values["pdr"] for each in sampler.readings(side, load)]
             errors = (f"{each:.1f} ({each / cap / _PAYLOAD_SHARE - 1:+.1%})" for each in found)
             print(f"{cap} Mbit/s carries {cap * _PAYLOAD_SHARE:.1f}; found", *errors)
 

@@ -1,5 +1,5 @@
 import sys
 
-from fabricbench.commands import main
+from fabricbench.cli import main
 
 sys.exit(main())

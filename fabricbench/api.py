@@ -1,19 +1,67 @@
-"""What a suite of your own imports, beside the parts in `fabricbench.topology`."""
+"""All that a suite imports, beside `fabricbench.topology`. docs/api.md describes it."""
 
-from fabricbench.bench import Bench, Fabric
-from fabricbench.change import is_no_slower
-from fabricbench.claims import keeps, measure, throughput
-from fabricbench.results_reader import load_results
-from fabricbench.sweep import delivers, sweep
+from fabricbench.agent.driver import Driver
+from fabricbench.agent.probes.base import Probe
+from fabricbench.claims import Figure, Ratio, keeps, measure, throughput
+from fabricbench.claims.bench import Bench, Fabric
+from fabricbench.claims.change import is_no_slower
+from fabricbench.claims.offered import delivers, sweep
+from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
+from fabricbench.host.programs import require
+from fabricbench.host.qemu import kvm_available
+from fabricbench.model.limits import Limits
+from fabricbench.model.plan import Plan
+from fabricbench.model.recipe import Preparer
+from fabricbench.model.results import Results
+from fabricbench.model.results_reader import load_results
+from fabricbench.model.workloads import Length, Metric, Reading, Workload
+from fabricbench.plugin.axes import axis_text, parameters, selected
+from fabricbench.plugin.option_values import (
+    bad_input_is_usage,
+    read_choice,
+    read_counts,
+    read_rates,
+)
+from fabricbench.plugin.options import plan_of
+from fabricbench.registry.registry import Registry
+from fabricbench.target.capacity import Demand, require_room
 
 __all__ = [
+    "BadInput",
     "Bench",
+    "Demand",
+    "Driver",
     "Fabric",
+    "FabricError",
+    "Figure",
+    "Length",
+    "Limits",
+    "Metric",
+    "MissingPrerequisite",
+    "Plan",
+    "Preparer",
+    "Probe",
+    "Ratio",
+    "Reading",
+    "Registry",
+    "Results",
+    "Workload",
+    "axis_text",
+    "bad_input_is_usage",
     "delivers",
     "is_no_slower",
     "keeps",
+    "kvm_available",
     "load_results",
     "measure",
+    "parameters",
+    "plan_of",
+    "read_choice",
+    "read_counts",
+    "read_rates",
+    "require",
+    "require_room",
+    "selected",
     "sweep",
     "throughput",
 ]

@@ -1,4 +1,4 @@
-"""Real sites, and real runs of the suite in processes of their own."""
+"""Real targets, and real runs of the suite in processes of their own."""
 
 import json
 import os
@@ -11,15 +11,15 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from fabricbench.agent import linux
-from fabricbench.bench import Bench
-from fabricbench.lab import Lab
-from fabricbench.limits import load_limits
-from fabricbench.plan import Plan
-from fabricbench.programs import require
-from fabricbench.site import Site
-from fabricbench.site_facts import choose_datapath
-from fabricbench.suite_folder import DEFAULT_LIMITS
+from fabricbench.claims.bench import Bench
+from fabricbench.host import linux
+from fabricbench.host.programs import require
+from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.plan import Plan
+from fabricbench.model.target import Target
+from fabricbench.sampling.run import Run
+from fabricbench.target.facts import choose_datapath
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -174,21 +174,21 @@ def module_suite(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def local_plan():
-    site = Site(choose_datapath("auto"))
-    return Plan(site, load_limits(DEFAULT_LIMITS, None, site.regime))
+    target = Target(choose_datapath("auto"))
+    return Plan(target, load_limits(DEFAULT_LIMITS, None, target.regime))
 
 
 @pytest.fixture(scope="session")
-def shared_lab(local_plan, tmp_path_factory):
-    lab = Lab(local_plan, tmp_path_factory.mktemp("logs"))
-    yield lab
-    lab.close()
+def shared_run(local_plan, tmp_path_factory):
+    run = Run(local_plan, tmp_path_factory.mktemp("logs"))
+    yield run
+    run.close()
 
 
 @pytest.fixture
-def workbench(shared_lab):
+def workbench(shared_run):
     """A bench outside any run of the suite."""
-    shared_lab.forget_samples()
-    bench = Bench(shared_lab, "selftest")
+    shared_run.forget_samples()
+    bench = Bench(shared_run, "selftest")
     yield bench
     bench.close()

@@ -2,8 +2,7 @@
 
 import pytest
 
-from fabricbench.change import is_no_slower
-from fabricbench.claims import keeps, measure
+from fabricbench.api import is_no_slower, keeps, measure
 from fixtures.density_findings import METRICS, published_share
 
 pytestmark = pytest.mark.metrics(*METRICS)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from fabricbench.change import is_no_slower
-from fabricbench.claims import keeps, measure
+from fabricbench.api import is_no_slower, keeps, measure
 from fixtures.docker_network import DIRECTIONS, published_ratio
 from topologies.docker_network import NETWORKS, WAYS_TO_PUBLISH
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from fabricbench.change import is_no_slower
-from fabricbench.claims import measure, throughput
+from fabricbench.api import is_no_slower, measure, throughput
 
 
 @pytest.mark.floor

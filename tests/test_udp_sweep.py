@@ -2,9 +2,7 @@
 
 import pytest
 
-from fabricbench.change import is_no_slower
-from fabricbench.claims import keeps, measure
-from fabricbench.sweep import delivers, sweep
+from fabricbench.api import delivers, is_no_slower, keeps, measure, sweep
 
 pytestmark = pytest.mark.metrics("pdr")
 NAMESPACES = ("subnets-veth", "subnets-ovs", "subnets-vpp")

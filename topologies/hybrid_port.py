@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fabricbench.metrics import FIRST_PORT
 from fabricbench.topology import (
+    FIRST_PORT,
     HOST,
     InternalPort,
     Link,

@@ -1,1 +1,1 @@
-"""The side that runs on a site: sandboxes, and the fabrics inside them."""
+"""All that runs on a target: sandboxes, the fabrics in them, and their traffic."""

@@ -1,4 +1,4 @@
-"""Describe a site: its kernel, CPU, datapath and tools."""
+"""Describe a target: its kernel, CPU, datapath and tools."""
 
 import os
 import platform
@@ -6,22 +6,22 @@ import re
 import shutil
 import subprocess
 
-from fabricbench.programs import SEARCH_PATH
-from fabricbench.site import Site
+from fabricbench.host.programs import SEARCH_PATH
+from fabricbench.model.target import Target
 
 _VERSION_FLAGS = dict.fromkeys(("iperf3", "iperf", "sockperf"), "--version") | {"nuttcp": "-V"}
 
 
-def describe(site: Site) -> dict[str, str]:
+def describe(target: Target) -> dict[str, str]:
     return {
         "kernel": platform.release(),
         "cores": str(len(os.sched_getaffinity(0))),
-        "tune": str(site.tune or "none"),
-        **_tool_versions(site.patience),
+        "tune": str(target.tune or "none"),
+        **_tool_versions(target.timeout),
     }
 
 
-def _tool_versions(patience: float) -> dict[str, str]:
+def _tool_versions(timeout: float) -> dict[str, str]:
     running = {
         tool: subprocess.Popen(
             [path, flag],
@@ -35,6 +35,6 @@ def _tool_versions(patience: float) -> dict[str, str]:
     }
     versions = {}
     for tool, process in running.items():
-        number = re.search(r"\d+\.\d+[\d.]*", process.communicate(timeout=patience)[0])
+        number = re.search(r"\d+\.\d+[\d.]*", process.communicate(timeout=timeout)[0])
         versions[tool] = number[0] if number else "unknown"
     return versions

@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Protocol, TypeVar, cast
@@ -10,14 +10,14 @@ from typing import Any, Protocol, TypeVar, cast
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint, Place
 from fabricbench.agent.program import Task, Watched
-from fabricbench.site import Site
-from fabricbench.supplies import Supplies
-from fabricbench.topology import HOST, Port, Topology
+from fabricbench.model.target import Target
+from fabricbench.topology import HOST, Node, Port, Topology
 from fabricbench.topology.drawing import hops
 
 Resident = TypeVar("Resident")
+Prepared = TypeVar("Prepared")
 
-_NODES_PER_PATIENCE = 100
+_NODES_PER_TIMEOUT = 100
 
 
 class Pausable(Protocol):
@@ -29,12 +29,15 @@ class Pausable(Protocol):
 
 class LiveFabric:
     def __init__(
-        self, topology: Topology, site: Site, supplies: Supplies, residents: dict[object, Any]
+        self,
+        topology: Topology,
+        target: Target,
+        prepared: Iterable[object],
+        residents: dict[object, Any],
     ) -> None:
         self.topology = topology
-        self.site = site
-        self.supplies = supplies
-        self.patience = site.patience * (1 + len(topology.nodes) // _NODES_PER_PATIENCE)
+        self.target = target
+        self.timeout = target.timeout * (1 + len(topology.nodes) // _NODES_PER_TIMEOUT)
         self.host = NetworkNamespace(HOST)
         self.namespaces = {HOST: self.host}
         self.places: dict[str, Place] = {}
@@ -46,11 +49,42 @@ class LiveFabric:
         self.daemons: list[Watched] = []
         self.switches: list[Task] = []
         """The processes that forward packets."""
+        self.pausable: dict[str, Pausable] = {}
+        """The nodes that are paused as a whole."""
         self.bystanders: list[Pausable] = []
         """Those that run during this fabric's turns."""
         self.environments: dict[str, dict[str, str]] = defaultdict(dict)
         """For each namespace, the variables that lead a program to its private daemons."""
+        self._prepared = {type(each): each for each in prepared}
         self._residents = residents
+
+    def prepared(self, kind: type[Prepared]) -> Prepared:
+        """What a driver's preparer has returned."""
+        return cast(Prepared, self._prepared[kind])
+
+    def add_namespace(self, node: str) -> NetworkNamespace:
+        self.namespaces[node] = NetworkNamespace.create(node)
+        return self.namespaces[node]
+
+    def bring_up(self, port: Port) -> None:
+        """Give an interface that exists the MAC, MTU, address and offloads of the topology."""
+        namespace, node = self.namespace_of(port), self.topology.by_name.get(port.node)
+        index = namespace.index(port.interface)
+        if not self.topology.offloads:
+            namespace.turn_offloads_off(port.interface)
+        given = {"address": port.mac, "mtu": port.mtu}
+        wanted = {name: value for name, value in given.items() if value}
+        namespace.netlink.link("set", index=index, state="up", **wanted)
+        if port.address and not (node and node.addresses_its_ports):
+            address = ipaddress.IPv4Interface(port.address)
+            namespace.netlink.addr(
+                "add", index=index, address=str(address.ip), prefixlen=address.network.prefixlen
+            )
+
+    def bring_up_own_ports(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if node.own_port and node.own_port.address:
+                self.bring_up(node.own_port)
 
     def resident(self, start: Callable[["LiveFabric"], Resident]) -> Resident:
         """Something slow to start, which stays for the sandbox's later fabrics."""
@@ -99,47 +133,3 @@ class LiveFabric:
         finally:
             for each in self.bystanders:
                 each.pause()
-
-
-class Driver:
-    """Builds one kind of node or link. Every driver does a step before any does the next."""
-
-    STEPS = ("create_nodes", "create_links", "attach", "configure", "start")
-
-    def __init__(self, fabric: LiveFabric) -> None:
-        self.fabric = fabric
-        self.topology = fabric.topology
-
-    def create_nodes(self) -> None:
-        pass
-
-    def create_links(self) -> None:
-        pass
-
-    def attach(self) -> None:
-        """Plug the links into the nodes."""
-
-    def configure(self) -> None:
-        """Addresses, offloads and rules."""
-
-    def start(self) -> None:
-        """Whatever needs a working network."""
-
-    def dismantle(self) -> None:
-        """Undo what would outlast the fabric's namespaces, in a sandbox that will serve again."""
-
-    def versions(self) -> dict[str, str]:
-        """What the running daemons report."""
-        return {}
-
-    def settings(self) -> dict[str, str]:
-        """The state that may explain a slowdown."""
-        return {}
-
-    def counters(self) -> dict[str, float]:
-        """Running totals that may explain a slowdown."""
-        return {}
-
-    def inventory(self, namespace: str) -> dict[str, int]:
-        """What is really there."""
-        return {}

@@ -3,25 +3,35 @@
 import os
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pyroute2 import IPRoute
+from pyroute2.ethtool.ioctl import IoctlEthtool
 
-from fabricbench.agent import linux
 from fabricbench.agent.place import TCP_LISTENING, Place
 from fabricbench.agent.process import Process
+from fabricbench.host import linux
 
 OWN = "/proc/thread-self/ns/net"
 _NAMED = Path("/run/netns")  # where `ip netns` looks, for tune scripts
 
+FORWARDS = "ipv4/ip_forward"
 _SYSCTLS = {
     # Router solicitations and address detection are traffic that nobody asked for.
     "ipv6/conf/all/disable_ipv6": "1",
     # Otherwise the connection rate measures how soon the ports run out.
     "ipv4/tcp_max_tw_buckets": "0",
 }
+_OFFLOADS = (
+    "tcp-segmentation-offload",
+    "generic-segmentation-offload",
+    "generic-receive-offload",
+    "tx-checksumming",
+    "scatter-gather",
+)
 
 
 class NetworkNamespace(Place):
@@ -86,6 +96,16 @@ class NetworkNamespace(Place):
 
     def mtu(self, interface: str) -> int:
         return int(self.netlink.link("get", index=self.index(interface))[0].get("mtu"))
+
+    @contextmanager
+    def ethtool(self, interface: str) -> Iterator[Any]:
+        with self.entered(), closing(IoctlEthtool(interface)) as ethtool:
+            yield ethtool
+
+    def turn_offloads_off(self, interface: str) -> None:
+        with self.ethtool(interface) as ethtool:
+            for offload in _OFFLOADS:
+                ethtool.set_offload_flag(offload, 0)
 
     def spawn(
         self,

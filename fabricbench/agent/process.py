@@ -11,10 +11,8 @@ from pathlib import Path
 
 from fabricbench.agent.program import Program, Task
 from fabricbench.errors import FabricError
-from fabricbench.programs import SEARCH_PATH
-
-SCRATCH = Path("/run/fabricbench")
-"""Each sandbox has a tmpfs of its own at /run, so this vanishes with it."""
+from fabricbench.host.programs import SEARCH_PATH
+from fabricbench.model.images import SCRATCH
 
 
 @dataclass(frozen=True)

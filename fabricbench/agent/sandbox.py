@@ -11,10 +11,10 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from fabricbench.agent import linux
-from fabricbench.agent.messages import answer
-from fabricbench.agent.process import SCRATCH
-from fabricbench.agent.requests import FabricAgent
+from fabricbench.agent.answering import answer
+from fabricbench.agent.service import FabricAgent
+from fabricbench.host import linux
+from fabricbench.model.images import SCRATCH
 
 
 class Sandbox:

@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from fabricbench.agent import linux
-from fabricbench.agent.process import SCRATCH
+from fabricbench.host import linux
+from fabricbench.model.images import SCRATCH
 
 _PER_NAMESPACE = ("/proc/sys/net", "/sys/devices/virtual/net")
 _MACHINE_WIDE = (

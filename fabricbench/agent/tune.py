@@ -4,10 +4,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-from fabricbench.agent import linux, shield
+from fabricbench.agent import shield
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.errors import FabricError
-from fabricbench.topology import HOST, Bridge, Topology
+from fabricbench.host import linux
+from fabricbench.topology import HOST, Topology
 
 # sysctl(8) exits 0 on a read-only key, and a script may go on after a failed write. Either would
 # leave the fabric untuned, and the comparison a wrong green.
@@ -31,11 +32,11 @@ def tune(fabric: LiveFabric, script: Path) -> None:
             "FABRICBENCH_ROLE": _role(topology, name),
             "FABRICBENCH_INTERFACE": fabric.endpoint(name).interface if is_endpoint else "",
         }
-        guard = partial(_isolate, name, protect_machine=not fabric.site.kernel)
+        guard = partial(_isolate, name, protect_machine=not fabric.target.kernel)
         where = f"tune script {script} in {name}"
         try:
             process = namespace.spawn([script], environment, guard)
-            output = process.finish(fabric.site.tune_timeout)
+            output = process.finish(fabric.target.tune_timeout)
         except FabricError as error:
             _refuse_machine_wide(where, str(error))
             raise FabricError(f"{where}: {error}") from None
@@ -45,7 +46,7 @@ def tune(fabric: LiveFabric, script: Path) -> None:
 
 
 def _role(topology: Topology, namespace: str) -> str:
-    switches = {bridge.namespace for bridge in topology.every(Bridge)} or {HOST}
+    switches = {node.network_namespace for node in topology.nodes if node.is_switch} or {HOST}
     if namespace in switches:
         return "switch"
     return "endpoint" if namespace in topology.endpoints else "other"

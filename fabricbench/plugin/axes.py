@@ -1,10 +1,13 @@
-"""Parameters that every experiment shares, and which tests a run leaves out."""
+"""Parameters that every experiment shares, and which tests a run leaves out.
+
+PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pytest does.
+"""
 
 import pytest
 
-from fabricbench.option_values import read_choices, read_counts
-from fabricbench.plan import Plan
-from fabricbench.plugin.options import PLAN
+from fabricbench.model.plan import Plan
+from fabricbench.plugin.option_values import read_choices, read_counts
+from fabricbench.plugin.options import PLAN, REGISTRY
 
 _MOST_STREAMS = 64
 
@@ -27,12 +30,12 @@ def offload_states(config: pytest.Config) -> list[str]:
     )
 
 
-def probes_of(test: pytest.Item) -> tuple[str, ...]:
+def workloads_of(test: pytest.Item) -> tuple[str, ...]:
     """The metrics that were asked for, or else the test's own."""
-    return test.config.stash[PLAN].probes or _own_probes(test)
+    return test.config.stash[PLAN].workloads or _own_workloads(test)
 
 
-def _own_probes(test: pytest.Item) -> tuple[str, ...]:
+def _own_workloads(test: pytest.Item) -> tuple[str, ...]:
     marker = test.get_closest_marker("metrics")
     return marker.args if marker else ("tcp",)
 
@@ -54,7 +57,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         ids = [f"offloads_{state}" for state in states]
         metafunc.parametrize("offloads", [state == "on" for state in states], ids=ids)
     if "metric" in wanted:
-        metafunc.parametrize("metric", probes_of(metafunc.definition))
+        metafunc.parametrize("metric", workloads_of(metafunc.definition))
     if "direction" in wanted:
         metafunc.parametrize("direction", config.stash[PLAN].directions)
 
@@ -75,17 +78,23 @@ def is_of_other_run(item: pytest.Item, plan: Plan) -> bool:
         return True
     given = parameters(item)
     first_streams = stream_counts(item.config)[0]
-    # Only TCP has streams: another metric would be the same test again.
-    return given.get("metric", "tcp") != "tcp" and given.get("streams") not in (None, first_streams)
+    streamed = [
+        name for name, each in item.config.stash[REGISTRY].workloads.items() if each.has_streams
+    ]
+    # A metric without streams would be the same test again.
+    is_further = given.get("streams") not in (None, first_streams)
+    return is_further and "metric" in given and given["metric"] not in streamed
 
 
 def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
-    if item.get_closest_marker("floor") and not plan.site.has_floors:
+    if item.get_closest_marker("floor") and not plan.target.has_floors:
         return "floors do not apply to an emulated CPU with this clock and datapath"
     for marker in item.iter_markers("applies"):
         if not marker.args[0](plan, parameters(item)):
             return str(marker.kwargs["unless"])
     takes_any = {"metric", "metrics"} & set(getattr(item, "fixturenames", ()))
-    if not (takes_any or plan.judges_a_change or set(_own_probes(item)) & set(probes_of(item))):
-        return f"these claims are about {_own_probes(item)[0]}, which --metrics leaves out"
+    if not (
+        takes_any or plan.judges_a_change or set(_own_workloads(item)) & set(workloads_of(item))
+    ):
+        return f"these claims are about {_own_workloads(item)[0]}, which --metrics leaves out"
     return None

@@ -11,9 +11,8 @@ from typing import Any
 
 import pytest
 
-from fabricbench.bench import Bench
-from fabricbench.metrics import METRICS
-from fabricbench.results import SUBJECT, Measurement
+from fabricbench.claims.bench import Bench
+from fabricbench.model.results import SUBJECT, Measurement
 
 
 class _Replay:
@@ -57,15 +56,14 @@ def pytest_runtest_call(item: pytest.Function) -> Generator[None, None, None]:
         if isinstance(bench, Bench) and _is_wanted(item.config):
             own = [
                 each
-                for each in bench.lab.results.measurements
+                for each in bench.run.results.measurements
                 if each.test == item.nodeid and each.site == SUBJECT
             ]
             if own and len(bench.fabrics) == 1:
-                _replay(item, own[0])
+                _replay(item, own[0], bench.run.registry.metrics[own[0].metric].higher_is_better)
 
 
-def _replay(item: pytest.Function, measurement: Measurement) -> None:
-    is_rate = METRICS[measurement.metric].higher_is_better
+def _replay(item: pytest.Function, measurement: Measurement, is_rate: bool) -> None:
     durations = [1 / sample if is_rate else sample / 1e6 for sample in measurement.samples]
     replay = _Replay(durations)
     item.add_marker(pytest.mark.benchmark(timer=replay.now, group=measurement.metric))

@@ -4,22 +4,23 @@ from collections.abc import Iterator
 
 import pytest
 
-from fabricbench.bench import Bench
-from fabricbench.limits import Limits
-from fabricbench.plugin.axes import probes_of
+from fabricbench.claims.bench import Bench
+from fabricbench.model.limits import Limits
+from fabricbench.model.results import Results
+from fabricbench.plugin.axes import workloads_of
+from fabricbench.plugin.lifecycle import LIFECYCLE, experiment_of
 from fabricbench.plugin.options import PLAN
-from fabricbench.plugin.run import RUN, experiment_of
-from fabricbench.results import Results
 
 
 @pytest.fixture
 def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
     """Takes topologies, has them built before the test, and tears them down after it."""
-    run = request.config.stash[RUN]
-    pace, published = run.lab.pace, request.node.get_closest_marker("full_length")
-    if published and run.lab.plan.profile == "published":
-        pace = pace.as_published(**published.kwargs)
-    bench = Bench(run.lab, request.node.nodeid, run.progress.tick, probes_of(request.node), pace)
+    lifecycle = request.config.stash[LIFECYCLE]
+    run, tick = lifecycle.run, lifecycle.progress.tick
+    schedule, published = run.schedule, request.node.get_closest_marker("full_length")
+    if published and run.plan.profile == "published":
+        schedule = schedule.as_published(**published.kwargs)
+    bench = Bench(run, request.node.nodeid, tick, workloads_of(request.node), schedule)
     yield bench
     bench.close(wait=False)
 
@@ -33,10 +34,10 @@ def limits(request: pytest.FixtureRequest) -> Limits:
 @pytest.fixture
 def metrics(bench: Bench) -> list[str]:
     """For a test that judges all of its metrics at once. `metric` gives a test for each."""
-    return list(bench.probes)
+    return list(bench.workloads)
 
 
 @pytest.fixture(scope="session")
 def results(pytestconfig: pytest.Config) -> Results:
     """The record so far, to which an experiment may add a `remark`."""
-    return pytestconfig.stash[RUN].lab.results
+    return pytestconfig.stash[LIFECYCLE].run.results

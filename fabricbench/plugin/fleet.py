@@ -10,11 +10,11 @@ from typing import Any
 
 import pytest
 
+from fabricbench.model.results import Results
+from fabricbench.model.results_reader import parse_results
 from fabricbench.plugin.folder import FolderChoice
 from fabricbench.plugin.options import PLAN
 from fabricbench.plugin.record import Record
-from fabricbench.results import Results
-from fabricbench.results_reader import parse_results
 
 _KEY = "fabricbench"
 

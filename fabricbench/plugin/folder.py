@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from fabricbench.errors import BadInput
-from fabricbench.option_values import read_path
-from fabricbench.ownership import giving_what_is_new, make_folder
-from fabricbench.results import Results
+from fabricbench.host.ownership import giving_what_is_new, make_folder
+from fabricbench.model.results import Results
+from fabricbench.plugin.option_values import read_path
 
 RESULTS, REPORT, SUMMARY, TEST_LOG = "results.json", "report.html", "summary.md", "pytest.html"
 LOGS = "logs"

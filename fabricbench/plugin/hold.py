@@ -10,10 +10,11 @@ from typing import Any
 
 import pytest
 
-from fabricbench.bench import Bench
+from fabricbench.claims.bench import Bench
 from fabricbench.errors import FabricbenchError
+from fabricbench.model.messages import ListShells
 from fabricbench.plugin.progress import Progress
-from fabricbench.station import Instance
+from fabricbench.target.builds import Build
 
 
 class Hold:
@@ -34,9 +35,9 @@ class Hold:
         capture.suspend_global_capture(in_=True)
         try:
             self._say(f"\n{item.nodeid} failed: {self._failed[item.nodeid]}")
-            for instance in _standing(bench):
-                self._say(f"{instance.topology.name} on the {instance.station.name} site:")
-                for line in _shell_commands(instance):
+            for build in _builds_of(bench):
+                self._say(f"{build.topology.name} on the {build.connection.name} target:")
+                for line in _shell_commands(build):
                     self._say(line)
             self._say("It is held. Press Enter to tear it down and go on, or Ctrl-C to stop.")
             sys.stdin.readline()
@@ -46,21 +47,21 @@ class Hold:
             capture.resume_global_capture()
 
 
-def _standing(bench: Bench) -> list[Instance]:
-    """A verdict may rest on an earlier test's samples, whose instances are gone."""
-    trial, checks = bench.trial, bench.lab.results.checks
+def _builds_of(bench: Bench) -> list[Build]:
+    """A verdict may rest on an earlier test's samples, whose builds are gone."""
+    sampler, checks = bench.sampler, bench.run.results.checks
     names = {each.fabric for each in checks if each.test == bench.test and each.verdict != "pass"}
-    blamed = [side for side in trial.sides if side.topology.name in names]
-    if not trial.instances or not trial.instances.keys() >= set(blamed):
-        bench.instance((blamed or trial.sides)[0])
-    return list(trial.instances.values())
+    blamed = [side for side in sampler.sides if side.topology.name in names]
+    if not sampler.builds or not sampler.builds.keys() >= set(blamed):
+        bench.next_build((blamed or sampler.sides)[0])
+    return list(sampler.builds.values())
 
 
-def _shell_commands(instance: Instance) -> Iterator[str]:
-    namespace, entries = instance.send("ways_in", os.environ.get("SHELL", "sh")).result()
-    enter = ["nsenter", f"--target={_a_process_of(namespace)}", "--mount", "--pid"]
+def _shell_commands(build: Build) -> Iterator[str]:
+    shells = build.send(ListShells(os.environ.get("SHELL", "sh"))).result()
+    enter = ["nsenter", f"--target={_a_process_of(shells.pid_namespace)}", "--mount", "--pid"]
     enter += ["--user", "--preserve-credentials"] if os.geteuid() else []
-    for node, command in entries.items():
+    for node, command in shells.commands.items():
         yield f"  {node}: {shlex.join([*enter, *command])}"
 
 

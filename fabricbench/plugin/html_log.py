@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from pytest_html import plugin as pytest_html
 
+from fabricbench.model.results import Results
 from fabricbench.plugin.folder import TEST_LOG
 from fabricbench.report import page
-from fabricbench.results import Results
 
 
 class _Additions:

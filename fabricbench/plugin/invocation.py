@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 import pytest
 
-from fabricbench.suite_folder import PYTEST_ARGUMENTS
+from fabricbench.host.suite_folder import SUITE
+from fabricbench.plugin import find_suite, own_suite
 
 # These choose tests, or say where a run's output or work goes. Each takes a value.
 _NOT_REPEATED = (
@@ -15,9 +16,10 @@ _NOT_REPEATED = (
 
 
 def as_typed(config: pytest.Config) -> list[str]:
-    given, fixed = list(map(str, config.invocation_params.args)), PYTEST_ARGUMENTS
-    if given[: len(fixed)] == fixed:
-        return ["fabricbench", "run", *given[len(fixed) :]]
+    given = list(map(str, config.invocation_params.args))
+    for fixed in (find_suite.ARGUMENTS, own_suite.ARGUMENTS):
+        if given[: len(fixed)] == fixed:
+            return ["fabricbench", "run", *given[len(fixed) :]]
     return ["pytest", *given]
 
 
@@ -29,7 +31,12 @@ def with_sudo(config: pytest.Config) -> list[str]:
 def for_one_test(config: pytest.Config) -> list[str]:
     """The command to which a test's id is added."""
     kept = _without(_NOT_REPEATED, as_typed(config))
-    return [each for each in kept if each not in config.option.file_or_dir]
+    kept = [each for each in kept if each not in config.option.file_or_dir]
+    if config.rootpath in (SUITE, config.invocation_params.dir):
+        return kept
+    # An id starts at the root folder, where plain pytest would not look for it.
+    options = _without(["--rootdir"], kept[1 if kept[0] == "pytest" else 2 :])
+    return ["fabricbench", "run", f"--rootdir={config.rootpath}", *options]
 
 
 def _without(options: Collection[str], command: list[str]) -> list[str]:

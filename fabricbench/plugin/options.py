@@ -1,27 +1,37 @@
-"""The command line, and the plan that it amounts to."""
+"""The command line, and the plan that it amounts to.
 
-from collections.abc import Sequence
+PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pytest does.
+"""
 
 import pytest
 
-from fabricbench import option_values as values
-from fabricbench.baseline import load_baselines
+from fabricbench.claims.baseline import load_baselines
 from fabricbench.errors import BadInput
-from fabricbench.limits import load_limits
-from fabricbench.metrics import DIRECTIONS, GATE_PROBES, PROBE_NAMES
-from fabricbench.pace import PROFILES
-from fabricbench.plan import Plan
-from fabricbench.plugin.site_options import read_sites
-from fabricbench.suite_folder import DEFAULT_LIMITS
+from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.plan import PROFILES, Plan
+from fabricbench.model.workloads import DIRECTIONS, METRIC_CHOICES
+from fabricbench.plugin import option_values as values
+from fabricbench.plugin.suite_limits import own_suite
+from fabricbench.plugin.target_options import read_targets
+from fabricbench.registry.registry import Registry
 
 PLAN = pytest.StashKey[Plan]()
+REGISTRY = pytest.StashKey[Registry]()
+
+
+def plan_of(config: pytest.Config) -> Plan:
+    """What the run is asked to do. It is known from a suite's `pytest_configure` on."""
+    return config.stash[PLAN]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("fabricbench").addoption
     add("--streams", metavar="LIST", help="numbers of TCP streams, such as 1,2,4 (default: 1)")
     add("--offloads", metavar="LIST", help="on, off or on,off (default: on)")
-    add("--metrics", metavar="LIST", help=f"some of {','.join(PROBE_NAMES)}, or all")
+    add(
+        "--metrics", metavar="LIST", help=f"some of {','.join(METRIC_CHOICES)} and your own, or all"
+    )
     add("--directions", metavar="LIST", help="forward, reverse or all")
     add("--datapath", default="auto", help="OVS datapath: auto, kernel or userspace")
     add("--profile", default="quick", help="smoke, quick or published (default: quick)")
@@ -39,7 +49,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="compare with this site with kernel, ovs, vpp or tune replaced, or with self",
+        help="compare with this target with kernel, ovs, vpp or tune replaced, or with self",
     )
     add(
         "--baseline",
@@ -58,25 +68,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def read_plan(config: pytest.Config) -> Plan:
-    given = config.option
+    given, registry = config.option, config.stash[REGISTRY]
     if given.against and given.baseline:
         raise BadInput("--against and --baseline are two references: give one of them")
-    site, reference = read_sites(given)
+    target, reference = read_targets(given)
     overrides = None if given.limits is None else values.read_path("--limits", given.limits)
     baselines = [values.read_path("--baseline", text) for text in given.baseline]
-    probes: Sequence[str] = GATE_PROBES if given.against else ()
+    choices = [name for name, each in registry.workloads.items() if each.can_be_chosen]
+    workloads = [name for name in choices if given.against and registry.workloads[name].in_gate]
     if given.metrics is not None:
-        probes = values.read_choices("--metrics", given.metrics, PROBE_NAMES)
+        workloads = values.read_choices("--metrics", given.metrics, choices)
     directions = _or(given.directions, "all" if given.against or given.metrics else "forward")
     tolerance = given.tolerance
     return Plan(
-        site=site,
-        limits=load_limits(DEFAULT_LIMITS, overrides, site.regime),
-        probes=tuple(probes),
+        target=target,
+        limits=load_limits(
+            DEFAULT_LIMITS, overrides, target.regime, own_suite(config), registry.metrics
+        ),
+        workloads=tuple(workloads),
         directions=tuple(values.read_choices("--directions", directions, DIRECTIONS)),
         profile=values.read_choice("--profile", given.profile, PROFILES),
         reference=reference,
-        baselines=load_baselines(baselines, site),
+        baselines=load_baselines(baselines, target, registry.workloads),
         tolerance=None if tolerance is None else values.read_fraction("--tolerance", tolerance),
     )
 

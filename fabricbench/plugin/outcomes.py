@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from fabricbench.errors import FabricbenchError, Inconclusive, MissingPrerequisite, NeedsRoot
-from fabricbench.results import Outcome, Results
+from fabricbench.model.results import Outcome, Results
 
 NEEDS_ROOT = pytest.StashKey[bool]()
 _INCONCLUSIVE = "inconclusive"
@@ -31,7 +31,7 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
         yield
         # Building as part of the set-up makes a fabric that fails to build an error.
         if bench := getattr(item, "funcargs", {}).get("bench"):
-            bench.stand()
+            bench.build()
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)

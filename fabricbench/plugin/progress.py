@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import pytest
 
-from fabricbench import wording
+from fabricbench.model.results import Results, function_of
 from fabricbench.plugin.outcomes import describe
-from fabricbench.results import Results, function_of
+from fabricbench.report import wording
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 
@@ -40,7 +40,7 @@ class Progress:
         if self._shown and self._reporter.isatty() and not self._config.get_verbosity():
             capture: Any = self._config.pluginmanager.get_plugin("capturemanager")
             with capture.global_and_fixture_disabled() if capture else nullcontext():
-                self._reporter.write(f"\r{self._position()} instance {self._round}\r", flush=True)
+                self._reporter.write(f"\r{self._position()} round {self._round}\r", flush=True)
 
     def pytest_runtest_logstart(self) -> None:
         self._started, self._round = time.monotonic(), 0

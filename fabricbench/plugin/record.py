@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from fabricbench.ownership import give_to_user, write_atomically
+from fabricbench.host.ownership import give_to_user, write_atomically
+from fabricbench.model.results import Results
 from fabricbench.plugin import benchmark, html_log, invocation, outcomes
 from fabricbench.plugin.folder import LOGS, REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.report import markdown, page, terminal
-from fabricbench.results import Results
 
 
 class Record:

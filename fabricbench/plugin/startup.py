@@ -1,12 +1,12 @@
 """Read the plan, select the tests, and set up a run if any of them has a fabric."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator
 
 import pytest
 
 from fabricbench.errors import BadInput
+from fabricbench.host.facts import loaded_modules
 from fabricbench.plugin import axes, benchmark, fleet, hooks
 from fabricbench.plugin.folder import (
     LOGS,
@@ -15,29 +15,25 @@ from fabricbench.plugin.folder import (
     hand_over_other_plugins_files,
 )
 from fabricbench.plugin.hold import Hold
-from fabricbench.plugin.options import PLAN, read_plan
+from fabricbench.plugin.lifecycle import LIFECYCLE, Lifecycle, uses_bench
+from fabricbench.plugin.option_values import bad_input_is_usage
+from fabricbench.plugin.options import PLAN, REGISTRY, read_plan
 from fabricbench.plugin.record import Record
-from fabricbench.plugin.run import RUN, Run, uses_bench
-from fabricbench.site_facts import loaded_modules
+from fabricbench.registry import bundled
+from fabricbench.registry.registry import Registry
+from fabricbench.sampling.run import Run
 
 _MODULES = pytest.StashKey[set[str]]()
+_REGISTERED = pytest.StashKey[list[object]]()
 _FOLDER = pytest.StashKey[FolderChoice]()
 _MARKERS = (
     "change: compares a fabric with a reference; runs only under --against or --baseline",
-    "floor: asserts an absolute rate; left out where the site has no floors",
+    "floor: asserts an absolute rate; left out where the target has no floors",
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "metrics(*names): what these tests measure, unless --metrics says otherwise",
     "full_length(seconds, size, instances): how long peaks run under --profile=published",
     "applies(condition, unless): left out, for that reason, unless condition(plan, parameters)",
 )
-
-
-@contextmanager
-def bad_input_is_usage() -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        raise pytest.UsageError(" ".join(str(error).splitlines())) from None
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -53,10 +49,11 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     config.stash[_MODULES] = loaded_modules()  # looking for the kernel datapath may load one
     with bad_input_is_usage():
+        config.stash[REGISTRY] = _registry(config)
         config.stash[PLAN] = read_plan(config)
         axes.stream_counts(config)
         axes.offload_states(config)
-        if config.option.hold and (config.stash[PLAN].site.kernel or fleet.is_spread(config)):
+        if config.option.hold and (config.stash[PLAN].target.kernel or fleet.is_spread(config)):
             raise BadInput("--hold needs a fabric on this kernel: leave out --kernel, -n and --tx")
         if not fleet.is_worker(config):
             config.stash[_FOLDER] = choose_folder(config.option.results)
@@ -70,6 +67,7 @@ def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     yield  # after -k and -m
+    _refuse_late_registration(config)
     plan = config.stash[PLAN]
     # pytest makes a skip of a test with no parameters, such as a ratio of chains at one bridge.
     items[:] = [item for item in items if not (uses_bench(item) and axes.has_no_case(item))]
@@ -96,13 +94,33 @@ def pytest_collection_modifyitems(
             _begin(config, list(filter(uses_bench, items)), notes)
 
 
+def _registry(config: pytest.Config) -> Registry:
+    """The bundled drivers make what a suite's own build on, so they come first."""
+    registry, hook = Registry(), config.hook.pytest_fabricbench_register
+    bundled.pytest_fabricbench_register(registry)
+    hook(registry=registry)
+    config.stash[_REGISTERED] = [each.plugin for each in hook.get_hookimpls()]
+    return registry
+
+
+def _refuse_late_registration(config: pytest.Config) -> None:
+    """A metric that came too late for the plan would be left out of the gate without a word."""
+    for each in config.hook.pytest_fabricbench_register.get_hookimpls():
+        if each.plugin not in config.stash[_REGISTERED]:
+            raise pytest.UsageError(
+                f"{each.plugin_name} has pytest_fabricbench_register, but pytest found it after "
+                "the options were read: name its folder, or move the hook to the top conftest.py"
+            )
+
+
 def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) -> None:
     folder = fleet.worker_logs(config) if fleet.is_worker(config) else config.stash[_FOLDER].claim()
-    run = config.stash[RUN] = Run(config, items, folder / LOGS, config.stash[_MODULES])
-    run.lab.results.notes += notes
+    run = Run(config.stash[PLAN], folder / LOGS, len(items), config.stash[REGISTRY])
+    lifecycle = config.stash[LIFECYCLE] = Lifecycle(config, items, run, config.stash[_MODULES])
+    run.results.notes += notes
     if fleet.is_worker(config):
-        config.pluginmanager.register(fleet.Worker(run.lab.results))
+        config.pluginmanager.register(fleet.Worker(run.results))
     else:
-        Record(config, folder, run.lab.results)
+        Record(config, folder, run.results)
     if config.option.hold:
-        config.pluginmanager.register(Hold(run.progress))
+        config.pluginmanager.register(Hold(lifecycle.progress))

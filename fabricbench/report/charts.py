@@ -7,15 +7,14 @@ from functools import lru_cache
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from fabricbench import wording
-from fabricbench.report import content, tables
+from fabricbench.model.results import Chart, Check, Results, function_of
+from fabricbench.report import content, tables, wording
 from fabricbench.report.plotting import STYLES, canvas, legend
-from fabricbench.results import Chart, Check, Results, function_of
 
 _MOST_CHANGES = 24
-_PEAKS = "Bars span the lowest to the highest instance."
+_PEAKS = "Bars span the lowest to the highest build."
 _RATIOS = "Below 1 is slower. Bars are the intervals that decided."
-_SWEEP = "Bands span the lowest to the highest instance. Hollow points: the sender fell short."
+_SWEEP = "Bands span the lowest to the highest build. Hollow points: the sender fell short."
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
             panels[panel, f"{check.metric}, {check.unit}", _PEAKS].append(point)
         elif behind and (count := behind[0].counts.get(chart.count or "")) is not None:
             axis = str(chart.count).replace("_us", ", µs")
-            panels[panel, axis, "Means of the instances."].append(
+            panels[panel, axis, "Means of the builds."].append(
                 _Point(x, series, count, count, count)
             )
     for (panel, axis, key), points in panels.items():

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from fabricbench.results import REFERENCE, SUBJECT, Check, Outcome, Results
+from fabricbench.model.results import REFERENCE, SUBJECT, Check, Outcome, Results
 
 _INSTRUCTION_CLOCK = (
     "The instruction clock counts instructions on one emulated CPU. It sees no cache misses, "
@@ -32,8 +32,8 @@ def headline(results: Results) -> str:
     return f"{word}: {counts or 'no test finished'}"
 
 
-def sites(results: Results) -> dict[str, dict[str, str]]:
-    """Every site's facts; in a fleet, those of every machine."""
+def targets(results: Results) -> dict[str, dict[str, str]]:
+    """Every target's facts; in a fleet, those of every machine."""
     if len(results.machines) < 2:
         return results.environment
     return {
@@ -43,9 +43,9 @@ def sites(results: Results) -> dict[str, dict[str, str]]:
     }
 
 
-def site_lines(results: Results) -> list[str]:
+def target_lines(results: Results) -> list[str]:
     lines = []
-    for name, facts in sites(results).items():
+    for name, facts in targets(results).items():
         parts = [f"{facts[key]} {key}" for key in ("datapath", "clock") if key in facts]
         parts += [f"{key} {facts[key]}" for key in _NAMED if key in facts]
         lines.append(
@@ -64,7 +64,7 @@ def compared(results: Results) -> str:
         for key, ours in results.environment.get(SUBJECT, {}).items()
         if reference.get(key, ours) != ours
     ]
-    return f"Compared: {'; '.join(differing) or 'two sites that report the same versions'}."
+    return f"Compared: {'; '.join(differing) or 'two targets that report the same versions'}."
 
 
 def notes(results: Results) -> list[str]:
@@ -91,7 +91,7 @@ def troubles(results: Results) -> list[Trouble]:
 
 
 def changes(checks: list[Check]) -> list[Check]:
-    """The comparisons with another site or with stored runs, worst first."""
+    """The comparisons with another target or with stored runs, worst first."""
     found = (check for check in checks if check.kind in ("against", "baseline"))
     return sorted(found, key=lambda each: (_WORST_FIRST[each.verdict], each.value))
 

@@ -5,15 +5,15 @@ import textwrap
 
 from tabulate import tabulate
 
+from fabricbench.model.results import Results
 from fabricbench.report import content, tables
-from fabricbench.results import Results
 
 _MOST_TROUBLES = 10
 
 
 def render(results: Results) -> str:
     blocks = [f"## fabricbench {_text(content.headline(results))}"]
-    facts = [content.compared(results), *content.site_lines(results), *content.notes(results)]
+    facts = [content.compared(results), *content.target_lines(results), *content.notes(results)]
     facts += content.remarks(results)
     blocks.append("\n".join(f"- {_text(line)}" for line in facts))
     for table in tables.of_checks(results):

@@ -6,9 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fabricbench import wording
-from fabricbench.report import content, tables
-from fabricbench.results import Results
+from fabricbench.model.results import Results
+from fabricbench.report import content, tables, wording
 
 _MOST_ON_FIRST_SCREEN = 4
 _TEMPLATES = Environment(
@@ -33,8 +32,8 @@ def render_fragment(results: Results) -> str:
 def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
     from fabricbench.report import trend  # half a second that only a finished run should pay
 
-    sites, worst = content.sites(results), content.worst(results)
-    keys = dict.fromkeys(key for facts in sites.values() for key in facts)
+    targets, worst = content.targets(results), content.worst(results)
+    keys = dict.fromkeys(key for facts in targets.values() for key in facts)
     runs = [*earlier, results] if earlier else []
     experiments = dict.fromkeys(ending.experiment for ending in results.tests)
     return _TEMPLATES.get_template(template).render(
@@ -48,8 +47,8 @@ def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
         runs=runs,
         trends=list(trend.draw_all(runs)),
         experiments={name: _section(results, name) for name in experiments},
-        sites=list(sites),
-        environment={key: [facts.get(key, "") for facts in sites.values()] for key in keys},
+        targets=list(targets),
+        environment={key: [facts.get(key, "") for facts in targets.values()] for key in keys},
     )
 
 

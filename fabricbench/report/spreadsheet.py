@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Sequence
 
+from fabricbench.model.results import Results
 from fabricbench.report.tables import deviation
-from fabricbench.results import Results
 
 _FIELDS = (
     *("machine", "site", "test", "fabric", "metric", "form", "direction", "streams", "offered"),

@@ -4,10 +4,9 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fabricbench import wording
-from fabricbench.metrics import SENDER_BOUND
-from fabricbench.report import content
-from fabricbench.results import Check, Measurement, Results
+from fabricbench.model.results import Check, Measurement, Results
+from fabricbench.model.workloads import SENDER_BOUND
+from fabricbench.report import content, wording
 
 _JUDGED = ("Interval", "Limit", "Verdict")
 
@@ -150,7 +149,7 @@ def _spreads(results: Results) -> Table:
         for each in results.measurements
         if not each.offered
     }
-    columns = ("Fabric", "Traffic", "Form", "Mean (s.d.)", "Instances", "Site", "Machine")
+    columns = ("Fabric", "Traffic", "Form", "Mean (s.d.)", "Builds", "Target", "Machine")
     return Table("Measurements", columns, list(rows.values()))
 
 

@@ -2,8 +2,8 @@
 
 from tabulate import tabulate
 
+from fabricbench.model.results import Results
 from fabricbench.report import content, tables
-from fabricbench.results import Results
 
 
 def render(results: Results) -> list[str]:
@@ -17,7 +17,7 @@ def render(results: Results) -> list[str]:
     return [
         *lines,
         *content.remarks(results),
-        *content.site_lines(results),
+        *content.target_lines(results),
         *content.notes(results),
         content.headline(results),
     ]

@@ -4,13 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from fabricbench import wording
+from fabricbench.model.results import SUBJECT, Measurement, Results
+from fabricbench.report import wording
 from fabricbench.report.charts import Picture
 from fabricbench.report.plotting import STYLES, canvas
-from fabricbench.results import SUBJECT, Measurement, Results
 
 _COLUMNS = 2
-_KEY = "Runs are numbered as in the table. Bars span the lowest to the highest instance."
+_KEY = "Runs are numbered as in the table. Bars span the lowest to the highest build."
 
 
 def draw_all(runs: Sequence[Results]) -> Iterator[Picture]:

@@ -1,7 +1,7 @@
 """A fabric as frozen data. It is validated, drawn and hashed without root, and builds nothing."""
 
+from fabricbench.topology.base import FIRST_PORT, HOST, Link, Node, Port
 from fabricbench.topology.parts import (
-    HOST,
     ArpEntry,
     Bridge,
     Bystander,
@@ -10,13 +10,10 @@ from fabricbench.topology.parts import (
     DockerLink,
     InternalPort,
     IpRoute,
-    Link,
     LinuxBridge,
     Namespace,
-    Node,
     OvsBridge,
     Patch,
-    Port,
     Ruleset,
     Tap,
     TrafficPath,
@@ -29,6 +26,7 @@ from fabricbench.topology.parts import (
 from fabricbench.topology.whole import Topology
 
 __all__ = [
+    "FIRST_PORT",
     "HOST",
     "ArpEntry",
     "Bridge",

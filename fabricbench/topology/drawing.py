@@ -4,26 +4,9 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from itertools import pairwise
 
-from fabricbench.topology import parts
-from fabricbench.topology.parts import HOST
+from fabricbench.topology.base import HOST
+from fabricbench.topology.parts import Namespace
 from fabricbench.topology.whole import Topology
-
-_KINDS = {
-    parts.Namespace: "namespace",
-    parts.Container: "container",
-    parts.VirtualMachine: "VM",
-    parts.Vpp: "VPP",
-    parts.LinuxBridge: "Linux bridge",
-    parts.OvsBridge: "OVS bridge",
-    parts.DockerBridge: "Docker bridge",
-    parts.Veth: "veth",
-    parts.Patch: "patch",
-    parts.InternalPort: "internal port",
-    parts.Vxlan: "VXLAN",
-    parts.DockerLink: "veth",
-    parts.Tap: "tap",
-    parts.VhostUser: "vhost-user",
-}
 
 
 @dataclass(frozen=True)
@@ -47,7 +30,8 @@ class Drawing:
 def draw(topology: Topology) -> Drawing:
     paths = {name: hops(topology, name) for name in topology.directions(["forward"])}
     crossed = {hop.node for each in paths.values() for hop in each}
-    others = Counter(_kind(node) for node in topology.nodes if node.name not in crossed)
+    off_path = (node for node in topology.nodes if node.name not in crossed)
+    others = Counter(node.drawn_as(topology.by_name) for node in off_path)
     return Drawing(topology.name, paths, dict(others))
 
 
@@ -76,21 +60,17 @@ def _steps(topology: Topology) -> dict[str, list[Hop]]:
         steps[far].append(_hop(topology, near, link, ends[::-1]))
 
     for link in topology.links:
-        is_virtualport = isinstance(link, parts.Tap) and topology.is_a(link.b.node, parts.OvsBridge)
-        kind = "virtualport" if is_virtualport else _KINDS[type(link)]
+        kind = link.drawn_as(topology.by_name)
         join(link.a.node, link.b.node, kind, link.a.interface, link.b.interface)
-    for bridge in topology.every(parts.Bridge):
-        if bridge.address:
-            join(bridge.namespace, bridge.name, "own port", bridge.name)
-    for container in topology.every(parts.Container):
-        if container.shares_host:
-            join(HOST, container.name, "same namespace")
+    for name, port in topology.own_ports.items():
+        if port.address:
+            join(port.node, name, "own port", port.interface)
+    for node in topology.nodes:
+        if node.reached_as:
+            join(node.reached_as, node.name, "same namespace")
     return steps
 
 
 def _hop(topology: Topology, node: str, link: str = "", interfaces: tuple[str, ...] = ()) -> Hop:
-    return Hop(node, _kind(topology.by_name.get(node, parts.Namespace(HOST))), link, interfaces)
-
-
-def _kind(node: parts.Node) -> str:
-    return "router" if isinstance(node, parts.Namespace) and node.forwards else _KINDS[type(node)]
+    kind = topology.by_name.get(node, Namespace(HOST)).drawn_as(topology.by_name)
+    return Hop(node, kind, link, interfaces)

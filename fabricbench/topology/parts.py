@@ -1,15 +1,10 @@
-"""What a topology is made of."""
+"""The bundled kinds of node and link, and what else a topology is made of."""
 
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-HOST = "host"
-"""The sandbox's own network namespace, where bridges live unless they name another."""
-
-
-@dataclass(frozen=True)
-class Node:
-    name: str
+from fabricbench.topology.base import HOST, Link, Node, Port
 
 
 @dataclass(frozen=True)
@@ -17,6 +12,11 @@ class Namespace(Node):
     """A network namespace. One that `forwards` is a router."""
 
     forwards: bool = False
+
+    label = "namespace"
+
+    def drawn_as(self, nodes: Mapping[str, Node]) -> str:
+        return "router" if self.forwards else self.label
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,26 @@ class Container(Node):
     published_ports: int = 0
     """So many of the probes' ports are published on the host, for TCP and UDP."""
 
+    label = "container"
+    is_slow_to_start = keeps_host_namespace = True
+    answer_seconds = 10
+
+    @property
+    def resident(self) -> Hashable:
+        return "Docker engine"
+
+    @property
+    def network_namespace(self) -> str:
+        return self.reached_as or self.name
+
+    @property
+    def reached_as(self) -> str | None:
+        return HOST if self.shares_host else None
+
+    @property
+    def open_ports(self) -> int | None:
+        return self.published_ports or None
+
 
 @dataclass(frozen=True)
 class VirtualMachine(Node):
@@ -34,10 +54,35 @@ class VirtualMachine(Node):
 
     has_tools: bool = True
 
+    label = "VM"
+    is_slow_to_start = has_own_kernel = True
+    boot_seconds, answer_seconds = 120, 30
+
+    @property
+    def resident(self) -> Hashable:
+        return self
+
+    def spins(self, is_endpoint: bool) -> bool:
+        return is_endpoint
+
+    def problems(self, links: Sequence[Link]) -> Iterator[str]:
+        if len(links) != 1 or not isinstance(links[0], NICS) or links[0].a.node != self.name:
+            yield f"VM {self.name} needs one Tap or VhostUser, and no other link"
+
 
 @dataclass(frozen=True)
 class Vpp(Node):
     """A VPP in the host namespace, which routes between its ports."""
+
+    label = "VPP"
+    addresses_its_ports = True
+
+    @property
+    def network_namespace(self) -> str:
+        return HOST
+
+    def spins(self, is_endpoint: bool) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -47,10 +92,20 @@ class Bridge(Node):
     address: str | None = None
     namespace: str = HOST
 
+    is_switch = True
+
+    @property
+    def network_namespace(self) -> str:
+        return self.namespace
+
+    @property
+    def own_port(self) -> Port:
+        return Port(self.namespace, self.name, self.address)
+
 
 @dataclass(frozen=True)
 class LinuxBridge(Bridge):
-    pass
+    label = "Linux bridge"
 
 
 @dataclass(frozen=True)
@@ -60,6 +115,8 @@ class OvsBridge(Bridge):
     flows: str = ""
     """In the language of `ovs-ofctl add-flows`. With none, it is a learning switch."""
 
+    label = "OVS bridge"
+
 
 @dataclass(frozen=True)
 class DockerBridge(Bridge):
@@ -68,39 +125,39 @@ class DockerBridge(Bridge):
     name: str = "docker0"
     address: str | None = "10.88.0.1/24"
 
-
-@dataclass(frozen=True)
-class Port:
-    """One end of a link: an interface of a node, with an address such as `10.0.0.1/24`."""
-
-    node: str
-    interface: str = "eth0"
-    address: str | None = None
-    mac: str | None = None
-    mtu: int | None = None
-    vlan: int | None = None
-    """Makes a port of an OVS bridge an access port."""
-
-
-@dataclass(frozen=True)
-class Link:
-    a: Port
-    b: Port
+    label = "Docker bridge"
 
 
 @dataclass(frozen=True)
 class Veth(Link):
     """A veth pair. An end on a bridge becomes one of its ports, and on VPP a host-interface."""
 
+    label = "veth"
+
 
 @dataclass(frozen=True)
 class Patch(Link):
     """A pair of patch ports between two OVS bridges."""
 
+    label = "patch"
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        return self.must_join(nodes, OvsBridge, OvsBridge, "two OVS bridges")
+
 
 @dataclass(frozen=True)
 class InternalPort(Link):
     """An internal port of the OVS bridge at `a`, moved to `b`. Both ends have the same name."""
+
+    label = "internal port"
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        is_on_ovs = isinstance(nodes.get(self.a.node), OvsBridge)
+        if not is_on_ovs or self.a.interface != self.b.interface:
+            yield f"internal port {self.a.interface} needs an OVS bridge and a single name"
+
+    def interfaces(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
+        return list(dict.fromkeys(super().interfaces(namespace_of)))  # it need not move
 
 
 @dataclass(frozen=True)
@@ -110,20 +167,51 @@ class Vxlan(Link):
     a_underlay: str
     b_underlay: str
 
+    label = "VXLAN"
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        return self.must_join(nodes, OvsBridge, OvsBridge, "two OVS bridges")
+
 
 @dataclass(frozen=True)
 class DockerLink(Link):
     """The veth pair that Docker makes, and addresses, for the container at `a`."""
+
+    label = "veth"
+
+    @property
+    def leased_ports(self) -> tuple[Port, ...]:
+        return (self.a,)
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        return self.must_join(nodes, Container, DockerBridge, "a container to Docker's bridge")
 
 
 @dataclass(frozen=True)
 class Tap(Link):
     """The NIC of the VM at `a`, as a tap on a bridge. To OVS, libvirt adds it as a virtualport."""
 
+    label = "tap"
+
+    def drawn_as(self, nodes: Mapping[str, Node]) -> str:
+        return "virtualport" if isinstance(nodes[self.b.node], OvsBridge) else self.label
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        return self.must_join(nodes, VirtualMachine, Bridge, "a VM to a bridge")
+
 
 @dataclass(frozen=True)
 class VhostUser(Link):
     """The NIC of the VM at `a`, served by the VPP at `b` through shared memory."""
+
+    label = "vhost-user"
+
+    @property
+    def resident(self) -> Hashable:
+        return "VMs that share their memory"
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        return self.must_join(nodes, VirtualMachine, Vpp, "a VM to VPP")
 
 
 NICS = (Tap, VhostUser)

@@ -8,9 +8,9 @@ import tomllib
 import pytest
 
 from fabricbench.api import load_results
-from fabricbench.limits import load_limits
+from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.limits_reader import load_limits
 from fabricbench.report import markdown, page, spreadsheet
-from fabricbench.suite_folder import DEFAULT_LIMITS
 from selftests.released import RELEASED, surface_now, surface_then, unpack_bundled_suite
 
 RUNS = [RELEASED / "runs" / name for name in ("floors", "against", "baseline")]

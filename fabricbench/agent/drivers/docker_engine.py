@@ -1,0 +1,77 @@
+"""A private Docker engine. All that it writes lies in the sandbox's memory."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from fabricbench.agent import shield
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.process import Process
+from fabricbench.agent.program import Task, holds_within
+from fabricbench.errors import FabricError
+from fabricbench.host import cgroups, linux
+from fabricbench.host.programs import require
+from fabricbench.model.images import SCRATCH, ContainerImage
+from fabricbench.topology import DockerBridge
+
+SOCKET = Path("/run/docker.sock")
+IMAGE = "fabricbench"
+_ROOT = SCRATCH / "docker"
+_SETTINGS = {
+    "data-root": str(_ROOT / "data"),
+    "exec-root": str(_ROOT / "exec"),
+    "hosts": [f"unix://{SOCKET}"],
+    "group": "root",
+    "bip": DockerBridge.address,
+    "storage-driver": "vfs",  # needs nothing of the kernel, and the image is small
+    "exec-opts": ["native.cgroupdriver=cgroupfs"],  # the machine's systemd is out of reach
+    "userland-proxy": True,
+    "log-level": "warn",
+}
+
+
+class Engine:
+    def __init__(self, fabric: LiveFabric) -> None:
+        import docker
+
+        self.timeout = 3 * fabric.timeout
+        image = fabric.prepared(ContainerImage)
+        _ROOT.mkdir()
+        (_ROOT / "daemon.json").write_text(json.dumps(_SETTINGS))
+        self.daemon = Process(
+            [require("dockerd"), "--config-file", _ROOT / "daemon.json"],
+            before_exec=partial(_confine, image.cgroup),
+        )
+        if not holds_within(self.timeout, SOCKET.exists, self.daemon):
+            raise FabricError(self.daemon.report("did not open its socket"))
+        with self.errors_as_ours("start"):
+            self.client = docker.APIClient(f"unix://{SOCKET}", "auto", timeout=self.timeout)
+            self.version = str(self.client.version()["Version"])
+            self.cgroup_version = str(self.client.info().get("CgroupVersion", 1))
+            self.client.import_image_from_file(str(image.archive), IMAGE)
+
+    @contextmanager
+    def errors_as_ours(self, doing: str) -> Iterator[None]:
+        from docker.errors import DockerException
+
+        try:
+            yield
+        except (DockerException, OSError) as error:
+            self.daemon.ended_within(1)  # if it is going down, its last words say why
+            raise FabricError(self.daemon.report(f"could not {doing}: {error}")) from None
+
+    def proxies(self) -> list[Task]:
+        """The userland proxies of the published ports."""
+        tasks = [Task(int(each.name)) for each in Path("/proc").glob("[0-9]*")]
+        return [task for task in tasks if task.name() == "docker-proxy" and task.is_alive()]
+
+
+def _confine(cgroup: str) -> None:
+    linux.unshare(linux.NEW_MOUNT)
+    cgroups.enter(cgroup)
+    shield.catch_writes("/etc")
+    if Path("/opt").is_dir():
+        shield.catch_writes("/opt")
+    shield.freeze_machine_settings()  # it would raise the kernel's key quota

@@ -1,0 +1,148 @@
+"""OVS bridges and their ports, on a private Open vSwitch in each namespace that has any."""
+
+import re
+from collections.abc import Iterator
+
+from fabricbench.agent.driver import Driver
+from fabricbench.agent.drivers.ovs_client import BridgeRow, PortRow
+from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.errors import MissingPrerequisite
+from fabricbench.host.facts import has_kernel_datapath, require_tun
+from fabricbench.topology import InternalPort, Link, OvsBridge, Patch, Port, Tap, Vxlan
+
+_MANY_LINKS = 100
+
+
+class OvsDriver(Driver):
+    def __init__(self, fabric: LiveFabric) -> None:
+        super().__init__(fabric)
+        self._userspace = fabric.target.datapath == "userspace"
+        self._bridges = self.topology.every(OvsBridge)
+        self._switches: dict[str, OpenVSwitch] = {}
+
+    def create_nodes(self) -> None:
+        """The daemons start up while the links are made, unless those are many: ovs-vswitchd
+        lists all of its namespace's devices each time that one appears."""
+        if len(self.topology.links) < _MANY_LINKS:
+            self._start_switches()
+
+    def attach(self) -> None:
+        self._start_switches()
+        for namespace, switch in self._switches.items():
+            self._add_bridges(switch, [b for b in self._bridges if b.namespace == namespace])
+        for bridge in self._bridges:
+            if bridge.flows:
+                self._switches[bridge.namespace].add_flows(bridge.name, bridge.flows)
+        for internal in self.topology.every(InternalPort):
+            here, there = (self.fabric.namespace_of(port) for port in (internal.a, internal.b))
+            if here is not there:
+                index = here.index(internal.a.interface)
+                here.netlink.link("set", index=index, net_ns_fd=there.descriptor)
+
+    def configure(self) -> None:
+        for internal in self.topology.every(InternalPort):
+            self.fabric.bring_up(internal.b)
+        self.fabric.bring_up_own_ports(self._bridges)
+
+    def start(self) -> None:
+        """The userspace datapath drops a tunnel's packets until it has overheard the peer's ARP."""
+        for tunnel in self.topology.every(Vxlan) if self._userspace else ():
+            for port, peer in ((tunnel.a, tunnel.b_underlay), (tunnel.b, tunnel.a_underlay)):
+                ping = self.fabric.namespace_of(port).spawn(["ping", "-c1", "-i0.2", "-w600", peer])
+                ping.finish(self.fabric.timeout)
+
+    def dismantle(self) -> None:
+        for switch in self._switches.values():
+            switch.remove()
+
+    def versions(self) -> dict[str, str]:
+        return {"ovs": self._ask_all("version")[0].splitlines()[0].split()[-1]}
+
+    def settings(self) -> dict[str, str]:
+        found = {}
+        for bridge in self._bridges:
+            flows = self._switches[bridge.namespace].flows(bridge.name)
+            actions = sorted({flow.partition("actions=")[2] for flow in flows})
+            found[f"{bridge.name} flows"] = str(len(flows))
+            found[f"{bridge.name} flow actions"] = "; ".join(actions)[:200]
+        found["OVS ports"] = str("".join(self._ask_all("dpctl/show")).count("  port "))
+        return found
+
+    def counters(self) -> dict[str, float]:
+        # Unlike the datapath's misses, this also counts packets of slow-path flows.
+        upcalls = self._ask_all("coverage/read-counter", "xlate_actions")
+        lost = re.findall(r"lost:(\d+)", "".join(self._ask_all("dpctl/show")))
+        return {"upcalls": sum(map(int, upcalls)), "lost_upcalls": sum(map(int, lost))}
+
+    def inventory(self, namespace: str) -> dict[str, int]:
+        if not (switch := self._switches.get(namespace)):
+            return {}
+        bridges = [bridge.name for bridge in self._bridges if bridge.namespace == namespace]
+        ports = re.findall(r"^ {4}\S+ \d+/", switch.ask("dpif/show"), re.MULTILINE)
+        return {"flows": sum(len(switch.flows(each)) for each in bridges), "ports": len(ports)}
+
+    def _start_switches(self) -> None:
+        for namespace in dict.fromkeys(bridge.namespace for bridge in self._bridges):
+            if namespace not in self._switches:
+                self._require_datapath()
+                self._switches[namespace] = OpenVSwitch(self.fabric, namespace)
+
+    def _ask_all(self, *command: str) -> list[str]:
+        return [switch.ask(*command) for switch in self._switches.values()]
+
+    def _require_datapath(self) -> None:
+        if self._userspace:
+            require_tun()
+        elif not has_kernel_datapath():
+            raise MissingPrerequisite(
+                "this kernel has no openvswitch module: install it, boot one that has "
+                "with --kernel, or use --datapath=userspace"
+            )
+
+    def _add_bridges(self, switch: OpenVSwitch, bridges: list[OvsBridge]) -> None:
+        """The userspace datapath polls ports in an order that depends on when each was added.
+
+        Whether it comes to the sender's or the receiver's first is worth 20% of a quiet flow.
+        Adding the endpoints' last, one by one, gives the same order in fabrics that are compared.
+        """
+        rows = {b.name: BridgeRow(b.name, bool(b.flows), self._mtu_of(b)) for b in bridges}
+        last = []
+        for port, peer, row in self._ports():
+            if port.node not in rows:
+                continue
+            if self._userspace and peer.node in self.topology.endpoints:
+                last.append((port.node, row))
+            else:
+                rows[port.node].ports.append(row)
+        # Without it, the userspace datapath forwards offloaded segments with no checksum.
+        tso = self._userspace and self.topology.offloads
+        with switch.database() as database:
+            database.add_bridges(
+                list(rows.values()),
+                datapath_type="netdev" if self._userspace else "system",
+                other_config={"userspace-tso-enable": "true"} if tso else {},
+            )
+            for bridge, row in last:
+                database.add_port(bridge, row)
+
+    def _mtu_of(self, bridge: OvsBridge) -> int | None:
+        """Left to itself, a bridge's own port does not rise to the MTU of the others."""
+        stated = [port.mtu for port in self.topology.ports if port.node == bridge.name and port.mtu]
+        return min(stated, default=None)
+
+    def _ports(self) -> Iterator[tuple[Port, Port, PortRow]]:
+        """Each end of a link, the other end, and its row. libvirt adds the taps."""
+        for link in self.topology.links:
+            if not isinstance(link, Tap):
+                yield link.a, link.b, _row(link, link.a, link.b)
+                yield link.b, link.a, _row(link, link.b, link.a)
+
+
+def _row(link: Link, port: Port, peer: Port) -> PortRow:
+    if isinstance(link, Patch):
+        return PortRow(port.interface, "patch", {"peer": peer.interface}, port.vlan)
+    if isinstance(link, Vxlan):
+        remote = link.b_underlay if port is link.a else link.a_underlay
+        return PortRow(port.interface, "vxlan", {"remote_ip": remote, "key": "flow"})
+    return PortRow(port.interface, "internal" * isinstance(link, InternalPort), vlan=port.vlan)

@@ -1,0 +1,69 @@
+"""The two daemons of one private Open vSwitch."""
+
+import shutil
+import socket
+from pathlib import Path
+
+from fabricbench.agent.drivers.ovs_client import Database, control
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.process import Process
+from fabricbench.agent.program import holds_within
+from fabricbench.errors import FabricError
+from fabricbench.host.programs import find_ovs
+from fabricbench.topology import HOST
+
+
+class OpenVSwitch:
+    def __init__(self, fabric: LiveFabric, namespace: str) -> None:
+        self.namespace = fabric.namespaces[namespace]
+        self._timeout = fabric.timeout
+        self._ovs = find_ovs(fabric.target.ovs)
+        self._run = Path("/run/openvswitch" + ("" if namespace == HOST else f"-{namespace}"))
+        self._socket = self._run / "db.sock"
+        self._run.mkdir()
+        folders = dict.fromkeys(("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR"), str(self._run))
+        self._environment = self._ovs.environment | folders
+        fabric.environments[namespace] |= self._environment
+        database = self._run / "conf.db"
+        self._spawn(self._ovs.tool, "create", database, self._ovs.schema).finish(self._timeout)
+        server = self._start(self._ovs.server, database, f"--remote=punix:{self._socket}")
+        fabric.daemons.append(server)
+        if not holds_within(self._timeout, self._database_accepts, server):
+            raise FabricError(server.report("did not open its socket"))
+        self._switch = self._start(self._ovs.switch, f"unix:{self._socket}")
+        fabric.daemons.append(self._switch)
+        fabric.switches.append(self._switch.task)
+
+    def database(self) -> Database:
+        return Database(self._socket, self._ovs.schema, self._timeout, self._switch)
+
+    def add_flows(self, bridge: str, flows: str) -> None:
+        """As one bundle. The bindings speak no OpenFlow."""
+        source = self._run / f"{bridge}.flows"
+        source.write_text(flows)
+        self._spawn("ovs-ofctl", "--bundle", "add-flows", bridge, source).finish(self._timeout)
+
+    def ask(self, command: str, *arguments: str) -> str:
+        path = self._run / f"ovs-vswitchd.{self._switch.pid}.ctl"
+        return control(path, [command, *arguments], self._timeout, self._switch)
+
+    def flows(self, bridge: str) -> list[str]:
+        listing = self.ask("bridge/dump-flows", bridge).splitlines()
+        return [flow for flow in listing if not flow.startswith("table_id=254")]  # internal
+
+    def remove(self) -> None:
+        """With its datapath, whose devices would outlast the daemon."""
+        self.ask("exit", "--cleanup")
+        self._switch.finish(self._timeout)
+        shutil.rmtree(self._run)
+
+    def _spawn(self, *argv: str | Path) -> Process:
+        return self.namespace.spawn(argv, self._environment)
+
+    def _start(self, *argv: str | Path) -> Process:
+        return self._spawn(*argv, "--pidfile", "-vsyslog:off", "-vconsole:info")
+
+    def _database_accepts(self) -> bool:
+        """ovs-vswitchd waits a second before it tries again, so it must not come too early."""
+        with socket.socket(socket.AF_UNIX) as client:
+            return client.connect_ex(str(self._socket)) == 0

@@ -1,0 +1,1 @@
+"""The bundled probes: one for each workload."""

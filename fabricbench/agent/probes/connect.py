@@ -1,0 +1,31 @@
+"""New TCP connections a second, one after another, by iperf 2."""
+
+from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.host.programs import require
+from fabricbench.model.workloads import LONGEST_FLOW_SECONDS, Reading
+
+_MOST_CONNECTIONS = 10_000_000
+_NO_REPORTS = ["-x", "CDMSV"]
+
+
+class ConnectProbe(FlowProbe):
+    item = "connection"
+    warm_after = 20
+    burst = 1
+
+    def launch(self) -> None:
+        iperf, address = [require("iperf"), *_NO_REPORTS], self.route.receiver.address
+        server, port = self.route.serve(
+            lambda port: [*iperf, "-s", "-B", address, "-p", str(port), "--connect-only"]
+        )
+        client = [*iperf, "-c", self.route.destination, "-p", str(port)]
+        client.append(f"--connect-only={_MOST_CONNECTIONS}")
+        self.receivers = [server]
+        self.senders = [self.route.sender.place.spawn([*client, "-t", str(LONGEST_FLOW_SECONDS)])]
+
+    def progress(self) -> dict[str, float]:
+        """Handshakes that the receiver has completed; iperf would count failed ones too."""
+        return {"done": self.route.receiver.place.protocol_counters()["Tcp:PassiveOpens"]}
+
+    def summarize(self, totals: dict[str, float]) -> Reading:
+        return Reading({"connect": totals["done"] / totals["seconds"] / 1e3})

@@ -1,0 +1,27 @@
+"""The check before every measurement: a ping, a full-size packet and a TCP exchange."""
+
+from fabricbench.agent.probes import iperf3
+from fabricbench.agent.probes.ping import parse_ping
+from fabricbench.agent.probes.route import Route
+from fabricbench.host.programs import require
+
+_IP_AND_ICMP_HEADERS = 28
+
+
+def check(route: Route) -> None:
+    if not _answers(route, 56):
+        raise route.dead("ping gets no reply")
+    mtu = route.sender.place.mtu(route.sender.interface)
+    if not _answers(route, min(mtu, 65535) - _IP_AND_ICMP_HEADERS):
+        raise route.dead(f"small packets pass, but those of the full MTU, {mtu} bytes, vanish")
+    # Far more than the window, so that most of it has arrived when the sender is done.
+    iperf3.run(route, ["--bytes", "512K", "--window", "64K"], symptom="ping passes, but TCP")
+
+
+def _answers(route: Route, payload: int) -> bool:
+    seconds = round(route.timeout / 2)
+    # With a deadline, ping sends until it has one reply.
+    argv = [require("ping"), "-nq", "-c1", "-i0.2", f"-w{seconds}", "-Mdo", f"-s{payload}"]
+    ping = route.sender.place.spawn([*argv, route.receiver.address])
+    ping.ended_within(route.timeout)
+    return ping.status == 0 and parse_ping(ping.output).received > 0

@@ -1,0 +1,56 @@
+"""The two ends that a probe sends between, and the ports that it may use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, cycle, islice
+
+from fabricbench.agent.driver import Driver
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.program import Program, holds_within
+from fabricbench.errors import DeadTraffic, FabricError
+from fabricbench.topology import FIRST_PORT, Topology, TrafficPath
+
+_MOST_PORTS_TRIED = 200
+
+
+def port_numbers(topology: Topology) -> Iterator[int]:
+    """Each is new, unless only a few are published."""
+    published = max((node.open_ports or 0 for node in topology.nodes), default=0)
+    return cycle(range(FIRST_PORT, FIRST_PORT + published)) if published else count(FIRST_PORT)
+
+
+class Route:
+    def __init__(
+        self, fabric: LiveFabric, path: TrafficPath, ports: Iterator[int], drivers: Sequence[Driver]
+    ) -> None:
+        self.fabric = fabric
+        self.sender = fabric.endpoint(path.sender)
+        self.receiver = fabric.endpoint(path.receiver)
+        self.destination = path.dialled or self.receiver.address
+        """What the sender connects to."""
+        self.timeout = fabric.timeout
+        self.joins_namespaces = fabric.places.keys().isdisjoint((path.sender, path.receiver))
+        """Neither end is a container or a VM."""
+        self._ports = ports
+        self._drivers = drivers
+
+    def free_port(self) -> int:
+        for port in islice(self._ports, _MOST_PORTS_TRIED):
+            if not self.receiver.place.listens_on(port):
+                return port
+        raise FabricError(f"{self.receiver.place.name} publishes too few ports for this traffic")
+
+    def serve(self, command: Callable[[int], list[str]]) -> tuple[Program, int]:
+        """Start a server at the receiver, on a free port, and return once it listens."""
+        port, place = self.free_port(), self.receiver.place
+        server = place.spawn(command(port))
+        if not holds_within(self.timeout, lambda: place.listens_on(port), server):
+            raise FabricError(server.report(f"did not listen within {self.timeout:g} s"))
+        return server, port
+
+    def dead(self, symptom: str) -> DeadTraffic:
+        """The error for traffic that does not get through, with what may explain it."""
+        way = f"{self.sender.place.name} to {self.receiver.place.name}"
+        clues = (
+            clue for each in self._drivers for clue in each.clues((self.sender, self.receiver))
+        )
+        return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *clues]))

@@ -1,0 +1,75 @@
+"""TCP throughput, by iperf3."""
+
+import time
+
+from fabricbench.agent.probes.iperf3 import Iperf3Probe
+from fabricbench.model.workloads import Length, Reading
+
+# An unbounded flow overruns the userspace datapath and stalls on loss.
+_QUIET_WINDOW = "100K"
+# Cubic leaves slow start early in some connections, and those stay a fifth slower.
+_QUIET_CONGESTION = "reno"
+# With iperf3's 128K writes, a third of the instructions copy and clear memory; with these, a tenth.
+_WRITE_WHEN_COUNTING = 16 * 1024
+# A flow that has moved so much after so long is at its full speed.
+_RAMP_SECONDS, _RAMP_BYTES = 0.1, 8_000_000
+
+
+class TcpProbe(Iperf3Probe):
+    item = "byte"
+    warm_after = 256 * 1024
+    burst = 128 * 1024  # a quiet flow's window
+
+    @property
+    def write_size(self) -> int | None:
+        return _WRITE_WHEN_COUNTING if self.route.fabric.target.clock == "instructions" else None
+
+    def peak(self, length: Length) -> Reading:
+        if length.brief_seconds and self.load.streams == 1 and self.route.joins_namespaces:
+            sender = self.route.fabric.namespaces[self.route.sender.place.name]
+            reading = self._brief_peak(length.brief_seconds, length.seconds)
+            reading.settings["congestion"] = sender.sysctl("ipv4/tcp_congestion_control") or ""
+            return reading
+        _, results, spent = self.run_plainly([], length.seconds)
+        received = sum(result.received_bytes or 0 for result in results)
+        return Reading(
+            {"tcp": sum(result.received_bits_per_second for result in results) / 1e9},
+            {
+                "retransmits": sum(result.retransmits or 0 for result in results),
+                **self.cpu_counts(spent, max(result.seconds for result in results), received),
+            },
+            {"congestion": results[0].congestion or "unknown"},
+        )
+
+    def launch(self) -> None:
+        options = (
+            ["-w", _QUIET_WINDOW, "-C", _QUIET_CONGESTION] if self.load.form == "quiet" else []
+        )
+        if self.write_size:
+            options += ["-l", str(self.write_size)]
+        self.start_flow(options)
+
+    def warm(self) -> None:
+        # Every stream must be under way, not only the fastest.
+        self.run_until(lambda: min(self.bytes_received()) > self.warm_after)
+        super().warm()
+
+    def progress(self) -> dict[str, float]:
+        return {"done": sum(self.bytes_received())}
+
+    def summarize(self, totals: dict[str, float]) -> Reading:
+        settings = {"congestion": "the target's own"}
+        if self.load.form == "quiet":
+            settings = {"congestion": _QUIET_CONGESTION, "window": _QUIET_WINDOW}
+        return Reading(
+            {self.load.workload: 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings
+        )
+
+    def _brief_peak(self, seconds: float, if_slow: float) -> Reading:
+        """iperf3 times only whole seconds, so this reads the receiver's count."""
+        self.launch()
+        self.warm()
+        self.resume()
+        time.sleep(_RAMP_SECONDS)
+        self.slice(0, seconds if self.progress()["done"] > _RAMP_BYTES else if_slow)
+        return self.close()

@@ -1,0 +1,128 @@
+"""The agent in a sandbox: it builds one fabric at a time, and measures it."""
+
+from pathlib import Path
+from typing import Any
+
+from fabricbench.agent.driver import Driver, build_with
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.probes import health
+from fabricbench.agent.probes.base import Probe
+from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.route import Route, port_numbers
+from fabricbench.agent.tune import tune
+from fabricbench.errors import FabricError
+from fabricbench.host import linux
+from fabricbench.host.programs import require
+from fabricbench.model.messages import BuildFabric, FabricService, Facts, Shells
+from fabricbench.model.workloads import Length, Load, Reading
+
+
+class FabricAgent(FabricService):
+    def __init__(self) -> None:
+        self._residents: dict[object, Any] = {}
+
+    def build(self, request: BuildFabric) -> Facts:
+        require("ping")
+        require("iperf3")
+        topology, target = request.topology, request.target
+        self._probes = request.probes
+        self._flows: dict[Load, FlowProbe] = {}
+        self._counters_before: dict[str, float] = {}
+        self._ports = port_numbers(topology)
+        self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
+        with self._fabric.daemons_alive():
+            self._drivers: list[Driver] = [driver(self._fabric) for driver in request.drivers]
+            build_with(self._drivers)
+            if target.tune:
+                tune(self._fabric, target.tune)
+            return {name: text for each in self._drivers for name, text in each.versions().items()}
+
+    def dismantle(self) -> None:
+        for driver in reversed(self._drivers):
+            driver.dismantle()
+        for namespace in self._fabric.namespaces.values():
+            namespace.close()
+        if not self._fabric.topology.keeps_host_namespace:
+            linux.unshare(linux.NEW_NET)
+            linux.unmount("/sys")
+            linux.mount_new("sysfs", "/sys")
+
+    def check_traffic(self) -> None:
+        with self._fabric.daemons_alive():
+            for direction in self._fabric.topology.directions(["forward"]):
+                health.check(self._route(direction))
+
+    def peak(self, load: Load, length: Length) -> Reading:
+        with self._fabric.daemons_alive(), self._fabric.bystanders_running():
+            self._counters_before = self._counters()
+            return self._explained(self._probe(load).peak(length))
+
+    def open_flow(self, load: Load) -> None:
+        with self._fabric.daemons_alive():
+            flow = self._probe(load)
+            assert isinstance(flow, FlowProbe)
+            self._flows[load] = flow
+            flow.open()
+
+    def warm_flow(self, load: Load) -> None:
+        with self._fabric.daemons_alive():
+            self._counters_before = self._counters()
+            self._flows[load].warm()
+
+    def slice_flow(self, load: Load, settle: float, seconds: float, calibrate: bool) -> None:
+        with self._fabric.daemons_alive():
+            with self._fabric.bystanders_running():
+                self._flows[load].slice(settle, seconds)
+            if calibrate:
+                self._flows[load].calibrate(seconds)
+
+    def close_flow(self, load: Load) -> Reading:
+        with self._fabric.daemons_alive():
+            return self._explained(self._flows.pop(load).close())
+
+    def settings(self) -> Facts:
+        return {name: text for each in self._drivers for name, text in each.settings().items()}
+
+    def inventory(self) -> dict[str, int]:
+        return {
+            f"{namespace} {what}": number
+            for namespace in self._fabric.topology.counted
+            for driver in self._drivers
+            for what, number in driver.inventory(namespace).items()
+        }
+
+    def run(self, node: str, argv: list[str], seconds: float) -> str:
+        """Run a command of the machine's in a namespace, or one of its own in a VM."""
+        fabric = self._fabric
+        if node in fabric.namespaces:
+            return fabric.namespaces[node].spawn(argv, fabric.environment(node)).finish(seconds)
+        if node in fabric.places:
+            return fabric.places[node].spawn(argv).finish(seconds)
+        known = ", ".join(fabric.namespaces | fabric.places)
+        raise FabricError(f"there is no namespace {node!r}; there are {known}")
+
+    def shells(self, shell: str) -> Shells:
+        fabric, commands = self._fabric, {}
+        for name, namespace in fabric.namespaces.items():
+            variables = [f"{key}={value}" for key, value in fabric.environment(name).items()]
+            commands[name] = ["nsenter", f"--net={namespace.path}", "env", *variables, shell]
+        for name, terminal in fabric.terminals.items():
+            commands[name] = [require("busybox"), "microcom", terminal]
+        return Shells(str(Path("/proc/self/ns/pid").readlink()), commands)
+
+    def _route(self, direction: str) -> Route:
+        return Route(
+            self._fabric, self._fabric.topology.path(direction), self._ports, self._drivers
+        )
+
+    def _probe(self, load: Load) -> Probe:
+        probe: Probe = self._probes[load.workload](self._route(load.direction), load)
+        return probe
+
+    def _counters(self) -> dict[str, float]:
+        return {name: total for each in self._drivers for name, total in each.counters().items()}
+
+    def _explained(self, reading: Reading) -> Reading:
+        for name, total in self._counters().items():
+            reading.counts.setdefault(name, total - self._counters_before[name])
+        return reading

@@ -1,0 +1,1 @@
+"""The VMs at the ends of a fabric: their libvirt, and the shell inside them."""

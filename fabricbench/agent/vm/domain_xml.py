@@ -1,0 +1,82 @@
+"""libvirt's XML for a VM and for its NIC."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from fabricbench.host.qemu import kernel_arguments
+from fabricbench.model.images import VmImage
+from fabricbench.topology import Link, VhostUser
+
+_HOST_OFFLOADS = ("csum", "gso", "tso4", "tso6", "ecn", "ufo")
+_GUEST_OFFLOADS = ("csum", "tso4", "tso6", "ecn", "ufo")
+
+
+def domain(name: str, image: VmImage, folder: Path, kvm: bool, shares_memory: bool) -> str:
+    """It has no NIC yet. Its console goes to `folder`, where its control socket is too."""
+    root = Element("domain", type="kvm" if kvm else "qemu")
+    _add(root, "name", name)
+    _add(root, "memory", str(image.memory_mib), unit="MiB")
+    _add(root, "vcpu", "1")
+    if shares_memory:
+        backing = _add(root, "memoryBacking")
+        _add(backing, "source", type="memfd")
+        _add(backing, "access", mode="shared")
+    system = _add(root, "os")
+    _add(system, "type", "hvm", arch="x86_64", machine="pc")
+    _add(system, "kernel", str(image.kernel))
+    _add(system, "initrd", str(image.initramfs))
+    # Under emulation, QEMU 7.2 crashes when a vhost-user NIC unmasks an MSI-X vector.
+    no_msi = " pci=nomsi" if shares_memory and not kvm else ""
+    _add(system, "cmdline", f"{kernel_arguments(emulated=not kvm)} ipv6.disable=1{no_msi}")
+    _add(_add(root, "features"), "acpi")  # which hot-plugs the NIC
+    if kvm:
+        _add(root, "cpu", mode="host-passthrough")
+    else:
+        cpu = _add(root, "cpu", mode="custom", check="none")
+        _add(cpu, "model", "Nehalem")  # x86-64-v2, which some distributions' programs require
+    _add(root, "on_reboot", "destroy")
+    devices = _add(root, "devices")
+    _add(devices, "controller", type="usb", model="none")
+    _add(devices, "memballoon", model="none")
+    _add(_add(devices, "serial", type="file"), "source", path=str(folder / "console"))
+    _add(devices, "serial", type="pty")
+    channel = _add(devices, "channel", type="unix")
+    _add(channel, "source", mode="bind", path=str(folder / "control"))
+    _add(channel, "target", type="virtio", name="fabricbench.control")
+    return tostring(root, encoding="unicode")
+
+
+def nic(link: Link, mac: str, *, virtualport: bool, vhost_net: bool, offloads: bool) -> str:
+    if isinstance(link, VhostUser):
+        root = Element("interface", type="vhostuser")
+        _add(root, "source", type="unix", path=str(vhost_socket(link)), mode="client")
+    elif virtualport:
+        root = Element("interface", type="bridge")
+        _add(root, "source", bridge=link.b.node)
+        _add(root, "virtualport", type="openvswitch")
+        _add(root, "target", dev=link.b.interface)
+        if link.b.vlan:
+            _add(_add(root, "vlan"), "tag", id=str(link.b.vlan))
+    else:
+        root = Element("interface", type="ethernet")
+        _add(root, "target", dev=link.b.interface)
+    _add(root, "mac", address=mac)
+    _add(root, "model", type="virtio")
+    _add(root, "rom", enabled="no")
+    driver = _add(root, "driver")
+    if not isinstance(link, VhostUser):
+        driver.set("name", "vhost" if vhost_net else "qemu")
+    if not offloads:
+        _add(driver, "host", **dict.fromkeys(_HOST_OFFLOADS, "off"))
+        _add(driver, "guest", **dict.fromkeys(_GUEST_OFFLOADS, "off"))
+    return tostring(root, encoding="unicode")
+
+
+def vhost_socket(link: Link) -> Path:
+    return Path("/run/vpp", f"{link.b.interface}.sock")
+
+
+def _add(parent: Element, tag: str, text: str | None = None, /, **attributes: str) -> Element:
+    child = SubElement(parent, tag, attributes)
+    child.text = text
+    return child

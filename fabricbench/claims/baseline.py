@@ -1,0 +1,165 @@
+"""Compare a fabric with stored runs. They are not paired, so their drift sets the interval."""
+
+import math
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fabricbench.claims import reasons
+from fabricbench.claims.bench import Fabric
+from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.recording import mean_counts
+from fabricbench.errors import BadInput, ClaimFailed
+from fabricbench.host.qemu import kvm_available
+from fabricbench.model.results import SUBJECT, Check, Measurement, Results
+from fabricbench.model.results_reader import load_results
+from fabricbench.model.target import Target
+from fabricbench.model.workloads import CPU_CALIBRATION, WORKLOADS, Load, Metric, Reading, Workload
+from fabricbench.report import wording
+from fabricbench.stats.judge import Estimate, estimate_drifting
+from fabricbench.target.facts import cpu_of
+
+# Drift, not sampling, limits the answer, so there is one look.
+_BUILDS = {"wall": 9, "instructions": 3}
+
+
+def load_baselines(
+    paths: list[Path], target: Target, workloads: Mapping[str, Workload] = WORKLOADS
+) -> dict[str, Results]:
+    forms = {name: each.paired_form for name, each in workloads.items()}
+    here = {"cpu": cpu_of(target), "datapath": target.datapath, "clock": target.clock}
+    baselines: dict[str, Results] = {}
+    for path in paths:
+        results = load_results(path)
+        if not any(each.form == forms.get(each.metric, "quiet") for each in results.measurements):
+            raise BadInput(f"{path} holds no measurement to compare with")
+        if len(results.machines) > 1:
+            raise BadInput(f"{path} is not comparable: it was spread over several machines")
+        for key, ours in here.items():
+            theirs = results.environment[SUBJECT].get(key)
+            if theirs != ours:
+                raise BadInput(f"{path} is not comparable: its {key} is {theirs}, not {ours}")
+        if (vms := results.environment[SUBJECT].get("VMs")) and kvm_available() != ("KVM" in vms):
+            raise BadInput(f"{path} is not comparable: its VMs are {vms}, and these would not be")
+        for name, other in baselines.items():
+            if other.measurements == results.measurements:
+                raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
+        baselines[str(path)] = results
+    return baselines
+
+
+def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
+    bench, plan = fabric.bench, fabric.bench.run.plan
+    workloads = bench.run.registry.workloads
+    pasts = [_Past(fabric, k, metric) for k in loads for metric in workloads[k.workload].metrics]
+    lacking = [past for past in pasts if not past.stored]
+    if lacking:
+        names = (
+            wording.traffic(past.metric.name, "quiet", past.load.direction) for past in lacking
+        )
+        raise ClaimFailed(
+            f"{fabric.name}: no baseline has {'; '.join(names)}. Store one with the same selection "
+            "and --metrics, and without --against."
+        )
+    pending = [
+        PendingCheck(
+            kind="baseline",
+            subject=fabric.name,
+            metric=past.metric,
+            load=past.load,
+            side=fabric.side,
+            limit=plan.limit_of_change(past.metric.name, past.load),
+            estimator=past.estimate,
+        )
+        for past in pasts
+    ]
+    checks = bench.decide(pending, looks=[_BUILDS[plan.target.clock]])
+    here = fabric.side.connection.environment
+    differences = dict.fromkeys(
+        line
+        for stored in plan.baselines.values()
+        for line in reasons.differing_environments(here, stored.environment[SUBJECT], "baseline")
+    )
+    for line in differences:
+        bench.run.results.note(f"Differs in {line}.")
+    for past, check in zip(pasts, checks, strict=False):  # the smoke profile has no checks
+        check.detail = past.detail()
+        if check.verdict == "fail":
+            counts = mean_counts(past.readings), past.stored[-1].counts
+            check.reasons = [*differences, *reasons.differing_counts(*counts, "baseline")]
+    return checks
+
+
+@dataclass(frozen=True)
+class _Past:
+    """One metric of one fabric, now and in each baseline."""
+
+    fabric: Fabric
+    load: Load
+    metric: Metric
+
+    @property
+    def readings(self) -> list[Reading]:
+        return self.fabric.bench.sampler.readings(self.fabric.side, self.load)
+
+    @property
+    def stored(self) -> list[Measurement]:
+        """From each baseline that has it. One with a CPU calibration is best, as ours has one."""
+        load = self.load
+        wanted = (
+            self.fabric.topology.digest,
+            self.metric.name,
+            load.form,
+            load.direction,
+            load.streams,
+        )
+        found = []
+        for results in self.fabric.bench.run.plan.baselines.values():
+            compared = {check.test for check in results.checks if check.kind == "against"}
+            same = [
+                each
+                for each in results.measurements
+                if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
+                and each.test not in compared
+                and each.value > 0
+            ]
+            found += sorted(same, key=lambda each: CPU_CALIBRATION not in each.counts)[:1]
+        return found
+
+    def estimate(self, samples: list[float]) -> Estimate:
+        plan = self.fabric.bench.run.plan
+        limits = plan.limits.section("baseline")
+        sign = 1 if self.metric.higher_is_better else -1
+        speeds = self._speeds()
+        if speeds:
+            then, now = speeds
+            drift = limits.drift
+        else:
+            then, now = [0.0] * len(self.stored), [0.0] * len(samples)
+            drift = limits.drift_uncorrected
+        return estimate_drifting(
+            now=[sign * math.log(value) - speed for value, speed in zip(samples, now, strict=True)],
+            before=[sign * math.log(m.value) - s for m, s in zip(self.stored, then, strict=True)],
+            least_drift=drift,
+        )
+
+    def detail(self) -> str:
+        ours = statistics.geometric_mean(each.values[self.metric.name] for each in self.readings)
+        theirs = ", ".join(wording.number(each.value) for each in self.stored)
+        text = f"{wording.number(ours)} against {theirs} {self.stored[0].unit}"
+        if speeds := self._speeds():
+            change = math.exp(statistics.fmean(speeds[1]) - statistics.fmean(speeds[0])) - 1
+            text += f", corrected for a core speed of {change:+.0%}"
+        return text
+
+    def _speeds(self) -> tuple[list[float], list[float]] | None:
+        """Logarithms of the core's speed in each baseline and each build, if they compare."""
+        records: list[Measurement | Reading] = [*self.stored, *self.readings]
+        names = {record.settings.get(CPU_CALIBRATION) for record in records}
+        if len(names) > 1 or not all(
+            record.counts.get(CPU_CALIBRATION, 0) > 0 for record in records
+        ):
+            return None
+        speeds = [-math.log(record.counts[CPU_CALIBRATION]) for record in records]
+        return speeds[: len(self.stored)], speeds[len(self.stored) :]

@@ -1,0 +1,161 @@
+"""One test's fabrics. The bench has them sampled, judged and recorded, and does none of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.recording import record
+from fabricbench.compat import renamed
+from fabricbench.model.results import Check
+from fabricbench.model.workloads import Load, Reading
+from fabricbench.sampling.rounds import Cell, Side
+from fabricbench.sampling.run import Run
+from fabricbench.sampling.sampler import Sampler
+from fabricbench.sampling.schedule import Schedule
+from fabricbench.sampling.stopping import Look, plan_looks, sample_until_decided, time_budget
+from fabricbench.stats.judge import LOOKS
+from fabricbench.target.builds import Build
+from fabricbench.topology import Topology
+
+_STORED_PER_RUN, _MOST_STORED = 36, 12  # builds
+
+
+@dataclass(frozen=True)
+class Fabric:
+    """A topology on the target under test. Each sample of it comes from a new build."""
+
+    bench: "Bench"
+    topology: Topology
+    streams: int
+
+    @property
+    def side(self) -> Side:
+        return Side(self.bench.run.subject, self.topology)
+
+    @property
+    def name(self) -> str:
+        return self.topology.name + (f", {self.streams} streams" if self.streams > 1 else "")
+
+    def run(self, node: str, *argv: str) -> str:
+        """Run a command in one node of the build that the next sample will use."""
+        return self.bench.next_build(self.side).run(node, *argv)
+
+
+class Bench:
+    """All fabrics of one test are built together and measured in alternation."""
+
+    lab, trial, pace, probes = map(renamed, ("run", "sampler", "schedule", "workloads"))
+    stand, instance = map(renamed, ("build", "next_build"))
+
+    def __init__(
+        self,
+        run: Run,
+        test: str,
+        on_round: Callable[[], None] = lambda: None,
+        workloads: Sequence[str] = ("tcp",),
+        schedule: Schedule | None = None,
+    ) -> None:
+        self.run = run
+        self.test = test
+        self.workloads = workloads
+        """Those that --metrics asked for, or else the test's own."""
+        self.schedule = schedule or run.schedule
+        self.fabrics: list[Fabric] = []
+        self._on_round = on_round
+        self._sampler: Sampler | None = None
+
+    def fabric(self, topology: Topology, streams: int = 1) -> Fabric:
+        self.close()
+        self.fabrics.append(Fabric(self, topology, streams))
+        return self.fabrics[-1]
+
+    @property
+    def sampler(self) -> Sampler:
+        if not self._sampler:
+            topologies = dict.fromkeys(fabric.topology for fabric in self.fabrics)
+            sides = (Side(target, each) for each in topologies for target in self.run.connections)
+            self._sampler = self.run.sampler(tuple(sides), self.schedule)
+        return self._sampler
+
+    @property
+    def proves_traffic_only(self) -> bool:
+        return self.run.plan.profile == "smoke"
+
+    def build(self) -> None:
+        """Make the first builds, unless an earlier test has left samples to share."""
+        if self.fabrics and not (sampler := self.sampler).has_carried_traffic:
+            is_lone = len(sampler.sides) == 1 and not self.run.plan.target.kernel
+            sampler.build(with_spare=is_lone and not (self.proves_traffic_only or sampler.is_heavy))
+
+    def next_build(self, side: Side) -> Build:
+        self.sampler.build(next(batch for batch in self.sampler.batches() if side in batch))
+        return self.sampler.builds[side]
+
+    def close(self, wait: bool = True) -> None:
+        sampler, self._sampler = self._sampler, None
+        if sampler:
+            sampler.tear_down(wait)
+
+    def decide(
+        self,
+        pending: Sequence[PendingCheck],
+        also: Sequence[Load] = (),
+        looks: Sequence[int] = LOOKS,
+    ) -> list[Check]:
+        """Sample until every check is decided or the budget is spent, and record it all.
+
+        The loads of `also` are measured along, to be stored, and not judged.
+        """
+        sampler = self.sampler
+        if self.proves_traffic_only:
+            if not sampler.has_carried_traffic:
+                sampler.check()
+            return []
+        along = dict.fromkeys(also, self._builds_to_store)
+        checks = self._answer(pending, looks, along)
+        kept = [(each.side, load) for each in pending for load in also]
+        groups = [[cell] for cell in kept]
+        sampler.sample_until(self._builds_to_store, groups, self._on_round, is_wide=True)
+        record(self.run, self.test, sampler, [*_cells_of(pending), *kept], checks)
+        return checks
+
+    def collect(self, cells: Sequence[Cell], builds: int) -> list[list[Reading]]:
+        """The readings of each cell from at least so many builds, recorded and not judged."""
+        rounds = max(builds, self.schedule.least_builds)
+        self.sampler.sample_until(rounds, [cells], self._on_round, is_wide=False)
+        record(self.run, self.test, self.sampler, cells, checks=[])
+        return [self.sampler.readings(*cell) for cell in cells]
+
+    def _answer(
+        self, pending: Sequence[PendingCheck], allowed: Sequence[int], along: dict[Load, int]
+    ) -> list[Check]:
+        sampler, schedule = self.sampler, self.schedule
+
+        def sample(undecided: Sequence[PendingCheck], look: Look) -> None:
+            cells = [each.cells for each in undecided]
+            sampler.sample_until(
+                look.rounds, cells, self._on_round, is_wide=look.is_first, along=along
+            )
+
+        def judge(check: PendingCheck, look: Look) -> Check:
+            rounds = sampler.rounds(check.cells)[: look.rounds]
+            return check.answer(
+                self.test, rounds, schedule.least_spread, self.run.tests * len(pending)
+            )
+
+        at_hand = min(len(sampler.rounds(each.cells)) for each in pending)
+        loads = len({load for _, load in _cells_of(pending)})
+        budget = time_budget(schedule, loads, len(sampler.batches()), sampler.is_heavy)
+        return sample_until_decided(
+            pending, plan_looks(allowed, schedule, at_hand), budget, sample, judge
+        )
+
+    @property
+    def _builds_to_store(self) -> int:
+        """A small run has the time to store a better baseline."""
+        stored = min(_MOST_STORED, _STORED_PER_RUN // self.run.tests)
+        return 1 if self.sampler.is_heavy else max(1, stored)
+
+
+def _cells_of(pending: Sequence[PendingCheck]) -> list[Cell]:
+    return [cell for each in pending for cell in each.cells]

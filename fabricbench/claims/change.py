@@ -1,0 +1,63 @@
+"""Did a change make a fabric slower? Compare it with another target, or with stored runs."""
+
+from fabricbench.claims import reasons
+from fabricbench.claims.baseline import compare_with_baselines
+from fabricbench.claims.bench import Fabric
+from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.figures import measure, uphold
+from fabricbench.claims.recording import mean_counts
+from fabricbench.model.results import Check
+from fabricbench.model.workloads import Load
+from fabricbench.sampling.rounds import Side
+from fabricbench.target.connection import AgentConnection
+
+
+def is_no_slower(fabric: Fabric) -> bool:
+    """The claim of a test marked `change`, which runs only under --against or --baseline."""
+    run = fabric.bench.run
+    # Floors, whose figures a baseline holds, go only forward along named paths.
+    ways = ["forward"] if run.plan.baselines and fabric.topology.paths else run.plan.directions
+    figures = [
+        measure(fabric, metric, direction)
+        for metric in fabric.bench.workloads
+        for direction in fabric.topology.directions(ways)
+    ]
+    loads = [figure.load("quiet") for figure in figures]
+    if not run.reference:
+        return uphold(fabric.bench, compare_with_baselines(fabric, loads))
+    loads += [k.load("unconstrained") for k in figures if "unconstrained" in k.workload.forms]
+    return uphold(fabric.bench, compare_targets(fabric, run.reference, loads))
+
+
+def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load]) -> list[Check]:
+    bench = fabric.bench
+    ours, theirs = fabric.side, Side(reference, fabric.topology)
+    pending = [
+        PendingCheck(
+            kind="against",
+            subject=fabric.name,
+            metric=metric,
+            load=load,
+            side=ours,
+            limit=bench.run.plan.limit_of_change(metric.name, load),
+            over=(theirs, load),
+            as_speed=True,
+        )
+        for load in loads
+        for metric in bench.run.registry.workloads[load.workload].metrics
+    ]
+    checks = bench.decide(pending)
+    if all(check.verdict != "fail" for check in checks):
+        return checks
+    settings = bench.sampler.settings()
+    differences = [
+        *reasons.differing_environments(ours.connection.environment, reference.environment),
+        *reasons.differing_settings(settings[ours], settings[theirs]),
+    ]
+    for asked, check in zip(pending, checks, strict=True):
+        if check.verdict == "fail":
+            here, there = (
+                mean_counts(bench.sampler.readings(side, asked.load)) for side in (ours, theirs)
+            )
+            check.reasons = [*differences, *reasons.differing_counts(here, there)]
+    return checks

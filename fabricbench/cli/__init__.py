@@ -1,0 +1,37 @@
+"""The `fabricbench` command."""
+
+import signal
+import sys
+from importlib import import_module
+
+from fabricbench.errors import BadInput, FabricbenchError
+
+_COMMANDS = {
+    "run": "run the bundled suite, or yours at a path; the arguments are pytest's",
+    "doctor": "say what this machine can run, and what will add noise",
+    "report": "draw stored results again, with their trend, or export CSV",
+    "selfcheck": "measure how often the gate is wrong on this machine",
+    "calibrate": "write a limits file from this machine's healthy runs",
+    "bisect": "find the first slow kernel or Open vSwitch in a list",
+    "bisect-step": "one comparison, for `git bisect run`",
+}
+_FAILED, _INTERRUPTED, _BAD_USAGE = 1, 2, 4
+
+
+def main() -> int:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("-h", "--help"):
+        print("usage: fabricbench COMMAND [--help]\n")
+        print(*(f"  {command:12} {what}" for command, what in _COMMANDS.items()), sep="\n")
+        return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if name not in _COMMANDS:
+            raise BadInput(f"there is no command {name!r}; there are {', '.join(_COMMANDS)}")
+        module = import_module(f"{__name__}.{name.replace('-', '_')}")
+        return int(module.main(arguments))
+    except FabricbenchError as error:
+        print(f"ERROR: {error}", file=sys.stderr)
+        return _BAD_USAGE if isinstance(error, BadInput) else _FAILED
+    except KeyboardInterrupt:
+        return _INTERRUPTED

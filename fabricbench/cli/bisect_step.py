@@ -1,0 +1,48 @@
+"""One comparison, with the exit statuses that `git bisect run` expects."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from fabricbench.cli.arguments import Parser
+from fabricbench.cli.child_run import run_suite
+from fabricbench.errors import BadInput
+from fabricbench.plugin.target_options import PREFIXES, read_candidate
+
+_STATUSES = {"good": 0, "slow": 1, "cannot tell": 125}
+_STOP_BISECTING = 128
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        return _step(arguments)
+    except (
+        Exception,
+        KeyboardInterrupt,
+    ) as error:  # any status from 1 to 127 would blame the commit
+        print(f"ERROR: {str(error) or 'interrupted'}", file=sys.stderr)
+        return _STOP_BISECTING
+
+
+def _step(arguments: list[str]) -> int:
+    parser = Parser(
+        "bisect-step",
+        __doc__,
+        "The arguments are pytest's, with --against. The exit status is 0 for good, 1 for slow, "
+        "125 if it cannot tell, and 128, which stops git, for bad usage.",
+    )
+    parser.add_argument("--against", action="append", required=True, metavar="KEY=VALUE")
+    for key in ("kernel", *PREFIXES):
+        parser.add_argument(f"--{key}", help="what this commit has built")
+    given = vars(parser.parse_known_args(arguments)[0])
+    try:
+        for key in ("kernel", *PREFIXES):
+            if given[key] is not None:
+                read_candidate(key, given[key])
+    except BadInput as error:
+        print(f"cannot tell, as this commit did not build: {error}")
+        return _STATUSES["cannot tell"]
+    with tempfile.TemporaryDirectory(prefix="fabricbench-") as folder:
+        run = run_suite(arguments, Path(folder, "step"))
+    print(f"{run.answer}: {run.summary}")
+    return _STATUSES[run.answer]

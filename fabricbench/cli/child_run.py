@@ -1,0 +1,68 @@
+"""Run the suite in a process of its own, and read what it found."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest import ExitCode
+
+from fabricbench.cli.bisection import Answer
+from fabricbench.errors import BadInput, FabricError
+from fabricbench.host.ownership import give_to_user, make_folder
+from fabricbench.host.programs import dying_with_us
+from fabricbench.model.results import Results
+from fabricbench.model.results_reader import load_results
+from fabricbench.report import wording
+
+_LONGEST_RUN_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class ChildRun:
+    results: Results
+
+    @property
+    def broken(self) -> list[str]:
+        """The messages of tests that ended without a verdict."""
+        judged = {check.test for check in self.results.checks}
+        unjudged = (each for each in self.results.tests if each.test not in judged)
+        return [each.message for each in unjudged if each.outcome != "passed"]
+
+    @property
+    def answer(self) -> Answer:
+        """Only a failed check is slow. A guest that panics, or dead traffic, is another fault."""
+        verdicts = {check.verdict for check in self.results.checks}
+        if "fail" in verdicts:
+            return "slow"
+        return "good" if verdicts == {"pass"} and not self.broken else "cannot tell"
+
+    @property
+    def summary(self) -> str:
+        """The worst check, or else what went wrong."""
+        if self.answer != "slow" and (self.broken or not self.results.checks):
+            return next(iter(self.broken), "") or "nothing was measured"
+        return wording.sentence(min(self.results.checks, key=lambda c: (c.verdict, c.value)))
+
+
+def run_suite(arguments: list[str], folder: Path) -> ChildRun:
+    """Its output goes to a log beside `folder`."""
+    make_folder(folder.parent)
+    log = folder.with_name(f"{folder.name}.log")
+    command = dying_with_us(sys.executable, "-P", "-m", "fabricbench", "run")
+    with log.open("w") as output:
+        give_to_user(log)
+        status = subprocess.run(
+            [*command, *arguments, f"--results={folder}"],
+            stdout=output,
+            stderr=output,
+            timeout=_LONGEST_RUN_SECONDS,
+        ).returncode
+    if status == ExitCode.NO_TESTS_COLLECTED:
+        raise BadInput(f"{' '.join(arguments)} selects no test")
+    if status == ExitCode.USAGE_ERROR:
+        lines = log.read_text().splitlines()
+        raise BadInput(" ".join(line[7:] for line in lines if line.startswith("ERROR: ")))
+    if status not in (ExitCode.OK, ExitCode.TESTS_FAILED):
+        raise FabricError(f"pytest ended with status {status}; see {log}")
+    return ChildRun(load_results(folder))

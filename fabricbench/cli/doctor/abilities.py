@@ -1,0 +1,114 @@
+"""The kinds of fabric and metric that this machine can run, and what the others lack."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from fabricbench.errors import FabricbenchError, FabricError, MissingPrerequisite
+from fabricbench.host.facts import require_tun
+from fabricbench.host.programs import find_ovs, output_of, require, require_binding, require_root
+from fabricbench.host.qemu import kvm_available
+from fabricbench.host.vpp_installation import find_vpp
+from fabricbench.target.images.initramfs import require_libarchive, static_busybox
+from fabricbench.target.images.vms import candidate_kernels
+from fabricbench.target.transport import namespace_command
+
+Need = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Ability:
+    name: str
+    how: str
+    lacks: list[str]
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.lacks
+
+
+def examine() -> list[Ability]:
+    """The first is the main job's."""
+    namespaces: list[Need] = [cache(namespace_command), *_programs("iperf3", "ping")]
+    has_module = _has_openvswitch_module()
+    ovs: list[Need] = [*namespaces, partial(find_ovs, None), *([] if has_module else [require_tun])]
+    qemu: list[Need] = [
+        *_programs("qemu-system-x86_64", "modprobe"),
+        static_busybox,
+        require_libarchive,
+    ]
+    containers: list[Need] = [
+        *ovs,
+        partial(require_root, "Docker"),
+        *_programs("dockerd", "iptables-save"),
+    ]
+    vms: list[Need] = [
+        *ovs,
+        *qemu,
+        partial(require_root, "libvirt"),
+        _require_qemu_driver,
+        _require_kernel,
+    ]
+    kvm = kvm_available()
+    wanted: dict[str, tuple[str, list[Need]]] = {
+        "OVS fabrics": (f"on the {'kernel' if has_module else 'userspace'} datapath", ovs),
+        "Namespaces, veth and Linux bridges": ("tcp, udp and pdr", namespaces),
+        "Further metrics": (
+            "latency, connect and nuttcp",
+            _programs("sockperf", "iperf", "nuttcp"),
+        ),
+        "Security groups": ("by iptables", [*ovs, *_programs("iptables-restore")]),
+        "Containers": ("on a private Docker engine", [*containers, _binding("docker", "docker")]),
+        "VMs": ("on KVM" if kvm else "emulated", [*vms, _binding("libvirt", "libvirt")]),
+        "VPP": (
+            "the installed one",
+            [*namespaces, partial(find_vpp, None), _binding("vpp_papi", "vpp")],
+        ),
+        "--kernel": ("on KVM" if kvm else "emulated, on the instruction clock", qemu),
+        "A fleet": ("through --tx", [_binding("xdist", "fleet")]),
+    }
+    return [Ability(name, how, _lacks(needs)) for name, (how, needs) in wanted.items()]
+
+
+def _lacks(needs: list[Need]) -> list[str]:
+    found = []
+    for need in needs:
+        try:
+            need()
+        except FabricbenchError as error:
+            found.append(str(error))
+    return found
+
+
+def _programs(*names: str) -> list[Need]:
+    return [partial(require, name) for name in names]
+
+
+def _binding(module: str, extra: str) -> Need:
+    return partial(require_binding, module, extra)
+
+
+def _has_openvswitch_module() -> bool:
+    """Asking the kernel, as a run does, would load it."""
+    if Path("/sys/module/openvswitch").exists():
+        return True
+    try:
+        output_of("modprobe", "--dry-run", "openvswitch")
+    except (FabricError, MissingPrerequisite):
+        return False
+    return True
+
+
+def _require_qemu_driver() -> None:
+    folders = ("lib*/libvirt", "lib*/*/libvirt", "local/lib*/libvirt")
+    drivers = (f"{folder}/connection-driver/libvirt_driver_qemu.so" for folder in folders)
+    if not any(any(Path("/usr").glob(each)) for each in drivers):
+        raise MissingPrerequisite(
+            "libvirt has no QEMU driver: use ./run, or `apt-get install libvirt-daemon-driver-qemu`"
+        )
+
+
+def _require_kernel() -> None:
+    if not candidate_kernels():
+        raise MissingPrerequisite("no kernel is installed for VMs: use ./run, or give --vm-kernel")

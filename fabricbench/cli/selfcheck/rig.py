@@ -1,0 +1,110 @@
+"""Two targets with one OVS bridge each, one of which can be made slower by a chosen amount."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fabricbench.claims.bench import Bench
+from fabricbench.claims.change import compare_targets
+from fabricbench.host.programs import require
+from fabricbench.model.plan import Plan
+from fabricbench.model.results import Check
+from fabricbench.model.workloads import METRICS, Load
+from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.run import Run
+from fabricbench.sampling.sampler import Sampler
+from fabricbench.stats.judge import Estimate, estimate
+from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
+
+ONE_BRIDGE = Topology(
+    name="one-bridge",
+    nodes=(Namespace("left"), Namespace("right"), OvsBridge("br1")),
+    links=(
+        Veth(Port("left", address="10.77.0.1/24"), Port("br1", "to-left")),
+        Veth(Port("right", address="10.77.0.2/24"), Port("br1", "to-right")),
+    ),
+    sender="left",
+    receiver="right",
+)
+_FIRST_GUESS, _MOST_RULES = 1000, 50_000
+_SIZING_ROUNDS = (4, 9, 19)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    checks: list[Check]
+    log_ratios: list[float]
+    seconds: float
+
+
+class Rig:
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self._plan = plan
+        self._folder = folder
+
+    @contextmanager
+    def targets(self, rules: int = 0) -> Iterator[Run]:
+        """Every packet that reaches an endpoint of the subject passes `rules` idle rules."""
+        target = replace(self._plan.target, tune=self._script(rules) if rules else None)
+        run = Run(replace(self._plan, target=target, reference=self._plan.target), self._folder)
+        try:
+            yield run
+        finally:
+            run.close()
+
+    def rules_for(self, load: Load, slowdown: float) -> int:
+        """How many rules cost `slowdown`. Each adds the same time, so a few trials find it."""
+        rules = _FIRST_GUESS
+        for rounds in _SIZING_ROUNDS:
+            with self.targets(rules) as run:
+                added_time = math.exp(-long_run(run, load, rounds).mean) - 1
+            wanted = slowdown / (1 - slowdown)
+            rules = min(_MOST_RULES, math.ceil(rules * wanted / max(added_time, wanted / 5)))
+        return rules
+
+    def _script(self, rules: int) -> Path:
+        ruleset = self._folder / f"cost-{rules}.nft"
+        idle = "ip saddr 192.0.2.1 drop\n" * rules
+        hook = "type filter hook prerouting priority 0;"
+        ruleset.write_text(f"table ip cost {{\nchain idle {{\n{hook}\n{idle}}}\n}}\n")
+        script = ruleset.with_suffix(".sh")
+        require("nft")
+        script.write_text('#!/bin/sh\n[ "$FABRICBENCH_ROLE" = switch ] || nft -f "${0%.sh}.nft"\n')
+        script.chmod(0o755)
+        return script
+
+
+def new_sampler(run: Run) -> Sampler:
+    return Sampler([Side(connection, ONE_BRIDGE) for connection in run.connections], run.schedule)
+
+
+def log_ratios(sampler: Sampler, load: Load) -> list[float]:
+    """Of each pair of builds; below 0 the subject is worse."""
+    sign = 1 if METRICS[load.workload].higher_is_better else -1
+    ours, theirs = (sampler.readings(side, load) for side in sampler.sides)
+    pairs = zip(ours, theirs, strict=True)
+    return [sign * math.log(a.values[load.workload] / b.values[load.workload]) for a, b in pairs]
+
+
+def long_run(run: Run, load: Load, rounds: int) -> Estimate:
+    sampler = new_sampler(run)
+    for _ in range(rounds):
+        sampler.sample([load])
+    sampler.tear_down()
+    ratios = [math.exp(each) for each in log_ratios(sampler, load)]
+    return replace(estimate(ratios, least_spread=0), looks=1)
+
+
+def compare(run: Run, load: Load) -> Comparison:
+    """One verdict, as the gate draws it, timed from the first build to the last teardown."""
+    assert run.reference
+    run.forget_samples()
+    start = time.monotonic()
+    bench = Bench(run, "selfcheck")
+    checks = compare_targets(bench.fabric(ONE_BRIDGE), run.reference, [load])
+    ratios = log_ratios(bench.sampler, load)
+    bench.close()
+    return Comparison(checks, ratios, time.monotonic() - start)

@@ -1,1 +1,0 @@
-"""What a machine can run, and what will disturb it. Nothing here builds or loads anything."""

@@ -1,0 +1,1 @@
+"""This machine: its programs, kernel, cache and lock. Nothing here knows a fabric."""

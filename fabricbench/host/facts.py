@@ -1,0 +1,39 @@
+"""What the running kernel and CPU are and can do. None of it needs root."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+from pyroute2 import GenericNetlinkSocket, NetlinkError
+
+from fabricbench.errors import NeedsRoot
+
+
+def cpu_model() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
+
+
+def loaded_modules() -> set[str]:
+    listing = Path("/proc/modules")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return {line.split()[0] for line in lines}
+
+
+def has_kernel_datapath() -> bool:
+    """Asking for the netlink family makes the kernel load the module, if it has one."""
+    with GenericNetlinkSocket() as netlink:
+        try:
+            netlink.discovery("ovs_datapath")
+        except NetlinkError:
+            return False
+    return True
+
+
+def require_tun() -> None:
+    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+        raise NeedsRoot(
+            "the userspace datapath cannot open /dev/net/tun: run it with sudo, "
+            "or give the container that device"
+        )

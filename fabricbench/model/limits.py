@@ -1,0 +1,86 @@
+"""Floors, ratios and tolerances, as a test reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from fabricbench.model.results import Source
+from fabricbench.model.target import Regime
+from fabricbench.model.workloads import Form, Metric
+
+Key = tuple[str, ...]
+Table = dict[Key, tuple[float, bool]]
+"""One file's values, and whether each is provisional."""
+SHARED = "floors"
+"""The section for what an experiment does not state itself."""
+
+
+class Limit(float):
+    """A number that remembers its key, and how it was worked out from the key's value."""
+
+    source: Source
+    provisional: bool
+
+    def __new__(cls, value: float, source: Source, provisional: bool = False) -> "Limit":
+        limit = super().__new__(cls, value)
+        limit.source, limit.provisional = source, provisional
+        return limit
+
+    def scaled(self, factor: float) -> "Limit":
+        return Limit(self * factor, replace(self.source, slope=float(factor)), self.provisional)
+
+    def rate_after(self, steps: int) -> "Limit":
+        """The share of a rate that is left if each of `steps` adds this share of the time."""
+        source = replace(self.source, slope=steps, inverse=True)
+        return Limit(1 / (1 + steps * self), source, self.provisional)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """One section's limits for one regime. They read as attributes: `limits.veth_hop_cost`."""
+
+    _files: tuple[Table, ...]
+    """The first that has a limit decides."""
+    _regime: Regime
+    _metrics: Mapping[str, Metric]
+    _section: str = ""
+
+    def section(self, name: str) -> "Limits":
+        return replace(self, _section=name)
+
+    def get(self, name: str) -> Limit | None:
+        for table in self._files:
+            sections = (self._section, SHARED)
+            for key in (k for each in sections for k in ((each, self._regime, name), (each, name))):
+                if key in table:
+                    value, provisional = table[key]
+                    return Limit(
+                        value, Source(f"{self._section}.{self._regime}.{name}"), provisional
+                    )
+        return None
+
+    def __getitem__(self, name: str) -> Limit:
+        limit = self.get(name)
+        if limit is None:
+            raise KeyError(f"no limit {name} in [{self._section}] or its {self._regime} table")
+        return limit
+
+    def __getattr__(self, name: str) -> Limit:
+        try:
+            return self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+
+    def floor(self, metric: str, offloads: bool = True, slowdown: float = 1) -> Limit:
+        """The worst acceptable peak, for a fabric that may be `slowdown` times slower."""
+        known = self._metrics[metric]
+        factor = 1 / slowdown if known.higher_is_better else slowdown
+        return self[floor_key(known, offloads)].scaled(factor)
+
+
+def floor_key(metric: Metric, offloads: bool) -> str:
+    key = f"{metric.name}_{'floor' if metric.higher_is_better else 'ceiling'}"
+    return f"{key}_without_offloads" if metric.name == "tcp" and not offloads else key
+
+
+def tolerance_key(metric: str, form: Form) -> str:
+    return f"{metric}_{form}" if form == "unconstrained" else metric

@@ -1,0 +1,106 @@
+"""Read the limits files. A key that nothing reads is refused: it would leave a default in force."""
+
+import difflib
+import math
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, get_args
+
+from fabricbench.errors import BadInput
+from fabricbench.model.limits import SHARED, Key, Limits, Table, floor_key
+from fabricbench.model.target import Regime
+from fabricbench.model.workloads import METRICS, Metric
+
+_PROVISIONAL = "provisional"
+_FRACTIONS = ("tolerance", "baseline")
+
+
+@dataclass(frozen=True)
+class OwnSuite:
+    """What a user's suite adds to the limits."""
+
+    file: Path | None = None
+    sections: Collection[str] = ()
+    names: Collection[str] = ()
+    """Of the limits that its code reads. A `*` stands for a part that is computed."""
+
+
+_NONE = OwnSuite()
+
+
+def load_limits(
+    defaults: Path,
+    overrides: Path | None,
+    regime: Regime,
+    suite: OwnSuite = _NONE,
+    metrics: Mapping[str, Metric] = METRICS,
+) -> Limits:
+    bundled = _read(defaults, None)
+    valid = _ValidKeys(bundled, suite, metrics.values())
+    own = [_read(path, valid) for path in (overrides, suite.file) if path]
+    return Limits((*own, bundled), regime, metrics)
+
+
+class _ValidKeys:
+    def __init__(self, bundled: Table, suite: OwnSuite, metrics: Collection[Metric]) -> None:
+        self._suite = suite
+        self._sections = {*(key[0] for key in bundled), *suite.sections} - set(_FRACTIONS)
+        shared = {key[-1] for key in bundled if key[0] == SHARED}
+        shared |= {floor_key(metric, offloads=True) for metric in metrics}
+        known = {(key[0], key[-1]) for key in bundled}
+        known |= {("tolerance", metric.name) for metric in metrics}
+        known |= {(each, name) for each in self._sections for name in (*shared, *suite.names)}
+        regimes = get_args(Regime)
+        self._patterns = known | {(first, each, last) for first, last in known for each in regimes}
+
+    def has(self, key: Key) -> bool:
+        return any(
+            key[:-1] == each[:-1] and fnmatchcase(key[-1], each[-1]) for each in self._patterns
+        )
+
+    def complaint(self, key: Key) -> str:
+        names = sorted(".".join(each) for each in self._patterns)
+        (nearest,) = difflib.get_close_matches(".".join(key), names, n=1, cutoff=0)
+        text = f"unknown key {'.'.join(key)}; the nearest is {nearest}"
+        if key[0] in self._suite.sections:
+            return f"{text}. A key of your own is one that a test reads, as limits.{key[-1]}"
+        if self._suite.sections and key[0] not in (*self._sections, *_FRACTIONS):
+            return f"{text}. A section of your own is named after a test file, less test_"
+        return text
+
+
+def _read(path: Path, valid: _ValidKeys | None) -> Table:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}") from None
+    limits = {}
+    for key, value, provisional in _flatten(document, ()):
+        name = ".".join(key)
+        if valid and not valid.has(key):
+            raise BadInput(f"{path}: {valid.complaint(key)}")
+        if type(value) not in (int, float) or not 0 <= value < math.inf:
+            raise BadInput(f"{path}: {name} must be a number from 0, such as 0.9, not {value!r}")
+        if key[0] in _FRACTIONS and value >= 1:
+            raise BadInput(f"{path}: {name} must be a fraction, such as 0.05 for 5%, not {value}")
+        limits[key] = value, provisional
+    if not limits:
+        raise BadInput(f"{path} sets no limit")
+    return limits
+
+
+def _flatten(table: dict[str, Any], above: Key) -> Iterator[tuple[Key, Any, bool]]:
+    provisional = table.get(_PROVISIONAL)
+    marked = provisional if isinstance(provisional, list) else []
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, (*above, name))
+        elif value is not marked:
+            yield (*above, name), value, name in marked

@@ -1,0 +1,40 @@
+"""What a run is asked to do, once its options have been read."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fabricbench.compat import renamed
+from fabricbench.model.limits import Limits, tolerance_key
+from fabricbench.model.results import Results
+from fabricbench.model.target import Target
+from fabricbench.model.workloads import Direction, Load
+
+Profile = Literal["smoke", "quick", "published"]
+PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    limits: Limits
+    workloads: tuple[str, ...] = ()
+    """Those that were asked for. With none, each experiment takes its own."""
+    directions: tuple[Direction, ...] = ("forward",)
+    profile: Profile = "quick"
+    reference: Target | None = None
+    baselines: dict[str, Results] = field(default_factory=dict)
+    tolerance: float | None = None
+
+    site, probes = renamed("target"), renamed("workloads")
+
+    @property
+    def judges_a_change(self) -> bool:
+        return bool(self.reference or self.baselines)
+
+    def limit_of_change(self, metric: str, load: Load) -> float:
+        """The lowest ratio, new over old, that passes."""
+        stated = self.limits.section("tolerance")
+        if (own := stated.get(tolerance_key(metric, load.form))) is not None:
+            return 1 - max(own, self.tolerance or 0)
+        usual = max(stated.default, stated.baseline if self.baselines else 0)
+        return 1 - (self.tolerance or usual)

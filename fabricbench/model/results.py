@@ -1,0 +1,190 @@
+"""The record of a run: `results.json`. docs/results.md describes the format."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from fabricbench.model.workloads import Direction, Form
+from fabricbench.stats.judge import Verdict
+from fabricbench.topology.drawing import Drawing
+
+FORMAT = 1
+SUBJECT, REFERENCE = "subject", "reference"
+
+Kind = Literal["floor", "ratio", "against", "baseline"]
+Outcome = Literal["passed", "failed", "error", "skipped", "inconclusive"]
+
+
+@dataclass
+class Measurement:
+    test: str
+    fabric: str
+    metric: str
+    unit: str
+    value: float
+    samples: list[float]
+    form: Form
+    direction: Direction
+    streams: int
+    site: str
+    """The target: `subject` or `reference`."""
+    topology: str
+    """The digest of the topology."""
+    counts: dict[str, float] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+    offered: float | None = None
+    """The rate that was asked for, in a sweep."""
+    inventory: dict[str, int] = field(default_factory=dict)
+    machine: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """How a check's limit follows from the value `v` of a key in the limits file.
+
+    It is `slope * v`, or with `inverse`, `1 / (1 + slope * v)`.
+    """
+
+    key: str
+    slope: float = 1
+    inverse: bool = False
+
+    def value_for(self, limit: float) -> float:
+        return (1 / limit - 1 if self.inverse else limit) / self.slope
+
+
+@dataclass
+class Check:
+    test: str
+    kind: Kind
+    metric: str
+    value: float
+    interval: tuple[float, float]
+    limit: float
+    verdict: Verdict
+    subject: str
+    """What was judged, in words."""
+    unit: str
+    """Of the value, interval and limit. Empty for a ratio."""
+    form: Form
+    direction: Direction
+    instances: int
+    at_most: bool = False
+    provisional: bool = False
+    source: Source | None = None
+    detail: str = ""
+    reasons: list[str] = field(default_factory=list)
+    fabric: str = ""
+    """The name of the topology; in a ratio, of the one on top."""
+    published: float | None = None
+    """The same ratio in a published study. It is context, never a limit."""
+    machine: str = ""
+
+    @property
+    def is_improvement(self) -> bool:
+        """Surely better, and probably by more than the tolerance."""
+        is_change = self.kind in ("against", "baseline")
+        return is_change and self.interval[0] > 1 and self.value * self.limit > 1
+
+
+@dataclass
+class Ending:
+    """How one test ended."""
+
+    test: str
+    experiment: str
+    parameters: dict[str, Any]
+    outcome: Outcome
+    message: str = ""
+    machine: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The figures of one test function against one of its parameters."""
+
+    experiment: str
+    title: str
+    x: str
+    series: str | None = None
+    count: str | None = None
+    """Draw this count of the measurements, such as `rtt_us`, and not the checks' values."""
+    fabrics: tuple[str, ...] = ()
+    """For an `x` of `offered`: the fabrics whose sweeps are drawn together."""
+    function: str = ""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What an experiment has to say about its own figures."""
+
+    experiment: str
+    text: str
+
+
+@dataclass
+class Results:
+    format: int = FORMAT
+    started: str = ""
+    command: list[str] = field(default_factory=list)
+    profile: str = "quick"
+    exit_status: int | None = None
+    """None while the run lasts, and if it was killed."""
+    environment: dict[str, dict[str, str]] = field(default_factory=dict)
+    measurements: list[Measurement] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    tests: list[Ending] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    fabrics: dict[str, Drawing] = field(default_factory=dict)
+    """By the digests of their topologies."""
+    machines: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
+    """In a run that was spread over a fleet, the `environment` of each machine."""
+    rerun: list[str] = field(default_factory=lambda: ["pytest"])
+    """The command that, with a test's id added, repeats that test."""
+
+    def absorb(self, part: "Results", machine: str) -> None:
+        """Add what one machine of a fleet found."""
+        for group in (part.measurements, part.checks, part.tests):
+            for each in group:
+                each.machine = machine
+        self.measurements += part.measurements
+        self.checks += part.checks
+        self.tests += part.tests
+        self.fabrics |= part.fabrics
+        for target, facts in part.environment.items():
+            self.machines.setdefault(machine, {}).setdefault(target, {}).update(facts)
+        self.environment = next(iter(self.machines.values()))
+        self.charts = list(dict.fromkeys([*self.charts, *part.charts]))
+        self.notes = list(dict.fromkeys([*self.notes, *part.notes]))
+        self.remarks = list(dict.fromkeys([*self.remarks, *part.remarks]))
+
+    def of_tests(self, tests: Collection[str]) -> "Results":
+        """The part of the record that is about those tests."""
+        measurements = [each for each in self.measurements if each.test in tests]
+        digests = dict.fromkeys(each.topology for each in measurements)
+        return replace(
+            self,
+            measurements=measurements,
+            checks=[each for each in self.checks if each.test in tests],
+            tests=[each for each in self.tests if each.test in tests],
+            fabrics={each: self.fabrics[each] for each in digests if each in self.fabrics},
+        )
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def remark(self, experiment: str, text: str) -> None:
+        if Remark(experiment, text) not in self.remarks:
+            self.remarks.append(Remark(experiment, text))
+
+    def as_json(self) -> str:
+        return json.dumps(self, default=vars, indent=1, allow_nan=False)
+
+
+def function_of(test: str) -> str:
+    """A test's id without its parameters."""
+    return test.partition("[")[0]

@@ -1,0 +1,50 @@
+"""Open a stored `results.json`, or say in one line why not."""
+
+import json
+import math
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from fabricbench.errors import BadInput
+from fabricbench.model.results import FORMAT, SUBJECT, Results
+
+_REQUIRED = {"format", "environment", "measurements", "checks"}
+
+
+def load_results(path: Path) -> Results:
+    """`path` is the file, or the folder of the run."""
+    if path.is_dir():
+        path = path / "results.json"
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise BadInput(f"{path} is truncated, or is not JSON: {error}") from None
+    return parse_results(stored, str(path))
+
+
+def parse_results(stored: object, path: str) -> Results:
+    """`path` names where it came from."""
+    if not isinstance(stored, dict) or "format" not in stored:
+        raise BadInput(f"{path} is not a fabricbench results.json: it has no 'format' field")
+    if isinstance(stored["format"], int) and stored["format"] > FORMAT:
+        raise BadInput(
+            f"{path} has the newer format {stored['format']}, and this fabricbench reads "
+            f"format {FORMAT}: upgrade fabricbench"
+        )
+    if missing := sorted(_REQUIRED - stored.keys()):
+        raise BadInput(f"{path} is not a fabricbench results.json: it has no {missing[0]!r} field")
+    try:
+        results = TypeAdapter(Results).validate_python(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise BadInput(f"{path} is damaged: {field}: {first['msg']}") from None
+    if results.measurements and SUBJECT not in results.environment:
+        raise BadInput(f"{path} is damaged: its environment has no {SUBJECT!r} target")
+    for position, each in enumerate(results.measurements):
+        if not each.samples or not all(map(math.isfinite, (each.value, *each.samples))):
+            raise BadInput(f"{path} is damaged: measurements.{position} lacks finite samples")
+    return results

@@ -1,0 +1,43 @@
+"""A place where fabrics run, as data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from fabricbench.model.images import Kernel
+from fabricbench.model.workloads import Clock
+
+Datapath = Literal["kernel", "userspace"]
+Regime = Literal["userspace", "kernel", "instructions"]
+"""The datapath, or the kernel datapath on the instruction clock. Each has its own limits."""
+
+
+@dataclass(frozen=True)
+class Target:
+    datapath: Datapath
+    ovs: Path | None = None
+    """Prefix of the Open vSwitch to use; by default the installed one."""
+    tune: Path | None = None
+    tune_timeout: float = 30
+    kernel: Kernel | None = None
+    """A kernel to boot in a guest; by default the running one."""
+    clock: Clock = "wall"
+    emulated: bool = False
+    vpp: Path | None = None
+    """Prefix of the VPP to use; by default the installed one."""
+    vm_kernel: Kernel | None = None
+    """The kernel of the VMs in a fabric; by default one that the machine has."""
+
+    @property
+    def regime(self) -> Regime:
+        counts_instructions = self.clock == "instructions" and self.datapath == "kernel"
+        return "instructions" if counts_instructions else self.datapath
+
+    @property
+    def has_floors(self) -> bool:
+        return not self.emulated or self.regime == "instructions"
+
+    @property
+    def timeout(self) -> float:
+        """Seconds to wait for anything that should be instant. An emulated guest is slow."""
+        return 60 if self.emulated else 10

@@ -1,0 +1,79 @@
+"""A run with fabrics: it takes the machine, and notes how each test ends."""
+
+import os
+import shlex
+import signal
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+from fabricbench.errors import FabricError
+from fabricbench.host.facts import loaded_modules
+from fabricbench.host.lock import machine_lock
+from fabricbench.model.results import Chart, Ending, function_of
+from fabricbench.plugin import benchmark, invocation, outcomes
+from fabricbench.plugin.axes import parameters
+from fabricbench.plugin.progress import Progress
+from fabricbench.plugin.suite_limits import section_of
+from fabricbench.sampling.run import Run
+
+LIFECYCLE = pytest.StashKey["Lifecycle"]()
+
+
+def uses_bench(item: pytest.Item) -> bool:
+    return "bench" in getattr(item, "fixturenames", ())
+
+
+def experiment_of(item: pytest.Item) -> str:
+    return section_of(item.path)
+
+
+class Lifecycle:
+    def __init__(
+        self, config: pytest.Config, items: list[pytest.Item], run: Run, modules: set[str]
+    ) -> None:
+        """`modules` are the kernel's, as they were before the run."""
+        self._modules = modules
+        self.run = run
+        self.run.results.charts += dict.fromkeys(chart for item in items for chart in _charts(item))
+        self.progress = Progress(config, items, self.run.results)
+        for plugin in (self, self.progress, outcomes, benchmark):
+            config.pluginmanager.register(plugin)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        with ExitStack() as undo:
+            # pytest ends in order on Ctrl-C, but not on SIGTERM.
+            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            undo.callback(signal.signal, signal.SIGTERM, usual)
+            try:
+                undo.enter_context(machine_lock(self.progress.say))
+            except FabricError as error:
+                pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
+            undo.callback(self.run.close)
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report, results = (yield), self.run.results
+        if uses_bench(item) and (report.when == "call" or not report.passed):
+            outcome, message = outcomes.describe(report)
+            given = {k: v for k, v in parameters(item).items() if isinstance(v, str | int | None)}
+            results.tests.append(Ending(item.nodeid, experiment_of(item), given, outcome, message))
+        if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
+            line = shlex.join(invocation.with_sudo(item.config))
+            results.note(f"Some fabrics need root. To run them, type: {line}")
+        if loaded := sorted(loaded_modules() - self._modules):
+            self._modules |= set(loaded)
+            results.notes.append(f"Kernel modules loaded during the run: {', '.join(loaded)}.")
+        return report
+
+
+def _charts(item: pytest.Item) -> Iterator[Chart]:
+    for marker in reversed(list(item.iter_markers("chart"))):
+        chart = Chart(experiment_of(item), *marker.args, **marker.kwargs)
+        yield replace(chart, function=function_of(item.nodeid))

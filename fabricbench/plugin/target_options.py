@@ -1,0 +1,113 @@
+"""The target under test and its reference, from --kernel, --ovs, --vpp, --tune and --against."""
+
+import subprocess
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.host.programs import find_ovs
+from fabricbench.host.qemu import kvm_available
+from fabricbench.host.vpp_installation import find_vpp
+from fabricbench.model.target import Target
+from fabricbench.model.workloads import Clock
+from fabricbench.plugin import option_values as values
+from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
+from fabricbench.target.images.kernel import find_kernel
+
+PREFIXES = ("ovs", "vpp")
+_KEYS = ("kernel", *PREFIXES, "tune")
+_CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
+
+
+def read_targets(given: Namespace) -> tuple[Target, Target | None]:
+    changes = _read_changes(given.against)
+    if "kernel" in changes and given.kernel is None:
+        raise BadInput(
+            "--against kernel=... needs --kernel too: a guest is only comparable with a guest. "
+            "For the running kernel, write --kernel=$(uname -r)"
+        )
+    target = _empty_target(given)
+    for key in _KEYS:
+        if (text := getattr(given, key)) is not None:
+            target = _with(target, key, text, f"--{key}")
+    if given.vm_kernel is not None:
+        target = replace(
+            target, vm_kernel=_with(target, "kernel", given.vm_kernel, "--vm-kernel").kernel
+        )
+    reference = target
+    for key, text in changes.items():
+        reference = _with(reference, key, text, f"--against {key}")
+    return target, reference if given.against else None
+
+
+def read_candidate(key: str, text: str) -> None:
+    """Refuse a kernel or an OVS prefix that a later run would refuse."""
+    _with(Target("kernel"), key, text, key)
+
+
+def _empty_target(given: Namespace) -> Target:
+    in_guest = given.kernel is not None
+    datapath = values.read_choice("--datapath", given.datapath, DATAPATH_CHOICES)
+    emulated = in_guest and not kvm_available()
+    clock: Clock = "instructions" if emulated else "wall"
+    if given.clock is not None:
+        clock = values.read_choice("--clock", given.clock, _CLOCKS)
+    if clock == "instructions" and not in_guest:
+        raise BadInput("--clock=instructions counts in a guest: add --kernel")
+    return Target(
+        datapath=choose_datapath("kernel" if in_guest and datapath == "auto" else datapath),
+        tune_timeout=values.read_count("--tune-timeout", given.tune_timeout, 3600),
+        clock=clock,
+        emulated=emulated or clock == "instructions",
+    )
+
+
+def _read_changes(against: list[str]) -> dict[str, str]:
+    changes: dict[str, str] = {}
+    for change in against:
+        key, equals, text = change.partition("=")
+        key = key.strip().lower()
+        if key == "self" and not equals:
+            continue
+        if not equals or key not in _KEYS:
+            raise BadInput(
+                f"--against={change!r}: write kernel=K, ovs=PREFIX, vpp=PREFIX, tune=SCRIPT, "
+                "tune=none or self"
+            )
+        if key in changes:
+            raise BadInput(f"--against names {key} twice: a run has one reference")
+        changes[key] = text.strip()
+    return changes
+
+
+def _with(target: Target, key: str, text: str, option: str) -> Target:
+    if key == "tune":
+        return replace(target, tune=None if text == "none" else values.read_script(option, text))
+    path = values.read_path(option, text)
+    try:
+        if key == "kernel":
+            return replace(target, kernel=find_kernel(str(path) if text.startswith("~") else text))
+        if key == "vpp":
+            find_vpp(path.resolve())
+            return replace(target, vpp=path.resolve())
+        _require_it_runs(path.resolve())
+        return replace(target, ovs=path.resolve())
+    except (BadInput, MissingPrerequisite) as error:
+        raise BadInput(f"{option}: {error}") from None
+
+
+def _require_it_runs(prefix: Path) -> None:
+    ovs = find_ovs(prefix)
+    try:
+        tried = subprocess.run(
+            [ovs.switch, "--version"],
+            env=ovs.environment,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+    except OSError as error:
+        raise BadInput(f"{ovs.switch} does not run here: {error.strerror}") from None
+    if tried.returncode:
+        raise BadInput(f"{ovs.switch} does not run here: {tried.stderr.strip()[:300]}")

@@ -1,0 +1,69 @@
+"""The bundled drivers and probes. They register as a suite's own do, and come first."""
+
+from fabricbench.agent.drivers.bridge import LinuxBridgeDriver
+from fabricbench.agent.drivers.bystanders import BystanderDriver
+from fabricbench.agent.drivers.containers import ContainerDriver
+from fabricbench.agent.drivers.firewall import FirewallDriver
+from fabricbench.agent.drivers.interfaces import InterfaceDriver
+from fabricbench.agent.drivers.namespace import NamespaceDriver
+from fabricbench.agent.drivers.ovs import OvsDriver
+from fabricbench.agent.drivers.protocols import ProtocolDriver
+from fabricbench.agent.drivers.routes import RouteDriver
+from fabricbench.agent.drivers.veth import VethDriver
+from fabricbench.agent.drivers.vms import VmDriver
+from fabricbench.agent.drivers.vpp import VppDriver
+from fabricbench.agent.probes.connect import ConnectProbe
+from fabricbench.agent.probes.latency import LatencyProbe
+from fabricbench.agent.probes.nuttcp import NuttcpProbe
+from fabricbench.agent.probes.offered import OfferedProbe, PdrProbe
+from fabricbench.agent.probes.tcp import TcpProbe
+from fabricbench.agent.probes.udp import UdpProbe
+from fabricbench.model.workloads import WORKLOADS
+from fabricbench.registry.registry import Registry
+from fabricbench.target.images.containers import ContainerPreparer
+from fabricbench.target.images.vms import VmPreparer
+from fabricbench.topology import (
+    Container,
+    DockerBridge,
+    DockerLink,
+    InternalPort,
+    LinuxBridge,
+    Namespace,
+    OvsBridge,
+    Patch,
+    Tap,
+    Veth,
+    VhostUser,
+    VirtualMachine,
+    Vpp,
+    Vxlan,
+)
+
+
+def pytest_fabricbench_register(registry: Registry) -> None:
+    add = registry.add_driver
+    add(NamespaceDriver, Namespace)
+    add(ProtocolDriver)
+    add(OvsDriver, OvsBridge, Patch, InternalPort, Vxlan)  # early: its daemons start meanwhile
+    add(ContainerDriver, Container, DockerBridge, DockerLink, preparer=ContainerPreparer)
+    add(VppDriver, Vpp)
+    add(VethDriver, Veth)
+    add(InterfaceDriver)
+    add(VmDriver, VirtualMachine, Tap, VhostUser, preparer=VmPreparer)
+    add(LinuxBridgeDriver, LinuxBridge)
+    add(RouteDriver)
+    add(FirewallDriver)
+    add(BystanderDriver)
+
+    registry.add_workload(WORKLOADS["tcp"], TcpProbe)
+    registry.add_workload(WORKLOADS["udp"], UdpProbe)
+    registry.add_workload(WORKLOADS["latency"], LatencyProbe)
+    registry.add_workload(WORKLOADS["connect"], ConnectProbe)
+    registry.add_workload(WORKLOADS["nuttcp"], NuttcpProbe)
+    registry.add_workload(WORKLOADS["pdr"], PdrProbe)
+    registry.add_workload(WORKLOADS["offered"], OfferedProbe)
+
+
+def bundled_registry() -> Registry:
+    pytest_fabricbench_register(registry := Registry())
+    return registry

@@ -1,0 +1,88 @@
+"""The table that `pytest_fabricbench_register` fills."""
+
+import re
+from dataclasses import dataclass
+
+from fabricbench.agent.driver import Driver
+from fabricbench.agent.probes.base import Probe
+from fabricbench.errors import BadInput, FabricError
+from fabricbench.model.recipe import Preparer, Recipe
+from fabricbench.model.workloads import Metric, Workload, metrics_of
+from fabricbench.topology import Link, Node, Topology
+
+# A metric's name is typed after --metrics, and is a key of [tolerance].
+_METRIC_NAME = re.compile(r"(?!(all|default|baseline|provisional)$)[a-z][a-z0-9_]*")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    driver: type[Driver]
+    kinds: tuple[type[Node | Link], ...]
+    preparer: type[Preparer] | None
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.workloads: dict[str, Workload] = {}
+        self.metrics: dict[str, Metric] = {}
+        self._probes: dict[str, type[Probe]] = {}
+        self._drivers: list[_Entry] = []
+
+    def add_driver(
+        self,
+        driver: type[Driver],
+        *kinds: type[Node | Link],
+        preparer: type[Preparer] | None = None,
+    ) -> None:
+        """It works in each fabric that has one of `kinds`, or with none given, in every fabric.
+
+        Within a step, drivers work in the order in which they were added.
+        """
+        _require_subclass(driver, Driver)
+        for kind in kinds:
+            _require_subclass(kind, Node, Link)
+        self._drivers.append(_Entry(driver, kinds, preparer))
+
+    def add_metric(self, metric: Metric, probe: type[Probe]) -> None:
+        """A workload that has this one metric, and its name."""
+        self.add_workload(Workload(metric.name, (metric,)), probe)
+
+    def add_workload(self, workload: Workload, probe: type[Probe]) -> None:
+        _require_subclass(probe, Probe)
+        for name in (workload.name, *(metric.name for metric in workload.metrics)):
+            if not _METRIC_NAME.fullmatch(name):
+                raise BadInput(f"{name!r} cannot name a metric: write one such as ping_p99")
+            if name in self.workloads or name in self.metrics:
+                raise BadInput(f"there is a metric called {name!r} already")
+        self.workloads[workload.name], self._probes[workload.name] = workload, probe
+        self.metrics |= metrics_of([workload])
+
+    def workload_of(self, metric: str) -> Workload:
+        if metric not in self.metrics:
+            known = ", ".join(self.metrics)
+            raise ValueError(f"there is no metric {metric!r}; the metrics are {known}")
+        return next(w for w in self.workloads.values() if self.metrics[metric] in w.metrics)
+
+    def recipe_for(self, topology: Topology) -> Recipe:
+        present = dict.fromkeys(type(part) for part in (*topology.nodes, *topology.links))
+        for kind in present:
+            # Left out, it might not be missed: the traffic may find another way.
+            if not any(issubclass(kind, each.kinds) for each in self._drivers):
+                raise FabricError(
+                    f"{topology.name}: no driver builds a {kind.__name__}. Add one in the hook "
+                    "pytest_fabricbench_register of your conftest.py."
+                )
+        needed = [
+            each
+            for each in self._drivers
+            if not each.kinds or any(issubclass(kind, each.kinds) for kind in present)
+        ]
+        preparers = dict.fromkeys(each.preparer for each in needed if each.preparer)
+        drivers = dict.fromkeys(each.driver for each in needed)
+        return Recipe(tuple(preparers), tuple(drivers), self._probes)
+
+
+def _require_subclass(given: object, *bases: type) -> None:
+    if not (isinstance(given, type) and issubclass(given, bases)):
+        wanted = " or ".join(base.__name__ for base in bases)
+        raise BadInput(f"pytest_fabricbench_register: {given!r} is not a subclass of {wanted}")

@@ -1,0 +1,1 @@
+"""Who runs when: builds, rounds, turns, and when to stop."""

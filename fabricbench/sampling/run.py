@@ -1,0 +1,47 @@
+"""What a whole run shares: its targets, its samples and its results."""
+
+from pathlib import Path
+
+from fabricbench.model.plan import Plan
+from fabricbench.model.results import REFERENCE, SUBJECT, Results
+from fabricbench.registry.bundled import bundled_registry
+from fabricbench.registry.registry import Registry
+from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.sampler import Sampler
+from fabricbench.sampling.schedule import Schedule, schedule_for
+from fabricbench.target.connection import AgentConnection
+
+
+class Run:
+    def __init__(
+        self, plan: Plan, logs: Path, tests: int = 1, registry: Registry | None = None
+    ) -> None:
+        self.plan = plan
+        self.tests = tests
+        """How many tests share the run's false-alarm rate."""
+        self.registry = registry or bundled_registry()
+        self.schedule = schedule_for(plan.profile, plan.target)
+        self.results = Results(profile=plan.profile)
+        recipes = self.registry.recipe_for
+        # What is reused is not replicated, and would keep what a tune script did to it.
+        reuses = not (plan.reference or plan.target.tune)
+        self.subject = AgentConnection(SUBJECT, plan.target, logs, recipes, reuses)
+        self.reference = plan.reference and AgentConnection(
+            REFERENCE, plan.reference, logs, recipes
+        )
+        self.connections = [each for each in (self.subject, self.reference) if each]
+        for connection in self.connections:
+            self.results.environment[connection.name] = connection.environment
+        self._samplers: dict[tuple[tuple[Side, ...], Schedule], Sampler] = {}
+
+    def sampler(self, sides: tuple[Side, ...], schedule: Schedule) -> Sampler:
+        """Tests that measure the same fabrics on the same schedule share their samples."""
+        new = Sampler(sides, schedule, self.registry.workloads)
+        return self._samplers.setdefault((sides, schedule), new)
+
+    def forget_samples(self) -> None:
+        self._samplers.clear()
+
+    def close(self) -> None:
+        for connection in self.connections:
+            connection.close()

@@ -1,0 +1,164 @@
+"""Sample some fabrics in rounds, each on new builds, and keep what they gave."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from fabricbench.errors import FabricError
+from fabricbench.model.messages import CheckTraffic, Facts, ReadSettings, TakeInventory
+from fabricbench.model.workloads import WORKLOADS, Load, Reading, Workload
+from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
+from fabricbench.sampling.schedule import Schedule
+from fabricbench.target.builds import Build, build_all, kill, reap, retire
+
+
+class Sampler:
+    def __init__(
+        self,
+        sides: Sequence[Side],
+        schedule: Schedule,
+        workloads: Mapping[str, Workload] = WORKLOADS,
+    ) -> None:
+        self.sides = list(sides)
+        self.schedule = schedule
+        self.builds: dict[Side, Build] = {}
+        self.inventories: dict[Side, dict[str, int]] = {}
+        self.has_carried_traffic = False
+        self._workloads = workloads
+        self._connections = {side.connection for side in sides}
+        self._spares: list[Build] = []
+        self._rounds: list[Round] = []
+        self._spent = False
+        self._is_sound = False
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether a round takes many seconds to build."""
+        return any(side.topology.is_slow_to_start or side.topology.counted for side in self.sides)
+
+    def rounds(self, cells: Collection[Cell]) -> list[Round]:
+        """Those in which all of `cells` were measured."""
+        return [each for each in self._rounds if all(cell in each for cell in cells)]
+
+    def readings(self, side: Side, load: Load) -> list[Reading]:
+        return [each[side, load] for each in self.rounds([(side, load)])]
+
+    def sample_until(
+        self,
+        rounds: int,
+        wanted: Sequence[Sequence[Cell]],
+        on_round: Callable[[], None],
+        *,
+        is_wide: bool,
+        along: Mapping[Load, int] | None = None,
+    ) -> None:
+        """Until each group of cells has been in so many rounds.
+
+        A wide round has every side, and every path that they all name. The loads `along` join in
+        until they have their number of readings, and cause no round themselves.
+        """
+        while cells := [c for group in wanted if len(self.rounds(group)) < rounds for c in group]:
+            sides = self.sides if is_wide else list(dict.fromkeys(side for side, _ in cells))
+            loads = [load for _, load in cells]
+            loads += [k for k, n in (along or {}).items() if len(self.readings(cells[0][0], k)) < n]
+            on_round()
+            self.sample(
+                list(dict.fromkeys(_on_all_paths(loads, sides) if is_wide else loads)), sides
+            )
+
+    def sample(self, loads: Sequence[Load], sides: Collection[Side] = ()) -> None:
+        """One round. The builds stay up afterwards, so that a failure can be explained."""
+        found: Round = {}
+        for batch in self.batches(sides):
+            found |= self._measure(batch, loads)
+        self.has_carried_traffic |= set(sides or self.sides) == set(self.sides)
+        if found:  # only whole rounds count
+            self._rounds.append(found)
+
+    def check(self, sides: Collection[Side] = ()) -> None:
+        self.sample([], sides)
+
+    def settings(self) -> dict[Side, Facts]:
+        return ask_all(self.builds, ReadSettings())
+
+    def batches(self, sides: Collection[Side] = ()) -> list[list[Side]]:
+        """The sides that are up together. Fabrics with VMs take turns with one set of them."""
+        sides = sides or self.sides
+        if len({side.topology for side in sides if side.topology.has_own_kernels}) < 2:
+            return [list(sides)]
+        by_topology = defaultdict(list)
+        for side in sides:
+            by_topology[side.topology].append(side)
+        return sorted(shuffled(by_topology.values()), key=lambda each: not self._is_fresh(each))
+
+    def build(self, sides: Collection[Side] = (), with_spare: bool = False) -> None:
+        """Have a build of each side, or of `sides`, up that has not been measured yet.
+
+        Building is mostly waiting, so a lone fabric's next build can be made along, `with_spare`.
+        """
+        sides = sides or self.batches()[0]
+        if self._is_fresh(sides):
+            return
+        if self.builds:
+            self._end_builds()
+            self._reboot_guests()
+        self._spent, self._is_sound = True, False  # should the build fail half-way
+        if self._spares and self._spares[0].connection.is_running:
+            self.builds = {self.sides[0]: self._spares.pop()}
+        else:
+            self.builds = {side: side.new_build() for side in shuffled(sides)}
+            self._spares = [self.sides[0].new_build()] if with_spare else []
+            build_all([*self.builds.values(), *self._spares])
+        reap(self._connections)
+        self._spent, self._is_sound = False, True
+
+    def tear_down(self, wait: bool = True) -> None:
+        """Unless we `wait` for the daemons to go, the target's next build or its end does."""
+        spares, self._spares = self._spares, []
+        kill(spares)
+        self._end_builds()
+        if wait:
+            reap(self._connections)
+
+    def _measure(self, batch: Collection[Side], loads: Sequence[Load]) -> Round:
+        self.build(batch)
+        self._spent, self._is_sound = True, False
+        ask_all(self.builds, CheckTraffic())
+        if any(side.topology.counted and side not in self.inventories for side in batch):
+            self.inventories |= ask_all(self.builds, TakeInventory())
+        found = Turns(self.builds, self.sides, self.schedule, self._workloads).measure(loads)
+        for (side, load), reading in found.items():
+            _require_values(side, self._workloads[load.workload], reading)
+        self._is_sound = True
+        return found
+
+    def _is_fresh(self, sides: Collection[Side]) -> bool:
+        return not self._spent and self.builds.keys() >= set(sides)
+
+    def _end_builds(self) -> None:
+        ending, self.builds = list(self.builds.values()), {}
+        (retire if self._is_sound else kill)(ending)
+
+    def _reboot_guests(self) -> None:
+        """On the wall clock, boots differ from one another, so a comparison must replicate them."""
+        for each in self._connections:
+            if len(self._connections) > 1 and each.target.kernel and each.target.clock == "wall":
+                each.stop()
+
+
+def _on_all_paths(loads: list[Load], sides: Collection[Side]) -> list[Load]:
+    named = set.intersection(*({path.name for path in side.topology.paths} for side in sides))
+    siblings = (replace(k, direction=name) for k in loads if k.direction in named for name in named)
+    return [*loads, *siblings]
+
+
+def _require_values(side: Side, workload: Workload, reading: Reading) -> None:
+    """Verdicts rest on logarithms, and a NaN would pass or fail by accident."""
+    for metric in workload.metrics:
+        if not 0 < (value := reading.values.get(metric.name, math.nan)) < math.inf:
+            given = value if metric.name in reading.values else "no value"
+            raise FabricError(
+                f"{side.topology.name} on the {side.connection.name} target: the probe gave "
+                f"{given} for {metric.name}, which must be a number above 0"
+            )

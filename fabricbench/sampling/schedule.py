@@ -1,0 +1,88 @@
+"""How long each kind of measurement runs, for each profile and clock."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from fabricbench.model.plan import Profile
+from fabricbench.model.target import Target
+from fabricbench.model.workloads import Length, Load, Workload
+from fabricbench.stats.judge import LOOKS
+from fabricbench.topology import Topology
+
+_BRIEF = Length(brief_seconds=0.2)
+
+
+@dataclass(frozen=True)
+class Slicing:
+    count: int
+    seconds: float
+    settle_seconds: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    peak: Length = _BRIEF
+    """A longer peak varies about as much: `python -m benchmarks.peak_length`."""
+    short: Slicing = Slicing(16, 0.008, 0.002)
+    """The shorter the turns, the less of a machine's changes of speed falls between them."""
+    between_fabrics: Slicing = Slicing(8, 0.008, 0.002)
+    """In place of `short` on one target, where limits are wide and more builds serve better."""
+    long: Slicing = Slicing(6, 0.04, 0.008)
+    """For flows that take longer to get going, and for latency, whose tail a pause disturbs."""
+    with_vms: Slicing = Slicing(3, 0.15, 0.03)
+    """A VM takes milliseconds to say how far its flow has come, or to be resumed."""
+    repeats: int = 1
+    least_spread: float = 0.015
+    """Builds are never taken to agree better than this: a slow one may be yet to come."""
+    budget_seconds: float = 40
+    """A test starts no further look after this long."""
+    least_builds: int = 2
+    most_builds: int = LOOKS[-1]
+
+    def slicing(self, load: Load, workload: Workload, fabrics: Collection[Topology]) -> Slicing:
+        chosen = self._usual_slicing(load, workload, fabrics)
+        return replace(chosen, count=chosen.count * self.repeats)
+
+    def _usual_slicing(
+        self, load: Load, workload: Workload, fabrics: Collection[Topology]
+    ) -> Slicing:
+        if any(each.has_own_kernels for each in fabrics):
+            return self.with_vms
+        is_crowded = any(each.needs_all_cores or each.bystanders for each in fabrics)
+        if is_crowded or workload.needs_long_slices or not load.is_one_quiet_flow:
+            return self.long
+        if len(set(fabrics)) > 1 and not any(each.is_slow_to_start for each in fabrics):
+            return self.between_fabrics
+        return self.short
+
+    def as_published(
+        self, seconds: int = 10, size: int | None = None, instances: int = 2
+    ) -> "Schedule":
+        peak = Length(seconds, size, offer_seconds=seconds)
+        return replace(self, peak=peak, least_builds=min(instances, self.most_builds))
+
+
+def schedule_for(profile: Profile, target: Target) -> Schedule:
+    schedule = Schedule()
+    if target.clock == "instructions":
+        # A budget in seconds would make the verdict depend on the neighbours after all.
+        slicing = Slicing(7, 0.01, 0.002)
+        schedule = Schedule(
+            peak=Length(offer_seconds=0.05),
+            short=slicing,
+            between_fabrics=slicing,
+            long=slicing,
+            least_spread=0.004,
+            budget_seconds=math.inf,
+            most_builds=9,
+        )
+    elif target.kernel:
+        schedule = replace(
+            schedule, budget_seconds=600
+        )  # every build of a comparison is a new boot
+    if profile == "published":
+        schedule = replace(
+            schedule.as_published(), repeats=4, budget_seconds=10 * schedule.budget_seconds
+        )
+    return schedule

@@ -1,0 +1,60 @@
+"""What to sample next, and when to stop. It neither samples nor judges, and knows no fabric."""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fabricbench.model.results import Check
+from fabricbench.sampling.schedule import Schedule
+
+Pending = TypeVar("Pending", bound=Hashable)
+
+# Each further load makes a round longer, so it adds to the budget.
+_BUDGET_SHARE_PER_LOAD = 0.2
+_BUDGETS_IF_HEAVY = 3
+
+
+@dataclass(frozen=True)
+class Look:
+    """A moment at which the open checks are judged."""
+
+    rounds: int
+    is_first: bool
+    """Its samples are for other tests to share. Later ones serve only the open checks."""
+
+
+def plan_looks(allowed: Sequence[int], schedule: Schedule, rounds_at_hand: int) -> list[Look]:
+    """Rounds that an earlier test left are all used, so earlier looks than that are skipped."""
+    counts = sorted({max(each, schedule.least_builds) for each in allowed})
+    first = next((each for each in counts if each >= rounds_at_hand), counts[-1])
+    last = next((n for n in counts if n >= max(first, schedule.most_builds)), counts[-1])
+    return [Look(each, each == counts[0]) for each in counts if first <= each <= last]
+
+
+def time_budget(schedule: Schedule, loads: int, batches: int, is_heavy: bool) -> float:
+    """In seconds, for one claim."""
+    budgets = batches * (_BUDGETS_IF_HEAVY if is_heavy else 1)
+    return schedule.budget_seconds * budgets * (1 + _BUDGET_SHARE_PER_LOAD * (loads - 1))
+
+
+def sample_until_decided(
+    pending: Sequence[Pending],
+    looks: Sequence[Look],
+    budget_seconds: float,
+    sample: Callable[[Sequence[Pending], Look], None],
+    judge: Callable[[Pending, Look], Check],
+) -> list[Check]:
+    """The last answer to each check. One that has passed or failed is never judged again."""
+    deadline = time.monotonic() + budget_seconds
+    answers: dict[Pending, Check] = {}
+    undecided, was_red = list(pending), False
+    for look in looks:
+        sample(undecided, look)
+        answers |= {each: judge(each, look) for each in undecided}
+        undecided = [each for each in undecided if answers[each].verdict == "inconclusive"]
+        if not undecided or was_red or time.monotonic() > deadline:
+            break
+        # Once a check has failed the test is red, and the others get just one more look.
+        was_red = any(check.verdict == "fail" for check in answers.values())
+    return list(answers.values())

@@ -1,1 +1,0 @@
-"""Measure the gate itself: how often it is wrong on this machine, and how fast it decides."""

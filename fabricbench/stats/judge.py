@@ -1,0 +1,96 @@
+"""Samples and a limit in, a verdict out. docs/method.md gives the reasoning.
+
+Each sample comes from its own build of a fabric. The interval is Student's, on logarithms.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from scipy.special import stdtrit
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+LOOKS = (3, 4, 6, 9, 13, 19, 28, 40)
+"""The sample counts at which a verdict may be drawn. They share the error rates equally."""
+
+PEAK_LOOKS = (2, *LOOKS[1:])
+PEAK_SPREAD = 0.3
+"""Plain runs of a traffic tool vary by 15 to 30%. Taking the worst of that as known lets two
+runs clear a distant floor, where Student's interval would need four."""
+
+WRONG_PASS = 0.025
+"""The most often that a check passes whose true value is past its limit. A run is green only if
+every check passes, so this bounds a wrong green for the whole run too."""
+
+FALSE_ALARM = 0.025
+"""The most often that any check of a run fails when every true value is within its limit."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean of logarithms, with its standard error and degrees of freedom."""
+
+    mean: float
+    error: float
+    freedom: float
+    looks: int = len(LOOKS)
+
+    def interval(self, risk: float) -> tuple[float, float]:
+        """Each bound is wrong at most `risk` of the time, over all looks."""
+        margin = float(stdtrit(self.freedom, 1 - risk / self.looks)) * self.error
+        margin = min(margin, 100)  # keeps exp() finite
+        return math.exp(self.mean - margin), math.exp(self.mean + margin)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    value: float
+    interval: tuple[float, float]
+    verdict: Verdict
+
+
+def estimate(samples: Sequence[float], least_spread: float) -> Estimate:
+    """`least_spread` keeps a few samples that agree by chance from deciding a close case."""
+    logs = [math.log(sample) for sample in samples]
+    spread = max(statistics.stdev(logs), least_spread)
+    return Estimate(statistics.fmean(logs), spread / math.sqrt(len(logs)), len(logs) - 1)
+
+
+def estimate_peak(samples: Sequence[float], spread: float = PEAK_SPREAD) -> Estimate:
+    assumed = replace(estimate(samples, spread), freedom=math.inf)
+    # With more runs, their own spread may show that this machine is steadier than that.
+    return assumed if len(samples) < LOOKS[2] else estimate(samples, 0.01)
+
+
+def estimate_drifting(
+    now: Sequence[float], before: Sequence[float], least_drift: float
+) -> Estimate:
+    """The change from earlier runs, one logarithm each, to this run's builds. It has one look.
+
+    A few runs say little about the drift between runs, so the stated drift is taken as known. The
+    runs' own spread replaces it when it is larger, and is then trusted less.
+    """
+    seen = statistics.stdev(before) if len(before) > 1 else 0
+    drift = max(seen, least_drift)
+    error = math.sqrt(drift**2 * (1 + 1 / len(before)) + statistics.variance(now) / len(now))
+    # Satterthwaite's rule, with the excess over the stated drift as the uncertain part.
+    excess = 1 - (least_drift / drift) ** 2 if drift else 0
+    freedom = (len(before) - 1) / excess**2 if excess else math.inf
+    return Estimate(statistics.fmean(now) - statistics.fmean(before), error, freedom, looks=1)
+
+
+def judge(found: Estimate, limit: float, checks: int, at_most: bool = False) -> Judgement:
+    """`checks` is how many checks share the run's false-alarm rate."""
+
+    def side(bound: float) -> bool:
+        return bound <= limit if at_most else bound >= limit
+
+    value = math.exp(found.mean)
+    narrow = found.interval(WRONG_PASS)
+    if all(map(side, narrow)):
+        return Judgement(value, narrow, "pass")
+    wide = found.interval(FALSE_ALARM / checks)
+    return Judgement(value, wide, "inconclusive" if any(map(side, wide)) else "fail")

@@ -1,0 +1,75 @@
+"""Requests to a target and their replies. Several may be under way, and each has a deadline."""
+
+import socket
+import struct
+import time
+from itertools import count
+from multiprocessing.connection import Connection
+
+from fabricbench.errors import FabricError
+from fabricbench.model.messages import Envelope, Reply
+from fabricbench.target.pickling import pickled
+from fabricbench.target.transport import Transport
+
+_STALLED_MESSAGE = struct.pack("ll", 60, 0)
+
+
+class Channel:
+    def __init__(self, transport: Transport, name: str) -> None:
+        self._transport = transport
+        self._name = name
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            transport.channel.setsockopt(socket.SOL_SOCKET, option, _STALLED_MESSAGE)
+        self._connection = Connection(transport.channel.detach())
+        self._serials = count()
+        self._unanswered: set[int] = set()
+        self._replies: dict[int, Reply] = {}
+        self._paused = False
+        self.closed_because: str | None = None
+
+    def send(self, sandbox: int | None, request: object) -> int:
+        self._require_open()
+        envelope = Envelope(next(self._serials), sandbox, pickled(request))
+        if self._paused:
+            self._transport.resume()
+            self._paused = False
+        try:
+            self._connection.send(envelope)
+        except OSError:
+            raise self._lost("ended") from None
+        self._unanswered.add(envelope.serial)
+        return envelope.serial
+
+    def receive(self, serial: int, seconds: float) -> object:
+        deadline = time.monotonic() + seconds
+        while serial not in self._replies:
+            self._require_open()
+            try:
+                if not self._connection.poll(max(0, deadline - time.monotonic())):
+                    raise self._lost(f"did not answer within {seconds:g} s")
+                reply: Reply = self._connection.recv()
+            except (EOFError, OSError):
+                raise self._lost("ended") from None
+            self._unanswered.discard(reply.serial)
+            self._replies[reply.serial] = reply
+            if not self._unanswered:
+                self._transport.pause()
+                self._paused = True
+        reply = self._replies.pop(serial)
+        if reply.error:
+            raise reply.error
+        return reply.value
+
+    def close(self, reason: str = "was closed") -> None:
+        if not self.closed_because:
+            self.closed_because = f"{self._name} {reason}"
+            self._connection.close()
+            self._transport.close()
+
+    def _require_open(self) -> None:
+        if self.closed_because:
+            raise FabricError(self.closed_because)
+
+    def _lost(self, how: str) -> FabricError:
+        self.close(f"{how}. Its last output:\n{self._transport.console_tail()}")
+        return FabricError(self.closed_because)

@@ -1,0 +1,34 @@
+"""The guest's first file system: BusyBox, the modules that reach the machine's files, and init."""
+
+import shlex
+from importlib.resources import files
+from pathlib import Path
+from typing import BinaryIO
+
+from fabricbench.host.programs import SEARCH_PATH, require
+from fabricbench.model.images import Kernel
+from fabricbench.target.images.initramfs import boot_files, write_archive
+from fabricbench.target.images.modules import BOOT_MODULES, PRELOADED_MODULES
+
+_SCRIPTS = files("fabricbench.target.guest")
+
+
+def write_initramfs(out: BinaryIO, kernel: Kernel, command: list[str]) -> None:
+    content = boot_files(kernel, BOOT_MODULES, (_SCRIPTS / "init.sh").read_bytes())
+    content[Path("/start.sh")] = (_SCRIPTS / "start.sh").read_bytes()
+    content[Path("/settings")] = _settings(kernel, command)
+    write_archive(out, content)
+
+
+def _settings(kernel: Kernel, command: list[str]) -> bytes:
+    """Shell assignments for the scripts: the kernel's command line is short and drops quotes."""
+    variables = {
+        "modules": str(kernel.modules),
+        "preloaded": " ".join(PRELOADED_MODULES),
+        "modprobe": require("modprobe"),
+        "unshare": require("unshare"),
+        "command_path": SEARCH_PATH,
+        "folder": str(Path.cwd()),
+    }
+    lines = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    return "\n".join([*lines, f"set -- {shlex.join(command)}\n"]).encode(errors="surrogateescape")

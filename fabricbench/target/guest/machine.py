@@ -1,0 +1,107 @@
+"""A QEMU guest that runs one command, with a byte channel to it."""
+
+import os
+import platform
+import socket
+import subprocess
+from pathlib import Path
+
+from fabricbench.errors import MissingPrerequisite
+from fabricbench.host.programs import dying_with_us, require
+from fabricbench.host.qemu import kernel_arguments, kvm_available
+from fabricbench.model.images import Kernel
+from fabricbench.target.guest.initramfs import write_initramfs
+from fabricbench.target.guest.monitor import Monitor
+
+# The instruction clock counts every round of a `rep` instruction. Without ERMS and FSRM, kernels
+# copy eight bytes a round and not one, which leaves most of the count to the network code.
+# The added flags make it x86-64-v2, which some distributions' programs require.
+EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+# With sleep=off, an idle guest's clock leaps to its next timer, and waits for files time out.
+INSTRUCTION_CLOCK = "shift=0,sleep=on"
+MEMORY_MIB = 1024
+EXIT_DEADLINE_SECONDS = 30
+
+
+class Guest:
+    """Starts booting `kernel`, to run `command` as root with `channel` as its descriptor 0.
+
+    The guest sees the machine's files read-only and has no NIC. With `instructions` it has one
+    emulated CPU whose clock advances a nanosecond per instruction. `channel` reads EOF once the
+    command has ended or the kernel has panicked.
+
+    QEMU is killed when the thread that made it ends, so make it in a thread that lasts.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        command: list[str],
+        *,
+        instructions: bool,
+        console_log: Path,
+        memory_mib: int = MEMORY_MIB,
+    ) -> None:
+        if platform.machine() != "x86_64":
+            raise MissingPrerequisite("a guest runs the machine's own programs, so it needs x86-64")
+        self.accelerator = "kvm" if not instructions and kvm_available() else "tcg"
+        self.cpu_model = "host" if self.accelerator == "kvm" else EMULATED_CPU
+        self.cpus = 1 if instructions else len(os.sched_getaffinity(0))
+        self._console_log = console_log
+
+        qemu = [
+            *dying_with_us(require("qemu-system-x86_64")),
+            *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
+            *("-accel", self.accelerator, "-cpu", self.cpu_model, "-smp", str(self.cpus)),
+            *(("-icount", INSTRUCTION_CLOCK) if instructions else ()),
+            *("-m", f"{memory_mib}M", "-kernel", str(kernel.image)),
+            *("-append", kernel_arguments(emulated=self.accelerator == "tcg")),
+        ]
+        # The initramfs lives in memory, so that no file is left to clean up.
+        initramfs = os.fdopen(os.memfd_create("initramfs"), "wb")
+        with initramfs, console_log.open("wb") as log:
+            write_initramfs(initramfs, kernel, command)
+            self.channel, far_channel = socket.socketpair()
+            monitor, far_monitor = socket.socketpair()
+            with far_channel, far_monitor:
+                inherited = (initramfs.fileno(), far_channel.fileno(), far_monitor.fileno())
+                self._qemu = subprocess.Popen(
+                    [*qemu, *_devices(*inherited)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=inherited,
+                    # Ctrl-C is for the caller, who may still have work for the guest.
+                    start_new_session=True,
+                )
+        self._monitor = Monitor(monitor)
+
+    def pause(self) -> None:
+        """Stop the guest's CPUs and its clock, so that nothing in it times out meanwhile."""
+        self._monitor.execute("stop")
+
+    def resume(self) -> None:
+        self._monitor.execute("cont")
+
+    def console_tail(self, lines: int = 60) -> str:
+        """The last words of the kernel, the command and QEMU."""
+        return "\n".join(self._console_log.read_text(errors="replace").splitlines()[-lines:])
+
+    def close(self) -> None:
+        """Kill the guest, which has no state worth a shutdown. Closing twice is harmless."""
+        self._qemu.kill()
+        self._qemu.wait(EXIT_DEADLINE_SECONDS)
+        self._monitor.close()
+        self.channel.close()
+
+
+def _devices(initramfs: int, channel: int, monitor: int) -> list[str]:
+    return [
+        *("-initrd", f"/proc/self/fd/{initramfs}"),
+        *("-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"),
+        *("-chardev", f"socket,id=monitor,fd={monitor}", "-mon", "monitor,mode=control"),
+        *("-chardev", f"socket,id=channel,fd={channel}"),
+        *("-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=channel"),
+        *("-fsdev", "local,id=machine,path=/,security_model=none,readonly=on,multidevs=remap"),
+        *("-device", "virtio-9p-pci,fsdev=machine,mount_tag=machine"),
+    ]

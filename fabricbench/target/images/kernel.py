@@ -1,0 +1,148 @@
+"""Turn what the user gave as a kernel into an image and modules that can be booted."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from fabricbench.errors import BadInput, FabricError
+from fabricbench.host.cache import cached_folder
+from fabricbench.host.programs import output_of
+from fabricbench.model.images import Kernel
+from fabricbench.target.images.modules import (
+    ModuleFiles,
+    built_files,
+    index_modules,
+    installed_files,
+    missing_modules,
+)
+
+SYSTEM_ROOT = Path("/")
+
+_FORMS = "give a .deb, an unpacked package, a build tree, or the version of an installed kernel"
+_MODULE_ROOTS = ("lib/modules", "usr/lib/modules")
+_SPLIT_PACKAGES = (
+    "Ubuntu splits a kernel into linux-image and linux-modules packages: "
+    "unpack them into one folder with dpkg-deb -x, and give that folder"
+)
+_DEB_MAGIC = b"!<arch>\ndebian-binary"
+
+# Offsets in the x86 boot protocol's header (Documentation/arch/x86/boot.rst).
+_HEADER_MAGIC = slice(0x202, 0x206)
+_VERSION_POINTER = slice(0x20E, 0x210)
+_VERSION_BASE = 0x200
+_LOAD_FLAGS = slice(0x236, 0x238)
+_FLAG_64_BIT = 1
+_HEADER_BYTES = 0x10400
+
+
+def find_kernel(spec: str) -> Kernel:
+    """Find the kernel in a .deb, an unpacked package, a build tree or an installed version."""
+    try:
+        return _find(spec)
+    except BadInput as fault:
+        raise BadInput(f"kernel {spec!r}: {fault}") from None
+    except OSError as error:
+        raise BadInput(f"kernel {spec!r}: cannot read {error.filename}: {error.strerror}") from None
+
+
+def installed_releases() -> list[str]:
+    return list(_images_under(SYSTEM_ROOT))
+
+
+def _find(spec: str) -> Kernel:
+    if not spec:
+        raise BadInput(f"the name is empty; {_FORMS}")
+    path = Path(os.path.realpath(os.path.expanduser(spec)))  # noqa: PTH111 (Path's raises on ~typo)
+    if path.is_file():
+        return _from_package_root(_unpack(path))
+    if (path / "arch").is_dir():
+        return _from_build_tree(path)
+    if path.is_dir():
+        return _from_package_root(path)
+    installed = _images_under(SYSTEM_ROOT)
+    if spec not in installed:
+        versions = ", ".join(installed) or "none"
+        raise BadInput(f"no such file, folder or installed version (installed: {versions})")
+    return _with_installed_modules(installed[spec], SYSTEM_ROOT)
+
+
+def _unpack(package: Path) -> Path:
+    with package.open("rb") as file:
+        if file.read(len(_DEB_MAGIC)) != _DEB_MAGIC:
+            raise BadInput(f"not a kernel package; {_FORMS}")
+        file.seek(0)
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def extract(folder: Path) -> None:
+        try:
+            _check_control_fields(package)
+            output_of("dpkg-deb", "--extract", package, folder)
+        except FabricError as error:
+            raise BadInput(f"the package cannot be unpacked: {error}") from None
+
+    return cached_folder("kernels", f"package-{digest[:24]}", extract)
+
+
+def _check_control_fields(package: Path) -> None:
+    fields = output_of("dpkg-deb", "--showformat=${Architecture}\n${Depends}", "--show", package)
+    architecture, _, depends = fields.decode(errors="replace").partition("\n")
+    if architecture not in ("amd64", "all"):
+        raise BadInput(f"the package is for {architecture}, and guests are amd64")
+    if real_package := re.search(r"linux-image-(unsigned-)?\d[^\s,]*", depends):
+        raise BadInput(f"a meta-package holds no kernel: download {real_package[0]}")
+
+
+def _images_under(root: Path) -> dict[str, Path]:
+    beside_modules = {
+        image.parent.name: image
+        for folder in _MODULE_ROOTS
+        for image in root.glob(f"{folder}/*/vmlinuz")
+    }
+    in_boot = {image.name.removeprefix("vmlinuz-"): image for image in root.glob("boot/vmlinuz-*")}
+    return dict(sorted((beside_modules | in_boot).items()))
+
+
+def _from_package_root(root: Path) -> Kernel:
+    images = _images_under(root)
+    if len(images) > 1:
+        raise BadInput(f"holds several kernels ({', '.join(images)}): unpack each on its own")
+    if images:
+        (image,) = images.values()
+        return _with_installed_modules(image, root)
+    if any((root / folder).is_dir() for folder in _MODULE_ROOTS):
+        raise BadInput(f"has modules but no boot/vmlinuz-*. {_SPLIT_PACKAGES}")
+    raise BadInput(f"not a kernel, as it has no boot/vmlinuz-*; {_FORMS}")
+
+
+def _with_installed_modules(image: Path, root: Path) -> Kernel:
+    release = _release_of(image)
+    for folder in _MODULE_ROOTS:
+        if files := installed_files(root / folder / release):
+            return _bootable(image, release, files)
+    raise BadInput(f"has no modules in lib/modules/{release}. {_SPLIT_PACKAGES}")
+
+
+def _from_build_tree(tree: Path) -> Kernel:
+    image = tree / "arch/x86/boot/bzImage"
+    if not image.is_file():
+        raise BadInput("the tree has no arch/x86/boot/bzImage: run make there, for x86-64")
+    return _bootable(image, _release_of(image), built_files(tree))
+
+
+def _bootable(image: Path, release: str, files: ModuleFiles) -> Kernel:
+    if missing := missing_modules(files):
+        raise BadInput(f"lacks these, as modules or built in: {', '.join(missing)}")
+    return Kernel(image, index_modules(files, release), release)
+
+
+def _release_of(image: Path) -> str:
+    """What `uname -r` will say, which a file's name need not."""
+    with image.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    flags = int.from_bytes(header[_LOAD_FLAGS], "little")
+    version_at = _VERSION_BASE + int.from_bytes(header[_VERSION_POINTER], "little")
+    release = re.match(rb"\d[\w.+~-]*", header[version_at:])
+    if header[_HEADER_MAGIC] != b"HdrS" or not flags & _FLAG_64_BIT or not release:
+        raise BadInput(f"{image.name} is not an x86-64 kernel image")
+    return release[0].decode()

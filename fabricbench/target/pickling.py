@@ -1,0 +1,47 @@
+"""Pickle requests so that a suite's own classes reach the agent.
+
+The agent is another process, perhaps in a guest. It could not import a `conftest.py`, and would be
+slow to import all that a test file does. So a suite's code travels by value.
+"""
+
+import io
+import sys
+from functools import cache
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from fabricbench.errors import FabricError
+
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+def pickled(request: object) -> bytes:
+    out = io.BytesIO()
+    try:
+        _Pickler(out).dump(request)
+    except Exception as error:  # each kind of object refuses in its own way
+        raise FabricError(
+            f"a driver or probe uses an object that cannot be sent to the sandbox ({error}): "
+            "make it inside a method"
+        ) from None
+    return out.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, ModuleType):
+            _send_by_value_unless_installed(value.__name__)
+        elif isinstance(value, type | FunctionType):
+            _send_by_value_unless_installed(str(value.__module__))
+        return super().reducer_override(value)
+
+
+@cache
+def _send_by_value_unless_installed(name: str) -> None:
+    file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    is_everywhere = name.partition(".")[0] in {"fabricbench", *sys.stdlib_module_names}
+    if file.suffix == ".py" and not is_everywhere and _INSTALLED.isdisjoint(file.parts):
+        cloudpickle.register_pickle_by_value(sys.modules[name])

@@ -1,0 +1,74 @@
+"""Start a target's agent, on this kernel or in a guest, and hold the channel to it."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Protocol
+
+from fabricbench.errors import NeedsRoot
+from fabricbench.host.programs import dying_with_us, require
+from fabricbench.host.suite_folder import PACKAGE_PARENT
+
+AGENT = ["env", f"PYTHONPATH={PACKAGE_PARENT}", sys.executable, "-P", "-m", "fabricbench.agent"]
+
+
+class Transport(Protocol):
+    channel: socket.socket
+
+    def pause(self) -> None: ...
+    def resume(self) -> None: ...
+    def console_tail(self) -> str: ...
+    def close(self) -> None: ...
+
+
+def namespace_command() -> list[str]:
+    """What runs a program in new namespaces, once it has been tried."""
+    unshare = [require("unshare"), "--pid", "--net", "--mount-proc", "--kill-child"]
+    if os.geteuid():
+        unshare.append("--map-root-user")
+    trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, timeout=60)
+    if trial.returncode:
+        raise NeedsRoot(
+            f"namespaces cannot be made ({trial.stderr.strip()}): run it with sudo, "
+            "and in a container add --privileged"
+        )
+    return unshare
+
+
+class LocalTransport:
+    """The agent is the first process of a PID namespace that holds all of the target's sandboxes.
+
+    It is killed when pytest dies, and the kernel then ends everything in that namespace.
+    """
+
+    def __init__(self, log: Path) -> None:
+        unshare = namespace_command()
+        self._log = log
+        self.channel, theirs = socket.socketpair()
+        with theirs, log.open("ab") as output:
+            self._process = subprocess.Popen(
+                dying_with_us(*unshare, *AGENT),
+                stdin=theirs.fileno(),
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C is for pytest, which then ends us in order
+            )
+
+    def pause(self) -> None:
+        """An idle local target costs nothing."""
+
+    def resume(self) -> None:
+        """It was never stopped."""
+
+    def console_tail(self) -> str:
+        return "\n".join(self._log.read_text(errors="replace").splitlines()[-30:])
+
+    def close(self) -> None:
+        self.channel.close()
+        try:
+            self._process.wait(5)  # by then the kernel has emptied the namespace
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait(30)

@@ -1,0 +1,121 @@
+"""A real, private Docker engine."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from traffic import A_FLOW, bytes_in, one_reading
+
+from fabricbench.errors import FabricError
+from fabricbench.host.cgroups import Janitor
+from fabricbench.host.programs import require
+from fabricbench.model.workloads import Load
+from topologies.docker_network import bridge, host, ovs, published
+
+pytestmark = pytest.mark.apart
+INBOUND = "host_to_container"
+ONE_TEST = ("-k", "docker_network and floor and tcp-bridge-host_to", "--metrics=tcp")
+
+
+def docker(build, expression):
+    """Ask the private engine, as a tune script would."""
+    code = f"import docker; api = docker.from_env().api; print({expression})"
+    return build.run("host", sys.executable, "-c", code).strip()
+
+
+def namespace_of(build, container):
+    pid = docker(build, f"api.inspect_container('{container}')['State']['Pid']")
+    return build.run("host", "readlink", f"/proc/{pid}/ns/net")
+
+
+def test_only_a_host_network_container_shares_the_sandboxs_namespace(workbench):
+    for fabric, shares in ((workbench.fabric(host()), True), (workbench.fabric(bridge()), False)):
+        own = fabric.run("host", "readlink", "/proc/self/ns/net")
+        assert own.strip() != str(Path("/proc/self/ns/net").readlink())
+        assert (namespace_of(fabric, "c1") == own) == shares
+
+
+def test_the_tools_run_from_the_image(workbench):
+    fabric = workbench.fabric(host())
+    with pytest.raises(FabricError, match="cannot start ls"):
+        fabric.run("c1", "ls")
+    assert fabric.run("c1", "iperf3", "--version").startswith("iperf 3")
+
+
+def test_the_ovs_networks_bytes_appear_on_the_ovs_ports(workbench):
+    fabric = workbench.fabric(ovs())
+    build = workbench.next_build(fabric.side)
+    assert docker(build, "api.inspect_container('c1')['HostConfig']['NetworkMode']") == "none"
+    one_reading(fabric, Load("tcp", "quiet", "container_to_container"))
+    ports = [build.run("host", "ovs-ofctl", "dump-ports", "br1", f"to-c{n}") for n in (1, 2)]
+    taken_in = int(re.search(r"rx pkts=\d+, bytes=(\d+)", ports[0])[1])
+    given_out = int(re.search(r"tx pkts=\d+, bytes=(\d+)", ports[1])[1])
+    assert min(taken_in, given_out) > A_FLOW
+
+
+@pytest.mark.parametrize("through", ["nat", "proxy"])
+def test_a_published_port_goes_the_way_that_it_claims(workbench, through):
+    fabric = workbench.fabric(published(through))
+    build = workbench.next_build(fabric.side)
+    loads = [
+        Load(probe, "quiet", INBOUND) for probe in ("tcp", "udp", "latency", "connect", "nuttcp")
+    ]
+    workbench.sampler.sample([*loads, Load("nuttcp", "peak", INBOUND)])
+    assert all(
+        min(workbench.sampler.readings(fabric.side, k)[0].values.values()) > 0 for k in loads
+    )
+    translated = re.findall(r"\[(\d+):\d+\].*DNAT", build.run("host", "iptables-save", "-c"))
+    assert (sum(map(int, translated)) > 0) == (through == "nat")
+    assert (bytes_in(build, "host", "lo") > A_FLOW) == (through == "proxy")
+
+
+def test_one_engine_serves_fabric_after_fabric(workbench):
+    workbench.run.close()
+    engines = set()
+    for network in (ovs, bridge, ovs):
+        workbench.fabrics.clear()
+        fabric = workbench.fabric(network())
+        engines.add(fabric.run("host", "stat", "--format=%i %y", "/run/docker.sock"))
+        devices = set(fabric.run("host", "ls", "/sys/class/net").split())
+        assert ("to-c1" in devices) == (network is ovs)
+        workbench.sampler.check()
+    assert len(engines) == 1
+
+
+def test_a_container_that_dies_is_an_error_with_its_status(workbench):
+    fabric = workbench.fabric(bridge())
+    docker(fabric, "api.kill('c2')")
+    with pytest.raises(FabricError, match="container c2 died with status 137"):
+        workbench.sampler.check()
+
+
+def test_an_engine_that_cannot_start_is_an_error_with_its_log(suite):
+    ran = suite.run(*ONE_TEST, env=suite.stand_in("dockerd", "echo out of luck; exit 3"))
+    assert (ran.status, ran.outcomes) == (1, ["error"])
+    assert re.search(r"(?s)dockerd died.*out of luck", ran.output)
+
+
+def test_no_docker_is_a_skip_that_says_what_to_install(suite):
+    ran = suite.run(*ONE_TEST, before=suite.without("dockerd"))
+    assert ran.outcomes == ["skipped"]
+    assert "apt-get install docker.io" in ran.output
+
+
+def test_a_killed_run_leaves_nothing_and_spares_the_users_own_engine(suite):
+    machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+    driver = [sys.executable, Path(__file__).with_name("users_engine.py"), require("dockerd")]
+    command = [*machine, *driver, *suite.command("run", *ONE_TEST, suite.lax)]
+    with closing(Janitor()) as janitor:  # for the stand-in's own cgroup
+        options = {"cwd": suite.folder, "env": os.environ | {"USERS_CGROUP": janitor.cgroup}}
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stderr
+    states = json.loads(done.stdout)
+    assert "running" in states["before"]["container"]
+    assert states["status of a whole run"] == 0
+    assert len(states["during"]["cgroups"]) > len(states["before"]["cgroups"])
+    assert states["before"] == states["after a whole run"] == states["after kill -9"]

@@ -1,0 +1,129 @@
+"""Real daemons and real packets, driven through the engine."""
+
+from dataclasses import replace
+
+import pytest
+from traffic import bytes_in, one_reading
+
+from fabricbench.claims.figures import throughput
+from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError
+from fabricbench.model.messages import OpenFlow, WarmFlow
+from fabricbench.model.workloads import DIRECTIONS, GATE_WORKLOADS, WORKLOADS, Load
+from fabricbench.topology import Ruleset
+from topologies.namespace_link import WIRINGS, veth
+from topologies.ovs_chain import chain
+
+QUIET = Load("tcp", "quiet")
+
+
+@pytest.mark.parametrize("offloads", [True, False])
+@pytest.mark.parametrize("wiring", WIRINGS)
+def test_each_wiring_carries_tcp_with_the_offloads_asked_for(workbench, wiring, offloads):
+    topology = WIRINGS[wiring](offloads)
+    fabric = workbench.fabric(topology)
+    features = fabric.run("left", "ethtool", "-k", topology.addressed_port("left").interface)
+    assert f"tx-checksumming: {'on' if offloads else 'off'}" in features
+    assert one_reading(fabric, QUIET).values["tcp"] > 0
+
+
+@pytest.mark.parametrize("link", ["patch", "veth"])
+def test_cutting_a_middle_link_kills_the_traffic(workbench, link):
+    fabric = workbench.fabric(chain(5, link))
+    workbench.sampler.check()
+    fabric.run("host", "ovs-vsctl", "del-port", "br3-br4")
+    with pytest.raises(DeadTraffic, match="ping gets no reply"):
+        throughput(fabric).reaches(0)
+
+
+def test_the_longest_chain_carries_traffic(workbench):
+    assert one_reading(workbench.fabric(chain(64, "patch")), QUIET).values["tcp"] > 0
+
+
+@pytest.mark.parametrize("form", ["peak", "quiet"])
+@pytest.mark.parametrize("probe", [*GATE_WORKLOADS, "nuttcp"])
+def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form):
+    reading = one_reading(workbench.fabric(chain(1)), Load(probe, form, "reverse"))
+    assert reading.values.keys() == {each.name for each in WORKLOADS[probe].metrics}
+    assert all(value > 0 for value in reading.values.values())
+    assert min(reading.counts["cpu_sender"], reading.counts["cpu_receiver"]) > 0
+    assert [cost > 0 for name, cost in reading.counts.items() if "_ns_per_" in name] == [True]
+
+
+def test_other_tcp_at_the_sender_is_not_taken_for_the_start_of_a_latency_flow(workbench):
+    fabric = workbench.fabric(veth())
+    client = "until iperf3 -c 127.0.0.1 -p 999 -b 1M -l 100 -N -t 30; do sleep 0.05; done"
+    fabric.run("left", "sh", "-c", f"iperf3 -s -p 999 & {client} &")
+    assert one_reading(fabric, Load("latency", "quiet")).values["latency"] > 0
+
+
+def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
+    build = workbench.next_build(workbench.fabric(chain(16, "veth")).side)
+    for request in (OpenFlow, WarmFlow):
+        build.send(request(Load("udp", "quiet"))).result()
+    twice = "for n in 1 2; do grep Udp: /proc/net/snmp; sleep 0.2; done"
+    counts = build.run("right", "sh", "-c", twice)
+    assert len(set(counts.splitlines())) == 2  # the names, and one set of values
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
+    fabric = workbench.fabric(veth())
+    build = workbench.next_build(fabric.side)
+    one_reading(fabric, Load("tcp", "quiet", direction))
+    left, right = (bytes_in(build, node, "eth0") for node in ("left", "right"))
+    assert (right > left) == (direction == "forward")
+
+
+@pytest.mark.parametrize("streams", [1, 2])
+@pytest.mark.parametrize("form", ["peak", "quiet", "unconstrained"])
+def test_a_rate_never_exceeds_a_known_cap(workbench, form, streams):
+    fabric = workbench.fabric(veth(), streams)
+    shaper = ["tbf", "rate", "200mbit", "burst", "16k", "latency", "20ms"]
+    fabric.run("left", "tc", "qdisc", "add", "dev", "eth0", "root", *shaper)
+    assert 0 < one_reading(fabric, Load("tcp", form, streams=streams)).values["tcp"] < 0.3
+
+
+@pytest.mark.parametrize("streams", [1, 2])
+def test_a_peak_has_the_senders_own_congestion_control_and_counts_its_retransmits(
+    workbench, streams
+):
+    fabric = workbench.fabric(veth(), streams)
+    fabric.run("left", "sysctl", "-w", "net.ipv4.tcp_congestion_control=reno")
+    lossy = "type filter hook input priority 0; meta length > 1000 numgen inc mod 200 == 0 drop;"
+    fabric.run("right", "nft", f"table ip t {{ chain c {{ {lossy} }}; }}")
+    reading = one_reading(fabric, Load("tcp", "peak", streams=streams))
+    assert reading.settings["congestion"] == "reno"
+    assert reading.counts["retransmits"] > 0
+
+
+def test_a_firewall_rule_is_an_error_only_where_it_is_forbidden(workbench):
+    rules = (Ruleset("right", "table inet t { chain c { tcp dport 9 drop; }; }\n"),)
+    workbench.fabric(replace(veth(), rulesets=rules, forbids_firewall=False))
+    workbench.sampler.check()
+    workbench.fabric(replace(veth(), name="strict", rulesets=rules))
+    with pytest.raises(FabricError, match=r"strict.*right holds 1 firewall rules"):
+        workbench.build()
+
+
+@pytest.mark.parametrize("daemon", ["ovs-vswitchd", "ovsdb-server"])
+def test_a_dead_daemon_is_named_with_its_log(workbench, daemon):
+    fabric = workbench.fabric(chain(1))
+    pid = fabric.run("host", "cat", f"/run/openvswitch/{daemon}.pid").strip()
+    fabric.run("host", "kill", "-9", pid)
+    with pytest.raises(FabricError, match=rf"(?s){daemon} died.*signal 9.*\|INFO\|"):
+        throughput(fabric).reaches(0)
+
+
+def test_a_lost_target_fails_one_test_and_starts_again(workbench):
+    fabric = workbench.fabric(veth())
+    workbench.build()
+    fabric.side.connection.start()._transport._process.kill()
+    with pytest.raises(FabricError, match="target ended"):
+        throughput(fabric).reaches(0)
+    assert throughput(workbench.fabric(veth())).reaches(0)
+
+
+def test_an_impossible_ratio_fails_with_its_figures(workbench):
+    near, far = workbench.fabric(veth()), workbench.fabric(chain(1))
+    with pytest.raises(ClaimFailed, match=r"is [\d.]+ \([\d.]+ to [\d.]+\), limit ≥ 1000.*Gbit/s"):
+        assert throughput(far) / throughput(near) >= 1000

@@ -1,0 +1,166 @@
+"""Whole runs of the suite: their output, their files and their exit status."""
+
+import json
+import os
+import re
+import subprocess
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from fabricbench.host import programs
+from fabricbench.host.lock import machine_lock
+
+
+def test_a_run_writes_everything_without_being_asked(suite):
+    junit, benchmarks = suite.folder / "junit.xml", suite.folder / "benchmarks.json"
+    ran = suite.run(
+        *("-k", "ovs_chain", "--bridges", "1..2", suite.lax, "--gate"),
+        *("--junitxml", junit, "--benchmark-json", benchmarks),
+    )
+    assert (ran.status, ran.outcomes) == (0, ["passed"] * 6), ran.output
+    assert re.search(r"\[1/6\] passed .* Gbit/s \(about \d+ s left\)", ran.output)
+    assert re.search(r"Subject: \w+ datapath", ran.output)
+    results = ran.results
+    assert results["format"] == 1
+    assert {"kernel", "cpu", "datapath", "clock", "ovs"} <= results["environment"]["subject"].keys()
+    peaks = {each["test"]: each for each in results["measurements"] if each["form"] == "peak"}
+    assert [each["fabric"] for each in peaks.values()] == ["one-bridge", "patch-2", "veth-2"]
+    assert [check["kind"] for check in results["checks"]] == ["floor"] * 3 + ["ratio"] * 3
+    assert all(c["interval"][0] < c["value"] < c["interval"][1] for c in results["checks"])
+    assert len(ET.parse(junit).findall(".//testcase")) == 6
+    stored = json.loads(benchmarks.read_text())["benchmarks"]
+    assert len(stored) == 3
+    for each in stored:
+        seconds_per_gigabit = [1 / sample for sample in peaks[each["fullname"]]["samples"]]
+        assert each["stats"]["data"] == pytest.approx(seconds_per_gigabit)
+    for page in ("report.html", "pytest.html"):
+        assert re.search(r"(?s)<svg.*>patch<.*>veth<.*</svg>", (ran.folder / page).read_text())
+
+
+def test_an_impossible_floor_is_red_with_its_figures(suite):
+    ran = suite.one_bridge("--limits", suite.file("[ovs_chain]\ntcp_floor = 100000"))
+    assert (ran.status, ran.outcomes) == (1, ["failed"])
+    assert re.search(r"tcp is [\d.]+ Gbit/s \(\S+ to \S+\), limit ≥ 100000 Gbit/s", ran.output)
+
+
+def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
+    shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
+    slow = f"--tune={suite.script(f'[ $FABRICBENCH_NODE != left ] || {shaper}')}"
+    compare = "--benchmark-compare-fail=mean:50%"
+    assert suite.one_bridge(suite.lax, "--benchmark-save=fast").status == 0
+    slower = suite.one_bridge(
+        suite.lax, slow, "--benchmark-compare", compare, "--benchmark-save=slow"
+    )
+    assert (slower.status, slower.results["exit_status"]) == (1, 1)
+    assert "performance has regressed" in slower.output
+    assert suite.one_bridge(suite.lax, "--benchmark-compare=0002", compare).status == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--bridges", "9-1"], "--bridges.*1-3,9"),
+        (["--bridges="], "--bridges.*1-3,9"),
+        (["--streams=0"], "--streams"),
+        (["--metrics=tpc"], "tcp,udp,latency,connect"),
+        (["--profile=fast"], "smoke, quick, published"),
+        (["--limits", "/etc/passwd"], "/etc/passwd.*line 1"),
+        (["--tune=absent.sh"], "absent.sh does not exist"),
+        (["--tolerance=5"], "write 5%"),
+        (["--against=old"], "tune=none or self"),
+        (["--against=kernel=6.1"], "needs --kernel too"),
+        (["--clock=instructions"], "add --kernel"),
+        (["--kernel=/etc/passwd"], "--kernel: .*passwd"),
+        (["--vm-kernel=/etc/passwd"], "--vm-kernel: .*passwd"),
+        (["--vpp=/etc"], "/etc holds no whole VPP"),
+        (["--rates=1G-2G"], "--rates.*FIRST-LAST:STEP"),
+        (["--instances=301"], "--instances.*1 to 300"),
+        (["--endpoints=container"], "vm, namespace"),
+        (["--tune-timeout=1-3"], "one whole number"),
+        (["--hold", "-n2"], "leave out --kernel, -n"),
+        (["--ovs=/etc"], "/etc holds no Open vSwitch: ovs-vswitchd"),
+        (["--baseline=/etc/passwd"], "/etc/passwd is truncated, or is not JSON"),
+    ],
+)
+@pytest.mark.apart
+def test_bad_input_is_one_line_and_status_4_before_anything_is_made(suite, arguments, message):
+    ran = suite.run(*arguments)
+    assert ran.status == 4
+    assert re.fullmatch(f"ERROR: .*{message}.*", ran.output.strip())
+    assert not ran.folder.exists()
+
+
+@pytest.mark.apart
+@pytest.mark.parametrize(("datapath", "left_out"), [("userspace", 2), ("kernel", 0)])
+def test_very_long_veth_chains_have_bounds_only_on_the_kernel_datapath(suite, datapath, left_out):
+    chosen = ("-k", "ovs_chain", "--bridges=32,33", f"--datapath={datapath}")
+    listed = suite.call("run", *chosen, "--collect-only", "-q").stdout
+    assert listed.count("::") == 10 - left_out
+
+
+def test_earlier_results_are_never_overwritten(suite):
+    first = suite.one_bridge("--profile=smoke")
+    before = first.results
+    again = suite.call("run", "--profile=smoke", "--results", first.folder)
+    assert (first.status, again.returncode, first.results) == (0, 4, before)
+
+
+def test_smoke_judges_no_speed_so_it_cannot_pass_a_gate(suite):
+    ran = suite.one_bridge("--profile=smoke", "--gate")
+    assert (ran.status, ran.outcomes, ran.results["checks"]) == (1, ["passed"], [])
+
+
+def test_a_missing_program_is_a_skip_that_says_how_to_get_it(suite):
+    without_ovs = suite.without("ovs-vswitchd")
+    ran = suite.one_bridge(before=without_ovs)
+    assert (ran.status, ran.outcomes) == (1, ["skipped"])
+    assert "apt-get install openvswitch-switch" in ran.output
+    some = ("-k", "namespace_link and floor", "--profile=smoke")
+    assert suite.run(*some, before=without_ovs).status == 0
+    assert "--gate allows no skip" in suite.run(*some, "--gate", before=without_ovs).output
+
+
+def test_a_missing_privilege_is_a_skip_that_says_how_to_get_it(suite):
+    ran = suite.one_bridge(before=["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"])
+    assert (ran.status, ran.outcomes) == (1, ["skipped"])
+    assert "sudo" in ran.output
+
+
+def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
+    real = programs.find_ovs(None)
+    for source in (real.tool, real.server, real.schema):
+        link = (
+            suite.folder / ("share/openvswitch" if source == real.schema else "bin") / source.name
+        )
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(source)
+    suite.stand_in("bin/ovs-vswitchd", '[ "$1" = --version ] || { echo out of luck; exit 3; }')
+    ran = suite.run("-k", "namespace_link and floor", "--profile=smoke", "--ovs", suite.folder)
+    assert (ran.status, ran.outcomes) == (1, ["passed", "passed", "error", "error"])
+    assert re.search(r"(?s)ovs-vswitchd died: it exited with status 3.*out of luck", ran.output)
+
+
+def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
+    once = suite.folder / "died"
+    body = f"""case "$*" in *"-t 600"*) mkdir '{once}' && kill -9 $$;; esac
+        exec {programs.require("iperf3")} "$@" """
+    environment = suite.stand_in("iperf3", body.replace("&& kill", "2>/dev/null && kill"))
+    ran = suite.run(
+        "-k", "ovs_chain and floor and not veth", "--bridges=1,2", suite.lax, env=environment
+    )
+    assert (ran.status, ran.outcomes) == (1, ["failed", "passed"])
+    assert "iperf3 died: it was killed by signal 9" in ran.output
+
+
+def test_a_second_run_waits_and_says_why(suite):
+    command = suite.command(
+        "run", "-k", "ovs_chain", "--bridges=1", "--profile=smoke", "--results=second"
+    )
+    with machine_lock(print):
+        second = subprocess.Popen(command, cwd=suite.folder, stdout=subprocess.PIPE, text=True)
+        said = next(line for line in second.stdout if "waiting" in line or "passed" in line)
+        assert f"another fabricbench run (process {os.getpid()})" in said
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.wait(3)
+    assert "1 passed" in second.communicate(timeout=300)[0]

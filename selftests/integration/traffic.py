@@ -1,0 +1,75 @@
+"""Move some traffic over a fabric, and read where it went."""
+
+import sys
+from itertools import pairwise
+
+from fabricbench.model.messages import CloseFlow, OpenFlow, SliceFlow, WarmFlow
+from fabricbench.model.workloads import Load
+from fabricbench.topology import Port
+from fabricbench.topology.drawing import hops
+
+A_FLOW = 256 * 1024
+"""The least that a flow's warm-up moves."""
+
+
+def one_reading(fabric, load):
+    fabric.bench.sampler.sample([load])
+    return fabric.bench.sampler.readings(fabric.side, load)[-1]
+
+
+def bytes_in(build, namespace, interface):
+    return _device_counters(build, namespace)[interface][0]
+
+
+def bytes_crossing(fabric, direction):
+    """Send TCP, and return what each device of each namespace moved, in or out."""
+    build, topology = fabric.bench.next_build(fabric.side), fabric.topology
+    namespaces = {topology.namespace_of(port) for port in topology.ports}
+    # Straight to the agent: a sampler would check every path first, and move bytes over all.
+    load = Load("tcp", "quiet", direction)
+    before = _moved(build, namespaces)
+    for request in (
+        OpenFlow(load),
+        WarmFlow(load),
+        SliceFlow(load, 0, 0.05, False),
+        CloseFlow(load),
+    ):
+        build.send(request).result()
+    return {key: after - before[key] for key, after in _moved(build, namespaces).items()}
+
+
+def _moved(build, namespaces):
+    return {
+        (namespace, interface): sum(moved)
+        for namespace in namespaces
+        for interface, moved in _device_counters(build, namespace).items()
+    }
+
+
+def assert_bytes_cross_the_path(fabric, direction):
+    topology, moved = fabric.topology, bytes_crossing(fabric, direction)
+    path = hops(topology, direction)
+    assert path[-1].node == topology.path(direction).receiver
+    for before, hop in pairwise(path):
+        ends = ((before.node, hop.interfaces[0]), (hop.node, hop.interfaces[-1]))
+        # An internal port is one device, on the side that is not OVS.
+        devices = [(topology.namespace_of(Port(node)), name) for node, name in ends]
+        assert [moved[each] > A_FLOW for each in devices if each in moved] in ([True], [True] * 2)
+
+
+def knock(fabric, node, address, port):
+    """A port that the firewall lets through refuses, as nothing listens there."""
+    code = (
+        "import errno, socket; s = socket.socket(); s.settimeout(2); "
+        f"print(errno.errorcode[s.connect_ex(('{address}', {port}))])"
+    )
+    return {"ECONNREFUSED": "open", "EAGAIN": "dropped"}[
+        fabric.run(node, sys.executable, "-c", code).strip()
+    ]
+
+
+def _device_counters(build, namespace):
+    rows = (
+        line.split(":") for line in build.run(namespace, "cat", "/proc/net/dev").splitlines()[2:]
+    )
+    return {name.strip(): (int(row.split()[0]), int(row.split()[8])) for name, row in rows}

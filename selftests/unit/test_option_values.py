@@ -1,0 +1,70 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fabricbench.errors import BadInput
+from fabricbench.plugin.option_values import read_choices, read_counts, read_fraction, read_script
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("3", [3]),
+        ("1-3, 9", [1, 2, 3, 9]),
+        ("1..3", [1, 2, 3]),
+        ("1\N{EN DASH}3", [1, 2, 3]),
+        (" 1 - 3 ,", [1, 2, 3]),
+        ("9,1,1", [1, 9]),
+        ("1\N{NO-BREAK SPACE}2", [1, 2]),
+        ("64", [64]),
+    ],
+)
+def test_counts_are_read_as_meant(text, meant):
+    assert read_counts("--bridges", text, 64) == meant
+
+
+@pytest.mark.parametrize(
+    "text", ["0", "9-1", "abc", "", " , ", "65", "1-99999999999", "-3", "1-", "1.5", "9" * 5000]
+)
+def test_bad_counts_name_the_option_and_a_valid_form(text):
+    with pytest.raises(BadInput, match=r"^--bridges.*1-3,9$"):
+        read_counts("--bridges", text, 64)
+
+
+@given(st.sets(st.integers(1, 64), min_size=1), st.sampled_from([",", ", ", " "]))
+def test_any_list_of_counts_comes_back_sorted(counts, separator):
+    assert read_counts("--bridges", separator.join(map(str, counts)), 64) == sorted(counts)
+
+
+@pytest.mark.parametrize("text", ["5%", "5 %", "0.05", ".05", "0,05", "5.0%", " 5%\r"])
+def test_a_tolerance_has_several_spellings(text):
+    assert read_fraction("--tolerance", text) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("text", ["5", "1", "0", "100%", "-5%", "nan", ""])
+def test_a_doubtful_tolerance_is_refused_by_name(text):
+    with pytest.raises(BadInput, match="--tolerance"):
+        read_fraction("--tolerance", text)
+
+
+def test_choices_ignore_case_order_and_spaces():
+    assert read_choices("--offloads", "OFF, on", ("on", "off")) == ["on", "off"]
+    with pytest.raises(BadInput, match="on,off"):
+        read_choices("--offloads", "yes", ("on", "off"))
+
+
+@pytest.mark.parametrize(
+    ("content", "mode", "cause"),
+    [
+        (b"#!/bin/sh\n", 0o644, "chmod"),
+        (b"#!/bin/sh\r\ntrue\r\n", 0o755, "CRLF"),
+        (b"\xef\xbb\xbf#!/bin/sh\n", 0o755, "byte-order mark"),
+        (b"true\n", 0o755, "#!/bin/sh"),
+    ],
+)
+def test_a_script_that_cannot_run_is_refused_with_the_cause(tmp_path, content, mode, cause):
+    script = tmp_path / "tune"
+    script.write_bytes(content)
+    script.chmod(mode)
+    with pytest.raises(BadInput, match=cause):
+        read_script("--tune", str(script))

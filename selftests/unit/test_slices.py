@@ -1,0 +1,57 @@
+"""Slices of a flow whose bytes arrive in bursts, on a simulated clock."""
+
+import math
+import random
+import statistics
+from types import SimpleNamespace
+
+import pytest
+
+from fabricbench.agent.probes import flow as flow_module
+from fabricbench.agent.probes.tcp import TcpProbe
+from fabricbench.model.workloads import Load
+from fabricbench.sampling.schedule import Schedule
+
+pytestmark = pytest.mark.apart
+
+
+class BurstyFlow(TcpProbe):
+    """A window arrives each `period`, counted from when the sender was last continued."""
+
+    def __init__(self, period):
+        fabric = SimpleNamespace(switches=[], target=SimpleNamespace(clock="wall"))
+        super().__init__(SimpleNamespace(fabric=fabric), Load("tcp", "quiet"))
+        self.period, self.now, self.resumed = period, 0, 0
+        self._warming = {"done": self.warm_after, "seconds": period}  # faster, on all cores
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+    def monotonic(self):
+        return self.now
+
+    def resume(self):
+        self.resumed = self.now
+
+    def progress(self):
+        return {"done": self.burst * math.floor((self.now - self.resumed) / self.period)}
+
+
+def sliced(monkeypatch, period):
+    flow, slicing = BurstyFlow(period), Schedule().short
+    monkeypatch.setattr(flow_module, "time", flow)
+    for _ in range(slicing.count):
+        flow.slice(slicing.settle_seconds, slicing.seconds)
+    return flow
+
+
+@pytest.mark.parametrize("milliseconds", [0.5, 1.9, 3.4, 5.1, 7, 9.9, 14, 30])
+def test_a_slow_flow_reads_its_true_rate(monkeypatch, milliseconds):
+    monkeypatch.setattr(flow_module, "random", random.Random(1))
+    flows = (sliced(monkeypatch, milliseconds / 1e3) for _ in range(100))
+    found = statistics.geometric_mean(f.summarize(f._totals()).values["tcp"] for f in flows)
+    assert found == pytest.approx(8 * TcpProbe.burst / milliseconds / 1e6, rel=0.02)
+
+
+def test_a_very_slow_flow_takes_few_turns(monkeypatch):
+    assert 1 <= sliced(monkeypatch, 0.1).pauses <= 3
