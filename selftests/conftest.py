@@ -1,4 +1,4 @@
-"""Real targets, and real runs of the suite in processes of their own."""
+"""What the tiers share. Only `integration` and `system` use the fixtures that start anything."""
 
 import json
 import os
@@ -138,7 +138,8 @@ def pytest_collection_modifyitems(config, items):
     """For `-n 2 --dist=loadgroup`: the tests that measure stay in one queue."""
     if config.pluginmanager.has_plugin("xdist"):
         for item in items:
-            group = "apart" if item.get_closest_marker("apart") else "measuring"
+            is_apart = item.get_closest_marker("apart") or item.path.parent.name == "unit"
+            group = "apart" if is_apart else "measuring"
             item.add_marker(pytest.mark.xdist_group(group))
 
 

@@ -6,6 +6,7 @@ from fabricbench.api import delivers, is_no_slower, keeps, measure, sweep
 
 pytestmark = pytest.mark.metrics("pdr")
 NAMESPACES = ("subnets-veth", "subnets-ovs", "subnets-vpp")
+FEW_PACKETS = 0.0005  # Gbit/s, in the shortest offer
 VPP = ("subnets-vpp", "subnets-vpp_vms")
 
 
@@ -17,8 +18,17 @@ def test_fabric_delivers_a_low_rate(subnets, subnet_limits):
 @pytest.mark.full_length(instances=20)
 @pytest.mark.chart("Between namespaces", x="offered", fabrics=NAMESPACES)
 @pytest.mark.chart("VPP with namespaces and with VMs", x="offered", fabrics=VPP)
-def test_received_never_exceeds_sent(subnets, rates):
-    assert [point for point in sweep(subnets, rates) if point.received > point.sent] == []
+def test_received_never_exceeds_sent(subnets, rates, subnet_limits):
+    """The offered rate is a known cap on both figures, and a low one is also their true value."""
+    points = sweep(subnets, rates)
+    assert [point for point in points if not 0 < point.received <= point.sent] == []
+    offered = sorted({point.offered for point in points})
+    for rate in offered:
+        # A sender that was held up catches up, so the slowest build counts.
+        assert min(p.sent for p in points if p.offered == rate) <= 1.15 * rate + FEW_PACKETS
+    if not rates and len(offered) > 1:
+        share = max(p.received for p in points if p.offered == offered[0]) / offered[0]
+        assert share >= subnet_limits.delivered_share, "offered a tenth of what gets through"
 
 
 @pytest.mark.floor

@@ -66,8 +66,8 @@ class Registry:
     def recipe_for(self, topology: Topology) -> Recipe:
         present = dict.fromkeys(type(part) for part in (*topology.nodes, *topology.links))
         for kind in present:
-            # Left out, it might not be missed: the traffic may find another way.
-            if not any(issubclass(kind, each.kinds) for each in self._drivers):
+            # Left out, or built as its base class, it might not be missed.
+            if not any(kind in each.kinds for each in self._drivers):
                 raise FabricError(
                     f"{topology.name}: no driver builds a {kind.__name__}. Add one in the hook "
                     "pytest_fabricbench_register of your conftest.py."

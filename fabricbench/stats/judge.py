@@ -55,8 +55,10 @@ class Judgement:
 def estimate(samples: Sequence[float], least_spread: float) -> Estimate:
     """`least_spread` keeps a few samples that agree by chance from deciding a close case."""
     logs = [math.log(sample) for sample in samples]
-    spread = max(statistics.stdev(logs), least_spread)
-    return Estimate(statistics.fmean(logs), spread / math.sqrt(len(logs)), len(logs) - 1)
+    mean = statistics.fmean(logs)
+    # statistics.stdev works in exact fractions, which would be most of a simulation's time.
+    spread = max(math.dist(logs, [mean] * len(logs)) / math.sqrt(len(logs) - 1), least_spread)
+    return Estimate(mean, spread / math.sqrt(len(logs)), len(logs) - 1)
 
 
 def estimate_peak(samples: Sequence[float], spread: float = PEAK_SPREAD) -> Estimate:

@@ -1,11 +1,7 @@
 import json
-import shutil
 
 import pytest
 
-from fabricbench.claims.baseline import load_baselines
-from fabricbench.errors import BadInput
-from fabricbench.model.results_reader import load_results
 from fabricbench.model.workloads import CPU_CALIBRATION
 
 
@@ -16,19 +12,22 @@ def stored(module_suite):
     return ran.folder / "results.json"
 
 
-def edited(stored, folder, edit):
-    results = json.loads(stored.read_text())
-    edit(results)
-    path = folder / "edited é.json"
-    path.write_text(json.dumps(results))
-    return path
+def in_core_speeds(results):
+    (quiet,) = (each for each in results["measurements"] if each["form"] == "quiet")
+    return quiet["value"] * quiet["counts"][CPU_CALIBRATION]
 
 
 def test_an_unchanged_run_passes_and_lists_what_differs(suite, stored):
-    old = edited(stored, suite.folder, lambda r: r["environment"]["subject"].update(kernel="2.6"))
+    results = json.loads(stored.read_text())
+    results["environment"]["subject"]["kernel"] = "2.6"
+    old = suite.file(json.dumps(results), ".json")
     ran = suite.one_bridge("--baseline", old, "--tolerance=95%", "--gate")
     assert ran.status == 0, ran.output
-    assert [check["kind"] for check in ran.results["checks"]] == ["baseline"]
+    (check,) = ran.results["checks"]
+    assert check["kind"] == "baseline"
+    # That tolerance would pass anything. The margin is for storing only a mean calibration.
+    now, then = (in_core_speeds(each) for each in (ran.results, json.loads(stored.read_text())))
+    assert check["value"] == pytest.approx(now / then, rel=0.04)
     assert ", baseline 2.6" in ran.output
 
 
@@ -44,46 +43,6 @@ def test_what_the_baseline_lacks_is_never_a_pass(suite, stored, more):
     ran = suite.one_bridge("--baseline", stored, *more)
     assert (ran.status, ran.outcomes) == (1, ["failed"])
     assert "no baseline has" in ran.output
-
-
-@pytest.mark.parametrize(
-    ("edit", "message"),
-    [
-        (lambda r: r.update(format=2), "newer format 2"),
-        (lambda r: r.pop("format"), "not a fabricbench results.json"),
-        (lambda r: r.pop("checks"), "no 'checks' field"),
-        (lambda r: r["measurements"][0].update(value="fast"), "measurements.0.value"),
-        (lambda r: r["measurements"].clear(), "no measurement"),
-        (lambda r: r["environment"]["subject"].update(cpu="Z80"), "not comparable: its cpu is Z80"),
-        (
-            lambda r: r["environment"]["subject"].update(datapath="x"),
-            "not comparable: its datapath",
-        ),
-        (lambda r: r["environment"]["subject"].update(clock="x"), "not comparable: its clock"),
-    ],
-)
-def test_an_unfit_baseline_is_refused_with_the_cause(stored, tmp_path, local_plan, edit, message):
-    with pytest.raises(BadInput, match=f"edited é.json.*{message}"):
-        load_baselines([edited(stored, tmp_path, edit)], local_plan.target)
-
-
-def test_a_truncated_baseline_is_refused(stored, tmp_path):
-    (tmp_path / "results.json").write_bytes(stored.read_bytes()[:500])
-    with pytest.raises(BadInput, match=r"results\.json is truncated"):
-        load_results(tmp_path)
-
-
-def test_one_run_given_twice_is_refused(stored, tmp_path, local_plan):
-    copy = shutil.copy(stored, tmp_path / "copy.json")
-    with pytest.raises(BadInput, match="the same run"):
-        load_baselines([stored, copy], local_plan.target)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_baseline_saved_on_windows_reads_the_same(stored, tmp_path, encoding):
-    resaved = tmp_path / "resaved.json"
-    resaved.write_text(stored.read_text(), encoding=encoding, newline="\r\n")
-    assert load_results(resaved) == load_results(stored)
 
 
 def test_files_as_people_save_them_give_the_run_that_clean_ones_give(suite, stored):

@@ -1,18 +1,5 @@
-import random
 import re
-import subprocess
 import tomllib
-
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from fabricbench.cli import bisect_step
-from fabricbench.cli.bisection import Finding, bisect
-from fabricbench.cli.calibrate import limits_text
-from fabricbench.cli.selfcheck.resolution import smallest_tolerance
-from fabricbench.model.results import Check, Results, Source
-from fabricbench.sampling.schedule import Schedule
 
 
 def test_selfcheck_detects_what_it_injects(suite):
@@ -24,13 +11,6 @@ def test_selfcheck_detects_what_it_injects(suite):
     assert re.search(r"median [\d.]+ s a verdict", done.stdout)
 
 
-def test_a_noisier_machine_supports_only_a_wider_tolerance():
-    rng = random.Random(0)
-    calm, noisy = ([rng.gauss(0, spread) for _ in range(200)] for spread in (0.02, 0.2))
-    assert smallest_tolerance(calm, 1, Schedule()) == 0.015
-    assert smallest_tolerance(noisy, 1, Schedule()) == 0.15
-
-
 def test_calibrate_writes_a_file_that_a_run_accepts_and_never_overwrites_one(suite):
     arguments = ("calibrate", "--runs=1", "--output", "mine.toml", "-k", "ovs_chain", "--bridges=1")
     assert "Wrote" in suite.call(*arguments).stdout
@@ -38,51 +18,6 @@ def test_calibrate_writes_a_file_that_a_run_accepts_and_never_overwrites_one(sui
     ran = suite.one_bridge("--limits", "mine.toml")
     assert ran.results["checks"][0]["limit"] == regime["tcp_floor"] > 0
     assert suite.call(*arguments).returncode == 4
-
-
-def test_calibrated_limits_rest_on_the_worst_healthy_figure():
-    def check(kind, value, source, at_most=False):
-        fields = ("", kind, "", value, (0, 0), 0, "pass", "", "", "peak", "forward", 2)
-        return Check(*fields, at_most=at_most, source=source)
-
-    checks = [
-        check("floor", 10, Source("a.kernel.floor")),
-        check("floor", 4, Source("a.kernel.floor", slope=0.5)),
-        check("floor", 30, Source("a.kernel.ceiling"), at_most=True),
-        check("floor", 50, Source("a.kernel.ceiling"), at_most=True),
-        check("ratio", 0.5 / 0.87, Source("a.kernel.cost", slope=2, inverse=True)),
-        check("ratio", 0.5 / 0.87, Source("a.kernel.cost", slope=4, inverse=True)),
-    ]
-    text = limits_text([Results(environment={"subject": {}}, checks=checks)])
-    assert tomllib.loads(text) == {"a": {"kernel": {"floor": 4, "ceiling": 100, "cost": 0.5}}}
-
-
-def by_speeds(speeds):
-    def compare(new, old):
-        if None in (speeds[new], speeds[old]):
-            return "cannot tell"
-        return "slow" if speeds[new] < 0.95 * speeds[old] else "good"
-
-    return bisect(len(speeds), compare)
-
-
-@given(st.integers(1, 20), st.integers(1, 20))
-def test_bisection_finds_any_step(fast, slow):
-    assert by_speeds([1.0] * fast + [0.8] * slow) == Finding([fast], confirmed=True)
-
-
-@pytest.mark.parametrize(
-    ("speeds", "finding"),
-    [
-        ([1, 1, 1], Finding([])),
-        ([1, 0.98, 0.96, 0.94, 0.92], Finding([3])),  # a slope: no single step is to blame
-        ([1, 1, None, 1, 0.8], Finding([4], confirmed=True)),
-        ([1, 1, None, 0.8, 0.8], Finding([2, 3])),
-        ([1, 1, None], Finding([1, 2])),
-    ],
-)
-def test_bisection_blames_only_what_it_confirms(speeds, finding):
-    assert by_speeds(speeds) == finding
 
 
 def test_bisect_step_speaks_gits_statuses(suite):
@@ -96,11 +31,3 @@ def test_bisect_step_speaks_gits_statuses(suite):
     assert status("--against=self", "--ovs=/not/built") == 125
     assert status("--against=ovs=/mistyped") == 128
     assert status() == 128
-
-
-def test_bisect_step_stops_git_on_a_fault_of_its_own(monkeypatch):
-    def hang(*_):
-        raise subprocess.TimeoutExpired("pytest", 1)
-
-    monkeypatch.setattr(bisect_step, "run_suite", hang)
-    assert bisect_step.main(["--against=self"]) == 128

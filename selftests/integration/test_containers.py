@@ -6,10 +6,11 @@ import re
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
-from traffic import A_FLOW, bytes_in, one_reading
+from traffic import A_FLOW, TCP_PAYLOAD_SHARE, assert_reads, bytes_in, one_reading, shape
 
 from fabricbench.errors import FabricError
 from fabricbench.host.cgroups import Janitor
@@ -72,6 +73,12 @@ def test_a_published_port_goes_the_way_that_it_claims(workbench, through):
     translated = re.findall(r"\[(\d+):\d+\].*DNAT", build.run("host", "iptables-save", "-c"))
     assert (sum(map(int, translated)) > 0) == (through == "nat")
     assert (bytes_in(build, "host", "lo") > A_FLOW) == (through == "proxy")
+
+
+def test_a_rate_into_a_container_is_that_of_a_known_cap(workbench):
+    fabric = workbench.fabric(ovs())
+    cap = partial(shape, fabric, "host", "to-c1", 100)
+    assert_reads(0.1 * TCP_PAYLOAD_SHARE, 0.04, fabric, Load("tcp", "quiet", INBOUND), cap)
 
 
 def test_one_engine_serves_fabric_after_fabric(workbench):

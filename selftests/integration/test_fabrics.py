@@ -1,19 +1,26 @@
 """Real daemons and real packets, driven through the engine."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
-from traffic import bytes_in, one_reading
+from traffic import (
+    A_FLOW,
+    TCP_PAYLOAD_SHARE,
+    assert_reads,
+    bytes_crossing,
+    bytes_in,
+    one_reading,
+    shape,
+)
 
 from fabricbench.claims.figures import throughput
 from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError
 from fabricbench.model.messages import OpenFlow, WarmFlow
 from fabricbench.model.workloads import DIRECTIONS, GATE_WORKLOADS, WORKLOADS, Load
-from fabricbench.topology import Ruleset
+from fabricbench.topology import Ruleset, TrafficPath
 from topologies.namespace_link import WIRINGS, veth
 from topologies.ovs_chain import chain
-
-QUIET = Load("tcp", "quiet")
 
 
 @pytest.mark.parametrize("offloads", [True, False])
@@ -23,7 +30,8 @@ def test_each_wiring_carries_tcp_with_the_offloads_asked_for(workbench, wiring, 
     fabric = workbench.fabric(topology)
     features = fabric.run("left", "ethtool", "-k", topology.addressed_port("left").interface)
     assert f"tx-checksumming: {'on' if offloads else 'off'}" in features
-    assert one_reading(fabric, QUIET).values["tcp"] > 0
+    moved = bytes_crossing(fabric, "forward")
+    assert moved["right", topology.addressed_port("right").interface] > A_FLOW
 
 
 @pytest.mark.parametrize("link", ["patch", "veth"])
@@ -36,7 +44,8 @@ def test_cutting_a_middle_link_kills_the_traffic(workbench, link):
 
 
 def test_the_longest_chain_carries_traffic(workbench):
-    assert one_reading(workbench.fabric(chain(64, "patch")), QUIET).values["tcp"] > 0
+    moved = bytes_crossing(workbench.fabric(chain(64, "patch")), "forward")
+    assert moved["right", "eth0"] > A_FLOW
 
 
 @pytest.mark.parametrize("form", ["peak", "quiet"])
@@ -44,7 +53,6 @@ def test_the_longest_chain_carries_traffic(workbench):
 def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form):
     reading = one_reading(workbench.fabric(chain(1)), Load(probe, form, "reverse"))
     assert reading.values.keys() == {each.name for each in WORKLOADS[probe].metrics}
-    assert all(value > 0 for value in reading.values.values())
     assert min(reading.counts["cpu_sender"], reading.counts["cpu_receiver"]) > 0
     assert [cost > 0 for name, cost in reading.counts.items() if "_ns_per_" in name] == [True]
 
@@ -76,11 +84,28 @@ def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
 
 @pytest.mark.parametrize("streams", [1, 2])
 @pytest.mark.parametrize("form", ["peak", "quiet", "unconstrained"])
-def test_a_rate_never_exceeds_a_known_cap(workbench, form, streams):
-    fabric = workbench.fabric(veth(), streams)
-    shaper = ["tbf", "rate", "200mbit", "burst", "16k", "latency", "20ms"]
-    fabric.run("left", "tc", "qdisc", "add", "dev", "eth0", "root", *shaper)
-    assert 0 < one_reading(fabric, Load("tcp", form, streams=streams)).values["tcp"] < 0.3
+def test_a_rate_is_that_of_a_known_cap(workbench, form, streams):
+    fabric, load = workbench.fabric(veth(), streams), Load("tcp", form, streams=streams)
+    cap = partial(shape, fabric, "left", "eth0", 200)
+    assert_reads(0.2 * TCP_PAYLOAD_SHARE, 0.04, fabric, load, cap)
+
+
+@pytest.mark.parametrize("form", ["peak", "quiet"])
+@pytest.mark.parametrize(
+    ("workload", "mbit", "burst", "expected", "within"),
+    [
+        ("nuttcp", 50, "16k", 0.05 * TCP_PAYLOAD_SHARE, 0.04),
+        ("udp", 8, "1600", 1e3 / 106, 0.05),  # kpps, of frames of 106 bytes
+        ("latency", 1, "400", 130 * 8, 0.04),  # µs for a request of 130 bytes
+        ("connect", 2, "400", 250 / (74 + 3 * 66), 0.1),  # kconn/s: SYN, ACK, FIN and ACK
+    ],
+)
+def test_every_other_metric_is_what_a_known_cap_allows(
+    workbench, form, workload, mbit, burst, expected, within
+):
+    fabric = workbench.fabric(veth())
+    cap = partial(shape, fabric, "left", "eth0", mbit, burst, "20ms" if mbit > 8 else "2ms")
+    assert_reads(expected, within, fabric, Load(workload, form), cap)
 
 
 @pytest.mark.parametrize("streams", [1, 2])
@@ -121,6 +146,14 @@ def test_a_lost_target_fails_one_test_and_starts_again(workbench):
     with pytest.raises(FabricError, match="target ended"):
         throughput(fabric).reaches(0)
     assert throughput(workbench.fabric(veth())).reaches(0)
+
+
+def test_a_named_path_is_compared_with_a_fabric_that_lacks_it(workbench):
+    named = replace(veth(), name="named", paths=(TrafficPath("down", "right", "left"),))
+    top, bottom = workbench.fabric(named), workbench.fabric(veth())
+    assert (throughput(top, "down") / throughput(bottom)).within(1e-3)
+    measured = {(each.fabric, each.direction) for each in workbench.run.results.measurements[-2:]}
+    assert measured == {("named", "down"), ("veth", "forward")}
 
 
 def test_an_impossible_ratio_fails_with_its_figures(workbench):

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from statistics import geometric_mean
 
 import pytest
 
@@ -22,6 +23,22 @@ def test_a_comparison_judges_every_metric_both_ways_and_nothing_else(suite):
         for direction in ("forward", "reverse")
     }
     assert ran.results["environment"].keys() == {"subject", "reference"}
+    # That tolerance would pass anything, so each ratio is worked out from the samples.
+    samples = {
+        (each["site"], each["metric"], each["form"], each["direction"]): each["samples"]
+        for each in ran.results["measurements"]
+    }
+    for check in ran.results["checks"]:
+        ours, theirs = (
+            geometric_mean(
+                samples[site, check["metric"], check["form"], check["direction"]][
+                    : check["instances"]
+                ]
+            )
+            for site in ("subject", "reference")
+        )
+        speed = theirs / ours if check["metric"].startswith("latency") else ours / theirs
+        assert check["value"] == pytest.approx(speed)
 
 
 @pytest.mark.parametrize(

@@ -3,84 +3,36 @@
 import os
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from traffic import one_reading
+from traffic import UDP_PAYLOAD_SHARE, assert_reads, one_reading, shape
 
-from fabricbench.agent.probes.rate_search import Offer, highest_rate
 from fabricbench.claims.bench import Bench
 from fabricbench.claims.offered import sweep
-from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
+from fabricbench.errors import FabricError, MissingPrerequisite
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.workloads import SENDER_BOUND, Load
-from fabricbench.plugin.option_values import read_rates
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Port, Veth
 from topologies.udp_sweep import ovs, veth, vpp, vpp_vms
 
 
-@pytest.mark.parametrize(
-    ("text", "rates"),
-    [
-        ("100M,1G", [0.1, 1]),
-        ("0.5G-6G:0.5G", [n / 2 for n in range(1, 13)]),
-        (" 1 Gbit/s; 100mbps, 1g ", [0.1, 1]),
-        ("0.1G \u2013 0.3G : 100M", [0.1, 0.2, 0.3]),
-        ("1G..2.2G:500M", [1, 1.5, 2]),
-        ("1M-200M:1M", [n / 1000 for n in range(1, 201)]),
-    ],
-)
-def test_rates_are_read_as_people_type_them(text, rates):
-    assert read_rates("--rates", text, 200) == rates
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("", "empty"),
-        ("100", "not a number with K, M or G"),
-        ("0,5G", "'0' is not a number with"),
-        ("1GB", "not a number with"),
-        ("1G-2G", "FIRST-LAST:STEP"),
-        ("2G-1G:1G", "backwards"),
-        ("1G-2G:0G", "between 100K and 1000G"),
-        ("1M-201M:1M", "more than 200 points"),
-        ("100K-1000G:100K", "more than 200 points"),
-    ],
-)
-def test_malformed_rates_are_refused_by_name(text, cause):
-    with pytest.raises(BadInput, match=f"--rates.*{cause}"):
-        read_rates("--rates", text, 200)
-
-
-def link(cap, sender, collapses=False):
-    def offer(rate):
-        sent = min(rate or sender, sender)
-        through = cap / 20 if collapses and sent > cap else min(sent, cap)
-        return Offer(rate, sent, 1 - through / sent)
-
-    return offer
-
-
-@given(st.floats(0.01, 10), st.floats(0.5, 20), st.booleans())
-def test_the_search_finds_a_cap_or_says_that_the_sender_set_the_rate(cap, sender, collapses):
-    best = highest_rate(link(cap, sender, collapses))
-    assert best.sent == pytest.approx(min(cap, sender), rel=0.021)
-    assert best.is_sender_bound == (best.sent == sender)
-
-
-def test_a_link_that_always_loses_has_no_rate():
-    assert highest_rate(lambda rate: Offer(rate, rate or 1, 0.01)) is None
-
-
-def test_the_search_never_reports_more_than_a_real_cap(workbench):
+def test_the_search_finds_a_known_cap(workbench):
     fabric = workbench.fabric(ovs())
-    shaper = ["tbf", "rate", "100mbit", "burst", "16k", "latency", "5ms"]
-    fabric.run("host", "tc", "qdisc", "add", "dev", "to-right", "root", *shaper)
-    assert 0 < one_reading(fabric, Load("pdr", "peak")).values["pdr"] < 0.11
+    # The bucket and the queue hold 4% of what a search's 0.3 s may carry.
+    cap = partial(shape, fabric, "host", "to-right", 20, latency="5ms")
+    assert_reads(0.02 * UDP_PAYLOAD_SHARE, 0.07, fabric, Load("pdr", "peak"), cap)
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"), [("udp_sent", 0.04), ("udp_received", 0.02 * UDP_PAYLOAD_SHARE)]
+)
+def test_what_is_offered_is_sent_and_what_a_cap_allows_is_received(workbench, metric, expected):
+    fabric, load = workbench.fabric(ovs()), Load("offered", "peak", rate=0.04)
+    cap = partial(shape, fabric, "host", "to-right", 20, latency="5ms")
+    assert_reads(expected, 0.07, fabric, load, cap, metric)
 
 
 def test_a_sender_that_falls_short_is_not_the_fabrics_loss(workbench):
@@ -106,7 +58,16 @@ def test_duplicates_are_received_above_what_was_sent(workbench):
     fabric.run(
         "host", "ovs-ofctl", "add-flow", "br1", "udp,in_port=to-left,actions=to-right,to-right"
     )
-    assert any(point.received > point.sent for point in sweep(fabric, [0.002]))
+    shares = [point.received / point.sent for point in sweep(fabric, [0.002])]
+    assert shares[0] == pytest.approx(2, rel=0.05)  # the other builds have no such flow
+
+
+def test_a_sweep_that_loses_half_at_every_rate_is_red(suite):
+    rule = "type filter hook input priority 0; udp length 1480 numgen inc mod 2 == 0 drop;"
+    script = suite.script(f"nft 'table ip t {{ chain c {{ {rule} }}; }}'")
+    ran = suite.run("-k", "udp_sweep and exceeds and veth", f"--tune={script}")
+    assert (ran.status, ran.outcomes) == (1, ["failed"])
+    assert "a tenth of what gets through" in ran.output
 
 
 def test_the_veth_and_ovs_sweeps_run_and_are_drawn(suite):

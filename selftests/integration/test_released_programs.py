@@ -36,17 +36,14 @@ def test_a_users_suite_makes_the_claims_that_it_made_and_compares_with_what_it_s
     ran = own_suite.pytest(OVERRIDES, "--gate")
     assert ran.status == 0, ran.output
     assert claims(ran.results) == claims(stored("floors"))
-    assert holds_the_same(ran.results, stored("floors"), "tests", "remarks", "charts", "fabrics")
+    for field in ("tests", "remarks", "charts", "fabrics"):
+        assert ran.results[field] == stored("floors")[field]
     baseline = stored("floors")
     for fact in ("cpu", "datapath"):  # or it would be refused, as another machine's
         baseline["environment"]["subject"][fact] = ran.results["environment"]["subject"][fact]
     path = own_suite.file(json.dumps(baseline), ".json")
     ran = own_suite.pytest(OVERRIDES, "--gate", f"--baseline={path}")
     assert claims(ran.results) == claims(stored("baseline")), ran.output
-
-
-def holds_the_same(now, then, *fields):
-    return all(now[name] == then[name] for name in fields)
 
 
 def test_a_users_suite_gates_a_change_as_it_did(own_suite):

@@ -5,10 +5,11 @@ import subprocess
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
-from traffic import assert_bytes_cross_the_path
+from traffic import TCP_PAYLOAD_SHARE, assert_bytes_cross_the_path, assert_reads, shape
 
 from fabricbench.agent.program import Task
 from fabricbench.agent.vm import domain_xml
@@ -50,6 +51,12 @@ def test_every_probe_works_between_vms(workbench):
     assert all(
         min(workbench.sampler.readings(fabric.side, k)[0].values.values()) > 0 for k in loads
     )
+
+
+def test_a_rate_into_a_vm_is_that_of_a_known_cap(workbench):
+    fabric = workbench.fabric(WIRINGS["linux_bridge"]("vm"))
+    cap = partial(shape, fabric, "host", "br0", 20)
+    assert_reads(0.02 * TCP_PAYLOAD_SHARE, 0.1, fabric, Load("tcp", "quiet", "host_to_vm"), cap)
 
 
 def test_a_vm_that_does_not_boot_is_an_error_with_its_console(local_plan, tmp_path):

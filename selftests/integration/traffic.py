@@ -4,10 +4,13 @@ import sys
 from itertools import pairwise
 
 from fabricbench.model.messages import CloseFlow, OpenFlow, SliceFlow, WarmFlow
-from fabricbench.model.workloads import Load
+from fabricbench.model.workloads import WORKLOADS, Load
+from fabricbench.sampling.rounds import Turns
 from fabricbench.topology import Port
 from fabricbench.topology.drawing import hops
 
+TCP_PAYLOAD_SHARE, UDP_PAYLOAD_SHARE = 1448 / 1514, 1472 / 1514
+"""Of full-size frames, whose headers a shaper counts too."""
 A_FLOW = 256 * 1024
 """The least that a flow's warm-up moves."""
 
@@ -15,6 +18,28 @@ A_FLOW = 256 * 1024
 def one_reading(fabric, load):
     fabric.bench.sampler.sample([load])
     return fabric.bench.sampler.readings(fabric.side, load)[-1]
+
+
+def shape(fabric, node, interface, mbit, burst="16k", latency="20ms"):
+    tbf = ["tbf", "rate", f"{mbit}mbit", "burst", burst, "latency", latency]
+    fabric.run(node, "tc", "qdisc", "add", "dev", interface, "root", *tbf)
+
+
+def assert_reads(expected, within, fabric, load, prepare, metric=None):
+    """For a figure that a cap sets, far below what any machine can do.
+
+    A machine's hiccup spoils one build, and a wrong method all of them.
+    """
+    sampler, seen = fabric.bench.sampler, []
+    for _ in range(5):
+        sampler.tear_down()
+        prepare()
+        # Past the traffic check, which would take seconds through such a cap.
+        turns = Turns(sampler.builds, sampler.sides, sampler.schedule, WORKLOADS)
+        seen.append(turns.measure([load])[fabric.side, load].values[metric or load.workload])
+        if abs(seen[-1] / expected - 1) <= within:
+            return
+    raise AssertionError(f"{seen} are not within {within:.0%} of {expected:.4g}")
 
 
 def bytes_in(build, namespace, interface):

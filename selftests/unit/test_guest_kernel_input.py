@@ -18,8 +18,6 @@ needs_tools = pytest.mark.skipif(
     reason="needs dpkg-deb and depmod: apt-get install dpkg kmod",
 )
 
-pytestmark = pytest.mark.apart
-
 
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path, monkeypatch):

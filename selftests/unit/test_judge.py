@@ -21,8 +21,6 @@ from fabricbench.stats.judge import (
 LIMIT = 0.95
 RUNS = 1000
 
-pytestmark = pytest.mark.apart
-
 
 def normal(rng, spread=0.03):
     while True:

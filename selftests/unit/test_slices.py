@@ -12,8 +12,6 @@ from fabricbench.agent.probes.tcp import TcpProbe
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.schedule import Schedule
 
-pytestmark = pytest.mark.apart
-
 
 class BurstyFlow(TcpProbe):
     """A window arrives each `period`, counted from when the sender was last continued."""

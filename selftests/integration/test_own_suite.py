@@ -1,0 +1,207 @@
+"""A user's own suite, with its own kinds, metrics and limits, under every command."""
+
+import os
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from fabricbench.host.programs import find_ovs
+
+EXAMPLE = Path(__file__).parents[2] / "examples/own_link"
+KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
+PINGS = ("--metrics=pings", "--directions=forward")
+ROUTER = """
+import pytest
+from fabricbench.api import is_no_slower, throughput
+from topologies.namespace_link import veth
+
+def test_floor(bench, limits):
+    assert throughput(bench.fabric(veth())).reaches(limits.floor("tcp"))
+
+@pytest.mark.change
+def test_change(bench):
+    assert is_no_slower(bench.fabric(veth()))
+"""
+SHAPE = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
+
+
+@pytest.fixture
+def example(suite):
+    return shutil.copytree(EXAMPLE, suite.folder / "ma suite é")
+
+
+@pytest.fixture
+def router(suite):
+    """A suite that has only a test file."""
+    (folder := suite.folder / "perf").mkdir()
+    (folder / "test_router.py").write_text(ROUTER)
+    return folder
+
+
+def test_the_example_is_short_and_gates_a_tune_script_on_its_own_link_and_metric(suite, example):
+    files = [each for each in EXAMPLE.iterdir() if each.is_file()]
+    assert sum(len(each.read_text().splitlines()) for each in files) < 80
+    script = example / "blocklist.sh"
+    ran = suite.run(example, "--gate", "--tune", script, "--against", "tune=none", *PINGS)
+    assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
+    (check,) = ran.failed_checks
+    assert (check["metric"], check["limit"]) == ("pings", 0.7)
+    assert any("firewall rules: 5000" in each for each in check["reasons"])
+    assert "<span>Macvlan</span>" in (ran.folder / "report.html").read_text()
+    assert "arning" not in ran.output
+
+
+def test_the_examples_link_is_a_macvlan_and_its_metric_is_what_a_known_cap_allows(suite, example):
+    cap = "tc qdisc add dev eth0 root tbf rate 2mbit burst 1600 latency 100ms"
+    is_macvlan = "ip -d link show eth0 | grep 'macvlan mode'"
+    script = suite.script(f"[ $FABRICBENCH_NODE != pod ] || {{ {is_macvlan} && {cap}; }}")
+    (example / "limits.toml").write_text("[macvlan]\npings_floor = 1e6\n[tolerance]\npings = 0.9")
+    ran = suite.run(example, "--gate", f"--tune={script}", "--against=self", *PINGS)
+    assert (ran.status, ran.outcomes) == (0, ["passed"]), ran.output
+    best = max(sample for each in ran.results["measurements"] for sample in each["samples"])
+    assert best == pytest.approx(250 / 98, rel=0.05)  # thousands of 98-byte frames a second
+
+
+@pytest.mark.apart
+def test_an_own_metric_is_in_the_default_gate_and_among_the_choices(suite, example):
+    (example / "test_macvlan.py").write_text(
+        "import pytest\n@pytest.mark.change\ndef test_it(bench, metric): pass"
+    )
+    listed = suite.call("run", example, "--against=self", "--collect-only", "-q").stdout
+    assert "[connect]\ntest_macvlan.py::test_it[pings]\n" in listed
+    assert "nuttcp,pdr,pings" in suite.run(example, "--metrics=pongs").output
+
+
+@pytest.mark.apart
+@pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb")
+def test_an_own_driver_works_in_a_guest(suite, example):
+    ran = suite.run(example, f"--kernel={KERNEL}", "--profile=smoke")
+    assert (ran.status, ran.outcomes) == (0, ["passed"]), ran.output
+
+
+@pytest.mark.apart
+def test_an_own_node_with_a_daemon_and_a_preparer_in_a_module_beside_the_suite(suite, router):
+    (router / "appliance.py").write_text(
+        """
+from dataclasses import dataclass
+from fabricbench.api import Driver, FabricError, Preparer
+from fabricbench.topology import Node
+
+@dataclass(frozen=True)
+class Appliance(Node):
+    lifetime: str = "600"
+
+@dataclass
+class Firmware:
+    version: str
+
+class Download(Preparer):
+    def prepare(self, topology):
+        return Firmware("7.1")
+
+class Unlicensed(FabricError):
+    pass
+
+class ApplianceDriver(Driver):
+    def create_nodes(self):
+        for node in self.topology.every(Appliance):
+            if node.lifetime == "none":
+                raise Unlicensed("it has no licence")
+            namespace = self.fabric.add_namespace(node.name)
+            self.fabric.daemons.append(namespace.spawn(["sleep", node.lifetime]))
+
+    def versions(self):
+        return {"firmware": self.fabric.prepared(Firmware).version}
+"""
+    )
+    (router / "conftest.py").write_text(
+        "import appliance as a\n"
+        "def pytest_fabricbench_register(registry):\n"
+        "    registry.add_driver(a.ApplianceDriver, a.Appliance, preparer=a.Download)\n"
+    )
+    (router / "test_router.py").write_text(
+        """
+import pytest
+from dataclasses import replace
+from appliance import Appliance
+from fabricbench.api import throughput
+from fabricbench.topology import Namespace
+from topologies.namespace_link import veth
+
+@pytest.mark.parametrize("lifetime", ["600", "0", "none"])
+def test_it(bench, lifetime):
+    nodes = (Namespace("left"), Appliance("right", lifetime))
+    assert throughput(bench.fabric(replace(veth(), nodes=nodes))).reaches(0)
+"""
+    )
+    ran = suite.run(router, "--profile=smoke")
+    assert ran.outcomes == ["passed", "failed", "failed"], ran.output
+    assert ran.results["environment"]["subject"]["firmware"] == "7.1"
+    assert "sleep died" in ran.output
+    assert ran.results["tests"][2]["message"] == "veth on the subject target: it has no licence"
+
+
+@pytest.mark.apart
+def test_a_registration_that_pytest_finds_too_late_is_refused(suite, router):
+    (suite.folder / "conftest.py").write_text('pytest_plugins = ["fabricbench.plugin"]')
+    (router / "conftest.py").write_text("def pytest_fabricbench_register(registry): pass")
+    (router / "test_router.py").write_text("def test_it(bench): pass")
+    ran = suite.pytest()
+    assert ran.status == 4
+    assert "perf/conftest.py has pytest_fabricbench_register" in ran.output
+
+
+def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, router):
+    (router / "pytest.ini").write_text("[pytest]")
+    (router / "limits.toml").write_text("[router]\ntcp_floor = 1e6")
+    ran = suite.run("perf")
+    assert [(c["verdict"], c["limit"]) for c in ran.results["checks"]] == [("fail", 1e6)]
+    (test,) = ran.results["tests"]
+    assert test["test"] == "test_router.py::test_floor"
+    lax = suite.file("[router]\ntcp_floor = 1e-6")
+    again = suite.run(*ran.results["rerun"][2:], test["test"], "--limits", lax)
+    assert (again.status, again.results["tests"][0]["test"]) == (0, test["test"]), again.output
+
+
+@pytest.mark.apart
+def test_a_folder_called_tests_is_the_users_own(suite, router):
+    router.rename(suite.folder / "tests")
+    listed = suite.call("run", "tests", "--collect-only", "-q").stdout
+    assert [line for line in listed.splitlines() if "::" in line] == [
+        "tests/test_router.py::test_floor"
+    ]
+
+
+@pytest.mark.apart
+def test_help_lists_the_suites_options(suite, example):
+    bundled, own = (suite.call("run", *path, "--help") for path in ((), (example,)))
+    assert (bundled.returncode, own.returncode) == (0, 0)
+    assert ("--bridges" in bundled.stdout, "--bridges" in own.stdout) == (True, False)
+    assert "--against" in own.stdout
+
+
+def test_calibrate_sets_the_floor_of_an_own_suite_to_half_of_a_known_cap(suite, router):
+    script = suite.script(f"[ $FABRICBENCH_NODE != left ] || {SHAPE}")
+    done = suite.call("calibrate", router, "--runs=1", "--output=mine.toml", f"--tune={script}")
+    assert "It passes" in done.stdout
+    (regime,) = tomllib.loads((suite.folder / "mine.toml").read_text())["router"].values()
+    assert regime == {"tcp_floor": pytest.approx(0.02 * 0.956 / 2, rel=0.15)}
+
+
+def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
+    (router / "test_router.py").write_text(ROUTER.replace("veth", "ovs_veth"))
+    real = find_ovs(None)
+    for prefix in ("good", "slow"):
+        for source in (real.tool, real.server, real.switch, real.schema):
+            link = suite.folder / prefix / ("share/openvswitch" if source == real.schema else "bin")
+            link.mkdir(parents=True, exist_ok=True)
+            (link / source.name).symlink_to(source)
+    script = suite.script(f"case $FABRICBENCH_NODE$PATH in left*/slow/bin:*) {SHAPE};; esac")
+    quick = ("--metrics=tcp", "--directions=forward", "--tolerance=80%", f"--tune={script}")
+    done = suite.call("bisect", router, *quick, "--ovs-prefixes", "good", "slow")
+    assert (done.returncode, "First slow: slow, confirmed" in done.stdout) == (0, True), done.stdout
+    for ours, status in (("good", 0), ("slow", 1)):
+        step = suite.call("bisect-step", router, *quick, "--ovs", ours, "--against", "ovs=good")
+        assert step.returncode == status, step.stdout

@@ -1,0 +1,71 @@
+"""What --baseline accepts, and what it says about the rest."""
+
+import json
+import shutil
+
+import pytest
+
+from fabricbench.claims.baseline import load_baselines
+from fabricbench.errors import BadInput
+from fabricbench.model.results_reader import load_results
+from fabricbench.model.target import Target
+from fabricbench.target.facts import cpu_of
+from selftests.released import RELEASED
+
+HERE = Target("userspace")
+
+
+@pytest.fixture
+def stored(tmp_path):
+    results = json.loads((RELEASED / "runs/floors/results.json").read_text())
+    results["environment"]["subject"]["cpu"] = cpu_of(HERE)
+    (tmp_path / "stored.json").write_text(json.dumps(results, indent=1))
+    return tmp_path / "stored.json"
+
+
+def edited(stored, folder, edit):
+    results = json.loads(stored.read_text())
+    edit(results)
+    path = folder / "edited é.json"
+    path.write_text(json.dumps(results))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda r: r.update(format=2), "newer format 2"),
+        (lambda r: r.pop("format"), "not a fabricbench results.json"),
+        (lambda r: r.pop("checks"), "no 'checks' field"),
+        (lambda r: r["measurements"][0].update(value="fast"), "measurements.0.value"),
+        (lambda r: r["measurements"].clear(), "no measurement"),
+        (lambda r: r["environment"]["subject"].update(cpu="Z80"), "not comparable: its cpu is Z80"),
+        (
+            lambda r: r["environment"]["subject"].update(datapath="x"),
+            "not comparable: its datapath",
+        ),
+        (lambda r: r["environment"]["subject"].update(clock="x"), "not comparable: its clock"),
+    ],
+)
+def test_an_unfit_baseline_is_refused_with_the_cause(stored, tmp_path, edit, message):
+    with pytest.raises(BadInput, match=f"edited é.json.*{message}"):
+        load_baselines([edited(stored, tmp_path, edit)], HERE)
+
+
+def test_a_truncated_baseline_is_refused(stored, tmp_path):
+    (tmp_path / "results.json").write_bytes(stored.read_bytes()[:500])
+    with pytest.raises(BadInput, match=r"results\.json is truncated"):
+        load_results(tmp_path)
+
+
+def test_one_run_given_twice_is_refused(stored, tmp_path):
+    copy = shutil.copy(stored, tmp_path / "copy.json")
+    with pytest.raises(BadInput, match="the same run"):
+        load_baselines([stored, copy], HERE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_baseline_saved_on_windows_reads_the_same(stored, tmp_path, encoding):
+    resaved = tmp_path / "resaved.json"
+    resaved.write_text(stored.read_text(), encoding=encoding, newline="\r\n")
+    assert load_results(resaved) == load_results(stored)

@@ -1,0 +1,235 @@
+"""When sampling stops, what is sampled meanwhile, and what is judged, on scripted samples."""
+
+import math
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from itertools import cycle
+
+import pytest
+
+from fabricbench.api import Bench, is_no_slower, keeps, measure, throughput
+from fabricbench.errors import ClaimFailed, FabricError, Inconclusive
+from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.plan import Plan
+from fabricbench.model.target import Target
+from fabricbench.model.workloads import CPU_CALIBRATION, WORKLOADS, Length, Reading
+from fabricbench.sampling import rounds, sampler, stopping
+from fabricbench.sampling.run import Run
+from fabricbench.sampling.schedule import Schedule
+from fabricbench.sampling.stopping import Look, plan_looks, time_budget
+from fabricbench.stats.judge import LOOKS, PEAK_LOOKS
+from topologies.namespace_link import linux_bridge, ovs_veth, veth
+
+HERE = Target("userspace")
+PLAN = Plan(HERE, load_limits(DEFAULT_LIMITS, None, HERE.regime))
+NOISY = (0.8, 1.25)
+"""Around 1, and too noisy to be told from it."""
+
+
+class Script:
+    """Stands in for the builds and their traffic, and for the clock."""
+
+    def __init__(self, logs):
+        self._logs = logs
+        self._values = defaultdict(lambda: cycle([1]))
+        self.rounds = []
+        self.seconds_a_round = self.now = 0
+        self.core_microseconds = 100
+        self.start()
+
+    def start(self, tests=1, **plan):
+        self.run = Run(replace(PLAN, **plan), self._logs, tests)
+
+    def gives(self, fabric, *values, workload="tcp", target="subject"):
+        self._values[target, fabric, workload] = cycle(values)
+
+    def fabrics(self, *topologies, schedule=None):
+        bench = Bench(self.run, "test", schedule=schedule)
+        return [bench.fabric(each()) for each in topologies]
+
+    def measure(self, sides, loads):
+        self.now += self.seconds_a_round
+        self.rounds.append(
+            ({s.topology.name for s in sides}, {(k.workload, k.form) for k in loads})
+        )
+        found = {}
+        for side in sides:
+            names = side.connection.name, side.topology.name
+            values = {k: next(self._values[*names, k]) for k in {load.workload for load in loads}}
+            for load in loads:
+                found[side, load] = Reading(
+                    {each.name: values[load.workload] for each in WORKLOADS[load.workload].metrics},
+                    {CPU_CALIBRATION: self.core_microseconds},
+                )
+        return found
+
+    def monotonic(self):
+        return self.now
+
+    @property
+    def verdicts(self):
+        return [(check.verdict, check.instances) for check in self.run.results.checks]
+
+
+@pytest.fixture
+def script(monkeypatch, tmp_path):
+    script = Script(tmp_path)
+    monkeypatch.setattr(rounds.Turns, "measure", lambda own, k: script.measure(own._builds, k))
+    monkeypatch.setattr(sampler, "ask_all", lambda builds, _: {side: {} for side in builds})
+    monkeypatch.setattr(sampler, "build_all", lambda _: None)
+    monkeypatch.setattr(stopping, "time", script)
+    return script
+
+
+def ratio(script, top=linux_bridge, **more):
+    ours, theirs = script.fabrics(top, veth, **more)
+    return throughput(ours) / throughput(theirs)
+
+
+def test_a_clear_pass_and_a_clear_failure_stop_at_the_first_look(script):
+    assert ratio(script) >= 0.5
+    with pytest.raises(ClaimFailed):
+        assert ratio(script, ovs_veth) >= 2
+    assert (script.verdicts, len(script.rounds)) == ([("pass", 3), ("fail", 3)], 6)
+
+
+@pytest.mark.parametrize(("limit", "builds"), [(0.92, 4), (0.96, 6), (0.975, 9), (0.993, 40)])
+def test_a_closer_limit_takes_more_builds_even_with_no_noise(script, limit, builds):
+    assert ratio(script) >= limit
+    assert (script.verdicts, len(script.rounds)) == ([("pass", builds)], builds)
+
+
+def test_what_stays_open_ends_inconclusive_at_the_last_look(script):
+    script.gives("linux_bridge", *NOISY)
+    with pytest.raises(Inconclusive):
+        assert ratio(script) >= 1
+    assert (script.verdicts, len(script.rounds)) == ([("inconclusive", 40)], 40)
+
+
+@pytest.mark.parametrize(("seconds", "builds"), [(3, 19), (5, 9), (10, 6), (100, 3)])
+def test_the_look_at_which_the_budget_is_spent_is_the_last(script, seconds, builds):
+    script.gives("linux_bridge", *NOISY)
+    script.seconds_a_round = seconds
+    with pytest.raises(Inconclusive):
+        assert ratio(script) >= 1
+    assert script.verdicts == [("inconclusive", builds)]
+
+
+def test_the_instruction_clock_has_no_time_budget_but_stops_at_nine_builds(script):
+    script.start(target=replace(HERE, clock="instructions"))
+    script.gives("linux_bridge", *NOISY)
+    script.seconds_a_round = 1e6
+    with pytest.raises(Inconclusive):
+        assert ratio(script) >= 1
+    assert script.verdicts == [("inconclusive", 9)]
+
+
+def test_once_a_check_has_failed_the_others_get_one_more_look(script):
+    script.gives("linux_bridge", 0.1)
+    script.gives("linux_bridge", *NOISY, workload="udp")
+    top, bottom = script.fabrics(linux_bridge, veth)
+    with pytest.raises(ClaimFailed):
+        assert keeps(1, *(measure(top, each) / measure(bottom, each) for each in ("tcp", "udp")))
+    assert script.verdicts == [("fail", 3), ("inconclusive", 4)]
+
+
+def test_the_first_look_samples_every_fabric_and_later_ones_only_the_open_checks(script):
+    script.gives("linux_bridge", 2, workload="udp")
+    top, bottom, _ = script.fabrics(linux_bridge, veth, ovs_veth)
+    assert keeps(0.96, *(measure(top, each) / measure(bottom, each) for each in ("tcp", "udp")))
+    wide = {"linux_bridge", "veth", "ovs_veth"}, {("tcp", "quiet"), ("udp", "quiet")}
+    assert script.rounds == [wide] * 3 + [({"linux_bridge", "veth"}, {("tcp", "quiet")})] * 3
+
+
+def test_a_later_test_is_judged_on_all_the_rounds_at_hand_and_not_on_a_lucky_start(script):
+    script.gives("linux_bridge", 1, 1, 1, *[0.5] * 37)
+    with pytest.raises(ClaimFailed):
+        assert ratio(script) >= 0.99
+    taken = len(script.rounds)
+    with pytest.raises((ClaimFailed, Inconclusive)):
+        assert ratio(script) >= 0.85  # which the first three rounds would pass
+    assert script.verdicts[1][1] >= taken > 3
+
+
+def test_samples_are_shared_only_on_the_same_schedule(script):
+    longer = Schedule(peak=Length(seconds=10))
+    for schedule, rounds_so_far in ((None, 3), (None, 3), (longer, 6), (replace(longer), 6)):
+        claim = ratio(script, schedule=schedule)
+        assert claim >= 0.5
+        assert len(script.rounds) == rounds_so_far
+        assert claim.top.fabric.bench.sampler.schedule == (schedule or Schedule())
+
+
+@pytest.mark.parametrize(("tests", "stored"), [(1, 12), (9, 4), (100, 1)])
+def test_a_floor_judges_two_peaks_and_stores_quiet_flows_for_a_baseline(script, tests, stored):
+    script.start(tests)
+    (fabric,) = script.fabrics(veth)
+    assert throughput(fabric).reaches(0.1)
+    samples = {each.form: len(each.samples) for each in script.run.results.measurements}
+    assert (script.verdicts, samples) == ([("pass", 2)], {"peak": 2, "quiet": stored})
+    assert len(script.rounds) == max(2, stored)
+
+
+def test_many_tests_share_the_false_alarm_rate_and_so_fail_later(script):
+    for tests, builds in ((1, 3), (1000, 6)):
+        script.start(tests)
+        with pytest.raises(ClaimFailed):
+            assert ratio(script) >= 1.2
+        assert script.verdicts == [("fail", builds)]
+
+
+@pytest.mark.parametrize(("workload", "value"), [("tcp", 0.8), ("latency", 1.25)])
+def test_a_change_for_the_worse_is_below_one_whatever_the_metric(script, workload, value):
+    script.start(reference=HERE)
+    script.gives("veth", value, workload=workload)
+    fabric = Bench(script.run, "test", workloads=[workload]).fabric(veth())
+    with pytest.raises(ClaimFailed):
+        is_no_slower(fabric)
+    first = script.run.results.checks[0]
+    assert (first.verdict, first.value, first.limit) == ("fail", pytest.approx(0.8), 0.95)
+
+
+@pytest.mark.parametrize(
+    ("rate", "core_microseconds", "change", "verdict"),
+    [(4, 100, 1, "pass"), (3, 100, 0.75, "fail"), (2, 200, 1, "pass"), (4, 75, 0.75, "fail")],
+)
+def test_a_baseline_at_its_own_tolerance_tells_a_slow_fabric_from_a_slow_core(
+    script, rate, core_microseconds, change, verdict
+):
+    script.gives("veth", 4)
+    assert throughput(*script.fabrics(veth)).reaches(0.1)
+    script.start(baselines={"before": script.run.results})
+    script.gives("veth", rate)
+    script.core_microseconds = core_microseconds
+    with suppress(ClaimFailed):
+        is_no_slower(*script.fabrics(veth))
+    (check,) = script.run.results.checks
+    assert (check.value, check.limit, check.verdict) == (pytest.approx(change), 0.87, verdict)
+
+
+@pytest.mark.parametrize("value", [0, -1, math.nan, math.inf])
+def test_a_reading_that_is_no_positive_number_gives_no_verdict(script, value):
+    script.gives("linux_bridge", 1, value)
+    with pytest.raises(FabricError, match=f"linux_bridge.* gave {value} for tcp"):
+        assert ratio(script) >= 0
+    assert script.verdicts == []
+
+
+def test_the_smoke_profile_checks_traffic_once_and_judges_nothing(script):
+    script.start(profile="smoke")
+    assert ratio(script) >= 1e9
+    assert ratio(script) >= 1e9
+    assert (script.verdicts, script.rounds) == ([], [({"linux_bridge", "veth"}, set())])
+
+
+def test_looks_start_at_the_schedules_least_builds_and_at_the_rounds_at_hand():
+    assert [k.rounds for k in plan_looks(PEAK_LOOKS, Schedule(least_builds=20), 0)] == [20, 28, 40]
+    assert plan_looks(LOOKS, Schedule(most_builds=9), 5) == [Look(6, False), Look(9, False)]
+    assert plan_looks([9], Schedule(), 12) == [Look(9, True)]
+
+
+def test_further_loads_batches_and_slow_builds_add_to_the_budget():
+    budgets = [(1, 1, False), (6, 1, False), (1, 7, True)]
+    assert [time_budget(Schedule(), *each) for each in budgets] == [40, 80, 840]

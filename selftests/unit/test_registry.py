@@ -1,0 +1,105 @@
+"""Kinds and metrics that a suite adds, up to the point where they are sent to the agent."""
+
+import pickle
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass, replace
+
+import pytest
+
+from fabricbench.agent.drivers.namespace import NamespaceDriver
+from fabricbench.agent.drivers.ovs import OvsDriver
+from fabricbench.agent.drivers.veth import VethDriver
+from fabricbench.api import BadInput, Driver, FabricError, Metric, Probe
+from fabricbench.registry.bundled import bundled_registry
+from fabricbench.target.pickling import pickled
+from fabricbench.topology import Namespace, Node, Veth
+from fabricbench.topology.drawing import draw
+from topologies.namespace_link import veth
+
+
+@dataclass(frozen=True)
+class Fibre(Veth):
+    metres: int = 1
+
+
+@dataclass(frozen=True)
+class Appliance(Node):
+    label = "firewall"
+
+
+class FibreDriver(Driver):
+    def versions(self):
+        return {"light": speed_of_light()}
+
+
+class Idle(Probe):
+    def peak(self, length):
+        raise NotImplementedError
+
+
+def speed_of_light():
+    return "2e8 m/s"
+
+
+def fibre(metres=1):
+    (link,) = veth().links
+    return replace(veth(), links=(Fibre(link.a, link.b, metres),))
+
+
+def test_a_fabric_gets_the_drivers_of_its_kinds_and_a_suites_own_come_last():
+    registry = bundled_registry()
+    registry.add_driver(FibreDriver, Fibre)
+    plain, own = (registry.recipe_for(each).drivers for each in (veth(), fibre()))
+    assert (plain[0], VethDriver in plain, OvsDriver in plain) == (NamespaceDriver, True, False)
+    assert own == (*plain, FibreDriver)
+
+
+def test_a_kind_without_a_driver_is_never_built_as_its_base_class():
+    with pytest.raises(FabricError, match=r"no driver builds a Fibre.*pytest_fabricbench_register"):
+        bundled_registry().recipe_for(fibre())
+
+
+def test_a_new_kind_is_drawn_and_its_fields_are_in_the_digest():
+    ends = (Namespace("left"), Appliance("right"))
+    _, last = draw(replace(fibre(), nodes=ends)).paths["forward"]
+    assert (last.kind, last.link) == ("firewall", "veth")
+    assert len({veth().digest, fibre(1).digest, fibre(2).digest}) == 3
+
+
+@pytest.mark.parametrize(
+    ("register", "message"),
+    [
+        (lambda r: r.add_metric(Metric("tcp", "x"), Idle), "'tcp' already"),
+        (lambda r: r.add_metric(Metric("latency_p99", "x"), Idle), "'latency_p99' already"),
+        (lambda r: r.add_metric(Metric("My rate", "x"), Idle), "cannot name a metric"),
+        (lambda r: r.add_metric(Metric("default", "x"), Idle), "cannot name a metric"),
+        (lambda r: r.add_metric(Metric("rate", "x"), FibreDriver), "not a subclass of Probe"),
+        (lambda r: r.add_driver(Fibre, FibreDriver), "not a subclass of Driver"),
+        (lambda r: r.add_driver(FibreDriver, "Fibre"), "not a subclass of Node or Link"),
+    ],
+)
+def test_a_faulty_registration_is_refused_by_name(register, message):
+    with pytest.raises(BadInput, match=message):
+        register(bundled_registry())
+
+
+def test_a_suites_code_runs_in_a_process_that_cannot_import_it(tmp_path):
+    code = (
+        "import pickle, sys; driver, topology = pickle.load(sys.stdin.buffer); "
+        "print(driver.versions(None), topology.links[0].metres, 'pytest' in sys.modules)"
+    )
+    sent = pickled((FibreDriver, fibre(7)))
+    said = subprocess.check_output([sys.executable, "-c", code], input=sent, cwd=tmp_path)
+    assert said == b"{'light': '2e8 m/s'} 7 False\n"
+
+
+def test_the_engines_own_classes_travel_by_name():
+    assert pickle.loads(sent := pickled(OvsDriver)) is OvsDriver
+    assert len(sent) < 100
+
+
+def test_what_cannot_travel_is_an_error_that_says_so():
+    with pytest.raises(FabricError, match=r"cannot be sent to the sandbox.*lock"):
+        pickled(threading.Lock())
