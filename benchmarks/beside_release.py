@@ -1,0 +1,81 @@
+"""The main job and a gate, on this checkout and on the first release, in alternation.
+
+usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS]
+"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from fabricbench.api import Results, load_results
+
+_RELEASE = "181346d"
+_CHECKOUT = Path(__file__).resolve().parents[1]
+_JOBS = {
+    "main job": ["-k", "ovs_chain", "--bridges=1-9"],
+    "gate": ["-k", "ovs_chain", "--bridges=1", "--against=self", "--gate"],
+}
+
+
+def install_release(folder: Path) -> Path:
+    """In an environment of its own, with the versions that ours has. Returns its Python."""
+    archive, source = folder / "release.tar", folder / "release"
+    subprocess.run(["git", "-C", _CHECKOUT, "archive", "-o", archive, _RELEASE], check=True)
+    shutil.unpack_archive(archive, source)
+    ours = [sys.executable, "-m", "pip", "freeze", "--exclude-editable"]
+    (folder / "ours.txt").write_bytes(subprocess.check_output(ours))
+    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+    pip = [str(folder / "venv/bin/pip"), "install", "-q", "-r", str(folder / "ours.txt")]
+    subprocess.run([*pip, "--editable", str(source)], check=True)
+    return folder / "venv/bin/python"
+
+
+def timed(python: Path, job: list[str], folder: Path) -> tuple[float, Results]:
+    command = [str(python), "-P", "-m", "fabricbench", "run", *job, f"--results={folder}"]
+    start = time.monotonic()
+    subprocess.run(command, stdout=subprocess.DEVNULL, cwd=folder.parent, check=False)
+    return time.monotonic() - start, load_results(folder)
+
+
+def checks_of(results: Results) -> frozenset[tuple[object, ...]]:
+    return frozenset(
+        (c.test, c.kind, c.subject, c.metric, c.form, c.direction, c.limit, c.unit)
+        for c in results.checks
+    )
+
+
+def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> None:
+    ratios, asked = [], set()
+    for pair in range(pairs):
+        seconds = {}
+        for side in list(pythons)[:: -1 if pair % 2 else 1]:
+            seconds[side], results = timed(
+                pythons[side], _JOBS[name], folder / f"{name} {side} {pair}"
+            )
+            asked.add(checks_of(results))
+            verdicts = [check.verdict for check in results.checks]
+            passed = f"{verdicts.count('pass')} of {len(verdicts)} checks passed"
+            samples = sum(check.instances for check in results.checks)
+            print(f"{name}, {side}: {seconds[side]:.1f} s, {passed}, {samples} samples", flush=True)
+        ratios.append(seconds["checkout"] / seconds["release"])
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    print(f"{name}: {statistics.geometric_mean(ratios):.2f} of the release's time ({spread})")
+    print(f"{name}: the checks {'are the same' if len(asked) == 1 else 'DIFFER'}", flush=True)
+
+
+def main(pairs: int) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        pythons = {"checkout": Path(sys.executable), "release": install_release(folder)}
+        for python in pythons.values():  # compiles them
+            timed(python, ["-k", "ovs_chain", "--bridges=1"], Path(tempfile.mkdtemp(dir=folder)))
+        for name in _JOBS:
+            compare(name, pythons, pairs, folder)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 5)
