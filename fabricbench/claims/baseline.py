@@ -50,7 +50,7 @@ def load_baselines(
 
 
 def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
-    bench, plan = fabric.bench, fabric.bench.run.plan
+    bench, plan = fabric.bench, fabric.bench.plan
     workloads = bench.run.registry.workloads
     pasts = [_Past(fabric, k, metric) for k in loads for metric in workloads[k.workload].metrics]
     lacking = [past for past in pasts if not past.stored]
@@ -115,7 +115,7 @@ class _Past:
             load.streams,
         )
         found = []
-        for results in self.fabric.bench.run.plan.baselines.values():
+        for results in self.fabric.bench.plan.baselines.values():
             compared = {check.test for check in results.checks if check.kind == "against"}
             same = [
                 each
@@ -128,7 +128,7 @@ class _Past:
         return found
 
     def estimate(self, samples: list[float]) -> Estimate:
-        plan = self.fabric.bench.run.plan
+        plan = self.fabric.bench.plan
         limits = plan.limits.section("baseline")
         sign = 1 if self.metric.higher_is_better else -1
         speeds = self._speeds()

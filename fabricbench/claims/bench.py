@@ -1,11 +1,12 @@
 """One test's fabrics. The bench has them sampled, judged and recorded, and does none of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.recording import record
 from fabricbench.compat import renamed
+from fabricbench.model.limits import Limits
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Reading
 from fabricbench.sampling.rounds import Cell, Side
@@ -54,8 +55,10 @@ class Bench:
         on_round: Callable[[], None] = lambda: None,
         workloads: Sequence[str] = ("tcp",),
         schedule: Schedule | None = None,
+        limits: Limits | None = None,
     ) -> None:
         self.run = run
+        self.plan = replace(run.plan, limits=limits or run.plan.limits)
         self.test = test
         self.workloads = workloads
         """Those that --metrics asked for, or else the test's own."""
@@ -79,12 +82,12 @@ class Bench:
 
     @property
     def proves_traffic_only(self) -> bool:
-        return self.run.plan.profile == "smoke"
+        return self.plan.profile == "smoke"
 
     def build(self) -> None:
         """Make the first builds, unless an earlier test has left samples to share."""
         if self.fabrics and not (sampler := self.sampler).has_carried_traffic:
-            is_lone = len(sampler.sides) == 1 and not self.run.plan.target.kernel
+            is_lone = len(sampler.sides) == 1 and not self.plan.target.kernel
             sampler.build(with_spare=is_lone and not (self.proves_traffic_only or sampler.is_heavy))
 
     def next_build(self, side: Side) -> Build:

@@ -39,7 +39,7 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
             metric=metric,
             load=load,
             side=ours,
-            limit=bench.run.plan.limit_of_change(metric.name, load),
+            limit=bench.plan.limit_of_change(metric.name, load),
             over=(theirs, load),
             as_speed=True,
         )

@@ -9,6 +9,7 @@ from functools import partial
 
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
+from fabricbench.compat import renamed
 from fabricbench.errors import ClaimFailed, Inconclusive
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Direction, Form, Load, Metric, Workload
@@ -49,7 +50,7 @@ class Figure:
             limit=limit,
             at_most=not self.definition.higher_is_better,
         )
-        if bench.run.plan.target.clock == "instructions":  # where only the quiet form repeats
+        if bench.plan.target.clock == "instructions":  # where only the quiet form repeats
             return uphold(bench, bench.decide([check]))
         peak = replace(check, load=self.load("peak"), estimator=estimate_peak)
         # The quiet form is what a later --baseline run compares with.
@@ -67,6 +68,8 @@ class Ratio:
     bottom: Figure
     published: float | None = None
     form: Form = "quiet"
+
+    question = renamed("pending_check")
 
     def beside(self, published: float | None) -> "Ratio":
         """Show a published value of this ratio in the report. It is never a limit."""
@@ -137,7 +140,7 @@ def _decide(bench: Bench, pending: list[PendingCheck]) -> bool:
 
 def uphold(bench: Bench, checks: list[Check]) -> bool:
     """Raise unless every check has passed."""
-    datapath = bench.run.plan.target.datapath
+    datapath = bench.plan.target.datapath
     lines = []
     for check in sorted(checks, key=lambda check: check.verdict):
         if check.verdict != "pass":

@@ -16,6 +16,8 @@ from fabricbench.model.workloads import METRICS, Metric
 
 _PROVISIONAL = "provisional"
 _FRACTIONS = ("tolerance", "baseline")
+_REGIMES = get_args(Regime)
+_LIKE_A_TYPING_MISTAKE = 0.87  # of two names' letters agree
 
 
 @dataclass(frozen=True)
@@ -35,39 +37,45 @@ def load_limits(
     defaults: Path,
     overrides: Path | None,
     regime: Regime,
-    suite: OwnSuite = _NONE,
+    suite: OwnSuite | None = _NONE,
     metrics: Mapping[str, Metric] = METRICS,
 ) -> Limits:
+    """With a `suite` of None, which is yet to be collected, any key is accepted."""
     bundled = _read(defaults, None)
-    valid = _ValidKeys(bundled, suite, metrics.values())
-    own = [_read(path, valid) for path in (overrides, suite.file) if path]
+    valid = _ValidKeys(bundled, suite, metrics.values()) if suite else None
+    own = [_read(path, valid) for path in (overrides, suite and suite.file) if path]
     return Limits((*own, bundled), regime, metrics)
 
 
 class _ValidKeys:
     def __init__(self, bundled: Table, suite: OwnSuite, metrics: Collection[Metric]) -> None:
-        self._suite = suite
+        self._own = suite.sections
         self._sections = {*(key[0] for key in bundled), *suite.sections} - set(_FRACTIONS)
+        self._computed = [name for name in suite.names if "*" in name]
         shared = {key[-1] for key in bundled if key[0] == SHARED}
         shared |= {floor_key(metric, offloads=True) for metric in metrics}
+        shared |= {name for name in suite.names if "*" not in name}
         known = {(key[0], key[-1]) for key in bundled}
         known |= {("tolerance", metric.name) for metric in metrics}
-        known |= {(each, name) for each in self._sections for name in (*shared, *suite.names)}
-        regimes = get_args(Regime)
-        self._patterns = known | {(first, each, last) for first, last in known for each in regimes}
+        known |= {(each, name) for each in self._sections for name in shared}
+        self._known = known | {(first, each, last) for first, last in known for each in _REGIMES}
 
     def has(self, key: Key) -> bool:
-        return any(
-            key[:-1] == each[:-1] and fnmatchcase(key[-1], each[-1]) for each in self._patterns
-        )
+        if key in self._known:
+            return True
+        *table, name = key
+        is_own = key[0] in self._own and table in ([key[0]], *([key[0], r] for r in _REGIMES))
+        beside = [each[-1] for each in self._known if each[:-1] == key[:-1]]
+        is_mistyped = difflib.get_close_matches(name, beside, cutoff=_LIKE_A_TYPING_MISTAKE)
+        return is_own and not is_mistyped and any(fnmatchcase(name, k) for k in self._computed)
 
     def complaint(self, key: Key) -> str:
-        names = sorted(".".join(each) for each in self._patterns)
+        names = sorted(".".join(each) for each in self._known)
         (nearest,) = difflib.get_close_matches(".".join(key), names, n=1, cutoff=0)
         text = f"unknown key {'.'.join(key)}; the nearest is {nearest}"
-        if key[0] in self._suite.sections:
+        if key[0] in self._own:
             return f"{text}. A key of your own is one that a test reads, as limits.{key[-1]}"
-        if self._suite.sections and key[0] not in (*self._sections, *_FRACTIONS):
+        if self._own and key[0] not in (*self._sections, *_FRACTIONS):
             return f"{text}. A section of your own is named after a test file, less test_"
         return text
 

@@ -4,12 +4,14 @@ PYTEST_DONT_REWRITE: the command imports this before pytest does.
 """
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
 
 from fabricbench.host.suite_folder import SUITE
+from fabricbench.plugin.suite_limits import is_bundled
 
 pytest_plugins = ["fabricbench.plugin.options"]  # so that their values are not taken for tests
 
@@ -31,7 +33,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
     named = [each for each in (*known.file_or_dir, *unknown) if not each.startswith("-")]
     found = {each: _located(each, known.rootdir) for each in named}
     tests = {each: there for each, there in found.items() if _holds_tests(there)}
-    if tests and not any(_file_of(each).is_relative_to(SUITE / "tests") for each in tests.values()):
+    if tests and not any(is_bundled(_file_of(each)) for each in tests.values()):
         raise OwnSuiteNamed(_unmistakable(typed, tests))
     early_config.known_args_namespace.file_or_dir[:] = [str(SUITE / "tests")]
     if Path.cwd() != SUITE:  # its cache would go into the installed package
@@ -49,11 +51,18 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 
 def _located(test_id: str, root: str | None = None) -> str:
     """An id in a report starts at its suite's root folder, wherever the run started."""
-    here = Path.cwd()
-    for folder in (Path(root or here), here, SUITE):
-        if _exists(str(folder / test_id.partition("::")[0])):
-            return test_id if folder == here or test_id.startswith("/") else f"{folder}/{test_id}"
-    return test_id
+    here, name = Path.cwd(), test_id.partition("::")[0]
+    found = [each for each in (Path(root or here), here, SUITE) if _exists(str(each / name))]
+    if not found or Path(name).is_absolute():
+        return test_id
+    # Many folders have a `tests` that is about something else.
+    folder = SUITE if SUITE in found and not _mentions_bench(found[0] / name) else found[0]
+    return test_id if folder == here else f"{folder}/{test_id}"
+
+
+def _mentions_bench(path: Path) -> bool:
+    sources = filter(Path.is_file, [path, *path.glob("**/*.py")])
+    return any(re.search(rb"\b(fabric)?bench\b", each.read_bytes()) for each in sources)
 
 
 def _unmistakable(typed: Sequence[str], tests: dict[str, str]) -> list[str]:

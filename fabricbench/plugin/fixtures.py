@@ -9,7 +9,7 @@ from fabricbench.model.limits import Limits
 from fabricbench.model.results import Results
 from fabricbench.plugin.axes import workloads_of
 from fabricbench.plugin.lifecycle import LIFECYCLE, experiment_of
-from fabricbench.plugin.options import PLAN
+from fabricbench.plugin.options import LIMITS
 
 
 @pytest.fixture
@@ -20,7 +20,8 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
     schedule, published = run.schedule, request.node.get_closest_marker("full_length")
     if published and run.plan.profile == "published":
         schedule = schedule.as_published(**published.kwargs)
-    bench = Bench(run, request.node.nodeid, tick, workloads_of(request.node), schedule)
+    limits = request.config.stash[LIMITS][request.node.path]
+    bench = Bench(run, request.node.nodeid, tick, workloads_of(request.node), schedule, limits)
     yield bench
     bench.close(wait=False)
 
@@ -28,7 +29,7 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
 @pytest.fixture
 def limits(request: pytest.FixtureRequest) -> Limits:
     """The limits in the section that has the name of the test's file, less `test_`."""
-    return request.config.stash[PLAN].limits.section(experiment_of(request.node))
+    return request.config.stash[LIMITS][request.node.path].section(experiment_of(request.node))
 
 
 @pytest.fixture

@@ -3,20 +3,25 @@
 PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pytest does.
 """
 
+from pathlib import Path
+
 import pytest
 
 from fabricbench.claims.baseline import load_baselines
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.limits import Limits
+from fabricbench.model.limits_reader import OwnSuite, load_limits
 from fabricbench.model.plan import PROFILES, Plan
 from fabricbench.model.workloads import DIRECTIONS, METRIC_CHOICES
 from fabricbench.plugin import option_values as values
-from fabricbench.plugin.suite_limits import own_suite
+from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import read_targets
 from fabricbench.registry.registry import Registry
 
 PLAN = pytest.StashKey[Plan]()
+LIMITS = pytest.StashKey[dict[Path, Limits]]()
+"""By test file. The plan's own lack those of a user's suite."""
 REGISTRY = pytest.StashKey[Registry]()
 
 
@@ -72,7 +77,8 @@ def read_plan(config: pytest.Config) -> Plan:
     if given.against and given.baseline:
         raise BadInput("--against and --baseline are two references: give one of them")
     target, reference = read_targets(given)
-    overrides = None if given.limits is None else values.read_path("--limits", given.limits)
+    # The keys that a user's suite allows are known only once it is collected.
+    suite = OwnSuite() if all(is_bundled(Path(each)) for each in config.args) else None
     baselines = [values.read_path("--baseline", text) for text in given.baseline]
     choices = [name for name, each in registry.workloads.items() if each.can_be_chosen]
     workloads = [name for name in choices if given.against and registry.workloads[name].in_gate]
@@ -83,7 +89,7 @@ def read_plan(config: pytest.Config) -> Plan:
     return Plan(
         target=target,
         limits=load_limits(
-            DEFAULT_LIMITS, overrides, target.regime, own_suite(config), registry.metrics
+            DEFAULT_LIMITS, limits_option(config), target.regime, suite, registry.metrics
         ),
         workloads=tuple(workloads),
         directions=tuple(values.read_choices("--directions", directions, DIRECTIONS)),
@@ -92,6 +98,11 @@ def read_plan(config: pytest.Config) -> Plan:
         baselines=load_baselines(baselines, target, registry.workloads),
         tolerance=None if tolerance is None else values.read_fraction("--tolerance", tolerance),
     )
+
+
+def limits_option(config: pytest.Config) -> Path | None:
+    given = config.option.limits
+    return None if given is None else values.read_path("--limits", given)
 
 
 def _or(given: str | None, default: str) -> str:

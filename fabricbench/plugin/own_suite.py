@@ -6,6 +6,8 @@ PYTEST_DONT_REWRITE: the command imports this before pytest does.
 import runpy
 import sys
 from collections.abc import Generator
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     sys.path.insert(len(early_config.getini("pythonpath")), str(SUITE))
     yield
     plugins = early_config.pluginmanager
-    if not plugins.has_plugin("fabricbench.plugin"):
+    if plugins.has_plugin("fabricbench.plugin"):
+        return
+    plugins.import_plugin("fabricbench.plugin")
+    if (fixtures := find_spec("fixtures")) and Path(fixtures.origin or "").parent.parent == SUITE:
         for name in runpy.run_path(str(SUITE / "conftest.py"))["pytest_plugins"]:
             plugins.import_plugin(name)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.host.facts import loaded_modules
+from fabricbench.model.limits import Limits
 from fabricbench.plugin import axes, benchmark, fleet, hooks
 from fabricbench.plugin.folder import (
     LOGS,
@@ -17,8 +19,9 @@ from fabricbench.plugin.folder import (
 from fabricbench.plugin.hold import Hold
 from fabricbench.plugin.lifecycle import LIFECYCLE, Lifecycle, uses_bench
 from fabricbench.plugin.option_values import bad_input_is_usage
-from fabricbench.plugin.options import PLAN, REGISTRY, read_plan
+from fabricbench.plugin.options import LIMITS, PLAN, REGISTRY, limits_option, read_plan
 from fabricbench.plugin.record import Record
+from fabricbench.plugin.suite_limits import limits_by_file
 from fabricbench.registry import bundled
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.run import Run
@@ -72,6 +75,10 @@ def pytest_collection_modifyitems(
     # pytest makes a skip of a test with no parameters, such as a ratio of chains at one bridge.
     items[:] = [item for item in items if not (uses_bench(item) and axes.has_no_case(item))]
     chosen = list(filter(uses_bench, items))
+    if config.option.gate and items and not chosen:
+        raise pytest.UsageError("--gate needs a verdict, and no selected test uses `bench`")
+    with bad_input_is_usage():
+        config.stash[LIMITS] = _limits(config, items)
     reasons = defaultdict(list)
     left_out = set()
     for item in chosen:
@@ -111,6 +118,12 @@ def _refuse_late_registration(config: pytest.Config) -> None:
                 f"{each.plugin_name} has pytest_fabricbench_register, but pytest found it after "
                 "the options were read: name its folder, or move the hook to the top conftest.py"
             )
+
+
+def _limits(config: pytest.Config, items: list[pytest.Item]) -> dict[Path, Limits]:
+    files = {i.path for i in items if uses_bench(i) or "limits" in getattr(i, "fixturenames", ())}
+    regime, metrics = config.stash[PLAN].target.regime, config.stash[REGISTRY].metrics
+    return limits_by_file(config, files, limits_option(config), regime, metrics)
 
 
 def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) -> None:

@@ -1,16 +1,18 @@
-"""What a user's own suite brings to the limits: its `limits.toml`, sections and keys."""
+"""Each test's limits: the defaults, the `limits.toml` of its own suite, and --limits."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
 
-from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS, SUITE
-from fabricbench.model.limits_reader import OwnSuite
+from fabricbench.model.limits import Limits
+from fabricbench.model.limits_reader import OwnSuite, load_limits
+from fabricbench.model.target import Regime
+from fabricbench.model.workloads import Metric
 
 _READ = re.compile(r"limits(?:\.(\w+)\b(?!\()|(?:\[|\.get\()([^\]\)]+))")
 _LITERAL = re.compile(r"""\s*f?(["'])([^"']*)\1\s*""")
@@ -20,50 +22,64 @@ def section_of(test_file: Path) -> str:
     return test_file.stem.removeprefix("test_")
 
 
-def own_suite(config: pytest.Config) -> OwnSuite:
-    start = config.invocation_params.dir
-    named = [(start / each.partition("::")[0]).resolve() for each in config.args]
-    named = [each for each in named if not each.is_relative_to(SUITE / "tests")]
-    tests = {
-        test for each in named for test in ([each] if each.is_file() else _tests(each, config))
-    }
-    files = {found for test in tests if (found := _limits_above(test, config.rootpath.resolve()))}
-    if len(files) > 1:
-        raise BadInput(
-            f"{' and '.join(sorted(map(str, files)))} are two suites' limits: run one suite"
+def is_bundled(path: Path) -> bool:
+    return path.resolve().is_relative_to(SUITE / "tests")
+
+
+def limits_by_file(
+    config: pytest.Config,
+    tests: Iterable[Path],
+    overrides: Path | None,
+    regime: Regime,
+    metrics: dict[str, Metric],
+) -> dict[Path, Limits]:
+    folders = {test: [] if is_bundled(test) else _suite_folders(test, config) for test in tests}
+    files = {test: _nearest_limits(own) for test, own in folders.items()}
+    sections, names = {section_of(test) for test, own in folders.items() if own}, set()
+    if overrides or any(files.values()):
+        # One test may be run with the limits of its whole suite.
+        tops = {own[-1] for own in folders.values() if own}
+        for source in {each for top in tops for each in _python_files(top, config)}:
+            names |= set(_names_read(source.read_text(errors="replace")))
+            if any(map(source.match, config.getini("python_files"))):
+                sections.add(section_of(source))
+    loaded = {
+        file: load_limits(
+            DEFAULT_LIMITS, overrides, regime, OwnSuite(file, sections, names), metrics
         )
-    # One file of a suite may be run with limits for all of it.
-    folders = {each.parent for each in files} or {p.parent if p.is_file() else p for p in named}
-    if not files and config.option.limits is None:
-        return OwnSuite()
-    sources = {each for folder in folders for each in _python_files(folder, config)}
-    tests |= {each for each in sources if _is_test(each, config)}
-    names = {name for each in sources for name in _names_read(each.read_text(errors="replace"))}
-    return OwnSuite(next(iter(files), None), set(map(section_of, tests)), names)
+        for file in set(files.values())
+    }
+    return {test: loaded[file] for test, file in files.items()}
 
 
-def _limits_above(test: Path, root: Path) -> Path | None:
-    """The nearest, from the test's own folder up to pytest's root folder."""
-    folders = [test.parent, *(each for each in test.parents if each.is_relative_to(root))]
+def _suite_folders(test: Path, config: pytest.Config) -> list[Path]:
+    """From the test's own up to the top of its suite."""
+    root = config.rootpath
+
+    def is_in_suite(folder: Path) -> bool:
+        if config.inipath and root in test.parents:
+            return folder.is_relative_to(root)
+        # pytest's root folder then depends on where the run started.
+        has_limits = folder.is_relative_to(root) and (folder / "limits.toml").exists()
+        return has_limits or (folder / "conftest.py").exists()
+
+    top = [test.parent, *filter(is_in_suite, test.parents)][-1]
+    return [each for each in test.parents if each.is_relative_to(top)]
+
+
+def _nearest_limits(folders: list[Path]) -> Path | None:
     found = next((file for each in folders if (file := each / "limits.toml").exists()), None)
     return None if found == DEFAULT_LIMITS else found
 
 
-def _tests(folder: Path, config: pytest.Config) -> list[Path]:
-    return [each for each in _python_files(folder, config) if _is_test(each, config)]
-
-
-def _is_test(file: Path, config: pytest.Config) -> bool:
-    return any(map(file.match, config.getini("python_files")))
-
-
 def _python_files(folder: Path, config: pytest.Config) -> Iterator[Path]:
     """Where pytest would look."""
+    skipped = config.getini("norecursedirs")
     for above, folders, files in os.walk(folder):
-        if "pyvenv.cfg" in files:
-            folders.clear()
-        skipped = config.getini("norecursedirs")
-        folders[:] = [name for name in folders if not any(fnmatch(name, k) for k in skipped)]
+        is_environment = "pyvenv.cfg" in files
+        folders[:] = [
+            n for n in folders if not (is_environment or any(fnmatch(n, k) for k in skipped))
+        ]
         yield from filter(
             Path.is_file, (Path(above, name) for name in files if name.endswith(".py"))
         )

@@ -26,9 +26,9 @@ class Run:
         # What is reused is not replicated, and would keep what a tune script did to it.
         reuses = not (plan.reference or plan.target.tune)
         self.subject = AgentConnection(SUBJECT, plan.target, logs, recipes, reuses)
-        self.reference = plan.reference and AgentConnection(
-            REFERENCE, plan.reference, logs, recipes
-        )
+        self.reference: AgentConnection | None = None
+        if plan.reference:
+            self.reference = AgentConnection(REFERENCE, plan.reference, logs, recipes)
         self.connections = [each for each in (self.subject, self.reference) if each]
         for connection in self.connections:
             self.results.environment[connection.name] = connection.environment

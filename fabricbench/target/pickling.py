@@ -41,7 +41,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 @cache
 def _send_by_value_unless_installed(name: str) -> None:
-    file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
-    is_everywhere = name.partition(".")[0] in {"fabricbench", *sys.stdlib_module_names}
-    if file.suffix == ".py" and not is_everywhere and _INSTALLED.isdisjoint(file.parts):
-        cloudpickle.register_pickle_by_value(sys.modules[name])
+    module = sys.modules.get(name)
+    # A folder without __init__.py has no file.
+    place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), None)
+    if not place or name.partition(".")[0] in {"fabricbench", *sys.stdlib_module_names}:
+        return
+    if Path(place).suffix != ".so" and _INSTALLED.isdisjoint(Path(place).parts):
+        cloudpickle.register_pickle_by_value(module)

@@ -166,12 +166,25 @@ def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, r
 
 
 @pytest.mark.apart
-def test_a_folder_called_tests_is_the_users_own(suite, router):
-    router.rename(suite.folder / "tests")
-    listed = suite.call("run", "tests", "--collect-only", "-q").stdout
-    assert [line for line in listed.splitlines() if "::" in line] == [
-        "tests/test_router.py::test_floor"
-    ]
+def test_a_folder_called_tests_is_the_users_own_if_it_is_about_fabrics(suite, router):
+    def listed():
+        return suite.call("run", "tests", "--collect-only", "-q").stdout
+
+    tests = router.rename(suite.folder / "tests")
+    assert listed().startswith("tests/test_router.py::test_floor\n\n")
+    (tests / "test_router.py").write_text("def test_something_else(): pass")
+    assert "tests/test_ovs_chain.py::" in listed()
+
+
+@pytest.mark.apart
+def test_a_gate_over_tests_without_a_fabric_is_never_green(suite, router):
+    (router / "test_router.py").write_text("def test_something_else(): pass")
+    (router / "fixtures").mkdir()  # its own, which hides the bundled one
+    (router / "fixtures/__init__.py").touch()
+    (router / "pytest.ini").write_text("[pytest]\npythonpath = .")
+    assert suite.run(router).status == 0
+    ran = suite.run(router, "--gate")
+    assert (ran.status, "--gate needs a verdict" in ran.output) == (4, True)
 
 
 @pytest.mark.apart

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import dataclass, replace
+from importlib import import_module
 
 import pytest
 
@@ -93,6 +94,16 @@ def test_a_suites_code_runs_in_a_process_that_cannot_import_it(tmp_path):
     sent = pickled((FibreDriver, fibre(7)))
     said = subprocess.check_output([sys.executable, "-c", code], input=sent, cwd=tmp_path)
     assert said == b"{'light': '2e8 m/s'} 7 False\n"
+
+
+def test_a_helper_in_a_folder_without_an_init_file_travels_too(tmp_path, monkeypatch):
+    (tmp_path / "suite/helpers").mkdir(parents=True)
+    (tmp_path / "suite/helpers/net.py").write_text("MTU = 9000")
+    (tmp_path / "suite/user.py").write_text("import helpers.net\ndef mtu(): return helpers.net.MTU")
+    monkeypatch.syspath_prepend(tmp_path / "suite")
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)())"
+    sent = pickled(import_module("user").mtu)
+    assert subprocess.check_output([sys.executable, "-c", code], input=sent) == b"9000\n"
 
 
 def test_the_engines_own_classes_travel_by_name():

@@ -5,47 +5,51 @@ from types import SimpleNamespace
 import pytest
 
 from fabricbench.api import BadInput, Metric
-from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
+from fabricbench.host.suite_folder import SUITE
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import METRICS, Load
-from fabricbench.plugin.suite_limits import own_suite
+from fabricbench.plugin.suite_limits import limits_by_file, section_of
 
 TEST = 'limits.routed_share, limits.floor("tcp"), limits[f"{way}_cost"], limits.get("spare")'
 WITH_OWN = METRICS | {"rtt": Metric("rtt", "µs", higher_is_better=False)}
 
 
-class Config:
-    """As much of pytest's as is asked."""
+@pytest.fixture
+def load_all(tmp_path):
+    """The limits of each test file, in a root folder that may have a pytest.ini."""
+    root = tmp_path / "root"
 
-    def __init__(self, root, args, limits):
-        self.args, self.rootpath = args, root
-        self.invocation_params = SimpleNamespace(dir=root)
-        self.option = SimpleNamespace(limits=limits)
-        self.getini = {"python_files": ["test_*.py"], "norecursedirs": [".*"]}.get
+    def load_all(files, tests, has_ini=True, rootpath=root):
+        for name, text in {"perf/test_router.py": TEST, **files}.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        options = {"python_files": ["test_*.py"], "norecursedirs": [".*"]}
+        config = SimpleNamespace(rootpath=rootpath, inipath=has_ini, getini=options.get)
+        overrides = root / "mine.toml" if "mine.toml" in files else None
+        found = limits_by_file(config, [root / k for k in tests], overrides, "kernel", WITH_OWN)
+        return [limits.section(section_of(test)) for test, limits in found.items()]
+
+    return load_all
 
 
 @pytest.fixture
-def load(tmp_path):
-    def load(files, args=(".",)):
-        for name, text in {"perf/test_router.py": TEST, **files}.items():
-            (tmp_path / "root" / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / "root" / name).write_text(text)
-        overrides = tmp_path / "root/mine.toml" if "mine.toml" in files else None
-        suite = own_suite(Config(tmp_path / "root", args, overrides))
-        return load_limits(DEFAULT_LIMITS, overrides, "kernel", suite, WITH_OWN).section("router")
-
-    return load
+def load(load_all):
+    return lambda files, **more: load_all(files, ["perf/test_router.py"], **more)[0]
 
 
 @pytest.mark.parametrize("name", ["limits.toml", "perf/limits.toml", "mine.toml"])
-@pytest.mark.parametrize("args", [["."], ["perf"], ["perf/test_router.py::test_it[a/b]"]])
-def test_a_file_beside_the_tests_above_them_or_given_has_their_section(load, name, args):
+@pytest.mark.parametrize("has_ini", [True, False])
+def test_a_file_beside_the_tests_above_them_or_given_has_their_section(load, name, has_ini):
     text = "[router]\nrouted_share = 0.4\nnat_cost = 2\nspare = 1\nkernel.rtt_ceiling = 9"
-    limits = load({name: text}, args)
+    limits = load({name: text}, has_ini=has_ini)
     assert (limits.routed_share, limits["nat_cost"], limits.floor("rtt")) == (0.4, 2, 9)
     assert limits.floor("tcp") == 4  # the default
+
+
+def test_a_file_beside_the_conftest_holds_wherever_the_run_starts(load, tmp_path):
+    files = {"conftest.py": "limits.from_a_fixture", "limits.toml": "[router]\nfrom_a_fixture = 9"}
+    assert load(files, has_ini=False, rootpath=tmp_path / "root/perf").from_a_fixture == 9
 
 
 def test_a_given_file_beats_the_suites_which_beats_the_defaults(load):
@@ -59,15 +63,24 @@ def test_a_file_above_the_root_folder_or_beside_no_test_is_not_the_suites(load):
     assert load(elsewhere).floor("tcp") == 4
 
 
-def test_one_file_of_a_suite_runs_with_the_limits_of_all(load):
-    files = {"perf/test_nat.py": "", "perf/limits.toml": "[nat]\ntcp_floor = 1"}
-    assert load(files, ["perf/test_router.py"]).section("nat").tcp_floor == 1
+@pytest.mark.parametrize("name", ["perf/limits.toml", "mine.toml"])
+def test_one_file_of_a_suite_runs_with_the_limits_of_all(load, name):
+    files = {"other/test_nat.py": "", name: "[nat]\ntcp_floor = 1"}
+    assert load(files).section("nat").tcp_floor == 1
 
 
-def test_two_suites_limits_are_never_mixed(load):
-    files = {f"{each}/limits.toml": "[floors]\ntcp_floor = 1" for each in ("perf", "other")}
-    with pytest.raises(BadInput, match=r"other/limits.toml and .*perf/limits.toml"):
-        load(files | {"other/test_x.py": ""})
+def test_a_folders_limits_never_reach_a_test_outside_it(load_all):
+    files = {f"{n}/limits.toml": f"[floors]\ntcp_floor = {n}" for n in (1, 2)}
+    tests = ["1/test_a.py", "2/test_b.py", "perf/test_router.py", SUITE / "tests/test_ovs_chain.py"]
+    assert [each.floor("tcp") for each in load_all(files, tests)] == [1, 2, 4, 4]
+
+
+@pytest.mark.parametrize(
+    "text", ["[floors]\nanything = 9", "[router]\ntcp_flor = 9", "[ovs_chain]\nveth_hops_cost = 9"]
+)
+def test_a_computed_key_lets_no_typing_mistake_through(load, text):
+    with pytest.raises(BadInput, match="unknown key"):
+        load({"perf/test_ovs_chain.py": "limits[name]", "mine.toml": text})
 
 
 @pytest.mark.parametrize("name", ["limits.toml", "mine.toml"])
