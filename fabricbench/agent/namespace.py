@@ -18,6 +18,7 @@ from fabricbench.host import linux
 OWN = "/proc/thread-self/ns/net"
 _NAMED = Path("/run/netns")  # where `ip netns` looks, for tune scripts
 
+_IP_MTU = 14
 FORWARDS = "ipv4/ip_forward"
 _SYSCTLS = {
     # Router solicitations and address detection are traffic that nobody asked for.
@@ -97,6 +98,12 @@ class NetworkNamespace(Place):
     def mtu(self, interface: str) -> int:
         return int(self.netlink.link("get", index=self.index(interface))[0].get("mtu"))
 
+    def path_mtu(self, interface: str, address: str) -> int:
+        with self.entered(), socket.socket(type=socket.SOCK_DGRAM) as probe:
+            if probe.connect_ex((address, 1)):  # which sends nothing
+                return self.mtu(interface)
+            return probe.getsockopt(socket.IPPROTO_IP, _IP_MTU)
+
     @contextmanager
     def ethtool(self, interface: str) -> Iterator[Any]:
         with self.entered(), closing(IoctlEthtool(interface)) as ethtool:
@@ -112,9 +119,10 @@ class NetworkNamespace(Place):
         argv: Sequence[str | Path],
         environment: Mapping[str, str] | None = None,
         before_exec: Callable[[], None] | None = None,
+        stdout: int | None = None,
     ) -> Process:
         with self.entered():
-            self._processes.append(Process(argv, environment, before_exec))
+            self._processes.append(Process(argv, environment, before_exec, stdout))
         return self._processes[-1]
 
     def read(self, path: Path) -> str:

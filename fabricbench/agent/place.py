@@ -30,6 +30,10 @@ class Place(ABC):
     @abstractmethod
     def mtu(self, interface: str) -> int: ...
 
+    def path_mtu(self, interface: str, address: str) -> int:
+        """Of the route to `address`, where a tune script can have changed it."""
+        return self.mtu(interface)
+
     def protocol_counters(self) -> dict[str, int]:
         """/proc/net/snmp, with keys such as `Tcp:RetransSegs`."""
         rows = [line.split() for line in self.proc_net("snmp").splitlines()]

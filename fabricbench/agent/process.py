@@ -33,7 +33,9 @@ class Process(Program):
         argv: Sequence[str | Path],
         environment: Mapping[str, str] | None = None,
         before_exec: Callable[[], None] | None = None,
+        stdout: int | None = None,
     ) -> None:
+        """Given a descriptor for its `stdout`, its `output` is the standard error alone."""
         self.name = Path(argv[0]).name
         descriptor, path = tempfile.mkstemp(dir=SCRATCH, prefix="output-")
         self._log = Path(path)
@@ -41,7 +43,7 @@ class Process(Program):
             self._popen = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,
-                stdout=descriptor,
+                stdout=descriptor if stdout is None else stdout,
                 stderr=descriptor,
                 # The C locale keeps the tools' text as the parsers know it.
                 env={**os.environ, "PATH": SEARCH_PATH, "LC_ALL": "C", **(environment or {})},

@@ -13,7 +13,7 @@ from fabricbench.agent.tune import tune
 from fabricbench.errors import FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
-from fabricbench.model.messages import BuildFabric, FabricService, Facts, Shells
+from fabricbench.model.messages import BuildFabric, Built, FabricService, Facts, Shells
 from fabricbench.model.workloads import Length, Load, Reading
 
 
@@ -21,7 +21,7 @@ class FabricAgent(FabricService):
     def __init__(self) -> None:
         self._residents: dict[object, Any] = {}
 
-    def build(self, request: BuildFabric) -> Facts:
+    def build(self, request: BuildFabric) -> Built:
         require("ping")
         require("iperf3")
         topology, target = request.topology, request.target
@@ -33,9 +33,9 @@ class FabricAgent(FabricService):
         with self._fabric.daemons_alive():
             self._drivers: list[Driver] = [driver(self._fabric) for driver in request.drivers]
             build_with(self._drivers)
-            if target.tune:
-                tune(self._fabric, target.tune)
-            return {name: text for each in self._drivers for name, text in each.versions().items()}
+            tune_errors = tune(self._fabric, target.tune) if target.tune else {}
+            versions = {k: text for each in self._drivers for k, text in each.versions().items()}
+            return Built(versions, tune_errors)
 
     def dismantle(self) -> None:
         for driver in reversed(self._drivers):

@@ -1,13 +1,16 @@
 """Run a user's tune script in each namespace, without letting it change the machine."""
 
 import re
+import tempfile
 from functools import partial
 from pathlib import Path
 
 from fabricbench.agent import shield
 from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.program import with_log
 from fabricbench.errors import FabricError
 from fabricbench.host import linux
+from fabricbench.model.images import SCRATCH
 from fabricbench.topology import HOST, Topology
 
 # sysctl(8) exits 0 on a read-only key, and a script may go on after a failed write. Either would
@@ -18,31 +21,44 @@ _REFUSAL = re.compile(
     r"|/proc/sys/net/core/\w+'?: (?:No such file|Permission denied|Directory nonexistent)).*$",
     re.MULTILINE,
 )
+_MOST_CHARACTERS = 500
 _FAILED_SYSCTL = re.compile(r"^sysctl: setting key.*", re.MULTILINE)
 
 
-def tune(fabric: LiveFabric, script: Path) -> None:
+def tune(fabric: LiveFabric, script: Path) -> dict[str, str]:
+    """Returns what it wrote to its standard error, for each namespace where it wrote any."""
+    said = {name: _run_in(fabric, name, script).strip() for name in fabric.namespaces}
+    return {name: text[-_MOST_CHARACTERS:] for name, text in said.items() if text}
+
+
+def _run_in(fabric: LiveFabric, name: str, script: Path) -> str:
     topology = fabric.topology
-    for name, namespace in fabric.namespaces.items():
-        is_endpoint = name in topology.endpoints
-        environment = {
-            **fabric.environment(name),
-            "FABRICBENCH_FABRIC": topology.name,
-            "FABRICBENCH_NODE": name,
-            "FABRICBENCH_ROLE": _role(topology, name),
-            "FABRICBENCH_INTERFACE": fabric.endpoint(name).interface if is_endpoint else "",
-        }
-        guard = partial(_isolate, name, protect_machine=not fabric.target.kernel)
-        where = f"tune script {script} in {name}"
+    environment = {
+        **fabric.environment(name),
+        "FABRICBENCH_FABRIC": topology.name,
+        "FABRICBENCH_NODE": name,
+        "FABRICBENCH_ROLE": _role(topology, name),
+        "FABRICBENCH_INTERFACE": fabric.endpoint(name).interface
+        if name in topology.endpoints
+        else "",
+    }
+    guard = partial(_isolate, name, protect_machine=not fabric.target.kernel)
+    where, errors, failure = f"tune script {script} in {name}", "", None
+    with tempfile.NamedTemporaryFile(dir=SCRATCH) as stdout:
         try:
-            process = namespace.spawn([script], environment, guard)
-            output = process.finish(fabric.target.tune_timeout)
+            process = fabric.namespaces[name].spawn([script], environment, guard, stdout.fileno())
+            errors = process.finish(fabric.target.tune_timeout)
         except FabricError as error:
-            _refuse_machine_wide(where, str(error))
-            raise FabricError(f"{where}: {error}") from None
-        _refuse_machine_wide(where, output)
-        if failure := _FAILED_SYSCTL.search(output):
-            raise FabricError(f"{where} did not take effect: {failure[0]}")
+            failure = str(error)
+        printed = Path(stdout.name).read_text(errors="replace")
+    everything = f"{failure or errors}\n{printed}"
+    _refuse_machine_wide(where, everything)
+    if failure:
+        also = with_log("\nIts standard output:", printed) if printed else ""
+        raise FabricError(f"{where}: {failure}{also}")
+    if refused := _FAILED_SYSCTL.search(everything):
+        raise FabricError(f"{where} did not take effect: {refused[0]}")
+    return errors
 
 
 def _role(topology: Topology, namespace: str) -> str:

@@ -142,6 +142,7 @@ class _Past:
             now=[sign * math.log(value) - speed for value, speed in zip(samples, now, strict=True)],
             before=[sign * math.log(m.value) - s for m, s in zip(self.stored, then, strict=True)],
             least_drift=drift,
+            stored=[[math.log(k) for k in each.samples if k > 0] or [0] for each in self.stored],
         )
 
     def detail(self) -> str:

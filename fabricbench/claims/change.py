@@ -47,13 +47,17 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
         for metric in bench.run.registry.workloads[load.workload].metrics
     ]
     checks = bench.decide(pending)
-    if all(check.verdict != "fail" for check in checks):
+    has_failed = any(check.verdict == "fail" for check in checks)
+    if not has_failed and (not checks or ours.connection.target == reference.target):
         return checks
+    if not bench.sampler.builds.keys() >= {ours, theirs}:  # the samples were an earlier test's
+        bench.next_build(ours)
     settings = bench.sampler.settings()
-    differences = [
-        *reasons.differing_environments(ours.connection.environment, reference.environment),
-        *reasons.differing_settings(settings[ours], settings[theirs]),
-    ]
+    environments = ours.connection.environment, reference.environment
+    changed = reasons.differing_settings(settings[ours], settings[theirs])
+    differences = [*reasons.differing_environments(*environments), *changed]
+    if not has_failed:
+        bench.run.results.note(_what_was_compared(fabric.name, differences))
     for asked, check in zip(pending, checks, strict=True):
         if check.verdict == "fail":
             here, there = (
@@ -61,3 +65,13 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
             )
             check.reasons = [*differences, *reasons.differing_counts(here, there)]
     return checks
+
+
+def _what_was_compared(fabric: str, differences: list[str]) -> str:
+    """That the scripts' names differ does not show that one of them did anything."""
+    if shown := [each for each in differences if not each.startswith("tune: ")]:
+        return f"The sides of {fabric} differ in {'; '.join(shown)}."
+    return (
+        f"Warning: the sides of {fabric} do not differ in any version, sysctl, offload, MTU, qdisc "
+        "or count of rules and flows. The change may have done nothing."
+    )

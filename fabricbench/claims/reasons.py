@@ -5,7 +5,7 @@ from collections import defaultdict
 from fabricbench.model.workloads import CPU_CALIBRATION
 from fabricbench.report.wording import number
 
-_MOST_SETTINGS = 12
+_MOST_SETTINGS, _MOST_TUNE_ERRORS = 12, 5
 # A count is named if it differs by more than this share and by more than its own threshold.
 _NOTABLE_SHARE = 0.1
 _COUNTS = {
@@ -32,6 +32,15 @@ def differing_settings(subject: dict[str, str], reference: dict[str, str]) -> li
     if len(lines) > _MOST_SETTINGS:
         lines[_MOST_SETTINGS:] = [f"and {len(lines) - _MOST_SETTINGS} more settings"]
     return lines
+
+
+def tune_errors(target: str, by_namespace: dict[str, str]) -> list[str]:
+    """A script that goes on after an error may have changed nothing."""
+    texts = ("".join(c if c.isprintable() else " " for c in each) for each in by_namespace.values())
+    distinct = list(dict.fromkeys(" ".join(each.split()) for each in texts))
+    return [
+        f"The {target}'s tune script wrote to stderr: {k}" for k in distinct[:_MOST_TUNE_ERRORS]
+    ]
 
 
 def differing_counts(

@@ -42,6 +42,14 @@ class Shells:
     """For each node, what gives a shell when it is run in that PID namespace."""
 
 
+@dataclass(frozen=True)
+class Built:
+    versions: Facts
+    """What the fabric's daemons report."""
+    tune_errors: dict[str, str]
+    """What the tune script wrote to its standard error, by namespace."""
+
+
 class TargetService(Protocol):
     def describe(self, target: Target) -> Facts: ...
     def open(self, sandbox: int) -> None: ...
@@ -50,7 +58,7 @@ class TargetService(Protocol):
 
 
 class FabricService(Protocol):
-    def build(self, request: "BuildFabric") -> Facts: ...
+    def build(self, request: "BuildFabric") -> Built: ...
     def dismantle(self) -> None: ...
     def check_traffic(self) -> None: ...
     def peak(self, load: Load, length: Length) -> Reading: ...
@@ -105,16 +113,14 @@ class ReapSandboxes(TargetRequest[None]):
 
 
 @dataclass(frozen=True)
-class BuildFabric(FabricRequest[Facts]):
-    """Answered with the versions that the fabric's daemons report."""
-
+class BuildFabric(FabricRequest[Built]):
     topology: Topology
     target: Target
     drivers: tuple[type, ...]
     probes: Mapping[str, type]
     prepared: tuple[object, ...]
 
-    def ask(self, service: FabricService) -> Facts:
+    def ask(self, service: FabricService) -> Built:
         return service.build(self)
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from fabricbench.claims import reasons
 from fabricbench.errors import FabricError
 from fabricbench.host.facts import loaded_modules
 from fabricbench.host.lock import machine_lock
@@ -64,6 +65,9 @@ class Lifecycle:
             outcome, message = outcomes.describe(report)
             given = {k: v for k, v in parameters(item).items() if isinstance(v, str | int | None)}
             results.tests.append(Ending(item.nodeid, experiment_of(item), given, outcome, message))
+        for each in self.run.connections:
+            for line in reasons.tune_errors(each.name, each.tune_errors):
+                results.note(line)
         if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
             line = shlex.join(invocation.with_sudo(item.config))
             results.note(f"Some fabrics need root. To run them, type: {line}")

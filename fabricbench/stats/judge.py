@@ -68,20 +68,31 @@ def estimate_peak(samples: Sequence[float], spread: float = PEAK_SPREAD) -> Esti
 
 
 def estimate_drifting(
-    now: Sequence[float], before: Sequence[float], least_drift: float
+    now: Sequence[float],
+    before: Sequence[float],
+    least_drift: float,
+    stored: Sequence[Sequence[float]] = (),
 ) -> Estimate:
     """The change from earlier runs, one logarithm each, to this run's builds. It has one look.
 
     A few runs say little about the drift between runs, so the stated drift is taken as known. The
     runs' own spread replaces it when it is larger, and is then trusted less.
+
+    `stored` has the logarithms behind each earlier run. They are few, and at times one, so their
+    variance is taken to be at least that of this run's builds.
     """
-    seen = statistics.stdev(before) if len(before) > 1 else 0
-    drift = max(seen, least_drift)
-    error = math.sqrt(drift**2 * (1 + 1 / len(before)) + statistics.variance(now) / len(now))
-    # Satterthwaite's rule, with the excess over the stated drift as the uncertain part.
-    excess = 1 - (least_drift / drift) ** 2 if drift else 0
-    freedom = (len(before) - 1) / excess**2 if excess else math.inf
-    return Estimate(statistics.fmean(now) - statistics.fmean(before), error, freedom, looks=1)
+    of_a_build, runs = statistics.variance(now), len(before)
+    errors = [max(of_a_build, statistics.variance(k) if k[1:] else 0) / len(k) for k in stored]
+    of_a_run = statistics.fmean(errors or [0])
+    seen = statistics.variance(before) if runs > 1 else 0
+    excess = max(0, seen - of_a_run - least_drift**2) * (1 + 1 / runs)
+    sampling = of_a_build / len(now) + of_a_run / runs
+    variance = least_drift**2 * (1 + 1 / runs) + excess + sampling
+    # Satterthwaite's rule. The stated drift is the one part that is certain.
+    doubt = sampling**2 / (len(now) - 1) + (excess**2 / (runs - 1) if excess else 0)
+    freedom = variance**2 / doubt if doubt else math.inf
+    change = statistics.fmean(now) - statistics.fmean(before)
+    return Estimate(change, math.sqrt(variance), freedom, looks=1)
 
 
 def judge(found: Estimate, limit: float, checks: int, at_most: bool = False) -> Judgement:

@@ -49,12 +49,14 @@ def build_all(builds: list[Build]) -> None:
     for connection, description in zip(new, descriptions, strict=True):
         connection.environment |= description
     gather(each.connection.send(OpenSandbox(each.sandbox)) for each in builds if each.is_new)
-    versions = gather(
+    answers = gather(
         each.send(request, _seconds_to_build(each))
         for each, request in zip(builds, requests, strict=True)
     )
-    for build, reported in zip(builds, versions, strict=True):
-        build.connection.environment |= reported
+    for build, built in zip(builds, answers, strict=True):
+        build.connection.environment |= built.versions
+        for namespace, text in built.tune_errors.items():
+            build.connection.tune_errors.setdefault(namespace, text)
 
 
 def retire(builds: list[Build]) -> None:

@@ -72,6 +72,8 @@ class AgentConnection:
             "datapath": target.datapath,
             "clock": target.clock,
         }
+        self.tune_errors: dict[str, str] = {}
+        """What the tune script first wrote to its standard error, by namespace."""
         self._log = logs / f"{name}.log"
         self._channel: Channel | None = None
         self._recipe_for = recipe_for

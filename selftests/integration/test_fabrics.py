@@ -19,7 +19,7 @@ from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError
 from fabricbench.model.messages import OpenFlow, WarmFlow
 from fabricbench.model.workloads import DIRECTIONS, GATE_WORKLOADS, WORKLOADS, Load
 from fabricbench.topology import Ruleset, TrafficPath
-from topologies.namespace_link import WIRINGS, veth
+from topologies.namespace_link import WIRINGS, linux_bridge, veth
 from topologies.ovs_chain import chain
 
 
@@ -119,6 +119,18 @@ def test_a_peak_has_the_senders_own_congestion_control_and_counts_its_retransmit
     reading = one_reading(fabric, Load("tcp", "peak", streams=streams))
     assert reading.settings["congestion"] == "reno"
     assert reading.counts["retransmits"] > 0
+
+
+def test_a_tunnel_that_lowers_the_path_mtu_is_not_dead_traffic(workbench):
+    fabric = workbench.fabric(linux_bridge())
+    for node, own, peer in (("left", 1, 2), ("right", 2, 1)):
+        steps = f"""ip address flush dev eth0; ip address add 10.78.0.{own}/24 dev eth0
+            ip link add vx type vxlan id 7 dev eth0 remote 10.78.0.{peer} dstport 4789
+            ip address add 10.77.0.{own}/24 dev vx; ip link set vx up"""
+        fabric.run(node, "sh", "-ec", steps)
+    build = workbench.next_build(fabric.side)
+    workbench.sampler.check()
+    assert bytes_in(build, "right", "vx") > A_FLOW
 
 
 def test_a_firewall_rule_is_an_error_only_where_it_is_forbidden(workbench):

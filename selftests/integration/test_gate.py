@@ -10,6 +10,7 @@ AGAINST = ("--against", "tune=none", "--gate")
 # Far more than noise, and far less than these faults cost.
 GROSS = "--tolerance=20%"
 FORWARD = "--directions=forward"
+QUICK_PASS = (FORWARD, "--metrics=udp", "--tolerance=90%")
 
 
 def test_a_comparison_judges_every_metric_both_ways_and_nothing_else(suite):
@@ -107,6 +108,27 @@ def test_an_inconclusive_verdict_is_red_only_under_the_gate(suite, gate):
     ran = suite.run(test, *gate)
     assert (ran.status, ran.outcomes) == ((1, ["failed"]) if gate else (0, ["inconclusive"]))
     assert "inconclusive: too close" in ran.output
+
+
+def test_a_script_that_did_nothing_is_pointed_out_with_its_error(suite):
+    script = suite.script("echo chatter; sysctl -w net.ipv4.tcp_rmen=1; printf '\\033[2J' >&2")
+    ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
+    assert ran.status == 0, ran.output
+    for said in (ran.output, (ran.folder / "summary.md").read_text()):
+        assert said.count("tune script wrote to stderr: sysctl: cannot stat") == 1
+        assert "Warning: the sides of one-bridge do not differ" in said
+        assert ("chatter" in said, "\x1b" in said) == (False, False)
+
+
+def test_a_pass_lists_what_differs_and_a_smaller_route_mtu_is_not_dead_traffic(suite):
+    route = "ip route change 10.77.0.0/24 dev eth0 mtu 1400"
+    script = suite.script(
+        f"[ $FABRICBENCH_ROLE = switch ] || {{ {route}; sysctl -qw net.ipv4.tcp_sack=0; }}"
+    )
+    ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
+    assert ran.status == 0, ran.output
+    assert "differ in sysctl net.ipv4.tcp_sack: 0, reference 1 (in left, right)." in ran.output
+    assert ("Warning" in ran.output, "stderr" in ran.output) == (False, False)
 
 
 def test_a_tune_script_runs_once_in_each_namespace_with_its_variables(suite):

@@ -127,6 +127,25 @@ def test_a_baseline_interval_covers_the_drift_between_runs(baselines, true_drift
     assert found["fail"] <= FALSE_ALARM * times_the_rate
 
 
+@pytest.mark.parametrize(("baselines", "builds"), [(1, 1), (1, 2), (1, 12), (3, 1)])
+def test_a_baseline_interval_covers_the_stored_runs_own_error(baselines, builds):
+    def trial(rng, says_what_was_stored):
+        def run(truth, count):
+            middle = truth + rng.gauss(0, 0.025)
+            return [middle + rng.gauss(0, 0.07) for _ in range(count)]
+
+        stored = [run(0, builds) for _ in range(baselines)]
+        before, now = [sum(each) / builds for each in stored], run(math.log(LIMIT), 9)
+        found = estimate_drifting(now, before, 0.03, stored if says_what_was_stored else ())
+        return judge(found, LIMIT, 1).verdict
+
+    found = shares(lambda rng: trial(rng, True), 2000)
+    assert found["pass"] <= WRONG_PASS
+    assert found["fail"] <= FALSE_ALARM
+    if (baselines, builds) == (1, 1):
+        assert shares(lambda rng: trial(rng, False))["pass"] > 2 * WRONG_PASS
+
+
 def test_a_ceiling_is_a_floor_turned_over():
     found = estimate([100, 101, 99, 100], 0.01)
     assert judge(found, 150, 1, at_most=True).verdict == "pass"

@@ -43,6 +43,9 @@ class _Inside(Place):
     def mtu(self, interface: str) -> int:
         return self._network.mtu(interface)
 
+    def path_mtu(self, interface: str, address: str) -> int:
+        return self._network.path_mtu(interface, address)
+
     def require_alive(self) -> None:
         if not self._first.is_alive():
             with self._engine.errors_as_ours(f"say why container {self.name} died"):

@@ -11,11 +11,20 @@ _IP_AND_ICMP_HEADERS = 28
 def check(route: Route) -> None:
     if not _answers(route, 56):
         raise route.dead("ping gets no reply")
-    mtu = route.sender.place.mtu(route.sender.interface)
-    if not _answers(route, min(mtu, 65535) - _IP_AND_ICMP_HEADERS):
-        raise route.dead(f"small packets pass, but those of the full MTU, {mtu} bytes, vanish")
+    mtu = _path_mtu(route)
+    # A router that refuses the packet and says so has lowered the path's MTU.
+    while not _answers(route, min(mtu, 65535) - _IP_AND_ICMP_HEADERS):
+        mtu, tried = _path_mtu(route), mtu
+        if mtu >= tried:
+            raise route.dead(
+                f"small packets pass, but those of the full MTU, {tried} bytes, vanish"
+            )
     # Far more than the window, so that most of it has arrived when the sender is done.
     iperf3.run(route, ["--bytes", "512K", "--window", "64K"], symptom="ping passes, but TCP")
+
+
+def _path_mtu(route: Route) -> int:
+    return route.sender.place.path_mtu(route.sender.interface, route.receiver.address)
 
 
 def _answers(route: Route, payload: int) -> bool:
