@@ -18,6 +18,14 @@ _CHECKOUT = Path(__file__).resolve().parents[1]
 _JOBS = {
     "main job": ["-k", "ovs_chain", "--bridges=1-9"],
     "gate": ["-k", "ovs_chain", "--bridges=1", "--against=self", "--gate"],
+    # Noise decides how many rounds those take. Here it cannot.
+    "three rounds of the gate": [
+        "-k",
+        "ovs_chain",
+        "--bridges=1",
+        "--against=self",
+        "--tolerance=99%",
+    ],
 }
 
 

@@ -22,7 +22,7 @@ _MOVED = {
     "lab": ["sampling.run"],
     "limits": ["model.limits", "model.limits_reader"],
     "lock": ["host.lock"],
-    "metrics": ["model.workloads", "topology"],
+    "metrics": ["model.workloads", "model.bundled_workloads", "topology"],
     "option_values": ["plugin.option_values"],
     "pace": ["sampling.schedule", "model.plan"],
     "plan": ["model.plan"],

@@ -14,7 +14,7 @@ _MOST_FILES = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
 
 # Sandboxes are forked from here, so the slow imports are paid for once.
 for package in (drivers, probes):
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         import_module(module.name)
 # A large fabric has several descriptors for each of its namespaces.
 resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_FILES, _MOST_FILES))

@@ -120,9 +120,11 @@ class NetworkNamespace(Place):
         environment: Mapping[str, str] | None = None,
         before_exec: Callable[[], None] | None = None,
         stdout: int | None = None,
+        *,
+        commanded: bool = False,
     ) -> Process:
         with self.entered():
-            self._processes.append(Process(argv, environment, before_exec, stdout))
+            self._processes.append(Process(argv, environment, before_exec, stdout, commanded))
         return self._processes[-1]
 
     def read(self, path: Path) -> str:

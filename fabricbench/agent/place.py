@@ -14,7 +14,8 @@ class Place(ABC):
     name: str
 
     @abstractmethod
-    def spawn(self, argv: Sequence[str | Path]) -> Program: ...
+    def spawn(self, argv: Sequence[str | Path], *, commanded: bool = False) -> Program:
+        """The standard input and output of one that is `commanded` are for its `ask`."""
 
     @abstractmethod
     def read(self, path: Path) -> str:

@@ -3,9 +3,11 @@
 import os
 import select
 import signal
+import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,16 +36,20 @@ class Process(Program):
         environment: Mapping[str, str] | None = None,
         before_exec: Callable[[], None] | None = None,
         stdout: int | None = None,
+        commanded: bool = False,
     ) -> None:
         """Given a descriptor for its `stdout`, its `output` is the standard error alone."""
         self.name = Path(argv[0]).name
         descriptor, path = tempfile.mkstemp(dir=SCRATCH, prefix="output-")
         self._log = Path(path)
+        self._commands: socket.socket | None
+        self._commands, theirs = socket.socketpair() if commanded else (None, None)
+        self._unread = b""
         try:
             self._popen = subprocess.Popen(
                 argv,
-                stdin=subprocess.DEVNULL,
-                stdout=descriptor if stdout is None else stdout,
+                stdin=theirs.fileno() if theirs else subprocess.DEVNULL,
+                stdout=theirs.fileno() if theirs else stdout or descriptor,
                 stderr=descriptor,
                 # The C locale keeps the tools' text as the parsers know it.
                 env={**os.environ, "PATH": SEARCH_PATH, "LC_ALL": "C", **(environment or {})},
@@ -53,6 +59,8 @@ class Process(Program):
             raise FabricError(f"cannot start {argv[0]}: {error.strerror}") from None
         finally:
             os.close(descriptor)
+            if theirs:
+                theirs.close()
         self.pid = self._popen.pid
         self.task = _Child(self.pid)
 
@@ -71,6 +79,17 @@ class Process(Program):
 
     def proc(self, name: str) -> str:
         return Path(f"/proc/{self.pid}/{name}").read_text()
+
+    def ask(self, command: str | None, seconds: float) -> str | None:
+        assert self._commands
+        self._commands.settimeout(seconds)
+        with suppress(OSError):  # it has ended, or is silent
+            if command:
+                self._commands.sendall(f"{command}\n".encode())
+            while b"\n" not in self._unread and (more := self._commands.recv(1 << 16)):
+                self._unread += more
+        line, is_whole, self._unread = self._unread.partition(b"\n")
+        return line.decode() if is_whole else None
 
     def signal(self, number: signal.Signals) -> None:
         if self.status is None:

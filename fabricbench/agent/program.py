@@ -1,5 +1,7 @@
 """A running program, wherever it runs, and waiting on conditions that need it alive."""
 
+import io
+import os
 import signal
 import time
 from abc import ABC, abstractmethod
@@ -30,18 +32,21 @@ class Task:
     def cpu_seconds(self) -> float:
         return time.clock_gettime(~self.pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
 
+    # These run between any two slices, where pathlib would be most of their time.
     def threads(self) -> list[int]:
         with suppress(FileNotFoundError, ProcessLookupError):
-            return [int(thread.name) for thread in Path(f"/proc/{self.pid}/task").iterdir()]
+            return list(map(int, os.listdir(f"/proc/{self.pid}/task")))  # noqa: PTH208
         return []
 
     def states(self) -> set[str]:
         """Of its threads, as `ps` writes them. It has none once it is gone."""
         found = set()
         for thread in self.threads():
-            with suppress(FileNotFoundError, ProcessLookupError):  # threads come and go
-                stat = Path(f"/proc/{self.pid}/task/{thread}/stat").read_bytes()
-                found.add(chr(stat.rpartition(b") ")[2][0]))
+            with (
+                suppress(FileNotFoundError, ProcessLookupError),  # threads come and go
+                io.FileIO(f"/proc/{self.pid}/task/{thread}/stat") as stat,
+            ):
+                found.add(chr(stat.read(1024).rpartition(b") ")[2][0]))
         return found
 
     def is_alive(self) -> bool:
@@ -71,6 +76,10 @@ class Program(ABC):
     @abstractmethod
     def proc(self, name: str) -> str:
         """One of its files in /proc."""
+
+    @abstractmethod
+    def ask(self, command: str | None, seconds: float) -> str | None:
+        """Give a commanded program a line, if any, and return its next. None if there is none."""
 
     def bytes_moved(self) -> tuple[int, int]:
         """Bytes that its read and write calls have moved so far."""

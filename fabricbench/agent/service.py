@@ -8,6 +8,7 @@ from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.route import Route, port_numbers
 from fabricbench.agent.tune import tune
 from fabricbench.errors import FabricError
@@ -25,7 +26,7 @@ class FabricAgent(FabricService):
         require("ping")
         require("iperf3")
         topology, target = request.topology, request.target
-        self._probes = request.probes
+        self._probes, self._workloads = request.probes, request.workloads
         self._flows: dict[Load, FlowProbe] = {}
         self._counters_before: dict[str, float] = {}
         self._ports = port_numbers(topology)
@@ -116,7 +117,10 @@ class FabricAgent(FabricService):
         )
 
     def _probe(self, load: Load) -> Probe:
-        probe: Probe = self._probes[load.workload](self._route(load.direction), load)
+        route, workload = self._route(load.direction), self._workloads[load.workload]
+        if workload.traffic and load.form != "peak":
+            return GeneratedFlow(route, load, workload, workload.traffic)
+        probe: Probe = self._probes[load.workload](route, load)
         return probe
 
     def _counters(self) -> dict[str, float]:

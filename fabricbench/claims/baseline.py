@@ -12,10 +12,18 @@ from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.recording import mean_counts
 from fabricbench.errors import BadInput, ClaimFailed
 from fabricbench.host.qemu import kvm_available
+from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import SUBJECT, Check, Measurement, Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import CPU_CALIBRATION, WORKLOADS, Load, Metric, Reading, Workload
+from fabricbench.model.workloads import (
+    CPU_CALIBRATION,
+    Load,
+    Metric,
+    Reading,
+    TrafficSource,
+    Workload,
+)
 from fabricbench.report import wording
 from fabricbench.stats.judge import Estimate, estimate_drifting
 from fabricbench.target.facts import cpu_of
@@ -27,7 +35,7 @@ _BUILDS = {"wall": 9, "instructions": 3}
 def load_baselines(
     paths: list[Path], target: Target, workloads: Mapping[str, Workload] = WORKLOADS
 ) -> dict[str, Results]:
-    forms = {name: each.paired_form for name, each in workloads.items()}
+    forms = {name: each.paired_forms[0] for name, each in workloads.items()}
     here = {"cpu": cpu_of(target), "datapath": target.datapath, "clock": target.clock}
     baselines: dict[str, Results] = {}
     for path in paths:
@@ -47,6 +55,17 @@ def load_baselines(
                 raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
         baselines[str(path)] = results
     return baselines
+
+
+def traffic_of(baselines: Mapping[str, Results], asked: TrafficSource | None) -> TrafficSource:
+    """The two sources read the same fabric differently, so a baseline's is used again."""
+    chosen = asked
+    for path, results in baselines.items():
+        is_generated = results.environment[SUBJECT].get("traffic") == "generator"
+        theirs: TrafficSource = "generator" if is_generated else "tools"
+        if (chosen := chosen or theirs) != theirs:
+            raise BadInput(f"{path} is not comparable: its traffic is {theirs}, not {chosen}")
+    return chosen or "tools"
 
 
 def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:

@@ -6,8 +6,10 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.figures import measure, uphold
 from fabricbench.claims.recording import mean_counts
+from fabricbench.errors import DeadTraffic
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load
+from fabricbench.report import wording
 from fabricbench.sampling.rounds import Side
 from fabricbench.target.connection import AgentConnection
 
@@ -25,13 +27,14 @@ def is_no_slower(fabric: Fabric) -> bool:
     loads = [figure.load("quiet") for figure in figures]
     if not run.reference:
         return uphold(fabric.bench, compare_with_baselines(fabric, loads))
-    loads += [k.load("unconstrained") for k in figures if "unconstrained" in k.workload.forms]
+    loads += [each.load(form) for each in figures for form in each.workload.paired_forms[1:]]
     return uphold(fabric.bench, compare_targets(fabric, run.reference, loads))
 
 
 def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load]) -> list[Check]:
     bench = fabric.bench
     ours, theirs = fabric.side, Side(reference, fabric.topology)
+    loads = loads if bench.proves_traffic_only else _covered(fabric, theirs, loads)
     pending = [
         PendingCheck(
             kind="against",
@@ -65,6 +68,19 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
             )
             check.reasons = [*differences, *reasons.differing_counts(here, there)]
     return checks
+
+
+def _covered(fabric: Fabric, reference: Side, loads: list[Load]) -> list[Load]:
+    """A change cannot harm what the fabric never carried."""
+    dead = fabric.bench.sampler.survey(reference, loads)
+    if len(dead) == len(loads):
+        raise DeadTraffic(next(iter(dead.values())))
+    if dead:
+        names = "; ".join(wording.traffic(k.workload, "", k.direction) for k in dead)
+        fabric.bench.run.results.note(
+            f"Not covered on {fabric.name}, since the reference does not carry it: {names}."
+        )
+    return [load for load in loads if load not in dead]
 
 
 def _what_was_compared(fabric: str, differences: list[str]) -> str:

@@ -27,7 +27,10 @@ class Figure:
         workload = self.workload
         streams = self.fabric.streams if workload.has_streams else 1
         return Load(
-            workload.name, form if form in workload.forms else "peak", self.direction, streams
+            workload.name,
+            form if form in workload.forms else workload.paired_forms[0],
+            self.direction,
+            streams,
         )
 
     @property

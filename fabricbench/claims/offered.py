@@ -7,8 +7,9 @@ from functools import partial
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.figures import uphold
+from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.limits import Limit
-from fabricbench.model.workloads import METRICS, Load
+from fabricbench.model.workloads import Load
 from fabricbench.report.wording import number
 from fabricbench.stats.judge import PEAK_LOOKS, estimate_peak
 

@@ -13,6 +13,8 @@ _COUNTS = {
     "cpu_receiver": ("receiver CPU, cores", 0.05),
     "cpu_switch": ("switch CPU, cores", 0.05),
     "loss": ("share of packets lost", 0.02),
+    "slow_connections": ("connections that took over 0.2 s", 0.2),
+    "failed_connections": ("connections that failed", 0.2),
     "retransmits": ("retransmits", 20),
     "interface_drops": ("drops at interfaces", 20),
     "socket_drops": ("drops at sockets", 20),

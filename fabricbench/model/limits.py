@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fabricbench.model.results import Source
 from fabricbench.model.target import Regime
-from fabricbench.model.workloads import Form, Metric
+from fabricbench.model.workloads import Metric
 
 Key = tuple[str, ...]
 Table = dict[Key, tuple[float, bool]]
@@ -80,7 +80,3 @@ class Limits:
 def floor_key(metric: Metric, offloads: bool) -> str:
     key = f"{metric.name}_{'floor' if metric.higher_is_better else 'ceiling'}"
     return f"{key}_without_offloads" if metric.name == "tcp" and not offloads else key
-
-
-def tolerance_key(metric: str, form: Form) -> str:
-    return f"{metric}_{form}" if form == "unconstrained" else metric

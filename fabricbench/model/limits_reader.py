@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from fabricbench.errors import BadInput
+from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.limits import SHARED, Key, Limits, Table, floor_key
 from fabricbench.model.target import Regime
-from fabricbench.model.workloads import METRICS, Metric
+from fabricbench.model.workloads import Metric
 
 _PROVISIONAL = "provisional"
 _FRACTIONS = ("tolerance", "baseline")

@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from fabricbench.errors import FabricbenchError
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import Length, Load, Reading
+from fabricbench.model.workloads import Length, Load, Reading, Workload
 from fabricbench.topology import Topology
 
 Service = TypeVar("Service")
@@ -117,6 +117,7 @@ class BuildFabric(FabricRequest[Built]):
     topology: Topology
     target: Target
     drivers: tuple[type, ...]
+    workloads: Mapping[str, Workload]
     probes: Mapping[str, type]
     prepared: tuple[object, ...]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fabricbench.compat import renamed
-from fabricbench.model.limits import Limits, tolerance_key
+from fabricbench.model.limits import Limits
 from fabricbench.model.results import Results
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import Direction, Load
+from fabricbench.model.workloads import Direction, Load, TrafficSource
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
@@ -24,6 +24,7 @@ class Plan:
     reference: Target | None = None
     baselines: dict[str, Results] = field(default_factory=dict)
     tolerance: float | None = None
+    traffic: TrafficSource = "tools"
 
     site, probes = renamed("target"), renamed("workloads")
 
@@ -34,7 +35,8 @@ class Plan:
     def limit_of_change(self, metric: str, load: Load) -> float:
         """The lowest ratio, new over old, that passes."""
         stated = self.limits.section("tolerance")
-        if (own := stated.get(tolerance_key(metric, load.form))) is not None:
-            return 1 - max(own, self.tolerance or 0)
+        for key in (f"{metric}_{load.form}", metric):
+            if (own := stated.get(key)) is not None:
+                return 1 - max(own, self.tolerance or 0)
         usual = max(stated.default, stated.baseline if self.baselines else 0)
         return 1 - (self.tolerance or usual)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fabricbench.model.target import Target
+from fabricbench.model.workloads import Workload
 from fabricbench.topology import Topology
 
 
@@ -27,5 +28,6 @@ class Recipe:
     preparers: tuple[type[Preparer], ...]
     drivers: tuple[type, ...]
     """The agent's `Driver`s, in the order in which they work."""
+    workloads: Mapping[str, Workload]
     probes: Mapping[str, type]
     """The agent's `Probe`s, by workload."""

@@ -1,7 +1,7 @@
 """What is measured: workloads, their metrics, and the loads and readings that come of them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Clock = Literal["wall", "instructions"]
@@ -10,6 +10,12 @@ Direction = str
 Form = Literal["peak", "quiet", "unconstrained"]
 """`peak` is a plain run of the tool. The other two are long flows read in slices: `quiet` on one
 core with a fixed window, `unconstrained` with the target's own settings on every core."""
+
+Figure = Literal["gigabits", "thousands", "median", "p99"]
+"""What is made of a flow: its bits or its items a second, or a percentile of its round trips."""
+TrafficSource = Literal["tools", "generator"]
+"""What sends the flows that take turns. Peaks are always the standard tools'."""
+TRAFFIC_SOURCES: tuple[TrafficSource, ...] = ("tools", "generator")
 
 CPU_CALIBRATION = "yardstick_us"
 """The count that says how fast the core itself was during a reading. Format 1 fixes its name."""
@@ -37,6 +43,17 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Traffic:
+    """A workload as our generator runs it. docs/generator.md has the kinds and their options."""
+
+    kind: Literal["bulk", "datagrams", "requests", "connections"]
+    figures: tuple[Figure, ...]
+    """One for each of the workload's metrics."""
+    options: tuple[tuple[str, int], ...] = ()
+    on_every_core: bool = False
+
+
+@dataclass(frozen=True)
 class Workload:
     """One kind of traffic. --metrics can choose it if it is named after one of its metrics."""
 
@@ -49,53 +66,30 @@ class Workload:
     starts_slowly: bool = False
     """Its flow is opened first and measured last."""
     needs_long_slices: bool = False
+    traffic: Traffic | None = None
+    is_optional: bool = False
+    """A healthy fabric may not carry it. If the reference does not, it is not covered."""
+
+    def sent_by(self, source: TrafficSource) -> "Workload | None":
+        """None if that source cannot send it."""
+        if not self.traffic:
+            return self
+        if source == "generator":  # which starts at once, and pauses between two exchanges
+            return replace(self, starts_slowly=False, needs_long_slices=False)
+        return replace(self, traffic=None, is_optional=False) if "peak" in self.forms else None
 
     @property
     def can_be_chosen(self) -> bool:
         return any(metric.name == self.name for metric in self.metrics)
 
     @property
-    def paired_form(self) -> Form:
-        """The form in which it is compared."""
-        return "quiet" if "quiet" in self.forms else "peak"
-
-
-def _rate(name: str) -> Metric:
-    return Metric(name, "Gbit/s", "bit/instr")
-
-
-def _round_trip(name: str) -> Metric:
-    return Metric(name, "µs", "kinstr", higher_is_better=False)
+    def paired_forms(self) -> list[Form]:
+        """Those in which two targets are compared. Ratios and baselines take the first."""
+        return [form for form in self.forms if form != "peak"] or ["peak"]
 
 
 def metrics_of(workloads: Iterable[Workload]) -> dict[str, Metric]:
     return {metric.name: metric for workload in workloads for metric in workload.metrics}
-
-
-_FLOW: tuple[Form, ...] = ("peak", "quiet")
-# Most faults barely show in one TCP stream, so the gate has the first four.
-WORKLOADS = {
-    workload.name: workload
-    for workload in (
-        Workload("tcp", (_rate("tcp"),), (*_FLOW, "unconstrained"), has_streams=True),
-        Workload("udp", (Metric("udp", "kpps", "packets/Minstr"),), _FLOW),
-        Workload(
-            "latency",
-            (_round_trip("latency"), _round_trip("latency_p99")),
-            _FLOW,
-            starts_slowly=True,
-            needs_long_slices=True,  # a pause disturbs the tail
-        ),
-        Workload("connect", (Metric("connect", "kconn/s", "conn/Minstr"),), _FLOW),
-        Workload("nuttcp", (_rate("nuttcp"),), _FLOW, in_gate=False),
-        Workload("pdr", (_rate("pdr"),), in_gate=False),
-        Workload("offered", (_rate("udp_sent"), _rate("udp_received")), in_gate=False),
-    )
-}
-"""The bundled ones. A run's registry also has its suite's."""
-METRICS = metrics_of(WORKLOADS.values())
-METRIC_CHOICES = tuple(name for name, each in WORKLOADS.items() if each.can_be_chosen)
-GATE_WORKLOADS = tuple(name for name, each in WORKLOADS.items() if each.in_gate)
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from fabricbench.claims.baseline import load_baselines
+from fabricbench.claims.baseline import load_baselines, traffic_of
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.bundled_workloads import METRIC_CHOICES
 from fabricbench.model.limits import Limits
 from fabricbench.model.limits_reader import OwnSuite, load_limits
 from fabricbench.model.plan import PROFILES, Plan
-from fabricbench.model.workloads import DIRECTIONS, METRIC_CHOICES
+from fabricbench.model.workloads import DIRECTIONS, TRAFFIC_SOURCES
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import read_targets
@@ -37,6 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--metrics", metavar="LIST", help=f"some of {','.join(METRIC_CHOICES)} and your own, or all"
     )
+    add("--traffic", help="what sends paired flows: tools or generator (default: tools)")
     add("--directions", metavar="LIST", help="forward, reverse or all")
     add("--datapath", default="auto", help="OVS datapath: auto, kernel or userspace")
     add("--profile", default="quick", help="smoke, quick or published (default: quick)")
@@ -79,8 +81,16 @@ def read_plan(config: pytest.Config) -> Plan:
     target, reference = read_targets(given)
     # The keys that a user's suite allows are known only once it is collected.
     suite = OwnSuite() if all(is_bundled(Path(each)) for each in config.args) else None
-    baselines = [values.read_path("--baseline", text) for text in given.baseline]
-    choices = [name for name, each in registry.workloads.items() if each.can_be_chosen]
+    paths = [values.read_path("--baseline", text) for text in given.baseline]
+    baselines = load_baselines(paths, target, registry.workloads)
+    asked = given.traffic
+    traffic = traffic_of(
+        baselines,
+        None if asked is None else values.read_choice("--traffic", asked, TRAFFIC_SOURCES),
+    )
+    # One with no peak has no floor, and so serves only in a comparison.
+    sent = registry.sent_by(traffic).workloads.values()
+    choices = [k.name for k in sent if k.can_be_chosen and (given.against or "peak" in k.forms)]
     workloads = [name for name in choices if given.against and registry.workloads[name].in_gate]
     if given.metrics is not None:
         workloads = values.read_choices("--metrics", given.metrics, choices)
@@ -95,7 +105,8 @@ def read_plan(config: pytest.Config) -> Plan:
         directions=tuple(values.read_choices("--directions", directions, DIRECTIONS)),
         profile=values.read_choice("--profile", given.profile, PROFILES),
         reference=reference,
-        baselines=load_baselines(baselines, target, registry.workloads),
+        baselines=baselines,
+        traffic=traffic,
         tolerance=None if tolerance is None else values.read_fraction("--tolerance", tolerance),
     )
 

@@ -12,13 +12,14 @@ from fabricbench.agent.drivers.routes import RouteDriver
 from fabricbench.agent.drivers.veth import VethDriver
 from fabricbench.agent.drivers.vms import VmDriver
 from fabricbench.agent.drivers.vpp import VppDriver
-from fabricbench.agent.probes.connect import ConnectProbe
-from fabricbench.agent.probes.latency import LatencyProbe
-from fabricbench.agent.probes.nuttcp import NuttcpProbe
-from fabricbench.agent.probes.offered import OfferedProbe, PdrProbe
-from fabricbench.agent.probes.tcp import TcpProbe
-from fabricbench.agent.probes.udp import UdpProbe
-from fabricbench.model.workloads import WORKLOADS
+from fabricbench.agent.probes.base import Probe
+from fabricbench.agent.probes.tools.connect import ConnectProbe
+from fabricbench.agent.probes.tools.latency import LatencyProbe
+from fabricbench.agent.probes.tools.nuttcp import NuttcpProbe
+from fabricbench.agent.probes.tools.offered import OfferedProbe, PdrProbe
+from fabricbench.agent.probes.tools.tcp import TcpProbe
+from fabricbench.agent.probes.tools.udp import UdpProbe
+from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.registry.registry import Registry
 from fabricbench.target.images.containers import ContainerPreparer
 from fabricbench.target.images.vms import VmPreparer
@@ -55,13 +56,17 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     add(FirewallDriver)
     add(BystanderDriver)
 
-    registry.add_workload(WORKLOADS["tcp"], TcpProbe)
-    registry.add_workload(WORKLOADS["udp"], UdpProbe)
-    registry.add_workload(WORKLOADS["latency"], LatencyProbe)
-    registry.add_workload(WORKLOADS["connect"], ConnectProbe)
-    registry.add_workload(WORKLOADS["nuttcp"], NuttcpProbe)
-    registry.add_workload(WORKLOADS["pdr"], PdrProbe)
-    registry.add_workload(WORKLOADS["offered"], OfferedProbe)
+    probes: dict[str, type[Probe]] = {
+        "tcp": TcpProbe,
+        "udp": UdpProbe,
+        "latency": LatencyProbe,
+        "connect": ConnectProbe,
+        "nuttcp": NuttcpProbe,
+        "pdr": PdrProbe,
+        "offered": OfferedProbe,
+    }
+    for name, workload in WORKLOADS.items():
+        registry.add_workload(workload, probes.get(name))
 
 
 def bundled_registry() -> Registry:

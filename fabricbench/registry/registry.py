@@ -1,13 +1,14 @@
 """The table that `pytest_fabricbench_register` fills."""
 
 import re
+from copy import copy
 from dataclasses import dataclass
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.probes.base import Probe
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.model.recipe import Preparer, Recipe
-from fabricbench.model.workloads import Metric, Workload, metrics_of
+from fabricbench.model.workloads import Metric, TrafficSource, Workload, metrics_of
 from fabricbench.topology import Link, Node, Topology
 
 # A metric's name is typed after --metrics, and is a key of [tolerance].
@@ -47,15 +48,26 @@ class Registry:
         """A workload that has this one metric, and its name."""
         self.add_workload(Workload(metric.name, (metric,)), probe)
 
-    def add_workload(self, workload: Workload, probe: type[Probe]) -> None:
-        _require_subclass(probe, Probe)
+    def add_workload(self, workload: Workload, probe: type[Probe] | None = None) -> None:
+        """One that has no peak, and whose flows the generator sends, needs no probe."""
+        if probe or "peak" in workload.forms or not workload.traffic:
+            _require_subclass(probe, Probe)
         for name in (workload.name, *(metric.name for metric in workload.metrics)):
             if not _METRIC_NAME.fullmatch(name):
                 raise BadInput(f"{name!r} cannot name a metric: write one such as ping_p99")
             if name in self.workloads or name in self.metrics:
                 raise BadInput(f"there is a metric called {name!r} already")
-        self.workloads[workload.name], self._probes[workload.name] = workload, probe
+        self.workloads[workload.name] = workload
+        self._probes |= {workload.name: probe} if probe else {}
         self.metrics |= metrics_of([workload])
+
+    def sent_by(self, source: TrafficSource) -> "Registry":
+        """With the workloads as that source of traffic has them."""
+        sent = (each.sent_by(source) for each in self.workloads.values())
+        narrowed = copy(self)
+        narrowed.workloads = {each.name: each for each in sent if each}
+        narrowed.metrics = metrics_of(narrowed.workloads.values())
+        return narrowed
 
     def workload_of(self, metric: str) -> Workload:
         if metric not in self.metrics:
@@ -79,7 +91,7 @@ class Registry:
         ]
         preparers = dict.fromkeys(each.preparer for each in needed if each.preparer)
         drivers = dict.fromkeys(each.driver for each in needed)
-        return Recipe(tuple(preparers), tuple(drivers), self._probes)
+        return Recipe(tuple(preparers), tuple(drivers), self.workloads, self._probes)
 
 
 def _require_subclass(given: object, *bases: type) -> None:

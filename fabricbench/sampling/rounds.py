@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from fabricbench.errors import DeadTraffic
 from fabricbench.model.messages import (
     Answer,
     CloseFlow,
@@ -60,14 +61,20 @@ class Turns:
         self._calibrates = clocks == ["wall"]
         # Guests that count instructions do not feel one another.
         self._may_overlap = len(clocks) == len(sides) and "wall" not in clocks
+        self.not_carried: dict[Load, str] = {}
+        """The loads that a survey has left out, each with its symptom."""
 
-    def measure(self, loads: Sequence[Load]) -> Round:
+    def measure(self, loads: Sequence[Load], surveyed: Side | None = None) -> Round:
+        """An optional load that is dead on the `surveyed` side is left out, and no error."""
         early = [k for k in loads if self._workloads[k.workload].starts_slowly and k.form != "peak"]
         for load in early:
             ask_all(self._carrying(load), OpenFlow(load))
         found: Round = {}
         for group in self._groups(sorted(loads, key=lambda load: load in early)):
-            found |= self._peaks(group) if group[0].form == "peak" else self._flows(group, early)
+            if group[0].form == "peak":
+                found |= self._peaks(group)
+            elif started := [load for load in group if self._start(load, load in early, surveyed)]:
+                found |= self._flows(started)
         return found
 
     def _groups(self, loads: Sequence[Load]) -> list[list[Load]]:
@@ -87,11 +94,23 @@ class Turns:
             found |= _cells(load, self._ask_in_turn(load, MeasurePeak(load, length), seconds))
         return found
 
-    def _flows(self, loads: Sequence[Load], opened: Collection[Load]) -> Round:
-        for load in loads:
-            if load not in opened:
-                ask_all(self._carrying(load), OpenFlow(load))
-            ask_all(self._carrying(load), WarmFlow(load))
+    def _start(self, load: Load, is_open: bool, surveyed: Side | None) -> bool:
+        builds = self._carrying(load)
+        steps: list[FabricRequest[None]] = [OpenFlow(load), WarmFlow(load)]
+        steps = steps[1:] if is_open else steps
+        if surveyed and surveyed in builds and self._workloads[load.workload].is_optional:
+            first = builds.pop(surveyed)
+            try:
+                for request in steps:
+                    first.send(request).result()
+            except DeadTraffic as error:
+                self.not_carried[load] = str(error)
+                return False
+        for request in steps:
+            ask_all(builds, request)
+        return True
+
+    def _flows(self, loads: Sequence[Load]) -> Round:
         topologies = [side.topology for side in self._builds]
         slicing = self._schedule.slicing(loads[0], self._workloads[loads[0].workload], topologies)
         for load in (each for _ in range(slicing.count) for each in shuffled(loads)):

@@ -19,7 +19,7 @@ class Run:
         self.plan = plan
         self.tests = tests
         """How many tests share the run's false-alarm rate."""
-        self.registry = registry or bundled_registry()
+        self.registry = (registry or bundled_registry()).sent_by(plan.traffic)
         self.schedule = schedule_for(plan.profile, plan.target)
         self.results = Results(profile=plan.profile)
         recipes = self.registry.recipe_for
@@ -31,6 +31,7 @@ class Run:
             self.reference = AgentConnection(REFERENCE, plan.reference, logs, recipes)
         self.connections = [each for each in (self.subject, self.reference) if each]
         for connection in self.connections:
+            connection.environment["traffic"] = plan.traffic
             self.results.environment[connection.name] = connection.environment
         self._samplers: dict[tuple[tuple[Side, ...], Schedule], Sampler] = {}
 

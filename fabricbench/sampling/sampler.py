@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from fabricbench.errors import FabricError
+from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.messages import CheckTraffic, Facts, ReadSettings, TakeInventory
-from fabricbench.model.workloads import WORKLOADS, Load, Reading, Workload
+from fabricbench.model.workloads import Load, Reading, Workload
 from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
 from fabricbench.sampling.schedule import Schedule
 from fabricbench.target.builds import Build, build_all, kill, reap, retire
@@ -18,14 +19,17 @@ class Sampler:
         self,
         sides: Sequence[Side],
         schedule: Schedule,
-        workloads: Mapping[str, Workload] = WORKLOADS,
+        workloads: Mapping[str, Workload] | None = None,
     ) -> None:
         self.sides = list(sides)
         self.schedule = schedule
         self.builds: dict[Side, Build] = {}
         self.inventories: dict[Side, dict[str, int]] = {}
         self.has_carried_traffic = False
-        self._workloads = workloads
+        self._not_carried: dict[Cell, str] = {}
+        self._workloads = workloads or {
+            name: each for name, own in WORKLOADS.items() if (each := own.sent_by("tools"))
+        }
         self._connections = {side.connection for side in sides}
         self._spares: list[Build] = []
         self._rounds: list[Round] = []
@@ -67,14 +71,29 @@ class Sampler:
                 list(dict.fromkeys(_on_all_paths(loads, sides) if is_wide else loads)), sides
             )
 
-    def sample(self, loads: Sequence[Load], sides: Collection[Side] = ()) -> None:
+    def sample(
+        self, loads: Sequence[Load], sides: Collection[Side] = (), surveyed: Side | None = None
+    ) -> None:
         """One round. The builds stay up afterwards, so that a failure can be explained."""
         found: Round = {}
         for batch in self.batches(sides):
-            found |= self._measure(batch, loads)
+            found |= self._measure(batch, loads, surveyed)
         self.has_carried_traffic |= set(sides or self.sides) == set(self.sides)
         if found:  # only whole rounds count
             self._rounds.append(found)
+
+    def survey(self, reference: Side, loads: Sequence[Load]) -> dict[Load, str]:
+        """The optional loads that `reference` does not carry. It takes the first round to see."""
+        optional = [load for load in loads if self._workloads[load.workload].is_optional]
+        if any(
+            not self.readings(reference, k) and (reference, k) not in self._not_carried
+            for k in optional
+        ):
+            pair = [side for side in self.sides if side.topology == reference.topology]
+            self.sample(loads, pair, surveyed=reference)
+        return {
+            k: self._not_carried[reference, k] for k in loads if (reference, k) in self._not_carried
+        }
 
     def check(self, sides: Collection[Side] = ()) -> None:
         self.sample([], sides)
@@ -121,13 +140,18 @@ class Sampler:
         if wait:
             reap(self._connections)
 
-    def _measure(self, batch: Collection[Side], loads: Sequence[Load]) -> Round:
+    def _measure(
+        self, batch: Collection[Side], loads: Sequence[Load], surveyed: Side | None
+    ) -> Round:
         self.build(batch)
         self._spent, self._is_sound = True, False
         ask_all(self.builds, CheckTraffic())
         if any(side.topology.counted and side not in self.inventories for side in batch):
             self.inventories |= ask_all(self.builds, TakeInventory())
-        found = Turns(self.builds, self.sides, self.schedule, self._workloads).measure(loads)
+        turns = Turns(self.builds, self.sides, self.schedule, self._workloads)
+        found = turns.measure(loads, surveyed)
+        if surveyed:
+            self._not_carried |= {(surveyed, k): why for k, why in turns.not_carried.items()}
         for (side, load), reading in found.items():
             _require_values(side, self._workloads[load.workload], reading)
         self._is_sound = True

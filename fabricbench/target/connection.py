@@ -121,7 +121,9 @@ class AgentConnection:
             if kind not in self._preparers:
                 self._preparers[kind] = kind(self.target)
             prepared.append(self._preparers[kind].prepare(topology))
-        return BuildFabric(topology, self.target, recipe.drivers, recipe.probes, tuple(prepared))
+        return BuildFabric(
+            topology, self.target, recipe.drivers, recipe.workloads, recipe.probes, tuple(prepared)
+        )
 
     def sandbox_for(self, topology: Topology) -> tuple[int, bool]:
         """Its number, and whether it is yet to be opened."""

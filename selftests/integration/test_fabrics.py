@@ -16,8 +16,9 @@ from traffic import (
 
 from fabricbench.claims.figures import throughput
 from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError
+from fabricbench.model.bundled_workloads import GATE_WORKLOADS, WORKLOADS
 from fabricbench.model.messages import OpenFlow, WarmFlow
-from fabricbench.model.workloads import DIRECTIONS, GATE_WORKLOADS, WORKLOADS, Load
+from fabricbench.model.workloads import DIRECTIONS, Load
 from fabricbench.topology import Ruleset, TrafficPath
 from topologies.namespace_link import WIRINGS, linux_bridge, veth
 from topologies.ovs_chain import chain

@@ -28,9 +28,11 @@ def wheel(folder):
 
 
 def git_url(folder):
-    """Of the files as they are now, committed or not."""
+    """Of the files as they are now, committed or not, and so with the generator compiled."""
     copy = folder / "repository"
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "results", "__pycache__"))
+    shutil.copytree(
+        ROOT, copy, ignore=shutil.ignore_patterns(".*", "build", "results", "__pycache__")
+    )
     for step in (["init"], ["add", "."], ["commit", "-m", "all"]):
         call("git", "-c", "user.name=x", "-c", "user.email=x@invalid", *step, cwd=copy, check=True)
     return f"git+{copy.as_uri()}"

@@ -4,7 +4,7 @@ import sys
 from itertools import pairwise
 
 from fabricbench.model.messages import CloseFlow, OpenFlow, SliceFlow, WarmFlow
-from fabricbench.model.workloads import WORKLOADS, Load
+from fabricbench.model.workloads import Load
 from fabricbench.sampling.rounds import Turns
 from fabricbench.topology import Port
 from fabricbench.topology.drawing import hops
@@ -35,7 +35,9 @@ def assert_reads(expected, within, fabric, load, prepare, metric=None):
         sampler.tear_down()
         prepare()
         # Past the traffic check, which would take seconds through such a cap.
-        turns = Turns(sampler.builds, sampler.sides, sampler.schedule, WORKLOADS)
+        turns = Turns(
+            sampler.builds, sampler.sides, sampler.schedule, fabric.bench.run.registry.workloads
+        )
         seen.append(turns.measure([load])[fabric.side, load].values[metric or load.workload])
         if abs(seen[-1] / expected - 1) <= within:
             return

@@ -11,10 +11,11 @@ import pytest
 from fabricbench.api import Bench, is_no_slower, keeps, measure, throughput
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import CPU_CALIBRATION, WORKLOADS, Length, Reading
+from fabricbench.model.workloads import CPU_CALIBRATION, Length, Reading
 from fabricbench.sampling import rounds, sampler, stopping
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.schedule import Schedule
@@ -76,7 +77,7 @@ class Script:
 @pytest.fixture
 def script(monkeypatch, tmp_path):
     script = Script(tmp_path)
-    monkeypatch.setattr(rounds.Turns, "measure", lambda own, k: script.measure(own._builds, k))
+    monkeypatch.setattr(rounds.Turns, "measure", lambda own, k, _: script.measure(own._builds, k))
     monkeypatch.setattr(sampler, "ask_all", lambda builds, _: {side: {} for side in builds})
     monkeypatch.setattr(sampler, "build_all", lambda _: None)
     monkeypatch.setattr(stopping, "time", script)

@@ -4,9 +4,9 @@ import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.bundled_workloads import METRIC_CHOICES
 from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.target import Regime
-from fabricbench.model.workloads import METRIC_CHOICES
 
 
 @pytest.fixture

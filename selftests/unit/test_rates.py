@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fabricbench.agent.probes.rate_search import Offer, highest_rate
+from fabricbench.agent.probes.tools.rate_search import Offer, highest_rate
 from fabricbench.errors import BadInput
 from fabricbench.plugin.option_values import read_rates
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from fabricbench.agent.probes import flow as flow_module
-from fabricbench.agent.probes.tcp import TcpProbe
+from fabricbench.agent.probes.tools import signalled
+from fabricbench.agent.probes.tools.tcp import TcpProbe
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.schedule import Schedule
 
@@ -37,7 +37,7 @@ class BurstyFlow(TcpProbe):
 
 def sliced(monkeypatch, period):
     flow, slicing = BurstyFlow(period), Schedule().short
-    monkeypatch.setattr(flow_module, "time", flow)
+    monkeypatch.setattr(signalled, "time", flow)
     for _ in range(slicing.count):
         flow.slice(slicing.settle_seconds, slicing.seconds)
     return flow
@@ -45,7 +45,7 @@ def sliced(monkeypatch, period):
 
 @pytest.mark.parametrize("milliseconds", [0.5, 1.9, 3.4, 5.1, 7, 9.9, 14, 30])
 def test_a_slow_flow_reads_its_true_rate(monkeypatch, milliseconds):
-    monkeypatch.setattr(flow_module, "random", random.Random(1))
+    monkeypatch.setattr(signalled, "random", random.Random(1))
     flows = (sliced(monkeypatch, milliseconds / 1e3) for _ in range(100))
     found = statistics.geometric_mean(f.summarize(f._totals()).values["tcp"] for f in flows)
     assert found == pytest.approx(8 * TcpProbe.burst / milliseconds / 1e6, rel=0.02)

@@ -6,9 +6,10 @@ import pytest
 
 from fabricbench.api import BadInput, Metric
 from fabricbench.host.suite_folder import SUITE
+from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import METRICS, Load
+from fabricbench.model.workloads import Load
 from fabricbench.plugin.suite_limits import limits_by_file, section_of
 
 TEST = 'limits.routed_share, limits.floor("tcp"), limits[f"{way}_cost"], limits.get("spare")'

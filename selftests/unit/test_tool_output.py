@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from fabricbench.agent.probes.iperf3_output import parse_iperf3
-from fabricbench.agent.probes.latency import parse_round_trips
-from fabricbench.agent.probes.nuttcp import parse_nuttcp
 from fabricbench.agent.probes.ping import PingSummary, parse_ping
+from fabricbench.agent.probes.tools.iperf3_output import parse_iperf3
+from fabricbench.agent.probes.tools.latency import parse_round_trips
+from fabricbench.agent.probes.tools.nuttcp import parse_nuttcp
 from fabricbench.errors import FabricError
 
 

@@ -27,9 +27,9 @@ class _Inside(Place):
         self._network = network
         self._engine = engine
 
-    def spawn(self, argv: Sequence[str | Path]) -> Program:
+    def spawn(self, argv: Sequence[str | Path], *, commanded: bool = False) -> Program:
         self.require_alive()
-        return self._network.spawn(argv, before_exec=self._join)
+        return self._network.spawn(argv, before_exec=self._join, commanded=commanded)
 
     def read(self, path: Path) -> str:
         return Path(f"/proc/{self._first.pid}/root{path}").read_text()

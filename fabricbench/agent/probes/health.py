@@ -1,8 +1,8 @@
 """The check before every measurement: a ping, a full-size packet and a TCP exchange."""
 
-from fabricbench.agent.probes import iperf3
 from fabricbench.agent.probes.ping import parse_ping
 from fabricbench.agent.probes.route import Route
+from fabricbench.agent.probes.tools import iperf3
 from fabricbench.host.programs import require
 
 _IP_AND_ICMP_HEADERS = 28
@@ -12,7 +12,7 @@ def check(route: Route) -> None:
     if not _answers(route, 56):
         raise route.dead("ping gets no reply")
     mtu = _path_mtu(route)
-    # A router that refuses the packet and says so has lowered the path's MTU.
+    # A router that refuses the packet and says so lowers the path's MTU.
     while not _answers(route, min(mtu, 65535) - _IP_AND_ICMP_HEADERS):
         mtu, tried = _path_mtu(route), mtu
         if mtu >= tried:

@@ -47,14 +47,14 @@ class VmShell(Place):
             raise FabricError(f"VM {self.name}: `{script}` failed: {text.strip()}")
         return text
 
-    def spawn(self, argv: Sequence[str | Path]) -> Program:
+    def spawn(self, argv: Sequence[str | Path], *, commanded: bool = False) -> Program:
         log = SCRATCH / f"output-{next(self._numbers)}"
+        prepare, streams = f": >{log}", f"</dev/null >{log} 2>&1"
+        if commanded:  # a FIFO that is opened both ways never blocks, and never ends
+            prepare += f"; mkfifo {log}.in {log}.out"
+            streams = f"<>{log}.in 1<>{log}.out 2>{log}"
         command = shlex.join(map(str, argv))
-        pid = int(
-            self.ask(
-                f": >{log}; {command} </dev/null >{log} 2>&1 & echo $!; renice 0 -p $! 2>&- || :"
-            )
-        )
+        pid = int(self.ask(f"{prepare}; {command} {streams} & echo $!; renice 0 -p $! 2>&- || :"))
         self._programs.append(_VmProgram(self, Path(argv[0]).name, pid, log))
         return self._programs[-1]
 
@@ -110,6 +110,16 @@ class _VmProgram(Program):
         # By built-in commands: under emulation, starting `cat` takes many milliseconds.
         lines = f'while read -r line; do echo "$line"; done </proc/{self._pid}/{name}'
         return self._shell.ask(lines)
+
+    def ask(self, command: str | None, seconds: float) -> str | None:
+        deadline = time.monotonic() + seconds
+        tell = f"echo {shlex.quote(command)} 1<>{self._log}.in; " if command else ""
+        listen = f'read -r -t 1 line <>{self._log}.out && echo "$line" || :'
+        while not (reply := self._shell.ask(tell + listen)):
+            if self.status is not None or time.monotonic() > deadline:
+                return None
+            tell = ""
+        return reply.removesuffix("\n")
 
     def signal(self, number: signal.Signals) -> None:
         if self._status is None:

@@ -16,10 +16,11 @@ from fabricbench.cli.selfcheck.usual_method import compare_usually
 from fabricbench.errors import BadInput
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.bundled_workloads import GATE_WORKLOADS
 from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import GATE_WORKLOADS, Load
+from fabricbench.model.workloads import TRAFFIC_SOURCES, Load
 from fabricbench.plugin import option_values as values
 from fabricbench.sampling.run import Run
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
@@ -36,6 +37,7 @@ def main(arguments: list[str]) -> int:
         ("--slowdown", "10%", "the slowdown to aim for"),
         ("--long-run", "40", "pairs of builds that give its true size"),
         ("--tolerance", "5%", "the tolerance under test"),
+        ("--traffic", "tools", "tools or generator"),
         ("--datapath", "auto", "auto, kernel or userspace"),
     ):
         parser.add_argument(option, default=default, help=f"{what} (default: %(default)s)")
@@ -51,7 +53,13 @@ def main(arguments: list[str]) -> int:
     slowdown = values.read_fraction("--slowdown", given.slowdown)
     if slowdown <= tolerance:
         raise BadInput("--slowdown must be more than --tolerance, or there is nothing to detect")
-    plan = Plan(target, load_limits(DEFAULT_LIMITS, None, target.regime), tolerance=tolerance)
+    traffic = values.read_choice("--traffic", given.traffic, TRAFFIC_SOURCES)
+    plan = Plan(
+        target,
+        load_limits(DEFAULT_LIMITS, None, target.regime),
+        tolerance=tolerance,
+        traffic=traffic,
+    )
     workloads = values.read_choices("--metrics", given.metrics, GATE_WORKLOADS)
     pairs, slow_pairs, long_rounds = count("--pairs"), count("--slow-pairs"), count("--long-run")
     usual = 0 if given.usual_method is None else count("--usual-method")

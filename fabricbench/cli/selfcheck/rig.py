@@ -10,9 +10,10 @@ from pathlib import Path
 from fabricbench.claims.bench import Bench
 from fabricbench.claims.change import compare_targets
 from fabricbench.host.programs import require
+from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.plan import Plan
 from fabricbench.model.results import Check
-from fabricbench.model.workloads import METRICS, Load
+from fabricbench.model.workloads import Load
 from fabricbench.sampling.rounds import Side
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
@@ -78,7 +79,11 @@ class Rig:
 
 
 def new_sampler(run: Run) -> Sampler:
-    return Sampler([Side(connection, ONE_BRIDGE) for connection in run.connections], run.schedule)
+    return Sampler(
+        [Side(connection, ONE_BRIDGE) for connection in run.connections],
+        run.schedule,
+        run.registry.workloads,
+    )
 
 
 def log_ratios(sampler: Sampler, load: Load) -> list[float]:

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from fabricbench.host.generator import GENERATOR
 from fabricbench.host.programs import SEARCH_PATH, output_of, require
 from fabricbench.model.images import SCRATCH
 
@@ -24,6 +25,7 @@ def tool_files(*more: str) -> dict[Path, bytes]:
     libc = next(path for path in paths if path.name.startswith("libc."))
     paths |= set(libc.parent.glob("libgcc_s.so.1"))
     paths |= set(Path("/etc").glob("ld.so.cache"))  # for libraries outside the usual folders
+    paths |= {GENERATOR} if GENERATOR.is_file() else set()  # static
     return {path: path.read_bytes() for path in sorted(paths)}
 
 

@@ -6,7 +6,7 @@ import signal
 import statistics
 import time
 
-from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.tools.signalled import SignalledFlow
 from fabricbench.agent.program import holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
@@ -19,7 +19,7 @@ _HEAD_SECONDS, _TAIL_SECONDS = 0.41, 0.06
 _MOST_A_SECOND, _SPARE_SECONDS = 100_000, 20
 
 
-class LatencyProbe(FlowProbe):
+class LatencyProbe(SignalledFlow):
     item = "exchange"
     warm_after = 20
     _duration = _SPARE_SECONDS

@@ -2,15 +2,15 @@
 
 import time
 
-from fabricbench.agent.probes.iperf3 import Iperf3Probe
+from fabricbench.agent.probes.tcp_settings import (
+    QUIET_CONGESTION,
+    QUIET_WINDOW_KIB,
+    WRITE_WHEN_COUNTING,
+    flow_settings,
+)
+from fabricbench.agent.probes.tools.iperf3 import Iperf3Probe
 from fabricbench.model.workloads import Length, Reading
 
-# An unbounded flow overruns the userspace datapath and stalls on loss.
-_QUIET_WINDOW = "100K"
-# Cubic leaves slow start early in some connections, and those stay a fifth slower.
-_QUIET_CONGESTION = "reno"
-# With iperf3's 128K writes, a third of the instructions copy and clear memory; with these, a tenth.
-_WRITE_WHEN_COUNTING = 16 * 1024
 # A flow that has moved so much after so long is at its full speed.
 _RAMP_SECONDS, _RAMP_BYTES = 0.1, 8_000_000
 
@@ -22,7 +22,7 @@ class TcpProbe(Iperf3Probe):
 
     @property
     def write_size(self) -> int | None:
-        return _WRITE_WHEN_COUNTING if self.route.fabric.target.clock == "instructions" else None
+        return WRITE_WHEN_COUNTING if self.route.fabric.target.clock == "instructions" else None
 
     def peak(self, length: Length) -> Reading:
         if length.brief_seconds and self.load.streams == 1 and self.route.joins_namespaces:
@@ -43,7 +43,9 @@ class TcpProbe(Iperf3Probe):
 
     def launch(self) -> None:
         options = (
-            ["-w", _QUIET_WINDOW, "-C", _QUIET_CONGESTION] if self.load.form == "quiet" else []
+            ["-w", f"{QUIET_WINDOW_KIB}K", "-C", QUIET_CONGESTION]
+            if self.load.form == "quiet"
+            else []
         )
         if self.write_size:
             options += ["-l", str(self.write_size)]
@@ -58,9 +60,7 @@ class TcpProbe(Iperf3Probe):
         return {"done": sum(self.bytes_received())}
 
     def summarize(self, totals: dict[str, float]) -> Reading:
-        settings = {"congestion": "the target's own"}
-        if self.load.form == "quiet":
-            settings = {"congestion": _QUIET_CONGESTION, "window": _QUIET_WINDOW}
+        settings = flow_settings(self.load.form)
         return Reading(
             {self.load.workload: 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings
         )

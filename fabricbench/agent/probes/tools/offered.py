@@ -3,9 +3,9 @@
 import signal
 import time
 
-from fabricbench.agent.probes import iperf3
 from fabricbench.agent.probes.base import Probe
-from fabricbench.agent.probes.rate_search import MOST_LOSS, Offer, highest_rate
+from fabricbench.agent.probes.tools import iperf3
+from fabricbench.agent.probes.tools.rate_search import MOST_LOSS, Offer, highest_rate
 from fabricbench.agent.program import holds_within
 from fabricbench.model.workloads import LONGEST_FLOW_SECONDS, SENDER_BOUND, Length, Reading
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from fabricbench.agent.probes.tcp import TcpProbe
+from fabricbench.agent.probes.tools.tcp import TcpProbe
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
 from fabricbench.model.workloads import LONGEST_FLOW_SECONDS, Length, Reading

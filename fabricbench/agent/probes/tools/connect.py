@@ -1,6 +1,6 @@
 """New TCP connections a second, one after another, by iperf 2."""
 
-from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.tools.signalled import SignalledFlow
 from fabricbench.host.programs import require
 from fabricbench.model.workloads import LONGEST_FLOW_SECONDS, Reading
 
@@ -8,7 +8,7 @@ _MOST_CONNECTIONS = 10_000_000
 _NO_REPORTS = ["-x", "CDMSV"]
 
 
-class ConnectProbe(FlowProbe):
+class ConnectProbe(SignalledFlow):
     item = "connection"
     warm_after = 20
     burst = 1

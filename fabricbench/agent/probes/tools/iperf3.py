@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from fabricbench.agent.probes.flow import FlowProbe
-from fabricbench.agent.probes.iperf3_output import Iperf3Failed, Iperf3Result, parse_iperf3
 from fabricbench.agent.probes.route import Route
+from fabricbench.agent.probes.tools.iperf3_output import Iperf3Failed, Iperf3Result, parse_iperf3
+from fabricbench.agent.probes.tools.signalled import SignalledFlow
 from fabricbench.agent.program import Program
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
@@ -63,7 +63,7 @@ def run(route: Route, options: list[str], symptom: str) -> Iperf3Result:
     return finish(route, stream, 0, symptom)
 
 
-class Iperf3Probe(FlowProbe):
+class Iperf3Probe(SignalledFlow):
     def start_streams(self, options: list[str]) -> list[Stream]:
         streams = start(self.route, options, self.load.streams)
         self.senders = [stream.client for stream in streams]

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from fabricbench.agent.probes.iperf3 import Iperf3Probe
-from fabricbench.agent.probes.iperf3_output import parse_iperf3
+from fabricbench.agent.probes.tools.iperf3 import Iperf3Probe
+from fabricbench.agent.probes.tools.iperf3_output import parse_iperf3
 from fabricbench.model.workloads import Length, Reading
 
 _PAYLOAD = 64

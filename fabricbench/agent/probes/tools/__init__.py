@@ -1,0 +1,1 @@
+"""Probes that run the standard tools: every peak, and the flows of `--traffic tools`."""

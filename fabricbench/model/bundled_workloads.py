@@ -1,0 +1,90 @@
+"""The bundled workloads. A run's registry also has its suite's."""
+
+from dataclasses import replace
+
+from fabricbench.model.workloads import Figure, Form, Metric, Traffic, Workload, metrics_of
+
+_FLOW: tuple[Form, ...] = ("peak", "quiet")
+# The largest buffer that Linux's default rmem_max allows.
+_UDP_BUFFER = ("window", 208 * 1024)
+
+
+def _rate(name: str) -> Metric:
+    return Metric(name, "Gbit/s", "bit/instr")
+
+
+def _round_trip(name: str) -> Metric:
+    return Metric(name, "µs", "kinstr", higher_is_better=False)
+
+
+def _packets(name: str) -> Metric:
+    return Metric(name, "kpps", "packets/Minstr")
+
+
+def _connections(name: str) -> Metric:
+    return Metric(name, "kconn/s", "conn/Minstr")
+
+
+def _datagrams(figure: Figure, **options: int) -> Traffic:
+    return Traffic("datagrams", (figure,), (_UDP_BUFFER, *options.items()))
+
+
+def _generated(metric: Metric, form: Form, traffic: Traffic) -> Workload:
+    return Workload(metric.name, (metric,), (form,), traffic=traffic, is_optional=True)
+
+
+_BULK = Traffic("bulk", ("gigabits",))
+WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        Workload(
+            "tcp", (_rate("tcp"),), (*_FLOW, "unconstrained"), has_streams=True, traffic=_BULK
+        ),
+        Workload(
+            "udp",
+            (_packets("udp"),),
+            _FLOW,
+            traffic=_datagrams("thousands", size=64),
+            is_optional=True,
+        ),
+        Workload(
+            "latency",
+            (_round_trip("latency"), _round_trip("latency_p99")),
+            _FLOW,
+            starts_slowly=True,
+            needs_long_slices=True,  # a pause by signal disturbs the tail
+            traffic=Traffic("requests", ("median", "p99")),
+        ),
+        Workload(
+            "connect",
+            (_connections("connect"),),
+            _FLOW,
+            traffic=Traffic("connections", ("thousands",)),
+        ),
+        Workload(
+            "nuttcp",
+            (_rate("nuttcp"),),
+            _FLOW,
+            in_gate=False,
+            traffic=replace(_BULK, options=(("size", 1500),)),
+        ),
+        Workload("pdr", (_rate("pdr"),), in_gate=False),
+        Workload("offered", (_rate("udp_sent"), _rate("udp_received")), in_gate=False),
+        _generated(_rate("tcp_streams"), "unconstrained", replace(_BULK, on_every_core=True)),
+        _generated(_packets("udp_flows"), "quiet", _datagrams("thousands", size=64, flows=512)),
+        _generated(_rate("udp_mtu"), "quiet", _datagrams("gigabits")),
+        _generated(_rate("udp_gso"), "quiet", _datagrams("gigabits", segments=32)),
+        _generated(_rate("udp_fragments"), "quiet", _datagrams("gigabits", size=10_000)),
+        _generated(
+            _connections("connect_exchange"),
+            "quiet",
+            Traffic("connections", ("thousands",), (("exchange", 1),)),
+        ),
+    )
+}
+METRICS = metrics_of(WORKLOADS.values())
+_WITH_PEAKS = [each for each in WORKLOADS.values() if "peak" in each.forms]
+METRIC_CHOICES = tuple(each.name for each in _WITH_PEAKS if each.can_be_chosen)
+"""What --metrics chooses from in any run."""
+GATE_WORKLOADS = tuple(each.name for each in _WITH_PEAKS if each.in_gate)
+"""What --against judges with either source of traffic."""

@@ -1,0 +1,44 @@
+/* Bulk TCP, by plain blocking writes. A byte is delivered once the receiver acknowledges it. */
+#include "generator.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* A write into a slow fabric must not outlast its turn by much. */
+#define LONGEST_WRITE (20 * MILLISECOND)
+
+static void open_bulk(struct worker *worker)
+{
+    worker->sockets[0] = open_stream(FOR_BULK);
+    worker->size = options.size > 0 ? options.size : MOST_BYTES;
+    set_timeout(worker->sockets[0], SO_SNDTIMEO, LONGEST_WRITE);
+}
+
+static void write_once(struct worker *worker)
+{
+    const ssize_t written = write(worker->sockets[0], payload(), (size_t)worker->size);
+    if (written >= 0) {
+        worker->counts.done += written;
+    } else if (errno != EAGAIN && errno != EINTR) {
+        give_up("the connection broke");
+    }
+}
+
+static int64_t unacknowledged(const struct worker *worker)
+{
+    int bytes = 0;
+    if (ioctl(worker->sockets[0], SIOCOUTQ, &bytes) != 0) {
+        die("SIOCOUTQ");
+    }
+    return bytes;
+}
+
+const struct traffic bulk = {
+    .name = "bulk",
+    .open = open_bulk,
+    .step = write_once,
+    .under_way = unacknowledged,
+    .listen = accept_streams,
+};

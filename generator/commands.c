@@ -1,0 +1,190 @@
+/* One command on each line of the standard input, and one line for each reply. */
+#include "generator.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_NUMBERS = 3, LINE_BYTES = 128 };
+#define LONGEST_TURN_US (3600 * 1000L * 1000)
+#define SLOW (200 * MILLISECOND) /* the least that a retransmission timeout costs */
+#define LONGEST_DRAIN (100 * MILLISECOND)
+
+struct command {
+    char line[LINE_BYTES];
+    const char *name;
+    long numbers[MOST_NUMBERS];
+    int count;
+};
+
+/* One worker's part in a turn. */
+struct shift {
+    struct worker *worker;
+    int64_t settle_until, length;
+    uint32_t turn;
+    struct counts counts;
+    int64_t nanoseconds;
+};
+
+static bool next_command(struct command *command)
+{
+    if (!fgets(command->line, sizeof command->line, stdin)) {
+        return false;
+    }
+    char *rest = NULL;
+    command->name = strtok_r(command->line, " \n", &rest);
+    command->count = 0;
+    for (const char *word = NULL; command->name && (word = strtok_r(NULL, " \n", &rest));) {
+        if (command->count == MOST_NUMBERS ||
+            !read_number(word, LONGEST_TURN_US, &command->numbers[command->count++])) {
+            refuse("bad argument", word);
+        }
+    }
+    if (!command->name) {
+        refuse("no such command", "");
+    }
+    return true;
+}
+
+static bool is(const struct command *command, const char *name, int numbers)
+{
+    return strcmp(command->name, name) == 0 && command->count == numbers;
+}
+
+void count_round_trip(struct worker *worker, int64_t nanoseconds)
+{
+    worker->counts.done++;
+    worker->counts.slow += nanoseconds > SLOW;
+    if (worker->turn > 0) {
+        histogram_add(&worker->round_trips, nanoseconds);
+    }
+}
+
+static int64_t under_way(const struct worker *worker)
+{
+    return worker->traffic->under_way ? worker->traffic->under_way(worker) : 0;
+}
+
+/* Both marks fall just after a step, so a slice never holds a part of a burst or an exchange. */
+static void *work(void *argument)
+{
+    struct shift *shift = argument;
+    struct worker *worker = shift->worker;
+    while (now() < shift->settle_until) {
+        worker->traffic->step(worker);
+    }
+    worker->counts = (struct counts){.done = under_way(worker)};
+    worker->turn = shift->turn;
+    const int64_t start = now();
+    do {
+        worker->traffic->step(worker);
+        shift->nanoseconds = now() - start;
+    } while (shift->nanoseconds < shift->length);
+    shift->counts = worker->counts;
+    shift->counts.done -= under_way(worker);
+    worker->turn = 0;
+    return NULL;
+}
+
+/* What is still on its way must not be forwarded in another fabric's turn. */
+static void drain(const struct worker *workers, long count)
+{
+    const int64_t deadline = now() + LONGEST_DRAIN;
+    for (long index = 0; index < count; index++) {
+        /* The last segments have arrived, but their acknowledgement may be delayed. */
+        while (under_way(&workers[index]) > MOST_BYTES && now() < deadline) {
+            pause_for(200 * MICROSECOND);
+        }
+    }
+}
+
+static void run_turn(struct worker *workers, long count, const struct command *command)
+{
+    struct shift shifts[MOST_WORKERS];
+    pthread_t threads[MOST_WORKERS];
+    const struct shift each = {
+        .turn = (uint32_t)command->numbers[0],
+        .settle_until = now() + (command->numbers[1] * MICROSECOND),
+        .length = command->numbers[2] * MICROSECOND,
+    };
+    for (long index = count - 1; index >= 0; index--) {
+        shifts[index] = each;
+        shifts[index].worker = &workers[index];
+        if (index == 0) {
+            work(&shifts[0]);
+        } else if ((errno = pthread_create(&threads[index], NULL, work, &shifts[index])) != 0) {
+            die("pthread_create");
+        }
+    }
+    struct counts sum = {0};
+    int64_t nanoseconds = 0;
+    for (long index = 0; index < count; index++) {
+        if (index > 0) {
+            pthread_join(threads[index], NULL);
+        }
+        sum.done += shifts[index].counts.done;
+        sum.failed += shifts[index].counts.failed;
+        sum.slow += shifts[index].counts.slow;
+        nanoseconds += shifts[index].nanoseconds / count;
+    }
+    drain(workers, count);
+    printf("nanoseconds=%" PRId64 " done=%" PRId64 " failed=%" PRId64 " slow=%" PRId64
+           " size=%ld\n",
+           nanoseconds, sum.done, sum.failed, sum.slow, workers[0].size);
+}
+
+static void report_round_trips(struct worker *workers)
+{
+    struct histogram *all = &workers[0].round_trips;
+    for (long index = 1; index < options.workers; index++) {
+        for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+            all->counts[bucket] += workers[index].round_trips.counts[bucket];
+        }
+    }
+    histogram_print(all);
+    for (long index = 0; index < options.workers; index++) {
+        memset(&workers[index].round_trips, 0, sizeof *all);
+    }
+}
+
+void send_on_command(const struct traffic *traffic)
+{
+    const long count = options.workers;
+    struct worker *workers = allocate((size_t)count, sizeof *workers);
+    for (long index = 0; index < count; index++) {
+        workers[index].traffic = traffic;
+        workers[index].sockets = allocate((size_t)options.flows, sizeof(int));
+        workers[index].traffic->open(&workers[index]);
+    }
+    puts("ready");
+    for (struct command command; next_command(&command);) {
+        if (is(&command, "run", 3)) {
+            run_turn(workers, count, &command);
+        } else if (is(&command, "histogram", 0)) {
+            report_round_trips(workers);
+        } else {
+            refuse("no such command", command.name);
+        }
+    }
+    for (long index = 0; index < count; index++) {
+        free(workers[index].sockets);
+        free(workers[index].batch);
+    }
+    free(workers);
+}
+
+void serve_on_command(const struct traffic *traffic)
+{
+    traffic->listen();
+    puts("ready");
+    for (struct command command; next_command(&command);) {
+        if (!traffic->tally || !is(&command, "tally", 3)) {
+            refuse("no such command", command.name);
+        }
+        const long *numbers = command.numbers;
+        traffic->tally((uint32_t)numbers[0], numbers[1], numbers[2] * MICROSECOND);
+    }
+}

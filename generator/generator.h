@@ -1,0 +1,96 @@
+/* fabricbench's traffic generator. docs/generator.md has its commands and its wire formats. */
+#ifndef GENERATOR_H
+#define GENERATOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+enum { MOST_WORKERS = 64, MOST_FLOWS = 4096, MOST_BYTES = 128 * 1024, MESSAGE_BYTES = 64 };
+
+#define MICROSECOND 1000LL
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+struct options {
+    struct sockaddr_storage address;
+    socklen_t address_size;
+    const char *congestion;
+    long token;      /* tells this flow's traffic from any other */
+    long workers;    /* threads, each with its own sockets */
+    long size;       /* of a write or a datagram; 0 fills the path's MTU */
+    long window;     /* 0 leaves the buffers to the kernel */
+    long flows;      /* source ports of datagrams */
+    long segments;   /* datagrams in one send, by GSO */
+    long exchange;   /* whether a connection carries a request and its response */
+    long timeout_ms; /* after which a silent peer is given up */
+};
+extern struct options options;
+
+/* Round trips in nanoseconds, in buckets that are at most 1/128 wide. */
+enum { BUCKET_BITS = 7, BUCKETS = (64 - BUCKET_BITS) << BUCKET_BITS };
+struct histogram {
+    uint64_t counts[BUCKETS];
+};
+void histogram_add(struct histogram *histogram, int64_t nanoseconds);
+void histogram_print(const struct histogram *histogram);
+
+struct counts {
+    int64_t done; /* bytes, datagrams, exchanges or connections */
+    int64_t failed;
+    int64_t slow;
+};
+
+struct worker {
+    const struct traffic *traffic;
+    int *sockets;
+    unsigned char *batch;
+    long size;
+    long next_flow;
+    uint32_t turn; /* 0 while nothing is measured */
+    struct counts counts;
+    struct histogram round_trips;
+};
+
+/* One kind of traffic. A sender calls `step` over and over during a turn. */
+struct traffic {
+    const char *name;
+    void (*open)(struct worker *worker);
+    void (*step)(struct worker *worker);
+    int64_t (*under_way)(const struct worker *worker); /* counted as done, and not yet delivered */
+    void (*listen)(void);                              /* leaves threads that serve */
+    void (*tally)(uint32_t turn, int64_t sent, int64_t silence);
+};
+extern const struct traffic bulk, datagrams, requests, connections;
+
+void count_round_trip(struct worker *worker, int64_t nanoseconds);
+void send_on_command(const struct traffic *traffic);
+void serve_on_command(const struct traffic *traffic);
+
+/* support.c */
+_Noreturn void die(const char *what);
+_Noreturn void give_up(const char *symptom);
+_Noreturn void refuse(const char *what, const char *text);
+void *allocate(size_t count, size_t size);
+bool read_number(const char *text, long most, long *number);
+const unsigned char *payload(void);
+int64_t now(void);
+void pause_for(int64_t nanoseconds);
+void in_background(void *(*work)(void *), void *argument);
+
+/* sockets.c */
+enum purpose { FOR_BULK = 1, FOR_REQUESTS };
+int open_socket(int type);
+int open_bound_socket(int type);
+void set_option(int socket, int level, int name, int value);
+void set_timeout(int socket, int name, int64_t nanoseconds);
+bool connect_to_peer(int socket);
+int open_stream(enum purpose purpose);
+void accept_streams(void);
+bool read_fully(int socket, void *buffer, size_t size);
+bool write_fully(int socket, const void *buffer, size_t size);
+void write_greeting(unsigned char *message, enum purpose purpose);
+int purpose_of(const unsigned char *message);
+
+#endif

@@ -1,0 +1,178 @@
+/* Sockets, and the long TCP connections of bulk flows and requests. */
+#include "generator.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum { BACKLOG = 4096, MOST_STREAMS = 4 * MOST_WORKERS };
+
+static atomic_int streams;
+
+void set_option(int socket, int level, int name, int value)
+{
+    if (setsockopt(socket, level, name, &value, sizeof value) != 0) {
+        die("setsockopt");
+    }
+}
+
+void set_timeout(int socket, int name, int64_t nanoseconds)
+{
+    const struct timeval span = {nanoseconds / SECOND, (nanoseconds % SECOND) / MICROSECOND};
+    if (setsockopt(socket, SOL_SOCKET, name, &span, sizeof span) != 0) {
+        die("setsockopt");
+    }
+}
+
+int open_socket(int type)
+{
+    const int opened = socket(options.address.ss_family, type, 0);
+    if (opened < 0) {
+        die("socket");
+    }
+    if (options.window > 0) {
+        set_option(opened, SOL_SOCKET, SO_SNDBUF, (int)options.window);
+        set_option(opened, SOL_SOCKET, SO_RCVBUF, (int)options.window);
+    }
+    const char *name = options.congestion;
+    if (name && setsockopt(opened, IPPROTO_TCP, TCP_CONGESTION, name, (socklen_t)strlen(name))) {
+        die(name);
+    }
+    return opened;
+}
+
+int open_bound_socket(int type)
+{
+    const int opened = open_socket(type);
+    const bool is_tcp = type != SOCK_DGRAM;
+    if (is_tcp) {
+        set_option(opened, SOL_SOCKET, SO_REUSEADDR, 1);
+    }
+    if (bind(opened, (const struct sockaddr *)&options.address, options.address_size) != 0) {
+        die("bind");
+    }
+    if (is_tcp && listen(opened, BACKLOG) != 0) {
+        die("listen");
+    }
+    return opened;
+}
+
+bool connect_to_peer(int socket)
+{
+    return connect(socket, (const struct sockaddr *)&options.address, options.address_size) == 0;
+}
+
+bool read_fully(int socket, void *buffer, size_t size)
+{
+    for (size_t got = 0; got < size;) {
+        const ssize_t more = read(socket, (char *)buffer + got, size - got);
+        if (more == 0) {
+            errno = ECONNRESET;
+        }
+        if (more > 0) {
+            got += (size_t)more;
+        } else if (errno != EINTR) { /* as after a stop by signal, with a timeout set */
+            return false;
+        }
+    }
+    return true;
+}
+
+bool write_fully(int socket, const void *buffer, size_t size)
+{
+    return write(socket, buffer, size) == (ssize_t)size;
+}
+
+void write_greeting(unsigned char *message, enum purpose purpose)
+{
+    const uint64_t token = htobe64((uint64_t)options.token);
+    memset(message, 0, MESSAGE_BYTES);
+    memcpy(message, &token, sizeof token);
+    message[sizeof token] = (unsigned char)purpose;
+}
+
+/* 0 for a stranger's message. */
+int purpose_of(const unsigned char *message)
+{
+    const uint64_t token = htobe64((uint64_t)options.token);
+    return memcmp(message, &token, sizeof token) == 0 ? message[sizeof token] : 0;
+}
+
+/* The echo of the greeting proves that our own receiver is there, and not only a proxy. */
+int open_stream(enum purpose purpose)
+{
+    unsigned char greeting[MESSAGE_BYTES];
+    const int stream = open_socket(SOCK_STREAM);
+    set_timeout(stream, SO_SNDTIMEO, options.timeout_ms * MILLISECOND);
+    set_timeout(stream, SO_RCVTIMEO, options.timeout_ms * MILLISECOND);
+    write_greeting(greeting, purpose);
+    if (!connect_to_peer(stream) || !write_fully(stream, greeting, sizeof greeting) ||
+        !read_fully(stream, greeting, sizeof greeting)) {
+        give_up("no connection");
+    }
+    if (purpose_of(greeting) != (int)purpose) {
+        errno = EPROTO;
+        give_up("no connection");
+    }
+    return stream;
+}
+
+static void serve_stream(int stream, unsigned char *buffer)
+{
+    set_timeout(stream, SO_RCVTIMEO, options.timeout_ms * MILLISECOND);
+    const int purpose = read_fully(stream, buffer, MESSAGE_BYTES) ? purpose_of(buffer) : 0;
+    set_timeout(stream, SO_RCVTIMEO, 0);
+    if (purpose == FOR_REQUESTS) {
+        set_option(stream, IPPROTO_TCP, TCP_NODELAY, 1);
+        while (write_fully(stream, buffer, MESSAGE_BYTES) &&
+               read_fully(stream, buffer, MESSAGE_BYTES)) {
+        }
+    } else if (purpose == FOR_BULK && write_fully(stream, buffer, MESSAGE_BYTES)) {
+        while (read(stream, buffer, MOST_BYTES) > 0) {
+        }
+    }
+}
+
+static void *serve_in_thread(void *argument)
+{
+    const int stream = *(int *)argument;
+    free(argument);
+    unsigned char *buffer = allocate(1, MOST_BYTES);
+    serve_stream(stream, buffer);
+    free(buffer);
+    close(stream);
+    streams--;
+    return NULL;
+}
+
+static void *accept_in_thread(void *argument)
+{
+    const int listener = *(int *)argument;
+    for (;;) {
+        const int stream = accept(listener, NULL, NULL);
+        if (stream < 0) {
+            pause_for(MILLISECOND); /* it was reset, or there is no descriptor for it yet */
+        } else if (streams >= MOST_STREAMS) {
+            close(stream);
+        } else {
+            int *own = allocate(1, sizeof *own);
+            *own = stream;
+            streams++;
+            in_background(serve_in_thread, own);
+        }
+    }
+    return NULL;
+}
+
+void accept_streams(void)
+{
+    static int listener;
+    listener = open_bound_socket(SOCK_STREAM);
+    in_background(accept_in_thread, &listener);
+}

@@ -1,0 +1,52 @@
+"""Compile the traffic generator into the package, by a compiler that comes from PyPI."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+_ROOT = Path(__file__).parent
+_OUTPUT = _ROOT / "fabricbench/host/bin"
+_STAMP = _OUTPUT / "sources.sha256"
+_MACHINES = ("x86_64", "aarch64")
+
+
+class GeneratorHook(BuildHookInterface[Any]):
+    def dependencies(self) -> list[str]:
+        """The compiler is a large download, which a checkout's second install can do without."""
+        return [] if _is_up_to_date() else ["ziglang>=0.15.2,<0.16"]
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if not _is_up_to_date():
+            _OUTPUT.mkdir(exist_ok=True)
+            with ThreadPoolExecutor() as threads:
+                list(threads.map(_compile, _MACHINES))
+            _STAMP.write_text(_digest())
+        build_data["artifacts"] += [f"/{_OUTPUT.relative_to(_ROOT)}/generator-*"]
+
+
+def _compile(machine: str) -> None:
+    flags = (_ROOT / "generator/compile_flags.txt").read_text().split()
+    command = [sys.executable, "-m", "ziglang", "cc", f"--target={machine}-linux-musl", *flags]
+    output = ["-O2", "-static", "-s", "-o", str(_OUTPUT / f"generator-{machine}")]
+    # Otherwise its cache would stay in the user's home.
+    caches = dict.fromkeys(
+        ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(_ROOT / "build/zig")
+    )
+    sources = sorted(_ROOT.glob("generator/*.c"))
+    subprocess.run([*command, *output, *sources], env=caches | os.environ, check=True)
+
+
+def _digest() -> str:
+    sources = [Path(__file__), *sorted(_ROOT.glob("generator/*.[ch]"))]
+    return hashlib.sha256(b"".join(each.read_bytes() for each in sources)).hexdigest()
+
+
+def _is_up_to_date() -> bool:
+    is_whole = all((_OUTPUT / f"generator-{machine}").exists() for machine in _MACHINES)
+    return is_whole and _STAMP.exists() and _STAMP.read_text() == _digest()

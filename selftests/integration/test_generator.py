@@ -1,0 +1,226 @@
+"""The generator alone on a loopback, under the address and undefined-behaviour sanitizers."""
+
+import random
+import socket
+import struct
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from fabricbench.agent.namespace import coming_back
+from fabricbench.host import linux
+from fabricbench.host.generator import find_generator
+
+pytestmark = pytest.mark.apart
+SOURCE = Path(__file__).parents[2] / "generator"
+PORT, TOKEN = 5201, 77
+TURN_US = 50_000
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    built = tmp_path_factory.mktemp("generator") / "sanitized"
+    flags = (SOURCE / "compile_flags.txt").read_text().split()
+    flags += ["-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    subprocess.run(["gcc", *flags, "-o", built, *SOURCE.glob("*.c")], check=True)
+    return built
+
+
+class End:
+    def __init__(self, argv):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self.process = subprocess.Popen(argv, text=True, bufsize=1, **pipes)
+        self.is_ready = self.process.stdout.readline() == "ready\n"
+
+    def ask(self, command):
+        print(command, file=self.process.stdin)
+        reply = self.process.stdout.readline()
+        assert reply, self.process.stderr.read()
+        return {name: int(value) for name, value in (each.split("=") for each in reply.split())}
+
+    def finish(self):
+        _, complaint = self.process.communicate(timeout=60)
+        return self.process.returncode, complaint
+
+
+@pytest.fixture
+def start(program):
+    """In a new network namespace. Each end that started must also end well, with no report."""
+    ends = []
+
+    def start(role, traffic, address="127.0.0.1", **options):
+        given = [f"{name}={value}" for name, value in ({"token": TOKEN} | options).items()]
+        ends.append(End([program, role, traffic, address, str(PORT), *given]))
+        return ends[-1]
+
+    with coming_back():
+        linux.unshare(linux.NEW_NET)
+        subprocess.run(["ip", "link", "set", "lo", "up", "mtu", "1500"], check=True)
+        yield start
+        running = [end for end in reversed(ends) if end.is_ready and end.process.returncode is None]
+        assert [end.finish() for end in running] == [(0, "")] * len(running)
+
+
+@pytest.fixture
+def pair(start):
+    return lambda *arguments, **options: [
+        start(role, *arguments, **options) for role in ("serve", "send")
+    ]
+
+
+def kernel(name):
+    protocol, _, counter = name.partition(":")
+    lines = Path("/proc/thread-self/net/snmp").read_text().splitlines()
+    names, values = (line.split() for line in lines if line.startswith(f"{protocol}:"))
+    return int(values[names.index(counter)])
+
+
+@pytest.mark.parametrize(
+    "options", [{"size": 64}, {"size": 64, "flows": 512}, {}, {"size": 10_000}]
+)
+def test_datagrams_sent_and_delivered_are_the_kernels_counts(pair, options):
+    receiver, sender = pair("datagrams", **options)
+    sent = sender.ask(f"run 1 0 {TURN_US}")
+    arrived = receiver.ask(f"tally 1 {sent['done']} 500000")
+    assert sent["size"] == options.get("size", 1472)
+    assert sent["done"] == kernel("Udp:OutDatagrams") > 0
+    assert arrived["done"] == kernel("Udp:InDatagrams") == sent["done"] - kernel("Udp:InErrors")
+    assert (kernel("Ip:FragOKs") > 0) == (sent["size"] > 1472)
+
+
+def test_each_flow_has_its_own_port(start):
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", PORT))
+        receiver.settimeout(10)
+        sender = start("send", "datagrams", size=64, flows=100)
+        for turn in range(100):
+            sender.ask(f"run {turn + 1} 0 0")
+        assert len({receiver.recvfrom(100)[1] for _ in range(100)}) == 100
+
+
+def test_a_gso_batch_counts_as_its_datagrams(pair):
+    receiver, sender = pair("datagrams", segments=32)
+    sent = sender.ask(f"run 1 0 {TURN_US}")["done"]
+    assert sent == 32 * kernel("Udp:OutDatagrams") > 0
+    assert receiver.ask(f"tally 1 {sent} 500000")["done"] == 32 * kernel("Udp:InDatagrams") > 0
+
+
+def test_datagrams_of_the_settling_or_of_another_turn_are_not_counted(pair):
+    receiver, sender = pair("datagrams", size=64)
+    sender.ask("run 1 5000 0")
+    assert receiver.ask("tally 1 2 100000")["done"] <= 1 < kernel("Udp:InDatagrams")
+    assert sender.ask("run 2 0 0")["done"] == 1
+    assert [receiver.ask(f"tally {turn} 1 100000")["done"] for turn in (2, 1)] == [1, 0]
+
+
+@pytest.mark.parametrize("segments", [1, 32])
+def test_stray_and_truncated_datagrams_are_never_delivered(start, segments):
+    receiver, rng = start("serve", "datagrams", segments=segments), random.Random(1)
+    whole = struct.pack("!QII", TOKEN, 1, 64).ljust(64)
+    strays = [whole[:size] for size in range(64)] + [whole + b"x", b"\1" + whole[1:], bytes(65507)]
+    strays += [rng.randbytes(rng.randrange(3000)) for _ in range(100)]
+    with socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        for each in strays:
+            stranger.sendto(each, ("127.0.0.1", PORT))
+            receiver.ask("tally 1 1 0")  # or its buffer might fill
+        stranger.sendto(whole, ("127.0.0.1", PORT))
+    found = receiver.ask("tally 1 2 300000")
+    assert (found["done"], found["strays"]) == (1, len(strays) - kernel("Udp:InErrors"))
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_bulk_bytes_are_those_that_the_kernel_saw_acknowledged(pair, workers):
+    _, sender = pair("bulk", workers=workers, window=100 * 1024, congestion="reno")
+    done = sender.ask("run 1 0 300000")["done"]
+    listing = subprocess.check_output(["ss", "-Htin", "dport", f":{PORT}"], text=True).split()
+    acked = [int(each.partition(":")[2]) for each in listing if each.startswith("bytes_acked:")]
+    assert (len(acked), listing.count("reno")) == (workers, workers)
+    # What was in the send buffers at the end of the turn has arrived since.
+    assert 0 < done <= sum(acked) <= done + workers * 400_000
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_each_exchange_is_one_segment_each_way_and_one_entry_of_the_histogram(pair, address):
+    _, sender = pair("requests", address)
+    before, turn = kernel("Tcp:OutSegs"), sender.ask(f"run 1 0 {TURN_US}")
+    assert kernel("Tcp:OutSegs") - before == pytest.approx(2 * turn["done"], abs=4)
+    round_trips = sender.ask("histogram")
+    assert sum(round_trips.values()) == turn["done"] > 0
+    in_all = sum(int(nanoseconds) * count for nanoseconds, count in round_trips.items())
+    assert 0.5 * turn["nanoseconds"] < in_all < 1.01 * turn["nanoseconds"]
+    assert sender.ask("histogram") == {}
+
+
+@pytest.mark.parametrize(("exchange", "workers"), [(0, 1), (1, 1), (1, 4)])
+def test_connections_are_those_that_the_kernel_opened(pair, exchange, workers):
+    _, sender = pair("connections", exchange=exchange, workers=workers)
+    turn = sender.ask(f"run 1 0 {TURN_US}")
+    assert (turn["done"], turn["failed"]) == (kernel("Tcp:PassiveOpens"), 0)
+    assert turn["done"] > 0
+
+
+def test_refused_connections_are_failed_and_one_with_a_lost_syn_is_slow(start):
+    sender = start("send", "connections")
+    refused = sender.ask("run 1 0 5000")
+    assert (refused["done"], refused["failed"]) == (0, kernel("Tcp:AttemptFails"))
+    start("serve", "connections")
+    rule = "type filter hook input priority 0; tcp flags == syn numgen inc mod 1000 == 0 drop;"
+    subprocess.run(["nft", f"table ip t {{ chain c {{ {rule} }}; }}"], check=True)
+    late = sender.ask("run 2 0 0")
+    assert (late["done"], late["slow"], late["failed"]) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("traffic", ["bulk", "requests", "connections"])
+def test_strangers_neither_stop_a_tcp_receiver_nor_get_an_answer(start, traffic):
+    start("serve", traffic, exchange=1)
+    rng = random.Random(2)
+    with ExitStack() as held:
+        for size in (0, 1, 63, 64, 65, 5000):
+            stranger = held.enter_context(socket.create_connection(("127.0.0.1", PORT), 30))
+            stranger.sendall(rng.randbytes(size))
+            if size >= 64:
+                with suppress(ConnectionResetError):
+                    assert stranger.recv(100) == b""
+        assert start("send", traffic, exchange=1).ask(f"run 1 0 {TURN_US}")["done"] > 0
+
+
+def test_a_sender_gives_up_a_peer_that_is_absent_silent_or_another_flows(start):
+    assert start("send", "bulk").finish() == (3, "no connection (Connection refused)\n")
+    with socket.create_server(("127.0.0.1", PORT)):
+        silent = start("send", "requests", timeout_ms=100)
+        assert silent.finish() == (3, "no connection (timed out)\n")
+    start("serve", "bulk", token=TOKEN + 1)
+    assert start("send", "bulk").finish()[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("address", "options", "message"),
+    [
+        ("0.0.0.0", {}, "one address"),
+        ("::", {}, "one address"),
+        ("localhost", {}, "not an address"),
+        ("127.0.0.1", {"workers": 65}, "out of range: workers"),
+        ("127.0.0.1", {"size": "-1"}, "out of range: size"),
+        ("127.0.0.1", {"speed": 1}, "no such option"),
+    ],
+)
+def test_it_never_listens_everywhere_and_refuses_bad_options(start, address, options, message):
+    status, complaint = start("serve", "datagrams", address, **options).finish()
+    assert (status, message in complaint) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["", "go", "run 1", "run 1 2 3 4", "run 1 -2 3", "x" * 999])
+def test_a_bad_command_ends_it_with_one_line(start, command):
+    sender = start("send", "connections")
+    print(command, file=sender.process.stdin)
+    status, complaint = sender.finish()
+    assert (status, complaint.count("\n")) == (2, 1)
+
+
+def test_the_package_has_a_static_program_for_both_machines():
+    for machine, number in (("x86_64", 62), ("aarch64", 183)):
+        built = find_generator().with_name(f"generator-{machine}")
+        assert struct.unpack_from("<H", built.read_bytes(), 18) == (number,)
+        assert b"/lib/ld-" not in built.read_bytes()
