@@ -55,10 +55,8 @@ class Judgement:
 def estimate(samples: Sequence[float], least_spread: float) -> Estimate:
     """`least_spread` keeps a few samples that agree by chance from deciding a close case."""
     logs = [math.log(sample) for sample in samples]
-    mean = statistics.fmean(logs)
-    # statistics.stdev works in exact fractions, which would be most of a simulation's time.
-    spread = max(math.dist(logs, [mean] * len(logs)) / math.sqrt(len(logs) - 1), least_spread)
-    return Estimate(mean, spread / math.sqrt(len(logs)), len(logs) - 1)
+    spread = max(math.sqrt(_variance(logs)), least_spread)
+    return Estimate(statistics.fmean(logs), spread / math.sqrt(len(logs)), len(logs) - 1)
 
 
 def estimate_peak(samples: Sequence[float], spread: float = PEAK_SPREAD) -> Estimate:
@@ -81,16 +79,17 @@ def estimate_drifting(
     `stored` has the logarithms behind each earlier run. They are few, and at times one, so their
     variance is taken to be at least that of this run's builds.
     """
-    of_a_build, runs = statistics.variance(now), len(before)
-    errors = [max(of_a_build, statistics.variance(k) if k[1:] else 0) / len(k) for k in stored]
+    of_a_build, runs = _variance(now), len(before)
+    errors = [max(of_a_build, _variance(k)) / len(k) for k in stored]
     of_a_run = statistics.fmean(errors or [0])
-    seen = statistics.variance(before) if runs > 1 else 0
+    seen = _variance(before)
     excess = max(0, seen - of_a_run - least_drift**2) * (1 + 1 / runs)
     sampling = of_a_build / len(now) + of_a_run / runs
     variance = least_drift**2 * (1 + 1 / runs) + excess + sampling
-    # Satterthwaite's rule. The stated drift is the one part that is certain.
-    doubt = sampling**2 / (len(now) - 1) + (excess**2 / (runs - 1) if excess else 0)
-    freedom = variance**2 / doubt if doubt else math.inf
+    # Each estimated part counts by its share. Satterthwaite's rule, which squares the shares, is
+    # too bold when a part happens to be underestimated.
+    doubt = sampling / (len(now) - 1) + (excess / (runs - 1) if excess else 0)
+    freedom = variance / doubt if doubt else math.inf
     change = statistics.fmean(now) - statistics.fmean(before)
     return Estimate(change, math.sqrt(variance), freedom, looks=1)
 
@@ -107,3 +106,9 @@ def judge(found: Estimate, limit: float, checks: int, at_most: bool = False) -> 
         return Judgement(value, narrow, "pass")
     wide = found.interval(FALSE_ALARM / checks)
     return Judgement(value, wide, "inconclusive" if any(map(side, wide)) else "fail")
+
+
+def _variance(values: Sequence[float]) -> float:
+    """0 for one value. The standard library's works in exact fractions, too slowly to simulate."""
+    mean = statistics.fmean(values)
+    return math.fsum((each - mean) ** 2 for each in values) / max(1, len(values) - 1)

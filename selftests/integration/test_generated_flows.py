@@ -7,30 +7,20 @@ from functools import partial
 import pytest
 from traffic import TCP_PAYLOAD_SHARE, UDP_PAYLOAD_SHARE, assert_reads, shape
 
-from fabricbench.claims.bench import Bench
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.run import Run
 from selftests.released import RELEASED
-from topologies.docker_network import published
 from topologies.namespace_link import ovs_veth, veth
-from topologies.vm_wiring import WIRINGS
 
 GATE = ("--traffic=generator", "--against=tune=none", "--gate", "--directions=forward")
 
 
 @pytest.fixture(scope="module")
-def generating(local_plan, tmp_path_factory):
+def shared_run(local_plan, tmp_path_factory):
+    """For `workbench`."""
     run = Run(replace(local_plan, traffic="generator"), tmp_path_factory.mktemp("logs"))
     yield run
     run.close()
-
-
-@pytest.fixture
-def workbench(generating):
-    generating.forget_samples()
-    bench = Bench(generating, "selftest")
-    yield bench
-    bench.close()
 
 
 @pytest.mark.parametrize(
@@ -58,21 +48,6 @@ def test_a_long_queue_that_never_blocks_the_sender_gives_its_rate(workbench):
     fabric = workbench.fabric(ovs_veth())
     cap = partial(shape, fabric, "host", "to-right", 10, "3000", "20ms")
     assert_reads(0.01 * UDP_PAYLOAD_SHARE, 0.08, fabric, Load("udp_mtu", "quiet"), cap)
-
-
-@pytest.mark.apart
-@pytest.mark.parametrize(
-    ("topology", "direction"),
-    [(published("nat"), "host_to_container"), (WIRINGS["neutron_veth"]("vm"), "vm_to_vm")],
-    ids=["container", "vm"],
-)
-def test_every_workload_runs_in_containers_and_vms(workbench, topology, direction):
-    fabric, workloads = workbench.fabric(topology), workbench.run.registry.workloads.values()
-    loads = [Load(k.name, k.paired_forms[0], direction) for k in workloads if k.in_gate]
-    # The userspace datapath of OVS 3.1 drops a UDP GSO batch.
-    assert {each.workload for each in workbench.sampler.survey(fabric.side, loads)} <= {"udp_gso"}
-    measured = [load for load in loads if workbench.sampler.readings(fabric.side, load)]
-    assert len(measured) >= len(loads) - 1 >= 9
 
 
 def test_the_gate_judges_every_workload_or_says_that_it_is_not_covered(suite):

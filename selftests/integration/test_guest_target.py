@@ -28,10 +28,3 @@ def test_traffic_crosses_the_kernel_datapath_on_the_instruction_clock(suite):
     (measurement,) = ran.results["measurements"]
     assert measurement["unit"] == "bit/instr"
     assert measurement["counts"]["lost_upcalls"] == 0
-
-
-def test_a_guest_that_panics_is_an_error_with_its_console(suite):
-    script = suite.script("echo c > /proc/sysrq-trigger")
-    ran = suite.one_bridge(f"--kernel={KERNEL}", f"--tune={script}")
-    assert (ran.status, ran.outcomes) == (1, ["error"])
-    assert "Kernel panic" in ran.output

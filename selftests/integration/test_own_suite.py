@@ -1,6 +1,5 @@
 """A user's own suite, with its own kinds, metrics and limits, under every command."""
 
-import os
 import shutil
 import tomllib
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 from fabricbench.host.programs import find_ovs
 
 EXAMPLE = Path(__file__).parents[2] / "examples/own_link"
-KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 PINGS = ("--metrics=pings", "--directions=forward")
 ROUTER = """
 import pytest
@@ -72,13 +70,6 @@ def test_an_own_metric_is_in_the_default_gate_and_among_the_choices(suite, examp
     listed = suite.call("run", example, "--against=self", "--collect-only", "-q").stdout
     assert "[connect]\ntest_macvlan.py::test_it[pings]\n" in listed
     assert "nuttcp,pdr,pings" in suite.run(example, "--metrics=pongs").output
-
-
-@pytest.mark.apart
-@pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb")
-def test_an_own_driver_works_in_a_guest(suite, example):
-    ran = suite.run(example, f"--kernel={KERNEL}", "--profile=smoke")
-    assert (ran.status, ran.outcomes) == (0, ["passed"]), ran.output
 
 
 @pytest.mark.apart

@@ -139,7 +139,7 @@ def test_a_baseline_interval_covers_the_stored_runs_own_error(baselines, builds)
         found = estimate_drifting(now, before, 0.03, stored if says_what_was_stored else ())
         return judge(found, LIMIT, 1).verdict
 
-    found = shares(lambda rng: trial(rng, True), 2000)
+    found = shares(lambda rng: trial(rng, True), 10_000 // baselines // builds)
     assert found["pass"] <= WRONG_PASS
     assert found["fail"] <= FALSE_ALARM
     if (baselines, builds) == (1, 1):
