@@ -7,6 +7,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 from scipy.special import stdtrit
@@ -40,7 +41,7 @@ class Estimate:
 
     def interval(self, risk: float) -> tuple[float, float]:
         """Each bound is wrong at most `risk` of the time, over all looks."""
-        margin = float(stdtrit(self.freedom, 1 - risk / self.looks)) * self.error
+        margin = _students_t(self.freedom, 1 - risk / self.looks) * self.error
         margin = min(margin, 100)  # keeps exp() finite
         return math.exp(self.mean - margin), math.exp(self.mean + margin)
 
@@ -106,6 +107,11 @@ def judge(found: Estimate, limit: float, checks: int, at_most: bool = False) -> 
         return Judgement(value, narrow, "pass")
     wide = found.interval(FALSE_ALARM / checks)
     return Judgement(value, wide, "inconclusive" if any(map(side, wide)) else "fail")
+
+
+@lru_cache(maxsize=1024)
+def _students_t(freedom: float, share: float) -> float:
+    return float(stdtrit(freedom, share))
 
 
 def _variance(values: Sequence[float]) -> float:

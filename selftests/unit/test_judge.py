@@ -54,7 +54,7 @@ def drift(rng):
     while True:
         done = [0.0, 0.0]
         for _ in range(8):
-            for side in rng.sample((0, 1), 2):
+            for side in (0, 1) if rng.random() < 0.5 else (1, 0):
                 speed += rng.gauss(-0.002, 0.01) + (rng.random() < 0.03) * rng.choice((-0.3, 0.3))
                 done[side] += math.exp(speed)
         yield math.log(done[0] / done[1])
