@@ -1,5 +1,6 @@
 """Requests to a target and their replies. Several may be under way, and each has a deadline."""
 
+import pickle
 import socket
 import struct
 import time
@@ -7,7 +8,7 @@ from itertools import count
 from multiprocessing.connection import Connection
 
 from fabricbench.errors import FabricError
-from fabricbench.model.messages import Envelope, Reply
+from fabricbench.model.messages import BuildFabric, Envelope, Reply
 from fabricbench.target.pickling import pickled
 from fabricbench.target.transport import Transport
 
@@ -29,7 +30,9 @@ class Channel:
 
     def send(self, sandbox: int | None, request: object) -> int:
         self._require_open()
-        envelope = Envelope(next(self._serials), sandbox, pickled(request))
+        # Only a build holds a suite's code, and a turn must cost little.
+        pack = pickled if isinstance(request, BuildFabric) else pickle.dumps
+        envelope = Envelope(next(self._serials), sandbox, pack(request))
         if self._paused:
             self._transport.resume()
             self._paused = False
