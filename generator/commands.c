@@ -8,9 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NUMBERS = 3, LINE_BYTES = 128 };
+enum { MOST_NUMBERS = 4, LINE_BYTES = 128 };
 #define LONGEST_TURN_US (3600 * 1000L * 1000)
-#define SLOW (200 * MILLISECOND) /* the least that a retransmission timeout costs */
 #define LONGEST_DRAIN (100 * MILLISECOND)
 
 struct command {
@@ -23,7 +22,7 @@ struct command {
 /* One worker's part in a turn. */
 struct shift {
     struct worker *worker;
-    int64_t settle_until, length;
+    int64_t settle_until, length, quota;
     uint32_t turn;
     struct counts counts;
     int64_t nanoseconds;
@@ -73,16 +72,24 @@ static void *work(void *argument)
 {
     struct shift *shift = argument;
     struct worker *worker = shift->worker;
+    if (worker->traffic->begin) {
+        worker->traffic->begin(worker);
+    }
     while (now() < shift->settle_until) {
         worker->traffic->step(worker);
     }
     worker->counts = (struct counts){.done = under_way(worker)};
     worker->turn = shift->turn;
     const int64_t start = now();
+    const int64_t enough = worker->counts.done + shift->quota;
     do {
         worker->traffic->step(worker);
         shift->nanoseconds = now() - start;
-    } while (shift->nanoseconds < shift->length);
+    } while (shift->nanoseconds < shift->length &&
+             (shift->quota == 0 || worker->counts.done + worker->counts.failed < enough));
+    if (worker->traffic->finish) {
+        worker->traffic->finish(worker);
+    }
     shift->counts = worker->counts;
     shift->counts.done -= under_way(worker);
     worker->turn = 0;
@@ -109,6 +116,7 @@ static void run_turn(struct worker *workers, long count, const struct command *c
         .turn = (uint32_t)command->numbers[0],
         .settle_until = now() + (command->numbers[1] * MICROSECOND),
         .length = command->numbers[2] * MICROSECOND,
+        .quota = command->count > 3 ? (command->numbers[3] + count - 1) / count : 0,
     };
     for (long index = count - 1; index >= 0; index--) {
         shifts[index] = each;
@@ -161,7 +169,7 @@ void send_on_command(const struct traffic *traffic)
     }
     puts("ready");
     for (struct command command; next_command(&command);) {
-        if (is(&command, "run", 3)) {
+        if (is(&command, "run", 3) || is(&command, "run", 4)) {
             run_turn(workers, count, &command);
         } else if (is(&command, "histogram", 0)) {
             report_round_trips(workers);

@@ -1,4 +1,4 @@
-/* Short TCP connections. The receiver closes first, so the sender knows that it was reached. */
+/* Short TCP connections. The receiver's close or response shows that it was reached. */
 #include "generator.h"
 
 #include <sys/epoll.h>
@@ -24,7 +24,7 @@ static bool converse(int stream)
                               read_fully(stream, message, sizeof message))) {
         return false;
     }
-    return read(stream, message, 1) == 0;
+    return (options.exchange && options.hangs_up) || read(stream, message, 1) == 0;
 }
 
 static void connect_once(struct worker *worker)
@@ -67,6 +67,9 @@ static void respond(int stream)
     unsigned char message[MESSAGE_BYTES];
     if (read_fully(stream, message, sizeof message) && purpose_of(message) == FOR_REQUESTS) {
         (void)write_fully(stream, message, sizeof message); /* the sender counts a failure */
+        if (options.hangs_up) {
+            return; /* its close wakes us again */
+        }
     }
     close(stream);
 }

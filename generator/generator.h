@@ -12,6 +12,7 @@ enum { MOST_WORKERS = 64, MOST_FLOWS = 4096, MOST_BYTES = 128 * 1024, MESSAGE_BY
 #define MICROSECOND 1000LL
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
+#define SLOW (200 * MILLISECOND) /* the least that a retransmission timeout costs */
 
 struct options {
     struct sockaddr_storage address;
@@ -24,6 +25,8 @@ struct options {
     long flows;      /* source ports of datagrams */
     long segments;   /* datagrams in one send, by GSO */
     long exchange;   /* whether a connection carries a request and its response */
+    long hangs_up;   /* whether the sender then closes first, and so holds its port for a while */
+    long connect_ms; /* after which a long connection that is not made is given up */
     long timeout_ms; /* after which a silent peer is given up */
 };
 extern struct options options;
@@ -48,7 +51,8 @@ struct worker {
     unsigned char *batch;
     long size;
     long next_flow;
-    uint32_t turn; /* 0 while nothing is measured */
+    int64_t began, due, slowest; /* of pings */
+    uint32_t turn;               /* 0 while nothing is measured */
     struct counts counts;
     struct histogram round_trips;
 };
@@ -57,12 +61,14 @@ struct worker {
 struct traffic {
     const char *name;
     void (*open)(struct worker *worker);
+    void (*begin)(struct worker *worker); /* of a turn, before it settles */
     void (*step)(struct worker *worker);
+    void (*finish)(struct worker *worker);             /* of a turn, once its time is taken */
     int64_t (*under_way)(const struct worker *worker); /* counted as done, and not yet delivered */
     void (*listen)(void);                              /* leaves threads that serve */
     void (*tally)(uint32_t turn, int64_t sent, int64_t silence);
 };
-extern const struct traffic bulk, datagrams, requests, connections;
+extern const struct traffic bulk, datagrams, requests, connections, pings;
 
 void count_round_trip(struct worker *worker, int64_t nanoseconds);
 void send_on_command(const struct traffic *traffic);

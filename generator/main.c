@@ -7,11 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
-struct options options = {.workers = 1, .flows = 1, .segments = 1, .timeout_ms = 10000};
+struct options options = {
+    .workers = 1, .flows = 1, .segments = 1, .connect_ms = 10000, .timeout_ms = 10000};
 
 static const struct traffic *traffic_named(const char *name)
 {
-    const struct traffic *const known[] = {&bulk, &datagrams, &requests, &connections};
+    const struct traffic *const known[] = {&bulk, &datagrams, &requests, &connections, &pings};
     for (size_t index = 0; index < sizeof known / sizeof known[0]; index++) {
         if (strcmp(known[index]->name, name) == 0) {
             return known[index];
@@ -49,6 +50,7 @@ static void read_option(char *text)
         {"size", &options.size, 0, MOST_BYTES},   {"window", &options.window, 0, INT_MAX},
         {"flows", &options.flows, 1, MOST_FLOWS}, {"segments", &options.segments, 1, 64},
         {"exchange", &options.exchange, 0, 1},    {"timeout_ms", &options.timeout_ms, 1, INT_MAX},
+        {"hangs_up", &options.hangs_up, 0, 1},    {"connect_ms", &options.connect_ms, 1, INT_MAX},
     };
     char *value = strchr(text, '=');
     if (!value) {

@@ -33,6 +33,9 @@ void set_timeout(int socket, int name, int64_t nanoseconds)
 int open_socket(int type)
 {
     const int opened = socket(options.address.ss_family, type, 0);
+    if (opened < 0 && errno == EAFNOSUPPORT) {
+        give_up("no socket");
+    }
     if (opened < 0) {
         die("socket");
     }
@@ -55,6 +58,9 @@ int open_bound_socket(int type)
         set_option(opened, SOL_SOCKET, SO_REUSEADDR, 1);
     }
     if (bind(opened, (const struct sockaddr *)&options.address, options.address_size) != 0) {
+        if (errno == EADDRNOTAVAIL) {
+            give_up("the receiver lacks its address");
+        }
         die("bind");
     }
     if (is_tcp && listen(opened, BACKLOG) != 0) {
@@ -109,8 +115,8 @@ int open_stream(enum purpose purpose)
 {
     unsigned char greeting[MESSAGE_BYTES];
     const int stream = open_socket(SOCK_STREAM);
-    set_timeout(stream, SO_SNDTIMEO, options.timeout_ms * MILLISECOND);
-    set_timeout(stream, SO_RCVTIMEO, options.timeout_ms * MILLISECOND);
+    set_timeout(stream, SO_SNDTIMEO, options.connect_ms * MILLISECOND);
+    set_timeout(stream, SO_RCVTIMEO, options.connect_ms * MILLISECOND);
     write_greeting(greeting, purpose);
     if (!connect_to_peer(stream) || !write_fully(stream, greeting, sizeof greeting) ||
         !read_fully(stream, greeting, sizeof greeting)) {
@@ -120,6 +126,8 @@ int open_stream(enum purpose purpose)
         errno = EPROTO;
         give_up("no connection");
     }
+    set_timeout(stream, SO_SNDTIMEO, options.timeout_ms * MILLISECOND);
+    set_timeout(stream, SO_RCVTIMEO, options.timeout_ms * MILLISECOND);
     return stream;
 }
 

@@ -19,13 +19,10 @@ OWN = "/proc/thread-self/ns/net"
 _NAMED = Path("/run/netns")  # where `ip netns` looks, for tune scripts
 
 _IP_MTU = 14
+MAIN_TABLE = 254
 FORWARDS = "ipv4/ip_forward"
-_SYSCTLS = {
-    # Router solicitations and address detection are traffic that nobody asked for.
-    "ipv6/conf/all/disable_ipv6": "1",
-    # Otherwise the connection rate measures how soon the ports run out.
-    "ipv4/tcp_max_tw_buckets": "0",
-}
+# On a switch's ports it would only add chatter. Ipv6Driver turns it on where there is an address.
+IPV6_OFF = "ipv6/conf/all/disable_ipv6"
 _OFFLOADS = (
     "tcp-segmentation-offload",
     "generic-segmentation-offload",
@@ -44,9 +41,8 @@ class NetworkNamespace(Place):
         _NAMED.mkdir(exist_ok=True)
         self.path.touch()
         linux.bind(path, self.path)
-        for key, value in _SYSCTLS.items():
-            if self.sysctl(key) is not None:  # IPv6 may be compiled out
-                self.set_sysctl(key, value)
+        if self.sysctl(IPV6_OFF) is not None:  # IPv6 may be compiled out
+            self.set_sysctl(IPV6_OFF, "1")
 
     @classmethod
     def create(cls, name: str) -> "NetworkNamespace":
@@ -78,7 +74,6 @@ class NetworkNamespace(Place):
         return handle
 
     def sysctl(self, key: str) -> str | None:
-        """`key` is a path below /proc/sys/net."""
         with self.entered():
             setting = Path("/proc/sys/net", key)
             return setting.read_text().strip() if setting.exists() else None

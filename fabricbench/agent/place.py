@@ -31,6 +31,13 @@ class Place(ABC):
     @abstractmethod
     def mtu(self, interface: str) -> int: ...
 
+    @abstractmethod
+    def sysctl(self, key: str) -> str | None:
+        """`key` is a path below /proc/sys/net."""
+
+    @abstractmethod
+    def set_sysctl(self, key: str, value: str) -> None: ...
+
     def path_mtu(self, interface: str, address: str) -> int:
         """Of the route to `address`, where a tune script can have changed it."""
         return self.mtu(interface)

@@ -80,12 +80,17 @@ class Process(Program):
     def proc(self, name: str) -> str:
         return Path(f"/proc/{self.pid}/{name}").read_text()
 
+    def tell(self, command: str) -> None:
+        assert self._commands
+        with suppress(OSError):  # it has ended, which the wait for its reply finds
+            self._commands.sendall(f"{command}\n".encode())
+
     def ask(self, command: str | None, seconds: float) -> str | None:
         assert self._commands
         self._commands.settimeout(seconds)
+        if command:
+            self.tell(command)
         with suppress(OSError):  # it has ended, or is silent
-            if command:
-                self._commands.sendall(f"{command}\n".encode())
             while b"\n" not in self._unread and (more := self._commands.recv(1 << 16)):
                 self._unread += more
         line, is_whole, self._unread = self._unread.partition(b"\n")

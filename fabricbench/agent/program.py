@@ -78,6 +78,10 @@ class Program(ABC):
         """One of its files in /proc."""
 
     @abstractmethod
+    def tell(self, command: str) -> None:
+        """Give a commanded program a line."""
+
+    @abstractmethod
     def ask(self, command: str | None, seconds: float) -> str | None:
         """Give a commanded program a line, if any, and return its next. None if there is none."""
 

@@ -8,14 +8,15 @@ from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.probes.flow import FlowProbe
-from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.route import Route, port_numbers
+from fabricbench.agent.probes.under_load import generated_flow
 from fabricbench.agent.tune import tune
+from fabricbench.agent.usage import read_usage
 from fabricbench.errors import FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
 from fabricbench.model.messages import BuildFabric, Built, FabricService, Facts, Shells
-from fabricbench.model.workloads import Length, Load, Reading
+from fabricbench.model.workloads import Length, Load, Reading, Usage
 
 
 class FabricAgent(FabricService):
@@ -77,9 +78,22 @@ class FabricAgent(FabricService):
             if calibrate:
                 self._flows[load].calibrate(seconds)
 
+    def read_flow(self, load: Load) -> Reading:
+        with self._fabric.daemons_alive():
+            return self._flows[load].read()
+
     def close_flow(self, load: Load) -> Reading:
         with self._fabric.daemons_alive():
-            return self._explained(self._flows.pop(load).close())
+            reading = self._flows[load].close()
+            del self._flows[load]
+            return self._explained(reading)
+
+    def drop_flow(self, load: Load) -> None:
+        if flow := self._flows.pop(load, None):
+            flow.end()
+
+    def usage(self) -> Usage:
+        return read_usage()
 
     def settings(self) -> Facts:
         return {name: text for each in self._drivers for name, text in each.settings().items()}
@@ -119,7 +133,7 @@ class FabricAgent(FabricService):
     def _probe(self, load: Load) -> Probe:
         route, workload = self._route(load.direction), self._workloads[load.workload]
         if workload.traffic and load.form != "peak":
-            return GeneratedFlow(route, load, workload, workload.traffic)
+            return generated_flow(route, load, workload, workload.traffic)
         probe: Probe = self._probes[load.workload](route, load)
         return probe
 

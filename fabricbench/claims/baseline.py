@@ -65,7 +65,7 @@ def traffic_of(baselines: Mapping[str, Results], asked: TrafficSource | None) ->
         theirs: TrafficSource = "generator" if is_generated else "tools"
         if (chosen := chosen or theirs) != theirs:
             raise BadInput(f"{path} is not comparable: its traffic is {theirs}, not {chosen}")
-    return chosen or "tools"
+    return chosen or "generator"
 
 
 def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:

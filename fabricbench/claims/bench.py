@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.recording import record
 from fabricbench.compat import renamed
+from fabricbench.errors import DeadTraffic
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Reading
@@ -64,7 +65,7 @@ class Bench:
         """Those that --metrics asked for, or else the test's own."""
         self.schedule = schedule or run.schedule
         self.fabrics: list[Fabric] = []
-        self._on_round = on_round
+        self.on_round = on_round
         self._sampler: Sampler | None = None
 
     def fabric(self, topology: Topology, streams: int = 1) -> Fabric:
@@ -104,10 +105,12 @@ class Bench:
         pending: Sequence[PendingCheck],
         also: Sequence[Load] = (),
         looks: Sequence[int] = LOOKS,
+        sharing: int | None = None,
     ) -> list[Check]:
         """Sample until every check is decided or the budget is spent, and record it all.
 
-        The loads of `also` are measured along, to be stored, and not judged.
+        The loads of `also` are measured along, to be stored, and not judged. The test's share of
+        the false-alarm rate is split over `sharing` checks, if it has more than these.
         """
         sampler = self.sampler
         if self.proves_traffic_only:
@@ -115,36 +118,44 @@ class Bench:
                 sampler.check()
             return []
         along = dict.fromkeys(also, self._builds_to_store)
-        checks = self._answer(pending, looks, along)
+        checks = self._answer(pending, looks, along, sharing or len(pending))
         kept = [(each.side, load) for each in pending for load in also]
         groups = [[cell] for cell in kept]
-        sampler.sample_until(self._builds_to_store, groups, self._on_round, is_wide=True)
+        sampler.sample_until(self._builds_to_store, groups, self.on_round, is_wide=True)
         record(self.run, self.test, sampler, [*_cells_of(pending), *kept], checks)
         return checks
 
     def collect(self, cells: Sequence[Cell], builds: int) -> list[list[Reading]]:
         """The readings of each cell from at least so many builds, recorded and not judged."""
         rounds = max(builds, self.schedule.least_builds)
-        self.sampler.sample_until(rounds, [cells], self._on_round, is_wide=False)
+        self.sampler.sample_until(rounds, [cells], self.on_round, is_wide=False)
         record(self.run, self.test, self.sampler, cells, checks=[])
         return [self.sampler.readings(*cell) for cell in cells]
 
     def _answer(
-        self, pending: Sequence[PendingCheck], allowed: Sequence[int], along: dict[Load, int]
+        self,
+        pending: Sequence[PendingCheck],
+        allowed: Sequence[int],
+        along: dict[Load, int],
+        sharing: int,
     ) -> list[Check]:
         sampler, schedule = self.sampler, self.schedule
+        if allowed[0] == 1:  # the checks then bring a spread of their own
+            schedule = replace(schedule, least_builds=1)
 
         def sample(undecided: Sequence[PendingCheck], look: Look) -> None:
             cells = [each.cells for each in undecided]
             sampler.sample_until(
-                look.rounds, cells, self._on_round, is_wide=look.is_first, along=along
+                look.rounds, cells, self.on_round, is_wide=look.is_first, along=along
             )
 
         def judge(check: PendingCheck, look: Look) -> Check:
             rounds = sampler.rounds(check.cells)[: look.rounds]
-            return check.answer(
-                self.test, rounds, schedule.least_spread, self.run.tests * len(pending)
-            )
+            if check.over and (symptom := sampler.dead.get(check.over)):
+                raise DeadTraffic(symptom)  # it worked in an earlier round
+            if symptom := sampler.dead.get(check.cells[0]):
+                return check.as_dead(self.test, len(rounds), symptom)
+            return check.answer(self.test, rounds, schedule.least_spread, self.run.tests * sharing)
 
         at_hand = min(len(sampler.rounds(each.cells)) for each in pending)
         loads = len({load for _, load in _cells_of(pending)})

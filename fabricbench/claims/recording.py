@@ -32,14 +32,14 @@ def _measurements(
     test: str, sampler: Sampler, side: Side, load: Load, workload: Workload
 ) -> Iterator[Measurement]:
     readings = sampler.readings(side, load)
-    for metric in workload.metrics:
+    for metric in workload.metrics if readings else ():
         samples = [reading.values[metric.name] for reading in readings]
         yield Measurement(
             test=test,
             fabric=side.topology.name,
             metric=metric.name,
             unit=metric.unit(side.connection.target.clock),
-            value=statistics.geometric_mean(samples),
+            value=metric.mean(samples),
             samples=samples,
             form=load.form,
             direction=load.direction,
@@ -50,4 +50,6 @@ def _measurements(
             settings=readings[0].settings,
             offered=load.rate,
             inventory=sampler.inventories.get(side, {}),
+            ip=load.ip,
+            stage=load.stage,
         )

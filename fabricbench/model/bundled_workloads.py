@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fabricbench.model.workloads import Figure, Form, Metric, Traffic, Workload, metrics_of
+from fabricbench.model.workloads import Form, Metric, Statistic, Traffic, Workload, metrics_of
 
 _FLOW: tuple[Form, ...] = ("peak", "quiet")
 # The largest buffer that Linux's default rmem_max allows.
@@ -25,12 +25,18 @@ def _connections(name: str) -> Metric:
     return Metric(name, "kconn/s", "conn/Minstr")
 
 
-def _datagrams(figure: Figure, **options: int) -> Traffic:
-    return Traffic("datagrams", (figure,), (_UDP_BUFFER, *options.items()))
+def _datagrams(statistic: Statistic, **options: int) -> Traffic:
+    return Traffic("datagrams", (statistic,), (_UDP_BUFFER, *options.items()))
 
 
 def _generated(metric: Metric, form: Form, traffic: Traffic) -> Workload:
-    return Workload(metric.name, (metric,), (form,), traffic=traffic, is_optional=True)
+    return Workload(
+        metric.name, (metric,), (form,), traffic=traffic, is_optional=True, is_coarse=True
+    )
+
+
+def _cost(name: str, unit: str, base: float) -> Metric:
+    return Metric(name, unit, unit, higher_is_better=False, base=base)
 
 
 _BULK = Traffic("bulk", ("gigabits",))
@@ -38,7 +44,12 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload(
-            "tcp", (_rate("tcp"),), (*_FLOW, "unconstrained"), has_streams=True, traffic=_BULK
+            "tcp",
+            (_rate("tcp"),),
+            (*_FLOW, "unconstrained"),
+            has_streams=True,
+            traffic=_BULK,
+            repeats_on_ipv6=True,
         ),
         Workload(
             "udp",
@@ -46,6 +57,7 @@ WORKLOADS = {
             _FLOW,
             traffic=_datagrams("thousands", size=64),
             is_optional=True,
+            repeats_on_ipv6=True,
         ),
         Workload(
             "latency",
@@ -54,6 +66,7 @@ WORKLOADS = {
             starts_slowly=True,
             needs_long_slices=True,  # a pause by signal disturbs the tail
             traffic=Traffic("requests", ("median", "p99")),
+            repeats_on_ipv6=True,
         ),
         Workload(
             "connect",
@@ -80,8 +93,58 @@ WORKLOADS = {
             "quiet",
             Traffic("connections", ("thousands",), (("exchange", 1),)),
         ),
+        _generated(
+            replace(_round_trip("latency_loaded"), base=2000),
+            "unconstrained",
+            Traffic("pings", ("median",), beside_bulk=True),
+        ),
+        Workload(
+            "heartbeat",
+            (_cost("heartbeat", "late ms/s", base=50),),
+            ("quiet",),
+            traffic=Traffic("pings", ("late",)),
+            is_optional=True,
+            manner="at_once",
+            has_directions=False,
+        ),
+        Workload(
+            "idle_cpu",
+            (
+                _cost("idle_cpu", "% of a core", base=50),
+                _cost("idle_memory", "MB", base=20),
+                _cost("idle_packets", "packets/s", base=1000),
+            ),
+            ("quiet",),
+            manner="at_once",
+            has_directions=False,
+        ),
+        Workload(
+            "tcp_sustained",
+            (_rate("tcp_sustained"),),
+            ("unconstrained",),
+            # Its end, which is judged apart, comes after the first gigabyte.
+            traffic=replace(_BULK, amount=1_300_000_000),
+            is_optional=True,
+            manner="sustained",
+        ),
+        Workload(
+            "connect_sustained",
+            (_connections("connect_sustained"), _cost("connect_faults", "in 10,000", base=20)),
+            ("unconstrained",),
+            traffic=Traffic(
+                "connections",
+                ("thousands", "faults"),
+                (("exchange", 1), ("hangs_up", 1), ("workers", 4)),
+                amount=10_000,  # each way; past 14,000 to one port, Linux searches long for a free one
+            ),
+            is_optional=True,
+            manner="sustained",
+        ),
     )
 }
+SOAK_WORKLOADS = ("tcp", "udp", "latency", "connect")
+DAEMON_MEMORY = _cost("daemon_memory", "MB", base=20)
+"""A soak's own metric."""
 METRICS = metrics_of(WORKLOADS.values())
 _WITH_PEAKS = [each for each in WORKLOADS.values() if "peak" in each.forms]
 METRIC_CHOICES = tuple(each.name for each in _WITH_PEAKS if each.can_be_chosen)

@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from fabricbench.errors import FabricbenchError
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import Length, Load, Reading, Workload
+from fabricbench.model.workloads import Length, Load, Reading, Usage, Workload
 from fabricbench.topology import Topology
 
 Service = TypeVar("Service")
@@ -65,7 +65,10 @@ class FabricService(Protocol):
     def open_flow(self, load: Load) -> None: ...
     def warm_flow(self, load: Load) -> None: ...
     def slice_flow(self, load: Load, settle: float, seconds: float, calibrate: bool) -> None: ...
+    def read_flow(self, load: Load) -> Reading: ...
     def close_flow(self, load: Load) -> Reading: ...
+    def drop_flow(self, load: Load) -> None: ...
+    def usage(self) -> Usage: ...
     def settings(self) -> Facts: ...
     def inventory(self) -> dict[str, int]: ...
     def run(self, node: str, argv: list[str], seconds: float) -> str: ...
@@ -180,6 +183,31 @@ class CloseFlow(FabricRequest[Reading]):
 
     def ask(self, service: FabricService) -> Reading:
         return service.close_flow(self.load)
+
+
+@dataclass(frozen=True)
+class ReadFlow(FabricRequest[Reading]):
+    """The slices since the last reading. The flow goes on."""
+
+    load: Load
+
+    def ask(self, service: FabricService) -> Reading:
+        return service.read_flow(self.load)
+
+
+@dataclass(frozen=True)
+class DropFlow(FabricRequest[None]):
+    """End a flow, in whatever state it is, without a reading."""
+
+    load: Load
+
+    def ask(self, service: FabricService) -> None:
+        service.drop_flow(self.load)
+
+
+class ReadUsage(FabricRequest[Usage]):
+    def ask(self, service: FabricService) -> Usage:
+        return service.usage()
 
 
 class ReadSettings(FabricRequest[Facts]):

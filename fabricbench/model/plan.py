@@ -7,7 +7,7 @@ from fabricbench.compat import renamed
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Results
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import Direction, Load, TrafficSource
+from fabricbench.model.workloads import FAMILIES, Direction, Family, Load, TrafficSource
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
@@ -24,7 +24,9 @@ class Plan:
     reference: Target | None = None
     baselines: dict[str, Results] = field(default_factory=dict)
     tolerance: float | None = None
-    traffic: TrafficSource = "tools"
+    traffic: TrafficSource = "generator"
+    families: tuple[Family, ...] = FAMILIES
+    soak_seconds: float = 0
 
     site, probes = renamed("target"), renamed("workloads")
 
@@ -34,6 +36,13 @@ class Plan:
 
     def limit_of_change(self, metric: str, load: Load) -> float:
         """The lowest ratio, new over old, that passes."""
+        stated = self.limits.section("tolerance")
+        limit = self._limit_when_fresh(metric, load)
+        if load.ip == 6:
+            limit = min(limit, 1 - stated.ipv6)
+        return limit if load.stage == "fresh" else limit * (1 - stated[load.stage])
+
+    def _limit_when_fresh(self, metric: str, load: Load) -> float:
         stated = self.limits.section("tolerance")
         for key in (f"{metric}_{load.form}", metric):
             if (own := stated.get(key)) is not None:

@@ -1,11 +1,11 @@
 """The record of a run: `results.json`. docs/results.md describes the format."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from fabricbench.model.workloads import Direction, Form
+from fabricbench.model.workloads import Direction, Family, Form, Stage
 from fabricbench.stats.judge import Verdict
 from fabricbench.topology.drawing import Drawing
 
@@ -37,6 +37,8 @@ class Measurement:
     """The rate that was asked for, in a sweep."""
     inventory: dict[str, int] = field(default_factory=dict)
     machine: str = ""
+    ip: Family = 4
+    stage: Stage = "fresh"
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ class Check:
     published: float | None = None
     """The same ratio in a published study. It is context, never a limit."""
     machine: str = ""
+    ip: Family = 4
+    stage: Stage = "fresh"
+    is_dead: bool = False
+    """The reference carries this traffic, and the subject does not. The value is then 0."""
 
     @property
     def is_improvement(self) -> bool:
@@ -124,6 +130,45 @@ class Remark:
 
 
 @dataclass
+class Coverage:
+    """What stands behind the verdict on one change to one fabric."""
+
+    test: str
+    fabric: str
+    carried: dict[str, float]
+    """The `seconds` that the subject was measured for, and each kind of item that arrived."""
+    sustained: list[str]
+    """What one build carried in each sustained workload, in words."""
+    sustained_metrics: list[str]
+    left_out: dict[str, list[str]]
+    """Workloads, by the reason."""
+    machine: str = ""
+
+    def add(self, carried: Mapping[str, float]) -> None:
+        self.carried |= {item: self.carried.get(item, 0) + more for item, more in carried.items()}
+
+
+@dataclass
+class Series:
+    name: str
+    unit: str
+    site: str
+    values: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Soak:
+    """One pair of builds over time. Each series has a value for each of `seconds`."""
+
+    test: str
+    fabric: str
+    planned_seconds: float
+    seconds: list[float] = field(default_factory=list)
+    series: list[Series] = field(default_factory=list)
+    machine: str = ""
+
+
+@dataclass
 class Results:
     format: int = FORMAT
     started: str = ""
@@ -144,15 +189,19 @@ class Results:
     """In a run that was spread over a fleet, the `environment` of each machine."""
     rerun: list[str] = field(default_factory=lambda: ["pytest"])
     """The command that, with a test's id added, repeats that test."""
+    coverage: list[Coverage] = field(default_factory=list)
+    soaks: list[Soak] = field(default_factory=list)
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
-        for group in (part.measurements, part.checks, part.tests):
+        for group in (part.measurements, part.checks, part.tests, part.coverage, part.soaks):
             for each in group:
                 each.machine = machine
         self.measurements += part.measurements
         self.checks += part.checks
         self.tests += part.tests
+        self.coverage += part.coverage
+        self.soaks += part.soaks
         self.fabrics |= part.fabrics
         for target, facts in part.environment.items():
             self.machines.setdefault(machine, {}).setdefault(target, {}).update(facts)
@@ -170,6 +219,8 @@ class Results:
             measurements=measurements,
             checks=[each for each in self.checks if each.test in tests],
             tests=[each for each in self.tests if each.test in tests],
+            coverage=[each for each in self.coverage if each.test in tests],
+            soaks=[each for each in self.soaks if each.test in tests],
             fabrics={each: self.fabrics[each] for each in digests if each in self.fabrics},
         )
 

@@ -27,6 +27,8 @@ class Target:
     """Prefix of the VPP to use; by default the installed one."""
     vm_kernel: Kernel | None = None
     """The kernel of the VMs in a fabric; by default one that the machine has."""
+    ipv6: bool = False
+    """Whether a fabric's IPv4 addresses and routes get IPv6 twins."""
 
     @property
     def regime(self) -> Regime:

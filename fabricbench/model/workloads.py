@@ -1,6 +1,7 @@
 """What is measured: workloads, their metrics, and the loads and readings that come of them."""
 
-from collections.abc import Iterable
+import statistics
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -11,11 +12,20 @@ Form = Literal["peak", "quiet", "unconstrained"]
 """`peak` is a plain run of the tool. The other two are long flows read in slices: `quiet` on one
 core with a fixed window, `unconstrained` with the target's own settings on every core."""
 
-Figure = Literal["gigabits", "thousands", "median", "p99"]
-"""What is made of a flow: its bits or its items a second, or a percentile of its round trips."""
+Family = Literal[4, 6]
+Stage = Literal["fresh", "aged", "soaked", "decay"]
+"""When a load runs: on a new build, after the sustained workloads, or at the end of a soak. A
+`decay` is that end over the soak's start."""
+Manner = Literal["in_turns", "at_once", "sustained"]
+"""How the builds of a round share the machine. `at_once`, they all feel the same hiccups."""
+
+Statistic = Literal["gigabits", "thousands", "median", "p99", "late", "faults"]
+"""What is made of a flow: its bits or its items a second, a percentile of its round trips, its
+late or lost pings in a thousand, or its slow or failed connections in ten thousand."""
 TrafficSource = Literal["tools", "generator"]
 """What sends the flows that take turns. Peaks are always the standard tools'."""
 TRAFFIC_SOURCES: tuple[TrafficSource, ...] = ("tools", "generator")
+FAMILIES: tuple[Family, ...] = (4, 6)
 
 CPU_CALIBRATION = "yardstick_us"
 """The count that says how fast the core itself was during a reading. Format 1 fixes its name."""
@@ -24,6 +34,7 @@ SENDER_BOUND = "sender_bound"
 """The count that is 1 if the sender, and not the fabric, set the rate."""
 
 LONGEST_FLOW_SECONDS = 600
+SUSTAINED_PARTS = 10
 
 DIRECTIONS: tuple[Direction, ...] = ("forward", "reverse")
 
@@ -35,6 +46,13 @@ class Metric:
     instruction_unit: str = ""
     """Of the same number on a clock that advances a nanosecond an instruction."""
     higher_is_better: bool = True
+    base: float = 0
+    """Added to both sides of a ratio, for a cost that is about zero in a healthy fabric."""
+
+    def mean(self, values: Sequence[float]) -> float:
+        if self.base:  # some may be 0
+            return statistics.fmean(values)
+        return statistics.geometric_mean(values)
 
     def unit(self, clock: Clock) -> str:
         if clock == "wall":
@@ -46,11 +64,19 @@ class Metric:
 class Traffic:
     """A workload as our generator runs it. docs/generator.md has the kinds and their options."""
 
-    kind: Literal["bulk", "datagrams", "requests", "connections"]
-    figures: tuple[Figure, ...]
+    kind: Literal["bulk", "datagrams", "requests", "connections", "pings"]
+    statistics: tuple[Statistic, ...]
     """One for each of the workload's metrics."""
     options: tuple[tuple[str, int], ...] = ()
     on_every_core: bool = False
+    beside_bulk: bool = False
+    """An unconstrained TCP flow goes the same way meanwhile."""
+    amount: int = 0
+    """The bytes or connections that a sustained workload carries."""
+
+    @property
+    def is_unbroken(self) -> bool:
+        return self.kind == "bulk" and self.amount > 0
 
 
 @dataclass(frozen=True)
@@ -69,10 +95,16 @@ class Workload:
     traffic: Traffic | None = None
     is_optional: bool = False
     """A healthy fabric may not carry it. If the reference does not, it is not covered."""
+    manner: Manner = "in_turns"
+    has_directions: bool = True
+    """Otherwise one run along a path tries both ways."""
+    repeats_on_ipv6: bool = False
+    is_coarse: bool = False
+    """Its tolerance is wide, so a gate gives it few slices at first."""
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
         """None if that source cannot send it."""
-        if not self.traffic:
+        if not self.traffic and self.manner == "in_turns":
             return self
         if source == "generator":  # which starts at once, and pauses between two exchanges
             return replace(self, starts_slowly=False, needs_long_slices=False)
@@ -81,6 +113,11 @@ class Workload:
     @property
     def can_be_chosen(self) -> bool:
         return any(metric.name == self.name for metric in self.metrics)
+
+    @property
+    def is_repeated_when_aged(self) -> bool:
+        """The short ones are, and idling, which shows what the traffic has left behind."""
+        return self.manner == "in_turns" or not self.traffic
 
     @property
     def paired_forms(self) -> list[Form]:
@@ -102,6 +139,8 @@ class Load:
     streams: int = 1
     rate: float | None = None
     """In Gbit/s, for the `offered` workload. None is as fast as the sender can."""
+    ip: Family = 4
+    stage: Stage = "fresh"
 
     @property
     def is_one_quiet_flow(self) -> bool:
@@ -130,3 +169,18 @@ class Reading:
     counts: dict[str, float] = field(default_factory=dict)
     """Figures that explain the values: CPU, loss, retransmits, drops, upcalls."""
     settings: dict[str, str] = field(default_factory=dict)
+    carried: dict[str, float] = field(default_factory=dict)
+    """The `seconds` that were measured, and each kind of item that arrived in them."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Of the processes in a sandbox, but for the agent and the generator."""
+
+    seconds: float
+    """The target's clock, as `cpu_seconds` is a running total."""
+    cpu_seconds: float
+    megabytes: float
+
+    def cores_since(self, before: "Usage") -> float:
+        return max(0, self.cpu_seconds - before.cpu_seconds) / (self.seconds - before.seconds)

@@ -19,6 +19,11 @@ _SEPARATOR = re.compile(r"[,;\s]+")
 _RATE_UNIT = re.compile(r"\s*([kKmMgG])(?:bits?(?:/s(?:ec)?)?|bps|b/s|b)?")
 _GIGABITS = {"K": Decimal("1e-6"), "M": Decimal("1e-3"), "G": Decimal(1)}
 _SLOWEST, _FASTEST = Decimal("1e-4"), Decimal(1000)
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+}
 
 
 @contextmanager
@@ -123,6 +128,20 @@ def read_fraction(option: str, text: str) -> float:
         if 0 < fraction < 1:
             return fraction
     raise BadInput(f"{option}={text!r}: write a slowdown above 0 and below 100%, as 5% or 0.05")
+
+
+def read_duration(option: str, text: str, most_hours: int) -> float:
+    """In seconds. A bare number might be of any unit, so it is refused."""
+    written = re.fullmatch(r"\s*([0-9]{0,9}[.,]?[0-9]{1,9})\s*([a-z]*)\s*", text.lower())
+    if not written or written[2] not in _SECONDS:
+        cause = "it needs a unit; " if written and not written[2] else ""
+        raise BadInput(f"{option}={text!r}: {cause}write a time such as 90s, 10m or 1h")
+    if re.fullmatch(r"[0-9]+,[0-9]{3}", written[1]):
+        raise BadInput(f"{option}={text!r}: that comma may mark thousands or decimals")
+    seconds = float(written[1].replace(",", ".")) * _SECONDS[written[2]]
+    if not 1 <= seconds <= most_hours * 3600:
+        raise BadInput(f"{option}={text!r}: write a time from 1 second to {most_hours} hours")
+    return seconds
 
 
 def read_path(option: str, text: str) -> Path:

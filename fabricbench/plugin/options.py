@@ -3,6 +3,8 @@
 PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pytest does.
 """
 
+import re
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -10,11 +12,11 @@ import pytest
 from fabricbench.claims.baseline import load_baselines, traffic_of
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.bundled_workloads import METRIC_CHOICES
+from fabricbench.model.bundled_workloads import SOAK_WORKLOADS, WORKLOADS
 from fabricbench.model.limits import Limits
 from fabricbench.model.limits_reader import OwnSuite, load_limits
 from fabricbench.model.plan import PROFILES, Plan
-from fabricbench.model.workloads import DIRECTIONS, TRAFFIC_SOURCES
+from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, Family, TrafficSource
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import read_targets
@@ -24,6 +26,7 @@ PLAN = pytest.StashKey[Plan]()
 LIMITS = pytest.StashKey[dict[Path, Limits]]()
 """By test file. The plan's own lack those of a user's suite."""
 REGISTRY = pytest.StashKey[Registry]()
+_LONGEST_SOAK_HOURS = 24
 
 
 def plan_of(config: pytest.Config) -> Plan:
@@ -35,10 +38,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("fabricbench").addoption
     add("--streams", metavar="LIST", help="numbers of TCP streams, such as 1,2,4 (default: 1)")
     add("--offloads", metavar="LIST", help="on, off or on,off (default: on)")
-    add(
-        "--metrics", metavar="LIST", help=f"some of {','.join(METRIC_CHOICES)} and your own, or all"
-    )
-    add("--traffic", help="what sends paired flows: tools or generator (default: tools)")
+    names = ", ".join(name for name, each in WORKLOADS.items() if each.can_be_chosen)
+    add("--metrics", metavar="LIST", help=f"some of {names} and your own, or all")
+    add("--traffic", help="what sends paired flows: generator or tools (default: generator)")
+    add("--ip", metavar="LIST", help="the families that --against compares: 4, 6 or 4,6 (default)")
+    add("--soak", metavar="TIME", help="with --against, also keep a pair under load, such as 10m")
     add("--directions", metavar="LIST", help="forward, reverse or all")
     add("--datapath", default="auto", help="OVS datapath: auto, kernel or userspace")
     add("--profile", default="quick", help="smoke, quick or published (default: quick)")
@@ -107,8 +111,38 @@ def read_plan(config: pytest.Config) -> Plan:
         reference=reference,
         baselines=baselines,
         traffic=traffic,
+        families=_families(given, traffic),
+        soak_seconds=_soak_seconds(given, traffic, workloads),
         tolerance=None if tolerance is None else values.read_fraction("--tolerance", tolerance),
     )
+
+
+def _families(given: Namespace, traffic: TrafficSource) -> tuple[Family, ...]:
+    if given.ip is None:
+        return FAMILIES
+    chosen = values.read_choices("--ip", re.sub(r"(?i)(ip)?v(?=[46])", "", given.ip), ("4", "6"))
+    if "6" in chosen:
+        _require_wide_gate("--ip 6", given, traffic)
+    return tuple(each for each in FAMILIES if str(each) in chosen)
+
+
+def _soak_seconds(given: Namespace, traffic: TrafficSource, workloads: list[str]) -> float:
+    if given.soak is None:
+        return 0
+    seconds = values.read_duration("--soak", given.soak, _LONGEST_SOAK_HOURS)
+    _require_wide_gate("--soak", given, traffic)
+    if not set(SOAK_WORKLOADS) & set(workloads):
+        raise BadInput(f"--soak needs one of {', '.join(SOAK_WORKLOADS)} in --metrics")
+    if given.profile.strip().lower() == "smoke":
+        raise BadInput("--soak measures, and --profile=smoke does not: leave one out")
+    return seconds
+
+
+def _require_wide_gate(what: str, given: Namespace, traffic: TrafficSource) -> None:
+    if not given.against:
+        raise BadInput(f"{what} compares two targets: add --against, such as --against self")
+    if traffic == "tools":
+        raise BadInput(f"{what} needs the generator: leave out --traffic tools")
 
 
 def limits_option(config: pytest.Config) -> Path | None:

@@ -134,6 +134,6 @@ def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) ->
     if fleet.is_worker(config):
         config.pluginmanager.register(fleet.Worker(run.results))
     else:
-        Record(config, folder, run.results)
+        run.save = Record(config, folder, run.results).save
     if config.option.hold:
         config.pluginmanager.register(Hold(lifecycle.progress))

@@ -5,6 +5,7 @@ from fabricbench.agent.drivers.bystanders import BystanderDriver
 from fabricbench.agent.drivers.containers import ContainerDriver
 from fabricbench.agent.drivers.firewall import FirewallDriver
 from fabricbench.agent.drivers.interfaces import InterfaceDriver
+from fabricbench.agent.drivers.ipv6 import Ipv6Driver
 from fabricbench.agent.drivers.namespace import NamespaceDriver
 from fabricbench.agent.drivers.ovs import OvsDriver
 from fabricbench.agent.drivers.protocols import ProtocolDriver
@@ -13,6 +14,7 @@ from fabricbench.agent.drivers.veth import VethDriver
 from fabricbench.agent.drivers.vms import VmDriver
 from fabricbench.agent.drivers.vpp import VppDriver
 from fabricbench.agent.probes.base import Probe
+from fabricbench.agent.probes.idle import IdleProbe
 from fabricbench.agent.probes.tools.connect import ConnectProbe
 from fabricbench.agent.probes.tools.latency import LatencyProbe
 from fabricbench.agent.probes.tools.nuttcp import NuttcpProbe
@@ -53,6 +55,7 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     add(VmDriver, VirtualMachine, Tap, VhostUser, preparer=VmPreparer)
     add(LinuxBridgeDriver, LinuxBridge)
     add(RouteDriver)
+    add(Ipv6Driver)
     add(FirewallDriver)
     add(BystanderDriver)
 
@@ -64,6 +67,7 @@ def pytest_fabricbench_register(registry: Registry) -> None:
         "nuttcp": NuttcpProbe,
         "pdr": PdrProbe,
         "offered": OfferedProbe,
+        "idle_cpu": IdleProbe,
     }
     for name, workload in WORKLOADS.items():
         registry.add_workload(workload, probes.get(name))

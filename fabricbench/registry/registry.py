@@ -12,7 +12,9 @@ from fabricbench.model.workloads import Metric, TrafficSource, Workload, metrics
 from fabricbench.topology import Link, Node, Topology
 
 # A metric's name is typed after --metrics, and is a key of [tolerance].
-_METRIC_NAME = re.compile(r"(?!(all|default|baseline|provisional)$)[a-z][a-z0-9_]*")
+_METRIC_NAME = re.compile(
+    r"(?!(all|default|baseline|provisional|ipv6|aged|soaked|decay)$)[a-z][a-z0-9_]*"
+)
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def _ratio_point(check: Check, x: object, series: str | None) -> _Point:
 
 
 def _label(check: Check) -> str:
-    return f"{check.subject}\n{wording.traffic(check.metric, check.form, check.direction)}"
+    return f"{check.subject}\n{wording.of_check(check)}"
 
 
 def _words(name: str, value: object) -> str:

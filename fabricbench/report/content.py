@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from fabricbench.model.results import REFERENCE, SUBJECT, Check, Outcome, Results
+from fabricbench.report import coverage
 
 _INSTRUCTION_CLOCK = (
     "The instruction clock counts instructions on one emulated CPU. It sees no cache misses, "
@@ -68,7 +69,7 @@ def compared(results: Results) -> str:
 
 
 def notes(results: Results) -> list[str]:
-    lines = list(results.notes)
+    lines = [*coverage.statements(results), *results.notes]
     if results.environment.get(SUBJECT, {}).get("clock") == "instructions":
         lines.append(_INSTRUCTION_CLOCK)
     if results.profile == "smoke":
@@ -91,8 +92,12 @@ def troubles(results: Results) -> list[Trouble]:
 
 
 def changes(checks: list[Check]) -> list[Check]:
-    """The comparisons with another target or with stored runs, worst first."""
-    found = (check for check in checks if check.kind in ("against", "baseline"))
+    """The comparisons with another target or with stored runs, worst first.
+
+    Those after sustained traffic repeat the others, so their passes are left to the details.
+    """
+    found = [check for check in checks if check.kind in ("against", "baseline")]
+    found = [check for check in found if (check.stage, check.verdict) != ("aged", "pass")]
     return sorted(found, key=lambda each: (_WORST_FIRST[each.verdict], each.value))
 
 

@@ -30,12 +30,17 @@ def render_fragment(results: Results) -> str:
 
 
 def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
-    from fabricbench.report import trend  # half a second that only a finished run should pay
+    from fabricbench.report import (  # half a second that only a finished run should pay
+        soak_chart,
+        trend,
+    )
 
     targets, worst = content.targets(results), content.worst(results)
     keys = dict.fromkeys(key for facts in targets.values() for key in facts)
     runs = [*earlier, results] if earlier else []
     experiments = dict.fromkeys(ending.experiment for ending in results.tests)
+    ended = {ending.test for ending in results.tests}
+    unfinished = results.of_tests({each.test for each in results.soaks} - ended)
     return _TEMPLATES.get_template(template).render(
         wording=wording,
         content=content,
@@ -45,6 +50,7 @@ def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
         worst=worst[:_MOST_ON_FIRST_SCREEN],
         more=len(worst[_MOST_ON_FIRST_SCREEN:]),
         runs=runs,
+        unfinished=list(soak_chart.draw_all(unfinished)),
         trends=list(trend.draw_all(runs)),
         experiments={name: _section(results, name) for name in experiments},
         targets=list(targets),
@@ -53,13 +59,13 @@ def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
 
 
 def _section(results: Results, experiment: str) -> dict[str, Any]:
-    from fabricbench.report import charts
+    from fabricbench.report import charts, soak_chart
 
     own = results.of_tests({each.test for each in results.tests if each.experiment == experiment})
     own.charts = [each for each in results.charts if each.experiment == experiment]
     return {
         "remarks": [each.text for each in results.remarks if each.experiment == experiment],
-        "pictures": list(charts.draw_all(own)),
+        "pictures": [*charts.draw_all(own), *soak_chart.draw_all(own)],
         "verdicts": tables.of_checks(own),
         "details": tables.of_measurements(own),
         "drawings": list(own.fabrics.values()),

@@ -17,12 +17,14 @@ _VERSIONS = ("kernel", "ovs", "tune")
 def render(runs: Sequence[Results]) -> str:
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(["started", *_VERSIONS, *_FIELDS, "deviation", "instances"])
+    writer.writerow(["started", *_VERSIONS, *_FIELDS, "deviation", "instances", "ip", "stage"])
     for results in runs:
         for each in results.measurements:
             site = results.machines.get(each.machine, results.environment).get(each.site, {})
             row = [results.started, *map(site.get, _VERSIONS), *(getattr(each, k) for k in _FIELDS)]
-            writer.writerow([*map(_as_text, row), deviation(each), len(each.samples)])
+            writer.writerow(
+                [*map(_as_text, row), deviation(each), len(each.samples), each.ip, each.stage]
+            )
     return out.getvalue()
 
 

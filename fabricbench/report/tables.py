@@ -30,7 +30,7 @@ def of_checks(results: Results) -> list[Table]:
         table(
             "Changes (below 1 is worse)",
             ("Fabric", "Traffic", "Ratio", *_JUDGED, "Figures"),
-            [(check, (check.detail,)) for check in content.changes(results.checks)],
+            [(k, (_figures(k),)) for k in content.changes(results.checks)],
         ),
         table(
             "Peak rates",
@@ -47,7 +47,7 @@ def of_checks(results: Results) -> list[Table]:
 
 
 def of_measurements(results: Results) -> list[Table]:
-    return _filled(_sweeps(results), _spreads(results), _inventories(results))
+    return _filled(_aged(results), _sweeps(results), _spreads(results), _inventories(results))
 
 
 def of_sweeps(results: Results) -> list[Table]:
@@ -86,11 +86,22 @@ def deviation(measurement: Measurement) -> float | None:
 def _row(check: Check) -> tuple[str, ...]:
     return (
         check.subject,
-        wording.traffic(check.metric, check.form, check.direction),
+        wording.of_check(check),
         wording.with_unit(check.value, check.unit),
         wording.interval(check),
         wording.limit(check),
         wording.verdict(check),
+    )
+
+
+def _figures(check: Check) -> str:
+    return "dead on the subject" if check.is_dead else check.detail
+
+
+def _aged(results: Results) -> Table:
+    rows = [(*_row(each), _figures(each)) for each in results.checks if each.stage == "aged"]
+    return Table(
+        "After sustained traffic", ("Fabric", "Traffic", "Ratio", *_JUDGED, "Figures"), rows
     )
 
 
@@ -135,11 +146,13 @@ def _spreads(results: Results) -> Table:
             each.form,
             each.direction,
             each.streams,
+            each.ip,
+            each.stage,
             each.site,
             each.machine,
         ): (
             each.fabric + (f", {each.streams} streams" if each.streams > 1 else ""),
-            wording.traffic(each.metric, "", each.direction),
+            wording.of_measurement(each),
             each.form,
             f"{_with_deviation(each)} {each.unit}",
             str(len(each.samples)),

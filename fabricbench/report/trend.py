@@ -19,7 +19,7 @@ def draw_all(runs: Sequence[Results]) -> Iterator[Picture]:
     for number, results in enumerate(runs, start=1):
         for each in results.measurements:
             if each.site == SUBJECT:
-                traffic = wording.traffic(each.metric, "", each.direction)
+                traffic = wording.of_measurement(each)
                 series[f"{traffic}, {each.form}, in {each.unit}"][_name(each)][number] = each
     for caption, fabrics in series.items():
         if repeated := {name: own for name, own in fabrics.items() if len(own) > 1}:
@@ -41,7 +41,7 @@ def _draw(fabrics: dict[str, dict[int, Measurement]], runs: int) -> str:
             lows, highs = ([end(each.samples) for each in own.values()] for end in (min, max))
             axes.vlines(list(own), lows, highs, color=colour, linewidth=1)
             axes.plot(list(own), [each.value for each in own.values()], color=colour, marker=marker)
-            axes.set(xlim=(0.5, runs + 0.5), ylim=(0, 1.1 * max(highs)))
+            axes.set(xlim=(0.5, runs + 0.5), ylim=(0, 1.1 * max(highs) or 1))
             axes.set_title(name, fontsize=8)
             axes.locator_params(axis="x", integer=True)
     return drawn.svg

@@ -2,7 +2,17 @@
 
 import math
 
-from fabricbench.model.results import Check
+from fabricbench.model.bundled_workloads import WORKLOADS
+from fabricbench.model.results import Check, Measurement
+from fabricbench.model.workloads import Load, metrics_of
+
+_OF_ONE_FORM = metrics_of(each for each in WORKLOADS.values() if len(each.forms) == 1)
+_STAGES = {
+    "fresh": "",
+    "aged": "after sustained traffic",
+    "soaked": "at the soak's end",
+    "decay": "the soak's end over its start",
+}
 
 
 def number(value: float) -> str:
@@ -16,10 +26,35 @@ def with_unit(value: float, unit: str) -> str:
     return f"{number(value)} {unit}" if unit else f"{value:.3f}"
 
 
-def traffic(metric: str, form: str, direction: str) -> str:
-    """Such as `tcp unconstrained, reverse`. The usual form and direction go unsaid."""
-    name = f"{metric} {form}" if form == "unconstrained" else metric
-    return name if direction == "forward" else f"{name}, {direction}"
+def duration(seconds: float) -> str:
+    for unit, size in (("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.{2 + (seconds >= 99.5)}g} s"
+
+
+def amount(count: float, item: str) -> str:
+    return f"{number(count / 1e9)} GB" if item == "byte" else f"{count:,.0f} {item}s"
+
+
+def traffic(metric: str, form: str, direction: str, ip: int = 4, stage: str = "fresh") -> str:
+    """Such as `tcp unconstrained, reverse`. What is usual, or the only choice, goes unsaid."""
+    name = f"{metric} {form}" if form == "unconstrained" and metric not in _OF_ONE_FORM else metric
+    name += " over IPv6" if ip == 6 else ""
+    return ", ".join(filter(None, (name, direction * (direction != "forward"), _STAGES[stage])))
+
+
+def of_load(load: Load, metric: str) -> str:
+    return traffic(metric, load.form, load.direction, load.ip, load.stage)
+
+
+def of_check(check: Check) -> str:
+    return traffic(check.metric, check.form, check.direction, check.ip, check.stage)
+
+
+def of_measurement(own: Measurement) -> str:
+    """Without its form."""
+    return traffic(own.metric, "", own.direction, own.ip, own.stage)
 
 
 def interval(check: Check) -> str:
@@ -36,7 +71,9 @@ def verdict(check: Check) -> str:
 
 
 def sentence(check: Check) -> str:
-    what = traffic(check.metric, check.form, check.direction)
+    what = of_check(check)
+    if check.is_dead:
+        return f"{check.subject}: {what} works only on the reference; {check.detail}"
     text = (
         f"{check.subject}: {what} is {with_unit(check.value, check.unit)} ({interval(check)}), "
         f"limit {limit(check)}"

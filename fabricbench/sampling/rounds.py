@@ -6,18 +6,26 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from fabricbench.errors import DeadTraffic
+from fabricbench.errors import DeadTraffic, FabricbenchError
 from fabricbench.model.messages import (
     Answer,
     CloseFlow,
+    DropFlow,
     FabricRequest,
     MeasurePeak,
     OpenFlow,
+    ReadFlow,
     SliceFlow,
     WarmFlow,
 )
-from fabricbench.model.workloads import LONGEST_FLOW_SECONDS, Load, Reading, Workload
-from fabricbench.sampling.schedule import Schedule
+from fabricbench.model.workloads import (
+    LONGEST_FLOW_SECONDS,
+    SUSTAINED_PARTS,
+    Load,
+    Reading,
+    Workload,
+)
+from fabricbench.sampling.schedule import Schedule, Slicing
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import AgentConnection, gather
 from fabricbench.topology import Topology
@@ -25,6 +33,7 @@ from fabricbench.topology import Topology
 Item = TypeVar("Item")
 
 _MOST_OFFERS = 40  # of one search
+_DOUBTFUL_RATIO, _REPEATS_IF_DOUBTFUL = 1.15, 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,10 @@ Round = dict[Cell, Reading]
 
 
 class Turns:
-    """`sides` are all that are sampled together, of which those in `builds` are up."""
+    """`sides` are all that are sampled together, of which those in `builds` are up.
+
+    If it `forgives`, an optional load that is dead is noted, and no error.
+    """
 
     def __init__(
         self,
@@ -51,6 +63,7 @@ class Turns:
         sides: Collection[Side],
         schedule: Schedule,
         workloads: Mapping[str, Workload],
+        forgives: bool = False,
     ) -> None:
         self._builds = builds
         self._schedule = schedule
@@ -61,21 +74,47 @@ class Turns:
         self._calibrates = clocks == ["wall"]
         # Guests that count instructions do not feel one another.
         self._may_overlap = len(clocks) == len(sides) and "wall" not in clocks
-        self.not_carried: dict[Load, str] = {}
-        """The loads that a survey has left out, each with its symptom."""
+        self._forgives = forgives
+        self.dead: dict[Cell, str] = {}
+        """The symptom of each load that was forgiven. It has no reading on any side."""
 
-    def measure(self, loads: Sequence[Load], surveyed: Side | None = None) -> Round:
-        """An optional load that is dead on the `surveyed` side is left out, and no error."""
+    def measure(self, loads: Sequence[Load]) -> Round:
         early = [k for k in loads if self._workloads[k.workload].starts_slowly and k.form != "peak"]
         for load in early:
-            ask_all(self._carrying(load), OpenFlow(load))
+            self._ask(load, OpenFlow(load), at_once=True)
         found: Round = {}
         for group in self._groups(sorted(loads, key=lambda load: load in early)):
             if group[0].form == "peak":
                 found |= self._peaks(group)
-            elif started := [load for load in group if self._start(load, load in early, surveyed)]:
-                found |= self._flows(started)
-        return found
+                continue
+            found |= self._flows(group, are_open=group[0] in early)
+            # An aged build is dear, so a hiccup must not cost another.
+            if doubtful := [k for k in group if k.stage == "aged" and self._differs(k, found)]:
+                found |= self._flows(doubtful, repeats=_REPEATS_IF_DOUBTFUL)
+        gone = {load for _, load in self.dead}
+        return {cell: reading for cell, reading in found.items() if cell[1] not in gone}
+
+    def start(self, load: Load, is_open: bool = False) -> None:
+        for is_last_try in (False, True):
+            if not is_open:
+                self._ask(load, OpenFlow(load), at_once=True)
+            self._ask(load, WarmFlow(load), at_once=True)
+            died = [cell for cell in self.dead if cell[1] == load]
+            if is_last_try or len(died) in (0, len(self._carrying(load))):
+                return
+            # An optional load is given up soon, and one side's death is a verdict.
+            for cell in died:
+                del self.dead[cell]
+            is_open = False
+
+    def take_turn(self, load: Load, slicing: Slicing, calibrate: bool = False) -> None:
+        turn = SliceFlow(load, slicing.settle_seconds, slicing.seconds, calibrate)
+        manner = self._workloads[load.workload].manner
+        seconds = slicing.seconds * (SUSTAINED_PARTS if manner == "sustained" else 1)
+        self._ask(load, turn, seconds, at_once=manner == "at_once")
+
+    def read(self, load: Load) -> Round:
+        return _cells(load, self._ask(load, ReadFlow(load), at_once=True))
 
     def _groups(self, loads: Sequence[Load]) -> list[list[Load]]:
         """Flows along a fabric's named paths take turns with one another too, to be compared."""
@@ -91,43 +130,58 @@ class Turns:
         seconds += LONGEST_FLOW_SECONDS if length.bytes else 0
         found: Round = {}
         for load in loads:
-            found |= _cells(load, self._ask_in_turn(load, MeasurePeak(load, length), seconds))
+            found |= _cells(load, self._ask(load, MeasurePeak(load, length), seconds))
         return found
 
-    def _start(self, load: Load, is_open: bool, surveyed: Side | None) -> bool:
-        builds = self._carrying(load)
-        steps: list[FabricRequest[None]] = [OpenFlow(load), WarmFlow(load)]
-        steps = steps[1:] if is_open else steps
-        if surveyed and surveyed in builds and self._workloads[load.workload].is_optional:
-            first = builds.pop(surveyed)
-            try:
-                for request in steps:
-                    first.send(request).result()
-            except DeadTraffic as error:
-                self.not_carried[load] = str(error)
-                return False
-        for request in steps:
-            ask_all(builds, request)
-        return True
-
-    def _flows(self, loads: Sequence[Load]) -> Round:
+    def _flows(self, loads: Sequence[Load], are_open: bool = False, repeats: int = 1) -> Round:
+        for load in loads:
+            self.start(load, are_open)
         topologies = [side.topology for side in self._builds]
-        slicing = self._schedule.slicing(loads[0], self._workloads[loads[0].workload], topologies)
+        schedule = replace(self._schedule, repeats=self._schedule.repeats * repeats)
+        slicing = schedule.slicing(loads[0], self._workloads[loads[0].workload], topologies)
         for load in (each for _ in range(slicing.count) for each in shuffled(loads)):
-            turn = SliceFlow(load, slicing.settle_seconds, slicing.seconds, self._calibrates)
-            self._ask_in_turn(load, turn)
+            self.take_turn(load, slicing, self._calibrates)
         found: Round = {}
         for load in loads:
-            found |= _cells(load, ask_all(self._carrying(load), CloseFlow(load)))
+            found |= _cells(load, self._ask(load, CloseFlow(load), at_once=True))
         return found
 
-    def _ask_in_turn(
-        self, load: Load, request: FabricRequest[Answer], seconds: float = 0
+    def _differs(self, load: Load, found: Round) -> bool:
+        readings = [reading for cell, reading in found.items() if cell[1] == load]
+        for metric in self._workloads[load.workload].metrics if readings else ():
+            values = [each.values.get(metric.name, 0) + metric.base for each in readings]
+            if max(values) > _DOUBTFUL_RATIO * min(values):
+                return True
+        return False
+
+    def _ask(
+        self, load: Load, request: FabricRequest[Answer], seconds: float = 0, at_once: bool = False
     ) -> dict[Side, Answer]:
+        """In turn, unless `at_once`. A load that has died gives no answers."""
         builds = self._carrying(load)
-        if self._may_overlap:
-            return ask_all(builds, request, seconds)
-        return {side: builds[side].send(request, seconds).result() for side in shuffled(builds)}
+        if any((side, load) in self.dead for side in builds):
+            return {}
+        answers: dict[Side, Answer] = {}
+        errors: dict[Side, FabricbenchError] = {}
+        order = shuffled(builds)
+        for batch in [order] if at_once or self._may_overlap else ([side] for side in order):
+            for side, pending in [(each, builds[each].send(request, seconds)) for each in batch]:
+                try:
+                    answers[side] = pending.result()
+                except FabricbenchError as error:
+                    errors[side] = error
+            if errors:
+                self._forgive(load, {side: errors[side] for side in builds if side in errors})
+                return {}
+        return answers
+
+    def _forgive(self, load: Load, errors: Mapping[Side, FabricbenchError]) -> None:
+        is_optional = self._workloads[load.workload].is_optional or load.ip == 6
+        for side, error in errors.items():
+            if not (self._forgives and is_optional and isinstance(error, DeadTraffic)):
+                raise error
+            self.dead[side, load] = str(error)
+        ask_all(self._carrying(load), DropFlow(load))
 
     def _carrying(self, load: Load) -> dict[Side, Build]:
         """A named path may be one fabric's alone."""

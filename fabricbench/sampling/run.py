@@ -1,5 +1,7 @@
 """What a whole run shares: its targets, its samples and its results."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from fabricbench.model.plan import Plan
@@ -21,14 +23,23 @@ class Run:
         """How many tests share the run's false-alarm rate."""
         self.registry = (registry or bundled_registry()).sent_by(plan.traffic)
         self.schedule = schedule_for(plan.profile, plan.target)
+        if plan.reference and plan.traffic == "generator":
+            self.schedule = self.schedule.for_wide_gate(plan.target.clock)
+        self.save: Callable[[], None] = lambda: None
+        """Stores the results so far, in the middle of a long test."""
         self.results = Results(profile=plan.profile)
         recipes = self.registry.recipe_for
         # What is reused is not replicated, and would keep what a tune script did to it.
         reuses = not (plan.reference or plan.target.tune)
-        self.subject = AgentConnection(SUBJECT, plan.target, logs, recipes, reuses)
+        ipv6 = 6 in plan.families and plan.traffic == "generator" and bool(plan.reference)
+        self.subject = AgentConnection(
+            SUBJECT, replace(plan.target, ipv6=ipv6), logs, recipes, reuses
+        )
         self.reference: AgentConnection | None = None
         if plan.reference:
-            self.reference = AgentConnection(REFERENCE, plan.reference, logs, recipes)
+            self.reference = AgentConnection(
+                REFERENCE, replace(plan.reference, ipv6=ipv6), logs, recipes
+            )
         self.connections = [each for each in (self.subject, self.reference) if each]
         for connection in self.connections:
             connection.environment["traffic"] = plan.traffic

@@ -26,9 +26,13 @@ class Sampler:
         self.builds: dict[Side, Build] = {}
         self.inventories: dict[Side, dict[str, int]] = {}
         self.has_carried_traffic = False
-        self._not_carried: dict[Cell, str] = {}
+        self.forgives = False
+        """Whether an optional load's death is no error, and its symptom goes into `dead`."""
+        self.dead: dict[Cell, str] = {}
+        self.ageing: Sequence[Load] = ()
+        """What a round runs before its aged loads."""
         self._workloads = workloads or {
-            name: each for name, own in WORKLOADS.items() if (each := own.sent_by("tools"))
+            name: each for name, own in WORKLOADS.items() if (each := own.sent_by("generator"))
         }
         self._connections = {side.connection for side in sides}
         self._spares: list[Build] = []
@@ -57,43 +61,46 @@ class Sampler:
         is_wide: bool,
         along: Mapping[Load, int] | None = None,
     ) -> None:
-        """Until each group of cells has been in so many rounds.
+        """Until each group of cells has been in so many rounds, or has died.
 
         A wide round has every side, and every path that they all name. The loads `along` join in
         until they have their number of readings, and cause no round themselves.
         """
-        while cells := [c for group in wanted if len(self.rounds(group)) < rounds for c in group]:
+
+        def is_wanting(group: Sequence[Cell]) -> bool:
+            return len(self.rounds(group)) < rounds and self.dead.keys().isdisjoint(group)
+
+        while cells := [cell for group in filter(is_wanting, wanted) for cell in group]:
             sides = self.sides if is_wide else list(dict.fromkeys(side for side, _ in cells))
             loads = [load for _, load in cells]
             loads += [k for k, n in (along or {}).items() if len(self.readings(cells[0][0], k)) < n]
+            loads = _on_all_paths(loads, sides) if is_wide else loads
+            if any(load.stage == "aged" for load in loads):
+                loads = [*self.ageing, *loads]
+            gone = {load for side, load in self.dead if side.topology == cells[0][0].topology}
             on_round()
             self.sample(
-                list(dict.fromkeys(_on_all_paths(loads, sides) if is_wide else loads)), sides
+                [load for load in dict.fromkeys(loads) if load not in gone],
+                sides,
+                repeats=1 if is_wide else self.schedule.later_repeats,
             )
 
-    def sample(
-        self, loads: Sequence[Load], sides: Collection[Side] = (), surveyed: Side | None = None
-    ) -> None:
+    def sample(self, loads: Sequence[Load], sides: Collection[Side] = (), repeats: int = 1) -> None:
         """One round. The builds stay up afterwards, so that a failure can be explained."""
         found: Round = {}
         for batch in self.batches(sides):
-            found |= self._measure(batch, loads, surveyed)
+            found |= self._measure(batch, loads, repeats)
         self.has_carried_traffic |= set(sides or self.sides) == set(self.sides)
         if found:  # only whole rounds count
             self._rounds.append(found)
 
-    def survey(self, reference: Side, loads: Sequence[Load]) -> dict[Load, str]:
-        """The optional loads that `reference` does not carry. It takes the first round to see."""
-        optional = [load for load in loads if self._workloads[load.workload].is_optional]
-        if any(
-            not self.readings(reference, k) and (reference, k) not in self._not_carried
-            for k in optional
-        ):
-            pair = [side for side in self.sides if side.topology == reference.topology]
-            self.sample(loads, pair, surveyed=reference)
-        return {
-            k: self._not_carried[reference, k] for k in loads if (reference, k) in self._not_carried
-        }
+    def turns(self, sides: Collection[Side], repeats: int = 1, forgives: bool = False) -> Turns:
+        """On new builds of `sides`, which have passed the traffic check."""
+        self.build(sides)
+        self._spent, self._is_sound = True, False
+        ask_all(self.builds, CheckTraffic())
+        schedule = replace(self.schedule, repeats=self.schedule.repeats * repeats)
+        return Turns(self.builds, self.sides, schedule, self._workloads, forgives)
 
     def check(self, sides: Collection[Side] = ()) -> None:
         self.sample([], sides)
@@ -140,18 +147,12 @@ class Sampler:
         if wait:
             reap(self._connections)
 
-    def _measure(
-        self, batch: Collection[Side], loads: Sequence[Load], surveyed: Side | None
-    ) -> Round:
-        self.build(batch)
-        self._spent, self._is_sound = True, False
-        ask_all(self.builds, CheckTraffic())
+    def _measure(self, batch: Collection[Side], loads: Sequence[Load], repeats: int) -> Round:
+        turns = self.turns(batch, repeats, self.forgives)
         if any(side.topology.counted and side not in self.inventories for side in batch):
             self.inventories |= ask_all(self.builds, TakeInventory())
-        turns = Turns(self.builds, self.sides, self.schedule, self._workloads)
-        found = turns.measure(loads, surveyed)
-        if surveyed:
-            self._not_carried |= {(surveyed, k): why for k, why in turns.not_carried.items()}
+        found = turns.measure(loads)
+        self.dead |= turns.dead
         for (side, load), reading in found.items():
             _require_values(side, self._workloads[load.workload], reading)
         self._is_sound = True
@@ -180,7 +181,7 @@ def _on_all_paths(loads: list[Load], sides: Collection[Side]) -> list[Load]:
 def _require_values(side: Side, workload: Workload, reading: Reading) -> None:
     """Verdicts rest on logarithms, and a NaN would pass or fail by accident."""
     for metric in workload.metrics:
-        if not 0 < (value := reading.values.get(metric.name, math.nan)) < math.inf:
+        if not 0 < (value := reading.values.get(metric.name, math.nan)) + metric.base < math.inf:
             given = value if metric.name in reading.values else "no value"
             raise FabricError(
                 f"{side.topology.name} on the {side.connection.name} target: the probe gave "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from fabricbench.model.plan import Profile
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import Length, Load, Workload
+from fabricbench.model.workloads import SUSTAINED_PARTS, Clock, Length, Load, Workload
 from fabricbench.stats.judge import LOOKS
 from fabricbench.topology import Topology
 
@@ -32,7 +32,17 @@ class Schedule:
     """For flows that take longer to get going, and for latency, whose tail a pause disturbs."""
     with_vms: Slicing = Slicing(3, 0.15, 0.03)
     """A VM takes milliseconds to say how far its flow has come, or to be resumed."""
+    coarse: Slicing | None = None
+    """In place of `short`, for a load with a wide tolerance."""
+    under_load: Slicing = Slicing(1, 0.06, 0.04)
+    """A queue must fill first."""
+    heartbeat: Slicing = Slicing(1, 1.0, 0)
+    idle: Slicing = Slicing(1, 0.2, 0.02)
+    sustained_seconds: float = 10
+    """For each side, direction and workload."""
     repeats: int = 1
+    later_repeats: int = 1
+    """After the first look few loads are left, and more slices cost less than more builds."""
     least_spread: float = 0.015
     """Builds are never taken to agree better than this: a slow one may be yet to come."""
     budget_seconds: float = 40
@@ -41,6 +51,12 @@ class Schedule:
     most_builds: int = LOOKS[-1]
 
     def slicing(self, load: Load, workload: Workload, fabrics: Collection[Topology]) -> Slicing:
+        traffic = workload.traffic
+        if workload.manner == "at_once":
+            return self.heartbeat if traffic else self.idle
+        if traffic and traffic.amount:
+            turns = 1 if traffic.is_unbroken else SUSTAINED_PARTS
+            return Slicing(turns, self.sustained_seconds / SUSTAINED_PARTS, 0)
         chosen = self._usual_slicing(load, workload, fabrics)
         return replace(chosen, count=chosen.count * self.repeats)
 
@@ -49,12 +65,27 @@ class Schedule:
     ) -> Slicing:
         if any(each.has_own_kernels for each in fabrics):
             return self.with_vms
+        if workload.traffic and workload.traffic.beside_bulk:
+            return self.under_load
         is_crowded = any(each.needs_all_cores or each.bystanders for each in fabrics)
         if is_crowded or workload.needs_long_slices or not load.is_one_quiet_flow:
             return self.long
         if len(set(fabrics)) > 1 and not any(each.is_slow_to_start for each in fabrics):
             return self.between_fabrics
-        return self.short
+        return self.coarse if self.coarse and (workload.is_coarse or load.ip == 6) else self.short
+
+    def for_wide_gate(self, clock: Clock) -> "Schedule":
+        """Thirty loads on at least eight builds, each with just the slices that its limit needs."""
+        if clock == "instructions":
+            return replace(self, coarse=Slicing(5, 0.004, 0.001))
+        return replace(
+            self,
+            short=Slicing(12, 0.004, 0.001),
+            coarse=Slicing(5, 0.004, 0.001),
+            long=Slicing(4, 0.02, 0.005),
+            with_vms=replace(self.with_vms, count=2),
+            later_repeats=3,
+        )
 
     def as_published(
         self, seconds: int = 10, size: int | None = None, instances: int = 2
@@ -73,6 +104,7 @@ def schedule_for(profile: Profile, target: Target) -> Schedule:
             short=slicing,
             between_fabrics=slicing,
             long=slicing,
+            sustained_seconds=0.5,
             least_spread=0.004,
             budget_seconds=math.inf,
             most_builds=9,

@@ -17,6 +17,13 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 LOOKS = (3, 4, 6, 9, 13, 19, 28, 40)
 """The sample counts at which a verdict may be drawn. They share the error rates equally."""
 
+COMPARISON_LOOKS = (8, 11, 15, 21, 29, 40)
+"""Of two targets. Eight builds include one of every third, 96 times in a hundred."""
+
+SUSTAINED_LOOKS = (1, 2, 3, 5, 8)
+"""Such a sample takes many seconds, so one that looks well is enough."""
+LEAST_TO_CONFIRM = 3
+
 PEAK_LOOKS = (2, *LOOKS[1:])
 PEAK_SPREAD = 0.3
 """Plain runs of a traffic tool vary by 15 to 30%. Taking the worst of that as known lets two
@@ -64,6 +71,25 @@ def estimate_peak(samples: Sequence[float], spread: float = PEAK_SPREAD) -> Esti
     assumed = replace(estimate(samples, spread), freedom=math.inf)
     # With more runs, their own spread may show that this machine is steadier than that.
     return assumed if len(samples) < LOOKS[2] else estimate(samples, 0.01)
+
+
+def estimate_comparison(samples: Sequence[float], least_spread: float) -> Estimate:
+    return replace(estimate(samples, least_spread), looks=len(COMPARISON_LOOKS))
+
+
+def estimate_sustained(samples: Sequence[float], spread: float) -> Estimate:
+    """`spread` is taken as known, unless the samples' own is larger."""
+    return replace(estimate(samples, spread), freedom=math.inf, looks=len(SUSTAINED_LOOKS))
+
+
+def estimate_one_build(samples: Sequence[float], spread: float) -> Estimate:
+    """From readings of a single build, which differs from other builds by `spread`."""
+    own = estimate(samples, 0)
+    return Estimate(own.mean, math.hypot(own.error, spread), math.inf, looks=1)
+
+
+def spread_of(samples: Sequence[float]) -> float:
+    return math.sqrt(_variance([math.log(sample) for sample in samples]))
 
 
 def estimate_drifting(

@@ -43,6 +43,12 @@ class _Inside(Place):
     def mtu(self, interface: str) -> int:
         return self._network.mtu(interface)
 
+    def sysctl(self, key: str) -> str | None:
+        return self._network.sysctl(key)
+
+    def set_sysctl(self, key: str, value: str) -> None:
+        self._network.set_sysctl(key, value)
+
     def path_mtu(self, interface: str, address: str) -> int:
         return self._network.path_mtu(interface, address)
 

@@ -19,7 +19,7 @@ class ProtocolDriver(Driver):
         for namespace in self.fabric.in_use:
             with namespace.entered():
                 for path in _SYSCTLS.rglob("*"):
-                    if path.name in _NOT_SETTINGS or "ipv6" in path.parts:
+                    if path.name in _NOT_SETTINGS:
                         continue
                     with suppress(OSError):  # folders, and keys that can only be written
                         key = ".".join(path.parts[3:])

@@ -6,6 +6,7 @@ from fabricbench.agent.vm.domain_xml import vhost_socket
 from fabricbench.agent.vm.vhost_relay import relay
 from fabricbench.host.qemu import kvm_available
 from fabricbench.topology import Link, Port, VhostUser, Vpp
+from fabricbench.topology.ipv6 import twin
 
 _ETHERNET, _ADMIN_UP, _INTERRUPT = 1, 1, 2
 # Version 3 of the packet socket hands over whole blocks, which adds 1.5 ms to a round trip.
@@ -66,6 +67,7 @@ class VppDriver(Driver):
         index = made.sw_if_index
         vpp.call("sw_interface_set_flags", sw_if_index=index, flags=_ADMIN_UP)
         if port.address:
-            vpp.call(
-                "sw_interface_add_del_address", sw_if_index=index, is_add=True, prefix=port.address
-            )
+            for each in [port.address] + [twin(port.address)] * self.fabric.target.ipv6:
+                vpp.call(
+                    "sw_interface_add_del_address", sw_if_index=index, is_add=True, prefix=each
+                )

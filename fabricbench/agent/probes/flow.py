@@ -68,19 +68,26 @@ class FlowProbe(Probe):
         """Time the core's own speed, right after a slice of that length."""
         with scheduling.undisturbed():
             self._calibrations += [
-                cpu_calibration.microseconds() for _ in range(round(seconds / 0.008))
+                cpu_calibration.microseconds() for _ in range(max(1, round(seconds / 0.008)))
             ]
 
     def close(self) -> Reading:
+        reading = self.read()
+        self.end()
+        return reading
+
+    def read(self) -> Reading:
+        """Of the slices since the last reading."""
         self._wait_out_stall()
         totals = self._totals()
         reading = self.summarize(totals)
-        self.end()
+        reading.carried = {"seconds": totals["seconds"], self.item: totals["done"]}
         if self._calibrations:
             reading.counts[CPU_CALIBRATION] = statistics.harmonic_mean(self._calibrations)
             reading.settings[CPU_CALIBRATION] = cpu_calibration.NAME
         reading.settings["scheduling"] = self._scheduling
         reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
+        self.slices, self._calibrations = [], []
         return reading
 
     def cpu_seconds(self) -> dict[str, float]:

@@ -5,6 +5,8 @@ import os
 import random
 import time
 from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate
 
 from fabricbench.agent.probes import tcp_settings
@@ -14,19 +16,22 @@ from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricError
 from fabricbench.host.generator import find_generator
 from fabricbench.model.workloads import Load, Reading, Traffic, Workload
+from fabricbench.topology.ipv6 import twin
 
 _ITEMS = {
     "bulk": "byte",
     "datagrams": "packet",
     "requests": "exchange",
     "connections": "connection",
+    "pings": "ping",
 }
-_WARM_AFTER = {"byte": 256 * 1024, "packet": 1000, "exchange": 20, "connection": 20}
+_WARM_AFTER = {"byte": 256 * 1024, "packet": 1000, "exchange": 20, "connection": 20, "ping": 2}
 _WARMING_SECONDS, _LONGEST_WARMING_SECONDS = 0.002, 0.5
 _LEAST_SILENCE_SECONDS = 0.005
 _DEAD_TRAFFIC = 3  # the generator's exit status
 _MOST_WORKERS = 8
-_SHARE_OF_TIMEOUT_IF_OPTIONAL = 0.2
+_SHARE_OF_TIMEOUT_IF_OPTIONAL = 0.12  # over a second, after which a lost SYN is sent again
+_LATE_NANOSECONDS = 5e6  # beyond the quickest ping
 
 
 class GeneratedFlow(FlowProbe):
@@ -34,26 +39,27 @@ class GeneratedFlow(FlowProbe):
         super().__init__(route, load)
         self.item = _ITEMS[traffic.kind]
         self._workload = workload
-        self._traffic = traffic
+        self.traffic = traffic
         self._turns = 0
         self._size = 0
+        is_optional = workload.is_optional or load.ip == 6
+        self._patience = route.timeout * (_SHARE_OF_TIMEOUT_IF_OPTIONAL if is_optional else 1)
 
     def open(self) -> None:
         route, program, options = self.route, find_generator(), self._options()
-        kind, port = self._traffic.kind, str(route.free_port())
+        kind, port = self.traffic.kind, str(route.free_port())
         for role, end, address, started in (
             ("serve", route.receiver, route.receiver.address, self.receivers),
             ("send", route.sender, route.destination, self.senders),
         ):
-            argv = [str(program), role, kind, address, port, *options]
+            own = twin(address) if self.load.ip == 6 else address
+            argv = [str(program), role, kind, own, port, *options]
             started.append(end.place.spawn(argv, commanded=True))
             self._ask(started[0], None)
 
     def warm(self) -> None:
         self.place()
-        timeout = self.route.timeout
-        timeout *= _SHARE_OF_TIMEOUT_IF_OPTIONAL if self._workload.is_optional else 1
-        if not holds_within(timeout, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
+        if not holds_within(self._patience, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
             raise self._dead("does not get through")
         done, deadline = 0.0, time.monotonic() + _LONGEST_WARMING_SECONDS
         while done < _WARM_AFTER[self.item] and time.monotonic() < deadline:
@@ -65,15 +71,17 @@ class GeneratedFlow(FlowProbe):
 
     def summarize(self, totals: dict[str, float]) -> Reading:
         rate, round_trips = totals["done"] / totals["seconds"], self._round_trips()
-        figures = {
+        statistics = {
             "gigabits": lambda: rate * (1 if self.item == "byte" else self._size) * 8 / 1e9,
             "thousands": lambda: rate / 1e3,
             "median": lambda: percentile(round_trips, 0.5) / 1e3,
             "p99": lambda: percentile(round_trips, 0.99) / 1e3,
+            "late": lambda: 1e3 * (_late(round_trips) + totals["failed"]) / totals["sent"],
+            "faults": lambda: 1e4 * (totals["slow"] + totals["failed"]) / totals["sent"],
         }
-        named = zip(self._workload.metrics, self._traffic.figures, strict=True)
-        reading = Reading({metric.name: figures[figure]() for metric, figure in named})
-        if self.item == "packet":
+        named = zip(self._workload.metrics, self.traffic.statistics, strict=True)
+        reading = Reading({metric.name: statistics[each]() for metric, each in named})
+        if self.item in ("packet", "ping"):
             reading.counts["loss"] = 1 - totals["done"] / max(totals["sent"], totals["done"])
         if self.item == "connection":
             reading.counts |= {f"{each}_connections": totals[each] for each in ("slow", "failed")}
@@ -82,10 +90,11 @@ class GeneratedFlow(FlowProbe):
         return reading
 
     def _options(self) -> list[str]:
-        load, traffic = self.load, self._traffic
+        load, traffic = self.load, self.traffic
         options: dict[str, object] = {
             "token": random.getrandbits(62),
             "timeout_ms": round(self.route.timeout * 1000),
+            "connect_ms": round(self._patience * 1000),
             "workers": load.streams,
             **dict(traffic.options),
         }
@@ -100,10 +109,22 @@ class GeneratedFlow(FlowProbe):
             options.setdefault("size", tcp_settings.WRITE_WHEN_COUNTING)
         return [f"{name}={value}" for name, value in options.items()]
 
-    def _turn(self, settle: float, seconds: float) -> dict[str, float]:
+    @contextmanager
+    def running(self, seconds: float) -> Iterator[None]:
+        """Send meanwhile, for that long, and measure nothing."""
+        self.senders[0].tell(self._command(0, seconds))
+        yield
+        self._ask(self.senders[0], None, seconds)
+        self.drain()
+
+    def _command(self, settle: float, seconds: float, quota: int = 0) -> str:
         self._turns += 1
+        return f"run {self._turns} {settle * 1e6:.0f} {seconds * 1e6:.0f} {quota}"
+
+    def _turn(self, settle: float, seconds: float, quota: int = 0) -> dict[str, float]:
+        """With a `quota`, it ends once so many items have been sent."""
         before, start = self.cpu_seconds(), time.monotonic()
-        command = f"run {self._turns} {settle * 1e6:.0f} {seconds * 1e6:.0f}"
+        command = self._command(settle, seconds, quota)
         found = _numbers(self._ask(self.senders[0], command, settle + seconds))
         elapsed, spent = time.monotonic() - start, self.cpu_since(before)
         self.drain()
@@ -122,7 +143,7 @@ class GeneratedFlow(FlowProbe):
 
     def _round_trips(self) -> dict[float, float]:
         """Counts by nanoseconds, since it was last asked."""
-        if self.item != "exchange":
+        if self.item not in ("exchange", "ping"):
             return {}
         found = _numbers(self._ask(self.senders[0], "histogram"))
         return {float(nanoseconds): count for nanoseconds, count in found.items()}
@@ -133,11 +154,10 @@ class GeneratedFlow(FlowProbe):
         if reply is not None:
             return reply
         program.ended_within(1)
-        for each in self.receivers:
+        for each in (*self.receivers, program):
+            if each.status == _DEAD_TRAFFIC:
+                raise self._dead(f"fails: {each.output.strip()}")
             each.require_alive()
-        if program.status == _DEAD_TRAFFIC:
-            raise self._dead(f"fails: {program.output.strip()}")
-        program.require_alive()
         raise FabricError(program.report("does not answer"))
 
     def _dead(self, symptom: str) -> DeadTraffic:
@@ -149,6 +169,11 @@ def percentile(counts: dict[float, float], share: float) -> float:
     values = sorted(counts)
     totals = list(accumulate(counts[each] for each in values))
     return values[bisect_left(totals, math.ceil(share * totals[-1]))]
+
+
+def _late(round_trips: dict[float, float]) -> float:
+    too_long = min(round_trips) + _LATE_NANOSECONDS
+    return sum(count for nanoseconds, count in round_trips.items() if nanoseconds > too_long)
 
 
 def _numbers(reply: str) -> dict[str, float]:

@@ -24,6 +24,11 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     return "one core, in order" if in_order else "one core, fair"
 
 
+def hurry(processes: Iterable[Task]) -> None:
+    """Ahead of busy programs, on any core."""
+    _place(processes, _ALL_CORES, _DOWNSTREAM)
+
+
 def release(processes: Iterable[Task]) -> None:
     _place(processes, _ALL_CORES, _FAIR)
 

@@ -75,6 +75,13 @@ class VmShell(Place):
         rows = [line.split() for line in self.proc_net("tcp").splitlines()]
         return any(row[3] == TCP_LISTENING and row[1].endswith(f":{port:04X}") for row in rows)
 
+    def sysctl(self, key: str) -> str | None:
+        path = shlex.quote(f"/proc/sys/net/{key}")
+        return self.ask(f"[ ! -e {path} ] || cat {path}").strip() or None
+
+    def set_sysctl(self, key: str, value: str) -> None:
+        self.ask(f"echo {shlex.quote(value)} >{shlex.quote(f'/proc/sys/net/{key}')}")
+
     def mtu(self, interface: str) -> int:
         return int(self.read(Path("/sys/class/net", interface, "mtu")))
 
@@ -111,9 +118,15 @@ class _VmProgram(Program):
         lines = f'while read -r line; do echo "$line"; done </proc/{self._pid}/{name}'
         return self._shell.ask(lines)
 
+    def tell(self, command: str) -> None:
+        self._shell.ask(self._telling(command))
+
+    def _telling(self, command: str) -> str:
+        return f"echo {shlex.quote(command)} 1<>{self._log}.in"
+
     def ask(self, command: str | None, seconds: float) -> str | None:
         deadline = time.monotonic() + seconds
-        tell = f"echo {shlex.quote(command)} 1<>{self._log}.in; " if command else ""
+        tell = f"{self._telling(command)}; " if command else ""
         listen = f'read -r -t 1 line <>{self._log}.out && echo "$line" || :'
         while not (reply := self._shell.ask(tell + listen)):
             if self.status is not None or time.monotonic() > deadline:

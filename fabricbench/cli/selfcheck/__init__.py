@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> int:
         ("--slowdown", "10%", "the slowdown to aim for"),
         ("--long-run", "40", "pairs of builds that give its true size"),
         ("--tolerance", "5%", "the tolerance under test"),
-        ("--traffic", "tools", "tools or generator"),
+        ("--traffic", "generator", "generator or tools"),
         ("--datapath", "auto", "auto, kernel or userspace"),
     ):
         parser.add_argument(option, default=default, help=f"{what} (default: %(default)s)")

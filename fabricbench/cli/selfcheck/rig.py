@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fabricbench.claims.against import compare_targets
 from fabricbench.claims.bench import Bench
-from fabricbench.claims.change import compare_targets
 from fabricbench.host.programs import require
 from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.plan import Plan

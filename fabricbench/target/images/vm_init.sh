@@ -12,7 +12,6 @@ for module in /modules/*.ko; do
     [ ! -e "$module" ] || insmod "$module"
 done
 ip link set lo up
-echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets
 until [ -e "$(echo /dev/vport*p1)" ]; do sleep 0.05; done
 # For --hold.
 (while :; do setsid sh -i <>/dev/ttyS1 >&0 2>&0 || sleep 1; done) &

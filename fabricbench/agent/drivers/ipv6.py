@@ -1,0 +1,67 @@
+"""IPv6 beside IPv4, in the namespaces and VMs that measured traffic can cross."""
+
+from socket import AF_INET, AF_INET6
+
+from fabricbench.agent.driver import Driver
+from fabricbench.agent.namespace import FORWARDS, IPV6_OFF, MAIN_TABLE, NetworkNamespace
+from fabricbench.agent.place import Place
+from fabricbench.topology.ipv6 import twin
+
+_LEAST_MTU = 1280
+# Address detection would hold up the first packet, and there is no router to solicit.
+_AT_ONCE_AND_SILENT = {"accept_dad": "0", "router_solicitations": "0", "disable_ipv6": "0"}
+
+
+class Ipv6Driver(Driver):
+    def configure(self) -> None:
+        if not self.fabric.target.ipv6:
+            return
+        for namespace in self.fabric.in_use:
+            if namespace.sysctl(IPV6_OFF) is not None:
+                self._in_namespace(namespace)
+        for name in self.topology.endpoints:
+            node, place = self.topology.by_name.get(name), self.fabric.place(name)
+            if node and node.has_own_kernel and place.sysctl(IPV6_OFF) is not None:
+                self._in_vm(name, place)
+
+    def _in_namespace(self, namespace: NetworkNamespace) -> None:
+        """What is really there is mirrored, since a daemon may have made it."""
+        netlink, mirrored = namespace.netlink, set()
+        if namespace.sysctl(FORWARDS) == "1":
+            namespace.set_sysctl("ipv6/conf/all/forwarding", "1")
+        for each in list(netlink.get_addr(family=AF_INET)):
+            interface, address = each.get("label"), each.get("address")
+            if namespace.mtu(interface) < _LEAST_MTU:
+                continue
+            _turn_on(namespace, interface)
+            if interface != "lo":
+                mirrored.add(index := each["index"])
+                own, _, length = twin(f"{address}/{each['prefixlen']}").partition("/")
+                netlink.addr("replace", index=index, address=own, prefixlen=int(length))
+        routes = netlink.get_routes(family=AF_INET, table=MAIN_TABLE)
+        # Those on a link come first, as a gateway must be reachable.
+        for route in sorted(routes, key=lambda each: each.get("gateway") is not None):
+            if route.get("oif") in mirrored and not route.get("prefsrc"):
+                way = {"gateway": twin(route.get("gateway"))} if route.get("gateway") else {}
+                destination = twin(f"{route.get('dst') or '0.0.0.0'}/{route['dst_len']}")
+                netlink.route(
+                    "replace", family=AF_INET6, dst=destination, oif=route.get("oif"), **way
+                )
+
+    def _in_vm(self, name: str, place: Place) -> None:
+        port = self.topology.addressed_port(name)
+        if (port.mtu or _LEAST_MTU) < _LEAST_MTU:
+            return
+        _turn_on(place, "eth0")
+        commands = [["address", "add", twin(str(port.address)), "dev", "eth0"]]
+        for route in self.topology.routes:
+            if route.node == name:
+                way = ["via", twin(route.gateway)] if route.gateway else ["dev", "eth0"]
+                commands.append(["route", "add", twin(route.destination), *way])
+        for command in commands:
+            place.spawn(["ip", "-6", *command]).finish(self.fabric.timeout)
+
+
+def _turn_on(place: Place, interface: str) -> None:
+    for key, value in _AT_ONCE_AND_SILENT.items():
+        place.set_sysctl(f"ipv6/conf/{interface}/{key}", value)

@@ -1,0 +1,65 @@
+"""The generator's flows that are more than one kind of traffic in short turns."""
+
+from fabricbench.agent.probes import scheduling
+from fabricbench.agent.probes.base import tasks_of
+from fabricbench.agent.probes.generated import GeneratedFlow
+from fabricbench.agent.probes.route import Route
+from fabricbench.model.workloads import SUSTAINED_PARTS, Load, Reading, Traffic, Workload
+
+_PARTS_OF_THE_END = 2
+
+
+def generated_flow(route: Route, load: Load, workload: Workload, traffic: Traffic) -> GeneratedFlow:
+    kind = SustainedFlow if traffic.amount else BesideBulk if traffic.beside_bulk else GeneratedFlow
+    return kind(route, load, workload, traffic)
+
+
+class BesideBulk(GeneratedFlow):
+    """Its packets wait in whatever queue a bulk flow builds."""
+
+    def __init__(self, route: Route, load: Load, workload: Workload, traffic: Traffic) -> None:
+        super().__init__(route, load, workload, traffic)
+        self._bulk = GeneratedFlow(route, load, workload, Traffic("bulk", ()))
+
+    def open(self) -> None:
+        super().open()
+        self._bulk.open()
+
+    def warm(self) -> None:
+        if not self.route.fabric.topology.has_own_kernels:
+            # They are to wait for the fabric, and not for a core.
+            scheduling.hurry(tasks_of([*self.senders, *self.receivers]))
+        super().warm()
+        self._bulk.warm()
+
+    def slice(self, settle: float, seconds: float) -> None:
+        with self._bulk.running(settle + seconds):
+            super().slice(settle, seconds)
+
+    def drain(self, seconds: float = 0) -> None:
+        """The bulk flow does that, once it has stopped too."""
+
+    def end(self) -> None:
+        self._bulk.end()
+        super().end()
+
+
+class SustainedFlow(GeneratedFlow):
+    """A set amount, in parts that each have a deadline. Its rate is the whole's, or the end's if
+    that is lower. Bulk traffic takes one turn for all parts, since a pause would refill credits."""
+
+    def slice(self, settle: float, seconds: float) -> None:
+        for _ in range(SUSTAINED_PARTS if self.traffic.is_unbroken else 1):
+            self.slices.append(self._turn(0, seconds, self.traffic.amount // SUSTAINED_PARTS))
+
+    def drain(self, seconds: float = 0) -> None:
+        """The sender waits for its own socket to empty, and more would be a pause."""
+
+    def summarize(self, totals: dict[str, float]) -> Reading:
+        reading, end = super().summarize(totals), self.slices[-_PARTS_OF_THE_END:]
+        done, seconds = (sum(each[name] for each in end) for name in ("done", "seconds"))
+        if not done:
+            raise self._dead(f"stops after {totals['done']:,.0f} {self.item}s")
+        kept = (done / seconds) / (totals["done"] / totals["seconds"])
+        reading.values[self.load.workload] *= min(1, kept)
+        return reading

@@ -1,0 +1,130 @@
+"""Compare a fabric on two targets: on new builds, after sustained traffic, and in a soak."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from fabricbench.claims import reasons
+from fabricbench.claims.bench import Fabric
+from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.coverage import record_coverage
+from fabricbench.claims.pair import Pair
+from fabricbench.claims.recording import mean_counts
+from fabricbench.claims.soaking import judge_soak, soaked_loads
+from fabricbench.errors import DeadTraffic
+from fabricbench.model.results import Check
+from fabricbench.model.workloads import Load
+from fabricbench.sampling.rounds import Side
+from fabricbench.stats.judge import (
+    COMPARISON_LOOKS,
+    LEAST_TO_CONFIRM,
+    SUSTAINED_LOOKS,
+    estimate_comparison,
+    estimate_sustained,
+)
+from fabricbench.target.connection import AgentConnection
+
+# Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
+_SPREAD_IF_UNBROKEN, _SPREAD_IF_SUSTAINED = 0.15, 0.08
+_LEAST_SPREAD_IF_AGED = 0.05
+
+
+def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load]) -> list[Check]:
+    bench, pair = fabric.bench, Pair(fabric, Side(reference, fabric.topology))
+    if bench.proves_traffic_only:
+        return bench.decide([])
+    sustained = [load for load in loads if pair.workload(load).manner == "sustained"]
+    short = [load for load in loads if load not in sustained]
+    again = [k for k in short if pair.workload(k).is_repeated_when_aged] if sustained else []
+    soaked = soaked_loads(pair, short)
+    sharing = len(pair.checks([*loads, *again, *soaked, *soaked]))
+    bench.sampler.forgives = True
+
+    estimator = partial(estimate_comparison, least_spread=bench.schedule.least_spread)
+    pending = [replace(each, estimator=estimator) for each in pair.checks(_covered(pair, short))]
+    checks = bench.decide(pending, looks=COMPARISON_LOOKS, sharing=sharing) if pending else []
+    explained = _Explainer(pair)
+    explained.add(pending, checks)
+
+    bench.sampler.ageing = sustained
+    aged = [replace(load, stage="aged") for load in again if pair.is_alive(load)]
+    pending = [_on_few_builds(pair, k) for k in pair.checks(_covered(pair, [*sustained, *aged]))]
+    if pending:
+        checks += explained.add(pending, bench.decide(pending, [], SUSTAINED_LOOKS, sharing))
+    if not checks:
+        raise DeadTraffic(
+            next(iter(bench.sampler.dead.values()), "no workload suits these options")
+        )
+
+    explained.note_differences(checks)
+    coverage = record_coverage(fabric, [*loads, *aged], pair.theirs)
+    if soaked := [load for load in soaked if pair.is_alive(load)]:
+        checks += explained.add([], judge_soak(pair, soaked, sharing, coverage))
+    return checks
+
+
+def _covered(pair: Pair, loads: Sequence[Load]) -> list[Load]:
+    """A change cannot harm what the fabric never carried. It takes the first round to see."""
+    bench, dead = pair.fabric.bench, pair.fabric.bench.sampler.dead
+    groups = [[(pair.ours, load), (pair.theirs, load)] for load in loads]
+    bench.sampler.sample_until(1, groups, bench.on_round, is_wide=True)
+    return [
+        k for k in loads if (pair.theirs, k) not in dead or bench.sampler.readings(pair.theirs, k)
+    ]
+
+
+def _on_few_builds(pair: Pair, check: PendingCheck) -> PendingCheck:
+    traffic = pair.workload(check.load).traffic
+    if check.load.stage == "aged":
+        spread = max(pair.spread_when_fresh(check), _LEAST_SPREAD_IF_AGED)
+    else:
+        spread = _SPREAD_IF_UNBROKEN if traffic and traffic.is_unbroken else _SPREAD_IF_SUSTAINED
+    estimator = partial(estimate_sustained, spread=spread)
+    return replace(check, estimator=estimator, least_to_fail=LEAST_TO_CONFIRM)
+
+
+class _Explainer:
+    """Says what differs between the sides: under each failed check, or once for a pass."""
+
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+        self._settings: list[str] | None = None
+
+    def add(self, pending: Sequence[PendingCheck], checks: list[Check]) -> list[Check]:
+        pair, sampler = self._pair, self._pair.fabric.bench.sampler
+        for check in checks:
+            if check.verdict == "fail":
+                check.reasons = [*self._versions(), *self._differing_settings()]
+        for asked, check in zip(pending, checks, strict=False):
+            ours, theirs = (sampler.readings(side, asked.load) for side in pair.sides)
+            if check.verdict == "fail" and ours:
+                check.reasons += reasons.differing_counts(mean_counts(ours), mean_counts(theirs))
+        return checks
+
+    def note_differences(self, checks: Sequence[Check]) -> None:
+        pair = self._pair
+        is_self = pair.ours.connection.target == pair.theirs.connection.target
+        if is_self or any(check.verdict == "fail" for check in checks):
+            return
+        # That the scripts' names differ does not show that one of them did anything.
+        shown = [*self._versions(ignored="tune"), *self._differing_settings()]
+        pair.fabric.bench.run.results.note(
+            f"The sides of {pair.fabric.name} differ in {'; '.join(shown)}."
+            if shown
+            else f"Warning: the sides of {pair.fabric.name} do not differ in any version, sysctl, "
+            "offload, MTU, route, qdisc or count of rules and flows. The change may have done "
+            "nothing."
+        )
+
+    def _versions(self, ignored: str = "") -> list[str]:
+        ours, theirs = (side.connection.environment for side in self._pair.sides)
+        return reasons.differing_environments({k: ours[k] for k in ours if k != ignored}, theirs)
+
+    def _differing_settings(self) -> list[str]:
+        if self._settings is None:
+            pair, bench = self._pair, self._pair.fabric.bench
+            if not bench.sampler.builds.keys() >= {*pair.sides}:  # an earlier test took the samples
+                bench.next_build(pair.ours)
+            found = bench.sampler.settings()
+            self._settings = reasons.differing_settings(found[pair.ours], found[pair.theirs])
+        return self._settings

@@ -1,0 +1,67 @@
+"""Record what stands behind the verdict on a change, and what does not."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from fabricbench.claims.bench import Fabric
+from fabricbench.model.bundled_workloads import WORKLOADS
+from fabricbench.model.results import Coverage
+from fabricbench.model.workloads import Load, metrics_of
+from fabricbench.report import wording
+from fabricbench.sampling.rounds import Side
+
+_WHOLE_SHARE = 0.8  # of an amount; what a part leaves in the socket is not counted
+
+
+def record_coverage(
+    fabric: Fabric, loads: Sequence[Load], reference: Side | None = None
+) -> Coverage:
+    bench, sampler = fabric.bench, fabric.bench.sampler
+    left_out = {reason: names for reason, names in _unasked(fabric) if names}
+    never = [k for k in loads if (reference, k) in sampler.dead]
+    if never:
+        left_out["the reference does not carry it"] = [
+            wording.of_load(k, k.workload) for k in never
+        ]
+    lasting = [k for k in bench.run.registry.workloads.values() if k.manner == "sustained"]
+    sustained = list(_sustained(fabric, loads))
+    coverage = Coverage(bench.test, fabric.name, {}, sustained, [*metrics_of(lasting)], left_out)
+    for load in loads:
+        for reading in sampler.readings(fabric.side, load):
+            coverage.add(reading.carried)
+    if not bench.proves_traffic_only:
+        bench.run.results.coverage.append(coverage)
+    return coverage
+
+
+def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:
+    plan, sendable = fabric.bench.plan, fabric.bench.run.registry.workloads
+    gate = {name: each for name, each in (WORKLOADS | sendable).items() if each.in_gate}
+    missing = [name for name in gate if name not in fabric.bench.workloads]
+    if not plan.reference:
+        yield "a baseline holds only what its run measured", [*missing, "IPv6"]
+        return
+    if plan.traffic == "tools":
+        yield "--traffic tools cannot send it", [*(k for k in gate if k not in sendable), "IPv6"]
+    yield "--metrics leaves it out", [name for name in missing if name in sendable]
+    yield "--ip leaves it out", [f"IPv{each}" for each in (4, 6) if each not in plan.families]
+    if 4 not in plan.families:
+        own = (k for k in sendable.values() if not k.traffic and k.manner == "in_turns")
+        yield "it has no IPv6", [each.name for each in own if each.name in fabric.bench.workloads]
+    ways = [each for each in ("forward", "reverse") if each not in plan.directions]
+    yield "--directions leaves it out", ways
+
+
+def _sustained(fabric: Fabric, loads: Sequence[Load]) -> Iterator[str]:
+    for load in loads:
+        traffic = fabric.bench.run.registry.workloads[load.workload].traffic
+        readings = fabric.bench.sampler.readings(fabric.side, load)
+        if traffic and traffic.amount and readings:
+            mean = {
+                k: statistics.fmean(r.carried[k] for r in readings) for k in readings[0].carried
+            }
+            seconds, (item, amount) = mean.pop("seconds"), mean.popitem()
+            text = f"{wording.amount(amount, item)} {load.direction} in {wording.duration(seconds)}"
+            if amount < _WHOLE_SHARE * traffic.amount:
+                text += f", short of {wording.amount(traffic.amount, item)}"
+            yield text

@@ -1,0 +1,69 @@
+"""What each verdict on a change has covered, in sentences."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from fabricbench.model.results import Check, Coverage, Results
+from fabricbench.report import wording
+
+_BEYOND = "Green says nothing of other traffic, or of longer times: see docs/coverage.md."
+
+
+def statements(results: Results) -> list[str]:
+    """What holds for several fabrics is said once."""
+    fabrics: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for each in results.coverage:
+        checks = [check for check in results.checks if check.test == each.test]
+        for sentence in _sentences(each, checks, results):
+            fabrics[sentence][each.fabric] = None
+    lines = [f"{head} on {', '.join(names)}{rest}." for (head, rest), names in fabrics.items()]
+    return [*lines, _BEYOND] if lines else []
+
+
+def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator[tuple[str, str]]:
+    yield "Covered", f", {_directions(checks)}: {_by_tolerance(checks)}"
+    fresh = [k for k in checks if k.stage == "fresh" and not k.is_dead]
+    short = [k for k in fresh if k.metric not in own.sustained_metrics] or fresh or checks
+    seconds = wording.duration(own.carried.get("seconds", 0))
+    items = [wording.amount(n, item) for item, n in own.carried.items() if item != "seconds"]
+    yield (
+        "Traffic",
+        f": {_builds(short)} a side"
+        + (f", which carried {', '.join(items)} in {seconds} of turns" if items else ""),
+    )
+    if own.sustained:
+        lasting = [k for k in checks if k.metric in own.sustained_metrics or k.stage == "aged"]
+        aged = [k for k in checks if k.stage == "aged"]
+        text = f", on {_builds(lasting)}: {'; '.join(own.sustained)}"
+        if aged:
+            widths = _span([round(100 * (1 - k.limit)) for k in aged])
+            text += f"; then {len(aged)} of the short checks again, within {widths}%"
+        yield "Sustained", text
+    for soak in results.soaks:
+        if soak.test == own.test:
+            lasted = wording.duration(soak.seconds[-1] if soak.seconds else 0)
+            yield "Soaked", f": {lasted} of {wording.duration(soak.planned_seconds)}, on 1 build"
+    for reason, names in own.left_out.items():
+        yield "Not covered", f", since {reason}: {'; '.join(names)}"
+
+
+def _by_tolerance(checks: list[Check]) -> str:
+    names: dict[float, dict[str, None]] = defaultdict(dict)
+    for each in checks:
+        if each.stage == "fresh":
+            name = wording.traffic(each.metric, each.form, "forward", each.ip)
+            names[round(100 * (1 - each.limit), 1)][name] = None
+    return "; ".join(f"{', '.join(names[each])} within {each:g}%" for each in sorted(names))
+
+
+def _directions(checks: list[Check]) -> str:
+    return " and ".join(dict.fromkeys(each.direction for each in checks))
+
+
+def _builds(checks: list[Check]) -> str:
+    text = _span([each.instances for each in checks] or [0])
+    return f"{text} build{'s' * (text != '1')}"
+
+
+def _span(numbers: list[int]) -> str:
+    return " to ".join(map(str, dict.fromkeys((min(numbers), max(numbers)))))
