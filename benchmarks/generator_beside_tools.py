@@ -53,9 +53,9 @@ def compare(ours: Run, tools: Run, pairs: int) -> None:
 
 def main(pairs: int) -> None:
     with (
-        local_run() as tools,
+        local_run() as ours,
         TemporaryDirectory() as logs,
-        closing(Run(replace(tools.plan, traffic="generator"), Path(logs))) as ours,
+        closing(Run(replace(ours.plan, traffic="tools"), Path(logs))) as tools,
     ):
         compare(ours, tools, pairs)
 

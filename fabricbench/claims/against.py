@@ -25,7 +25,7 @@ from fabricbench.stats.judge import (
 from fabricbench.target.connection import AgentConnection
 
 # Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
-_SPREAD_IF_UNBROKEN, _SPREAD_IF_SUSTAINED = 0.15, 0.08
+_SPREAD_IF_UNBROKEN, _SPREAD_IF_SUSTAINED = 0.2, 0.08
 _LEAST_SPREAD_IF_AGED = 0.05
 
 

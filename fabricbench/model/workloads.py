@@ -34,7 +34,6 @@ SENDER_BOUND = "sender_bound"
 """The count that is 1 if the sender, and not the fabric, set the rate."""
 
 LONGEST_FLOW_SECONDS = 600
-SUSTAINED_PARTS = 10
 
 DIRECTIONS: tuple[Direction, ...] = ("forward", "reverse")
 
@@ -77,6 +76,11 @@ class Traffic:
     @property
     def is_unbroken(self) -> bool:
         return self.kind == "bulk" and self.amount > 0
+
+    @property
+    def parts(self) -> int:
+        """Of the amount. Those that take turns are small, so that the machine's drift cancels."""
+        return 10 if self.is_unbroken else 50
 
 
 @dataclass(frozen=True)

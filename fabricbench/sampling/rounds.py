@@ -20,7 +20,6 @@ from fabricbench.model.messages import (
 )
 from fabricbench.model.workloads import (
     LONGEST_FLOW_SECONDS,
-    SUSTAINED_PARTS,
     Load,
     Reading,
     Workload,
@@ -109,9 +108,8 @@ class Turns:
 
     def take_turn(self, load: Load, slicing: Slicing, calibrate: bool = False) -> None:
         turn = SliceFlow(load, slicing.settle_seconds, slicing.seconds, calibrate)
-        manner = self._workloads[load.workload].manner
-        seconds = slicing.seconds * (SUSTAINED_PARTS if manner == "sustained" else 1)
-        self._ask(load, turn, seconds, at_once=manner == "at_once")
+        at_once = self._workloads[load.workload].manner == "at_once"
+        self._ask(load, turn, slicing.seconds, at_once)
 
     def read(self, load: Load) -> Round:
         return _cells(load, self._ask(load, ReadFlow(load), at_once=True))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from fabricbench.model.plan import Profile
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import SUSTAINED_PARTS, Clock, Length, Load, Workload
+from fabricbench.model.workloads import Clock, Length, Load, Workload
 from fabricbench.stats.judge import LOOKS
 from fabricbench.topology import Topology
 
@@ -55,8 +55,8 @@ class Schedule:
         if workload.manner == "at_once":
             return self.heartbeat if traffic else self.idle
         if traffic and traffic.amount:
-            turns = 1 if traffic.is_unbroken else SUSTAINED_PARTS
-            return Slicing(turns, self.sustained_seconds / SUSTAINED_PARTS, 0)
+            turns = 1 if traffic.is_unbroken else traffic.parts
+            return Slicing(turns, self.sustained_seconds / turns, 0)
         chosen = self._usual_slicing(load, workload, fabrics)
         return replace(chosen, count=chosen.count * self.repeats)
 

@@ -25,7 +25,7 @@ _ITEMS = {
     "connections": "connection",
     "pings": "ping",
 }
-_WARM_AFTER = {"byte": 256 * 1024, "packet": 1000, "exchange": 20, "connection": 20, "ping": 2}
+_WARM_AFTER = {"byte": 256 * 1024, "packet": 30, "exchange": 10, "connection": 10, "ping": 2}
 _WARMING_SECONDS, _LONGEST_WARMING_SECONDS = 0.002, 0.5
 _LEAST_SILENCE_SECONDS = 0.005
 _DEAD_TRAFFIC = 3  # the generator's exit status
@@ -61,9 +61,8 @@ class GeneratedFlow(FlowProbe):
         self.place()
         if not holds_within(self._patience, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
             raise self._dead("does not get through")
-        done, deadline = 0.0, time.monotonic() + _LONGEST_WARMING_SECONDS
-        while done < _WARM_AFTER[self.item] and time.monotonic() < deadline:
-            done += self._turn(0, _WARMING_SECONDS)["done"]
+        flows = dict(self.traffic.options).get("flows", 1)
+        self._turn(0, _LONGEST_WARMING_SECONDS, quota=max(_WARM_AFTER[self.item], flows))
         self._round_trips()  # which forgets them
 
     def slice(self, settle: float, seconds: float) -> None:

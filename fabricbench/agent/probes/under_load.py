@@ -1,12 +1,14 @@
 """The generator's flows that are more than one kind of traffic in short turns."""
 
+import math
+
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.base import tasks_of
 from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.route import Route
-from fabricbench.model.workloads import SUSTAINED_PARTS, Load, Reading, Traffic, Workload
+from fabricbench.model.workloads import Load, Reading, Traffic, Workload
 
-_PARTS_OF_THE_END = 2
+_SHARE_OF_THE_END = 0.2
 
 
 def generated_flow(route: Route, load: Load, workload: Workload, traffic: Traffic) -> GeneratedFlow:
@@ -49,14 +51,19 @@ class SustainedFlow(GeneratedFlow):
     that is lower. Bulk traffic takes one turn for all parts, since a pause would refill credits."""
 
     def slice(self, settle: float, seconds: float) -> None:
-        for _ in range(SUSTAINED_PARTS if self.traffic.is_unbroken else 1):
-            self.slices.append(self._turn(0, seconds, self.traffic.amount // SUSTAINED_PARTS))
+        traffic = self.traffic
+        parts = traffic.parts if traffic.is_unbroken else 1
+        for _ in range(parts):
+            # A connection that times out holds its part up for far longer than that.
+            if sum(each["seconds"] for each in self.slices) < seconds / parts * traffic.parts:
+                self.slices.append(self._turn(0, seconds / parts, traffic.amount // traffic.parts))
 
     def drain(self, seconds: float = 0) -> None:
         """The sender waits for its own socket to empty, and more would be a pause."""
 
     def summarize(self, totals: dict[str, float]) -> Reading:
-        reading, end = super().summarize(totals), self.slices[-_PARTS_OF_THE_END:]
+        reading = super().summarize(totals)
+        end = self.slices[-math.ceil(_SHARE_OF_THE_END * len(self.slices)) :]
         done, seconds = (sum(each[name] for each in end) for name in ("done", "seconds"))
         if not done:
             raise self._dead(f"stops after {totals['done']:,.0f} {self.item}s")
