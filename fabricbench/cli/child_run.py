@@ -32,7 +32,7 @@ class ChildRun:
     @property
     def answer(self) -> Answer:
         """Only a failed check is slow. A guest that panics, or dead traffic, is another fault."""
-        verdicts = {check.verdict for check in self.results.checks}
+        verdicts = {"dead" if each.is_dead else each.verdict for each in self.results.checks}
         if "fail" in verdicts:
             return "slow"
         return "good" if verdicts == {"pass"} and not self.broken else "cannot tell"

@@ -135,7 +135,8 @@ WORKLOADS = {
                 "connections",
                 ("thousands", "faults"),
                 (("exchange", 1), ("hangs_up", 1), ("workers", 4)),
-                amount=10_000,  # each way; past 14,000 to one port, Linux searches long for a free one
+                # Each way. Past 14,000 to one address, Linux searches long for each free port.
+                amount=10_000,
             ),
             is_optional=True,
             manner="sustained",

@@ -58,6 +58,10 @@ class Limits:
                     )
         return None
 
+    def is_overridden(self, name: str) -> bool:
+        """Whether a file of the user's states it."""
+        return replace(self, _files=self._files[:-1]).get(name) is not None
+
     def __getitem__(self, name: str) -> Limit:
         limit = self.get(name)
         if limit is None:

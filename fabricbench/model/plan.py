@@ -46,6 +46,8 @@ class Plan:
         stated = self.limits.section("tolerance")
         for key in (f"{metric}_{load.form}", metric):
             if (own := stated.get(key)) is not None:
-                return 1 - max(own, self.tolerance or 0)
+                # Who has widened the default has not asked for narrower ones beside it.
+                least = 0 if stated.is_overridden(key) else stated.default
+                return 1 - max(own, self.tolerance or least)
         usual = max(stated.default, stated.baseline if self.baselines else 0)
         return 1 - (self.tolerance or usual)

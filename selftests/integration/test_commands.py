@@ -12,7 +12,14 @@ def test_calibrate_writes_a_file_that_a_run_accepts_and_never_overwrites_one(sui
 
 def test_bisect_step_speaks_gits_statuses(suite):
     def status(*more):
-        quick = ("-k", "ovs_chain", "--bridges=1", "--metrics=tcp", "--directions=forward")
+        quick = (
+            "-k",
+            "ovs_chain",
+            "--bridges=1",
+            "--metrics=tcp",
+            "--directions=forward",
+            "--ip=4",
+        )
         return suite.call("bisect-step", *quick, *more).returncode
 
     assert status("--against=self", "--tolerance=95%") == 0

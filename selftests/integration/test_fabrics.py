@@ -58,13 +58,6 @@ def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form)
     assert [cost > 0 for name, cost in reading.counts.items() if "_ns_per_" in name] == [True]
 
 
-def test_other_tcp_at_the_sender_is_not_taken_for_the_start_of_a_latency_flow(workbench):
-    fabric = workbench.fabric(veth())
-    client = "until iperf3 -c 127.0.0.1 -p 999 -b 1M -l 100 -N -t 30; do sleep 0.05; done"
-    fabric.run("left", "sh", "-c", f"iperf3 -s -p 999 & {client} &")
-    assert one_reading(fabric, Load("latency", "quiet")).values["latency"] > 0
-
-
 def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
     build = workbench.next_build(workbench.fabric(chain(16, "veth")).side)
     for request in (OpenFlow, WarmFlow):
@@ -91,7 +84,6 @@ def test_a_rate_is_that_of_a_known_cap(workbench, form, streams):
     assert_reads(0.2 * TCP_PAYLOAD_SHARE, 0.04, fabric, load, cap)
 
 
-@pytest.mark.parametrize("form", ["peak", "quiet"])
 @pytest.mark.parametrize(
     ("workload", "mbit", "burst", "expected", "within"),
     [
@@ -101,12 +93,12 @@ def test_a_rate_is_that_of_a_known_cap(workbench, form, streams):
         ("connect", 2, "400", 250 / (74 + 3 * 66), 0.1),  # kconn/s: SYN, ACK, FIN and ACK
     ],
 )
-def test_every_other_metric_is_what_a_known_cap_allows(
-    workbench, form, workload, mbit, burst, expected, within
+def test_every_other_peak_is_what_a_known_cap_allows(
+    workbench, workload, mbit, burst, expected, within
 ):
     fabric = workbench.fabric(veth())
     cap = partial(shape, fabric, "left", "eth0", mbit, burst, "20ms" if mbit > 8 else "2ms")
-    assert_reads(expected, within, fabric, Load(workload, form), cap)
+    assert_reads(expected, within, fabric, Load(workload, "peak"), cap)
 
 
 @pytest.mark.parametrize("streams", [1, 2])

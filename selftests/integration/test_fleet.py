@@ -27,7 +27,15 @@ def test_a_fleet_yields_one_report_that_names_each_results_machine(suite):
     ]
     limits = suite.file("[tolerance]\ndefault = 0.99\ntcp_unconstrained = 0.99")
     run = suite.command(
-        *("run", "-k", "namespace_link", "--against=self", "--metrics=tcp", "--directions=forward"),
+        *(
+            "run",
+            "-k",
+            "namespace_link",
+            "--against=self",
+            "--metrics=tcp",
+            "--directions=forward",
+            "--ip=4",
+        ),
         *(f"--limits={limits}", "--results=fleet", *machines),
     )
     lab = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-e"]

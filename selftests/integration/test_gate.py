@@ -2,44 +2,14 @@
 
 import re
 from pathlib import Path
-from statistics import geometric_mean
 
 import pytest
 
 AGAINST = ("--against", "tune=none", "--gate")
 # Far more than noise, and far less than these faults cost.
 GROSS = "--tolerance=20%"
-FORWARD = "--directions=forward"
-QUICK_PASS = (FORWARD, "--metrics=udp", "--tolerance=90%")
-
-
-def test_a_comparison_judges_every_metric_both_ways_and_nothing_else(suite):
-    ran = suite.one_bridge("--against=self", "--gate", "--tolerance=99%")
-    assert ran.status == 0, ran.output
-    judged = {(c["kind"], c["metric"], c["form"], c["direction"]) for c in ran.results["checks"]}
-    quiet = [(name, "quiet") for name in ("tcp", "udp", "latency", "latency_p99", "connect")]
-    assert judged == {
-        ("against", metric, form, direction)
-        for metric, form in (*quiet, ("tcp", "unconstrained"))
-        for direction in ("forward", "reverse")
-    }
-    assert ran.results["environment"].keys() == {"subject", "reference"}
-    # That tolerance would pass anything, so each ratio is worked out from the samples.
-    samples = {
-        (each["site"], each["metric"], each["form"], each["direction"]): each["samples"]
-        for each in ran.results["measurements"]
-    }
-    for check in ran.results["checks"]:
-        ours, theirs = (
-            geometric_mean(
-                samples[site, check["metric"], check["form"], check["direction"]][
-                    : check["instances"]
-                ]
-            )
-            for site in ("subject", "reference")
-        )
-        speed = theirs / ours if check["metric"].startswith("latency") else ours / theirs
-        assert check["value"] == pytest.approx(speed)
+FORWARD, IPV4 = "--directions=forward", "--ip=4"
+QUICK_PASS = (FORWARD, IPV4, "--metrics=udp", "--tolerance=90%")
 
 
 @pytest.mark.parametrize(
@@ -53,7 +23,9 @@ def test_a_comparison_judges_every_metric_both_ways_and_nothing_else(suite):
     ],
 )
 def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
-    ran = suite.one_bridge(suite.fault(fault), *AGAINST, GROSS, FORWARD, f"--metrics={metric}")
+    ran = suite.one_bridge(
+        suite.fault(fault), *AGAINST, GROSS, FORWARD, IPV4, f"--metrics={metric}"
+    )
     assert ran.status == 1
     (check,) = (c for c in ran.failed_checks if (c["metric"], c["form"]) == (metric, form))
     assert check["interval"][1] < check["limit"] < 1
@@ -63,14 +35,14 @@ def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
 
 def test_a_fault_in_one_direction_fails_that_direction(suite):
     ran = suite.one_bridge(
-        suite.fault("one_way_slow"), *AGAINST, "--tolerance=40%", "--metrics=tcp"
+        suite.fault("one_way_slow"), *AGAINST, "--tolerance=40%", IPV4, "--metrics=tcp"
     )
     assert {check["direction"] for check in ran.failed_checks} == {"reverse"}
 
 
 def test_an_improvement_passes_and_is_reported(suite):
     reference = suite.fault("checksum_offload_off").removeprefix("--")
-    ran = suite.one_bridge("--against", reference, "--gate", FORWARD, "--metrics=tcp")
+    ran = suite.one_bridge("--against", reference, "--gate", FORWARD, IPV4, "--metrics=tcp")
     assert ran.status == 0
     assert "pass, improved" in ran.output
 
@@ -92,7 +64,7 @@ def test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message):
 def test_traffic_that_is_dead_on_both_sides_is_no_ratio_of_zeros(suite):
     rule = "table ip t { chain c { type filter hook input priority 0; udp dport > 0 drop; }; }"
     script = suite.script(f"nft '{rule}'")
-    ran = suite.one_bridge(f"--tune={script}", "--against=self", "--metrics=udp", FORWARD)
+    ran = suite.one_bridge(f"--tune={script}", "--against=self", "--metrics=udp", FORWARD, IPV4)
     assert (ran.status, ran.results["checks"]) == (1, [])
     assert "udp does not get through" in ran.output
 

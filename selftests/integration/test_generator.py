@@ -172,6 +172,45 @@ def test_refused_connections_are_failed_and_one_with_a_lost_syn_is_slow(start):
     assert (late["done"], late["slow"], late["failed"]) == (1, 1, 0)
 
 
+@pytest.mark.parametrize("hangs_up", [0, 1])
+def test_a_quota_is_exact_and_who_closes_first_holds_the_port(pair, hangs_up):
+    _, sender = pair("connections", exchange=1, hangs_up=hangs_up, workers=4)
+    assert sender.ask("run 1 0 60000000 200")["done"] == kernel("Tcp:PassiveOpens") == 200
+    at_the_sender = ["ss", "-Htn", "exclude", "listening", "dport", f":{PORT}"]
+    assert subprocess.check_output(at_the_sender).count(b"-WAIT") == 200 * hangs_up
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_each_ping_is_answered_once_or_lost(pair, address):
+    _, sender = pair("pings", address)
+    rule = f"type filter hook input priority 0; udp dport {PORT} numgen inc mod 4 == 0 drop;"
+    subprocess.run(["nft", f"table inet t {{ chain c {{ {rule} }}; }}"], check=True)
+    turn = sender.ask("run 1 0 60000000 200")
+    assert (turn["done"] + turn["failed"], turn["failed"] >= 50) == (200, True)
+    assert sum(sender.ask("histogram").values()) == turn["done"] > 100
+    assert turn["nanoseconds"] >= 200e6
+
+
+def test_a_stray_ping_gets_no_echo_and_a_stray_echo_does_not_count(start):
+    whole = struct.pack("!Q", TOKEN).ljust(64, b"\0")
+    strays = [whole[:size] for size in (0, 8, 63)] + [whole + b"x", b"\1" + whole[1:]]
+    with socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        stranger.settimeout(30)
+        stranger.bind(("127.0.0.1", PORT))
+        sender = start("send", "pings")
+        sender.ask("run 1 0 0")
+        old, source = stranger.recvfrom(100)
+        for each in (*strays, whole, old):
+            stranger.sendto(each, source)
+        assert sender.ask("run 1 0 20000")["done"] == 0
+    start("serve", "pings")
+    with socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        stranger.settimeout(30)
+        for each in (*strays, whole):
+            stranger.sendto(each, ("127.0.0.1", PORT))
+        assert stranger.recv(100) == whole
+
+
 @pytest.mark.parametrize("traffic", ["bulk", "requests", "connections"])
 def test_strangers_neither_stop_a_tcp_receiver_nor_get_an_answer(start, traffic):
     start("serve", traffic, exchange=1)

@@ -68,7 +68,7 @@ def test_an_own_metric_is_in_the_default_gate_and_among_the_choices(suite, examp
         "import pytest\n@pytest.mark.change\ndef test_it(bench, metric): pass"
     )
     listed = suite.call("run", example, "--against=self", "--collect-only", "-q").stdout
-    assert "[connect]\ntest_macvlan.py::test_it[pings]\n" in listed
+    assert "[connect_sustained]\ntest_macvlan.py::test_it[pings]\n" in listed
     assert "nuttcp,pdr,pings" in suite.run(example, "--metrics=pongs").output
 
 
@@ -203,7 +203,13 @@ def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
             link.mkdir(parents=True, exist_ok=True)
             (link / source.name).symlink_to(source)
     script = suite.script(f"case $FABRICBENCH_NODE$PATH in left*/slow/bin:*) {SHAPE};; esac")
-    quick = ("--metrics=tcp", "--directions=forward", "--tolerance=80%", f"--tune={script}")
+    quick = (
+        "--metrics=tcp",
+        "--directions=forward",
+        "--ip=4",
+        "--tolerance=80%",
+        f"--tune={script}",
+    )
     done = suite.call("bisect", router, *quick, "--ovs-prefixes", "good", "slow")
     assert (done.returncode, "First slow: slow, confirmed" in done.stdout) == (0, True), done.stdout
     for ours, status in (("good", 0), ("slow", 1)):

@@ -48,7 +48,8 @@ def test_a_users_suite_makes_the_claims_that_it_made_and_compares_with_what_it_s
 
 def test_a_users_suite_gates_a_change_as_it_did(own_suite):
     ran = own_suite.pytest(OVERRIDES, "--gate", "--against=self", "--metrics=tcp")
-    assert claims(ran.results) == claims(stored("against")), ran.output
+    over_ipv4 = {"checks": [each for each in ran.results["checks"] if each["ip"] == 4]}
+    assert (ran.status, claims(over_ipv4)) == (0, claims(stored("against"))), ran.output
 
 
 def test_a_copy_of_the_bundled_suite_runs(suite):

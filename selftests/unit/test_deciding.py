@@ -1,87 +1,19 @@
 """When sampling stops, what is sampled meanwhile, and what is judged, on scripted samples."""
 
 import math
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from itertools import cycle
 
 import pytest
+from scripted import HERE, NOISY
 
 from fabricbench.api import Bench, is_no_slower, keeps, measure, throughput
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive
-from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.limits_reader import load_limits
-from fabricbench.model.plan import Plan
-from fabricbench.model.target import Target
-from fabricbench.model.workloads import CPU_CALIBRATION, Length, Reading
-from fabricbench.sampling import rounds, sampler, stopping
-from fabricbench.sampling.run import Run
+from fabricbench.model.workloads import Length
 from fabricbench.sampling.schedule import Schedule
 from fabricbench.sampling.stopping import Look, plan_looks, time_budget
 from fabricbench.stats.judge import LOOKS, PEAK_LOOKS
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
-
-HERE = Target("userspace")
-PLAN = Plan(HERE, load_limits(DEFAULT_LIMITS, None, HERE.regime))
-NOISY = (0.8, 1.25)
-"""Around 1, and too noisy to be told from it."""
-
-
-class Script:
-    """Stands in for the builds and their traffic, and for the clock."""
-
-    def __init__(self, logs):
-        self._logs = logs
-        self._values = defaultdict(lambda: cycle([1]))
-        self.rounds = []
-        self.seconds_a_round = self.now = 0
-        self.core_microseconds = 100
-        self.start()
-
-    def start(self, tests=1, **plan):
-        self.run = Run(replace(PLAN, **plan), self._logs, tests)
-
-    def gives(self, fabric, *values, workload="tcp", target="subject"):
-        self._values[target, fabric, workload] = cycle(values)
-
-    def fabrics(self, *topologies, schedule=None):
-        bench = Bench(self.run, "test", schedule=schedule)
-        return [bench.fabric(each()) for each in topologies]
-
-    def measure(self, sides, loads):
-        self.now += self.seconds_a_round
-        self.rounds.append(
-            ({s.topology.name for s in sides}, {(k.workload, k.form) for k in loads})
-        )
-        found = {}
-        for side in sides:
-            names = side.connection.name, side.topology.name
-            values = {k: next(self._values[*names, k]) for k in {load.workload for load in loads}}
-            for load in loads:
-                found[side, load] = Reading(
-                    {each.name: values[load.workload] for each in WORKLOADS[load.workload].metrics},
-                    {CPU_CALIBRATION: self.core_microseconds},
-                )
-        return found
-
-    def monotonic(self):
-        return self.now
-
-    @property
-    def verdicts(self):
-        return [(check.verdict, check.instances) for check in self.run.results.checks]
-
-
-@pytest.fixture
-def script(monkeypatch, tmp_path):
-    script = Script(tmp_path)
-    monkeypatch.setattr(rounds.Turns, "measure", lambda own, k, _: script.measure(own._builds, k))
-    monkeypatch.setattr(sampler, "ask_all", lambda builds, _: {side: {} for side in builds})
-    monkeypatch.setattr(sampler, "build_all", lambda _: None)
-    monkeypatch.setattr(stopping, "time", script)
-    return script
 
 
 def ratio(script, top=linux_bridge, **more):

@@ -3,18 +3,23 @@
 import math
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from fabricbench.sampling.schedule import Schedule
 from fabricbench.stats.judge import (
+    COMPARISON_LOOKS,
     FALSE_ALARM,
     LOOKS,
     PEAK_LOOKS,
+    SUSTAINED_LOOKS,
     WRONG_PASS,
     estimate,
+    estimate_comparison,
     estimate_drifting,
     estimate_peak,
+    estimate_sustained,
     judge,
 )
 
@@ -94,6 +99,35 @@ def test_clear_cases_are_decided_and_never_wrongly(noise):
     slower = shares(lambda rng: verdict_of(noise(rng), 0.9), 300)
     assert (same["fail"], slower["pass"]) == (0, 0)
     assert min(same["pass"], slower["fail"]) >= 0.9
+
+
+def comparison(noise, truth):
+    return verdict_of(noise, truth, 1, COMPARISON_LOOKS, lambda s: estimate_comparison(s, 0.015))
+
+
+@pytest.mark.parametrize("noise", [normal, heavy_tails, two_bands])
+def test_a_comparison_of_two_targets_keeps_both_rates_at_the_limit(noise):
+    found = shares(lambda rng: comparison(noise(rng), LIMIT))
+    assert found["pass"] <= WRONG_PASS
+    assert found["fail"] <= FALSE_ALARM
+
+
+@pytest.mark.parametrize("spread", [0.005, 0.015, 0.03])
+def test_a_slowdown_of_one_build_in_three_is_seen_19_times_in_20(spread):
+    def every_third(rng):
+        while True:
+            yield rng.gauss(0, spread) + math.log(0.7) * (rng.random() < 1 / 3)
+
+    assert shares(lambda rng: comparison(every_third(rng), 1))["pass"] <= 0.05
+    if spread < 0.02:  # which the looks of other claims would not do
+        assert shares(lambda rng: verdict_of(every_third(rng), 1), 300)["pass"] > 0.05
+
+
+def test_sustained_checks_keep_the_rates_up_to_their_assumed_spread():
+    estimator = partial(estimate_sustained, spread=0.2)
+    found = shares(lambda rng: verdict_of(normal(rng, 0.2), LIMIT, 1, SUSTAINED_LOOKS, estimator))
+    assert found["pass"] <= WRONG_PASS
+    assert found["fail"] <= FALSE_ALARM
 
 
 def test_a_whole_run_of_checks_at_their_limits_keeps_the_false_alarm_rate():

@@ -3,7 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fabricbench.errors import BadInput
-from fabricbench.plugin.option_values import read_choices, read_counts, read_fraction, read_script
+from fabricbench.plugin.option_values import (
+    read_choices,
+    read_counts,
+    read_duration,
+    read_fraction,
+    read_script,
+)
 
 
 @pytest.mark.parametrize(
@@ -45,6 +51,30 @@ def test_a_tolerance_has_several_spellings(text):
 def test_a_doubtful_tolerance_is_refused_by_name(text):
     with pytest.raises(BadInput, match="--tolerance"):
         read_fraction("--tolerance", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("90s", 90),
+        ("10m", 600),
+        ("1h", 3600),
+        ("10 min", 600),
+        (" 1,5 Hours", 5400),
+        ("24h", 86400),
+    ],
+)
+def test_a_time_is_read_as_meant(text, seconds):
+    assert read_duration("--soak", text, 24) == seconds
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["10", "", "0s", "-1m", "25h", "1441m", "1d", "10ms", "1:30", "nanh", "1,000s", "9" * 999],
+)
+def test_any_other_time_is_refused_by_name(text):
+    with pytest.raises(BadInput, match=r"^--soak="):
+        read_duration("--soak", text, 24)
 
 
 def test_choices_ignore_case_order_and_spaces():

@@ -1,0 +1,50 @@
+"""`--traffic tools`: the standard tools as flows that take turns."""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+import pytest
+from traffic import TCP_PAYLOAD_SHARE, assert_reads, one_reading, shape
+
+from fabricbench.model.workloads import Load
+from fabricbench.sampling.run import Run
+from topologies.namespace_link import veth
+
+
+@pytest.fixture(scope="module")
+def shared_run(local_plan, tmp_path_factory):
+    """For `workbench`."""
+    with closing(Run(replace(local_plan, traffic="tools"), tmp_path_factory.mktemp("logs"))) as run:
+        yield run
+
+
+@pytest.mark.parametrize(
+    ("workload", "mbit", "burst", "expected", "within"),
+    [
+        ("tcp", 200, "16k", 0.2 * TCP_PAYLOAD_SHARE, 0.04),
+        ("udp", 8, "1600", 1e3 / 106, 0.05),  # kpps, of frames of 106 bytes
+        ("latency", 1, "400", 130 * 8, 0.04),  # µs for a request of 130 bytes
+        ("connect", 2, "400", 250 / (74 + 3 * 66), 0.1),  # kconn/s: SYN, ACK, FIN and ACK
+    ],
+)
+def test_a_figure_is_what_a_known_cap_allows(workbench, workload, mbit, burst, expected, within):
+    fabric = workbench.fabric(veth())
+    cap = partial(shape, fabric, "left", "eth0", mbit, burst, "20ms" if mbit > 8 else "2ms")
+    assert_reads(expected, within, fabric, Load(workload, "quiet"), cap)
+
+
+def test_iperfs_connections_leave_the_namespace_with_a_real_hosts_time_wait(workbench):
+    fabric = workbench.fabric(veth())
+    build = workbench.next_build(fabric.side)
+    setting = partial(build.run, "left", "sysctl", "-n", "net.ipv4.tcp_max_tw_buckets")
+    before = setting()
+    one_reading(fabric, Load("connect", "quiet"))
+    assert int(setting()) == int(before) > 0
+
+
+def test_other_tcp_at_the_sender_is_not_taken_for_the_start_of_a_latency_flow(workbench):
+    fabric = workbench.fabric(veth())
+    client = "until iperf3 -c 127.0.0.1 -p 999 -b 1M -l 100 -N -t 30; do sleep 0.05; done"
+    fabric.run("left", "sh", "-c", f"iperf3 -s -p 999 & {client} &")
+    assert one_reading(fabric, Load("latency", "quiet")).values["latency"] > 0

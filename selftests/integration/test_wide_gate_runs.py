@@ -1,0 +1,86 @@
+"""The whole gate and a soak, with real packets. selftests/system has a fault for each workload."""
+
+import json
+import signal
+import subprocess
+import time
+from statistics import geometric_mean
+
+import pytest
+
+VETH = ("-k", "namespace_link and veth-streams and not ovs")
+SOAK = (*VETH, "--metrics=udp,latency", "--ip=4", "--directions=forward")
+KEY = ("metric", "form", "direction", "ip", "stage")
+
+
+def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(suite):
+    def dropping(*matches):
+        rules = "".join(f"{each} drop; " for each in matches)
+        return suite.script(
+            f"nft 'table inet t {{ chain c {{ type filter hook input priority 0; {rules}}}; }}'"
+        )
+
+    both, ours = "udp length 10008", "meta nfproto ipv6 meta l4proto udp"
+    changes = (f"--tune={dropping(both, ours)}", f"--against=tune={dropping(both)}")
+    ran = suite.run(*VETH, *changes, "--tolerance=99%", "--directions=reverse")
+    assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
+    assert [(k["metric"], k["ip"], k["is_dead"]) for k in ran.failed_checks] == [("udp", 6, True)]
+    assert "since the reference does not carry it: udp_fragments, reverse." in ran.output
+    assert "10,000 connections reverse" in ran.output
+    assert {check["metric"] for check in ran.results["checks"]} == {
+        *("tcp", "tcp_streams", "udp", "udp_flows", "udp_mtu", "udp_gso"),
+        *("latency", "latency_p99", "latency_loaded", "connect", "connect_exchange"),
+        *("heartbeat", "idle_cpu", "idle_memory", "idle_packets"),
+        *("tcp_sustained", "connect_sustained", "connect_faults"),
+    }
+    # That tolerance would pass anything, so each ratio of rates is worked out from the samples.
+    samples = {(k["site"], *map(k.get, KEY)): k["samples"] for k in ran.results["measurements"]}
+    for check in ran.results["checks"]:
+        if check["metric"].startswith(("tcp", "udp")) and not check["is_dead"]:
+            ours, theirs = (
+                geometric_mean(samples[site, *map(check.get, KEY)][: check["instances"]])
+                for site in ("subject", "reference")
+            )
+            assert check["value"] == pytest.approx(ours / theirs)
+
+
+@pytest.mark.parametrize(
+    ("fault", "workload", "failed"),
+    [
+        ("narrow_port_range", "connect_sustained", {"connect_sustained", "connect_faults"}),
+        ("memory_hog", "idle_cpu", {"idle_memory"}),
+    ],
+)
+def test_harm_that_no_short_flow_meets_is_red(suite, fault, workload, failed):
+    chosen = (f"--metrics={workload}", "--directions=forward")
+    ran = suite.run(*VETH, suite.fault(fault), "--against=tune=none", *chosen)
+    assert failed <= {check["metric"] for check in ran.failed_checks}, ran.output
+
+
+def test_a_soak_fails_a_fabric_that_slows_down_later_and_draws_it(suite):
+    # After 10,000 datagrams, which at this rate only a soak sends.
+    cap = "tc qdisc add dev eth0 root tbf rate 20mbit burst 1600 latency 2ms"
+    later = (
+        "until grep -q 'Udp: [0-9]* [0-9]* [0-9]* [0-9]\\{5\\}' /proc/net/snmp; do sleep 0.2; done"
+    )
+    slower = cap.replace("add", "change").replace("20mbit", "2mbit")
+    script = suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {cap}; ({later}; {slower}) &")
+    ran = suite.run(*SOAK, f"--tune={script}", "--against=self", "--soak=12s", "--tolerance=50%")
+    assert ("udp", "decay") in {(k["metric"], k["stage"]) for k in ran.failed_checks}, ran.output
+    assert "daemons' memory, MB" in (ran.folder / "report.html").read_text()
+
+
+@pytest.mark.apart
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_soak_keeps_what_it_measured(suite, how):
+    stored = suite.folder / "soak/results.json"
+    command = suite.command("run", *SOAK, "--against=self", "--tolerance=99%", "--soak=2 min")
+    with subprocess.Popen([*command, f"--results={stored.parent}"], cwd=suite.folder) as run:
+        while run.poll() is None and not (stored.exists() and "daemons" in stored.read_text()):
+            time.sleep(0.1)
+        run.send_signal(how)
+    (soak,) = json.loads(stored.read_text())["soaks"]
+    assert (run.returncode != 0, soak["planned_seconds"]) == (True, 120)
+    assert all(len(each["values"]) >= len(soak["seconds"]) > 0 for each in soak["series"])
+    suite.call("report", stored, "--output=again.html")
+    assert "Soak of veth" in (suite.folder / "again.html").read_text()

@@ -1,0 +1,39 @@
+"""Each kind of harm fails the check that is there for it, at the default tolerances."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("fault", "workloads", "metric", "ip"),
+    [
+        ("bridge_loop", "idle_cpu", "idle_packets", 4),
+        ("burst_credits", "tcp_sustained", "tcp_sustained", 4),
+        ("fragments_dropped", "udp_fragments", "udp_fragments", 4),
+        ("full_table", "connect_sustained", "connect_sustained", 4),
+        ("ipv6_dropped", "latency", "latency", 6),
+        ("ipv6_slow_path", "udp", "udp", 6),
+        ("large_datagrams_dropped", "udp_mtu", "udp_mtu", 4),
+        ("lost_syns", "connect_sustained", "connect_sustained", 4),
+        ("megaflows_off", "connect", "connect", 4),
+        ("periodic_stall", "heartbeat", "heartbeat", 4),
+        ("polling_helper", "idle_cpu", "idle_cpu", 4),
+        ("random_loss", "tcp", "tcp", 4),
+        ("short_backlog", "connect_sustained", "connect_sustained", 4),
+        ("small_flow_cache", "udp_flows", "udp_flows", 4),
+    ],
+)
+def test_it_is_red(suite, fault, workloads, metric, ip):
+    chosen = (f"--metrics={workloads}", "--directions=forward")
+    ran = suite.one_bridge(suite.fault(fault), "--against=tune=none", *chosen)
+    assert (metric, ip) in {(k["metric"], k["ip"]) for k in ran.failed_checks}, ran.output
+
+
+def test_the_tools_judge_what_the_release_judged(suite):
+    ran = suite.one_bridge("--against=self", "--gate", "--tolerance=99%", "--traffic=tools")
+    assert ran.status == 0, ran.output
+    quiet = [(name, "quiet") for name in ("tcp", "udp", "latency", "latency_p99", "connect")]
+    assert {(k["metric"], k["form"], k["direction"]) for k in ran.results["checks"]} == {
+        (metric, form, direction)
+        for metric, form in (*quiet, ("tcp", "unconstrained"))
+        for direction in ("forward", "reverse")
+    }

@@ -1,0 +1,133 @@
+"""What a comparison of two targets runs, when it passes, and what it says, on scripted samples."""
+
+from contextlib import suppress
+
+import pytest
+from scripted import HERE, PLAN
+
+from fabricbench.api import Bench, is_no_slower
+from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
+from fabricbench.model.bundled_workloads import WORKLOADS
+from fabricbench.model.workloads import DIRECTIONS
+from fabricbench.report import coverage, markdown, page, terminal
+from fabricbench.topology.ipv6 import twin
+from topologies.namespace_link import veth
+
+EVERYTHING = [name for name, each in WORKLOADS.items() if each.in_gate]
+
+
+@pytest.fixture
+def gate(script):
+    def gate(*workloads, **plan):
+        script.start(reference=HERE, **plan)
+        with suppress(ClaimFailed, Inconclusive):
+            is_no_slower(Bench(script.run, "test", workloads=workloads).fabric(veth()))
+        return script.run.results.checks
+
+    return gate
+
+
+def outcome(checks, stage="fresh"):
+    return {(k.metric, k.verdict, k.instances) for k in checks if k.stage == stage}
+
+
+def test_a_healthy_fabric_passes_on_eight_new_builds_and_one_sustained(script, gate):
+    checks = gate(*EVERYTHING, directions=DIRECTIONS)
+    assert ({k.verdict for k in checks}, len(script.rounds)) == ({"pass"}, 9)
+    once = {k.metric for k in checks if k.stage == "fresh" and k.instances == 1}
+    assert once == {"tcp_sustained", "connect_sustained", "connect_faults"}
+    assert {k.metric for k in checks if k.ip == 6} == {"tcp", "udp", "latency", "latency_p99"}
+    one_way = {k.metric for k in checks} - {k.metric for k in checks if k.direction == "reverse"}
+    assert one_way == {"heartbeat", "idle_cpu", "idle_memory", "idle_packets"}
+    again = {k.metric for k in checks if k.stage == "aged"}
+    assert again == {k.metric for k in checks} - once - {"heartbeat"}
+
+
+def test_every_workload_of_the_gate_has_a_tolerance_of_its_own_or_the_default():
+    stated = PLAN.limits.section("tolerance")
+    metrics = [metric.name for name in EVERYTHING for metric in WORKLOADS[name].metrics]
+    assert [k for k in metrics if stated.get(k) is None] == ["tcp", "udp", "latency", "connect"]
+    assert stated.tcp_unconstrained <= 0.15
+
+
+@pytest.mark.parametrize(("families", "ips"), [((4,), {4}), ((6,), {6})])
+def test_one_family_alone_carries_every_workload(gate, families, ips):
+    checks = gate("tcp", "udp_mtu", "connect", families=families)
+    assert ({k.ip for k in checks}, len(checks)) == (ips, 4)
+
+
+def test_a_slow_build_that_comes_late_is_still_seen(script, gate):
+    script.gives("veth", *[1] * 7, *[0.7] * 40, workload="connect")
+    assert {k.verdict for k in gate("connect")} == {"fail"}
+
+
+def test_a_sustained_sample_that_looks_worse_is_confirmed_before_it_fails(script, gate):
+    script.gives("veth", 0.01, workload="tcp_sustained")
+    assert outcome(gate("tcp_sustained")) == {("tcp_sustained", "fail", 3)}
+    script.gives("veth", 0.6, 1, 1, 1, 1, workload="tcp_sustained")
+    assert outcome(gate("tcp_sustained")) == {("tcp_sustained", "pass", 3)}
+
+
+def test_a_slowdown_that_comes_with_age_fails_and_each_try_ages_its_build(script, gate):
+    script.gives("veth", 0.5, workload="connect", stage="aged")
+    checks = gate("connect", "tcp_sustained")
+    assert outcome(checks, "aged") == {("connect", "fail", 3)}
+    assert {verdict for _, verdict, _ in outcome(checks)} == {"pass"}
+    assert all(("tcp_sustained", "unconstrained") in loads for _, loads in script.rounds[8:])
+
+
+@pytest.mark.parametrize(("cost", "verdict"), [(0.5, "pass"), (30, "fail")])
+def test_a_cost_near_zero_is_judged_by_what_it_adds(script, gate, cost, verdict):
+    script.gives("veth", 0, workload="heartbeat", target="reference")
+    script.gives("veth", cost, workload="heartbeat")
+    (check,) = gate("heartbeat")
+    assert (check.verdict, check.value) == (verdict, pytest.approx(50 / (50 + cost)))
+
+
+@pytest.mark.parametrize("values", [[None], [1, 1, 1, 1, None]])
+def test_what_dies_on_the_subject_fails_and_the_rest_is_still_judged(script, gate, values):
+    script.gives("veth", *values, workload="udp_mtu")
+    checks = gate("udp_mtu", "connect")
+    assert outcome(checks) == {("udp_mtu", "fail", len(values)), ("connect", "pass", 8)}
+    assert [k.is_dead for k in checks] == [True, False]
+
+
+def test_what_the_reference_never_carried_is_not_covered_but_what_it_loses_is_red(script, gate):
+    script.gives("veth", None, workload="udp_mtu", target="reference")
+    assert outcome(gate("udp_mtu", "connect")) == {("connect", "pass", 8)}
+    said = coverage.statements(script.run.results)
+    assert "Not covered on veth, since the reference does not carry it: udp_mtu." in said
+    with pytest.raises(DeadTraffic):
+        gate("udp_mtu")
+    script.gives("veth", 1, None, workload="udp_mtu", target="reference")
+    with pytest.raises(DeadTraffic):
+        gate("udp_mtu", "connect")
+
+
+@pytest.mark.parametrize("render", [page.render, markdown.render, terminal.render])
+def test_every_form_of_the_verdict_says_what_it_covered(script, gate, render):
+    gate("connect", "tcp_sustained", families=(4,))
+    said = "".join(render(script.run.results)).replace("\\", "")
+    for words in (
+        "forward: connect within 5%; tcp_sustained within 45%",
+        "8 builds a side, which carried 10.0 GB in 10 s",
+        "on 1 build: 1.00 GB forward in 1 s, short of 1.30 GB; then 1 of the short checks again",
+        "--metrics leaves it out: tcp; udp; latency;",
+        "--ip leaves it out: IPv6",
+        "--directions leaves it out: reverse",
+    ):
+        assert words in said
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [
+        ("10.77.0.1/24", "fdfb::a4d:1/120"),
+        ("10.77.0.1/32", "fdfb::a4d:1/128"),
+        ("10.77.0.1", "fdfb::a4d:1"),
+        ("default", "fdfb::/96"),
+        ("127.0.0.1", "::1"),
+    ],
+)
+def test_an_address_has_an_ipv6_twin_of_the_same_shape(address, expected):
+    assert twin(address) == expected
