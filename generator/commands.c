@@ -11,6 +11,7 @@
 enum { MOST_NUMBERS = 4, LINE_BYTES = 128 };
 #define LONGEST_TURN_US (3600 * 1000L * 1000)
 #define LONGEST_DRAIN (100 * MILLISECOND)
+#define LONGEST_STANDSTILL (10 * MILLISECOND)
 
 struct command {
     char line[LINE_BYTES];
@@ -101,9 +102,14 @@ static void drain(const struct worker *workers, long count)
 {
     const int64_t deadline = now() + LONGEST_DRAIN;
     for (long index = 0; index < count; index++) {
-        /* The last segments have arrived, but their acknowledgement may be delayed. */
-        while (under_way(&workers[index]) > MOST_BYTES && now() < deadline) {
+        int64_t left = under_way(&workers[index]);
+        /* The last segments' acknowledgement may be delayed, and lost ones wait for a timer. */
+        for (int64_t moved = now();
+             left > MOST_BYTES && now() < deadline && now() - moved < LONGEST_STANDSTILL;) {
             pause_for(200 * MICROSECOND);
+            const int64_t before = left;
+            left = under_way(&workers[index]);
+            moved = left < before ? now() : moved;
         }
     }
 }

@@ -56,7 +56,8 @@ static void open_flows(struct worker *worker)
     for (long flow = 0; flow < options.flows; flow++) {
         const int socket = worker->sockets[flow] = open_socket(SOCK_DGRAM);
         if (!connect_to_peer(socket)) {
-            give_up("no route");
+            errno = errno == EAGAIN ? EADDRNOTAVAIL : errno; /* which is no timeout here */
+            give_up("no route, or no free source port");
         }
         worker->size = options.size > 0 ? options.size : size_that_fills_the_mtu(socket);
         if (worker->size < (long)sizeof(struct header) || worker->size > LARGEST_DATAGRAM) {

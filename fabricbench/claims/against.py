@@ -1,5 +1,6 @@
 """Compare a fabric on two targets: on new builds, after sustained traffic, and in a soak."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,6 +28,7 @@ from fabricbench.target.connection import AgentConnection
 # Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
 _SPREAD_IF_UNBROKEN, _SPREAD_IF_SUSTAINED = 0.2, 0.08
 _LEAST_SPREAD_IF_AGED = 0.05
+_MOST_LENGTH_IF_AGED = 9
 
 
 def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load]) -> list[Check]:
@@ -48,6 +50,7 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
 
     bench.sampler.ageing = sustained
     aged = [replace(load, stage="aged") for load in again if pair.is_alive(load)]
+    bench.sampler.lengths = {load: _length_when_aged(pair, load) for load in aged}
     pending = [_on_few_builds(pair, k) for k in pair.checks(_covered(pair, [*sustained, *aged]))]
     if pending:
         checks += explained.add(pending, bench.decide(pending, [], SUSTAINED_LOOKS, sharing))
@@ -73,10 +76,20 @@ def _covered(pair: Pair, loads: Sequence[Load]) -> list[Load]:
     ]
 
 
+def _length_when_aged(pair: Pair, load: Load) -> int:
+    """More turns cost far less than another aged build, so a noisy load takes as many as let
+    equal sides pass on one. Its limit must be some five spreads away for that."""
+    if pair.workload(load).manner != "in_turns":
+        return 1
+    excess = max(5 * pair.spread_when_fresh(k) / -math.log(k.limit) for k in pair.checks([load]))
+    return min(max(1, math.ceil(excess**2)), _MOST_LENGTH_IF_AGED)
+
+
 def _on_few_builds(pair: Pair, check: PendingCheck) -> PendingCheck:
     traffic = pair.workload(check.load).traffic
     if check.load.stage == "aged":
-        spread = max(pair.spread_when_fresh(check), _LEAST_SPREAD_IF_AGED)
+        length = pair.fabric.bench.sampler.lengths[check.load]
+        spread = max(pair.spread_when_fresh(check) / math.sqrt(length), _LEAST_SPREAD_IF_AGED)
     else:
         spread = _SPREAD_IF_UNBROKEN if traffic and traffic.is_unbroken else _SPREAD_IF_SUSTAINED
     estimator = partial(estimate_sustained, spread=spread)

@@ -7,7 +7,7 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.model.workloads import Load, Metric, Workload
 from fabricbench.sampling.rounds import Side
-from fabricbench.stats.judge import spread_of
+from fabricbench.stats.judge import COMPARISON_LOOKS, spread_of
 
 
 @dataclass(frozen=True)
@@ -49,5 +49,6 @@ class Pair:
     def spread_when_fresh(self, check: PendingCheck) -> float:
         """How much the check's ratio differs between pairs of new builds."""
         fresh = self.check(replace(check.load, stage="fresh"), check.metric)
-        rounds = self.fabric.bench.sampler.rounds(fresh.cells)
+        # Later rounds take more turns, and so differ less.
+        rounds = self.fabric.bench.sampler.rounds(fresh.cells)[: COMPARISON_LOOKS[0]]
         return spread_of(fresh.samples(rounds)) if rounds else 0

@@ -77,7 +77,8 @@ class Turns:
         self.dead: dict[Cell, str] = {}
         """The symptom of each load that was forgiven. It has no reading on any side."""
 
-    def measure(self, loads: Sequence[Load]) -> Round:
+    def measure(self, loads: Sequence[Load], lengths: Mapping[Load, int]) -> Round:
+        """A load in `lengths` takes so many times its usual number of turns."""
         early = [k for k in loads if self._workloads[k.workload].starts_slowly and k.form != "peak"]
         for load in early:
             self._ask(load, OpenFlow(load), at_once=True)
@@ -86,10 +87,11 @@ class Turns:
             if group[0].form == "peak":
                 found |= self._peaks(group)
                 continue
-            found |= self._flows(group, are_open=group[0] in early)
+            repeats = max(lengths.get(load, 1) for load in group)
+            found |= self._flows(group, group[0] in early, repeats)
             # An aged build is dear, so a hiccup must not cost another.
             if doubtful := [k for k in group if k.stage == "aged" and self._differs(k, found)]:
-                found |= self._flows(doubtful, repeats=_REPEATS_IF_DOUBTFUL)
+                found |= self._flows(doubtful, repeats=max(repeats, _REPEATS_IF_DOUBTFUL))
         gone = {load for _, load in self.dead}
         return {cell: reading for cell, reading in found.items() if cell[1] not in gone}
 

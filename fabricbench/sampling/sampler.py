@@ -31,6 +31,8 @@ class Sampler:
         self.dead: dict[Cell, str] = {}
         self.ageing: Sequence[Load] = ()
         """What a round runs before its aged loads."""
+        self.lengths: Mapping[Load, int] = {}
+        """How many times its usual number of turns a load takes."""
         self._workloads = workloads or {
             name: each for name, own in WORKLOADS.items() if (each := own.sent_by("generator"))
         }
@@ -151,7 +153,7 @@ class Sampler:
         turns = self.turns(batch, repeats, self.forgives)
         if any(side.topology.counted and side not in self.inventories for side in batch):
             self.inventories |= ask_all(self.builds, TakeInventory())
-        found = turns.measure(loads)
+        found = turns.measure(loads, self.lengths)
         self.dead |= turns.dead
         for (side, load), reading in found.items():
             _require_values(side, self._workloads[load.workload], reading)

@@ -84,7 +84,7 @@ class Schedule:
             coarse=Slicing(5, 0.004, 0.001),
             long=Slicing(4, 0.02, 0.005),
             with_vms=replace(self.with_vms, count=2),
-            later_repeats=3,
+            later_repeats=2,
         )
 
     def as_published(

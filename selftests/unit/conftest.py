@@ -7,7 +7,7 @@ from fabricbench.sampling import rounds, sampler, stopping
 @pytest.fixture
 def script(monkeypatch, tmp_path):
     script = Script(tmp_path)
-    monkeypatch.setattr(rounds.Turns, "measure", lambda own, k: script.measure(own, k))
+    monkeypatch.setattr(rounds.Turns, "measure", lambda own, *k: script.measure(own, *k))
     monkeypatch.setattr(sampler, "ask_all", lambda builds, _: {side: {} for side in builds})
     monkeypatch.setattr(sampler, "build_all", lambda _: None)
     monkeypatch.setattr(stopping, "time", script)

@@ -41,8 +41,8 @@ class Script:
         bench = Bench(self.run, "test", schedule=schedule)
         return [bench.fabric(each()) for each in topologies]
 
-    def measure(self, turns, loads):
-        sides = turns._builds
+    def measure(self, turns, loads, lengths):
+        sides, self.lengths = turns._builds, lengths
         self.now += self.seconds_a_round
         self.rounds.append(
             ({s.topology.name for s in sides}, {(k.workload, k.form) for k in loads})

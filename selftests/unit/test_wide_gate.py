@@ -64,7 +64,7 @@ def test_a_slow_build_that_comes_late_is_still_seen(script, gate):
 def test_a_sustained_sample_that_looks_worse_is_confirmed_before_it_fails(script, gate):
     script.gives("veth", 0.01, workload="tcp_sustained")
     assert outcome(gate("tcp_sustained")) == {("tcp_sustained", "fail", 3)}
-    script.gives("veth", 0.6, 1, 1, 1, 1, workload="tcp_sustained")
+    script.gives("veth", 0.7, 1, 1, 1, 1, workload="tcp_sustained")
     assert outcome(gate("tcp_sustained")) == {("tcp_sustained", "pass", 3)}
 
 
@@ -74,6 +74,13 @@ def test_a_slowdown_that_comes_with_age_fails_and_each_try_ages_its_build(script
     assert outcome(checks, "aged") == {("connect", "fail", 3)}
     assert {verdict for _, verdict, _ in outcome(checks)} == {"pass"}
     assert all(("tcp_sustained", "unconstrained") in loads for _, loads in script.rounds[8:])
+
+
+def test_a_noisy_load_takes_more_turns_on_the_aged_build_and_not_more_builds(script, gate):
+    script.gives("veth", 1.05, 1.45, workload="connect")
+    checks = gate("connect", "udp", "tcp_sustained")
+    assert outcome(checks, "aged") == {("connect", "pass", 1), ("udp", "pass", 1)}
+    assert {k.workload: n for k, n in script.lengths.items()} == {"connect": 7, "udp": 1}
 
 
 @pytest.mark.parametrize(("cost", "verdict"), [(0.5, "pass"), (30, "fail")])
