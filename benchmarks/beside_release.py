@@ -9,24 +9,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
+from benchmarks.machine import megabytes_below
 from fabricbench.api import Results, load_results
 
 _RELEASE = "181346d"
 _CHECKOUT = Path(__file__).resolve().parents[1]
-_JOBS = {
-    "main job": ["-k", "ovs_chain", "--bridges=1-9"],
-    "gate": ["-k", "ovs_chain", "--bridges=1", "--against=self", "--gate"],
-    # Noise decides how many rounds those take. Here it cannot.
-    "three rounds of the gate": [
-        "-k",
-        "ovs_chain",
-        "--bridges=1",
-        "--against=self",
-        "--tolerance=99%",
-    ],
-}
+_GATE = ["-k", "ovs_chain", "--bridges=1", "--against=self", "--gate"]
+_JOBS = {"main job": ["-k", "ovs_chain", "--bridges=1-9"], "gate": _GATE}
 
 
 def install_release(folder: Path) -> Path:
@@ -42,11 +34,16 @@ def install_release(folder: Path) -> Path:
     return folder / "venv/bin/python"
 
 
-def timed(python: Path, job: list[str], folder: Path) -> tuple[float, Results]:
+def timed(python: Path, job: list[str], folder: Path) -> tuple[float, float, Results]:
+    """Seconds, and the most MB that its processes held."""
     command = [str(python), "-P", "-m", "fabricbench", "run", *job, f"--results={folder}"]
-    start = time.monotonic()
-    subprocess.run(command, stdout=subprocess.DEVNULL, cwd=folder.parent, check=False)
-    return time.monotonic() - start, load_results(folder)
+    start, megabytes = time.monotonic(), 0.0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder.parent) as run:
+        while run.returncode is None:
+            megabytes = max(megabytes, megabytes_below(run.pid))
+            with suppress(subprocess.TimeoutExpired):
+                run.wait(2)
+    return time.monotonic() - start, megabytes, load_results(folder)
 
 
 def checks_of(results: Results) -> frozenset[tuple[object, ...]]:
@@ -61,18 +58,18 @@ def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> No
     for pair in range(pairs):
         seconds = {}
         for side in list(pythons)[:: -1 if pair % 2 else 1]:
-            seconds[side], results = timed(
+            seconds[side], megabytes, results = timed(
                 pythons[side], _JOBS[name], folder / f"{name} {side} {pair}"
             )
             asked.add(checks_of(results))
             verdicts = [check.verdict for check in results.checks]
             passed = f"{verdicts.count('pass')} of {len(verdicts)} checks passed"
-            samples = sum(check.instances for check in results.checks)
-            print(f"{name}, {side}: {seconds[side]:.1f} s, {passed}, {samples} samples", flush=True)
+            cost = f"{seconds[side]:.1f} s, {megabytes:.0f} MB"
+            print(f"{name}, {side}: {cost}, {passed}", flush=True)
         ratios.append(seconds["checkout"] / seconds["release"])
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
     print(f"{name}: {statistics.geometric_mean(ratios):.2f} of the release's time ({spread})")
-    print(f"{name}: the checks {'are the same' if len(asked) == 1 else 'DIFFER'}", flush=True)
+    print(f"{name}: the checks {'are the same' if len(asked) == 1 else 'differ'}", flush=True)
 
 
 def main(pairs: int) -> None:

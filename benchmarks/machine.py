@@ -19,6 +19,16 @@ def used_mib() -> float:
     return sum(int(facts[name]) for name in held) / 1024
 
 
+def megabytes_below(pid: int) -> float:
+    """The summed PSS of a process and all that descend from it."""
+    with suppress(OSError):  # it has just ended
+        folder = Path(f"/proc/{pid}")
+        own = re.findall(r"^Pss: +(\d+)", (folder / "smaps_rollup").read_text(), re.MULTILINE)
+        children = [k for each in folder.glob("task/*/children") for k in each.read_text().split()]
+        return sum(map(int, own)) * 1024 / 1e6 + sum(megabytes_below(int(k)) for k in children)
+    return 0
+
+
 def _is_removing_namespaces() -> bool:
     for name in Path("/proc").glob("[0-9]*/comm"):
         with suppress(OSError):

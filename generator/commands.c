@@ -27,6 +27,7 @@ struct shift {
     uint32_t turn;
     struct counts counts;
     int64_t nanoseconds;
+    int64_t whole; /* with the settling, and what is still under way */
 };
 
 static bool next_command(struct command *command)
@@ -76,10 +77,13 @@ static void *work(void *argument)
     if (worker->traffic->begin) {
         worker->traffic->begin(worker);
     }
+    worker->counts.done = 0;
     while (now() < shift->settle_until) {
         worker->traffic->step(worker);
     }
-    worker->counts = (struct counts){.done = under_way(worker)};
+    const int64_t carried_over = under_way(worker);
+    shift->whole = worker->counts.done - carried_over;
+    worker->counts = (struct counts){.done = carried_over};
     worker->turn = shift->turn;
     const int64_t start = now();
     const int64_t enough = worker->counts.done + shift->quota;
@@ -92,6 +96,7 @@ static void *work(void *argument)
         worker->traffic->finish(worker);
     }
     shift->counts = worker->counts;
+    shift->whole += worker->counts.done;
     shift->counts.done -= under_way(worker);
     worker->turn = 0;
     return NULL;
@@ -135,6 +140,7 @@ static void run_turn(struct worker *workers, long count, const struct command *c
     }
     struct counts sum = {0};
     int64_t nanoseconds = 0;
+    int64_t whole = 0;
     for (long index = 0; index < count; index++) {
         if (index > 0) {
             pthread_join(threads[index], NULL);
@@ -142,12 +148,13 @@ static void run_turn(struct worker *workers, long count, const struct command *c
         sum.done += shifts[index].counts.done;
         sum.failed += shifts[index].counts.failed;
         sum.slow += shifts[index].counts.slow;
+        whole += shifts[index].whole;
         nanoseconds += shifts[index].nanoseconds / count;
     }
     drain(workers, count);
     printf("nanoseconds=%" PRId64 " done=%" PRId64 " failed=%" PRId64 " slow=%" PRId64
-           " size=%ld\n",
-           nanoseconds, sum.done, sum.failed, sum.slow, workers[0].size);
+           " whole=%" PRId64 " size=%ld\n",
+           nanoseconds, sum.done, sum.failed, sum.slow, whole, workers[0].size);
 }
 
 static void report_round_trips(struct worker *workers)

@@ -15,6 +15,7 @@ enum { IPV4_AND_UDP = 28, IPV6_AND_UDP = 48, LARGEST_DATAGRAM = 65535 - IPV6_AND
 /* A blocked sender wakes once half of its buffer has left. A turn that ended between two such
  * moments would count the wait and not the datagrams, so only a very slow fabric meets this. */
 #define LONGEST_SEND SECOND
+#define LONGEST_RECEIPT (20 * MILLISECOND)
 
 /* Each datagram starts with this, in network order. */
 struct header {
@@ -67,6 +68,7 @@ static void open_flows(struct worker *worker)
             set_option(socket, SOL_UDP, UDP_SEGMENT, (int)worker->size);
         }
         set_timeout(socket, SO_SNDTIMEO, LONGEST_SEND);
+        set_timeout(socket, SO_RCVTIMEO, LONGEST_RECEIPT);
     }
 }
 
@@ -84,18 +86,25 @@ static void send_once(struct worker *worker)
         memcpy(batch + (index * size), &header, sizeof header);
     }
     worker->next_flow = (worker->next_flow + 1) % options.flows;
-    if (send(worker->sockets[worker->next_flow], batch, segments * size, 0) >= 0) {
+    const int socket = worker->sockets[worker->next_flow];
+    if (send(socket, batch, segments * size, 0) >= 0) {
         worker->counts.done += (int64_t)segments;
+        if (options.receipts) {
+            unsigned char receipt = 0;
+            (void)recv(socket, &receipt, 1, 0); /* it only paces; the receiver counts */
+        }
     } else if (errno != EAGAIN && errno != EINTR) {
         worker->counts.failed += (int64_t)segments; /* by a firewall, a queue or an ICMP error */
     }
 }
 
-/* With GRO one read holds several datagrams, each of `step` bytes but perhaps the last. */
-static void count_arrivals(const unsigned char *bytes, size_t size, size_t step)
+/* With GRO one read holds several datagrams, each of `step` bytes but perhaps the last.
+ * Returns whether none was a stray. */
+static bool count_arrivals(const unsigned char *bytes, size_t size, size_t step)
 {
     const int64_t arrived = now();
     pthread_mutex_lock(&arrivals.lock);
+    const int64_t strays = arrivals.strays;
     size_t offset = 0;
     do {
         const size_t own = size - offset < step ? size - offset : step;
@@ -119,7 +128,9 @@ static void count_arrivals(const unsigned char *bytes, size_t size, size_t step)
         }
         offset += step;
     } while (offset < size);
+    const bool is_ours = strays == arrivals.strays;
     pthread_mutex_unlock(&arrivals.lock);
+    return is_ours;
 }
 
 static void *receive_in_thread(void *argument)
@@ -130,18 +141,24 @@ static void *receive_in_thread(void *argument)
         _Alignas(struct cmsghdr) unsigned char control[CMSG_SPACE(sizeof(int))];
         struct iovec room = {buffer, sizeof buffer};
         struct msghdr message = {.msg_iov = &room, .msg_iovlen = 1};
+        struct sockaddr_storage sender = {0};
+        message.msg_name = &sender;
+        message.msg_namelen = sizeof sender;
         message.msg_control = control;
         message.msg_controllen = sizeof control;
         const ssize_t size = recvmsg(socket, &message, 0);
         if (size < 0) {
-            continue; /* nothing is sent from here, so there is only a signal */
+            continue; /* the socket is not connected, so there is only a signal */
         }
         int step = 0;
         const struct cmsghdr *note = CMSG_FIRSTHDR(&message);
         if (note && note->cmsg_level == SOL_UDP && note->cmsg_type == UDP_GRO) {
             memcpy(&step, CMSG_DATA(note), sizeof step);
         }
-        count_arrivals(buffer, (size_t)size, step > 0 ? (size_t)step : sizeof buffer);
+        if (count_arrivals(buffer, (size_t)size, step > 0 ? (size_t)step : sizeof buffer) &&
+            options.receipts) {
+            (void)sendto(socket, "", 1, MSG_DONTWAIT, message.msg_name, message.msg_namelen);
+        }
     }
     return NULL;
 }

@@ -26,6 +26,7 @@ struct options {
     long segments;   /* datagrams in one send, by GSO */
     long exchange;   /* whether a connection carries a request and its response */
     long hangs_up;   /* whether the sender then closes first, and so holds its port for a while */
+    long receipts;   /* whether each datagram is answered, and the next waits for that */
     long connect_ms; /* after which a long connection that is not made is given up */
     long timeout_ms; /* after which a silent peer is given up */
 };

@@ -98,6 +98,11 @@ class LiveFabric:
         ways = (hops(self.topology, each) for each in self.topology.directions(["forward"]))
         ports = (Port(hop.node) for way in ways for hop in way)
         names = {HOST, *map(self.topology.namespace_of, ports)}
+        # A distributed router has a copy on each node, and replies cross another one.
+        gateways = {each.gateway for each in self.topology.routes if each.node in names}
+        for port in self.topology.ports:
+            if port.address and port.address.partition("/")[0] in gateways:
+                names.add(self.topology.namespace_of(port))
         return [each for name, each in self.namespaces.items() if name in names]
 
     def environment(self, node: str) -> dict[str, str]:

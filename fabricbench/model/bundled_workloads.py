@@ -87,7 +87,10 @@ WORKLOADS = {
         _generated(_packets("udp_flows"), "quiet", _datagrams("thousands", size=64, flows=512)),
         _generated(_rate("udp_mtu"), "quiet", _datagrams("gigabits")),
         _generated(_rate("udp_gso"), "quiet", _datagrams("gigabits", segments=32)),
-        _generated(_rate("udp_fragments"), "quiet", _datagrams("gigabits", size=10_000)),
+        # A flood loses fragments, and their siblings then fill the reassembly queue for 30 s.
+        _generated(
+            _rate("udp_fragments"), "quiet", _datagrams("gigabits", size=10_000, receipts=1)
+        ),
         _generated(
             _connections("connect_exchange"),
             "quiet",

@@ -9,6 +9,7 @@ from typing import TypeVar
 from fabricbench.errors import DeadTraffic, FabricbenchError
 from fabricbench.model.messages import (
     Answer,
+    CheckTraffic,
     CloseFlow,
     DropFlow,
     FabricRequest,
@@ -87,11 +88,14 @@ class Turns:
             if group[0].form == "peak":
                 found |= self._peaks(group)
                 continue
+            deaths = len(self.dead)
             repeats = max(lengths.get(load, 1) for load in group)
             found |= self._flows(group, group[0] in early, repeats)
             # An aged build is dear, so a hiccup must not cost another.
             if doubtful := [k for k in group if k.stage == "aged" and self._differs(k, found)]:
                 found |= self._flows(doubtful, repeats=max(repeats, _REPEATS_IF_DOUBTFUL))
+            if len(self.dead) > deaths and self._are_wrecked():
+                break  # the other loads get new builds, without this one
         gone = {load for _, load in self.dead}
         return {cell: reading for cell, reading in found.items() if cell[1] not in gone}
 
@@ -145,6 +149,19 @@ class Turns:
         for load in loads:
             found |= _cells(load, self._ask(load, CloseFlow(load), at_once=True))
         return found
+
+    def _are_wrecked(self) -> bool:
+        """A load can take its fabric along, as a GSO batch does VPP's host interface. Every later
+        load would then seem not to be carried. If only some sides break, that is a failure."""
+        errors = []
+        for pending in [build.send(CheckTraffic()) for build in self._builds.values()]:
+            try:
+                pending.result()
+            except DeadTraffic as error:
+                errors.append(error)
+        if 0 < len(errors) < len(self._builds):
+            raise errors[0]
+        return bool(errors)
 
     def _differs(self, load: Load, found: Round) -> bool:
         readings = [reading for cell, reading in found.items() if cell[1] == load]

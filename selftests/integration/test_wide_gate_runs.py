@@ -16,11 +16,13 @@ KEY = ("metric", "form", "direction", "ip", "stage")
 def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(suite):
     def dropping(*matches):
         rules = "".join(f"{each} drop; " for each in matches)
-        return suite.script(
-            f"nft 'table inet t {{ chain c {{ type filter hook input priority 0; {rules}}}; }}'"
-        )
+        chain = f"chain c {{ type filter hook input priority 0; {rules}}}"
+        banned = "set banned { type ipv4_addr; flags dynamic; }"
+        return suite.script(f"nft 'table inet t {{ {banned}; {chain}; }}'")
 
-    both, ours = "udp length 10008", "meta nfproto ipv6 meta l4proto udp"
+    # One large datagram ends all traffic on that build, which must not hide the later workloads.
+    both = "ip saddr @banned drop; udp length 10008 add @banned { ip saddr }"
+    ours = "meta nfproto ipv6 meta l4proto udp"
     changes = (f"--tune={dropping(both, ours)}", f"--against=tune={dropping(both)}")
     ran = suite.run(*VETH, *changes, "--tolerance=99%", "--directions=reverse")
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output

@@ -2,6 +2,8 @@
 
 from socket import AF_INET, AF_INET6
 
+from pyroute2.netlink.rtnl.ndmsg import NUD_PERMANENT
+
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.namespace import FORWARDS, IPV6_OFF, MAIN_TABLE, NetworkNamespace
 from fabricbench.agent.place import Place
@@ -38,6 +40,10 @@ class Ipv6Driver(Driver):
                 mirrored.add(index := each["index"])
                 own, _, length = twin(f"{address}/{each['prefixlen']}").partition("/")
                 netlink.addr("replace", index=index, address=own, prefixlen=int(length))
+        for each in list(netlink.get_neighbours(family=AF_INET, state=NUD_PERMANENT)):
+            if each["ifindex"] in mirrored:
+                entry = {"dst": twin(each.get("dst")), "lladdr": each.get("lladdr")}
+                netlink.neigh("replace", ifindex=each["ifindex"], state=NUD_PERMANENT, **entry)
         routes = netlink.get_routes(family=AF_INET, table=MAIN_TABLE)
         # Those on a link come first, as a gateway must be reachable.
         for route in sorted(routes, key=lambda each: each.get("gateway") is not None):

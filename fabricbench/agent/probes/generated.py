@@ -31,6 +31,7 @@ _LEAST_SILENCE_SECONDS = 0.005
 _DEAD_TRAFFIC = 3  # the generator's exit status
 _MOST_WORKERS = 8
 _SHARE_OF_TIMEOUT_IF_OPTIONAL = 0.12  # over a second, after which a lost SYN is sent again
+_BUSY_SHARE = 0.9
 _LATE_NANOSECONDS = 5e6  # beyond the quickest ping
 
 
@@ -127,6 +128,10 @@ class GeneratedFlow(FlowProbe):
         found = _numbers(self._ask(self.senders[0], command, settle + seconds))
         elapsed, spent = time.monotonic() - start, self.cpu_since(before)
         self.drain()
+        if self._counts_work:
+            busy = sum(self.cpu_since(before).values())
+            if busy > _BUSY_SHARE * (settle + found["nanoseconds"] / 1e9):
+                found |= {"done": found["whole"], "nanoseconds": busy * 1e9}
         self._size = round(found["size"])
         found["sent"] = found["done"] + found["failed"]
         if self.item == "packet":
@@ -139,6 +144,14 @@ class GeneratedFlow(FlowProbe):
             found["done"] = min(found["done"], arrived["done"])
         found["seconds"] = found["nanoseconds"] / 1e9
         return found | {role: cpu * found["seconds"] / elapsed for role, cpu in spent.items()}
+
+    @property
+    def _counts_work(self) -> bool:
+        """On the instruction clock a turn is no longer than an unconstrained flow's buffers, so
+        much of an acknowledged byte's cost falls outside it. There is one core, so unless the flow
+        had to wait, all that was written over all the CPU time that it took is exact."""
+        is_counting = self.route.fabric.target.clock == "instructions"
+        return is_counting and self.item == "byte" and self.load.form != "quiet"
 
     def _round_trips(self) -> dict[float, float]:
         """Counts by nanoseconds, since it was last asked."""
@@ -161,7 +174,9 @@ class GeneratedFlow(FlowProbe):
 
     def _dead(self, symptom: str) -> DeadTraffic:
         self.end()  # the build may go on to other flows
-        return self.route.dead(f"{self.load.workload} {symptom}")
+        return self.route.dead(
+            f"{self.load.workload}{' over IPv6' * (self.load.ip == 6)} {symptom}"
+        )
 
 
 def percentile(counts: dict[float, float], share: float) -> float:

@@ -8,6 +8,9 @@ echo "$modprobe" >/proc/sys/kernel/modprobe
 "$modprobe" --all $preloaded
 # With no udev to make /dev/net/tun, opening it cannot load the module.
 "$modprobe" --quiet tun || true
+# Linux sizes this by memory, and sustained connections would fill so small a guest's table.
+tracked=/proc/sys/net/netfilter/nf_conntrack_max
+[ ! -e $tracked ] || echo 262144 >$tracked
 
 cd "$folder" || cd /
 export PATH="$command_path" HOME=/root LANG=C.UTF-8
