@@ -38,7 +38,8 @@ def assert_reads(expected, within, fabric, load, prepare, metric=None):
         turns = Turns(
             sampler.builds, sampler.sides, sampler.schedule, fabric.bench.run.registry.workloads
         )
-        seen.append(turns.measure([load])[fabric.side, load].values[metric or load.workload])
+        reading = turns.measure([load], {})[fabric.side, load]
+        seen.append(reading.values[metric or load.workload])
         if abs(seen[-1] / expected - 1) <= within:
             return
     raise AssertionError(f"{seen} are not within {within:.0%} of {expected:.4g}")
