@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 
 from fabricbench.claims.against import compare_targets
 from fabricbench.claims.baseline import compare_with_baselines
@@ -14,7 +15,11 @@ from fabricbench.model.workloads import Direction, Load, Workload
 def is_no_slower(fabric: Fabric) -> bool:
     """The claim of a test marked `change`, which runs only under --against or --baseline."""
     bench, run = fabric.bench, fabric.bench.run
-    loads = [load for metric in bench.workloads for load in _loads(fabric, metric)]
+    loads = [
+        load
+        for metric in bench.workloads
+        for load in sorted(_loads(fabric, metric), key=attrgetter("ip", "form"))
+    ]
     if run.reference:
         return uphold(bench, compare_targets(fabric, run.reference, loads))
     checks = compare_with_baselines(fabric, loads)

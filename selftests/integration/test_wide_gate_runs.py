@@ -60,11 +60,10 @@ def test_harm_that_no_short_flow_meets_is_red(suite, fault, workload, failed):
 
 
 def test_a_soak_fails_a_fabric_that_slows_down_later_and_draws_it(suite):
-    # After 10,000 datagrams, which at this rate only a soak sends.
+    # Five seconds after the first datagrams, when only a soak's build is still up.
     cap = "tc qdisc add dev eth0 root tbf rate 20mbit burst 1600 latency 2ms"
-    later = (
-        "until grep -q 'Udp: [0-9]* [0-9]* [0-9]* [0-9]\\{5\\}' /proc/net/snmp; do sleep 0.2; done"
-    )
+    sent = "grep -q 'Udp: [0-9]* [0-9]* [0-9]* [0-9]\\{4\\}' /proc/net/snmp"
+    later = f"until {sent}; do sleep 0.2; done; sleep 5"
     slower = cap.replace("add", "change").replace("20mbit", "2mbit")
     script = suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {cap}; ({later}; {slower}) &")
     ran = suite.run(*SOAK, f"--tune={script}", "--against=self", "--soak=12s", "--tolerance=50%")
