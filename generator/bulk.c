@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -14,6 +16,7 @@ static void open_bulk(struct worker *worker)
     worker->sockets[0] = open_stream(FOR_BULK);
     worker->size = options.size > 0 ? options.size : MOST_BYTES;
     set_timeout(worker->sockets[0], SO_SNDTIMEO, LONGEST_WRITE);
+    set_option(worker->sockets[0], IPPROTO_TCP, TCP_NODELAY, (int)options.no_delay);
 }
 
 static void write_once(struct worker *worker)

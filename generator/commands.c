@@ -26,8 +26,7 @@ struct shift {
     int64_t settle_until, length, quota;
     uint32_t turn;
     struct counts counts;
-    int64_t nanoseconds;
-    int64_t whole; /* with the settling, and what is still under way */
+    int64_t start, end;
 };
 
 static bool next_command(struct command *command)
@@ -77,26 +76,22 @@ static void *work(void *argument)
     if (worker->traffic->begin) {
         worker->traffic->begin(worker);
     }
-    worker->counts.done = 0;
     while (now() < shift->settle_until) {
         worker->traffic->step(worker);
     }
-    const int64_t carried_over = under_way(worker);
-    shift->whole = worker->counts.done - carried_over;
-    worker->counts = (struct counts){.done = carried_over};
+    worker->counts = (struct counts){.done = under_way(worker)};
     worker->turn = shift->turn;
-    const int64_t start = now();
+    shift->start = now();
     const int64_t enough = worker->counts.done + shift->quota;
     do {
         worker->traffic->step(worker);
-        shift->nanoseconds = now() - start;
-    } while (shift->nanoseconds < shift->length &&
+        shift->end = now();
+    } while (shift->end - shift->start < shift->length &&
              (shift->quota == 0 || worker->counts.done + worker->counts.failed < enough));
     if (worker->traffic->finish) {
         worker->traffic->finish(worker);
     }
     shift->counts = worker->counts;
-    shift->whole += worker->counts.done;
     shift->counts.done -= under_way(worker);
     worker->turn = 0;
     return NULL;
@@ -139,8 +134,9 @@ static void run_turn(struct worker *workers, long count, const struct command *c
         }
     }
     struct counts sum = {0};
-    int64_t nanoseconds = 0;
-    int64_t whole = 0;
+    /* Workers that share a core may run one after another, so their times are not averaged. */
+    int64_t start = INT64_MAX;
+    int64_t end = 0;
     for (long index = 0; index < count; index++) {
         if (index > 0) {
             pthread_join(threads[index], NULL);
@@ -148,13 +144,13 @@ static void run_turn(struct worker *workers, long count, const struct command *c
         sum.done += shifts[index].counts.done;
         sum.failed += shifts[index].counts.failed;
         sum.slow += shifts[index].counts.slow;
-        whole += shifts[index].whole;
-        nanoseconds += shifts[index].nanoseconds / count;
+        start = shifts[index].start < start ? shifts[index].start : start;
+        end = shifts[index].end > end ? shifts[index].end : end;
     }
     drain(workers, count);
     printf("nanoseconds=%" PRId64 " done=%" PRId64 " failed=%" PRId64 " slow=%" PRId64
-           " whole=%" PRId64 " size=%ld\n",
-           nanoseconds, sum.done, sum.failed, sum.slow, whole, workers[0].size);
+           " size=%ld\n",
+           end - start, sum.done, sum.failed, sum.slow, workers[0].size);
 }
 
 static void report_round_trips(struct worker *workers)

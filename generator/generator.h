@@ -22,6 +22,7 @@ struct options {
     long workers;    /* threads, each with its own sockets */
     long size;       /* of a write or a datagram; 0 fills the path's MTU */
     long window;     /* 0 leaves the buffers to the kernel */
+    long no_delay;   /* whether a bulk flow does without Nagle's algorithm */
     long flows;      /* source ports of datagrams */
     long segments;   /* datagrams in one send, by GSO */
     long exchange;   /* whether a connection carries a request and its response */

@@ -51,7 +51,7 @@ static void read_option(char *text)
         {"flows", &options.flows, 1, MOST_FLOWS}, {"segments", &options.segments, 1, 64},
         {"exchange", &options.exchange, 0, 1},    {"timeout_ms", &options.timeout_ms, 1, INT_MAX},
         {"hangs_up", &options.hangs_up, 0, 1},    {"connect_ms", &options.connect_ms, 1, INT_MAX},
-        {"receipts", &options.receipts, 0, 1},
+        {"receipts", &options.receipts, 0, 1},    {"no_delay", &options.no_delay, 0, 1},
     };
     char *value = strchr(text, '=');
     if (!value) {

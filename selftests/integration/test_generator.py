@@ -1,5 +1,6 @@
 """The generator alone on a loopback, under the address and undefined-behaviour sanitizers."""
 
+import os
 import random
 import socket
 import struct
@@ -88,6 +89,13 @@ def test_datagrams_sent_and_delivered_are_the_kernels_counts(pair, options):
     assert sent["done"] == kernel("Udp:OutDatagrams") > 0
     assert arrived["done"] == kernel("Udp:InDatagrams") == sent["done"] - kernel("Udp:InErrors")
     assert (kernel("Ip:FragOKs") > 0) == (sent["size"] > 1472)
+
+
+def test_workers_that_run_one_after_another_do_not_add_their_rates(pair):
+    _, sender = pair("datagrams", size=64, workers=4)
+    os.sched_setaffinity(sender.process.pid, {min(os.sched_getaffinity(0))})
+    os.sched_setscheduler(sender.process.pid, os.SCHED_FIFO, os.sched_param(1))
+    assert sender.ask(f"run 1 0 {TURN_US}")["nanoseconds"] > 2 * TURN_US * 1000
 
 
 def test_each_flow_has_its_own_port(start):
@@ -250,7 +258,7 @@ def test_it_never_listens_everywhere_and_refuses_bad_options(start, address, opt
     assert (status, message in complaint) == (2, True)
 
 
-@pytest.mark.parametrize("command", ["", "go", "run 1", "run 1 2 3 4", "run 1 -2 3", "x" * 999])
+@pytest.mark.parametrize("command", ["", "go", "run 1", "run 1 2 3 4 5", "run 1 -2 3", "x" * 999])
 def test_a_bad_command_ends_it_with_one_line(start, command):
     sender = start("send", "connections")
     print(command, file=sender.process.stdin)

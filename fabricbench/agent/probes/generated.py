@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 
-from fabricbench.agent.probes import tcp_settings
+from fabricbench.agent.probes import scheduling, tcp_settings
+from fabricbench.agent.probes.base import tasks_of
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Program, holds_within
@@ -31,7 +32,6 @@ _LEAST_SILENCE_SECONDS = 0.005
 _DEAD_TRAFFIC = 3  # the generator's exit status
 _MOST_WORKERS = 8
 _SHARE_OF_TIMEOUT_IF_OPTIONAL = 0.12  # over a second, after which a lost SYN is sent again
-_BUSY_SHARE = 0.9
 _LATE_NANOSECONDS = 5e6  # beyond the quickest ping
 
 
@@ -65,6 +65,18 @@ class GeneratedFlow(FlowProbe):
         flows = dict(self.traffic.options).get("flows", 1)
         self._turn(0, _LONGEST_WARMING_SECONDS, quota=max(_WARM_AFTER[self.item], flows))
         self._round_trips()  # which forgets them
+
+    def place(self) -> bool:
+        """The instruction clock has one core. When the fair scheduler happens to switch between
+        the ends, or to a daemon's housekeeping, would move an unconstrained flow by a third."""
+        fabric = self.route.fabric
+        is_counted = fabric.target.regime == "instructions" and not fabric.topology.needs_all_cores
+        if self.load.form == "quiet" or not is_counted:
+            return super().place()
+        scheduling.hurry(tasks_of(self.receivers))
+        scheduling.defer(fabric.switches)
+        self._placed, self._scheduling = self.downstream, "one core, receiver first"
+        return True
 
     def slice(self, settle: float, seconds: float) -> None:
         self.slices.append(self._turn(settle, seconds))
@@ -105,8 +117,10 @@ class GeneratedFlow(FlowProbe):
                 "window": tcp_settings.QUIET_WINDOW_KIB * 1024,
                 "congestion": tcp_settings.QUIET_CONGESTION,
             }
-        if traffic.kind == "bulk" and self.route.fabric.target.clock == "instructions":
-            options.setdefault("size", tcp_settings.WRITE_WHEN_COUNTING)
+            if self.route.fabric.target.clock == "instructions":
+                options.setdefault("size", tcp_settings.WRITE_WHEN_COUNTING)
+                # With Nagle, some flows send the tail of each write apart, a third slower.
+                options["no_delay"] = 1
         return [f"{name}={value}" for name, value in options.items()]
 
     @contextmanager
@@ -128,10 +142,6 @@ class GeneratedFlow(FlowProbe):
         found = _numbers(self._ask(self.senders[0], command, settle + seconds))
         elapsed, spent = time.monotonic() - start, self.cpu_since(before)
         self.drain()
-        if self._counts_work:
-            busy = sum(self.cpu_since(before).values())
-            if busy > _BUSY_SHARE * (settle + found["nanoseconds"] / 1e9):
-                found |= {"done": found["whole"], "nanoseconds": busy * 1e9}
         self._size = round(found["size"])
         found["sent"] = found["done"] + found["failed"]
         if self.item == "packet":
@@ -144,14 +154,6 @@ class GeneratedFlow(FlowProbe):
             found["done"] = min(found["done"], arrived["done"])
         found["seconds"] = found["nanoseconds"] / 1e9
         return found | {role: cpu * found["seconds"] / elapsed for role, cpu in spent.items()}
-
-    @property
-    def _counts_work(self) -> bool:
-        """On the instruction clock a turn is no longer than an unconstrained flow's buffers, so
-        much of an acknowledged byte's cost falls outside it. There is one core, so unless the flow
-        had to wait, all that was written over all the CPU time that it took is exact."""
-        is_counting = self.route.fabric.target.clock == "instructions"
-        return is_counting and self.item == "byte" and self.load.form != "quiet"
 
     def _round_trips(self) -> dict[float, float]:
         """Counts by nanoseconds, since it was last asked."""

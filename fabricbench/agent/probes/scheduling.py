@@ -14,7 +14,8 @@ from fabricbench.agent.program import Task
 
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
-_FAIR, _DOWNSTREAM, _AGENT = 0, 1, 2
+_LAST, _FAIR, _DOWNSTREAM, _AGENT = -1, 0, 1, 2
+_POLICIES = {_LAST: os.SCHED_IDLE, _FAIR: os.SCHED_OTHER}
 
 
 def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
@@ -22,6 +23,11 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     _place(senders, _ONE_CORE, _FAIR)
     in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
     return "one core, in order" if in_order else "one core, fair"
+
+
+def defer(processes: Iterable[Task]) -> None:
+    """Until nothing else wants the core."""
+    _place(processes, _ALL_CORES, _LAST)
 
 
 def hurry(processes: Iterable[Task]) -> None:
@@ -62,9 +68,9 @@ def _place(processes: Iterable[Task], cores: set[int], priority: int) -> bool:
 
 
 def _prioritize(thread: int, priority: int) -> bool:
-    policy = os.SCHED_FIFO if priority else os.SCHED_OTHER
+    policy = _POLICIES.get(priority, os.SCHED_FIFO)
     try:
-        os.sched_setscheduler(thread, policy, os.sched_param(priority))
+        os.sched_setscheduler(thread, policy, os.sched_param(max(priority, 0)))
     except PermissionError:
         return False
     return True

@@ -16,12 +16,18 @@ def generated_flow(route: Route, load: Load, workload: Workload, traffic: Traffi
     return kind(route, load, workload, traffic)
 
 
+class _BackgroundBulk(GeneratedFlow):
+    def place(self) -> bool:
+        """The flow that is measured comes first."""
+        return False
+
+
 class BesideBulk(GeneratedFlow):
     """Its packets wait in whatever queue a bulk flow builds."""
 
     def __init__(self, route: Route, load: Load, workload: Workload, traffic: Traffic) -> None:
         super().__init__(route, load, workload, traffic)
-        self._bulk = GeneratedFlow(route, load, workload, Traffic("bulk", ()))
+        self._bulk = _BackgroundBulk(route, load, workload, Traffic("bulk", ()))
 
     def open(self) -> None:
         super().open()
