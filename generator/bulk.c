@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <linux/sockios.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -38,10 +38,21 @@ static int64_t unacknowledged(const struct worker *worker)
     return bytes;
 }
 
+static int64_t acknowledged(const struct worker *worker)
+{
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+    if (getsockopt(worker->sockets[0], IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
+        die("TCP_INFO");
+    }
+    return (int64_t)info.tcpi_bytes_acked;
+}
+
 const struct traffic bulk = {
     .name = "bulk",
     .open = open_bulk,
     .step = write_once,
     .under_way = unacknowledged,
+    .delivered = acknowledged,
     .listen = accept_streams,
 };

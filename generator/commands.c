@@ -20,6 +20,14 @@ struct command {
     int count;
 };
 
+/* What all workers had delivered when the first of them came to a point in the turn. The kernel
+ * sends for a worker that is blocked, so marks of each one's own would not be of the same time. */
+struct mark {
+    pthread_mutex_t lock;
+    const struct worker *workers;
+    int64_t time, delivered;
+};
+
 /* One worker's part in a turn. */
 struct shift {
     struct worker *worker;
@@ -27,6 +35,7 @@ struct shift {
     uint32_t turn;
     struct counts counts;
     int64_t start, end;
+    struct mark *first_start, *first_end;
 };
 
 static bool next_command(struct command *command)
@@ -68,6 +77,19 @@ static int64_t under_way(const struct worker *worker)
     return worker->traffic->under_way ? worker->traffic->under_way(worker) : 0;
 }
 
+static void set_mark(struct mark *mark)
+{
+    const struct traffic *traffic = mark->workers[0].traffic;
+    pthread_mutex_lock(&mark->lock);
+    if (traffic->delivered && mark->time == 0) {
+        for (long index = 0; index < options.workers; index++) {
+            mark->delivered += traffic->delivered(&mark->workers[index]);
+        }
+        mark->time = now();
+    }
+    pthread_mutex_unlock(&mark->lock);
+}
+
 /* Both marks fall just after a step, so a slice never holds a part of a burst or an exchange. */
 static void *work(void *argument)
 {
@@ -79,20 +101,20 @@ static void *work(void *argument)
     while (now() < shift->settle_until) {
         worker->traffic->step(worker);
     }
-    worker->counts = (struct counts){.done = under_way(worker)};
+    set_mark(shift->first_start);
+    worker->counts = (struct counts){0};
     worker->turn = shift->turn;
     shift->start = now();
-    const int64_t enough = worker->counts.done + shift->quota;
     do {
         worker->traffic->step(worker);
         shift->end = now();
     } while (shift->end - shift->start < shift->length &&
-             (shift->quota == 0 || worker->counts.done + worker->counts.failed < enough));
+             (shift->quota == 0 || worker->counts.done + worker->counts.failed < shift->quota));
+    set_mark(shift->first_end);
     if (worker->traffic->finish) {
         worker->traffic->finish(worker);
     }
     shift->counts = worker->counts;
-    shift->counts.done -= under_way(worker);
     worker->turn = 0;
     return NULL;
 }
@@ -118,7 +140,11 @@ static void run_turn(struct worker *workers, long count, const struct command *c
 {
     struct shift shifts[MOST_WORKERS];
     pthread_t threads[MOST_WORKERS];
+    struct mark first_start = {.lock = PTHREAD_MUTEX_INITIALIZER, .workers = workers};
+    struct mark first_end = {.lock = PTHREAD_MUTEX_INITIALIZER, .workers = workers};
     const struct shift each = {
+        .first_start = &first_start,
+        .first_end = &first_end,
         .turn = (uint32_t)command->numbers[0],
         .settle_until = now() + (command->numbers[1] * MICROSECOND),
         .length = command->numbers[2] * MICROSECOND,
@@ -146,6 +172,11 @@ static void run_turn(struct worker *workers, long count, const struct command *c
         sum.slow += shifts[index].counts.slow;
         start = shifts[index].start < start ? shifts[index].start : start;
         end = shifts[index].end > end ? shifts[index].end : end;
+    }
+    if (workers[0].traffic->delivered) {
+        sum.done = first_end.delivered - first_start.delivered;
+        start = first_start.time;
+        end = first_end.time;
     }
     drain(workers, count);
     printf("nanoseconds=%" PRId64 " done=%" PRId64 " failed=%" PRId64 " slow=%" PRId64

@@ -66,7 +66,8 @@ struct traffic {
     void (*begin)(struct worker *worker); /* of a turn, before it settles */
     void (*step)(struct worker *worker);
     void (*finish)(struct worker *worker);             /* of a turn, once its time is taken */
-    int64_t (*under_way)(const struct worker *worker); /* counted as done, and not yet delivered */
+    int64_t (*under_way)(const struct worker *worker); /* sent, and not yet delivered */
+    int64_t (*delivered)(const struct worker *worker); /* so far; any thread may ask */
     void (*listen)(void);                              /* leaves threads that serve */
     void (*tally)(uint32_t turn, int64_t sent, int64_t silence);
 };

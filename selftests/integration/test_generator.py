@@ -145,8 +145,9 @@ def test_bulk_bytes_are_those_that_the_kernel_saw_acknowledged(pair, workers):
     listing = subprocess.check_output(["ss", "-Htin", "dport", f":{PORT}"], text=True).split()
     acked = [int(each.partition(":")[2]) for each in listing if each.startswith("bytes_acked:")]
     assert (len(acked), listing.count("reno")) == (workers, workers)
-    # What was in the send buffers at the end of the turn has arrived since.
-    assert 0 < done <= sum(acked) <= done + workers * 400_000
+    # Since the turn's end, the send buffer has emptied and any other workers have finished.
+    least = acked[0] - 400_000 if workers == 1 else max(acked)
+    assert 0 < least < done <= sum(acked)
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
