@@ -49,20 +49,23 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
     explained.add(pending, checks)
 
     bench.sampler.ageing = sustained
-    aged = [replace(load, stage="aged") for load in again if pair.is_alive(load)]
+    # Sustained builds are dear. A red test spends none on what has failed, and few on the rest.
+    failed = {k.load for k, check in zip(pending, checks, strict=True) if check.verdict == "fail"}
+    looks = [each for each in SUSTAINED_LOOKS if each <= LEAST_TO_CONFIRM or not failed]
+    aged = [replace(k, stage="aged") for k in again if pair.is_alive(k) and k not in failed]
     bench.sampler.lengths = {load: _length_when_aged(pair, load) for load in aged}
     pending = [_on_few_builds(pair, k) for k in pair.checks(_covered(pair, [*sustained, *aged]))]
     if pending:
-        checks += explained.add(pending, bench.decide(pending, [], SUSTAINED_LOOKS, sharing))
+        checks += explained.add(pending, bench.decide(pending, [], looks, sharing))
     if not checks:
         raise DeadTraffic(
             next(iter(bench.sampler.dead.values()), "no workload suits these options")
         )
 
-    explained.note_differences(checks)
     coverage = record_coverage(fabric, [*loads, *aged], pair.theirs)
     if soaked := [load for load in soaked if pair.is_alive(load)]:
         checks += explained.add([], judge_soak(pair, soaked, sharing, coverage))
+    explained.note_differences(checks)
     return checks
 
 

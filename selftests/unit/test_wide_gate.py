@@ -76,6 +76,13 @@ def test_a_slowdown_that_comes_with_age_fails_and_each_try_ages_its_build(script
     assert all(("tcp_sustained", "unconstrained") in loads for _, loads in script.rounds[8:])
 
 
+def test_a_red_test_does_not_age_what_has_failed_and_ages_few_builds(script, gate):
+    script.gives("veth", 0.5, workload="connect")
+    script.gives("veth", 0.72, workload="udp", stage="aged")
+    checks = gate("connect", "udp", "tcp_sustained")
+    assert outcome(checks, "aged") == {("udp", "inconclusive", 3)}
+
+
 def test_a_noisy_load_takes_more_turns_on_the_aged_build_and_not_more_builds(script, gate):
     script.gives("veth", 1.05, 1.45, workload="connect")
     checks = gate("connect", "udp", "tcp_sustained")
