@@ -88,13 +88,14 @@ class Turns:
             if group[0].form == "peak":
                 found |= self._peaks(group)
                 continue
-            deaths = len(self.dead)
+            dead_before = set(self.dead)
             repeats = max(lengths.get(load, 1) for load in group)
             found |= self._flows(group, group[0] in early, repeats)
             # An aged build is dear, so a hiccup must not cost another.
             if doubtful := [k for k in group if k.stage == "aged" and self._differs(k, found)]:
                 found |= self._flows(doubtful, repeats=max(repeats, _REPEATS_IF_DOUBTFUL))
-            if len(self.dead) > deaths and self._are_wrecked():
+            died_on = {side for side, _ in self.dead.keys() - dead_before}
+            if died_on and self._are_wrecked(died_on):
                 break  # the other loads get new builds, without this one
         gone = {load for _, load in self.dead}
         return {cell: reading for cell, reading in found.items() if cell[1] not in gone}
@@ -150,17 +151,18 @@ class Turns:
             found |= _cells(load, self._ask(load, CloseFlow(load), at_once=True))
         return found
 
-    def _are_wrecked(self) -> bool:
+    def _are_wrecked(self, died_on: set[Side]) -> bool:
         """A load can take its fabric along, as a GSO batch does VPP's host interface. Every later
-        load would then seem not to be carried. If only some sides break, that is a failure."""
-        errors = []
-        for pending in [build.send(CheckTraffic()) for build in self._builds.values()]:
+        load would then seem not to be carried. If only some sides break, that is an error, unless
+        the load's death on just those already tells the sides apart."""
+        errors = {}
+        for side, pending in [(k, b.send(CheckTraffic())) for k, b in self._builds.items()]:
             try:
                 pending.result()
             except DeadTraffic as error:
-                errors.append(error)
-        if 0 < len(errors) < len(self._builds):
-            raise errors[0]
+                errors[side] = error
+        if 0 < len(errors) < len(self._builds) and errors.keys() != died_on:
+            raise next(iter(errors.values()))
         return bool(errors)
 
     def _differs(self, load: Load, found: Round) -> bool:

@@ -19,7 +19,7 @@ import pytest
         ("polling_helper", "idle_cpu", "idle_cpu", 4),
         ("random_loss", "tcp", "tcp", 4),
         ("short_backlog", "connect_sustained", "connect_sustained", 4),
-        ("small_flow_cache", "udp_flows", "udp_flows", 4),
+        ("small_flow_table", "udp_flows", "udp_flows", 4),
     ],
 )
 def test_it_is_red(suite, fault, workloads, metric, ip):
