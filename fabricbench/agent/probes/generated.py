@@ -68,14 +68,13 @@ class GeneratedFlow(FlowProbe):
 
     def place(self) -> bool:
         """The instruction clock has one core. When the fair scheduler happens to switch between
-        the ends, or to a daemon's housekeeping, would move an unconstrained flow by a third."""
+        the ends, or to some housekeeping, would move an unconstrained flow by a third."""
         fabric = self.route.fabric
         is_counted = fabric.target.regime == "instructions" and not fabric.topology.needs_all_cores
         if self.load.form == "quiet" or not is_counted:
             return super().place()
-        scheduling.hurry(tasks_of(self.receivers))
-        scheduling.defer(fabric.switches)
-        self._placed, self._scheduling = self.downstream, "one core, receiver first"
+        self._placed = tasks_of([*self.senders, *self.receivers])
+        self._scheduling = scheduling.keep_core(tasks_of(self.senders), tasks_of(self.receivers))
         return True
 
     def slice(self, settle: float, seconds: float) -> None:

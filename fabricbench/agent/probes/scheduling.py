@@ -14,8 +14,7 @@ from fabricbench.agent.program import Task
 
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
-_LAST, _FAIR, _DOWNSTREAM, _AGENT = -1, 0, 1, 2
-_POLICIES = {_LAST: os.SCHED_IDLE, _FAIR: os.SCHED_OTHER}
+_FAIR, _DOWNSTREAM, _FIRST, _AGENT = 0, 1, 2, 3
 
 
 def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
@@ -25,9 +24,10 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     return "one core, in order" if in_order else "one core, fair"
 
 
-def defer(processes: Iterable[Task]) -> None:
-    """Until nothing else wants the core."""
-    _place(processes, _ALL_CORES, _LAST)
+def keep_core(senders: Iterable[Task], receivers: Iterable[Task]) -> str:
+    """The receivers go first, and others run only while the flow waits."""
+    _place(senders, _ONE_CORE, _DOWNSTREAM)
+    return "one core, in order" if _place(receivers, _ONE_CORE, _FIRST) else "one core, fair"
 
 
 def hurry(processes: Iterable[Task]) -> None:
@@ -68,9 +68,9 @@ def _place(processes: Iterable[Task], cores: set[int], priority: int) -> bool:
 
 
 def _prioritize(thread: int, priority: int) -> bool:
-    policy = _POLICIES.get(priority, os.SCHED_FIFO)
+    policy = os.SCHED_FIFO if priority else os.SCHED_OTHER
     try:
-        os.sched_setscheduler(thread, policy, os.sched_param(max(priority, 0)))
+        os.sched_setscheduler(thread, policy, os.sched_param(priority))
     except PermissionError:
         return False
     return True

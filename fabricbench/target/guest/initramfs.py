@@ -13,14 +13,16 @@ from fabricbench.target.images.modules import BOOT_MODULES, PRELOADED_MODULES
 _SCRIPTS = files("fabricbench.target.guest")
 
 
-def write_initramfs(out: BinaryIO, kernel: Kernel, command: list[str]) -> None:
+def write_initramfs(
+    out: BinaryIO, kernel: Kernel, command: list[str], instructions: bool = False
+) -> None:
     content = boot_files(kernel, BOOT_MODULES, (_SCRIPTS / "init.sh").read_bytes())
     content[Path("/start.sh")] = (_SCRIPTS / "start.sh").read_bytes()
-    content[Path("/settings")] = _settings(kernel, command)
+    content[Path("/settings")] = _settings(kernel, command, instructions)
     write_archive(out, content)
 
 
-def _settings(kernel: Kernel, command: list[str]) -> bytes:
+def _settings(kernel: Kernel, command: list[str], instructions: bool) -> bytes:
     """Shell assignments for the scripts: the kernel's command line is short and drops quotes."""
     variables = {
         "modules": str(kernel.modules),
@@ -28,6 +30,9 @@ def _settings(kernel: Kernel, command: list[str]) -> bytes:
         "modprobe": require("modprobe"),
         "unshare": require("unshare"),
         "command_path": SEARCH_PATH,
+        # In Linux 6.1, all packets wait for this thread once it is awake. Behind a flow at
+        # real-time priority they would gather into batches, by chance.
+        "hurried_thread": "ksoftirqd/0" if instructions else "",
         "folder": str(Path.cwd()),
     }
     lines = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]

@@ -60,7 +60,7 @@ class Guest:
         # The initramfs lives in memory, so that no file is left to clean up.
         initramfs = os.fdopen(os.memfd_create("initramfs"), "wb")
         with initramfs, console_log.open("wb") as log:
-            write_initramfs(initramfs, kernel, command)
+            write_initramfs(initramfs, kernel, command, instructions)
             self.channel, far_channel = socket.socketpair()
             monitor, far_monitor = socket.socketpair()
             with far_channel, far_monitor:

@@ -14,6 +14,10 @@ tracked=/proc/sys/net/netfilter/nf_conntrack_max
 
 cd "$folder" || cd /
 export PATH="$command_path" HOME=/root LANG=C.UTF-8
+for task in /proc/[0-9]*; do
+    read -r name <"$task/comm" || continue
+    [ "$name" != "$hurried_thread" ] || chrt --fifo --pid 50 "${task#/proc/}"
+done
 # Until the monotonic clock reads 10 s, Open vSwitch 3.1 counts no CPUs, starts no handler
 # threads and so loses every upcall. A time namespace sets that clock ahead without the wait.
 "$unshare" --time --monotonic=60 --boottime=60 --fork -- "$@" <>"$(echo /dev/vport*p1)"
