@@ -49,6 +49,8 @@ class LiveFabric:
         self.daemons: list[Watched] = []
         self.switches: list[Task] = []
         """The processes that forward packets."""
+        self.slow_paths: list[Task] = []
+        """The threads of those that take the packets for which the kernel has no flow."""
         self.pausable: dict[str, Pausable] = {}
         """The nodes that are paused as a whole."""
         self.bystanders: list[Pausable] = []

@@ -53,6 +53,16 @@ class Task:
         return bool(self.states() - {"Z", "X"})
 
 
+@dataclass(frozen=True)
+class NamedThreads(Task):
+    """Those of a process whose names start alike."""
+
+    prefix: str
+
+    def threads(self) -> list[int]:
+        return [each for each in super().threads() if Task(each).name().startswith(self.prefix)]
+
+
 class Program(ABC):
     name: str
     task: Task

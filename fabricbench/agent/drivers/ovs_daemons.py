@@ -7,7 +7,7 @@ from pathlib import Path
 from fabricbench.agent.drivers.ovs_client import Database, control
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.process import Process
-from fabricbench.agent.program import holds_within
+from fabricbench.agent.program import NamedThreads, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import find_ovs
 from fabricbench.topology import HOST
@@ -33,6 +33,7 @@ class OpenVSwitch:
         self._switch = self._start(self._ovs.switch, f"unix:{self._socket}")
         fabric.daemons.append(self._switch)
         fabric.switches.append(self._switch.task)
+        fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
 
     def database(self) -> Database:
         return Database(self._socket, self._ovs.schema, self._timeout, self._switch)

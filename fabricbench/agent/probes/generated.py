@@ -73,8 +73,9 @@ class GeneratedFlow(FlowProbe):
         is_counted = fabric.target.regime == "instructions" and not fabric.topology.needs_all_cores
         if self.load.form == "quiet" or not is_counted:
             return super().place()
-        self._placed = tasks_of([*self.senders, *self.receivers])
-        self._scheduling = scheduling.keep_core(tasks_of(self.senders), tasks_of(self.receivers))
+        senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
+        self._placed = [*senders, *receivers, *fabric.slow_paths]
+        self._scheduling = scheduling.keep_core(senders, receivers, fabric.slow_paths)
         return True
 
     def slice(self, settle: float, seconds: float) -> None:

@@ -14,7 +14,7 @@ from fabricbench.agent.program import Task
 
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
-_FAIR, _DOWNSTREAM, _FIRST, _AGENT = 0, 1, 2, 3
+_FAIR, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(5)
 
 
 def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
@@ -24,10 +24,16 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     return "one core, in order" if in_order else "one core, fair"
 
 
-def keep_core(senders: Iterable[Task], receivers: Iterable[Task]) -> str:
-    """The receivers go first, and others run only while the flow waits."""
+def keep_core(
+    senders: Iterable[Task], receivers: Iterable[Task], slow_paths: Iterable[Task]
+) -> str:
+    """The receivers go before the senders, and housekeeping runs only while the flow waits.
+
+    A slow path goes before both. Starved, it would hold packets back until TCP sent them again.
+    """
     _place(senders, _ONE_CORE, _DOWNSTREAM)
-    return "one core, in order" if _place(receivers, _ONE_CORE, _FIRST) else "one core, fair"
+    _place(slow_paths, _ONE_CORE, _SLOW_PATH)
+    return "one core, in order" if _place(receivers, _ONE_CORE, _RECEIVER) else "one core, fair"
 
 
 def hurry(processes: Iterable[Task]) -> None:
