@@ -28,6 +28,10 @@ Placement = Literal["other_network", "east", "own_routers"]
 
 _SIDES = ("a", "b")
 _UNDERLAY = {"a": "192.0.2.1", "b": "192.0.2.2"}
+_LEGEND = (
+    "density-N_PLACE has N neighbours on each compute node: in a third network (other_network), in "
+    "the sender's (east), or each behind its own router. The testers are the pair that is measured."
+)
 _UNDERLAY_MTU = 1550  # room for VXLAN around 1500 bytes
 _DVR_MACS = {"a": "fa:16:3f:00:00:01", "b": "fa:16:3f:00:00:02"}
 _FIRST_TUNNEL_ID = 1000
@@ -121,6 +125,7 @@ def compute_nodes(scenario: Scenario, kind: Kind = "namespace", offloads: bool =
         arp_entries=tuple(part for part in parts if isinstance(part, ArpEntry)),
         bystanders=tuple(bystanders),
         counted=tuple(f"node-{side}" for side in _SIDES),
+        legend=_LEGEND,
     )
 
 

@@ -22,6 +22,13 @@ PATHS = (
 )
 # Beside one for each stream: latency keeps one open, and nuttcp takes two.
 _SPARE_PORTS = 2
+_NETWORKS = (
+    "In docker-host the containers share the host's namespace; docker-bridge is Docker's default "
+    "network; in docker-ovs a veth pair joins each container to an OVS bridge."
+)
+_PUBLISHED = (
+    "docker-published-nat and -proxy reach a published port, through iptables or docker-proxy."
+)
 
 
 def host() -> Topology:
@@ -58,6 +65,7 @@ def published(through: str, streams: int = 1) -> Topology:
         sender=HOST,
         receiver="c1",
         paths=(TrafficPath(PATHS[0].name, HOST, "c1", dialled),),
+        legend=_PUBLISHED,
     )
 
 
@@ -66,7 +74,9 @@ def _to_docker_bridge(container: str) -> Link:
 
 
 def _network(name: str, nodes: list[Node], links: list[Link]) -> Topology:
-    return Topology(f"docker-{name}", tuple(nodes), tuple(links), HOST, "c1", paths=PATHS)
+    return Topology(
+        f"docker-{name}", tuple(nodes), tuple(links), HOST, "c1", paths=PATHS, legend=_NETWORKS
+    )
 
 
 NETWORKS = {network.__name__: network for network in (host, bridge, ovs)}

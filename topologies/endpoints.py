@@ -7,7 +7,7 @@ RIGHT = Port("right", address="10.77.0.2/24")
 
 
 def between_namespaces(
-    name: str, switches: list[Node], links: list[Link], offloads: bool
+    name: str, switches: list[Node], links: list[Link], offloads: bool, legend: str = ""
 ) -> Topology:
     return Topology(
         name=name if offloads else f"{name}-offloads-off",
@@ -17,4 +17,5 @@ def between_namespaces(
         receiver=RIGHT.node,
         offloads=offloads,
         forbids_firewall=True,
+        legend=legend,
     )

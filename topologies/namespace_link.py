@@ -14,6 +14,8 @@ from fabricbench.topology import (
 )
 from topologies.endpoints import LEFT, RIGHT, between_namespaces
 
+_LEGEND = "ovs_veth and ovs_internal are an OVS bridge, reached by veth pairs or by internal ports."
+
 
 def veth(offloads: bool = True) -> Topology:
     """left ──veth── right"""
@@ -27,14 +29,14 @@ def linux_bridge(offloads: bool = True) -> Topology:
 
 def ovs_veth(offloads: bool = True) -> Topology:
     """left ──veth── OVS bridge ──veth── right"""
-    return _through("ovs_veth", OvsBridge("br1"), offloads)
+    return replace(_through("ovs_veth", OvsBridge("br1"), offloads), legend=_LEGEND)
 
 
 def ovs_internal(offloads: bool = True) -> Topology:
     """left ──internal port── OVS bridge ──internal port── right"""
     ends = [replace(end, interface=f"in-{end.node}") for end in (LEFT, RIGHT)]
     links: list[Link] = [InternalPort(Port("br1", end.interface), end) for end in ends]
-    return between_namespaces("ovs_internal", [OvsBridge("br1")], links, offloads)
+    return between_namespaces("ovs_internal", [OvsBridge("br1")], links, offloads, _LEGEND)
 
 
 def _through(name: str, bridge: Bridge, offloads: bool) -> Topology:

@@ -20,6 +20,10 @@ from fabricbench.topology import (
 _ENDS = (Port("left", address="10.77.1.2/24"), Port("right", address="10.77.2.2/24"))
 _SUBNETS = ("10.77.1.0/24", "10.77.2.0/24")
 _GATEWAYS = ("10.77.1.1", "10.77.2.1")
+_LEGEND = (
+    "subnets-X is two subnets joined by X. The ends are namespaces, but in subnets-vpp_vms they "
+    "are VMs on vhost-user ports."
+)
 
 
 def veth() -> Topology:
@@ -63,6 +67,7 @@ def _joined(name: str, kind: type[Node], between: list[Node], links: list[Link])
         receiver=right,
         routes=(IpRoute(left, _SUBNETS[1]), IpRoute(right, _SUBNETS[0])),
         forbids_firewall=True,
+        legend=_LEGEND,
     )
 
 

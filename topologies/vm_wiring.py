@@ -22,6 +22,11 @@ from topologies.hybrid_port import Kind, Tenant, hybrid_port, security_groups
 _HOST_ADDRESS = "10.77.0.1/24"
 _VLAN = 1
 DIRECTIONS = ("host_to_vm", "vm_to_vm")
+_LEGEND = (
+    "A hybrid wiring puts a Linux bridge between each endpoint and OVS, joined by a veth pair or "
+    "an internal port. A neutron one adds a VLAN, security groups and a router. ovs_per_vm gives "
+    "each endpoint its own OVS bridge."
+)
 
 
 def linux_bridge(kind: Kind) -> Topology:
@@ -81,7 +86,9 @@ def _wired(
     name: str, kind: Kind, nodes: list[Node], links: list[Link], host: str = HOST
 ) -> Topology:
     paths = (TrafficPath(DIRECTIONS[0], host, "vm1"), TrafficPath(DIRECTIONS[1], "vm1", "vm2"))
-    return Topology(f"{name}-{kind}s", tuple(nodes), tuple(links), host, "vm1", paths=paths)
+    return Topology(
+        f"{name}-{kind}s", tuple(nodes), tuple(links), host, "vm1", paths=paths, legend=_LEGEND
+    )
 
 
 WIRINGS: dict[str, Callable[[Kind], Topology]] = {

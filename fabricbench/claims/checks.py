@@ -50,7 +50,8 @@ class PendingCheck:
         judgement = judge(found, self.limit, checks, self.at_most)
         if judgement.verdict == "fail" and len(rounds) < self.least_to_fail:
             judgement = replace(judgement, verdict="inconclusive")
-        return self._check(test, judgement, len(rounds), "; ".join(self._details(rounds)))
+        check = self._check(test, judgement, len(rounds), "; ".join(self._details(rounds)))
+        return replace(check, spread=found.spread)
 
     def as_dead(self, test: str, rounds: int, symptom: str) -> Check:
         check = self._check(test, Judgement(0, (0, 0), "fail"), rounds + 1, symptom)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from fabricbench.model.workloads import Direction, Family, Form, Stage
-from fabricbench.stats.judge import Verdict
+from fabricbench.stats.judge import Spread, Verdict
 from fabricbench.topology.drawing import Drawing
 
 FORMAT = 1
@@ -86,6 +86,8 @@ class Check:
     stage: Stage = "fresh"
     is_dead: bool = False
     """The reference carries this traffic, and the subject does not. The value is then 0."""
+    spread: Spread | None = None
+    """None if there is no interval, or the file is older than this field."""
 
     @property
     def is_improvement(self) -> bool:

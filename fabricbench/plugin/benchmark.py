@@ -68,7 +68,9 @@ def _replay(item: pytest.Function, measurement: Measurement, is_rate: bool) -> N
     replay = _Replay(durations)
     item.add_marker(pytest.mark.benchmark(timer=replay.now, group=measurement.metric))
     benchmark = item._request.getfixturevalue("benchmark")
-    benchmark.extra_info.update(value=measurement.value, unit=measurement.unit)
+    benchmark.extra_info.update(
+        value=measurement.value, unit=measurement.unit, form=measurement.form
+    )
     benchmark.pedantic(replay.advance, rounds=len(durations))
 
 

@@ -103,8 +103,7 @@ def pytest_collection_modifyitems(
 
 def _registry(config: pytest.Config) -> Registry:
     """The bundled drivers make what a suite's own build on, so they come first."""
-    registry, hook = Registry(), config.hook.pytest_fabricbench_register
-    bundled.pytest_fabricbench_register(registry)
+    registry, hook = bundled.bundled_registry(), config.hook.pytest_fabricbench_register
     hook(registry=registry)
     config.stash[_REGISTERED] = [each.plugin for each in hook.get_hookimpls()]
     return registry

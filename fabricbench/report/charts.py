@@ -8,7 +8,7 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from fabricbench.model.results import Chart, Check, Results, function_of
-from fabricbench.report import content, tables, wording
+from fabricbench.report import content, footnotes, tables, wording
 from fabricbench.report.plotting import STYLES, canvas, legend
 
 _MOST_CHANGES = 24
@@ -60,7 +60,8 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
             panels[panel, "ratio", _RATIOS].append(_ratio_point(check, x, series))
         elif behind and not chart.count:
             point = _Point(x, series, check.value, min(behind[0].samples), max(behind[0].samples))
-            panels[panel, f"{check.metric}, {check.unit}", _PEAKS].append(point)
+            key = f"{_PEAKS} {footnotes.QUIET}" if check.form == "quiet" else _PEAKS
+            panels[panel, f"{check.form} {check.metric}, {check.unit}", key].append(point)
         elif behind and (count := behind[0].counts.get(chart.count or "")) is not None:
             axis = str(chart.count).replace("_us", ", µs")
             panels[panel, axis, "Means of the builds."].append(

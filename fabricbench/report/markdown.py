@@ -21,6 +21,7 @@ def render(results: Results) -> str:
         blocks += [
             f"### {table.title}",
             tabulate(rows, table.columns, "github", disable_numparse=True),
+            *map(_text, table.footnotes),
         ]
     troubles = content.troubles(results)
     for outcome, message, (first, *others) in troubles[:_MOST_TROUBLES]:

@@ -5,11 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fabricbench.model.results import Results, Series, Soak
+from fabricbench.report import footnotes
 from fabricbench.report.charts import Picture
 from fabricbench.report.plotting import STYLES, canvas, legend
 
 _COLUMNS = 2
-_KEY = "Minutes since the start. Where both lines move together, the machine's speed has moved."
+_KEY = (
+    "Minutes since the start. Where both lines move together, the machine's speed has moved. "
+    f"Flows are quiet unless named unconstrained. {footnotes.QUIET}"
+)
 
 
 def draw_all(results: Results) -> Iterator[Picture]:

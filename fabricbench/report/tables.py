@@ -2,13 +2,13 @@
 
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fabricbench.model.results import Check, Measurement, Results
 from fabricbench.model.workloads import SENDER_BOUND
-from fabricbench.report import content, wording
+from fabricbench.report import content, footnotes, wording
 
-_JUDGED = ("Interval", "Limit", "Verdict")
+_JUDGED = ("Interval", "Limit", "Verdict", "Form, samples, spread")
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Table:
     title: str
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
+    footnotes: tuple[str, ...] = ()
 
 
 def of_checks(results: Results) -> list[Table]:
@@ -23,7 +24,8 @@ def of_checks(results: Results) -> list[Table]:
         title: str, columns: tuple[str, ...], rows: list[tuple[Check, tuple[str, ...]]]
     ) -> Table:
         whole = [(*_row(check), *more, check.machine) for check, more in rows]
-        return _without_empty_columns(Table(title, (*columns, "Machine"), whole))
+        notes = footnotes.of_checks([check for check, _ in rows], results)
+        return _without_empty_columns(Table(title, (*columns, "Machine"), whole, notes))
 
     floors, ratios = ([c for c in results.checks if c.kind == kind] for kind in ("floor", "ratio"))
     found = [
@@ -33,7 +35,7 @@ def of_checks(results: Results) -> list[Table]:
             [(k, (_figures(k),)) for k in content.changes(results.checks)],
         ),
         table(
-            "Peak rates",
+            "Peak rates" if all(each.form == "peak" for each in floors) else "Floors",
             ("Fabric", "Traffic", "Value", *_JUDGED, "Cores: send, receive, switch", "Also"),
             [(check, _peak_cells(check, results)) for check in floors],
         ),
@@ -91,6 +93,7 @@ def _row(check: Check) -> tuple[str, ...]:
         wording.interval(check),
         wording.limit(check),
         wording.verdict(check),
+        wording.basis(check),
     )
 
 
@@ -99,9 +102,12 @@ def _figures(check: Check) -> str:
 
 
 def _aged(results: Results) -> Table:
-    rows = [(*_row(each), _figures(each)) for each in results.checks if each.stage == "aged"]
+    checks = [each for each in results.checks if each.stage == "aged"]
     return Table(
-        "After sustained traffic", ("Fabric", "Traffic", "Ratio", *_JUDGED, "Figures"), rows
+        "After sustained traffic",
+        ("Fabric", "Traffic", "Ratio", *_JUDGED, "Figures"),
+        [(*_row(each), _figures(each)) for each in checks],
+        footnotes.of_checks(checks, results),
     )
 
 
@@ -163,7 +169,8 @@ def _spreads(results: Results) -> Table:
         if not each.offered
     }
     columns = ("Fabric", "Traffic", "Form", "Mean (s.d.)", "Builds", "Target", "Machine")
-    return Table("Measurements", columns, list(rows.values()))
+    notes = footnotes.of_measurements(results)
+    return Table("Measurements", columns, list(rows.values()), notes)
 
 
 def _inventories(results: Results) -> Table:
@@ -186,4 +193,4 @@ def _filled(*tables: Table) -> list[Table]:
 def _without_empty_columns(table: Table) -> Table:
     kept = [n for n in range(len(table.columns)) if any(row[n] for row in table.rows)]
     columns, *rows = (tuple(row[n] for n in kept) for row in (table.columns, *table.rows))
-    return Table(table.title, columns, rows)
+    return replace(table, columns=columns, rows=rows)

@@ -10,7 +10,7 @@ def render(results: Results) -> list[str]:
     lines = []
     for table in [*tables.of_checks(results), *tables.of_sweeps(results)]:
         text = tabulate(table.rows, table.columns, disable_numparse=True)
-        lines += [table.title, *text.splitlines(), ""]
+        lines += [table.title, *text.splitlines(), *table.footnotes, ""]
     for outcome, message, _ in content.troubles(results):
         if outcome not in ("failed", "error"):  # pytest has shown those
             lines.append(f"Skipped: {message}" if outcome == "skipped" else message)

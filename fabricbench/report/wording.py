@@ -61,6 +61,13 @@ def interval(check: Check) -> str:
     return " to ".join(map(number, check.interval))
 
 
+def basis(check: Check) -> str:
+    """Such as `peak, 2 builds, assumed`. A soak's samples are periods of one build."""
+    sample = "period" if check.stage in ("soaked", "decay") else "build"
+    count = f"{check.instances} {sample}{'s' * (check.instances != 1)}"
+    return ", ".join(filter(None, (check.form, count, check.spread)))
+
+
 def limit(check: Check) -> str:
     text = f"{'≤' if check.at_most else '≥'} {with_unit(check.limit, check.unit)}"
     return text + (" (provisional)" if check.provisional else "")
@@ -79,4 +86,6 @@ def sentence(check: Check) -> str:
         f"limit {limit(check)}"
     )
     text += f", on {check.machine}" if check.machine else ""
-    return f"{text}; {check.detail}" if check.detail else text
+    return "; ".join(
+        filter(None, (text, basis(check) + " spread" * bool(check.spread), check.detail))
+    )

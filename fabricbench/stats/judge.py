@@ -13,6 +13,8 @@ from typing import Literal
 from scipy.special import stdtrit
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+Spread = Literal["measured", "assumed"]
+"""Whether an interval rests on the samples alone, or on what such figures usually vary by."""
 
 LOOKS = (3, 4, 6, 9, 13, 19, 28, 40)
 """The sample counts at which a verdict may be drawn. They share the error rates equally."""
@@ -45,6 +47,7 @@ class Estimate:
     error: float
     freedom: float
     looks: int = len(LOOKS)
+    spread: Spread = "measured"
 
     def interval(self, risk: float) -> tuple[float, float]:
         """Each bound is wrong at most `risk` of the time, over all looks."""
@@ -68,7 +71,7 @@ def estimate(samples: Sequence[float], least_spread: float) -> Estimate:
 
 
 def estimate_peak(samples: Sequence[float], spread: float = PEAK_SPREAD) -> Estimate:
-    assumed = replace(estimate(samples, spread), freedom=math.inf)
+    assumed = replace(estimate(samples, spread), freedom=math.inf, spread="assumed")
     # With more runs, their own spread may show that this machine is steadier than that.
     return assumed if len(samples) < LOOKS[2] else estimate(samples, 0.01)
 
@@ -79,13 +82,14 @@ def estimate_comparison(samples: Sequence[float], least_spread: float) -> Estima
 
 def estimate_sustained(samples: Sequence[float], spread: float) -> Estimate:
     """`spread` is taken as known, unless the samples' own is larger."""
-    return replace(estimate(samples, spread), freedom=math.inf, looks=len(SUSTAINED_LOOKS))
+    own = estimate(samples, spread)
+    return Estimate(own.mean, own.error, math.inf, len(SUSTAINED_LOOKS), "assumed")
 
 
 def estimate_one_build(samples: Sequence[float], spread: float) -> Estimate:
     """From readings of a single build, which differs from other builds by `spread`."""
     own = estimate(samples, 0)
-    return Estimate(own.mean, math.hypot(own.error, spread), math.inf, looks=1)
+    return Estimate(own.mean, math.hypot(own.error, spread), math.inf, looks=1, spread="assumed")
 
 
 def spread_of(samples: Sequence[float]) -> float:
@@ -118,7 +122,7 @@ def estimate_drifting(
     doubt = sampling / (len(now) - 1) + (excess / (runs - 1) if excess else 0)
     freedom = variance / doubt if doubt else math.inf
     change = statistics.fmean(now) - statistics.fmean(before)
-    return Estimate(change, math.sqrt(variance), freedom, looks=1)
+    return Estimate(change, math.sqrt(variance), freedom, looks=1, spread="assumed")
 
 
 def judge(found: Estimate, limit: float, checks: int, at_most: bool = False) -> Judgement:

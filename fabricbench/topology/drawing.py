@@ -25,6 +25,7 @@ class Drawing:
     paths: dict[str, list[Hop]]
     others: dict[str, int]
     """How many nodes of each kind lie on no path."""
+    legend: str = ""
 
 
 def draw(topology: Topology) -> Drawing:
@@ -32,7 +33,7 @@ def draw(topology: Topology) -> Drawing:
     crossed = {hop.node for each in paths.values() for hop in each}
     off_path = (node for node in topology.nodes if node.name not in crossed)
     others = Counter(node.drawn_as(topology.by_name) for node in off_path)
-    return Drawing(topology.name, paths, dict(others))
+    return Drawing(topology.name, paths, dict(others), topology.legend)
 
 
 def hops(topology: Topology, direction: str) -> list[Hop]:

@@ -1,7 +1,7 @@
 """The fields of a topology, and what can be asked of them."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -29,6 +29,8 @@ class Graph:
     bystanders: tuple[Bystander, ...] = ()
     counted: tuple[str, ...] = ()
     """Namespaces whose flows, rules, ports and routers are counted for the results."""
+    legend: str = field(default="", metadata={"in_digest": False})
+    """A sentence that explains the name, under each table that has it."""
 
     @cached_property
     def ports(self) -> list[Port]:

@@ -39,5 +39,6 @@ def _essence(value: object) -> object:
         each.name: _essence(own)
         for each in fields(value)
         if (own := getattr(value, each.name)) != each.default or each.default is MISSING
+        if each.metadata.get("in_digest", True)
     }
     return type(value).__name__, given

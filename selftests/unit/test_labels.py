@@ -1,0 +1,72 @@
+"""Every figure says what it is, in each form of the report. The samples are scripted."""
+
+import html
+from dataclasses import replace
+
+import pytest
+from scripted import HERE
+
+from fabricbench.api import Bench, is_no_slower, throughput
+from fabricbench.errors import ClaimFailed
+from fabricbench.model.results import Ending
+from fabricbench.report import footnotes, markdown, page, terminal, wording
+from topologies.namespace_link import veth
+from topologies.ovs_chain import chain
+
+MARKUP = "<script>x</script>"
+
+
+def shown(script):
+    results = script.run.results
+    results.tests.append(Ending("test", "experiment", {}, "passed"))
+    return [
+        "\n".join(terminal.render(results)),
+        markdown.render(results).replace("\\", ""),
+        html.unescape(page.render(results)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "floor", "basis"),
+    [((1,), 0.1, "peak, 2 builds, assumed"), ((1,), 0.9, "peak, 6 builds, measured")],
+)
+def test_a_floor_says_whether_its_spread_was_assumed(script, values, floor, basis):
+    script.gives("veth", *values)
+    assert throughput(*script.fabrics(veth)).reaches(floor)
+    for text in shown(script):
+        assert basis in text
+        assert (footnotes.ASSUMED in text) == basis.endswith("assumed")
+
+
+def test_a_ratio_explains_its_quiet_rates_and_its_names(script):
+    long, single = script.fabrics(lambda: chain(9, "veth"), lambda: chain(1, idle=8))
+    assert throughput(long) / throughput(single) >= 0.5
+    for text in shown(script):
+        assert "quiet, 3 builds, measured" in text
+        assert "is not the fabric's throughput" in text
+        assert "one-bridge+N-idle is one bridge with N unconnected ones" in text
+
+
+def test_a_failure_gives_its_form_before_its_rates(script):
+    script.gives("veth-2", 0.5)
+    long, single = script.fabrics(lambda: chain(2, "veth"), lambda: chain(1))
+    with pytest.raises(ClaimFailed, match=r"quiet, 3 builds, measured spread; 0\.500 against 1"):
+        assert throughput(long) / throughput(single) >= 0.9
+
+
+def test_what_rests_on_one_sustained_build_is_assumed(script):
+    script.start(reference=HERE)
+    is_no_slower(Bench(script.run, "test", workloads=["udp", "tcp_sustained"]).fabric(veth()))
+    assert {(k.metric, k.stage, wording.basis(k)) for k in script.run.results.checks} == {
+        ("udp", "fresh", "quiet, 8 builds, measured"),
+        ("udp", "aged", "quiet, 1 build, assumed"),
+        ("tcp_sustained", "fresh", "unconstrained, 1 build, assumed"),
+    }
+
+
+def test_a_legend_stays_text_and_changes_no_digest(script):
+    explained = replace(veth(), legend=MARKUP)
+    assert explained.digest == veth().digest
+    assert throughput(*script.fabrics(lambda: explained)).reaches(0.1)
+    assert all(MARKUP in text for text in shown(script))
+    assert MARKUP not in page.render(script.run.results)
