@@ -15,7 +15,7 @@ from fabricbench.model.recipe import Preparer
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.workloads import Length, Metric, Reading, Workload
-from fabricbench.plugin.axes import axis_text, parameters, selected
+from fabricbench.plugin.axes import axis_text, parameters, selected, selected_cases
 from fabricbench.plugin.option_values import (
     bad_input_is_usage,
     read_choice,
@@ -62,6 +62,7 @@ __all__ = [
     "require",
     "require_room",
     "selected",
+    "selected_cases",
     "sweep",
     "throughput",
 ]

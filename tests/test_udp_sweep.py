@@ -8,6 +8,7 @@ pytestmark = pytest.mark.metrics("pdr")
 NAMESPACES = ("subnets-veth", "subnets-ovs", "subnets-vpp")
 FEW_PACKETS = 0.0005  # Gbit/s, in the shortest offer
 VPP = ("subnets-vpp", "subnets-vpp_vms")
+lined_up = pytest.mark.usefixtures("subnets_lined_up")
 
 
 @pytest.mark.floor
@@ -15,6 +16,7 @@ def test_fabric_delivers_a_low_rate(subnets, subnet_limits):
     assert delivers(subnets, subnet_limits.low_rate, subnet_limits.delivered_share)
 
 
+@lined_up
 @pytest.mark.full_length(instances=20)
 @pytest.mark.chart("Between namespaces", x="offered", fabrics=NAMESPACES)
 @pytest.mark.chart("VPP with namespaces and with VMs", x="offered", fabrics=VPP)
@@ -31,12 +33,14 @@ def test_received_never_exceeds_sent(subnets, rates, subnet_limits):
         assert share >= subnet_limits.delivered_share, "offered a tenth of what gets through"
 
 
+@lined_up
 @pytest.mark.floor
 @pytest.mark.chart("Peak of each fabric", x="joined_by")
 def test_fabric_reaches_its_floor(subnets, metric, direction, subnet_limits):
     assert measure(subnets, metric, direction).reaches(subnet_limits.floor(metric))
 
 
+@lined_up
 def test_fabric_keeps_up_with_veth(subnets, subnets_by_veth, joined_by, limits):
     ratio = measure(subnets, "pdr") / measure(subnets_by_veth, "pdr")
     assert keeps(limits[f"{joined_by}_over_veth"], ratio)

@@ -1,6 +1,6 @@
 """One test's fabrics. The bench has them sampled, judged and recorded, and does none of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from fabricbench.claims.checks import PendingCheck
@@ -10,6 +10,7 @@ from fabricbench.errors import DeadTraffic
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Reading
+from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.rounds import Cell, Side
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
@@ -67,18 +68,44 @@ class Bench:
         self.fabrics: list[Fabric] = []
         self.on_round = on_round
         self._sampler: Sampler | None = None
+        self._lineup: Lineup | None = None
 
     def fabric(self, topology: Topology, streams: int = 1) -> Fabric:
         self.close()
         self.fabrics.append(Fabric(self, topology, streams))
         return self.fabrics[-1]
 
+    def line_up(
+        self, groups: Iterable[Iterable[Topology]], without_peaks: Collection[Topology] = ()
+    ) -> None:
+        """Measure the fabrics of all of a chart's tests in the same rounds, this one's among them.
+
+        Those of a group are up together, as a ratio needs. Each test gives the same line-up.
+        """
+        # A change is judged fabric by fabric. An emulated guest is too small and slow for so many.
+        if self.plan.judges_a_change or self.proves_traffic_only or self.plan.target.emulated:
+            return
+        self.close()
+        target = self.run.subject
+        sides = [[Side(target, each) for each in group] for group in groups]
+        self._lineup = Lineup(sides, {Side(target, each) for each in without_peaks})
+
+    @property
+    def sides(self) -> list[Side]:
+        """This test's own."""
+        topologies = dict.fromkeys(fabric.topology for fabric in self.fabrics)
+        return [Side(target, each) for each in topologies for target in self.run.connections]
+
     @property
     def sampler(self) -> Sampler:
         if not self._sampler:
-            topologies = dict.fromkeys(fabric.topology for fabric in self.fabrics)
-            sides = (Side(target, each) for each in topologies for target in self.run.connections)
-            self._sampler = self.run.sampler(tuple(sides), self.schedule)
+            own, lineup = self.sides, self._lineup
+            if lineup and not ({*own} <= {*lineup.sides} and len(lineup.sides) > 1):
+                lineup = None
+            sides = lineup.sides if lineup else own
+            self._sampler = self.run.sampler(tuple(sides), self.schedule, lineup)
+            if self._sampler.lineup:
+                self._sampler.lineup.needed = own
         return self._sampler
 
     @property
@@ -87,7 +114,14 @@ class Bench:
 
     def build(self) -> None:
         """Make the first builds, unless an earlier test has left samples to share."""
-        if self.fabrics and not (sampler := self.sampler).has_carried_traffic:
+        if not self.fabrics:
+            return
+        sampler = self.sampler
+        if sampler.lineup:
+            sampler.lineup.raise_unreported(while_building=True)
+            if not sampler.has_carried_traffic:
+                sampler.sparing_others(lambda: self.next_build(self.sides[0]))
+        elif not sampler.has_carried_traffic:
             is_lone = len(sampler.sides) == 1 and not self.plan.target.kernel
             sampler.build(with_spare=is_lone and not (self.proves_traffic_only or sampler.is_heavy))
 
@@ -99,6 +133,8 @@ class Bench:
         sampler, self._sampler = self._sampler, None
         if sampler:
             sampler.tear_down(wait)
+            for name in sampler.lineup.broken if sampler.lineup else ():
+                self.run.results.note(f"{name} broke, and left the rounds that its chart shares.")
 
     def decide(
         self,
@@ -117,6 +153,8 @@ class Bench:
             if not sampler.has_carried_traffic:
                 sampler.check()
             return []
+        if sampler.lineup:
+            sampler.lineup.raise_unreported()
         along = dict.fromkeys(also, self._builds_to_store)
         checks = self._answer(pending, looks, along, sharing or len(pending))
         kept = [(each.side, load) for each in pending for load in also]
@@ -125,10 +163,17 @@ class Bench:
         record(self.run, self.test, sampler, [*_cells_of(pending), *kept], checks)
         return checks
 
-    def collect(self, cells: Sequence[Cell], builds: int) -> list[list[Reading]]:
-        """The readings of each cell from at least so many builds, recorded and not judged."""
+    def collect(
+        self, cells: Sequence[Cell], builds: int, others: Iterable[Sequence[Cell]] = ()
+    ) -> list[list[Reading]]:
+        """The readings of each cell from at least so many builds, recorded and not judged.
+
+        `others` are those that other tests of the line-up will collect.
+        """
+        if self.sampler.lineup:
+            self.sampler.lineup.raise_unreported()
         rounds = max(builds, self.schedule.least_builds)
-        self.sampler.sample_until(rounds, [cells], self.on_round, is_wide=False)
+        self.sampler.sample_until(rounds, [cells, *others], self.on_round, is_wide=False)
         record(self.run, self.test, self.sampler, cells, checks=[])
         return [self.sampler.readings(*cell) for cell in cells]
 
@@ -168,7 +213,8 @@ class Bench:
     def _builds_to_store(self) -> int:
         """A small run has the time to store a better baseline."""
         stored = min(_MOST_STORED, _STORED_PER_RUN // self.run.tests)
-        return 1 if self.sampler.is_heavy else max(1, stored)
+        # In a line-up, the ratios need their first look anyway.
+        return 1 if self.sampler.is_heavy else max(LOOKS[0] if self.sampler.lineup else 1, stored)
 
 
 def _cells_of(pending: Sequence[PendingCheck]) -> list[Cell]:

@@ -56,8 +56,10 @@ class Figure:
         if bench.plan.target.clock == "instructions":  # where only the quiet form repeats
             return uphold(bench, bench.decide([check]))
         peak = replace(check, load=self.load("peak"), estimator=estimate_peak)
+        # Two builds clear a floor, but make a ragged chart.
+        looks = LOOKS if bench.sampler.lineup and bench.plan.profile == "quick" else PEAK_LOOKS
         # The quiet form is what a later --baseline run compares with.
-        return uphold(bench, bench.decide([peak], also=[check.load], looks=PEAK_LOOKS))
+        return uphold(bench, bench.decide([peak], also=[check.load], looks=looks))
 
     def __truediv__(self, other: "Figure") -> "Ratio":
         if self.metric != other.metric or self.fabric.streams != other.fabric.streams:

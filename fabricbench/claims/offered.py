@@ -11,6 +11,8 @@ from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.limits import Limit
 from fabricbench.model.workloads import Load
 from fabricbench.report.wording import number
+from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.sampler import Sampler
 from fabricbench.stats.judge import PEAK_LOOKS, estimate_peak
 
 _SHARES_OF_SATURATION = (0.1, 0.5, 0.8, 1, 1.25, 2)
@@ -29,17 +31,20 @@ class Point:
 
 def sweep(fabric: Fabric, rates: Sequence[float] = ()) -> list[Point]:
     """With no `rates`, the points lie around what gets through from an unbounded sender."""
-    bench, side = fabric.bench, fabric.side
+    bench, side, sampler = fabric.bench, fabric.side, fabric.bench.sampler
     if bench.proves_traffic_only or not rates:
-        bench.sampler.sample([_load(None)])
-        flat_out = bench.sampler.readings(side, _load(None))[-1].values
-        if bench.proves_traffic_only:
-            return [Point(flat_out["udp_sent"], flat_out["udp_sent"], flat_out["udp_received"])]
-        rates = [float(f"{each * flat_out['udp_received']:.2g}") for each in _SHARES_OF_SATURATION]
-    found = bench.collect([(side, _load(rate)) for rate in rates], _BUILDS)
+        sampler.sample_until(1, [[(side, _load(None))]], bench.on_round, is_wide=True)
+    if bench.proves_traffic_only:
+        flat_out = sampler.readings(side, _load(None))[0].values
+        return [Point(flat_out["udp_sent"], flat_out["udp_sent"], flat_out["udp_received"])]
+    cells = {
+        each: [(each, _load(rate)) for rate in rates or _around_saturation(sampler, each)]
+        for each in (sampler.sides if sampler.lineup else [side])
+    }
+    found = bench.collect(cells[side], _BUILDS, filter(None, cells.values()))
     return [
-        Point(rate, each.values["udp_sent"], each.values["udp_received"])
-        for rate, readings in zip(rates, found, strict=True)
+        Point(load.rate or 0, each.values["udp_sent"], each.values["udp_received"])
+        for (_, load), readings in zip(cells[side], found, strict=True)
         for each in readings
     ]
 
@@ -56,6 +61,14 @@ def delivers(fabric: Fabric, rate: float, share: float) -> bool:
         estimator=partial(estimate_peak, spread=_PACED_SPREAD),
     )
     return uphold(fabric.bench, fabric.bench.decide([check], looks=PEAK_LOOKS))
+
+
+def _around_saturation(sampler: Sampler, side: Side) -> list[float]:
+    return [
+        float(f"{share * flat_out.values['udp_received']:.2g}")
+        for flat_out in sampler.readings(side, _load(None))[:1]
+        for share in _SHARES_OF_SATURATION
+    ]
 
 
 def _load(rate: float | None) -> Load:

@@ -52,4 +52,5 @@ def _measurements(
             inventory=sampler.inventories.get(side, {}),
             ip=load.ip,
             stage=load.stage,
+            rounds=sampler.round_numbers(side, load),
         )

@@ -39,6 +39,8 @@ class Measurement:
     machine: str = ""
     ip: Family = 4
     stage: Stage = "fresh"
+    rounds: list[int] = field(default_factory=list)
+    """The number of each sample's round. Samples of one round met the same machine."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pytest does.
 """
 
+from typing import Any
+
 import pytest
 
 from fabricbench.model.plan import Plan
@@ -44,6 +46,12 @@ def selected(request: pytest.FixtureRequest, *names: str) -> set[object]:
     """Every value that these parameters take in the selected tests of the same file."""
     items = [item for item in request.session.items if item.path == request.path]
     return {given[name] for given in map(parameters, items) for name in names if name in given}
+
+
+def selected_cases(request: pytest.FixtureRequest, fixture: str) -> list[dict[str, Any]]:
+    """The parameters of each selected test of the same file that uses this fixture."""
+    items = (item for item in request.session.items if item.path == request.path)
+    return [parameters(item) for item in items if fixture in getattr(item, "fixturenames", ())]
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -51,10 +51,10 @@ def _builds_of(bench: Bench) -> list[Build]:
     """A verdict may rest on an earlier test's samples, whose builds are gone."""
     sampler, checks = bench.sampler, bench.run.results.checks
     names = {each.fabric for each in checks if each.test == bench.test and each.verdict != "pass"}
-    blamed = [side for side in sampler.sides if side.topology.name in names]
-    if not sampler.builds or not sampler.builds.keys() >= set(blamed):
-        bench.next_build((blamed or sampler.sides)[0])
-    return list(sampler.builds.values())
+    blamed = [side for side in bench.sides if side.topology.name in names]
+    if sampler.builds.keys().isdisjoint(bench.sides) or not sampler.builds.keys() >= set(blamed):
+        sampler.sparing_others(lambda: bench.next_build((blamed or bench.sides)[0]))
+    return [build for side, build in sampler.builds.items() if side in bench.sides]
 
 
 def _shell_commands(build: Build) -> Iterator[str]:

@@ -7,14 +7,19 @@ from functools import lru_cache
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from fabricbench.model.results import Chart, Check, Results, function_of
+from fabricbench.model.results import Chart, Check, Measurement, Results, function_of
 from fabricbench.report import content, footnotes, tables, wording
 from fabricbench.report.plotting import STYLES, canvas, legend
+from fabricbench.stats import levels
 
 _MOST_CHANGES = 24
-_PEAKS = "Bars span the lowest to the highest build."
+_IN_SAME_ROUNDS = (
+    "Means of {} builds, taken in the same rounds. Bars are measured 95% intervals, less the "
+    "machine's drift, which moves all points alike."
+)
+_APART = "Means of builds that were not taken together. Bars are their measured 95% intervals."
 _RATIOS = "Below 1 is slower. Bars are the intervals that decided."
-_SWEEP = "Bands span the lowest to the highest build. Hollow points: the sender fell short."
+_SWEEP = "Means of {} builds, and their measured 95% intervals. Hollow: the sender fell short."
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
     checks = [each for each in results.checks if each.test in given and _belongs(each, chart)]
     splitting = _splitting([given[each.test] for each in checks], chart)
     panels = defaultdict(list)
+    figures = defaultdict(list)
     for check in checks:
         own = given[check.test]
         x, series = own[chart.x], own.get(chart.series or "")
@@ -59,14 +65,18 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
         if check.kind == "ratio":
             panels[panel, "ratio", _RATIOS].append(_ratio_point(check, x, series))
         elif behind and not chart.count:
-            point = _Point(x, series, check.value, min(behind[0].samples), max(behind[0].samples))
-            key = f"{_PEAKS} {footnotes.QUIET}" if check.form == "quiet" else _PEAKS
-            panels[panel, f"{check.form} {check.metric}, {check.unit}", key].append(point)
+            axis = f"{check.form} {check.metric}, {check.unit}"
+            figures[panel, axis].append((x, series, behind[0]))
         elif behind and (count := behind[0].counts.get(chart.count or "")) is not None:
             axis = str(chart.count).replace("_us", ", µs")
             panels[panel, axis, "Means of the builds."].append(
                 _Point(x, series, count, count, count)
             )
+    for (panel, axis), placed in figures.items():
+        key, found = _levels([each for *_, each in placed])
+        panels[panel, axis, key] = [
+            _Point(x, series, *level) for (x, series, _), level in zip(placed, found, strict=True)
+        ]
     for (panel, axis, key), points in panels.items():
         is_numeric = all(isinstance(point.x, int) for point in points)
         svg = (
@@ -75,6 +85,16 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
             else _by_category(axis, tuple(points))
         )
         yield Picture(f"{chart.title} ({panel})", key, svg)
+
+
+def _levels(measurements: list[Measurement]) -> tuple[str, list[levels.Level]]:
+    """A key to the points, and the points."""
+    points = [dict(zip(each.rounds, each.samples, strict=False)) for each in measurements]
+    more = f" {footnotes.QUIET}" if measurements[0].form == "quiet" else ""
+    if len(points) > 1 and (shared := len(levels.shared_rounds(points))) > 1:
+        return _IN_SAME_ROUNDS.format(shared) + more, levels.in_same_rounds(points)
+    key = _APART if len(points) > 1 else "The mean of the builds, and its measured 95% interval."
+    return key + more, [levels.alone(each.samples) for each in measurements]
 
 
 def _splitting(tests: list[dict[str, Any]], chart: Chart) -> list[str]:
@@ -97,14 +117,13 @@ def _sweeps(chart: Chart, results: Results) -> Iterator[Picture]:
             _Point(
                 each.offered,
                 ", ".join(filter(None, (each.fabric, each.machine))),
-                each.value,
-                min(each.samples),
-                max(each.samples),
+                *levels.alone(each.samples),
                 is_hollow=tables.is_sender_bound(each),
             )
             for each in (pair[column] for pair in pairs)
         )
-        yield Picture(f"{chart.title}: {what}", _SWEEP, _sweep(what, pairs[0][0].unit, points))
+        key = _SWEEP.format(min(len(sent.samples) for sent, _ in pairs))
+        yield Picture(f"{chart.title}: {what}", key, _sweep(what, pairs[0][0].unit, points))
 
 
 def _ratio_point(check: Check, x: object, series: str | None) -> _Point:

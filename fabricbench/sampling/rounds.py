@@ -54,7 +54,8 @@ Round = dict[Cell, Reading]
 class Turns:
     """`sides` are all that are sampled together, of which those in `builds` are up.
 
-    If it `forgives`, an optional load that is dead is noted, and no error.
+    If it `forgives`, an optional load that is dead is noted, and no error. The cells in `skipped`
+    are not measured.
     """
 
     def __init__(
@@ -64,8 +65,10 @@ class Turns:
         schedule: Schedule,
         workloads: Mapping[str, Workload],
         forgives: bool = False,
+        skipped: Collection[Cell] = (),
     ) -> None:
         self._builds = builds
+        self._skipped = skipped
         self._schedule = schedule
         self._workloads = workloads
         self._named_paths = {path.name for side in sides for path in side.topology.paths}
@@ -204,8 +207,11 @@ class Turns:
 
     def _carrying(self, load: Load) -> dict[Side, Build]:
         """A named path may be one fabric's alone."""
-        builds = self._builds.items()
-        return {side: b for side, b in builds if load.direction in side.topology.known_paths}
+        return {
+            side: build
+            for side, build in self._builds.items()
+            if load.direction in side.topology.known_paths and (side, load) not in self._skipped
+        }
 
 
 def ask_all(

@@ -8,6 +8,7 @@ from fabricbench.model.plan import Plan
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.registry.bundled import bundled_registry
 from fabricbench.registry.registry import Registry
+from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.rounds import Side
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.sampling.schedule import Schedule, schedule_for
@@ -44,12 +45,14 @@ class Run:
         for connection in self.connections:
             connection.environment["traffic"] = plan.traffic
             self.results.environment[connection.name] = connection.environment
-        self._samplers: dict[tuple[tuple[Side, ...], Schedule], Sampler] = {}
+        self._samplers: dict[tuple[tuple[Side, ...], Schedule, bool], Sampler] = {}
 
-    def sampler(self, sides: tuple[Side, ...], schedule: Schedule) -> Sampler:
+    def sampler(
+        self, sides: tuple[Side, ...], schedule: Schedule, lineup: Lineup | None = None
+    ) -> Sampler:
         """Tests that measure the same fabrics on the same schedule share their samples."""
-        new = Sampler(sides, schedule, self.registry.workloads)
-        return self._samplers.setdefault((sides, schedule), new)
+        new = Sampler(sides, schedule, self.registry.workloads, lineup)
+        return self._samplers.setdefault((sides, schedule, bool(lineup)), new)
 
     def forget_samples(self) -> None:
         self._samplers.clear()

@@ -1,17 +1,25 @@
 """Sample some fabrics in rounds, each on new builds, and keep what they gave."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import count, product
+from typing import TypeVar
 
-from fabricbench.errors import FabricError
+from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.messages import CheckTraffic, Facts, ReadSettings, TakeInventory
 from fabricbench.model.workloads import Load, Reading, Workload
+from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
 from fabricbench.sampling.schedule import Schedule
 from fabricbench.target.builds import Build, build_all, kill, reap, retire
+
+Result = TypeVar("Result")
+
+_ROUND_NUMBERS = count(1)
 
 
 class Sampler:
@@ -20,12 +28,15 @@ class Sampler:
         sides: Sequence[Side],
         schedule: Schedule,
         workloads: Mapping[str, Workload] | None = None,
+        lineup: Lineup | None = None,
     ) -> None:
-        self.sides = list(sides)
+        self._sides = list(sides)
+        self.lineup = lineup
         self.schedule = schedule
         self.builds: dict[Side, Build] = {}
         self.inventories: dict[Side, dict[str, int]] = {}
         self.has_carried_traffic = False
+        self.last_round_seconds = 0.0
         self.forgives = False
         """Whether an optional load's death is no error, and its symptom goes into `dead`."""
         self.dead: dict[Cell, str] = {}
@@ -38,9 +49,13 @@ class Sampler:
         }
         self._connections = {side.connection for side in sides}
         self._spares: list[Build] = []
-        self._rounds: list[Round] = []
+        self._rounds: dict[int, Round] = {}
         self._spent = False
         self._is_sound = False
+
+    @property
+    def sides(self) -> list[Side]:
+        return self.lineup.present if self.lineup else self._sides
 
     @property
     def is_heavy(self) -> bool:
@@ -49,7 +64,11 @@ class Sampler:
 
     def rounds(self, cells: Collection[Cell]) -> list[Round]:
         """Those in which all of `cells` were measured."""
-        return [each for each in self._rounds if all(cell in each for cell in cells)]
+        return [each for each in self._rounds.values() if all(cell in each for cell in cells)]
+
+    def round_numbers(self, side: Side, load: Load) -> list[int]:
+        """One for each reading. No two rounds of a run have the same."""
+        return [number for number, each in self._rounds.items() if (side, load) in each]
 
     def readings(self, side: Side, load: Load) -> list[Reading]:
         return [each[side, load] for each in self.rounds([(side, load)])]
@@ -70,7 +89,8 @@ class Sampler:
         """
 
         def is_wanting(group: Sequence[Cell]) -> bool:
-            return len(self.rounds(group)) < rounds and self.dead.keys().isdisjoint(group)
+            is_alive = self.dead.keys().isdisjoint(group) and {k for k, _ in group} <= {*self.sides}
+            return is_alive and len(self.rounds(group)) < rounds
 
         while cells := [cell for group in filter(is_wanting, wanted) for cell in group]:
             sides = self.sides if is_wide else list(dict.fromkeys(side for side, _ in cells))
@@ -80,29 +100,59 @@ class Sampler:
             if any(load.stage == "aged" for load in loads):
                 loads = [*self.ageing, *loads]
             gone = {load for side, load in self.dead if side.topology == cells[0][0].topology}
+            # Peaks are not paired, so a side takes only those that some test will ask for.
+            idle = (self.lineup.without_peaks if is_wide else sides) if self.lineup else ()
+            peaks = [load for load in loads if load.form == "peak"]
             on_round()
             self.sample(
                 [load for load in dict.fromkeys(loads) if load not in gone],
                 sides,
                 repeats=1 if is_wide else self.schedule.later_repeats,
+                skipped={*product(idle, peaks)} - {*cells},
             )
 
-    def sample(self, loads: Sequence[Load], sides: Collection[Side] = (), repeats: int = 1) -> None:
+    def sample(
+        self,
+        loads: Sequence[Load],
+        sides: Collection[Side] = (),
+        repeats: int = 1,
+        skipped: Collection[Cell] = (),
+    ) -> None:
         """One round. The builds stay up afterwards, so that a failure can be explained."""
-        found: Round = {}
-        for batch in self.batches(sides):
-            found |= self._measure(batch, loads, repeats)
-        self.has_carried_traffic |= set(sides or self.sides) == set(self.sides)
-        if found:  # only whole rounds count
-            self._rounds.append(found)
 
-    def turns(self, sides: Collection[Side], repeats: int = 1, forgives: bool = False) -> Turns:
+        def measure() -> Round:
+            batches = (self._measure(k, loads, repeats, skipped) for k in self.batches(sides))
+            return {cell: reading for each in batches for cell, reading in each.items()}
+
+        start = time.monotonic()
+        found = self.sparing_others(measure)
+        self.last_round_seconds = time.monotonic() - start
+        self.has_carried_traffic |= set(sides or self.sides) >= set(self.sides)
+        if found:  # only whole rounds count
+            self._rounds[next(_ROUND_NUMBERS)] = found
+
+    def sparing_others(self, attempt: Callable[[], Result]) -> Result:
+        """Try again without another test's fabric, if the fault was that one's."""
+        while True:
+            try:
+                return attempt()
+            except FabricbenchError as error:
+                if not (self.lineup and self.lineup.excuses(error)):
+                    raise
+
+    def turns(
+        self,
+        sides: Collection[Side],
+        repeats: int = 1,
+        forgives: bool = False,
+        skipped: Collection[Cell] = (),
+    ) -> Turns:
         """On new builds of `sides`, which have passed the traffic check."""
         self.build(sides)
         self._spent, self._is_sound = True, False
         ask_all(self.builds, CheckTraffic())
         schedule = replace(self.schedule, repeats=self.schedule.repeats * repeats)
-        return Turns(self.builds, self.sides, schedule, self._workloads, forgives)
+        return Turns(self.builds, self.sides, schedule, self._workloads, forgives, skipped)
 
     def check(self, sides: Collection[Side] = ()) -> None:
         self.sample([], sides)
@@ -113,12 +163,16 @@ class Sampler:
     def batches(self, sides: Collection[Side] = ()) -> list[list[Side]]:
         """The sides that are up together. Fabrics with VMs take turns with one set of them."""
         sides = sides or self.sides
-        if len({side.topology for side in sides if side.topology.has_own_kernels}) < 2:
-            return [list(sides)]
-        by_topology = defaultdict(list)
-        for side in sides:
-            by_topology[side.topology].append(side)
-        return sorted(shuffled(by_topology.values()), key=lambda each: not self._is_fresh(each))
+        if self.lineup:
+            batches = self.lineup.batches({*sides} & {*self.sides})
+        elif len({side.topology for side in sides if side.topology.has_own_kernels}) < 2:
+            batches = [list(sides)]
+        else:
+            by_topology = defaultdict(list)
+            for side in sides:
+                by_topology[side.topology].append(side)
+            batches = list(by_topology.values())
+        return sorted(shuffled(batches), key=lambda each: not self._is_fresh(each))
 
     def build(self, sides: Collection[Side] = (), with_spare: bool = False) -> None:
         """Have a build of each side, or of `sides`, up that has not been measured yet.
@@ -149,14 +203,20 @@ class Sampler:
         if wait:
             reap(self._connections)
 
-    def _measure(self, batch: Collection[Side], loads: Sequence[Load], repeats: int) -> Round:
-        turns = self.turns(batch, repeats, self.forgives)
+    def _measure(
+        self,
+        batch: Collection[Side],
+        loads: Sequence[Load],
+        repeats: int,
+        skipped: Collection[Cell],
+    ) -> Round:
+        turns = self.turns(batch, repeats, self.forgives, skipped)
         if any(side.topology.counted and side not in self.inventories for side in batch):
             self.inventories |= ask_all(self.builds, TakeInventory())
         found = turns.measure(loads, self.lengths)
         self.dead |= turns.dead
         for (side, load), reading in found.items():
-            _require_values(side, self._workloads[load.workload], reading)
+            _require_values(self.builds[side], self._workloads[load.workload], reading)
         self._is_sound = True
         return found
 
@@ -180,12 +240,14 @@ def _on_all_paths(loads: list[Load], sides: Collection[Side]) -> list[Load]:
     return [*loads, *siblings]
 
 
-def _require_values(side: Side, workload: Workload, reading: Reading) -> None:
+def _require_values(build: Build, workload: Workload, reading: Reading) -> None:
     """Verdicts rest on logarithms, and a NaN would pass or fail by accident."""
     for metric in workload.metrics:
         if not 0 < (value := reading.values.get(metric.name, math.nan)) + metric.base < math.inf:
             given = value if metric.name in reading.values else "no value"
-            raise FabricError(
-                f"{side.topology.name} on the {side.connection.name} target: the probe gave "
+            error = FabricError(
+                f"{build.topology.name} on the {build.connection.name} target: the probe gave "
                 f"{given} for {metric.name}, which must be a number above 0"
             )
+            error.culprit = build
+            raise error

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from fabricbench.errors import FabricError
+from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.messages import (
     Answer,
+    BuildFabric,
     DescribeTarget,
     DismantleFabric,
     FabricRequest,
@@ -18,6 +19,7 @@ from fabricbench.target.connection import AgentConnection, Pending, gather
 from fabricbench.topology import Topology
 
 _SECONDS_PER_GIGA_INSTRUCTION = 30  # at worst
+_MOST_AT_ONCE = 13  # builds, so that each daemon still starts within its deadline
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Build:
         slowness = 1 if connection.target.clock == "wall" else _SECONDS_PER_GIGA_INSTRUCTION
         extra = (seconds + _seconds_for_size(topology)) * slowness
         pending = connection.send_to(self.sandbox, request, extra)
-        return replace(pending, about=f"{topology.name} on the {connection.name} target: ")
+        about = f"{topology.name} on the {connection.name} target: "
+        return replace(pending, about=about, culprit=self)
 
     def run(self, node: str, *argv: str, seconds: float = 30) -> str:
         """Run a command in one of the fabric's nodes, and return its output."""
@@ -43,16 +46,19 @@ class Build:
 
 def build_all(builds: list[Build]) -> None:
     """Side by side. Whether or not it works, `kill` must follow."""
-    requests = [each.connection.prepare(each.topology) for each in builds]
+    requests = [_prepare(each) for each in builds]
     new = [each for each in _connections(builds) if "kernel" not in each.environment]
-    descriptions = gather(each.send(DescribeTarget(each.target)) for each in new)
+    a_build_of = {each.connection: each for each in builds}
+    descriptions = gather(
+        replace(each.send(DescribeTarget(each.target)), culprit=a_build_of[each]) for each in new
+    )
     for connection, description in zip(new, descriptions, strict=True):
         connection.environment |= description
     gather(each.connection.send(OpenSandbox(each.sandbox)) for each in builds if each.is_new)
-    answers = gather(
-        each.send(request, _seconds_to_build(each))
-        for each, request in zip(builds, requests, strict=True)
-    )
+    asked, answers = list(zip(builds, requests, strict=True)), []
+    for first in range(0, len(asked), _MOST_AT_ONCE):
+        some = asked[first : first + _MOST_AT_ONCE]
+        answers += gather(each.send(request, _seconds_to_build(each)) for each, request in some)
     for build, built in zip(builds, answers, strict=True):
         build.connection.environment |= built.versions
         for namespace, text in built.tune_errors.items():
@@ -88,6 +94,14 @@ def kill(builds: list[Build]) -> None:
 
 def reap(connections: Iterable[AgentConnection]) -> None:
     gather(each.send(ReapSandboxes()) for each in connections if each.is_running)
+
+
+def _prepare(build: Build) -> BuildFabric:
+    try:
+        return build.connection.prepare(build.topology)
+    except FabricbenchError as error:
+        error.culprit = build
+        raise
 
 
 def _connections(builds: list[Build]) -> list[AgentConnection]:

@@ -33,12 +33,16 @@ class Pending(Generic[Answer]):
     serial: int
     seconds: float
     about: str = ""
+    culprit: object = None
 
     def result(self) -> Answer:
         try:
             return cast(Answer, self.channel.receive(self.serial, self.seconds))
-        except (DeadTraffic, FabricError) as error:
-            raise type(error)(f"{self.about}{error}") from None
+        except FabricbenchError as error:
+            if isinstance(error, DeadTraffic | FabricError):
+                error = type(error)(f"{self.about}{error}")
+            error.culprit = self.culprit
+            raise error from None
 
 
 def gather(requests: Iterable[Pending[Answer]]) -> list[Answer]:
