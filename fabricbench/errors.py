@@ -34,3 +34,7 @@ class ClaimFailed(FabricbenchError):
 
 class Inconclusive(FabricbenchError):
     """The budget ran out before a verdict: a failure under --gate, and a warning otherwise."""
+
+
+class OutOfTime(Inconclusive):
+    """--budget allows no more building or traffic."""

@@ -1,12 +1,14 @@
 """One test's fabrics. The bench has them sampled, judged and recorded, and does none of it."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.deciding import Claim
 from fabricbench.claims.recording import record
 from fabricbench.compat import renamed
-from fabricbench.errors import DeadTraffic
+from fabricbench.errors import OutOfTime
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Reading
@@ -15,12 +17,12 @@ from fabricbench.sampling.rounds import Cell, Side
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.sampling.schedule import Schedule
-from fabricbench.sampling.stopping import Look, plan_looks, sample_until_decided, time_budget
 from fabricbench.stats.judge import LOOKS
 from fabricbench.target.builds import Build
 from fabricbench.topology import Topology
 
 _STORED_PER_RUN, _MOST_STORED = 36, 12  # builds
+_SECONDS_TO_STORE = 15
 
 
 @dataclass(frozen=True)
@@ -156,10 +158,14 @@ class Bench:
         if sampler.lineup:
             sampler.lineup.raise_unreported()
         along = dict.fromkeys(also, self._builds_to_store)
-        checks = self._answer(pending, looks, along, sharing or len(pending))
+        claim = Claim(
+            self.test, self.run, self.plan, sampler, self.on_round, sharing or len(pending)
+        )
+        checks = claim.decide(pending, looks, along)
         kept = [(each.side, load) for each in pending for load in also]
         groups = [[cell] for cell in kept]
-        sampler.sample_until(self._builds_to_store, groups, self.on_round, is_wide=True)
+        with suppress(OutOfTime):
+            sampler.sample_until(self._builds_to_store, groups, self.on_round, is_wide=True)
         record(self.run, self.test, sampler, [*_cells_of(pending), *kept], checks)
         return checks
 
@@ -177,42 +183,12 @@ class Bench:
         record(self.run, self.test, self.sampler, cells, checks=[])
         return [self.sampler.readings(*cell) for cell in cells]
 
-    def _answer(
-        self,
-        pending: Sequence[PendingCheck],
-        allowed: Sequence[int],
-        along: dict[Load, int],
-        sharing: int,
-    ) -> list[Check]:
-        sampler, schedule = self.sampler, self.schedule
-        if allowed[0] == 1:  # the checks then bring a spread of their own
-            schedule = replace(schedule, least_builds=1)
-
-        def sample(undecided: Sequence[PendingCheck], look: Look) -> None:
-            cells = [each.cells for each in undecided]
-            sampler.sample_until(
-                look.rounds, cells, self.on_round, is_wide=look.is_first, along=along
-            )
-
-        def judge(check: PendingCheck, look: Look) -> Check:
-            rounds = sampler.rounds(check.cells)[: look.rounds]
-            if check.over and (symptom := sampler.dead.get(check.over)):
-                raise DeadTraffic(symptom)  # it worked in an earlier round
-            if symptom := sampler.dead.get(check.cells[0]):
-                return check.as_dead(self.test, len(rounds), symptom)
-            return check.answer(self.test, rounds, schedule.least_spread, self.run.tests * sharing)
-
-        at_hand = min(len(sampler.rounds(each.cells)) for each in pending)
-        loads = len({load for _, load in _cells_of(pending)})
-        budget = time_budget(schedule, loads, len(sampler.batches()), sampler.is_heavy)
-        return sample_until_decided(
-            pending, plan_looks(allowed, schedule, at_hand), budget, sample, judge
-        )
-
     @property
     def _builds_to_store(self) -> int:
         """A small run has the time to store a better baseline."""
         stored = min(_MOST_STORED, _STORED_PER_RUN // self.run.tests)
+        if self.run.budget.allowance() < _SECONDS_TO_STORE:
+            stored = 1
         # In a line-up, the ratios need their first look anyway.
         return 1 if self.sampler.is_heavy else max(LOOKS[0] if self.sampler.lineup else 1, stored)
 

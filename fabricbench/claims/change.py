@@ -9,6 +9,7 @@ from fabricbench.claims.baseline import compare_with_baselines
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.coverage import record_coverage
 from fabricbench.claims.figures import measure, uphold
+from fabricbench.errors import OutOfTime
 from fabricbench.model.workloads import Direction, Load, Workload
 
 
@@ -21,7 +22,13 @@ def is_no_slower(fabric: Fabric) -> bool:
         for load in sorted(_loads(fabric, metric), key=attrgetter("ip", "form"))
     ]
     if run.reference:
-        return uphold(bench, compare_targets(fabric, run.reference, loads))
+        try:
+            return uphold(bench, compare_targets(fabric, run.reference, loads))
+        except OutOfTime:
+            # What has failed by then stays failed.
+            own = (each for each in run.results.checks if each.test == bench.test)
+            uphold(bench, [each for each in own if each.verdict == "fail"])
+            raise
     checks = compare_with_baselines(fabric, loads)
     record_coverage(fabric, loads)
     return uphold(bench, checks)

@@ -30,6 +30,8 @@ class PendingCheck:
     published: float | None = None
     least_to_fail: int = 1
     """So many builds must have been seen before it fails."""
+    further_looks: int = 0
+    """Beyond those that its estimate allows for."""
 
     @property
     def cells(self) -> list[Cell]:
@@ -43,10 +45,14 @@ class PendingCheck:
         pairs = zip(ours, theirs[0], strict=True)
         return [((a + metric.base) / (b + metric.base)) ** self._power for a, b in pairs]
 
-    def answer(self, test: str, rounds: list[Round], least_spread: float, checks: int) -> Check:
-        """`checks` is how many share the run's false-alarm rate."""
+    def estimate(self, rounds: Sequence[Round], least_spread: float) -> Estimate:
         samples = self.samples(rounds)
         found = self.estimator(samples) if self.estimator else estimate(samples, least_spread)
+        return replace(found, looks=found.looks + self.further_looks)
+
+    def answer(self, test: str, rounds: list[Round], least_spread: float, checks: int) -> Check:
+        """`checks` is how many share the run's false-alarm rate."""
+        found = self.estimate(rounds, least_spread)
         judgement = judge(found, self.limit, checks, self.at_most)
         if judgement.verdict == "fail" and len(rounds) < self.least_to_fail:
             judgement = replace(judgement, verdict="inconclusive")

@@ -151,7 +151,7 @@ def uphold(bench: Bench, checks: list[Check]) -> bool:
         if check.verdict != "pass":
             undecided = "inconclusive: " if check.verdict == "inconclusive" else ""
             lines.append(f"{undecided}{wording.sentence(check)}; {datapath} datapath")
-            lines += [f"    {reason}" for reason in check.reasons]
+            lines += [f"    {each}" for each in (*check.reasons, check.advice) if each]
     if any(check.verdict == "fail" for check in checks):
         raise ClaimFailed("\n".join(lines))
     if lines:

@@ -28,6 +28,7 @@ def soaked_loads(pair: Pair, loads: Sequence[Load]) -> list[Load]:
 
 def judge_soak(pair: Pair, loads: Sequence[Load], sharing: int, coverage: Coverage) -> list[Check]:
     bench = pair.fabric.bench
+    bench.run.budget.require(bench.plan.soak_seconds)
     periods = _run(pair, loads, coverage)
     quarter = len(periods) // 4
     first, last = periods[:quarter], periods[-quarter:]

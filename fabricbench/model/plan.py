@@ -27,8 +27,15 @@ class Plan:
     traffic: TrafficSource = "generator"
     families: tuple[Family, ...] = FAMILIES
     soak_seconds: float = 0
+    budget_seconds: float | None = None
+    precision: float | None = None
+    """How far to either side of its value an interval may reach, as a fraction."""
 
     site, probes = renamed("target"), renamed("workloads")
+
+    @property
+    def targets(self) -> list[Target]:
+        return [each for each in (self.target, self.reference) if each]
 
     @property
     def judges_a_change(self) -> bool:
@@ -41,6 +48,11 @@ class Plan:
         if load.ip == 6:
             limit = min(limit, 1 - stated.ipv6)
         return limit if load.stage == "fresh" else limit * (1 - stated[load.stage])
+
+    def tolerance_for(self, limit: float, load: Load) -> float:
+        """The --tolerance at which a load's lowest ratio that passes is at most `limit`."""
+        more = 0 if load.stage == "fresh" else self.limits.section("tolerance")[load.stage]
+        return 1 - limit / (1 - more)
 
     def _limit_when_fresh(self, metric: str, load: Load) -> float:
         stated = self.limits.section("tolerance")

@@ -90,6 +90,8 @@ class Check:
     """The reference carries this traffic, and the subject does not. The value is then 0."""
     spread: Spread | None = None
     """None if there is no interval, or the file is older than this field."""
+    advice: str = ""
+    """What would decide it, if it is inconclusive."""
 
     @property
     def is_improvement(self) -> bool:

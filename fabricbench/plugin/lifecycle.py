@@ -3,7 +3,7 @@
 import os
 import shlex
 import signal
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -33,13 +33,19 @@ def experiment_of(item: pytest.Item) -> str:
 
 class Lifecycle:
     def __init__(
-        self, config: pytest.Config, items: list[pytest.Item], run: Run, modules: set[str]
+        self,
+        config: pytest.Config,
+        items: list[pytest.Item],
+        run: Run,
+        modules: set[str],
+        least_seconds: Mapping[str, float],
     ) -> None:
-        """`modules` are the kernel's, as they were before the run."""
+        """`modules` are the kernel's, as they were before the run. The seconds are by test."""
+        self._least_seconds = least_seconds
         self._modules = modules
         self.run = run
         self.run.results.charts += dict.fromkeys(chart for item in items for chart in _charts(item))
-        self.progress = Progress(config, items, self.run.results)
+        self.progress = Progress(config, least_seconds, run.results, run.budget)
         for plugin in (self, self.progress, outcomes, benchmark):
             config.pluginmanager.register(plugin)
 
@@ -54,7 +60,11 @@ class Lifecycle:
             except FabricError as error:
                 pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
             undo.callback(self.run.close)
+            self.run.budget.start(self._least_seconds)
             return (yield)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.run.budget.reserved.pop(nodeid, None)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

@@ -117,7 +117,7 @@ def read_choice(option: str, text: str, choices: Sequence[Choice]) -> Choice:
     raise BadInput(f"{option}={text!r}: write one of {', '.join(choices)}")
 
 
-def read_fraction(option: str, text: str) -> float:
+def read_fraction(option: str, text: str, what: str = "a slowdown") -> float:
     """`5%`, `5 %` and `0.05` are the same. A bare `5` might be either, so it is refused."""
     written = re.fullmatch(r"\s*([0-9]*[.,]?[0-9]+)\s*(%?)\s*", text)
     if written:
@@ -127,7 +127,7 @@ def read_fraction(option: str, text: str) -> float:
         fraction = value / 100 if written[2] else value
         if 0 < fraction < 1:
             return fraction
-    raise BadInput(f"{option}={text!r}: write a slowdown above 0 and below 100%, as 5% or 0.05")
+    raise BadInput(f"{option}={text!r}: write {what} above 0 and below 100%, as 5% or 0.05")
 
 
 def read_duration(option: str, text: str, most_hours: int) -> float:

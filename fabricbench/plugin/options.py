@@ -27,6 +27,7 @@ LIMITS = pytest.StashKey[dict[Path, Limits]]()
 """By test file. The plan's own lack those of a user's suite."""
 REGISTRY = pytest.StashKey[Registry]()
 _LONGEST_SOAK_HOURS = 24
+_LONGEST_BUDGET_HOURS = 7 * 24
 
 
 def plan_of(config: pytest.Config) -> Plan:
@@ -71,6 +72,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--hold", action="store_true", help="keep a failed fabric up, and say how to get into it")
     add("--tolerance", metavar="5%", help="the slowdown that a comparison allows")
+    add("--budget", metavar="TIME", help="the longest that the whole run may take, such as 5m")
+    add("--precision", metavar="2%", help="sample until every interval is within that much")
     add(
         "--gate",
         action="store_true",
@@ -114,7 +117,27 @@ def read_plan(config: pytest.Config) -> Plan:
         families=_families(given, traffic),
         soak_seconds=_soak_seconds(given, traffic, workloads),
         tolerance=None if tolerance is None else values.read_fraction("--tolerance", tolerance),
+        budget_seconds=_budget_seconds(given),
+        precision=_precision(given),
     )
+
+
+def _budget_seconds(given: Namespace) -> float | None:
+    if given.budget is None:
+        return None
+    return values.read_duration("--budget", given.budget, _LONGEST_BUDGET_HOURS)
+
+
+def _precision(given: Namespace) -> float | None:
+    if given.precision is None:
+        return None
+    text = re.sub(r"^\s*(±|\+/?-)", "", given.precision)
+    precision = values.read_fraction("--precision", text, "a share")
+    if given.baseline:
+        raise BadInput("--precision cannot narrow the drift since a --baseline: use --against")
+    if given.profile.strip().lower() == "smoke":
+        raise BadInput("--precision measures, and --profile=smoke does not: leave one out")
+    return precision
 
 
 def _families(given: Namespace, traffic: TrafficSource) -> tuple[Family, ...]:

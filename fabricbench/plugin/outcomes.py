@@ -1,11 +1,17 @@
 """Turn the engine's exceptions into pytest's outcomes, and decide what else makes a run red."""
 
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
-from fabricbench.errors import FabricbenchError, Inconclusive, MissingPrerequisite, NeedsRoot
+from fabricbench.errors import (
+    FabricbenchError,
+    Inconclusive,
+    MissingPrerequisite,
+    NeedsRoot,
+    OutOfTime,
+)
 from fabricbench.model.results import Outcome, Results
 
 NEEDS_ROOT = pytest.StashKey[bool]()
@@ -31,7 +37,8 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
         yield
         # Building as part of the set-up makes a fabric that fails to build an error.
         if bench := getattr(item, "funcargs", {}).get("bench"):
-            bench.build()
+            with suppress(OutOfTime):  # which is the test's outcome, and no error
+                bench.build()
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)

@@ -1,9 +1,10 @@
 """A line for each finished test, with the time left, in place of pytest's dots."""
 
+import math
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import nullcontext
 from typing import Any, cast
 
@@ -12,17 +13,27 @@ import pytest
 from fabricbench.model.results import Results, function_of
 from fabricbench.plugin.outcomes import describe
 from fabricbench.report import wording
+from fabricbench.sampling.budget import Budget
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
+_TICK_WIDTH = 44  # covers the last tick, and is covered by a finished test's line
 
 
 class Progress:
-    def __init__(self, config: pytest.Config, items: list[pytest.Item], results: Results) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        least_seconds: Mapping[str, float],
+        results: Results,
+        budget: Budget,
+    ) -> None:
+        self._least_seconds = least_seconds
+        self._budget = budget
         self._config = config
         self._results = results
         self._reporter = cast(Any, config.pluginmanager.get_plugin("terminalreporter"))
-        self._waiting = [item.nodeid for item in items]
-        self._total = len(items)
+        self._waiting = list(least_seconds)
+        self._total = len(least_seconds)
         self._seconds: dict[str, list[float]] = defaultdict(list)
         self._shown = bool(self._reporter) and config.get_verbosity() >= 0
         if self._shown and not config.get_verbosity():
@@ -40,7 +51,9 @@ class Progress:
         if self._shown and self._reporter.isatty() and not self._config.get_verbosity():
             capture: Any = self._config.pluginmanager.get_plugin("capturemanager")
             with capture.global_and_fixture_disabled() if capture else nullcontext():
-                self._reporter.write(f"\r{self._position()} round {self._round}\r", flush=True)
+                left = self._time_left(time.monotonic() - self._started)
+                line = f"{self._position()} round {self._round} {left}"
+                self._reporter.write(f"\r{line:{_TICK_WIDTH}}\r", flush=True)
 
     def pytest_runtest_logstart(self) -> None:
         self._started, self._round = time.monotonic(), 0
@@ -69,10 +82,14 @@ class Progress:
     def _position(self) -> str:
         return f"[{self._total - len(self._waiting) + 1}/{self._total}]"
 
-    def _time_left(self) -> str:
-        usual = statistics.fmean(each for group in self._seconds.values() for each in group)
-        left = sum(
-            statistics.fmean(self._seconds.get(function_of(nodeid)) or [usual])
+    def _time_left(self, spent: float = 0) -> str:
+        """`spent` is of the first test that is waiting."""
+        # A median, since one test may take the samples for many.
+        each = [
+            statistics.median([*self._seconds[function_of(nodeid)], self._least_seconds[nodeid]])
             for nodeid in self._waiting
-        )
-        return f"(about {left:.0f} s left)" if self._waiting else ""
+        ]
+        left = sum(each) - min(spent, each[0]) if each else 0
+        if self._budget.seconds and self._waiting:
+            return f"(at most {wording.duration(math.ceil(self._budget.left))} left)"
+        return f"(about {wording.duration(math.ceil(left))} left)" if left else ""

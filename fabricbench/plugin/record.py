@@ -1,5 +1,6 @@
 """The files of a run, its closing table, and its last word on the exit status."""
 
+import math
 import time
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from fabricbench.host.ownership import give_to_user, write_atomically
 from fabricbench.model.results import Results
 from fabricbench.plugin import benchmark, html_log, invocation, outcomes
 from fabricbench.plugin.folder import LOGS, REPORT, RESULTS, SUMMARY, TEST_LOG
+from fabricbench.plugin.options import PLAN
 from fabricbench.report import markdown, page, terminal
+from fabricbench.stats.judge import MOST_BUILDS, half_width
 
 
 class Record:
@@ -39,6 +42,7 @@ class Record:
             if objection:
                 results.notes.append(objection)
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        results.notes += _missed_precision(results, self._config)
         results.exit_status = int(session.exitstatus)
         self.save()
         write_atomically(self._folder / SUMMARY, markdown.render(results))
@@ -55,3 +59,14 @@ class Record:
     def pytest_unconfigure(self) -> None:
         for name in (LOGS, TEST_LOG):
             give_to_user(self._folder / name)
+
+
+def _missed_precision(results: Results, config: pytest.Config) -> list[str]:
+    precision = config.stash[PLAN].precision or math.inf
+    widths = [width for k in results.checks if (width := half_width(k.interval)) > precision]
+    if not widths:
+        return []
+    return [
+        f"{len(widths)} of {len(results.checks)} intervals are still wider than --precision, the "
+        f"widest ±{max(widths):.1%}: sampling ends with --budget, a soak or {MOST_BUILDS} builds."
+    ]

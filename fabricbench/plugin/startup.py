@@ -9,7 +9,7 @@ import pytest
 from fabricbench.errors import BadInput
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.plugin import axes, benchmark, fleet, hooks
+from fabricbench.plugin import axes, benchmark, duration, fleet, hooks
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -35,6 +35,7 @@ _MARKERS = (
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "metrics(*names): what these tests measure, unless --metrics says otherwise",
     "full_length(seconds, size, instances): how long peaks run under --profile=published",
+    "slow_by(factor): these tests take so many times as long as those of a few bridges",
     "applies(condition, unless): left out, for that reason, unless condition(plan, parameters)",
 )
 
@@ -58,6 +59,8 @@ def pytest_configure(config: pytest.Config) -> None:
         axes.offload_states(config)
         if config.option.hold and (config.stash[PLAN].target.kernel or fleet.is_spread(config)):
             raise BadInput("--hold needs a fabric on this kernel: leave out --kernel, -n and --tx")
+        if config.stash[PLAN].budget_seconds and fleet.is_spread(config):
+            raise BadInput("--budget is for a run on one machine: leave out -n and --tx")
         if not fleet.is_worker(config):
             config.stash[_FOLDER] = choose_folder(config.option.results)
             hand_over_other_plugins_files(config)
@@ -126,9 +129,14 @@ def _limits(config: pytest.Config, items: list[pytest.Item]) -> dict[Path, Limit
 
 
 def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) -> None:
+    plan, registry = config.stash[PLAN], config.stash[REGISTRY]
+    least = duration.least_seconds(items, plan, registry)
+    if plan.budget_seconds:
+        duration.require_enough(plan.budget_seconds, least, config.option.budget)
     folder = fleet.worker_logs(config) if fleet.is_worker(config) else config.stash[_FOLDER].claim()
-    run = Run(config.stash[PLAN], folder / LOGS, len(items), config.stash[REGISTRY])
-    lifecycle = config.stash[LIFECYCLE] = Lifecycle(config, items, run, config.stash[_MODULES])
+    run = Run(plan, folder / LOGS, len(items), registry)
+    lifecycle = Lifecycle(config, items, run, config.stash[_MODULES], least)
+    config.stash[LIFECYCLE] = lifecycle
     run.results.notes += notes
     if fleet.is_worker(config):
         config.pluginmanager.register(fleet.Worker(run.results))

@@ -25,6 +25,7 @@ from fabricbench.model.workloads import (
     Reading,
     Workload,
 )
+from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.schedule import Schedule, Slicing
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import AgentConnection, gather
@@ -66,7 +67,9 @@ class Turns:
         workloads: Mapping[str, Workload],
         forgives: bool = False,
         skipped: Collection[Cell] = (),
+        budget: Budget | None = None,
     ) -> None:
+        self._budget = budget or Budget()
         self._builds = builds
         self._skipped = skipped
         self._schedule = schedule
@@ -134,11 +137,12 @@ class Turns:
 
     def _peaks(self, loads: Sequence[Load]) -> Round:
         length = self._schedule.peak
-        seconds = max(length.seconds, length.offer_seconds * _MOST_OFFERS)
-        seconds += LONGEST_FLOW_SECONDS if length.bytes else 0
+        more = length.offer_seconds * _MOST_OFFERS + (LONGEST_FLOW_SECONDS if length.bytes else 0)
         found: Round = {}
         for load in loads:
-            found |= _cells(load, self._ask(load, MeasurePeak(load, length), seconds))
+            found |= _cells(
+                load, self._ask(load, MeasurePeak(load, length), length.seconds, or_more=more)
+            )
         return found
 
     def _flows(self, loads: Sequence[Load], are_open: bool = False, repeats: int = 1) -> Round:
@@ -177,9 +181,17 @@ class Turns:
         return False
 
     def _ask(
-        self, load: Load, request: FabricRequest[Answer], seconds: float = 0, at_once: bool = False
+        self,
+        load: Load,
+        request: FabricRequest[Answer],
+        seconds: float = 0,
+        at_once: bool = False,
+        or_more: float = 0,
     ) -> dict[Side, Answer]:
-        """In turn, unless `at_once`. A load that has died gives no answers."""
+        """In turn, unless `at_once`. A load that has died gives no answers.
+
+        The request takes `seconds`, and at worst so many `or_more`.
+        """
         builds = self._carrying(load)
         if any((side, load) in self.dead for side in builds):
             return {}
@@ -187,7 +199,9 @@ class Turns:
         errors: dict[Side, FabricbenchError] = {}
         order = shuffled(builds)
         for batch in [order] if at_once or self._may_overlap else ([side] for side in order):
-            for side, pending in [(each, builds[each].send(request, seconds)) for each in batch]:
+            self._budget.require(seconds)
+            sent = {side: builds[side].send(request, seconds + or_more) for side in batch}
+            for side, pending in sent.items():
                 try:
                     answers[side] = pending.result()
                 except FabricbenchError as error:

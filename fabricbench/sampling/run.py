@@ -8,10 +8,11 @@ from fabricbench.model.plan import Plan
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.registry.bundled import bundled_registry
 from fabricbench.registry.registry import Registry
+from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.rounds import Side
 from fabricbench.sampling.sampler import Sampler
-from fabricbench.sampling.schedule import Schedule, schedule_for
+from fabricbench.sampling.schedule import Schedule, schedule_of
 from fabricbench.target.connection import AgentConnection
 
 
@@ -23,9 +24,8 @@ class Run:
         self.tests = tests
         """How many tests share the run's false-alarm rate."""
         self.registry = (registry or bundled_registry()).sent_by(plan.traffic)
-        self.schedule = schedule_for(plan.profile, plan.target)
-        if plan.reference and plan.traffic == "generator":
-            self.schedule = self.schedule.for_wide_gate(plan.target.clock)
+        self.schedule = schedule_of(plan)
+        self.budget = Budget(plan.budget_seconds)
         self.save: Callable[[], None] = lambda: None
         """Stores the results so far, in the middle of a long test."""
         self.results = Results(profile=plan.profile)
@@ -51,7 +51,7 @@ class Run:
         self, sides: tuple[Side, ...], schedule: Schedule, lineup: Lineup | None = None
     ) -> Sampler:
         """Tests that measure the same fabrics on the same schedule share their samples."""
-        new = Sampler(sides, schedule, self.registry.workloads, lineup)
+        new = Sampler(sides, schedule, self.registry.workloads, lineup, self.budget)
         return self._samplers.setdefault((sides, schedule, bool(lineup)), new)
 
     def forget_samples(self) -> None:

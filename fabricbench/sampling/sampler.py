@@ -12,6 +12,7 @@ from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.messages import CheckTraffic, Facts, ReadSettings, TakeInventory
 from fabricbench.model.workloads import Load, Reading, Workload
+from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
 from fabricbench.sampling.schedule import Schedule
@@ -29,7 +30,9 @@ class Sampler:
         schedule: Schedule,
         workloads: Mapping[str, Workload] | None = None,
         lineup: Lineup | None = None,
+        budget: Budget | None = None,
     ) -> None:
+        self._budget = budget or Budget()
         self._sides = list(sides)
         self.lineup = lineup
         self.schedule = schedule
@@ -50,6 +53,7 @@ class Sampler:
         self._connections = {side.connection for side in sides}
         self._spares: list[Build] = []
         self._rounds: dict[int, Round] = {}
+        self._build_seconds = 0.0
         self._spent = False
         self._is_sound = False
 
@@ -152,7 +156,9 @@ class Sampler:
         self._spent, self._is_sound = True, False
         ask_all(self.builds, CheckTraffic())
         schedule = replace(self.schedule, repeats=self.schedule.repeats * repeats)
-        return Turns(self.builds, self.sides, schedule, self._workloads, forgives, skipped)
+        return Turns(
+            self.builds, self.sides, schedule, self._workloads, forgives, skipped, self._budget
+        )
 
     def check(self, sides: Collection[Side] = ()) -> None:
         self.sample([], sides)
@@ -182,6 +188,8 @@ class Sampler:
         sides = sides or self.batches()[0]
         if self._is_fresh(sides):
             return
+        self._budget.require(self._build_seconds)
+        start = time.monotonic()
         if self.builds:
             self._end_builds()
             self._reboot_guests()
@@ -194,6 +202,7 @@ class Sampler:
             build_all([*self.builds.values(), *self._spares])
         reap(self._connections)
         self._spent, self._is_sound = False, True
+        self._build_seconds = time.monotonic() - start
 
     def tear_down(self, wait: bool = True) -> None:
         """Unless we `wait` for the daemons to go, the target's next build or its end does."""

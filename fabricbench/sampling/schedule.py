@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from fabricbench.model.plan import Profile
+from fabricbench.model.plan import Plan, Profile
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Clock, Length, Load, Workload
-from fabricbench.stats.judge import LOOKS
+from fabricbench.stats.judge import LOOKS, MOST_BUILDS
 from fabricbench.topology import Topology
 
 _BRIEF = Length(brief_seconds=0.2)
@@ -92,6 +92,15 @@ class Schedule:
     ) -> "Schedule":
         peak = Length(seconds, size, offer_seconds=seconds)
         return replace(self, peak=peak, least_builds=min(instances, self.most_builds))
+
+
+def schedule_of(plan: Plan) -> Schedule:
+    schedule = schedule_for(plan.profile, plan.target)
+    if plan.reference and plan.traffic == "generator":
+        schedule = schedule.for_wide_gate(plan.target.clock)
+    if plan.precision or plan.budget_seconds:  # the user has chosen what the run may cost
+        schedule = replace(schedule, most_builds=MOST_BUILDS if plan.precision else LOOKS[-1])
+    return schedule
 
 
 def schedule_for(profile: Profile, target: Target) -> Schedule:

@@ -1,12 +1,15 @@
 """What to sample next, and when to stop. It neither samples nor judges, and knows no fabric."""
 
+import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from fabricbench.errors import OutOfTime
 from fabricbench.model.results import Check
 from fabricbench.sampling.schedule import Schedule
+from fabricbench.stats.judge import half_width
 
 Pending = TypeVar("Pending", bound=Hashable)
 
@@ -22,6 +25,18 @@ class Look:
     rounds: int
     is_first: bool
     """Its samples are for other tests to share. Later ones serve only the open checks."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A claim starts no further look for a verdict, or for `precision`, after so many seconds."""
+
+    seconds: float
+    precision: float | None = None
+    seconds_for_precision: float = math.inf
+
+    def is_too_wide(self, check: Check) -> bool:
+        return self.precision is not None and half_width(check.interval) > self.precision
 
 
 def plan_looks(allowed: Sequence[int], schedule: Schedule, rounds_at_hand: int) -> list[Look]:
@@ -41,20 +56,32 @@ def time_budget(schedule: Schedule, loads: int, batches: int, is_heavy: bool) ->
 def sample_until_decided(
     pending: Sequence[Pending],
     looks: Sequence[Look],
-    budget_seconds: float,
+    goal: Goal,
     sample: Callable[[Sequence[Pending], Look], None],
     judge: Callable[[Pending, Look], Check],
 ) -> list[Check]:
-    """The last answer to each check. One that has passed or failed is never judged again."""
-    deadline = time.monotonic() + budget_seconds
+    """The last answer to each check. A verdict ends its sampling, unless it is too wide."""
+    start = time.monotonic()
     answers: dict[Pending, Check] = {}
-    undecided, was_red = list(pending), False
+    still_open, was_red = list(pending), False
     for look in looks:
-        sample(undecided, look)
-        answers |= {each: judge(each, look) for each in undecided}
-        undecided = [each for each in undecided if answers[each].verdict == "inconclusive"]
-        if not undecided or was_red or time.monotonic() > deadline:
+        try:
+            sample(still_open, look)
+        except OutOfTime:
+            if not answers:
+                raise
+            break
+        answers |= {each: judge(each, look) for each in still_open}
+        spent = time.monotonic() - start
+        may_decide = spent <= goal.seconds and not was_red
+        still_open = [
+            each
+            for each in still_open
+            if (may_decide and answers[each].verdict == "inconclusive")
+            or (spent <= goal.seconds_for_precision and goal.is_too_wide(answers[each]))
+        ]
+        if not still_open:
             break
         # Once a check has failed the test is red, and the others get just one more look.
         was_red = any(check.verdict == "fail" for check in answers.values())
-    return list(answers.values())
+    return [answers[each] for each in pending]

@@ -26,6 +26,10 @@ SUSTAINED_LOOKS = (1, 2, 3, 5, 8)
 """Such a sample takes many seconds, so one that looks well is enough."""
 LEAST_TO_CONFIRM = 3
 
+MOST_BUILDS = 640
+"""Under --precision, which has further looks."""
+_GROWTH = 1.5
+
 PEAK_LOOKS = (2, *LOOKS[1:])
 PEAK_SPREAD = 0.3
 """Plain runs of a traffic tool vary by 15 to 30%. Taking the worst of that as known lets two
@@ -63,6 +67,14 @@ class Judgement:
     verdict: Verdict
 
 
+def further_looks(after: int) -> list[int]:
+    """Those that --precision adds. They share the error rates with the usual ones."""
+    looks = [after]
+    while looks[-1] < MOST_BUILDS:
+        looks.append(min(math.ceil(looks[-1] * _GROWTH), MOST_BUILDS))
+    return looks[1:]
+
+
 def estimate(samples: Sequence[float], least_spread: float) -> Estimate:
     """`least_spread` keeps a few samples that agree by chance from deciding a close case."""
     logs = [math.log(sample) for sample in samples]
@@ -81,7 +93,9 @@ def estimate_comparison(samples: Sequence[float], least_spread: float) -> Estima
 
 
 def estimate_sustained(samples: Sequence[float], spread: float) -> Estimate:
-    """`spread` is taken as known, unless the samples' own is larger."""
+    """`spread` is taken as known, unless the samples' own is larger, or they are many."""
+    if len(samples) > SUSTAINED_LOOKS[-1]:
+        return replace(estimate(samples, 0.01), looks=len(SUSTAINED_LOOKS))
     own = estimate(samples, spread)
     return Estimate(own.mean, own.error, math.inf, len(SUSTAINED_LOOKS), "assumed")
 
@@ -137,6 +151,24 @@ def judge(found: Estimate, limit: float, checks: int, at_most: bool = False) -> 
         return Judgement(value, narrow, "pass")
     wide = found.interval(FALSE_ALARM / checks)
     return Judgement(value, wide, "inconclusive" if any(map(side, wide)) else "fail")
+
+
+def builds_to_decide(
+    found: Estimate, builds: int, looks: Sequence[int], limit: float, checks: int, at_most: bool
+) -> tuple[int, Judgement] | None:
+    """The first of `looks` with a verdict, should further builds be like the `builds` so far."""
+    for look in (each for each in looks if each > builds):
+        error = found.error * math.sqrt(builds / look)
+        later = replace(found, error=error, freedom=found.freedom + look - builds)
+        if (judgement := judge(later, limit, checks, at_most)).verdict != "inconclusive":
+            return look, judgement
+    return None
+
+
+def half_width(interval: tuple[float, float]) -> float:
+    """As a fraction of the value: 0.02 for ±2%."""
+    low, high = interval
+    return math.sqrt(high / low) - 1 if low else 0
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,83 @@
+"""How long a test takes at the least, estimated before anything is built."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import pytest
+
+from fabricbench.errors import BadInput
+from fabricbench.model.plan import Plan
+from fabricbench.model.workloads import Load, Workload
+from fabricbench.plugin.axes import parameters, workloads_of
+from fabricbench.registry.registry import Registry
+from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
+from fabricbench.sampling.schedule import schedule_of
+from fabricbench.stats.judge import COMPARISON_LOOKS, LOOKS
+
+# In seconds, for a few bridges on the machine of docs/figures.md.
+_TO_BUILD, _TO_START_A_FLOW, _TO_SUSTAIN, _TO_BOOT = 0.15, 0.03, 2, 25
+_SLOWNESS_IF_EMULATED = 8
+_BASELINE_BUILDS = 9
+
+
+def least_seconds(items: Sequence[pytest.Item], plan: Plan, registry: Registry) -> dict[str, float]:
+    """For each test's first look. The first test also pays for the guests' boots."""
+    found = {item.nodeid: _first_look(item, plan, registry.sent_by(plan.traffic)) for item in items}
+    found[items[0].nodeid] += _TO_BOOT * sum(bool(each.kernel) for each in plan.targets)
+    # No flow is started that might outlast the budget.
+    if any(registry.workload_of(each).manner == "sustained" for each in plan.workloads):
+        found[items[-1].nodeid] += schedule_of(plan).sustained_seconds
+    return found
+
+
+def require_enough(budget: float, least: Mapping[str, float], as_typed: str) -> None:
+    needed = math.ceil(sum(least.values()) + SECONDS_AROUND_TESTS)
+    if budget < needed:
+        time = f"{needed}s" if needed < 600 else f"{math.ceil(needed / 60)}m"
+        raise BadInput(
+            f"--budget={as_typed!r} is too short for one look at each selected test: "
+            f"give at least {time}, or select fewer"
+        )
+
+
+def _first_look(item: pytest.Item, plan: Plan, registry: Registry) -> float:
+    metric = parameters(item).get("metric")
+    names = [str(metric)] if metric else workloads_of(item)
+    workloads = [registry.workload_of(name) for name in names]
+    if plan.profile == "smoke":
+        seconds = _TO_BUILD * len(plan.targets)
+    elif plan.reference:
+        seconds = _TO_BUILD * (COMPARISON_LOOKS[0] + 1) * len(plan.targets)
+        seconds += sum(_compared(each, plan) for each in workloads)
+    else:
+        ways, builds = (len(plan.directions), _BASELINE_BUILDS) if plan.baselines else (1, LOOKS[0])
+        seconds = builds * (_TO_BUILD + ways * sum(_alone(each, plan) for each in workloads))
+    slow = item.get_closest_marker("slow_by")
+    slowness = (slow.args[0] if slow else 1) * (
+        _SLOWNESS_IF_EMULATED if plan.target.emulated else 1
+    )
+    return seconds * slowness + plan.soak_seconds
+
+
+def _alone(workload: Workload, plan: Plan) -> float:
+    peak = schedule_of(plan).peak
+    return peak.brief_seconds if workload.has_streams and peak.brief_seconds else peak.seconds
+
+
+def _compared(workload: Workload, plan: Plan) -> float:
+    """On new builds, and on one that has aged."""
+    schedule, targets = schedule_of(plan), len(plan.targets)
+    ways = len(plan.directions) if workload.has_directions else 1
+    if workload.manner == "sustained":
+        return targets * ways * min(_TO_SUSTAIN, schedule.sustained_seconds)
+    forms = workload.paired_forms
+    loads = [Load(workload.name, form) for form in forms]
+    if workload.repeats_on_ipv6 and len(plan.families) > 1 and plan.traffic == "generator":
+        loads.append(Load(workload.name, forms[0], ip=6))
+    seconds = 0.0
+    for load in loads:
+        turns = schedule.slicing(load, workload, ())
+        sliced = turns.count * (turns.seconds + turns.settle_seconds) + _TO_START_A_FLOW
+        seconds += schedule.peak.seconds if load.form == "peak" else sliced
+    in_turns = 1 if workload.manner == "at_once" else targets
+    return seconds * ways * in_turns * (COMPARISON_LOOKS[0] + 1)

@@ -1,0 +1,152 @@
+"""--budget, --precision, and the advice under an inconclusive check, on scripted samples."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from scripted import HERE, NOISY
+
+from fabricbench.api import Bench, is_no_slower, throughput
+from fabricbench.errors import ClaimFailed, Inconclusive, OutOfTime
+from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
+from fabricbench.stats.judge import MOST_BUILDS, half_width
+from topologies.namespace_link import linux_bridge, ovs_veth, veth
+
+
+def ratio(script, top=linux_bridge):
+    ours, theirs = script.fabrics(top, veth)
+    return throughput(ours) / throughput(theirs)
+
+
+def gate(script, *workloads):
+    return is_no_slower(Bench(script.run, "test", workloads=workloads).fabric(veth()))
+
+
+def start(script, seconds, waiting=0, **plan):
+    script.start(budget_seconds=seconds + SECONDS_AROUND_TESTS, **plan)
+    script.run.budget.start({"another test": waiting})
+    script.seconds_a_round = 1
+
+
+def test_a_budget_buys_more_builds_than_the_usual_time_would(script):
+    start(script, 600)
+    script.seconds_a_round = 10  # which would end after six
+    assert ratio(script) >= 0.993
+    assert script.verdicts == [("pass", 40)]
+
+
+@pytest.mark.parametrize("seconds", [5, 8, 12, 20, 33])
+def test_a_check_that_stays_open_ends_within_the_budget_with_its_last_look(script, seconds):
+    start(script, seconds)
+    script.gives("linux_bridge", *NOISY)
+    with pytest.raises(Inconclusive, match=r"linux_bridge / veth: tcp is"):
+        assert ratio(script) >= 1
+    assert 0.5 * seconds < script.now <= seconds
+
+
+def test_an_open_check_leaves_the_later_tests_their_first_look(script):
+    start(script, 20, waiting=10)
+    script.gives("linux_bridge", *NOISY)
+    with pytest.raises(Inconclusive):
+        assert ratio(script) >= 1
+    assert script.run.budget.left >= 10
+
+
+def test_a_test_that_gets_no_look_is_inconclusive_and_never_a_pass(script):
+    start(script, 2)
+    with pytest.raises(OutOfTime, match=r"^inconclusive: --budget ran out"):
+        assert ratio(script) >= 0.1
+    assert (script.verdicts, script.now) == ([], 2)
+
+
+def test_a_gate_whose_sustained_part_is_cut_off_does_not_pass(script):
+    start(script, 8, reference=HERE)
+    with pytest.raises(OutOfTime):
+        gate(script, "udp", "tcp_sustained")
+    assert set(script.verdicts) == {("pass", 8)}
+
+
+def test_what_failed_before_the_budget_ran_out_stays_failed(script):
+    start(script, 8, reference=HERE)
+    script.gives("veth", 0.5, workload="udp")
+    with pytest.raises(ClaimFailed, match=r"udp is 0\.500"):
+        gate(script, "udp", "tcp_sustained")
+
+
+@pytest.mark.parametrize("limit", [0.5, 2])
+@pytest.mark.parametrize("precision", [0.1, 0.05])
+def test_precision_is_reached_whatever_the_verdict_and_then_sampling_ends(script, limit, precision):
+    script.start(precision=precision)
+    script.gives("linux_bridge", *NOISY)
+    script.seconds_a_round = 100
+    try:
+        passed = ratio(script) >= limit
+    except ClaimFailed:
+        passed = False
+    (check,) = script.run.results.checks
+    assert passed == (limit < 1)
+    assert 0.75 * precision < half_width(check.interval) <= precision
+    assert check.instances == len(script.rounds) > 40
+
+
+def test_further_looks_widen_each_interval_so_that_the_error_rates_hold(script):
+    widths = []
+    for precision in (None, 0.5):
+        script.start(precision=precision)
+        assert ratio(script) >= 0.5
+        widths += [(k.instances, half_width(k.interval)) for k in script.run.results.checks]
+    assert widths == [(3, pytest.approx(0.115, abs=0.002)), (3, pytest.approx(0.162, abs=0.002))]
+
+
+def test_a_wide_precision_does_not_end_a_check_that_is_open(script):
+    script.start(precision=0.5)
+    assert ratio(script) >= 0.97
+    assert script.verdicts == [("pass", 9)]
+
+
+def test_a_precision_out_of_reach_ends_at_the_most_builds_or_with_the_budget(script):
+    script.start(precision=1e-5)
+    assert ratio(script) >= 0.5
+    assert script.verdicts == [("pass", MOST_BUILDS)]
+    start(script, 30, precision=1e-5)
+    assert ratio(script, ovs_veth) >= 0.5
+    assert script.verdicts == [("pass", 19)]
+
+
+def advice_of_gate(script, *values, **plan):
+    script.start(reference=replace(HERE, tune_timeout=1), directions=("forward",), **plan)
+    script.run.budget.start({})
+    script.gives("veth", *values, workload="connect")
+    script.run.connections[0].environment["tune"] = "none"
+    try:
+        gate(script, "connect")
+    except Inconclusive as error:
+        assert script.run.results.checks[0].advice in str(error)
+    return script.run.results.checks[0]
+
+
+def test_the_advised_time_and_tolerance_each_decide_the_check(script):
+    script.seconds_a_round = 10
+    values = (0.95, 1.053)
+    check = advice_of_gate(script, *values)
+    assert (check.verdict, check.instances) == ("inconclusive", 8)
+    seconds, percent = re.fullmatch(
+        r"about (\d+) s more \(--budget\) would probably pass it; --tolerance (\d+)% would pass it",
+        check.advice,
+    ).groups()
+    assert advice_of_gate(script, *values, tolerance=int(percent) / 100).verdict == "pass"
+    assert advice_of_gate(script, *values, tolerance=int(percent) / 100 - 0.01).verdict != "pass"
+    longer = advice_of_gate(script, *values, budget_seconds=1000)
+    assert (longer.verdict, longer.instances) == ("pass", 8 + int(seconds) // 10)
+
+
+def test_a_check_that_needs_more_than_the_usual_builds_is_advised_a_precision(script):
+    values = (0.85, 1.176)
+    check = advice_of_gate(script, *values)
+    (percent,) = re.findall(r"\(--precision ([\d.]+)%\) would probably pass it", check.advice)
+    assert advice_of_gate(script, *values, precision=float(percent) / 100).verdict == "pass"
+
+
+def test_a_check_at_its_limit_is_told_that_time_will_not_help(script):
+    check = advice_of_gate(script, 0.9, 1.003)
+    assert check.advice.startswith("it is too close to its limit")
