@@ -40,6 +40,8 @@ def load_baselines(
     baselines: dict[str, Results] = {}
     for path in paths:
         results = load_results(path)
+        if results.rankings:
+            raise BadInput(f"{path} is a ranking of several candidates, and no baseline")
         if not any(each.form == forms.get(each.metric, "quiet") for each in results.measurements):
             raise BadInput(f"{path} holds no measurement to compare with")
         if len(results.machines) > 1:

@@ -116,7 +116,7 @@ class Bench:
 
     def build(self) -> None:
         """Make the first builds, unless an earlier test has left samples to share."""
-        if not self.fabrics:
+        if not self.fabrics or self.plan.candidates:  # of which one may break, and the rest go on
             return
         sampler = self.sampler
         if sampler.lineup:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from fabricbench.claims.against import compare_targets
 from fabricbench.claims.baseline import compare_with_baselines
 from fabricbench.claims.bench import Fabric
+from fabricbench.claims.comparing import compare_candidates
 from fabricbench.claims.coverage import record_coverage
 from fabricbench.claims.figures import measure, uphold
 from fabricbench.errors import OutOfTime
@@ -14,13 +15,15 @@ from fabricbench.model.workloads import Direction, Load, Workload
 
 
 def is_no_slower(fabric: Fabric) -> bool:
-    """The claim of a test marked `change`, which runs only under --against or --baseline."""
+    """The claim of a test marked `change`, which runs only when a change is judged."""
     bench, run = fabric.bench, fabric.bench.run
     loads = [
         load
         for metric in bench.workloads
         for load in sorted(_loads(fabric, metric), key=attrgetter("ip", "form"))
     ]
+    if bench.plan.candidates:
+        return compare_candidates(fabric, loads)
     if run.reference:
         try:
             return uphold(bench, compare_targets(fabric, run.reference, loads))

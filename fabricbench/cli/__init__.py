@@ -12,6 +12,7 @@ _COMMANDS = {
     "report": "draw stored results again, with their trend, or export CSV",
     "selfcheck": "measure how often the gate is wrong on this machine",
     "calibrate": "write a limits file from this machine's healthy runs",
+    "compare": "rank tune scripts, kernels or Open vSwitch versions in the same rounds",
     "bisect": "find the first slow kernel or Open vSwitch in a list",
     "bisect-step": "one comparison, for `git bisect run`",
 }

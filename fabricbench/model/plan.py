@@ -14,6 +14,13 @@ PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
 
 
 @dataclass(frozen=True)
+class Candidate:
+    name: str
+    """As the user typed it."""
+    target: Target
+
+
+@dataclass(frozen=True)
 class Plan:
     target: Target
     limits: Limits
@@ -30,12 +37,15 @@ class Plan:
     budget_seconds: float | None = None
     precision: float | None = None
     """How far to either side of its value an interval may reach, as a fraction."""
+    candidates: tuple[Candidate, ...] = ()
+    """Those of `fabricbench compare`. The first is also `reference`, and the second `target`."""
 
     site, probes = renamed("target"), renamed("workloads")
 
     @property
     def targets(self) -> list[Target]:
-        return [each for each in (self.target, self.reference) if each]
+        usual = [each for each in (self.target, self.reference) if each]
+        return [each.target for each in self.candidates] or usual
 
     @property
     def judges_a_change(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from fabricbench.model.workloads import Direction, Family, Form, Stage
 from fabricbench.stats.judge import Spread, Verdict
+from fabricbench.stats.ranking import Difference
 from fabricbench.topology.drawing import Drawing
 
 FORMAT = 1
@@ -28,7 +29,7 @@ class Measurement:
     direction: Direction
     streams: int
     site: str
-    """The target: `subject` or `reference`."""
+    """The target: `subject`, `reference`, or such as `candidate-2`."""
     topology: str
     """The digest of the topology."""
     counts: dict[str, float] = field(default_factory=dict)
@@ -175,6 +176,50 @@ class Soak:
 
 
 @dataclass
+class Standing:
+    candidate: str
+    site: str
+    place: int | None
+    """None if it broke. Those that tie have the same."""
+    error: str = ""
+
+
+@dataclass
+class Gap:
+    """One candidate's speed over that of a row's base."""
+
+    ratio: float
+    interval: tuple[float, float]
+    difference: Difference
+
+
+@dataclass
+class RankedRow:
+    """One metric of one load. Only `base` and the candidates in `gaps` carry it."""
+
+    traffic: str
+    form: Form
+    instances: int
+    base: str
+    """The first candidate that carries it."""
+    value: float
+    unit: str
+    gaps: dict[str, Gap]
+
+
+@dataclass
+class Ranking:
+    """The candidates of `fabricbench compare` on one fabric, the best first."""
+
+    test: str
+    fabric: str
+    standings: list[Standing]
+    rows: list[RankedRow]
+    findings: list[str]
+    machine: str = ""
+
+
+@dataclass
 class Results:
     format: int = FORMAT
     started: str = ""
@@ -197,10 +242,12 @@ class Results:
     """The command that, with a test's id added, repeats that test."""
     coverage: list[Coverage] = field(default_factory=list)
     soaks: list[Soak] = field(default_factory=list)
+    rankings: list[Ranking] = field(default_factory=list)
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
-        for group in (part.measurements, part.checks, part.tests, part.coverage, part.soaks):
+        of_tests = part.tests, part.coverage, part.soaks, part.rankings
+        for group in (part.measurements, part.checks, *of_tests):
             for each in group:
                 each.machine = machine
         self.measurements += part.measurements
@@ -208,6 +255,7 @@ class Results:
         self.tests += part.tests
         self.coverage += part.coverage
         self.soaks += part.soaks
+        self.rankings += part.rankings
         self.fabrics |= part.fabrics
         for target, facts in part.environment.items():
             self.machines.setdefault(machine, {}).setdefault(target, {}).update(facts)
@@ -227,6 +275,7 @@ class Results:
             tests=[each for each in self.tests if each.test in tests],
             coverage=[each for each in self.coverage if each.test in tests],
             soaks=[each for each in self.soaks if each.test in tests],
+            rankings=[each for each in self.rankings if each.test in tests],
             fabrics={each: self.fabrics[each] for each in digests if each in self.fabrics},
         )
 

@@ -42,7 +42,7 @@ def parse_results(stored: object, path: str) -> Results:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
         raise BadInput(f"{path} is damaged: {field}: {first['msg']}") from None
-    if results.measurements and SUBJECT not in results.environment:
+    if results.measurements and not results.rankings and SUBJECT not in results.environment:
         raise BadInput(f"{path} is damaged: its environment has no {SUBJECT!r} target")
     for position, each in enumerate(results.measurements):
         if not each.samples or not all(map(math.isfinite, (each.value, *each.samples))):

@@ -4,7 +4,7 @@ PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pyte
 """
 
 import re
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
 import pytest
@@ -19,7 +19,7 @@ from fabricbench.model.plan import PROFILES, Plan
 from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, Family, TrafficSource
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin.suite_limits import is_bundled
-from fabricbench.plugin.target_options import read_targets
+from fabricbench.plugin.target_options import read_candidates, read_targets
 from fabricbench.registry.registry import Registry
 
 PLAN = pytest.StashKey[Plan]()
@@ -70,6 +70,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=[],
         help="compare with an earlier results.json; repeat it for several",
     )
+    add("--candidate", action="append", default=[], help=SUPPRESS)  # from `fabricbench compare`
     add("--hold", action="store_true", help="keep a failed fabric up, and say how to get into it")
     add("--tolerance", metavar="5%", help="the slowdown that a comparison allows")
     add("--budget", metavar="TIME", help="the longest that the whole run may take, such as 5m")
@@ -85,7 +86,10 @@ def read_plan(config: pytest.Config) -> Plan:
     given, registry = config.option, config.stash[REGISTRY]
     if given.against and given.baseline:
         raise BadInput("--against and --baseline are two references: give one of them")
-    target, reference = read_targets(given)
+    candidates = read_candidates(given) if given.candidate else ()
+    target, reference = (
+        (candidates[1].target, candidates[0].target) if candidates else read_targets(given)
+    )
     # The keys that a user's suite allows are known only once it is collected.
     suite = OwnSuite() if all(is_bundled(Path(each)) for each in config.args) else None
     paths = [values.read_path("--baseline", text) for text in given.baseline]
@@ -97,11 +101,11 @@ def read_plan(config: pytest.Config) -> Plan:
     )
     # One with no peak has no floor, and so serves only in a comparison.
     sent = registry.sent_by(traffic).workloads.values()
-    choices = [k.name for k in sent if k.can_be_chosen and (given.against or "peak" in k.forms)]
-    workloads = [name for name in choices if given.against and registry.workloads[name].in_gate]
+    choices = [k.name for k in sent if k.can_be_chosen and (reference or "peak" in k.forms)]
+    workloads = [name for name in choices if reference and registry.workloads[name].in_gate]
     if given.metrics is not None:
         workloads = values.read_choices("--metrics", given.metrics, choices)
-    directions = _or(given.directions, "all" if given.against or given.metrics else "forward")
+    directions = _or(given.directions, "all" if reference or given.metrics else "forward")
     tolerance = given.tolerance
     return Plan(
         target=target,
@@ -119,6 +123,7 @@ def read_plan(config: pytest.Config) -> Plan:
         tolerance=None if tolerance is None else values.read_fraction("--tolerance", tolerance),
         budget_seconds=_budget_seconds(given),
         precision=_precision(given),
+        candidates=candidates,
     )
 
 
@@ -162,7 +167,7 @@ def _soak_seconds(given: Namespace, traffic: TrafficSource, workloads: list[str]
 
 
 def _require_wide_gate(what: str, given: Namespace, traffic: TrafficSource) -> None:
-    if not given.against:
+    if not (given.against or given.candidate):
         raise BadInput(f"{what} compares two targets: add --against, such as --against self")
     if traffic == "tools":
         raise BadInput(f"{what} needs the generator: leave out --traffic tools")

@@ -2,6 +2,7 @@
 
 import subprocess
 from argparse import Namespace
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +10,18 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host.programs import find_ovs
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
+from fabricbench.model.plan import Candidate
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Clock
 from fabricbench.plugin import option_values as values
+from fabricbench.target.capacity import require_room_for_guests
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.target.images.kernel import find_kernel
 
 PREFIXES = ("ovs", "vpp")
 _KEYS = ("kernel", *PREFIXES, "tune")
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
+_MOST_CANDIDATES = 16
 
 
 def read_targets(given: Namespace) -> tuple[Target, Target | None]:
@@ -27,18 +31,36 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
             "--against kernel=... needs --kernel too: a guest is only comparable with a guest. "
             "For the running kernel, write --kernel=$(uname -r)"
         )
-    target = _empty_target(given)
-    for key in _KEYS:
-        if (text := getattr(given, key)) is not None:
-            target = _with(target, key, text, f"--{key}")
-    if given.vm_kernel is not None:
-        target = replace(
-            target, vm_kernel=_with(target, "kernel", given.vm_kernel, "--vm-kernel").kernel
-        )
-    reference = target
+    reference = target = _given_target(given, in_guest=given.kernel is not None)
     for key, text in changes.items():
         reference = _with(reference, key, text, f"--against {key}")
     return target, reference if given.against else None
+
+
+def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
+    """Each is the target that the other options give, with one thing replaced."""
+    asked = [
+        next(iter(_read_changes([each]).items()), ("tune", "none")) for each in given.candidate
+    ]
+    keys = {key for key, _ in asked}
+    if not 2 <= len(asked) <= _MOST_CANDIDATES:
+        raise BadInput(f"compare takes 2 to {_MOST_CANDIDATES} candidates, and not {len(asked)}")
+    if len(keys) > 1:
+        raise BadInput("compare takes one kind of candidate: tune scripts, kernels or OVS prefixes")
+    for option in (*keys, "against", "baseline", "soak", "gate"):
+        if getattr(given, option):
+            raise BadInput(f"compare ranks its candidates against the first: leave out --{option}")
+    if given.profile.strip().lower() == "smoke":
+        raise BadInput("compare measures, and --profile=smoke does not: leave it out")
+    common = _given_target(given, in_guest="kernel" in keys or given.kernel is not None)
+    candidates, seen = [], Counter[str]()
+    for key, text in asked:
+        seen[text] += 1
+        name = text if seen[text] == 1 else f"{text} ({seen[text]})"
+        candidates.append(Candidate(name, _with(common, key, text, "compare")))
+    if candidates[0].target.kernel:
+        require_room_for_guests(len(candidates))
+    return tuple(candidates)
 
 
 def read_candidate(key: str, text: str) -> None:
@@ -46,8 +68,17 @@ def read_candidate(key: str, text: str) -> None:
     _with(Target("kernel"), key, text, key)
 
 
-def _empty_target(given: Namespace) -> Target:
-    in_guest = given.kernel is not None
+def _given_target(given: Namespace, in_guest: bool) -> Target:
+    target = _empty_target(given, in_guest)
+    for key in _KEYS:
+        if (text := getattr(given, key)) is not None:
+            target = _with(target, key, text, f"--{key}")
+    if given.vm_kernel is None:
+        return target
+    return replace(target, vm_kernel=_with(target, "kernel", given.vm_kernel, "--vm-kernel").kernel)
+
+
+def _empty_target(given: Namespace, in_guest: bool) -> Target:
     datapath = values.read_choice("--datapath", given.datapath, DATAPATH_CHOICES)
     emulated = in_guest and not kvm_available()
     clock: Clock = "instructions" if emulated else "wall"

@@ -27,6 +27,7 @@ def headline(results: Results) -> str:
     outcomes = Counter(ending.outcome for ending in results.tests)
     if results.exit_status == 0:
         word = "INCONCLUSIVE" if outcomes["inconclusive"] else "PASS"
+        word = "RANKED" if results.rankings and word == "PASS" else word
     else:
         word = "FAIL" if results.exit_status == 1 else "INTERRUPTED"
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
@@ -56,6 +57,9 @@ def target_lines(results: Results) -> list[str]:
 
 
 def compared(results: Results) -> str:
+    if results.rankings:
+        standings = sorted(results.rankings[0].standings, key=lambda k: (len(k.site), k.site))
+        return f"Candidates: {', '.join(each.candidate for each in standings)}."
     if any(check.kind == "baseline" for check in results.checks):
         return "Compared with stored runs."
     if not (reference := results.environment.get(REFERENCE)):
@@ -70,7 +74,8 @@ def compared(results: Results) -> str:
 
 def notes(results: Results) -> list[str]:
     lines = [*coverage.statements(results), *results.notes]
-    if results.environment.get(SUBJECT, {}).get("clock") == "instructions":
+    lines += [f"{each.fabric}: {text}" for each in results.rankings for text in each.findings]
+    if any(facts.get("clock") == "instructions" for facts in results.environment.values()):
         lines.append(_INSTRUCTION_CLOCK)
     if results.profile == "smoke":
         lines.append("The smoke profile proves that traffic passes, and judges no speed.")

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from fabricbench.model.results import Check, Measurement, Results
+from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
 
 QUIET = (
     "A quiet flow is held back so that it shows what a byte or a packet costs. Its rate is not "
     "the fabric's throughput."
 )
 ASSUMED = "An assumed spread is what such figures usually vary by: these samples cannot show it."
+_RANKING = (
+    "Each ratio is a speed over that of the candidate whose figure is shown, and its spread is "
+    "measured. Faster and slower are real; a bare ratio is within the tolerance."
+)
 
 
 def of_checks(checks: Sequence[Check], results: Results) -> tuple[str, ...]:
@@ -22,7 +26,11 @@ def of_measurements(results: Results) -> tuple[str, ...]:
     return (*_legends(results.measurements, results), *_of_forms(results.measurements))
 
 
-def _of_forms(figures: Iterable[Check | Measurement]) -> Iterator[str]:
+def of_ranking(ranking: Ranking) -> tuple[str, ...]:
+    return (_RANKING, *_of_forms(ranking.rows))
+
+
+def _of_forms(figures: Iterable[Check | Measurement | RankedRow]) -> Iterator[str]:
     if any(each.form == "quiet" for each in figures):
         yield QUIET
 

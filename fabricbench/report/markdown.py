@@ -19,8 +19,8 @@ def render(results: Results) -> str:
     for table in tables.of_checks(results):
         rows = [list(map(_text, row)) for row in table.rows]
         blocks += [
-            f"### {table.title}",
-            tabulate(rows, table.columns, "github", disable_numparse=True),
+            f"### {_text(table.title)}",
+            tabulate(rows, list(map(_text, table.columns)), "github", disable_numparse=True),
             *map(_text, table.footnotes),
         ]
     troubles = content.troubles(results)

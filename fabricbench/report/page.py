@@ -59,13 +59,13 @@ def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
 
 
 def _section(results: Results, experiment: str) -> dict[str, Any]:
-    from fabricbench.report import charts, soak_chart
+    from fabricbench.report import charts, ranking_chart, soak_chart
 
     own = results.of_tests({each.test for each in results.tests if each.experiment == experiment})
     own.charts = [each for each in results.charts if each.experiment == experiment]
     return {
         "remarks": [each.text for each in results.remarks if each.experiment == experiment],
-        "pictures": [*charts.draw_all(own), *soak_chart.draw_all(own)],
+        "pictures": [k for each in (charts, soak_chart, ranking_chart) for k in each.draw_all(own)],
         "verdicts": tables.of_checks(own),
         "details": tables.of_measurements(own),
         "drawings": list(own.fabrics.values()),

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from fabricbench.model.results import Check, Measurement, Results
+from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
 from fabricbench.model.workloads import SENDER_BOUND
 from fabricbench.report import content, footnotes, wording
 
@@ -45,7 +45,7 @@ def of_checks(results: Results) -> list[Table]:
             [(c, (wording.number(c.published) if c.published else "", c.detail)) for c in ratios],
         ),
     ]
-    return [each for each in found if each.rows]
+    return [each for each in (*found, *map(_ranking, results.rankings)) if each.rows]
 
 
 def of_measurements(results: Results) -> list[Table]:
@@ -95,6 +95,32 @@ def _row(check: Check) -> tuple[str, ...]:
         wording.verdict(check),
         wording.basis(check),
     )
+
+
+def _ranking(ranking: Ranking) -> Table:
+    ranked = [each for each in ranking.standings if each.place]
+    rows = [
+        (
+            row.traffic,
+            *(_gap(row, each.candidate) for each in ranked),
+            f"{row.form}, {wording.counted(row.instances, 'build')}",
+        )
+        for row in ranking.rows
+    ]
+    where = ", on ".join(filter(None, (ranking.fabric, ranking.machine)))
+    return Table(
+        f"Ranking on {where} (below 1 is worse)",
+        ("Traffic", *(f"{each.place}. {each.candidate}" for each in ranked), "Form, samples"),
+        rows,
+        footnotes.of_ranking(ranking),
+    )
+
+
+def _gap(row: RankedRow, candidate: str) -> str:
+    if candidate == row.base:
+        return wording.with_unit(row.value, row.unit)
+    gap = row.gaps.get(candidate)
+    return f"{gap.ratio:.2f} {gap.difference}".removesuffix(" same") if gap else "dead"
 
 
 def _figures(check: Check) -> str:

@@ -64,8 +64,11 @@ def interval(check: Check) -> str:
 def basis(check: Check) -> str:
     """Such as `peak, 2 builds, assumed`. A soak's samples are periods of one build."""
     sample = "period" if check.stage in ("soaked", "decay") else "build"
-    count = f"{check.instances} {sample}{'s' * (check.instances != 1)}"
-    return ", ".join(filter(None, (check.form, count, check.spread)))
+    return ", ".join(filter(None, (check.form, counted(check.instances, sample), check.spread)))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 def limit(check: Check) -> str:

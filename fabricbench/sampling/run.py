@@ -33,15 +33,13 @@ class Run:
         # What is reused is not replicated, and would keep what a tune script did to it.
         reuses = not (plan.reference or plan.target.tune)
         ipv6 = 6 in plan.families and plan.traffic == "generator" and bool(plan.reference)
-        self.subject = AgentConnection(
-            SUBJECT, replace(plan.target, ipv6=ipv6), logs, recipes, reuses
-        )
-        self.reference: AgentConnection | None = None
-        if plan.reference:
-            self.reference = AgentConnection(
-                REFERENCE, replace(plan.reference, ipv6=ipv6), logs, recipes
-            )
-        self.connections = [each for each in (self.subject, self.reference) if each]
+        names = [f"candidate-{n + 1}" for n in range(len(plan.candidates))] or [SUBJECT, REFERENCE]
+        self.connections = [
+            AgentConnection(name, replace(target, ipv6=ipv6), logs, recipes, reuses)
+            for name, target in zip(names, plan.targets, strict=False)
+        ]
+        self.subject = self.connections[1 if plan.candidates else 0]
+        self.reference = next((each for each in self.connections if each != self.subject), None)
         for connection in self.connections:
             connection.environment["traffic"] = plan.traffic
             self.results.environment[connection.name] = connection.environment

@@ -98,10 +98,12 @@ def reap(connections: Iterable[AgentConnection]) -> None:
 
 def _prepare(build: Build) -> BuildFabric:
     try:
-        return build.connection.prepare(build.topology)
+        request = build.connection.prepare(build.topology)
+        build.connection.start()
     except FabricbenchError as error:
         error.culprit = build
         raise
+    return request
 
 
 def _connections(builds: list[Build]) -> list[AgentConnection]:

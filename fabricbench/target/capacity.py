@@ -38,7 +38,7 @@ class Demand:
 
 def require_room(name: str, demand: Demand, plan: Plan) -> None:
     in_guest = plan.target.kernel
-    targets = 2 if plan.reference and not in_guest else 1
+    targets = 1 if in_guest else len(plan.targets)
     needed, free = targets * demand.memory_mib, GUEST_MIB if in_guest else _available_mib()
     if needed > free:
         there = f"the guest has {free} MiB" if in_guest else f"{free} MiB are free"
@@ -50,6 +50,11 @@ def require_room(name: str, demand: Demand, plan: Plan) -> None:
             f"{name} needs {entries} entries in the kernel's neighbour table, which holds {size}: "
             "choose a smaller size, or raise net.ipv4.neigh.default.gc_thresh3 yourself"
         )
+
+
+def require_room_for_guests(guests: int) -> None:
+    if (needed := guests * GUEST_MIB) > (free := _available_mib()):
+        raise BadInput(f"{guests} guests need {needed} MiB of memory, and {free} MiB are free")
 
 
 def _available_mib() -> int:

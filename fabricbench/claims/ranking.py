@@ -1,0 +1,102 @@
+"""Put candidates in order from their duels, and say in words what sets each apart."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, permutations
+
+from fabricbench.claims.bench import Fabric
+from fabricbench.model.results import Gap, RankedRow, Ranking, Standing
+from fabricbench.model.workloads import Load, Metric
+from fabricbench.report import wording
+from fabricbench.sampling.rounds import Side
+from fabricbench.stats.ranking import Difference, places
+
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Duels:
+    """One metric of one load, between every two of the sides that carry it."""
+
+    load: Load
+    metric: Metric
+    builds: int
+    values: dict[Side, float]
+    gaps: dict[tuple[Side, Side], Gap]
+
+    @property
+    def traffic(self) -> str:
+        return wording.of_load(self.load, self.metric.name)
+
+    def between(self, ours: Side, theirs: Side) -> Gap:
+        """One that does not carry it is slower than one that does."""
+        if gap := self.gaps.get((ours, theirs)):
+            return gap
+        if (ours in self.values) == (theirs in self.values):
+            return Gap(1, (1, 1), "same")
+        return Gap(math.inf, (1, 1), "faster") if ours in self.values else Gap(0, (0, 0), "slower")
+
+
+def ranking_of(
+    fabric: Fabric, duels: Sequence[Duels], broken: Mapping[Side, str], uncarried: Sequence[str]
+) -> Ranking:
+    bench = fabric.bench
+    names = {side: k.name for side, k in zip(bench.sides, bench.plan.candidates, strict=True)}
+    sides = [side for side in names if side not in broken]
+    sides = sorted(sides, key=lambda side: _handicap(side, sides, duels))
+    differences: dict[tuple[str, str], list[Difference]] = {
+        (names[ours], names[theirs]): [each.between(ours, theirs).difference for each in duels]
+        for ours, theirs in permutations(sides, 2)
+    }
+    place = places([names[side] for side in sides], differences)
+    standings = [
+        Standing(names[side], side.connection.name, place.get(names[side]), broken.get(side, ""))
+        for side in (*sides, *broken)
+    ]
+    findings = [_finding(worse, better, names, duels) for better, worse in pairwise(sides)]
+    findings += [f"{names[side]} broke, and is not ranked." for side in broken]
+    if uncarried and sides:
+        findings.append(f"No candidate carries {'; '.join(uncarried)}.")
+    return Ranking(bench.test, fabric.name, standings, list(_rows(duels, names)), findings)
+
+
+def _handicap(side: Side, sides: Sequence[Side], duels: Sequence[Duels]) -> tuple[int, int, float]:
+    """Dead loads count first, then real differences, and the mere figures last."""
+    gaps = [each.between(side, other) for each in duels for other in sides if other != side]
+    losses = sum((gap.difference == "slower") - (gap.difference == "faster") for gap in gaps)
+    speed = sum(math.log(gap.ratio) for gap in gaps if 0 < gap.ratio < math.inf)
+    return sum(side not in each.values for each in duels), losses, -speed
+
+
+def _finding(ours: Side, theirs: Side, names: Mapping[Side, str], duels: Sequence[Duels]) -> str:
+    gaps = [(each.traffic, each.between(ours, theirs)) for each in duels]
+    gaps.sort(key=lambda each: each[1].ratio)
+    parts = []
+    for kind, ordered in (("slower", gaps), ("faster", gaps[::-1])):
+        if real := [(traffic, gap) for traffic, gap in ordered if gap.difference == kind]:
+            most = "; ".join(f"{name} ({_size(gap)})" for name, gap in real[:_MOST_NAMED])
+            parts.append(f"{kind} on {len(real)} of {len(gaps)}, most on {most}")
+    undecided = sum(gap.difference == "undecided" for _, gap in gaps)
+    rest = f" {undecided} of {len(gaps)} are undecided." if undecided else ""
+    if not parts:
+        return f"{names[theirs]} and {names[ours]} tie: no difference is real.{rest}"
+    return f"Beside {names[theirs]}, {names[ours]} is {'. It is '.join(parts)}.{rest}"
+
+
+def _size(gap: Gap) -> str:
+    return {0: "dead", math.inf: "dead on the other"}.get(gap.ratio) or f"{gap.ratio:.2f}"
+
+
+def _rows(duels: Sequence[Duels], names: Mapping[Side, str]) -> Iterator[RankedRow]:
+    for each in duels:
+        base, *others = each.values
+        yield RankedRow(
+            traffic=each.traffic,
+            form=each.load.form,
+            instances=each.builds,
+            base=names[base],
+            value=each.values[base],
+            unit=each.metric.unit(base.connection.target.clock),
+            gaps={names[side]: each.gaps[side, base] for side in others},
+        )

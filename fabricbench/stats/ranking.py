@@ -1,0 +1,36 @@
+"""Which differences between candidates are real, and the order that follows from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from fabricbench.stats.judge import FALSE_ALARM, WRONG_PASS, Estimate
+
+Difference = Literal["faster", "slower", "same", "undecided"]
+
+
+def difference(
+    found: Estimate, limit: float, comparisons: int
+) -> tuple[Difference, tuple[float, float]]:
+    """Of a ratio of speeds, with the interval that says so. `limit` is 1 less the tolerance.
+
+    So many `comparisons` share the chance of calling any difference real that is not. One of less
+    than half the tolerance is never called real: two equal builds can differ that much for good.
+    """
+    low, high = wide = found.interval(FALSE_ALARM / (2 * comparisons))
+    if not low <= 1 <= high and abs(found.mean) > -math.log(limit) / 2:
+        return "faster" if low > 1 else "slower", wide
+    low, high = narrow = found.interval(WRONG_PASS)
+    return ("same", narrow) if limit <= low and high <= 1 / limit else ("undecided", wide)
+
+
+def places(
+    order: Sequence[str], differences: Mapping[tuple[str, str], Sequence[Difference]]
+) -> dict[str, int]:
+    """One shares the place before it if it differs from none of those that have it."""
+    found: dict[str, int] = {}
+    for number, name in enumerate(order, start=1):
+        last = [each for each, place in found.items() if place == max(found.values())]
+        seen = {kind for each in last for kind in differences[name, each]}
+        found[name] = found[last[0]] if last and not seen & {"faster", "slower"} else number
+    return found

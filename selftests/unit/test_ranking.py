@@ -1,0 +1,132 @@
+"""`fabricbench compare`, on scripted samples."""
+
+import math
+import random
+
+import pytest
+from scripted import HERE
+
+from fabricbench.api import Bench, is_no_slower, load_results
+from fabricbench.claims.baseline import load_baselines
+from fabricbench.errors import BadInput, FabricError, OutOfTime
+from fabricbench.model.plan import Candidate
+from fabricbench.model.results import Ending
+from fabricbench.report import markdown, page, terminal
+from fabricbench.sampling import sampler
+from fabricbench.stats.judge import COMPARISON_LOOKS, estimate_comparison
+from fabricbench.stats.ranking import difference
+from topologies.namespace_link import veth
+
+
+def enter(script, *names, **plan):
+    candidates = tuple(Candidate(name, HERE) for name in names)
+    script.start(reference=HERE, candidates=candidates, directions=("forward",), **plan)
+    script.run.budget.start({})
+
+
+def give(script, workload, *values):
+    for number, value in enumerate(values, start=1):
+        script.gives("veth", value, workload=workload, target=f"candidate-{number}")
+
+
+def compare(script, *workloads):
+    assert is_no_slower(Bench(script.run, "test", workloads=workloads).fabric(veth()))
+    return script.run.results.rankings[0]
+
+
+def places(ranking):
+    return [(each.place, each.candidate) for each in ranking.standings]
+
+
+def test_candidates_are_ordered_by_speed_and_equal_ones_share_a_place(script):
+    enter(script, "dear", "free", "cheap", "twin")
+    give(script, "connect", 7.5, 10, 9, 10.1)
+    ranking = compare(script, "connect")
+    assert places(ranking) == [(1, "twin"), (1, "free"), (3, "cheap"), (4, "dear")]
+    (row,) = ranking.rows
+    assert (row.base, row.value, row.instances) == ("dear", pytest.approx(7.5), 8)
+    assert row.gaps["cheap"].ratio == pytest.approx(1.2)
+    assert ranking.findings[:2] == [
+        "twin and free tie: no difference is real.",
+        "Beside free, cheap is slower on 1 of 1, most on connect (0.90).",
+    ]
+
+
+def test_a_longer_round_trip_is_slower_and_a_trade_off_is_named(script):
+    enter(script, "a", "b", families=(4,))
+    give(script, "latency", 100, 125)
+    give(script, "udp", 1, 2)
+    ranking = compare(script, "udp", "latency")
+    assert places(ranking) == [(1, "a"), (2, "b")]
+    assert ranking.findings == [
+        "Beside a, b is slower on 2 of 3, most on latency (0.80); latency_p99 (0.80). "
+        "It is faster on 1 of 3, most on udp (2.00)."
+    ]
+
+
+def test_a_candidate_that_kills_a_workload_comes_last_and_the_rest_are_compared_on_it(script):
+    enter(script, "fast but deaf", "b", "c", families=(4,))
+    give(script, "connect", 2, 1, 1)
+    give(script, "udp", None, 1, 0.5)
+    give(script, "udp_gso", None, None, None)
+    ranking = compare(script, "connect", "udp", "udp_gso")
+    assert places(ranking) == [(1, "b"), (2, "c"), (3, "fast but deaf")]
+    assert [(row.base, set(row.gaps)) for row in ranking.rows][1] == ("b", {"c"})
+    assert ranking.findings[-1] == "No candidate carries udp_gso."
+
+
+@pytest.mark.parametrize("broken", ["candidate-1", "candidate-3"])
+def test_a_candidate_that_fails_to_build_loses_no_others_results(script, monkeypatch, broken):
+    def build_all(builds):
+        for build in (each for each in builds if each.connection.name == broken):
+            error = FabricError("the script ended with status 1")
+            error.culprit = build
+            raise error
+
+    monkeypatch.setattr(sampler, "build_all", build_all)
+    enter(script, "a", "b", "c")
+    give(script, "connect", 3, 2, 1)
+    with pytest.raises(FabricError, match="status 1"):
+        compare(script, "connect")
+    first, second, last = script.run.results.rankings[0].standings
+    assert (first.place, second.place, last.place, last.site) == (1, 2, None, broken)
+    assert "status 1" in last.error
+
+
+def test_a_budget_that_cuts_workloads_off_keeps_the_rest_and_is_inconclusive(script):
+    enter(script, "a", "b", budget_seconds=14)
+    script.seconds_a_round = 1
+    with pytest.raises(OutOfTime):
+        compare(script, "connect", "tcp_sustained")
+    assert [row.traffic for row in script.run.results.rankings[0].rows] == ["connect"]
+
+
+def test_equal_candidates_are_seldom_told_apart():
+    noise, comparisons, runs = random.Random(16), 2, 4000
+
+    def is_called_real():
+        samples = [math.exp(noise.gauss(0, 0.2)) for _ in range(COMPARISON_LOOKS[-1])]
+        found = (estimate_comparison(samples[:look], 0.015) for look in COMPARISON_LOOKS)
+        return any(difference(each, 0.95, comparisons)[0] in ("faster", "slower") for each in found)
+
+    wrong = sum(any(is_called_real() for _ in range(comparisons)) for _ in range(runs))
+    assert 0.01 < wrong / runs <= 0.03
+
+
+def test_a_ranking_is_stored_and_shown_with_its_names_as_text_and_is_no_baseline(script, tmp_path):
+    name = "<b>|$x$.sh"
+    enter(script, "none", name)
+    give(script, "connect", 1, 0.5)
+    compare(script, "connect")
+    results = script.run.results
+    results.tests, results.exit_status = [Ending("test", "links", {}, "passed")], 0
+    (tmp_path / "results.json").write_text(results.as_json())
+    stored = load_results(tmp_path)
+    assert stored.rankings == results.rankings
+    shown = terminal.render(stored)
+    assert (f"2. {name}" in shown[1], "0.50 slower" in shown[3]) == (True, True)
+    assert shown[-1] == "RANKED: 1 passed"
+    assert name not in page.render(stored) + markdown.render(stored)
+    assert "The candidates on veth" in page.render(stored)
+    with pytest.raises(BadInput, match="no baseline"):
+        load_baselines([tmp_path], HERE)
