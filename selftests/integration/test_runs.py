@@ -19,7 +19,7 @@ def test_a_run_writes_everything_without_being_asked(suite):
         *("--junitxml", junit, "--benchmark-json", benchmarks),
     )
     assert (ran.status, ran.outcomes) == (0, ["passed"] * 6), ran.output
-    assert re.search(r"\[1/6\] passed .* Gbit/s \(about \d+ s left\)", ran.output)
+    assert re.search(r"\[1/6\] passed .* Gbit/s \(about [\d.]+ \w+ left\)", ran.output)
     assert re.search(r"Subject: \w+ datapath", ran.output)
     results = ran.results
     assert results["format"] == 1

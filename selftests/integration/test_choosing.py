@@ -1,0 +1,63 @@
+"""`compare`, --budget and --precision, with real packets."""
+
+import re
+
+import pytest
+
+from fabricbench.api import load_results
+
+VETH = ("-k", "namespace_link and veth-streams and not ovs")
+ONE_LOAD = ("--metrics=udp_mtu", "--ip=4", "--directions=forward")
+
+
+def capped(suite, megabits):
+    shaper = f"tc qdisc add dev eth0 root tbf rate {megabits}mbit burst 3000 limit 3000"
+    return suite.script(f'[ "$FABRICBENCH_ROLE" != endpoint ] || {shaper}')
+
+
+def test_compare_orders_known_caps_ties_twins_and_outlives_a_broken_candidate(suite):
+    slow, fast = capped(suite, 20), capped(suite, 80)
+    broken = suite.script("echo 'no such knob' >&2; exit 3")
+    folder = suite.folder / "ranked"
+    options = (*VETH, *ONE_LOAD, "--tolerance=50%", f"--results={folder}")
+    done = suite.call("compare", "--tunes", slow, broken, fast, slow, *options)
+    assert (done.returncode, "no such knob" in done.stdout) == (1, True), done.stdout
+    (ranking,) = load_results(folder).rankings
+    places = {each.candidate: each.place for each in ranking.standings}
+    assert places == {str(fast): 1, str(slow): 2, f"{slow} (2)": 2, str(broken): None}
+    assert ranking.rows[0].gaps[str(fast)].ratio == pytest.approx(4, rel=0.3)
+    assert "tie: no difference is real" in (folder / "summary.md").read_text()
+    assert "The candidates on veth" in (folder / "report.html").read_text()
+
+
+def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
+    options = (*VETH, *ONE_LOAD, "--against=self", "--tolerance=99%", "--precision=0.01%")
+    refused = suite.run(*options, "--budget=1s")
+    (least,) = re.findall(r"too short .* give at least (\d+)s", refused.output)
+    assert (refused.status, refused.folder.exists()) == (4, False)
+    ran = suite.run(*options, f"--budget={least}s")
+    # Without the budget it would take 640 builds. On a slow machine it gets no look at all.
+    assert ran.status == 0, ran.output
+    assert all(check["instances"] < 640 for check in ran.results["checks"])
+    assert "still wider than --precision" in ran.output or ran.outcomes == ["inconclusive"]
+
+
+@pytest.mark.apart
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["compare", "--tunes", "none"], "2 to 16 candidates, and not 1"),
+        (["compare", "--tunes", *["none"] * 17], "2 to 16 candidates, and not 17"),
+        (["compare", "--tunes", "none", "absent.sh"], "absent.sh does not exist"),
+        (["compare", "--tunes", "none", "none", "--gate"], "leave out --gate"),
+        (["compare", "--tunes", "none", "none", "--tune=none"], "leave out --tune"),
+        (["compare", "--tunes", "none", "--kernels", "a"], "not allowed with"),
+        (["run", "--budget=5"], "it needs a unit"),
+        (["run", "--precision=2"], "write 2%"),
+        (["run", "--precision=2%", "--profile=smoke"], "leave one out"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_made(suite, arguments, message):
+    done = suite.call(*arguments)
+    assert (done.returncode, message in done.stdout) == (4, True), done.stdout
+    assert not (suite.folder / "results").exists()
