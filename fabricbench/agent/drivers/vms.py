@@ -99,7 +99,8 @@ class VmDriver(Driver):
                 way = ["via", route.gateway] if route.gateway else ["dev", "eth0"]
                 commands.append(["route", "add", route.destination, *way])
         steps = " && ".join(shlex.join(["ip", *command]) for command in commands)
-        machine.shell.ask(f"until [ -e /sys/class/net/eth0 ]; do sleep 0.02; done; {steps}")
+        # A hot-plugged interface is in /sys a moment before it can be set.
+        machine.shell.ask(f"until ip link show eth0 >/dev/null 2>&1; do sleep 0.02; done; {steps}")
 
 
 def _move(interface: str, here: NetworkNamespace, there: NetworkNamespace) -> None:
