@@ -107,7 +107,7 @@ class Bench:
             sides = lineup.sides if lineup else own
             self._sampler = self.run.sampler(tuple(sides), self.schedule, lineup)
             if self._sampler.lineup:
-                self._sampler.lineup.needed = own
+                self._sampler.lineup.start_test(own)
         return self._sampler
 
     @property
@@ -120,23 +120,26 @@ class Bench:
             return
         sampler = self.sampler
         if sampler.lineup:
-            sampler.lineup.raise_unreported(while_building=True)
+            sampler.lineup.raise_unreported()
             if not sampler.has_carried_traffic:
-                sampler.sparing_others(lambda: self.next_build(self.sides[0]))
+                self.next_build(self.sides[0])
         elif not sampler.has_carried_traffic:
             is_lone = len(sampler.sides) == 1 and not self.plan.target.kernel
             sampler.build(with_spare=is_lone and not (self.proves_traffic_only or sampler.is_heavy))
 
     def next_build(self, side: Side) -> Build:
-        self.sampler.build(next(batch for batch in self.sampler.batches() if side in batch))
-        return self.sampler.builds[side]
+        sampler = self.sampler
+        sampler.sparing_others(
+            lambda: sampler.build(next(batch for batch in sampler.batches() if side in batch))
+        )
+        return sampler.builds[side]
 
     def close(self, wait: bool = True) -> None:
         sampler, self._sampler = self._sampler, None
         if sampler:
             sampler.tear_down(wait)
-            for name in sampler.lineup.broken if sampler.lineup else ():
-                self.run.results.note(f"{name} broke, and left the rounds that its chart shares.")
+            for fault in sampler.lineup.faults if sampler.lineup else ():
+                self.run.results.note(f"A chart's rounds went on without {fault}")
 
     def decide(
         self,
@@ -156,7 +159,7 @@ class Bench:
                 sampler.check()
             return []
         if sampler.lineup:
-            sampler.lineup.raise_unreported()
+            sampler.lineup.raise_unreported({each.load.workload for each in pending})
         along = dict.fromkeys(also, self._builds_to_store)
         claim = Claim(
             self.test, self.run, self.plan, sampler, self.on_round, sharing or len(pending)
@@ -177,7 +180,7 @@ class Bench:
         `others` are those that other tests of the line-up will collect.
         """
         if self.sampler.lineup:
-            self.sampler.lineup.raise_unreported()
+            self.sampler.lineup.raise_unreported({load.workload for _, load in cells})
         rounds = max(builds, self.schedule.least_builds)
         self.sampler.sample_until(rounds, [cells, *others], self.on_round, is_wide=False)
         record(self.run, self.test, self.sampler, cells, checks=[])

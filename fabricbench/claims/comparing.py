@@ -11,12 +11,13 @@ from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.deciding import goal_of
 from fabricbench.claims.ranking import Duels, ranking_of
 from fabricbench.claims.recording import record
-from fabricbench.errors import FabricError, OutOfTime
+from fabricbench.errors import DeadTraffic, FabricError, OutOfTime
 from fabricbench.model.results import Gap
 from fabricbench.model.workloads import Load, Metric
 from fabricbench.report import wording
 from fabricbench.sampling.contest import Contest
-from fabricbench.stats.judge import COMPARISON_LOOKS, further_looks, half_width
+from fabricbench.sampling.stopping import Goal
+from fabricbench.stats.judge import COMPARISON_LOOKS, further_looks
 from fabricbench.stats.ranking import difference
 
 _SUSTAINED_LOOKS = (5,)  # such builds are dear, and fewer give no useful interval
@@ -42,14 +43,18 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
         raise FabricError("\n".join(contest.broken.values()))
     if cut_short and not comparison.has_seen(loads):
         raise cut_short
+    if not duels:
+        raise DeadTraffic(
+            next(iter(bench.sampler.dead.values()), "no workload suits these options")
+        )
     return True
 
 
 class _Comparison:
     def __init__(self, fabric: Fabric, loads: Sequence[Load]) -> None:
-        self._fabric, self._bench = fabric, fabric.bench
+        self._bench = fabric.bench
         self._workloads = fabric.bench.run.registry.workloads
-        self.contest = Contest(self._bench.sampler, self._bench.on_round)
+        self.contest = Contest(self._bench.sampler, fabric.topology, self._bench.on_round)
         self._seen: dict[Load, tuple[int, int]] = {}
         """For each load, the builds at its last look, and how many looks it could have."""
         sides = len(self.contest.sides)
@@ -64,9 +69,7 @@ class _Comparison:
             self.contest.sample_until(look, loads)
             self._seen |= dict.fromkeys(loads, (look, len(looks)))
             spent = time.monotonic() - start
-            may_decide = spent <= goal.seconds and look < bench.schedule.most_builds
-            precision = goal.precision if spent <= goal.seconds_for_precision else None
-            loads = [load for load in loads if self._is_open(load, may_decide, precision)]
+            loads = [load for load in loads if self._is_open(load, goal, spent)]
 
     def has_seen(self, loads: Sequence[Load]) -> bool:
         return all(load in self._seen for load in loads)
@@ -75,11 +78,11 @@ class _Comparison:
         for load in filter(self.contest.carriers, self._seen):
             yield from (self._duels(load, k) for k in self._workloads[load.workload].metrics)
 
-    def _is_open(self, load: Load, may_decide: bool, precision: float | None) -> bool:
+    def _is_open(self, load: Load, goal: Goal, spent: float) -> bool:
         metrics = self._workloads[load.workload].metrics
+        may_decide = goal.may_decide(spent, self._seen[load][0])
         return any(
-            (may_decide and gap.difference == "undecided")
-            or (precision is not None and half_width(gap.interval) > precision)
+            (may_decide and gap.difference == "undecided") or goal.may_narrow(spent, gap.interval)
             for metric in metrics
             for gap in self._duels(load, metric).gaps.values()
         )

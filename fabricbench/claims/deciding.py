@@ -30,28 +30,32 @@ class Claim:
     ) -> list[Check]:
         """`allowed` are the numbers of builds after which they may be judged."""
         sampler, schedule = self.sampler, self.sampler.schedule
+        usual = allowed
         if allowed[0] == 1:  # the checks then bring a spread of their own
             schedule = replace(schedule, least_builds=1)
         if self.plan.precision:
             further = further_looks(allowed[-1])
             pending = [replace(each, further_looks=len(further)) for each in pending]
-            allowed = [*allowed, *further]
+            allowed, schedule = [*allowed, *further], replace(schedule, most_builds=further[-1])
 
         def sample(still_open: Sequence[PendingCheck], look: Look) -> None:
             # A chart shows only the rounds that all of its points were in.
             is_wide = look.is_first or bool(sampler.lineup and self.plan.precision)
             cells = [each.cells for each in still_open]
+            lacking = look.rounds - min(len(sampler.rounds(each)) for each in cells)
+            if lacking > 0 and not look.is_first:
+                self.run.budget.require_spare(lacking * sampler.last_round_seconds)
             sampler.sample_until(look.rounds, cells, self.on_round, is_wide=is_wide, along=along)
 
         at_hand = min(len(sampler.rounds(each.cells)) for each in pending)
         loads = len({load for each in pending for _, load in each.cells})
         looks = plan_looks(allowed, schedule, at_hand)
-        checks = sample_until_decided(
-            pending, looks, goal_of(self.run, sampler, loads), sample, self._judge
-        )
+        covered = [Look(n, False) for n in allowed if schedule.least_builds <= n <= at_hand]
+        goal = goal_of(self.run, sampler, loads)
+        checks = sample_until_decided(pending, looks, goal, sample, self._judge, *covered[-1:])
         for asked, check in zip(pending, checks, strict=True):
             if check.verdict == "inconclusive":
-                check.advice = self._advice(asked, check.instances, allowed)
+                check.advice = self._advice(asked, check.instances, usual)
         return checks
 
     def _judge(self, check: PendingCheck, look: Look) -> Check:
@@ -72,9 +76,9 @@ class Claim:
 
 
 def goal_of(run: Run, sampler: Sampler, loads: int) -> Goal:
-    plan = run.plan
+    plan, schedule = run.plan, sampler.schedule
     if plan.budget_seconds:
         allowance = run.budget.allowance(reserved=plan.soak_seconds)
-        return Goal(allowance, plan.precision, allowance)
-    usual = time_budget(sampler.schedule, loads, len(sampler.batches()), sampler.is_heavy)
-    return Goal(usual, plan.precision)
+        return Goal(allowance, plan.precision, allowance, schedule.most_builds)
+    usual = time_budget(schedule, loads, len(sampler.batches()), sampler.is_heavy)
+    return Goal(usual, plan.precision, most_builds=schedule.most_builds)

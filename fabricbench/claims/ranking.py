@@ -42,7 +42,8 @@ def ranking_of(
     fabric: Fabric, duels: Sequence[Duels], broken: Mapping[Side, str], uncarried: Sequence[str]
 ) -> Ranking:
     bench = fabric.bench
-    names = {side: k.name for side, k in zip(bench.sides, bench.plan.candidates, strict=True)}
+    entered = zip(bench.run.connections, bench.plan.candidates, strict=True)
+    names = {Side(connection, fabric.topology): each.name for connection, each in entered}
     sides = [side for side in names if side not in broken]
     sides = sorted(sides, key=lambda side: _handicap(side, sides, duels))
     differences: dict[tuple[str, str], list[Difference]] = {

@@ -1,10 +1,12 @@
 """Runs that pytest-xdist spreads: each worker measures whole tests, and sends home their record."""
 
 import json
+import os
 import platform
 import shutil
 import tempfile
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from fabricbench.plugin.options import PLAN
 from fabricbench.plugin.record import Record
 
 _KEY = "fabricbench"
+_ROUNDS_A_WORKER = 10**6
 
 
 def is_worker(config: pytest.Config) -> bool:
@@ -44,6 +47,8 @@ def worker_logs(config: pytest.Config) -> Path:
 class Worker:
     def __init__(self, results: Results) -> None:
         self._results = results
+        # Two workers on one machine share no round, so they must share no round's number.
+        self._first_round = _ROUNDS_A_WORKER * os.getpid()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -51,7 +56,12 @@ class Worker:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report, results = (yield), self._results
         if report.when == "teardown":
-            setattr(report, _KEY, results.of_tests({item.nodeid}).as_json())
+            own = results.of_tests({item.nodeid})
+            own.measurements = [
+                replace(each, rounds=[self._first_round + n for n in each.rounds])
+                for each in own.measurements
+            ]
+            setattr(report, _KEY, own.as_json())
         return report
 
 

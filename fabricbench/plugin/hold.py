@@ -53,7 +53,7 @@ def _builds_of(bench: Bench) -> list[Build]:
     names = {each.fabric for each in checks if each.test == bench.test and each.verdict != "pass"}
     blamed = [side for side in bench.sides if side.topology.name in names]
     if sampler.builds.keys().isdisjoint(bench.sides) or not sampler.builds.keys() >= set(blamed):
-        sampler.sparing_others(lambda: bench.next_build((blamed or bench.sides)[0]))
+        bench.next_build((blamed or bench.sides)[0])
     return [build for side, build in sampler.builds.items() if side in bench.sides]
 
 

@@ -63,10 +63,12 @@ class Record:
 
 def _missed_precision(results: Results, config: pytest.Config) -> list[str]:
     precision = config.stash[PLAN].precision or math.inf
-    widths = [width for k in results.checks if (width := half_width(k.interval)) > precision]
+    gaps = (gap for each in results.rankings for row in each.rows for gap in row.gaps.values())
+    intervals = [each.interval for each in results.checks] + [each.interval for each in gaps]
+    widths = [width for width in map(half_width, intervals) if width > precision]
     if not widths:
         return []
     return [
-        f"{len(widths)} of {len(results.checks)} intervals are still wider than --precision, the "
+        f"{len(widths)} of {len(intervals)} intervals are still wider than --precision, the "
         f"widest ±{max(widths):.1%}: sampling ends with --budget, a soak or {MOST_BUILDS} builds."
     ]

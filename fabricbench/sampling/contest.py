@@ -3,24 +3,27 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from fabricbench.errors import DeadTraffic, FabricError
+from fabricbench.errors import DeadTraffic, FabricError, MissingPrerequisite
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.rounds import Round, Side
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.target.builds import Build
+from fabricbench.topology import Topology
 
 
 class Contest:
-    def __init__(self, sampler: Sampler, on_round: Callable[[], None]) -> None:
+    def __init__(self, sampler: Sampler, topology: Topology, on_round: Callable[[], None]) -> None:
         self.sampler = sampler
         self.broken: dict[Side, str] = {}
         """Each with its error. The others go on without them."""
         self._on_round = on_round
+        self._entered = [side for side in sampler.sides if side.topology == topology]
+        self._unequipped = 0
         sampler.forgives = True
 
     @property
     def sides(self) -> list[Side]:
-        return [side for side in self.sampler.sides if side not in self.broken]
+        return [side for side in self._entered if side not in self.broken]
 
     def carriers(self, load: Load) -> tuple[Side, ...]:
         return tuple(side for side in self.sides if (side, load) not in self.sampler.dead)
@@ -35,8 +38,11 @@ class Contest:
             self._on_round()
             try:
                 self.sampler.sample(own, sides)
-            except (DeadTraffic, FabricError) as error:
-                if not isinstance(build := error.culprit, Build):
+            except (DeadTraffic, FabricError, MissingPrerequisite) as error:
+                # What every candidate lacks, the machine does.
+                self._unequipped += isinstance(error, MissingPrerequisite)
+                build = error.culprit
+                if not isinstance(build, Build) or self._unequipped == len(self._entered):
                     raise
                 self.broken[Side(build.connection, build.topology)] = str(error)
 

@@ -54,6 +54,7 @@ class Sampler:
         self._spares: list[Build] = []
         self._rounds: dict[int, Round] = {}
         self._build_seconds = 0.0
+        self._measuring: Collection[str] = ()
         self._spent = False
         self._is_sound = False
 
@@ -139,9 +140,10 @@ class Sampler:
         """Try again without another test's fabric, if the fault was that one's."""
         while True:
             try:
+                self._measuring = ()
                 return attempt()
             except FabricbenchError as error:
-                if not (self.lineup and self.lineup.excuses(error)):
+                if not (self.lineup and self.lineup.excuses(error, self._measuring)):
                     raise
 
     def turns(
@@ -222,11 +224,14 @@ class Sampler:
         turns = self.turns(batch, repeats, self.forgives, skipped)
         if any(side.topology.counted and side not in self.inventories for side in batch):
             self.inventories |= ask_all(self.builds, TakeInventory())
-        found = turns.measure(loads, self.lengths)
-        self.dead |= turns.dead
+        self._measuring = {load.workload for load in loads}
+        try:
+            found = turns.measure(loads, self.lengths)
+        finally:  # a death counts, also in a round that is cut short
+            self.dead |= turns.dead
         for (side, load), reading in found.items():
             _require_values(self.builds[side], self._workloads[load.workload], reading)
-        self._is_sound = True
+        self._is_sound, self._measuring = True, ()
         return found
 
     def _is_fresh(self, sides: Collection[Side]) -> bool:

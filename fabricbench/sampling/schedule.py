@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fabricbench.model.plan import Plan, Profile
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Clock, Length, Load, Workload
-from fabricbench.stats.judge import LOOKS, MOST_BUILDS
+from fabricbench.stats.judge import LOOKS
 from fabricbench.topology import Topology
 
 _BRIEF = Length(brief_seconds=0.2)
@@ -98,9 +98,7 @@ def schedule_of(plan: Plan) -> Schedule:
     schedule = schedule_for(plan.profile, plan.target)
     if plan.reference and plan.traffic == "generator":
         schedule = schedule.for_wide_gate(plan.target.clock)
-    if plan.precision or plan.budget_seconds:  # the user has chosen what the run may cost
-        schedule = replace(schedule, most_builds=MOST_BUILDS if plan.precision else LOOKS[-1])
-    return schedule
+    return replace(schedule, most_builds=LOOKS[-1]) if plan.budget_seconds else schedule
 
 
 def schedule_for(profile: Profile, target: Target) -> Schedule:

@@ -34,9 +34,15 @@ class Goal:
     seconds: float
     precision: float | None = None
     seconds_for_precision: float = math.inf
+    most_builds: float = math.inf
+    """For a verdict."""
 
-    def is_too_wide(self, check: Check) -> bool:
-        return self.precision is not None and half_width(check.interval) > self.precision
+    def may_decide(self, spent: float, builds: int) -> bool:
+        return spent <= self.seconds and builds < self.most_builds
+
+    def may_narrow(self, spent: float, interval: tuple[float, float]) -> bool:
+        is_too_wide = self.precision is not None and half_width(interval) > self.precision
+        return is_too_wide and spent <= self.seconds_for_precision
 
 
 def plan_looks(allowed: Sequence[int], schedule: Schedule, rounds_at_hand: int) -> list[Look]:
@@ -59,8 +65,12 @@ def sample_until_decided(
     goal: Goal,
     sample: Callable[[Sequence[Pending], Look], None],
     judge: Callable[[Pending, Look], Check],
+    last: Look | None = None,
 ) -> list[Check]:
-    """The last answer to each check. A verdict ends its sampling, unless it is too wide."""
+    """The last answer to each check. A verdict ends its sampling, unless it is too wide.
+
+    `last` is the latest look that the rounds at hand cover, should there be no time for another.
+    """
     start = time.monotonic()
     answers: dict[Pending, Check] = {}
     still_open, was_red = list(pending), False
@@ -68,17 +78,20 @@ def sample_until_decided(
         try:
             sample(still_open, look)
         except OutOfTime:
-            if not answers:
+            if not last:
                 raise
+            # The same samples as before, but a load may have died since.
+            answers |= {each: judge(each, last) for each in still_open}
             break
+        last = look
         answers |= {each: judge(each, look) for each in still_open}
         spent = time.monotonic() - start
-        may_decide = spent <= goal.seconds and not was_red
+        may_decide = goal.may_decide(spent, look.rounds) and not was_red
         still_open = [
             each
             for each in still_open
             if (may_decide and answers[each].verdict == "inconclusive")
-            or (spent <= goal.seconds_for_precision and goal.is_too_wide(answers[each]))
+            or goal.may_narrow(spent, answers[each].interval)
         ]
         if not still_open:
             break

@@ -54,7 +54,11 @@ def build_all(builds: list[Build]) -> None:
     )
     for connection, description in zip(new, descriptions, strict=True):
         connection.environment |= description
-    gather(each.connection.send(OpenSandbox(each.sandbox)) for each in builds if each.is_new)
+    gather(
+        replace(each.connection.send(OpenSandbox(each.sandbox)), culprit=each)
+        for each in builds
+        if each.is_new
+    )
     asked, answers = list(zip(builds, requests, strict=True)), []
     for first in range(0, len(asked), _MOST_AT_ONCE):
         some = asked[first : first + _MOST_AT_ONCE]

@@ -73,6 +73,17 @@ def test_what_failed_before_the_budget_ran_out_stays_failed(script):
         gate(script, "udp", "tcp_sustained")
 
 
+def test_a_load_that_dies_in_a_look_that_is_cut_short_loses_its_earlier_pass(script):
+    def tick():
+        script.seconds_a_round = 1 if len(script.rounds) < 8 else 1000
+
+    start(script, 100, reference=HERE, precision=1e-5, families=(4,))
+    script.gives("veth", *[1] * 8, None, workload="udp")
+    bench = Bench(script.run, "test", tick, workloads=["udp", "connect"])
+    with pytest.raises(ClaimFailed, match="udp works only on the reference"):
+        is_no_slower(bench.fabric(veth()))
+
+
 @pytest.mark.parametrize("limit", [0.5, 2])
 @pytest.mark.parametrize("precision", [0.1, 0.05])
 def test_precision_is_reached_whatever_the_verdict_and_then_sampling_ends(script, limit, precision):
@@ -111,6 +122,14 @@ def test_a_precision_out_of_reach_ends_at_the_most_builds_or_with_the_budget(scr
     start(script, 30, precision=1e-5)
     assert ratio(script, ovs_veth) >= 0.5
     assert script.verdicts == [("pass", 19)]
+
+
+def test_a_precision_that_is_met_buys_no_more_builds_for_a_verdict(script):
+    script.start(target=replace(HERE, clock="instructions"), precision=0.9)
+    script.gives("linux_bridge", *NOISY)
+    with pytest.raises(Inconclusive):
+        assert ratio(script) >= 1
+    assert script.verdicts == [("inconclusive", 9)]
 
 
 def advice_of_gate(script, *values, **plan):

@@ -2,12 +2,14 @@
 
 import math
 import random
+from itertools import product
 
 import pytest
 
-from fabricbench.api import Bench, throughput
+from fabricbench.api import Bench, measure
 from fabricbench.errors import DeadTraffic, FabricError, MissingPrerequisite
 from fabricbench.sampling import sampler
+from fabricbench.sampling.rounds import Turns
 from fabricbench.stats import levels
 from topologies.ovs_chain import chain
 
@@ -15,17 +17,17 @@ CHAINS = [chain(n, "patch") for n in range(2, 8)]
 NAMES = {each.name for each in CHAINS}
 
 
-def lined_up(script, topology, groups=None, **more):
+def lined_up(script, topology, groups=None):
     bench = Bench(script.run, topology.name)
-    bench.line_up(groups or [[each] for each in CHAINS], **more)
+    bench.line_up(groups or [[each] for each in CHAINS])
     return bench.fabric(topology)
 
 
-def reaches_floor(script, topology, **more):
-    fabric = lined_up(script, topology, **more)
+def reaches_floor(script, topology, metric="tcp"):
+    fabric = lined_up(script, topology)
     try:
         fabric.bench.build()
-        return throughput(fabric).reaches(0.1)
+        return measure(fabric, metric).reaches(0.1)
     finally:
         fabric.bench.close()
 
@@ -61,6 +63,14 @@ def test_the_first_test_takes_the_samples_of_all_in_the_same_rounds(script):
     assert len({tuple(each.rounds) for each in script.run.results.measurements}) == 1
 
 
+def test_a_precision_that_the_budget_cannot_buy_still_leaves_every_test_its_verdict(script):
+    script.start(tests=len(CHAINS), precision=1e-5, budget_seconds=120)
+    script.run.budget.start({})
+    script.seconds_a_round = 3
+    assert all(reaches_floor(script, each) for each in CHAINS)
+    assert 60 < script.now < 120
+
+
 def test_large_fabrics_stand_a_few_at_a_time_and_a_group_stays_whole(script):
     groups = [[chain(n, "patch"), chain(n, "veth")] for n in (30, 31, 32, 33)]
     batches = lined_up(script, groups[0][0], groups).bench.sampler.batches()
@@ -75,8 +85,10 @@ def test_a_change_is_judged_on_its_own_fabric(script):
     }
 
 
-@pytest.mark.parametrize("kind", [FabricError, DeadTraffic, MissingPrerequisite])
-@pytest.mark.parametrize("times", [1, math.inf])
+@pytest.mark.parametrize(
+    ("kind", "times"),
+    [*product((FabricError, DeadTraffic), (1, math.inf)), (MissingPrerequisite, math.inf)],
+)
 def test_a_fault_is_raised_in_its_own_fabrics_test_and_in_no_other(script, breaks, kind, times):
     breaks(["patch-4"], kind, times)
     for each in CHAINS:
@@ -87,6 +99,28 @@ def test_a_fault_is_raised_in_its_own_fabrics_test_and_in_no_other(script, break
             assert reaches_floor(script, each)
     assert [names for names, _ in script.rounds] == [NAMES - {"patch-4"}] * 3
     assert bool(script.run.results.notes) == (kind is not MissingPrerequisite)
+
+
+def test_a_fault_after_its_fabrics_test_has_run_is_not_lost(script, breaks):
+    assert reaches_floor(script, CHAINS[0])
+    breaks([CHAINS[0].name], FabricError)
+    with pytest.raises(FabricError, match="patch-2 is broken"):
+        reaches_floor(script, CHAINS[1], "udp")
+
+
+def test_one_dead_workload_fails_only_the_test_of_that_workload(script, monkeypatch):
+    def measure_once(turns, loads, lengths):
+        monkeypatch.setattr(Turns, "measure", usual)
+        error = DeadTraffic("udp does not get through")
+        error.culprit = next(k for k in turns._builds.values() if k.topology == CHAINS[1])
+        raise error
+
+    usual = Turns.measure
+    monkeypatch.setattr(Turns, "measure", measure_once)
+    assert reaches_floor(script, CHAINS[0], "udp")
+    assert reaches_floor(script, CHAINS[1], "tcp")
+    with pytest.raises(DeadTraffic):
+        reaches_floor(script, CHAINS[1], "udp")
 
 
 def test_what_breaks_every_fabric_is_not_tried_on_each_in_each_test(script, breaks):

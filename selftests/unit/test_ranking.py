@@ -8,7 +8,7 @@ from scripted import HERE
 
 from fabricbench.api import Bench, is_no_slower, load_results
 from fabricbench.claims.baseline import load_baselines
-from fabricbench.errors import BadInput, FabricError, OutOfTime
+from fabricbench.errors import BadInput, DeadTraffic, FabricError, MissingPrerequisite, OutOfTime
 from fabricbench.model.plan import Candidate
 from fabricbench.model.results import Ending
 from fabricbench.report import markdown, page, terminal
@@ -75,11 +75,20 @@ def test_a_candidate_that_kills_a_workload_comes_last_and_the_rest_are_compared_
     assert ranking.findings[-1] == "No candidate carries udp_gso."
 
 
-@pytest.mark.parametrize("broken", ["candidate-1", "candidate-3"])
-def test_a_candidate_that_fails_to_build_loses_no_others_results(script, monkeypatch, broken):
+def test_candidates_that_carry_nothing_are_no_pass(script):
+    enter(script, "a", "b")
+    give(script, "udp", None, None)
+    with pytest.raises(DeadTraffic):
+        compare(script, "udp")
+
+
+@pytest.mark.parametrize(
+    ("broken", "kind"), [("candidate-1", FabricError), ("candidate-3", MissingPrerequisite)]
+)
+def test_a_candidate_that_cannot_build_loses_no_others_results(script, monkeypatch, broken, kind):
     def build_all(builds):
         for build in (each for each in builds if each.connection.name == broken):
-            error = FabricError("the script ended with status 1")
+            error = kind("the script ended with status 1")
             error.culprit = build
             raise error
 
