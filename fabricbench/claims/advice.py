@@ -29,7 +29,7 @@ def more_time(
     later = [*looks, *further_looks(looks[-1])]
     deciding = builds_to_decide(found, builds, later, check.limit, checks, check.at_most)
     if not deciding:
-        return "it is too close to its limit for more time to decide it"
+        return "its value is so close to the limit that more time may never decide it"
     look, judgement = deciding
     percent = max(0.1, math.floor(1000 * half_width(judgement.interval)) / 10)
     option = "--budget" if look in looks else f"--precision {percent:g}%"

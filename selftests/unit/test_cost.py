@@ -166,6 +166,6 @@ def test_a_check_that_needs_more_than_the_usual_builds_is_advised_a_precision(sc
     assert advice_of_gate(script, *values, precision=float(percent) / 100).verdict == "pass"
 
 
-def test_a_check_at_its_limit_is_told_that_time_will_not_help(script):
+def test_a_check_at_its_limit_is_told_that_time_may_not_help(script):
     check = advice_of_gate(script, 0.9, 1.003)
-    assert check.advice.startswith("it is too close to its limit")
+    assert check.advice.startswith("its value is so close to the limit")
