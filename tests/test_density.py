@@ -5,7 +5,7 @@ import pytest
 from fabricbench.api import is_no_slower, keeps, measure
 from fixtures.density_findings import METRICS, published_share
 
-pytestmark = pytest.mark.metrics(*METRICS)
+pytestmark = [pytest.mark.metrics(*METRICS), pytest.mark.slow_by(3)]
 PATH = "east_to_west"
 
 
@@ -30,5 +30,6 @@ def test_scenario_loses_no_more_than_its_bound(
 
 
 @pytest.mark.change
+@pytest.mark.slow_by(6)
 def test_scenario_is_no_slower(density):
     assert is_no_slower(density)

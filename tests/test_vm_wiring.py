@@ -5,7 +5,7 @@ import pytest
 from fabricbench.api import is_no_slower, keeps, measure
 from topologies.vm_wiring import DIRECTIONS, WIRINGS
 
-pytestmark = pytest.mark.full_length(seconds=30)
+pytestmark = [pytest.mark.full_length(seconds=30), pytest.mark.slow_by(5)]
 every_path = pytest.mark.parametrize("path", DIRECTIONS)
 
 
@@ -39,5 +39,6 @@ def test_veth_hybrid_does_not_collapse(vm_wirings, wiring, over, path, metric):
 
 
 @pytest.mark.change
+@pytest.mark.slow_by(12)
 def test_wiring_is_no_slower(vm_wiring):
     assert is_no_slower(vm_wiring)

@@ -105,7 +105,8 @@ class Bench:
             if lineup and not ({*own} <= {*lineup.sides} and len(lineup.sides) > 1):
                 lineup = None
             sides = lineup.sides if lineup else own
-            self._sampler = self.run.sampler(tuple(sides), self.schedule, lineup)
+            schedule = self.schedule.for_lineup() if lineup else self.schedule
+            self._sampler = self.run.sampler(tuple(sides), schedule, lineup)
             if self._sampler.lineup:
                 self._sampler.lineup.start_test(own)
         return self._sampler

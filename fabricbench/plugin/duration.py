@@ -7,7 +7,7 @@ import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.model.plan import Plan
-from fabricbench.model.workloads import Load, Workload
+from fabricbench.model.workloads import Length, Load, Workload
 from fabricbench.plugin.axes import parameters, workloads_of
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
@@ -51,16 +51,20 @@ def _first_look(item: pytest.Item, plan: Plan, registry: Registry) -> float:
         seconds += sum(_compared(each, plan) for each in workloads)
     else:
         ways, builds = (len(plan.directions), _BASELINE_BUILDS) if plan.baselines else (1, LOOKS[0])
-        seconds = builds * (_TO_BUILD + ways * sum(_alone(each, plan) for each in workloads))
-    slow = item.get_closest_marker("slow_by")
+        schedule, published = schedule_of(plan), item.get_closest_marker("full_length")
+        if published and plan.profile == "published":
+            schedule = schedule.as_published(**published.kwargs)
+        peaks = ways * sum(_peak(each, schedule.peak) for each in workloads)
+        seconds = max(builds, schedule.least_builds) * (_TO_BUILD + peaks)
+    # These fabrics are slow to build and take long turns, but a published peak is as long as any.
+    slow = plan.profile != "published" and item.get_closest_marker("slow_by")
     slowness = (slow.args[0] if slow else 1) * (
         _SLOWNESS_IF_EMULATED if plan.target.emulated else 1
     )
     return seconds * slowness + plan.soak_seconds
 
 
-def _alone(workload: Workload, plan: Plan) -> float:
-    peak = schedule_of(plan).peak
+def _peak(workload: Workload, peak: Length) -> float:
     return peak.brief_seconds if workload.has_streams and peak.brief_seconds else peak.seconds
 
 

@@ -11,6 +11,7 @@ from fabricbench.stats.judge import LOOKS
 from fabricbench.topology import Topology
 
 _BRIEF = Length(brief_seconds=0.2)
+_BRIEF_IF_LINED_UP = 0.08
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,11 @@ class Schedule:
             with_vms=replace(self.with_vms, count=2),
             later_repeats=2,
         )
+
+    def for_lineup(self) -> "Schedule":
+        """The briefer the peaks, the closer in time are those of one round."""
+        brief = self.peak.brief_seconds and _BRIEF_IF_LINED_UP
+        return replace(self, peak=replace(self.peak, brief_seconds=brief))
 
     def as_published(
         self, seconds: int = 10, size: int | None = None, instances: int = 2

@@ -127,7 +127,9 @@ class _VmProgram(Program):
     def ask(self, command: str | None, seconds: float) -> str | None:
         deadline = time.monotonic() + seconds
         tell = f"{self._telling(command)}; " if command else ""
-        listen = f'read -r -t 1 line <>{self._log}.out && echo "$line" || :'
+        # `read` loses what it has read when its time is up, so only the first byte has a deadline.
+        rest = 'rest=; [ -z "$first" ] || IFS= read -r rest; echo "$first$rest"'
+        listen = f"if read -r -t 1 -n 1 first; then {rest}; fi <>{self._log}.out"
         while not (reply := self._shell.ask(tell + listen)):
             if self.status is not None or time.monotonic() > deadline:
                 return None
