@@ -19,8 +19,18 @@ def check(route: Route) -> None:
             raise route.dead(
                 f"small packets pass, but those of the full MTU, {tried} bytes, vanish"
             )
-    # Far more than the window, so that most of it has arrived when the sender is done.
-    iperf3.run(route, ["--bytes", "512K", "--window", "64K"], symptom="ping passes, but TCP")
+    _check_tcp(route)
+
+
+def _check_tcp(route: Route) -> None:
+    """iperf3 counts only what has been read by the time that its sender is done.
+
+    Far more than the window is enough for that, unless a proxy on the way holds it all.
+    """
+    symptom = "ping passes, but TCP"
+    brief = iperf3.run(route, ["--bytes", "512K", "--window", "64K"], symptom, may_be_empty=True)
+    if brief.received_bytes == 0:
+        iperf3.run(route, ["--time", "1"], symptom)
 
 
 def _path_mtu(route: Route) -> int:

@@ -38,7 +38,9 @@ def start(route: Route, options: list[str], streams: int) -> list[Stream]:
     ]
 
 
-def finish(route: Route, stream: Stream, seconds: float, symptom: str) -> Iperf3Result:
+def finish(
+    route: Route, stream: Stream, seconds: float, symptom: str, may_be_empty: bool = False
+) -> Iperf3Result:
     """The client's result. `symptom` names the traffic, should it turn out dead."""
     ended = stream.client.ended_within(seconds + route.timeout)
     for tool in (stream.server, stream.client):
@@ -52,15 +54,15 @@ def finish(route: Route, stream: Stream, seconds: float, symptom: str) -> Iperf3
         raise route.dead(f"{symptom} fails ({error})") from None
     if not stream.server.ended_within(route.timeout):
         raise FabricError(stream.server.report("did not end with its test"))
-    if result.received_bytes == 0:
+    if result.received_bytes == 0 and not may_be_empty:
         raise route.dead(f"{symptom} delivers nothing")
     return result
 
 
-def run(route: Route, options: list[str], symptom: str) -> Iperf3Result:
+def run(route: Route, options: list[str], symptom: str, may_be_empty: bool = False) -> Iperf3Result:
     # From 3.16, a test that ends by bytes is noticed only at the next report.
     (stream,) = start(route, [*options, "-i", "0.1"], streams=1)
-    return finish(route, stream, 0, symptom)
+    return finish(route, stream, 0, symptom, may_be_empty)
 
 
 class Iperf3Probe(SignalledFlow):
