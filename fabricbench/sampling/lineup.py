@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from fabricbench.errors import DeadTraffic, FabricbenchError, MissingPrerequisite
 from fabricbench.sampling.rounds import Side
 from fabricbench.target.builds import Build
+from fabricbench.target.capacity import available_mib
 
-_MOST_NODES = 200  # that are up at once: some 300 MB, with an OVS for each fabric
+_MOST_NODES = 200  # that are up at once
+_FREE_MIB_A_NODE = 9  # twice what those of the main job take
 _MOST_DROPPED = 2  # what breaks more fabrics probably breaks all
 
 
@@ -26,6 +28,7 @@ class Lineup:
         self._needed: Collection[Side] = ()
         self._tested: set[Side] = set()
         self._groups = groups
+        self._most_nodes = min(_MOST_NODES, available_mib() // _FREE_MIB_A_NODE)
         self._dropped: set[Side] = set()
         self._unreported: dict[Side, tuple[FabricbenchError, Collection[str]]] = {}
 
@@ -41,7 +44,7 @@ class Lineup:
     def batches(self, sides: Collection[Side]) -> list[list[Side]]:
         batches: list[list[Side]] = []
         for group in filter(None, ([k for k in each if k in sides] for each in self._groups)):
-            if batches and _can_stand_together([*batches[-1], *group]):
+            if batches and _can_stand_together([*batches[-1], *group], self._most_nodes):
                 batches[-1] += group
             else:
                 batches.append(group)
@@ -73,8 +76,8 @@ class Lineup:
                 raise error
 
 
-def _can_stand_together(sides: Collection[Side]) -> bool:
+def _can_stand_together(sides: Collection[Side], most_nodes: int) -> bool:
     topologies = [side.topology for side in sides]
     if any(each.needs_all_cores or each.is_slow_to_start for each in topologies):
         return False
-    return sum(len(each.nodes) for each in topologies) <= _MOST_NODES
+    return sum(len(each.nodes) for each in topologies) <= most_nodes

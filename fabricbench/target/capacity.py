@@ -39,7 +39,7 @@ class Demand:
 def require_room(name: str, demand: Demand, plan: Plan) -> None:
     in_guest = plan.target.kernel
     targets = 1 if in_guest else len(plan.targets)
-    needed, free = targets * demand.memory_mib, GUEST_MIB if in_guest else _available_mib()
+    needed, free = targets * demand.memory_mib, GUEST_MIB if in_guest else available_mib()
     if needed > free:
         there = f"the guest has {free} MiB" if in_guest else f"{free} MiB are free"
         raise BadInput(f"{name} needs about {needed:.0f} MiB of memory, and {there}")
@@ -53,9 +53,9 @@ def require_room(name: str, demand: Demand, plan: Plan) -> None:
 
 
 def require_room_for_guests(guests: int) -> None:
-    if (needed := guests * GUEST_MIB) > (free := _available_mib()):
+    if (needed := guests * GUEST_MIB) > (free := available_mib()):
         raise BadInput(f"{guests} guests need {needed} MiB of memory, and {free} MiB are free")
 
 
-def _available_mib() -> int:
+def available_mib() -> int:
     return int(re.findall(r"MemAvailable: +(\d+)", MEMINFO.read_text())[0]) // 1024

@@ -8,7 +8,7 @@ import pytest
 
 from fabricbench.api import Bench, measure
 from fabricbench.errors import DeadTraffic, FabricError, MissingPrerequisite
-from fabricbench.sampling import sampler
+from fabricbench.sampling import lineup, sampler
 from fabricbench.sampling.rounds import Turns
 from fabricbench.stats import levels
 from topologies.ovs_chain import chain
@@ -71,11 +71,16 @@ def test_a_precision_that_the_budget_cannot_buy_still_leaves_every_test_its_verd
     assert 60 < script.now < 120
 
 
-def test_large_fabrics_stand_a_few_at_a_time_and_a_group_stays_whole(script):
+@pytest.mark.parametrize(("free_mib", "at_once"), [(100, 1), (1300, 2), (100_000, 3)])
+def test_few_large_fabrics_stand_at_once_and_groups_stay_whole(
+    script, monkeypatch, free_mib, at_once
+):
+    monkeypatch.setattr(lineup, "available_mib", lambda: free_mib)
     groups = [[chain(n, "patch"), chain(n, "veth")] for n in (30, 31, 32, 33)]
     batches = lined_up(script, groups[0][0], groups).bench.sampler.batches()
     found = sorted([side.topology.name for side in batch] for batch in batches)
-    assert found == [[k.name for group in groups[:3] for k in group], ["patch-33", "veth-33"]]
+    parts = (groups[first : first + at_once] for first in range(0, len(groups), at_once))
+    assert found == [[k.name for group in part for k in group] for part in parts]
 
 
 def test_a_change_is_judged_on_its_own_fabric(script):
