@@ -13,7 +13,8 @@ def test_interrupted_runs_leave_nothing_and_spare_the_users_own_bridge(suite):
     # Namespaces stand in for the machine, so that the user's OVS can be a real one.
     machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
     driver = [sys.executable, Path(__file__).with_name("interruptions.py"), MOMENTS]
-    run = suite.command("run", "-k", "ovs_chain", "--bridges=1-9", suite.lax)
+    # The first test samples every chain, so it takes more streams to leave the later ones work.
+    run = suite.command("run", "-k", "ovs_chain", "--bridges=1,9", "--streams=1-4", suite.lax)
     done = subprocess.run(
         [*machine, *driver, *run], cwd=suite.folder, capture_output=True, text=True, timeout=1200
     )

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from fabricbench.api import load_results
 from selftests.released import RELEASED, surface_now, surface_then, unpack_bundled_suite
 
 pytestmark = pytest.mark.apart
@@ -36,8 +37,9 @@ def test_a_users_suite_makes_the_claims_that_it_made_and_compares_with_what_it_s
     ran = own_suite.pytest(OVERRIDES, "--gate")
     assert ran.status == 0, ran.output
     assert claims(ran.results) == claims(stored("floors"))
-    for field in ("tests", "remarks", "charts", "fabrics"):
-        assert ran.results[field] == stored("floors")[field]
+    now, then = load_results(ran.folder), load_results(RELEASED / "runs/floors")
+    for field in ("tests", "remarks", "charts", "fabrics"):  # as read, since fields are added
+        assert getattr(now, field) == getattr(then, field)
     baseline = stored("floors")
     for fact in ("cpu", "datapath"):  # or it would be refused, as another machine's
         baseline["environment"]["subject"][fact] = ran.results["environment"]["subject"][fact]
