@@ -130,12 +130,13 @@ def test_stray_and_truncated_datagrams_are_never_delivered(start, segments):
     strays = [whole[:size] for size in range(64)] + [whole + b"x", b"\1" + whole[1:], bytes(65507)]
     strays += [rng.randbytes(rng.randrange(3000)) for _ in range(100)]
     with socket.socket(type=socket.SOCK_DGRAM) as stranger:
-        for each in strays:
+        for sent, each in enumerate(strays, start=1):
             stranger.sendto(each, ("127.0.0.1", PORT))
-            receiver.ask("tally 1 1 0")  # or its buffer might fill
+            # One at a time, or the buffer of a receiver that is short of CPU would fill.
+            assert any(receiver.ask("tally 1 1 0")["strays"] == sent for _ in range(50_000))
         stranger.sendto(whole, ("127.0.0.1", PORT))
-    found = receiver.ask("tally 1 2 300000")
-    assert (found["done"], found["strays"]) == (1, len(strays) - kernel("Udp:InErrors"))
+    found = receiver.ask("tally 1 1 10000000")
+    assert (found["done"], found["strays"]) == (1, len(strays))
 
 
 @pytest.mark.parametrize("workers", [1, 3])
