@@ -1,5 +1,6 @@
 """`--traffic tools`: the standard tools as flows that take turns."""
 
+import sys
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from traffic import TCP_PAYLOAD_SHARE, assert_reads, one_reading, shape
 
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.run import Run
+from fabricbench.topology import FIRST_PORT
 from topologies.namespace_link import veth
 
 
@@ -47,4 +49,16 @@ def test_other_tcp_at_the_sender_is_not_taken_for_the_start_of_a_latency_flow(wo
     fabric = workbench.fabric(veth())
     client = "until iperf3 -c 127.0.0.1 -p 999 -b 1M -l 100 -N -t 30; do sleep 0.05; done"
     fabric.run("left", "sh", "-c", f"iperf3 -s -p 999 & {client} &")
+    assert one_reading(fabric, Load("latency", "quiet")).values["latency"] > 0
+
+
+def test_a_latency_flow_takes_a_port_that_an_earlier_one_left_in_time_wait(workbench):
+    fabric = workbench.fabric(veth())
+    hang_up_first = (
+        f"import socket; server = socket.create_server(('10.77.0.2', {FIRST_PORT} + n)); "
+        "client = socket.create_connection(server.getsockname()); "
+        "server.accept()[0].close(); client.close()"
+    )
+    fabric.run("right", sys.executable, "-c", f"for n in range(8): {hang_up_first}")
+    assert fabric.run("right", "ss", "-Htn", "state", "time-wait").count("\n") == 8
     assert one_reading(fabric, Load("latency", "quiet")).values["latency"] > 0

@@ -30,7 +30,8 @@ class LatencyProbe(SignalledFlow):
 
     def launch(self) -> None:
         program, route = require("sockperf"), self.route
-        listen = [program, "server", "--tcp", "-i", route.receiver.address, "-p"]
+        # A namespace that served an earlier build may still have the port in TIME_WAIT.
+        listen = [program, "server", "--tcp", "--uc-reuseaddr", "-i", route.receiver.address, "-p"]
         server, port = route.serve(lambda port: [*listen, str(port)])
         target = ["--tcp", "-i", route.destination, "-p"]
         self._log = SCRATCH / f"sockperf-{port}.csv"
