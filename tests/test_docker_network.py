@@ -26,7 +26,8 @@ def ratio(fabrics, metric, path, network, over):
 @pytest.mark.chart("Peak by network and direction", x="path", series="network")
 @pytest.mark.chart("Round trip by network and direction", "path", "network", count="rtt_us")
 def test_network_reaches_its_floor(docker_networks, network, path, metric, limits):
-    assert measure(docker_networks[network], metric, path).reaches(limits.floor(metric))
+    floor = limits.scaled_floor(metric, through=network)
+    assert measure(docker_networks[network], metric, path).reaches(floor)
 
 
 @every_path
@@ -56,7 +57,10 @@ def test_directions_agree(docker_networks, network, path, metric, limits):
 @pytest.mark.floor
 @pytest.mark.chart("Peak of a published port", x="through")
 def test_published_port_reaches_its_floor(published_ports, through, metric, limits):
-    floor = limits.floor(metric, slowdown=1 + (limits.proxy_cost if through == "proxy" else 0))
+    slowdown = 1 + (limits.proxy_cost if through == "proxy" else 0)
+    floor = limits.scaled_floor(
+        metric, "bridge" if through == "nat" else through, slowdown=slowdown
+    )
     assert measure(published_ports[through], metric, INBOUND).reaches(floor)
 
 

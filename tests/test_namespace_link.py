@@ -4,11 +4,14 @@ import pytest
 
 from fabricbench.api import is_no_slower, measure, throughput
 
+SWITCHES = {"veth": "veth", "linux_bridge": "bridge", "ovs_veth": "ovs", "ovs_internal": "internal"}
+
 
 @pytest.mark.floor
 @pytest.mark.chart("Peak of each way to join two namespaces", x="wiring")
-def test_link_reaches_its_floor(namespace_link, offloads, metric, direction, limits):
-    assert measure(namespace_link, metric, direction).reaches(limits.floor(metric, offloads))
+def test_link_reaches_its_floor(namespace_link, wiring, offloads, metric, direction, limits):
+    floor = limits.scaled_floor(metric, SWITCHES[wiring], offloads)
+    assert measure(namespace_link, metric, direction).reaches(floor)
 
 
 def test_link_keeps_up_with_a_veth_pair(namespace_link, veth_pair, wiring, limits):

@@ -3,17 +3,15 @@
 import pytest
 
 from fabricbench.api import is_no_slower, measure, throughput
-from fixtures.ovs_chain import while_hops_cost_alike
+from fixtures.ovs_chain import chain_floor, while_hops_cost_alike
 
 
 @while_hops_cost_alike
 @pytest.mark.floor
 @pytest.mark.chart("Peak against chain length", x="bridges", series="link")
 def test_chain_reaches_its_floor(ovs_chain, bridges, link, offloads, metric, direction, limits):
-    """The floor is one bridge's, eased by what each further bridge and veth hop may cost."""
-    hop_cost = limits.veth_hop_cost if link == "veth" else 0
-    slowdown = 1 + (bridges - 1) * (limits.bridge_cost + hop_cost)
-    assert measure(ovs_chain, metric, direction).reaches(limits.floor(metric, offloads, slowdown))
+    floor = chain_floor(limits, metric, offloads, bridges, link)
+    assert measure(ovs_chain, metric, direction).reaches(floor)
 
 
 def test_patch_chain_keeps_the_rate_of_one_bridge(chains, limits):

@@ -35,7 +35,8 @@ class FabricAgent(FabricService):
         with self._fabric.daemons_alive():
             self._drivers: list[Driver] = [driver(self._fabric) for driver in request.drivers]
             build_with(self._drivers)
-            tune_errors = tune(self._fabric, target.tune) if target.tune else {}
+            script = target.tune if topology.takes_tune else None
+            tune_errors = tune(self._fabric, script) if script else {}
             versions = {k: text for each in self._drivers for k, text in each.versions().items()}
             return Built(versions, tune_errors)
 

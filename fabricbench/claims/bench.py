@@ -17,6 +17,7 @@ from fabricbench.sampling.rounds import Cell, Side
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.sampling.schedule import Schedule
+from fabricbench.sampling.yardstick import Yardstick, bare_veth
 from fabricbench.stats.judge import LOOKS
 from fabricbench.target.builds import Build
 from fabricbench.topology import Topology
@@ -71,6 +72,7 @@ class Bench:
         self.on_round = on_round
         self._sampler: Sampler | None = None
         self._lineup: Lineup | None = None
+        self._yardstick: Yardstick | None = None
 
     def fabric(self, topology: Topology, streams: int = 1) -> Fabric:
         self.close()
@@ -92,6 +94,15 @@ class Bench:
         sides = [[Side(target, each) for each in group] for group in groups]
         self._lineup = Lineup(sides, {Side(target, each) for each in without_peaks})
 
+    def add_yardstick(self, limits: Limits, offloads: bool = True) -> None:
+        """Measure a bare veth pair beside the peaks, for `limits.scaled_floor` to follow."""
+        # In an emulated guest, the emulator sets a fabric's share of it.
+        if self.plan.judges_a_change or self.plan.target.emulated:
+            return
+        self.close()
+        workloads = limits.scaled_metrics(offloads)
+        self._yardstick = Yardstick(Side(self.run.subject, bare_veth(offloads)), workloads)
+
     @property
     def sides(self) -> list[Side]:
         """This test's own."""
@@ -106,7 +117,7 @@ class Bench:
                 lineup = None
             sides = lineup.sides if lineup else own
             schedule = self.schedule.for_lineup() if lineup else self.schedule
-            self._sampler = self.run.sampler(tuple(sides), schedule, lineup)
+            self._sampler = self.run.sampler(tuple(sides), schedule, lineup, self._yardstick)
             if self._sampler.lineup:
                 self._sampler.lineup.start_test(own)
         return self._sampler

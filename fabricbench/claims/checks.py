@@ -38,6 +38,10 @@ class PendingCheck:
         own = (self.side, self.load)
         return [own, self.over] if self.over else [own]
 
+    def given(self, rounds: Sequence[Round]) -> "PendingCheck":
+        """With the limit that holds for these rounds."""
+        return self
+
     def samples(self, rounds: Sequence[Round]) -> list[float]:
         metric, (ours, *theirs) = self.metric, self._columns(rounds)
         if not theirs:

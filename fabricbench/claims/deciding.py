@@ -66,11 +66,13 @@ class Claim:
         if symptom := sampler.dead.get(check.cells[0]):
             return check.as_dead(self.test, len(rounds), symptom)
         checks = self.run.tests * self.sharing
-        return check.answer(self.test, rounds, sampler.schedule.least_spread, checks)
+        return check.given(rounds).answer(self.test, rounds, sampler.schedule.least_spread, checks)
 
     def _advice(self, check: PendingCheck, builds: int, looks: Sequence[int]) -> str:
         sampler, checks = self.sampler, self.run.tests * self.sharing
-        found = check.estimate(sampler.rounds(check.cells)[:builds], sampler.schedule.least_spread)
+        rounds = sampler.rounds(check.cells)[:builds]
+        check = check.given(rounds)
+        found = check.estimate(rounds, sampler.schedule.least_spread)
         time = advice.more_time(check, found, builds, looks, checks, sampler.last_round_seconds)
         return f"{time}; {advice.other_limit(check, found, self.plan)}"
 

@@ -9,8 +9,10 @@ from functools import partial
 
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.scaling import following
 from fabricbench.compat import renamed
 from fabricbench.errors import ClaimFailed, Inconclusive
+from fabricbench.model.limits import ScaledFloor
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Direction, Form, Load, Metric, Workload
 from fabricbench.report import wording
@@ -56,6 +58,9 @@ class Figure:
         if bench.plan.target.clock == "instructions":  # where only the quiet form repeats
             return uphold(bench, bench.decide([check]))
         peak = replace(check, load=self.load("peak"), estimator=estimate_peak)
+        yardstick = bench.sampler.yardstick
+        if isinstance(limit, ScaledFloor) and yardstick and yardstick.serves(peak.load):
+            peak = following(peak, limit, yardstick.cell)
         # Two builds clear a floor, but make a ragged chart.
         looks = LOOKS if bench.sampler.lineup and bench.plan.profile == "quick" else PEAK_LOOKS
         # The quiet form is what a later --baseline run compares with.

@@ -34,6 +34,15 @@ class Limit(float):
         return Limit(1 / (1 + steps * self), source, self.provisional)
 
 
+class ScaledFloor(Limit):
+    """A floor that follows a bare veth pair. Where none is measured, it is the number it holds."""
+
+    share: float
+    """The least that the fabric must keep of the pair's `tcp` rate."""
+    backstop: float
+    """However slow the pair is, the fabric must reach this."""
+
+
 @dataclass(frozen=True)
 class Limits:
     """One section's limits for one regime. They read as attributes: `limits.veth_hop_cost`."""
@@ -79,6 +88,40 @@ class Limits:
         known = self._metrics[metric]
         factor = 1 / slowdown if known.higher_is_better else slowdown
         return self[floor_key(known, offloads)].scaled(factor)
+
+    def scaled_floor(
+        self,
+        metric: str,
+        through: str,
+        offloads: bool = True,
+        slowdown: float = 1,
+        usual_slowdown: float = 1,
+    ) -> Limit:
+        """Like `floor`, but set by what fabrics `through` such a part keep of a veth pair's speed.
+
+        This fabric is `usual_slowdown` times slower than those, and `slowdown` times at worst.
+        """
+        plain = self.floor(metric, offloads, slowdown)
+        usual = self.get(_share_key(through, metric, offloads))
+        if usual is None or metric not in self.scaled_metrics(offloads):
+            return plain
+        floor = ScaledFloor(plain, plain.source, usual.provisional)
+        floor.share = self.least_of_usual * usual / usual_slowdown
+        floor.backstop = self.least_of_floor * plain
+        return floor
+
+    def scaled_metrics(self, offloads: bool) -> frozenset[str]:
+        """A floor that a user states is absolute."""
+        return frozenset(
+            name
+            for name, metric in self._metrics.items()
+            if self.get(_share_key("ovs", name, offloads)) is not None
+            and not self.is_overridden(floor_key(metric, offloads))
+        )
+
+
+def _share_key(through: str, metric: str, offloads: bool) -> str:
+    return f"{through}_{metric}_share" + ("" if offloads else "_without_offloads")
 
 
 def floor_key(metric: Metric, offloads: bool) -> str:

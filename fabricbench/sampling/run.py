@@ -1,6 +1,6 @@
 """What a whole run shares: its targets, its samples and its results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.rounds import Side
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.sampling.schedule import Schedule, schedule_of
+from fabricbench.sampling.yardstick import Yardstick
 from fabricbench.target.connection import AgentConnection
 
 
@@ -43,14 +44,18 @@ class Run:
         for connection in self.connections:
             connection.environment["traffic"] = plan.traffic
             self.results.environment[connection.name] = connection.environment
-        self._samplers: dict[tuple[tuple[Side, ...], Schedule, bool], Sampler] = {}
+        self._samplers: dict[Hashable, Sampler] = {}
 
     def sampler(
-        self, sides: tuple[Side, ...], schedule: Schedule, lineup: Lineup | None = None
+        self,
+        sides: tuple[Side, ...],
+        schedule: Schedule,
+        lineup: Lineup | None = None,
+        yardstick: Yardstick | None = None,
     ) -> Sampler:
         """Tests that measure the same fabrics on the same schedule share their samples."""
-        new = Sampler(sides, schedule, self.registry.workloads, lineup, self.budget)
-        return self._samplers.setdefault((sides, schedule, bool(lineup)), new)
+        new = Sampler(sides, schedule, self.registry.workloads, lineup, self.budget, yardstick)
+        return self._samplers.setdefault((sides, schedule, bool(lineup), yardstick), new)
 
     def forget_samples(self) -> None:
         self._samplers.clear()

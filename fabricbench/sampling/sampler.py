@@ -16,6 +16,7 @@ from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
 from fabricbench.sampling.schedule import Schedule
+from fabricbench.sampling.yardstick import Yardstick
 from fabricbench.target.builds import Build, build_all, kill, reap, retire
 
 Result = TypeVar("Result")
@@ -31,10 +32,12 @@ class Sampler:
         workloads: Mapping[str, Workload] | None = None,
         lineup: Lineup | None = None,
         budget: Budget | None = None,
+        yardstick: Yardstick | None = None,
     ) -> None:
         self._budget = budget or Budget()
         self._sides = list(sides)
         self.lineup = lineup
+        self.yardstick = yardstick
         self.schedule = schedule
         self.builds: dict[Side, Build] = {}
         self.inventories: dict[Side, dict[str, int]] = {}
@@ -131,6 +134,8 @@ class Sampler:
 
         start = time.monotonic()
         found = self.sparing_others(measure)
+        if self.yardstick and any(self.yardstick.serves(load) for _, load in found):
+            found |= self.yardstick.measure(self.schedule, self._workloads, self._budget)
         self.last_round_seconds = time.monotonic() - start
         self.has_carried_traffic |= set(sides or self.sides) >= set(self.sides)
         if found:  # only whole rounds count

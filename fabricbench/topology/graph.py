@@ -31,6 +31,8 @@ class Graph:
     """Namespaces whose flows, rules, ports and routers are counted for the results."""
     legend: str = field(default="", metadata={"in_digest": False})
     """A sentence that explains the name, under each table that has it."""
+    takes_tune: bool = True
+    """Otherwise a tune script does not run in it."""
 
     @cached_property
     def ports(self) -> list[Port]:
