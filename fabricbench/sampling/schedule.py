@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fabricbench.model.plan import Plan, Profile
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Clock, Length, Load, Workload
-from fabricbench.stats.judge import LOOKS
+from fabricbench.stats.judge import COMPARISON_LOOKS, LOOKS
 from fabricbench.topology import Topology
 
 _BRIEF = Length(brief_seconds=0.2)
@@ -86,6 +86,7 @@ class Schedule:
             long=Slicing(4, 0.02, 0.005),
             with_vms=replace(self.with_vms, count=2),
             later_repeats=2,
+            most_builds=COMPARISON_LOOKS[-1],
         )
 
     def for_lineup(self) -> "Schedule":
@@ -104,7 +105,8 @@ def schedule_of(plan: Plan) -> Schedule:
     schedule = schedule_for(plan.profile, plan.target)
     if plan.reference and plan.traffic == "generator":
         schedule = schedule.for_wide_gate(plan.target.clock)
-    return replace(schedule, most_builds=LOOKS[-1]) if plan.budget_seconds else schedule
+    most_builds = max(schedule.most_builds, LOOKS[-1] if plan.budget_seconds else 0)
+    return replace(schedule, most_builds=most_builds)
 
 
 def schedule_for(profile: Profile, target: Target) -> Schedule:

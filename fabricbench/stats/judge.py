@@ -19,8 +19,9 @@ Spread = Literal["measured", "assumed"]
 LOOKS = (3, 4, 6, 9, 13, 19, 28, 40)
 """The sample counts at which a verdict may be drawn. They share the error rates equally."""
 
-COMPARISON_LOOKS = (8, 11, 15, 21, 29, 40)
-"""Of two targets. Eight builds include one of every third, 96 times in a hundred."""
+COMPARISON_LOOKS = (8, 11, 17, 27, 44, 70)
+"""Of two targets. Eight builds include one of every third, 96 times in a hundred. The builds of
+a long chain differ by more than the tolerance, and only their number makes up for that."""
 
 SUSTAINED_LOOKS = (1, 2, 3, 5, 8)
 """Such a sample takes many seconds, so one that looks well is enough."""
