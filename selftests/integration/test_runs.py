@@ -44,6 +44,16 @@ def test_an_impossible_floor_is_red_with_its_figures(suite):
     assert re.search(r"tcp is [\d.]+ Gbit/s \(\S+ to \S+\), limit ≥ 100000 Gbit/s", ran.output)
 
 
+def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(suite):
+    shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
+    slow = f"--tune={suite.script(f'[ $FABRICBENCH_NODE != left ] || {shaper}')}"
+    no_backstop = f"--limits={suite.file('floors.least_of_floor = 0')}"
+    ran = suite.run("-k", "namespace_link and floor and veth and not ovs", slow, no_backstop)
+    (check,) = ran.failed_checks
+    (pair,) = re.findall(r"the limit is 0.500 times bare veth's ([\d.]+) Gbit/s", check["detail"])
+    assert check["limit"] == pytest.approx(float(pair) / 2, rel=0.01)
+
+
 def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
     shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
     slow = f"--tune={suite.script(f'[ $FABRICBENCH_NODE != left ] || {shaper}')}"
