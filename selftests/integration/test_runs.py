@@ -12,6 +12,11 @@ from fabricbench.host import programs
 from fabricbench.host.lock import machine_lock
 
 
+def capped_sender(suite):
+    shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
+    return f"--tune={suite.script(f'[ $FABRICBENCH_NODE != left ] || {shaper}')}"
+
+
 def test_a_run_writes_everything_without_being_asked(suite):
     junit, benchmarks = suite.folder / "junit.xml", suite.folder / "benchmarks.json"
     ran = suite.run(
@@ -45,8 +50,7 @@ def test_an_impossible_floor_is_red_with_its_figures(suite):
 
 
 def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(suite):
-    shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
-    slow = f"--tune={suite.script(f'[ $FABRICBENCH_NODE != left ] || {shaper}')}"
+    slow = capped_sender(suite)
     no_backstop = f"--limits={suite.file('floors.least_of_floor = 0')}"
     ran = suite.run("-k", "namespace_link and floor and veth and not ovs", slow, no_backstop)
     (check,) = ran.failed_checks
@@ -55,8 +59,7 @@ def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(s
 
 
 def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
-    shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
-    slow = f"--tune={suite.script(f'[ $FABRICBENCH_NODE != left ] || {shaper}')}"
+    slow = capped_sender(suite)
     compare = "--benchmark-compare-fail=mean:50%"
     assert suite.one_bridge(suite.lax, "--benchmark-save=fast").status == 0
     slower = suite.one_bridge(

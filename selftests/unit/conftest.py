@@ -1,6 +1,8 @@
 import pytest
 from scripted import Script
 
+from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.limits_reader import load_limits
 from fabricbench.sampling import budget, rounds, sampler, stopping
 
 
@@ -13,3 +15,13 @@ def script(monkeypatch, tmp_path):
     for module in (budget, sampler, stopping):
         monkeypatch.setattr(module, "time", script)
     return script
+
+
+@pytest.fixture
+def with_overrides(tmp_path):
+    def load(content, regime="userspace"):
+        path = tmp_path / "mine.toml"
+        path.write_bytes(content)
+        return load_limits(DEFAULT_LIMITS, path, regime).section("ovs_chain")
+
+    return load

@@ -9,16 +9,6 @@ from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.target import Regime
 
 
-@pytest.fixture
-def with_overrides(tmp_path):
-    def load(content, regime="userspace"):
-        path = tmp_path / "mine.toml"
-        path.write_bytes(content)
-        return load_limits(DEFAULT_LIMITS, path, regime).section("ovs_chain")
-
-    return load
-
-
 def test_an_override_beats_even_a_more_specific_default(with_overrides):
     limits = with_overrides(b"[ovs_chain]\ntcp_floor = 7", "kernel")
     assert (limits.tcp_floor, limits.tcp_floor.provisional) == (7, False)

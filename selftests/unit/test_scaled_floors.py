@@ -15,24 +15,15 @@ from fixtures.ovs_chain import chain_floor
 from topologies.ovs_chain import chain
 
 ONE_BRIDGE = chain(1, None)
-SHARES = "[floors]\novs_tcp_share = 0.4\n"
+SHARES = b"[floors]\novs_tcp_share = 0.4\n"
 
 
 @pytest.fixture
-def limits_with(tmp_path):
-    def load(text, regime="userspace"):
-        (path := tmp_path / "mine.toml").write_text(text)
-        return load_limits(DEFAULT_LIMITS, path, regime).section("ovs_chain")
-
-    return load
-
-
-@pytest.fixture
-def judged(script, limits_with):
-    def judge(pair, fabric, metric="tcp", own="", streams=1):
+def judged(script, with_overrides):
+    def judge(pair, fabric, metric="tcp", own=b"", streams=1):
         script.gives("bare-veth", *pair)
         script.gives(ONE_BRIDGE.name, *fabric, workload=metric)
-        limits, bench = limits_with(SHARES + own), Bench(script.run, "test")
+        limits, bench = with_overrides(SHARES + own), Bench(script.run, "test")
         bench.add_yardstick(limits)
         figure = measure(bench.fabric(ONE_BRIDGE, streams), metric)
         with suppress(ClaimFailed):
@@ -52,7 +43,7 @@ def test_a_fall_to_a_third_fails_on_a_slow_or_a_fast_machine(judged, speed, left
 
 
 def test_small_writes_follow_the_pairs_bulk_rate(judged):
-    check = judged([20], [3], "nuttcp", own="ovs_nuttcp_share = 0.1")
+    check = judged([20], [3], "nuttcp", own=b"ovs_nuttcp_share = 0.1")
     assert check.limit == pytest.approx(1)
     assert check.detail == "the limit is 0.0500 times bare veth's 20.0 Gbit/s of tcp"
 
@@ -72,7 +63,7 @@ def test_a_collapse_of_the_pair_too_still_fails(judged):
 
 
 def test_a_users_floor_is_absolute_and_needs_no_pair(judged, script):
-    check = judged([1000], [8], own="tcp_floor = 3")
+    check = judged([1000], [8], own=b"tcp_floor = 3")
     assert (check.verdict, check.limit, check.detail) == ("pass", 3, "")
     assert all(names == {ONE_BRIDGE.name} for names, _ in script.rounds)
 
@@ -86,8 +77,8 @@ def test_calibrating_gives_an_absolute_floor(judged, script):
     assert limits_text([script.run.results]).endswith("tcp_floor = 4.00\n")
 
 
-def test_a_users_bound_on_a_hop_eases_the_scaled_floor(limits_with):
-    limits = limits_with(SHARES + "[ovs_chain]\nveth_hop_cost = 9\nbridge_cost = 0")
+def test_a_users_bound_on_a_hop_eases_the_scaled_floor(with_overrides):
+    limits = with_overrides(SHARES + b"[ovs_chain]\nveth_hop_cost = 9\nbridge_cost = 0")
     assert chain_floor(limits, "tcp", True, 2, "veth").share == pytest.approx(0.02)
 
 
