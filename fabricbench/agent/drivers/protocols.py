@@ -1,29 +1,24 @@
 """The sysctls and protocol counters of every namespace."""
 
+import io
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.namespace import FORWARDS
 from fabricbench.agent.place import Endpoint
 
-_SYSCTLS = Path("/proc/sys/net")
 # These differ between any two namespaces, or are secrets.
 _NOT_SETTINGS = {"nf_conntrack_count", "tcp_fastopen_key", "netdev_rss_key"}
 
 
 class ProtocolDriver(Driver):
     def settings(self) -> dict[str, str]:
-        found = {}
+        found: dict[str, str] = {}
         for namespace in self.fabric.in_use:
             with namespace.entered():
-                for path in _SYSCTLS.rglob("*"):
-                    if path.name in _NOT_SETTINGS:
-                        continue
-                    with suppress(OSError):  # folders, and keys that can only be written
-                        key = ".".join(path.parts[3:])
-                        found[f"{namespace.name} sysctl {key}"] = " ".join(path.read_text().split())
+                found |= {f"{namespace.name} sysctl {key}": text for key, text in _sysctls()}
         return found
 
     def counters(self) -> dict[str, float]:
@@ -49,3 +44,12 @@ class ProtocolDriver(Driver):
         linked = {name for pair in ends if namespace in pair for name in pair} - {namespace}
         there = [self.fabric.namespaces[name] for name in linked & self.fabric.namespaces.keys()]
         return {"routers": sum(each.sysctl(FORWARDS) == "1" for each in there)}
+
+
+def _sysctls() -> Iterator[tuple[str, str]]:
+    """There are thousands, and pathlib would take an emulated guest seconds over them."""
+    for folder, _, names in os.walk("/proc/sys/net"):
+        prefix = folder.removeprefix("/proc/sys/").replace("/", ".")
+        for name in set(names) - _NOT_SETTINGS:
+            with suppress(OSError), io.FileIO(f"{folder}/{name}") as setting:  # or write-only
+                yield f"{prefix}.{name}", " ".join(setting.readall().decode().split())
