@@ -213,6 +213,9 @@ void send_on_command(const struct traffic *traffic)
             run_turn(workers, count, &command);
         } else if (is(&command, "histogram", 0)) {
             report_round_trips(workers);
+        } else if (is(&command, "beat", 1) && command.numbers[0] > 0) {
+            options.beat_us = command.numbers[0];
+            printf("beat=%ld\n", options.beat_us);
         } else {
             refuse("no such command", command.name);
         }

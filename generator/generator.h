@@ -30,6 +30,7 @@ struct options {
     long receipts;   /* whether each datagram is answered, and the next waits for that */
     long connect_ms; /* after which a long connection that is not made is given up */
     long timeout_ms; /* after which a silent peer is given up */
+    long beat_us;    /* between two pings; a command sets it */
 };
 extern struct options options;
 

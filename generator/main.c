@@ -8,7 +8,13 @@
 #include <string.h>
 
 struct options options = {
-    .workers = 1, .flows = 1, .segments = 1, .connect_ms = 10000, .timeout_ms = 10000};
+    .workers = 1,
+    .flows = 1,
+    .segments = 1,
+    .connect_ms = 10000,
+    .timeout_ms = 10000,
+    .beat_us = 1000,
+};
 
 static const struct traffic *traffic_named(const char *name)
 {

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <time.h>
 
-#define BEAT MILLISECOND
 #define LEAST_PATIENCE (20 * MILLISECOND)
 
 struct ping {
@@ -62,7 +61,7 @@ static void ping_once(struct worker *worker)
     const struct ping ping = {htobe64((uint64_t)options.token), worker->due, worker->turn, {0}};
     (void)send(worker->sockets[0], &ping, sizeof ping, 0); /* a refused one is a lost one */
     worker->counts.failed++;
-    worker->due += BEAT;
+    worker->due += options.beat_us * MICROSECOND;
     do {
         take_echo(worker, worker->due);
     } while (now() < worker->due);

@@ -30,6 +30,8 @@ class FabricAgent(FabricService):
         self._probes, self._workloads = request.probes, request.workloads
         self._flows: dict[Load, FlowProbe] = {}
         self._counters_before: dict[str, float] = {}
+        self._counters_at_close: dict[str, float] = {}
+        """They serve the next flow too: reading them is a fifth of an emulated agent's work."""
         self._ports = port_numbers(topology)
         self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
         with self._fabric.daemons_alive():
@@ -51,6 +53,7 @@ class FabricAgent(FabricService):
             linux.mount_new("sysfs", "/sys")
 
     def check_traffic(self) -> None:
+        self._counters_at_close = {}
         with self._fabric.daemons_alive():
             for direction in self._fabric.topology.directions(["forward"]):
                 health.check(self._route(direction))
@@ -67,9 +70,11 @@ class FabricAgent(FabricService):
             self._flows[load] = flow
             flow.open()
 
-    def warm_flow(self, load: Load) -> None:
+    def warm_flow(self, load: Load, builds_at_once: int) -> None:
         with self._fabric.daemons_alive():
-            self._counters_before = self._counters()
+            self._flows[load].builds_at_once = builds_at_once
+            self._counters_before = self._counters_at_close or self._counters()
+            self._counters_at_close = {}
             self._flows[load].warm()
 
     def slice_flow(self, load: Load, settle: float, seconds: float, calibrate: bool) -> None:
@@ -142,6 +147,7 @@ class FabricAgent(FabricService):
         return {name: total for each in self._drivers for name, total in each.counters().items()}
 
     def _explained(self, reading: Reading) -> Reading:
-        for name, total in self._counters().items():
+        self._counters_at_close = self._counters()
+        for name, total in self._counters_at_close.items():
             reading.counts.setdefault(name, total - self._counters_before[name])
         return reading

@@ -15,20 +15,21 @@ from fabricbench.claims.soaking import judge_soak, soaked_loads
 from fabricbench.errors import DeadTraffic
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load
-from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.rounds import Round, Side
 from fabricbench.stats.judge import (
     COMPARISON_LOOKS,
     LEAST_TO_CONFIRM,
     SUSTAINED_LOOKS,
     estimate_comparison,
     estimate_sustained,
+    judge,
 )
 from fabricbench.target.connection import AgentConnection
 
 # Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
 _SPREAD_IF_UNBROKEN, _SPREAD_IF_SUSTAINED = 0.2, 0.08
 _LEAST_SPREAD_IF_AGED = 0.05
-_MOST_LENGTH_IF_AGED = 9
+_MOST_LENGTH_IF_AGED, _FURTHER_TRIES_IF_AGED = 16, 2
 
 
 def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load]) -> list[Check]:
@@ -54,8 +55,10 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
     looks = [each for each in SUSTAINED_LOOKS if each <= LEAST_TO_CONFIRM or not failed]
     aged = [replace(k, stage="aged") for k in again if pair.is_alive(k) and k not in failed]
     bench.sampler.lengths = {load: _length_when_aged(pair, load) for load in aged}
-    pending = [_on_few_builds(pair, k) for k in pair.checks(_covered(pair, [*sustained, *aged]))]
-    if pending:
+    pending = [_on_few_builds(pair, each) for each in pair.checks([*sustained, *aged])]
+    bench.sampler.doubts = partial(_is_worth_another_try, pending)
+    covered = _covered(pair, [*sustained, *aged])
+    if pending := [each for each in pending if each.load in covered]:
         checks += explained.add(pending, bench.decide(pending, [], looks, sharing))
     if not checks:
         raise DeadTraffic(
@@ -81,11 +84,24 @@ def _covered(pair: Pair, loads: Sequence[Load]) -> list[Load]:
 
 def _length_when_aged(pair: Pair, load: Load) -> int:
     """More turns cost far less than another aged build, so a noisy load takes as many as let
-    equal sides pass on one. Its limit must be some five spreads away for that."""
+    equal sides pass on one. Its limit must be some four spreads away for that."""
     if pair.workload(load).manner != "in_turns":
         return 1
-    excess = max(5 * pair.spread_when_fresh(k) / -math.log(k.limit) for k in pair.checks([load]))
+    excess = max(4 * pair.spread_when_fresh(k) / -math.log(k.limit) for k in pair.checks([load]))
     return min(max(1, math.ceil(excess**2)), _MOST_LENGTH_IF_AGED)
+
+
+def _is_worth_another_try(
+    pending: Sequence[PendingCheck], load: Load, found: Round, tries: int
+) -> bool:
+    """An aged build is dear, so a hiccup must not cost another. Plain harm gets one more try."""
+    if load.stage != "aged" or tries > _FURTHER_TRIES_IF_AGED:
+        return False
+    for check in (each for each in pending if each.load == load and found.keys() >= {*each.cells}):
+        alone = judge(check.estimate([found], 0), check.limit, checks=1)
+        if alone.verdict != "pass" and (tries == 1 or alone.value >= check.limit):
+            return True
+    return False
 
 
 def _on_few_builds(pair: Pair, check: PendingCheck) -> PendingCheck:
@@ -93,6 +109,7 @@ def _on_few_builds(pair: Pair, check: PendingCheck) -> PendingCheck:
     if check.load.stage == "aged":
         length = pair.fabric.bench.sampler.lengths[check.load]
         spread = max(pair.spread_when_fresh(check) / math.sqrt(length), _LEAST_SPREAD_IF_AGED)
+        check = replace(check, further_looks=_FURTHER_TRIES_IF_AGED)
     else:
         spread = _SPREAD_IF_UNBROKEN if traffic and traffic.is_unbroken else _SPREAD_IF_SUSTAINED
     estimator = partial(estimate_sustained, spread=spread)

@@ -35,7 +35,7 @@ class Claim:
             schedule = replace(schedule, least_builds=1)
         if self.plan.precision:
             further = further_looks(allowed[-1])
-            pending = [replace(each, further_looks=len(further)) for each in pending]
+            pending = [replace(k, further_looks=k.further_looks + len(further)) for k in pending]
             allowed, schedule = [*allowed, *further], replace(schedule, most_builds=further[-1])
 
         def sample(still_open: Sequence[PendingCheck], look: Look) -> None:

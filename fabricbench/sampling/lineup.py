@@ -27,7 +27,7 @@ class Lineup:
         """The first line of each error that was put off."""
         self._needed: Collection[Side] = ()
         self._tested: set[Side] = set()
-        self._groups = groups
+        self.groups = groups
         self._most_nodes = min(_MOST_NODES, available_mib() // _FREE_MIB_A_NODE)
         self._dropped: set[Side] = set()
         self._unreported: dict[Side, tuple[FabricbenchError, Collection[str]]] = {}
@@ -43,7 +43,7 @@ class Lineup:
 
     def batches(self, sides: Collection[Side]) -> list[list[Side]]:
         batches: list[list[Side]] = []
-        for group in filter(None, ([k for k in each if k in sides] for each in self._groups)):
+        for group in filter(None, ([k for k in each if k in sides] for each in self.groups)):
             if batches and _can_stand_together([*batches[-1], *group], self._most_nodes):
                 batches[-1] += group
             else:

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -34,7 +34,7 @@ from fabricbench.topology import Topology
 Item = TypeVar("Item")
 
 _MOST_OFFERS = 40  # of one search
-_DOUBTFUL_RATIO, _REPEATS_IF_DOUBTFUL = 1.15, 3
+_REPEATS_IF_DOUBTFUL = 3
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,15 @@ class Side:
 
 Cell = tuple[Side, Load]
 Round = dict[Cell, Reading]
+Doubt = Callable[[Load, Round, int], bool]
+"""Whether a load is to be measured again on the same builds, after so many tries."""
 
 
 class Turns:
     """`sides` are all that are sampled together, of which those in `builds` are up.
 
     If it `forgives`, an optional load that is dead is noted, and no error. The cells in `skipped`
-    are not measured.
+    are not measured. If there are `groups`, only the sides of one are compared with one another.
     """
 
     def __init__(
@@ -68,7 +70,9 @@ class Turns:
         forgives: bool = False,
         skipped: Collection[Cell] = (),
         budget: Budget | None = None,
+        groups: Sequence[Collection[Side]] = (),
     ) -> None:
+        self._compared = groups or [builds.keys()]
         self._budget = budget or Budget()
         self._builds = builds
         self._skipped = skipped
@@ -84,7 +88,9 @@ class Turns:
         self.dead: dict[Cell, str] = {}
         """The symptom of each load that was forgiven. It has no reading on any side."""
 
-    def measure(self, loads: Sequence[Load], lengths: Mapping[Load, int]) -> Round:
+    def measure(
+        self, loads: Sequence[Load], lengths: Mapping[Load, int], doubts: Doubt | None = None
+    ) -> Round:
         """A load in `lengths` takes so many times its usual number of turns."""
         early = [k for k in loads if self._workloads[k.workload].starts_slowly and k.form != "peak"]
         for load in early:
@@ -97,9 +103,10 @@ class Turns:
             dead_before = set(self.dead)
             repeats = max(lengths.get(load, 1) for load in group)
             found |= self._flows(group, group[0] in early, repeats)
-            # An aged build is dear, so a hiccup must not cost another.
-            if doubtful := [k for k in group if k.stage == "aged" and self._differs(k, found)]:
+            doubtful, tries = group, 1
+            while doubts and (doubtful := [k for k in doubtful if doubts(k, found, tries)]):
                 found |= self._flows(doubtful, repeats=max(repeats, _REPEATS_IF_DOUBTFUL))
+                tries += 1
             died_on = {side for side, _ in self.dead.keys() - dead_before}
             if died_on and self._are_wrecked(died_on):
                 break  # the other loads get new builds, without this one
@@ -110,7 +117,7 @@ class Turns:
         for is_last_try in (False, True):
             if not is_open:
                 self._ask(load, OpenFlow(load), at_once=True)
-            self._ask(load, WarmFlow(load), at_once=True)
+            self._ask(load, WarmFlow(load, len(self._carrying(load))), at_once=True)
             died = [cell for cell in self.dead if cell[1] == load]
             if is_last_try or len(died) in (0, len(self._carrying(load))):
                 return
@@ -119,10 +126,12 @@ class Turns:
                 del self.dead[cell]
             is_open = False
 
-    def take_turn(self, load: Load, slicing: Slicing, calibrate: bool = False) -> None:
+    def take_turn(
+        self, load: Load, slicing: Slicing, calibrate: bool = False, among: Collection[Side] = ()
+    ) -> None:
         turn = SliceFlow(load, slicing.settle_seconds, slicing.seconds, calibrate)
         at_once = self._workloads[load.workload].manner == "at_once"
-        self._ask(load, turn, slicing.seconds, at_once)
+        self._ask(load, turn, slicing.seconds, at_once, among=among)
 
     def read(self, load: Load) -> Round:
         return _cells(load, self._ask(load, ReadFlow(load), at_once=True))
@@ -151,8 +160,10 @@ class Turns:
         topologies = [side.topology for side in self._builds]
         schedule = replace(self._schedule, repeats=self._schedule.repeats * repeats)
         slicing = schedule.slicing(loads[0], self._workloads[loads[0].workload], topologies)
-        for load in (each for _ in range(slicing.count) for each in shuffled(loads)):
-            self.take_turn(load, slicing, self._calibrates)
+        # A group at a time: with others' turns in between, its own would not share the drift.
+        for sides in shuffled(self._compared):
+            for load in (each for _ in range(slicing.count) for each in shuffled(loads)):
+                self.take_turn(load, slicing, self._calibrates, sides)
         found: Round = {}
         for load in loads:
             found |= _cells(load, self._ask(load, CloseFlow(load), at_once=True))
@@ -172,14 +183,6 @@ class Turns:
             raise next(iter(errors.values()))
         return bool(errors)
 
-    def _differs(self, load: Load, found: Round) -> bool:
-        readings = [reading for cell, reading in found.items() if cell[1] == load]
-        for metric in self._workloads[load.workload].metrics if readings else ():
-            values = [each.values.get(metric.name, 0) + metric.base for each in readings]
-            if max(values) > _DOUBTFUL_RATIO * min(values):
-                return True
-        return False
-
     def _ask(
         self,
         load: Load,
@@ -187,6 +190,7 @@ class Turns:
         seconds: float = 0,
         at_once: bool = False,
         or_more: float = 0,
+        among: Collection[Side] = (),
     ) -> dict[Side, Answer]:
         """In turn, unless `at_once`. A load that has died gives no answers.
 
@@ -197,7 +201,7 @@ class Turns:
             return {}
         answers: dict[Side, Answer] = {}
         errors: dict[Side, FabricbenchError] = {}
-        order = shuffled(builds)
+        order = shuffled([side for side in builds if side in (among or builds)])
         for batch in [order] if at_once or self._may_overlap else ([side] for side in order):
             self._budget.require(seconds)
             sent = {side: builds[side].send(request, seconds + or_more) for side in batch}

@@ -14,7 +14,7 @@ from fabricbench.model.messages import CheckTraffic, Facts, ReadSettings, TakeIn
 from fabricbench.model.workloads import Load, Reading, Workload
 from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.lineup import Lineup
-from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
+from fabricbench.sampling.rounds import Cell, Doubt, Round, Side, Turns, ask_all, shuffled
 from fabricbench.sampling.schedule import Schedule
 from fabricbench.sampling.yardstick import Yardstick
 from fabricbench.target.builds import Build, build_all, kill, reap, retire
@@ -50,6 +50,7 @@ class Sampler:
         """What a round runs before its aged loads."""
         self.lengths: Mapping[Load, int] = {}
         """How many times its usual number of turns a load takes."""
+        self.doubts: Doubt | None = None
         self._workloads = workloads or {
             name: each for name, own in WORKLOADS.items() if (each := own.sent_by("generator"))
         }
@@ -163,8 +164,16 @@ class Sampler:
         self._spent, self._is_sound = True, False
         ask_all(self.builds, CheckTraffic())
         schedule = replace(self.schedule, repeats=self.schedule.repeats * repeats)
+        groups = self.lineup.groups if self.lineup else ()
         return Turns(
-            self.builds, self.sides, schedule, self._workloads, forgives, skipped, self._budget
+            self.builds,
+            self.sides,
+            schedule,
+            self._workloads,
+            forgives,
+            skipped,
+            self._budget,
+            groups,
         )
 
     def check(self, sides: Collection[Side] = ()) -> None:
@@ -231,13 +240,22 @@ class Sampler:
             self.inventories |= ask_all(self.builds, TakeInventory())
         self._measuring = {load.workload for load in loads}
         try:
-            found = turns.measure(loads, self.lengths)
+            found = turns.measure(loads, self.lengths, self._is_doubtful)
         finally:  # a death counts, also in a round that is cut short
             self.dead |= turns.dead
-        for (side, load), reading in found.items():
-            _require_values(self.builds[side], self._workloads[load.workload], reading)
+        self._require_values(found)
         self._is_sound, self._measuring = True, ()
         return found
+
+    def _is_doubtful(self, load: Load, found: Round, tries: int) -> bool:
+        if not self.doubts:
+            return False
+        self._require_values(found)
+        return self.doubts(load, found, tries)
+
+    def _require_values(self, found: Round) -> None:
+        for (side, load), reading in found.items():
+            _require_values(self.builds[side], self._workloads[load.workload], reading)
 
     def _is_fresh(self, sides: Collection[Side]) -> bool:
         return not self._spent and self.builds.keys() >= set(sides)

@@ -201,6 +201,13 @@ def test_each_ping_is_answered_once_or_lost(pair, address):
     assert turn["nanoseconds"] >= 200e6
 
 
+def test_pings_keep_the_beat_that_they_are_given(pair):
+    _, sender = pair("pings", "127.0.0.1")
+    sender.ask("beat 10000")
+    turn = sender.ask("run 1 0 60000000 20")
+    assert (turn["done"] + turn["failed"], turn["nanoseconds"] >= 200e6) == (20, True)
+
+
 def test_a_stray_ping_gets_no_echo_and_a_stray_echo_does_not_count(start):
     whole = struct.pack("!Q", TOKEN).ljust(64, b"\0")
     strays = [whole[:size] for size in (0, 8, 63)] + [whole + b"x", b"\1" + whole[1:]]

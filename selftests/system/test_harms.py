@@ -28,6 +28,12 @@ def test_it_is_red(suite, fault, workloads, metric, ip):
     assert (metric, ip) in {(k["metric"], k["ip"]) for k in ran.failed_checks}, ran.output
 
 
+def test_a_stall_is_red_on_a_fabric_that_cannot_answer_a_ping_each_millisecond(suite):
+    slow = ("-k", "ovs_chain and veth", "--bridges=9", "--metrics=heartbeat")
+    ran = suite.run(*slow, suite.fault("periodic_stall"), "--against=tune=none")
+    assert [check["metric"] for check in ran.failed_checks] == ["heartbeat"], ran.output
+
+
 def test_the_tools_judge_what_the_release_judged(suite):
     ran = suite.one_bridge("--against=self", "--gate", "--tolerance=99%", "--traffic=tools")
     assert ran.status == 0, ran.output

@@ -41,7 +41,7 @@ class Script:
         bench = Bench(self.run, "test", schedule=schedule)
         return [bench.fabric(each()) for each in topologies]
 
-    def measure(self, turns, loads, lengths):
+    def measure(self, turns, loads, lengths, doubts=None):
         sides, self.lengths = turns._builds, lengths
         self.now += self.seconds_a_round
         self.rounds.append(

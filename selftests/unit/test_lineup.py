@@ -114,7 +114,7 @@ def test_a_fault_after_its_fabrics_test_has_run_is_not_lost(script, breaks):
 
 
 def test_one_dead_workload_fails_only_the_test_of_that_workload(script, monkeypatch):
-    def measure_once(turns, loads, lengths):
+    def measure_once(turns, *_):
         monkeypatch.setattr(Turns, "measure", usual)
         error = DeadTraffic("udp does not get through")
         error.culprit = next(k for k in turns._builds.values() if k.topology == CHAINS[1])

@@ -1,4 +1,4 @@
-"""Slices of a flow whose bytes arrive in bursts, on a simulated clock."""
+"""Slices of flows whose traffic arrives in bursts, on a simulated clock."""
 
 import math
 import random
@@ -7,8 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from fabricbench.agent.probes import scheduling
+from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.tools import signalled
 from fabricbench.agent.probes.tools.tcp import TcpProbe
+from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.schedule import Schedule
 
@@ -53,3 +56,19 @@ def test_a_slow_flow_reads_its_true_rate(monkeypatch, milliseconds):
 
 def test_a_very_slow_flow_takes_few_turns(monkeypatch):
     assert 1 <= sliced(monkeypatch, 0.1).pauses <= 3
+
+
+@pytest.mark.parametrize(
+    ("delivered", "counted"),
+    [
+        ([3, 3, 270, 4, 3], [3, 3, 4, 3]),
+        ([3, 0, 0, 4, 3], [3, 0, 0, 4, 3]),
+        ([0, 0, 0, 4, 0], [0, 0, 0, 4, 0]),
+    ],
+)
+def test_a_burst_of_datagrams_out_of_order_is_left_out_and_a_stall_never_is(delivered, counted):
+    route = SimpleNamespace(fabric=SimpleNamespace(target=SimpleNamespace(clock="wall")), timeout=1)
+    flow = GeneratedFlow(route, Load("udp", "quiet"), WORKLOADS["udp"], WORKLOADS["udp"].traffic)
+    flow._scheduling = scheduling.IN_ORDER
+    flow.slices = [{"done": each, "seconds": 0.005} for each in delivered]
+    assert [each["done"] for each in flow.counted_slices()] == counted

@@ -87,7 +87,7 @@ def test_a_noisy_load_takes_more_turns_on_the_aged_build_and_not_more_builds(scr
     script.gives("veth", 1.05, 1.45, workload="connect")
     checks = gate("connect", "udp", "tcp_sustained")
     assert outcome(checks, "aged") == {("connect", "pass", 1), ("udp", "pass", 1)}
-    assert {k.workload: n for k, n in script.lengths.items()} == {"connect": 7, "udp": 1}
+    assert {k.workload: n for k, n in script.lengths.items()} == {"connect": 5, "udp": 1}
 
 
 @pytest.mark.parametrize(("cost", "verdict"), [(0.5, "pass"), (30, "fail")])

@@ -21,6 +21,8 @@ class FlowProbe(Probe):
         super().__init__(route, load)
         self.slices: list[dict[str, float]] = []
         """Each has `seconds`, `done` and the CPU seconds of each role."""
+        self.builds_at_once = 1
+        """How many builds run this flow at the same time."""
         self._calibrations: list[float] = []
         self._scheduling = "all cores"
         self._placed: list[Task] = []
@@ -106,14 +108,18 @@ class FlowProbe(Probe):
         cores = {role: cpu / seconds for role, cpu in spent.items() if role.startswith("cpu_")}
         return cores | {f"cpu_ns_per_{self.item}": sum(cores.values()) * seconds * 1e9 / items}
 
-    def _totals(self) -> dict[str, float]:
-        """Every slice counts: a median would hide stalls, and they are slowdowns too."""
+    def counted_slices(self) -> list[dict[str, float]]:
+        """Every slow slice counts: a median would hide stalls, and they are slowdowns too."""
         slices = self.slices
         if self.route.fabric.target.clock == "instructions" and self.load.form == "quiet":
             # Except here, where the flow is so short that one round of a daemon's housekeeping
             # would be a few percent of it. The unconstrained flow still sees stalls.
             ranked = sorted(slices, key=lambda each: each["done"] / each["seconds"])
             slices = ranked[len(ranked) // 2 :]
+        return slices
+
+    def _totals(self) -> dict[str, float]:
+        slices = self.counted_slices()
         return {name: sum(each[name] for each in slices) for name in slices[0]}
 
     def _wait_out_stall(self) -> None:

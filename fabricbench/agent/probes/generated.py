@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
+from statistics import median_high
 
 from fabricbench.agent.probes import scheduling, tcp_settings
 from fabricbench.agent.probes.base import tasks_of
@@ -27,12 +28,14 @@ _ITEMS = {
     "pings": "ping",
 }
 _WARM_AFTER = {"byte": 256 * 1024, "packet": 30, "exchange": 10, "connection": 10, "ping": 2}
-_WARMING_SECONDS, _LONGEST_WARMING_SECONDS = 0.002, 0.5
+_WARMING_SECONDS, _LONGEST_WARMING_SECONDS = 0.002, 0.05
+_LONGEST_SLOW_START_SECONDS = 0.5
+_FLOWS_AT_ONCE = 64  # so many first packets fit into any socket on the way
+_FASTEST_IN_ORDER = 3  # times the median slice
 _LEAST_SILENCE_SECONDS = 0.005
 _DEAD_TRAFFIC = 3  # the generator's exit status
 _MOST_WORKERS = 8
 _SHARE_OF_TIMEOUT_IF_OPTIONAL = 0.12  # over a second, after which a lost SYN is sent again
-_LATE_NANOSECONDS = 5e6  # beyond the quickest ping
 
 
 class GeneratedFlow(FlowProbe):
@@ -43,6 +46,8 @@ class GeneratedFlow(FlowProbe):
         self.traffic = traffic
         self._turns = 0
         self._size = 0
+        self._warming: dict[str, float] = {}
+        self._late_nanoseconds = 5e6  # beyond the quickest ping
         is_optional = workload.is_optional or load.ip == 6
         self._patience = route.timeout * (_SHARE_OF_TIMEOUT_IF_OPTIONAL if is_optional else 1)
 
@@ -59,19 +64,22 @@ class GeneratedFlow(FlowProbe):
             self._ask(started[0], None)
 
     def warm(self) -> None:
+        self._send_on_each_flow()
         self.place()
         if not holds_within(self._patience, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
             raise self._dead("does not get through")
-        flows = dict(self.traffic.options).get("flows", 1)
-        self._turn(0, _LONGEST_WARMING_SECONDS, quota=max(_WARM_AFTER[self.item], flows))
+        longest = _LONGEST_SLOW_START_SECONDS if self.item == "byte" else _LONGEST_WARMING_SECONDS
+        self._warming = self._turn(0, longest, quota=_WARM_AFTER[self.item])
         self._round_trips()  # which forgets them
 
     def place(self) -> bool:
         """The instruction clock has one core. When the fair scheduler happens to switch between
-        the ends, or to some housekeeping, would move an unconstrained flow by a third."""
+        the ends, or to some housekeeping, would move an unconstrained flow by a third. A
+        daemon's housekeeping would also be the whole tail of so few exchanges."""
         fabric = self.route.fabric
         is_counted = fabric.target.regime == "instructions" and not fabric.topology.needs_all_cores
-        if self.load.form == "quiet" or not is_counted:
+        has_tail = self.item == "exchange" and not fabric.bystanders  # which must be felt
+        if not is_counted or (self.load.form == "quiet" and not has_tail):
             return super().place()
         senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
         self._placed = [*senders, *receivers, *fabric.slow_paths]
@@ -88,7 +96,7 @@ class GeneratedFlow(FlowProbe):
             "thousands": lambda: rate / 1e3,
             "median": lambda: percentile(round_trips, 0.5) / 1e3,
             "p99": lambda: percentile(round_trips, 0.99) / 1e3,
-            "late": lambda: 1e3 * (_late(round_trips) + totals["failed"]) / totals["sent"],
+            "late": lambda: 1e3 * (self._late(round_trips) + totals["failed"]) / totals["sent"],
             "faults": lambda: 1e4 * (totals["slow"] + totals["failed"]) / totals["sent"],
         }
         named = zip(self._workload.metrics, self.traffic.statistics, strict=True)
@@ -100,6 +108,25 @@ class GeneratedFlow(FlowProbe):
         if self.item == "byte":
             reading.settings |= tcp_settings.flow_settings(self.load.form)
         return reading
+
+    def counted_slices(self) -> list[dict[str, float]]:
+        """Once a slow switch has starved the sender for a second, the kernel lets it run first
+        for a while. It then sends a burst, which the switch forwards at a fraction of the cost."""
+        slices = super().counted_slices()
+        if self.item != "packet" or self._scheduling != scheduling.IN_ORDER:
+            return slices
+        usual = median_high(each["done"] / each["seconds"] for each in slices)
+        most = _FASTEST_IN_ORDER * usual or math.inf
+        return [each for each in slices if each["done"] / each["seconds"] <= most]
+
+    def _send_on_each_flow(self) -> None:
+        """Before the flow is placed, so that a slow switch can take the packets in batches."""
+        for _ in range(dict(self.traffic.options).get("flows", 1) // _FLOWS_AT_ONCE):
+            self._turn(0, _LONGEST_WARMING_SECONDS, quota=_FLOWS_AT_ONCE)
+
+    def _late(self, round_trips: dict[float, float]) -> float:
+        too_long = min(round_trips) + self._late_nanoseconds
+        return sum(count for nanoseconds, count in round_trips.items() if nanoseconds > too_long)
 
     def _options(self) -> list[str]:
         load, traffic = self.load, self.traffic
@@ -185,11 +212,6 @@ def percentile(counts: dict[float, float], share: float) -> float:
     values = sorted(counts)
     totals = list(accumulate(counts[each] for each in values))
     return values[bisect_left(totals, math.ceil(share * totals[-1]))]
-
-
-def _late(round_trips: dict[float, float]) -> float:
-    too_long = min(round_trips) + _LATE_NANOSECONDS
-    return sum(count for nanoseconds, count in round_trips.items() if nanoseconds > too_long)
 
 
 def _numbers(reply: str) -> dict[str, float]:

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 
 from fabricbench.agent.program import Task
 
+IN_ORDER = "one core, in order"
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
 _FAIR, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(5)
@@ -21,7 +22,7 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     """Returns what was achieved, for the record: a container may forbid real-time priority."""
     _place(senders, _ONE_CORE, _FAIR)
     in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
-    return "one core, in order" if in_order else "one core, fair"
+    return IN_ORDER if in_order else "one core, fair"
 
 
 def keep_core(
@@ -33,7 +34,7 @@ def keep_core(
     """
     _place(senders, _ONE_CORE, _DOWNSTREAM)
     _place(slow_paths, _ONE_CORE, _SLOW_PATH)
-    return "one core, in order" if _place(receivers, _ONE_CORE, _RECEIVER) else "one core, fair"
+    return IN_ORDER if _place(receivers, _ONE_CORE, _RECEIVER) else "one core, fair"
 
 
 def hurry(processes: Iterable[Task]) -> None:

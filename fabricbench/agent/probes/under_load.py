@@ -9,17 +9,42 @@ from fabricbench.agent.probes.route import Route
 from fabricbench.model.workloads import Load, Reading, Traffic, Workload
 
 _SHARE_OF_THE_END = 0.2
+_BYTES_TO_FILL_A_QUEUE = 4 << 20  # all that Linux lets a flow have under way
+_SHORTEST_BEAT_SECONDS = 0.001
+_SHARE_OF_CORE_FOR_PINGS = 0.5
 
 
 def generated_flow(route: Route, load: Load, workload: Workload, traffic: Traffic) -> GeneratedFlow:
+    if "late" in traffic.statistics:
+        return Heartbeat(route, load, workload, traffic)
     kind = SustainedFlow if traffic.amount else BesideBulk if traffic.beside_bulk else GeneratedFlow
     return kind(route, load, workload, traffic)
+
+
+class Heartbeat(GeneratedFlow):
+    """On a fabric that is slow for its beat, every ping would be late, and no stall would show."""
+
+    def warm(self) -> None:
+        super().warm()
+        if not self._placed:  # on all cores, where a switch may spin
+            return
+        # A round trip may be mere delay, and CPU time may be a daemon's housekeeping.
+        cpu = sum(spent for role, spent in self._warming.items() if role.startswith("cpu_"))
+        self._turn(0, _SHORTEST_BEAT_SECONDS, quota=1)
+        cost = min(cpu / self._warming["sent"], min(self._round_trips(), default=0) / 1e9)
+        beat = max(_SHORTEST_BEAT_SECONDS, cost * self.builds_at_once / _SHARE_OF_CORE_FOR_PINGS)
+        self._ask(self.senders[0], f"beat {beat * 1e6:.0f}")
+        self._late_nanoseconds = max(self._late_nanoseconds, beat * 1e9)
 
 
 class _BackgroundBulk(GeneratedFlow):
     def place(self) -> bool:
         """The flow that is measured comes first."""
         return False
+
+    def seconds_for(self, size: int) -> float:
+        """At the rate of its warming."""
+        return size * self._warming["seconds"] / max(1, self._warming["done"])
 
 
 class BesideBulk(GeneratedFlow):
@@ -41,8 +66,11 @@ class BesideBulk(GeneratedFlow):
         self._bulk.warm()
 
     def slice(self, settle: float, seconds: float) -> None:
-        with self._bulk.running(settle + seconds):
-            super().slice(settle, seconds)
+        share = 1.0
+        if self.route.fabric.target.clock == "instructions":  # where each byte is dear
+            share = min(1, self._bulk.seconds_for(_BYTES_TO_FILL_A_QUEUE) / (settle + seconds))
+        with self._bulk.running(share * (settle + seconds)):
+            super().slice(share * settle, share * seconds)
 
     def drain(self, seconds: float = 0) -> None:
         """The bulk flow does that, once it has stopped too."""
