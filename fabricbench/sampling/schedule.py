@@ -78,7 +78,16 @@ class Schedule:
     def for_wide_gate(self, clock: Clock) -> "Schedule":
         """Thirty loads on at least eight builds, each with just the slices that its limit needs."""
         if clock == "instructions":
-            return replace(self, coarse=Slicing(5, 0.004, 0.001))
+            # Nothing drifts here. Slices are few and short, since each instruction is emulated.
+            return replace(
+                self,
+                short=Slicing(3, 0.003, 0.0003),
+                coarse=Slicing(3, 0.001, 0.0003),
+                long=Slicing(1, 0.008, 0.004),
+                idle=replace(self.idle, seconds=0.1),
+                later_repeats=3,
+                most_builds=COMPARISON_LOOKS[2],
+            )
         return replace(
             self,
             short=Slicing(12, 0.004, 0.001),
@@ -86,7 +95,6 @@ class Schedule:
             long=Slicing(4, 0.02, 0.005),
             with_vms=replace(self.with_vms, count=2),
             later_repeats=2,
-            most_builds=COMPARISON_LOOKS[-1],
         )
 
     def for_lineup(self) -> "Schedule":
@@ -105,8 +113,9 @@ def schedule_of(plan: Plan) -> Schedule:
     schedule = schedule_for(plan.profile, plan.target)
     if plan.reference and plan.traffic == "generator":
         schedule = schedule.for_wide_gate(plan.target.clock)
-    most_builds = max(schedule.most_builds, LOOKS[-1] if plan.budget_seconds else 0)
-    return replace(schedule, most_builds=most_builds)
+    if plan.target.clock == "instructions" and not plan.budget_seconds:
+        return schedule
+    return replace(schedule, most_builds=(COMPARISON_LOOKS if plan.reference else LOOKS)[-1])
 
 
 def schedule_for(profile: Profile, target: Target) -> Schedule:

@@ -33,6 +33,8 @@ def _settings(kernel: Kernel, command: list[str], instructions: bool) -> bytes:
         # In Linux 6.1, all packets wait for this thread once it is awake. Behind a flow at
         # real-time priority they would gather into batches, by chance.
         "hurried_thread": "ksoftirqd/0" if instructions else "",
+        # From 6.12, housekeeping takes 50 ms a second from such a flow, all at once.
+        "fair_nanoseconds": "1000000" if instructions else "",
         "folder": str(Path.cwd()),
     }
     lines = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]

@@ -18,6 +18,10 @@ for task in /proc/[0-9]*; do
     read -r name <"$task/comm" || continue
     [ "$name" != "$hurried_thread" ] || chrt --fifo --pid 50 "${task#/proc/}"
 done
+if [ -n "$fair_nanoseconds" ] && /dev/.boot/busybox mount -t debugfs debugfs /sys/kernel/debug; then
+    reserve=/sys/kernel/debug/sched/fair_server/cpu0/runtime
+    [ ! -e $reserve ] || echo "$fair_nanoseconds" >$reserve || true
+fi
 # Until the monotonic clock reads 10 s, Open vSwitch 3.1 counts no CPUs, starts no handler
 # threads and so loses every upcall. A time namespace sets that clock ahead without the wait.
 "$unshare" --time --monotonic=60 --boottime=60 --fork -- "$@" <>"$(echo /dev/vport*p1)"
