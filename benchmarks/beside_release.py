@@ -1,6 +1,6 @@
 """The main job and a gate, on this checkout and on the first release, in alternation.
 
-usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS]
+usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS [JOB]]
 """
 
 import shutil
@@ -48,9 +48,27 @@ def timed(python: Path, job: list[str], folder: Path) -> tuple[float, float, Res
 
 def checks_of(results: Results) -> frozenset[tuple[object, ...]]:
     return frozenset(
-        (c.test, c.kind, c.subject, c.metric, c.form, c.direction, c.limit, c.unit)
+        (c.test, c.kind, c.subject, c.metric, c.form, c.direction, c.unit)
+        + (c.limit,) * (c.kind != "floor")  # which follows the machine
         for c in results.checks
     )
+
+
+def shape_of_chart(results: Results) -> str:
+    """The smooth curve is that of a byte's time rising by the same with each bridge."""
+    peaks = {each.fabric: each for each in reversed(results.measurements) if each.form == "peak"}
+    patch, veth = (
+        [peaks[name].samples for name in ("one-bridge", *(f"{link}-{n}" for n in range(2, 10)))]
+        for link in ("patch", "veth")
+    )
+    shared = min(map(len, patch + veth))
+    times, rates = (
+        [statistics.geometric_mean(each[:shared]) ** power for each in line]
+        for line, power in ((patch, -1), (veth, 1))
+    )
+    slope, first = statistics.linear_regression(range(len(times)), times)
+    off = statistics.fmean(((first + slope * n) / each - 1) ** 2 for n, each in enumerate(times))
+    return f"patch is {off**0.5:.1%} rms off a curve; veth {' '.join(f'{k:.1f}' for k in rates)}"
 
 
 def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> None:
@@ -65,22 +83,23 @@ def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> No
             verdicts = [check.verdict for check in results.checks]
             passed = f"{verdicts.count('pass')} of {len(verdicts)} checks passed"
             cost = f"{seconds[side]:.1f} s, {megabytes:.0f} MB"
-            print(f"{name}, {side}: {cost}, {passed}", flush=True)
+            shape = f"; {shape_of_chart(results)}" if name == "main job" else ""
+            print(f"{name}, {side}: {cost}, {passed}{shape}", flush=True)
         ratios.append(seconds["checkout"] / seconds["release"])
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
     print(f"{name}: {statistics.geometric_mean(ratios):.2f} of the release's time ({spread})")
     print(f"{name}: the checks {'are the same' if len(asked) == 1 else 'differ'}", flush=True)
 
 
-def main(pairs: int) -> None:
+def main(pairs: int, jobs: list[str]) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         pythons = {"checkout": Path(sys.executable), "release": install_release(folder)}
         for python in pythons.values():  # compiles them
             timed(python, ["-k", "ovs_chain", "--bridges=1"], Path(tempfile.mkdtemp(dir=folder)))
-        for name in _JOBS:
+        for name in jobs:
             compare(name, pythons, pairs, folder)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5)
+    main(int(sys.argv[1]) if sys.argv[1:] else 5, sys.argv[2:] or [*_JOBS])
