@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from fabricbench.errors import DeadTraffic, FabricbenchError
@@ -26,6 +27,7 @@ from fabricbench.model.workloads import (
     Workload,
 )
 from fabricbench.sampling.budget import Budget
+from fabricbench.sampling.passes import averaged
 from fabricbench.sampling.schedule import Schedule, Slicing
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import AgentConnection, gather
@@ -35,6 +37,7 @@ Item = TypeVar("Item")
 
 _MOST_OFFERS = 40  # of one search
 _REPEATS_IF_DOUBTFUL = 3
+_SECONDS_FOR_PASSES = 30  # that --budget must have to spare
 
 
 @dataclass(frozen=True)
@@ -147,10 +150,12 @@ class Turns:
     def _peaks(self, loads: Sequence[Load]) -> Round:
         length = self._schedule.peak
         more = length.offer_seconds * _MOST_OFFERS + (LONGEST_FLOW_SECONDS if length.bytes else 0)
+        has_time = self._budget.allowance() > _SECONDS_FOR_PASSES
         found: Round = {}
         for load in loads:
+            ask = partial(self._ask, load, MeasurePeak(load, length), length.seconds, False, more)
             found |= _cells(
-                load, self._ask(load, MeasurePeak(load, length), length.seconds, or_more=more)
+                load, averaged(ask(), self._schedule.most_passes if has_time else 1, ask)
             )
         return found
 

@@ -11,7 +11,7 @@ from fabricbench.stats.judge import COMPARISON_LOOKS, LOOKS
 from fabricbench.topology import Topology
 
 _BRIEF = Length(brief_seconds=0.2)
-_BRIEF_IF_LINED_UP = 0.08
+_BRIEF_IF_LINED_UP, _MOST_PASSES_IF_LINED_UP = 0.04, 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Slicing:
 class Schedule:
     peak: Length = _BRIEF
     """A longer peak varies about as much: `python -m benchmarks.peak_length`."""
+    most_passes: int = 1
+    """So many brief peaks of a build may be averaged."""
     short: Slicing = Slicing(16, 0.008, 0.002)
     """The shorter the turns, the less of a machine's changes of speed falls between them."""
     between_fabrics: Slicing = Slicing(8, 0.008, 0.002)
@@ -100,7 +102,9 @@ class Schedule:
     def for_lineup(self) -> "Schedule":
         """The briefer the peaks, the closer in time are those of one round."""
         brief = self.peak.brief_seconds and _BRIEF_IF_LINED_UP
-        return replace(self, peak=replace(self.peak, brief_seconds=brief))
+        return replace(
+            self, peak=replace(self.peak, brief_seconds=brief), most_passes=_MOST_PASSES_IF_LINED_UP
+        )
 
     def as_published(
         self, seconds: int = 10, size: int | None = None, instances: int = 2

@@ -9,6 +9,7 @@ from scripted import HERE
 from fabricbench.api import Bench, is_no_slower
 from fabricbench.model.messages import CloseFlow, SliceFlow
 from fabricbench.model.workloads import Load, Reading
+from fabricbench.sampling.passes import averaged
 from fabricbench.sampling.rounds import Side, Turns
 from topologies.namespace_link import veth
 from topologies.ovs_chain import chain
@@ -59,3 +60,13 @@ def test_an_aged_load_is_measured_again_only_if_that_may_save_a_build(script, va
     builds = {ours: ScriptedBuild("ours", [], values), theirs: ScriptedBuild("theirs", [])}
     turns = Turns(builds, builds, run.schedule, run.registry.workloads)
     assert MEASURE(turns, [AGED], {}, bench.sampler.doubts)[ours, AGED].values == {"connect": kept}
+
+
+@pytest.mark.parametrize(
+    ("rates", "seconds", "mean"),
+    [([10, 11, 99], 0.04, 10.5), ([6, 12, 7, 11, 99], 0.04, 9), ([6, 99], 1, 6)],
+)
+def test_a_brief_peak_gets_more_passes_on_a_noisy_machine(rates, seconds, mean):
+    readings = (Reading({"tcp": each}, carried={"seconds": seconds}) for each in rates)
+    found = averaged({"one": next(readings)}, 4, lambda keys: {k: next(readings) for k in keys})
+    assert found["one"].values == {"tcp": mean}
