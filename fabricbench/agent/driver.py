@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.place import Endpoint
+from fabricbench.model.evidence import Fill, Named, Setting
 
 
 class Driver:
@@ -45,8 +46,20 @@ class Driver:
         """The state that may explain a slowdown. Each key is a place, a space, and a name."""
         return {}
 
+    def configuration(self) -> Iterator[Setting]:
+        """As `settings`, for state that has a structure or counts its hits."""
+        yield from ()
+
     def counters(self) -> dict[str, float]:
-        """Running totals that may explain a slowdown."""
+        """A few running totals that are stored with each measurement."""
+        return {}
+
+    def statistics(self) -> dict[Named, int]:
+        """Every running total. These are read only for a diagnosis."""
+        return {}
+
+    def fills(self) -> dict[Named, Fill]:
+        """How full the tables are that traffic fills."""
         return {}
 
     def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:

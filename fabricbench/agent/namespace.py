@@ -2,6 +2,7 @@
 
 import os
 import socket
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -14,6 +15,7 @@ from pyroute2.ethtool.ioctl import IoctlEthtool
 from fabricbench.agent.place import TCP_LISTENING, Place
 from fabricbench.agent.process import Process
 from fabricbench.host import linux
+from fabricbench.model.images import SCRATCH
 
 OWN = "/proc/thread-self/ns/net"
 _NAMED = Path("/run/netns")  # where `ip netns` looks, for tune scripts
@@ -121,6 +123,17 @@ class NetworkNamespace(Place):
         with self.entered():
             self._processes.append(Process(argv, environment, before_exec, stdout, commanded))
         return self._processes[-1]
+
+    def output_of(
+        self,
+        argv: Sequence[str | Path],
+        seconds: float,
+        environment: Mapping[str, str] | None = None,
+    ) -> str:
+        """Without the warnings of its standard error."""
+        with tempfile.NamedTemporaryFile(dir=SCRATCH) as printed:
+            self.spawn(argv, environment, stdout=printed.fileno()).finish(seconds)
+            return Path(printed.name).read_text(errors="replace")
 
     def read(self, path: Path) -> str:
         return path.read_text()

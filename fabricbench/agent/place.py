@@ -42,9 +42,9 @@ class Place(ABC):
         """Of the route to `address`, where a tune script can have changed it."""
         return self.mtu(interface)
 
-    def protocol_counters(self) -> dict[str, int]:
-        """/proc/net/snmp, with keys such as `Tcp:RetransSegs`."""
-        rows = [line.split() for line in self.proc_net("snmp").splitlines()]
+    def protocol_counters(self, table: str = "snmp") -> dict[str, int]:
+        """/proc/net/snmp or netstat, with keys such as `Tcp:RetransSegs`."""
+        rows = [line.split() for line in self.proc_net(table).splitlines()]
         return {
             names[0] + name: int(value)
             for names, values in zip(rows[::2], rows[1::2], strict=True)

@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from fabricbench.agent.configuration import read_configuration
 from fabricbench.agent.driver import Driver, build_with
 from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.observer import Observer
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.probes.flow import FlowProbe
@@ -15,7 +17,8 @@ from fabricbench.agent.usage import read_usage
 from fabricbench.errors import FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
-from fabricbench.model.messages import BuildFabric, Built, FabricService, Facts, Shells
+from fabricbench.model.evidence import Configuration, Observation
+from fabricbench.model.messages import BuildFabric, Built, FabricService, Shells
 from fabricbench.model.workloads import Length, Load, Reading, Usage
 
 
@@ -101,8 +104,14 @@ class FabricAgent(FabricService):
     def usage(self) -> Usage:
         return read_usage()
 
-    def settings(self) -> Facts:
-        return {name: text for each in self._drivers for name, text in each.settings().items()}
+    def configuration(self) -> Configuration:
+        return read_configuration(self._drivers)
+
+    def start_observing(self, period_nanoseconds: int) -> None:
+        self._observer = Observer(self._fabric, self._drivers, period_nanoseconds)
+
+    def finish_observing(self, load: Load | None) -> Observation:
+        return self._observer.finish(self._flows.get(load) if load else None)
 
     def inventory(self) -> dict[str, int]:
         return {

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.coverage import record_coverage
+from fabricbench.claims.explaining import Explainer
 from fabricbench.claims.pair import Pair
-from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.soaking import judge_soak, soaked_loads
-from fabricbench.errors import DeadTraffic
+from fabricbench.errors import DeadTraffic, OutOfTime
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.rounds import Round, Side
@@ -36,6 +35,23 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
     bench, pair = fabric.bench, Pair(fabric, Side(reference, fabric.topology))
     if bench.proves_traffic_only:
         return bench.decide([])
+    explainer = Explainer(pair)
+    try:
+        checks = _judge(pair, loads, explainer)
+    except DeadTraffic:
+        explainer.explain_death()
+        raise
+    except OutOfTime:
+        own = [each for each in bench.run.results.checks if each.test == bench.test]
+        if any(each.verdict == "fail" for each in own):
+            explainer.explain(own)
+        raise
+    explainer.explain(checks)
+    return checks
+
+
+def _judge(pair: Pair, loads: list[Load], explainer: Explainer) -> list[Check]:
+    fabric, bench = pair.fabric, pair.fabric.bench
     sustained = [load for load in loads if pair.workload(load).manner == "sustained"]
     short = [load for load in loads if load not in sustained]
     again = [k for k in short if pair.workload(k).is_repeated_when_aged] if sustained else []
@@ -46,8 +62,7 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
     estimator = partial(estimate_comparison, least_spread=bench.schedule.least_spread)
     pending = [replace(each, estimator=estimator) for each in pair.checks(_covered(pair, short))]
     checks = bench.decide(pending, looks=COMPARISON_LOOKS, sharing=sharing) if pending else []
-    explained = _Explainer(pair)
-    explained.add(pending, checks)
+    explainer.glance(checks)
 
     bench.sampler.ageing = sustained
     # Sustained builds are dear. A red test spends none on what has failed, and few on the rest.
@@ -59,7 +74,7 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
     bench.sampler.doubts = partial(_is_worth_another_try, pending)
     covered = _covered(pair, [*sustained, *aged])
     if pending := [each for each in pending if each.load in covered]:
-        checks += explained.add(pending, bench.decide(pending, [], looks, sharing))
+        checks += bench.decide(pending, [], looks, sharing)
     if not checks:
         raise DeadTraffic(
             next(iter(bench.sampler.dead.values()), "no workload suits these options")
@@ -67,8 +82,7 @@ def compare_targets(fabric: Fabric, reference: AgentConnection, loads: list[Load
 
     coverage = record_coverage(fabric, [*loads, *aged], pair.theirs)
     if soaked := [load for load in soaked if pair.is_alive(load)]:
-        checks += explained.add([], judge_soak(pair, soaked, sharing, coverage))
-    explained.note_differences(checks)
+        checks += judge_soak(pair, soaked, sharing, coverage)
     return checks
 
 
@@ -114,50 +128,3 @@ def _on_few_builds(pair: Pair, check: PendingCheck) -> PendingCheck:
         spread = _SPREAD_IF_UNBROKEN if traffic and traffic.is_unbroken else _SPREAD_IF_SUSTAINED
     estimator = partial(estimate_sustained, spread=spread)
     return replace(check, estimator=estimator, least_to_fail=LEAST_TO_CONFIRM)
-
-
-class _Explainer:
-    """Says what differs between the sides: under each failed check, or once for a pass."""
-
-    def __init__(self, pair: Pair) -> None:
-        self._pair = pair
-        self._settings: list[str] | None = None
-
-    def add(self, pending: Sequence[PendingCheck], checks: list[Check]) -> list[Check]:
-        pair, sampler = self._pair, self._pair.fabric.bench.sampler
-        for check in checks:
-            if check.verdict == "fail":
-                check.reasons = [*self._versions(), *self._differing_settings()]
-        for asked, check in zip(pending, checks, strict=False):
-            ours, theirs = (sampler.readings(side, asked.load) for side in pair.sides)
-            if check.verdict == "fail" and ours:
-                check.reasons += reasons.differing_counts(mean_counts(ours), mean_counts(theirs))
-        return checks
-
-    def note_differences(self, checks: Sequence[Check]) -> None:
-        pair = self._pair
-        is_self = pair.ours.connection.target == pair.theirs.connection.target
-        if is_self or any(check.verdict == "fail" for check in checks):
-            return
-        # That the scripts' names differ does not show that one of them did anything.
-        shown = [*self._versions(ignored="tune"), *self._differing_settings()]
-        pair.fabric.bench.run.results.note(
-            f"The sides of {pair.fabric.name} differ in {'; '.join(shown)}."
-            if shown
-            else f"Warning: the sides of {pair.fabric.name} do not differ in any version, sysctl, "
-            "offload, MTU, route, qdisc or count of rules and flows. The change may have done "
-            "nothing."
-        )
-
-    def _versions(self, ignored: str = "") -> list[str]:
-        ours, theirs = (side.connection.environment for side in self._pair.sides)
-        return reasons.differing_environments({k: ours[k] for k in ours if k != ignored}, theirs)
-
-    def _differing_settings(self) -> list[str]:
-        if self._settings is None:
-            pair, bench = self._pair, self._pair.fabric.bench
-            if not bench.sampler.builds.keys() >= {*pair.sides}:  # an earlier test took the samples
-                bench.next_build(pair.ours)
-            found = bench.sampler.settings()
-            self._settings = reasons.differing_settings(found[pair.ours], found[pair.theirs])
-        return self._settings

@@ -156,7 +156,10 @@ def uphold(bench: Bench, checks: list[Check]) -> bool:
         if check.verdict != "pass":
             undecided = "inconclusive: " if check.verdict == "inconclusive" else ""
             lines.append(f"{undecided}{wording.sentence(check)}; {datapath} datapath")
-            lines += [f"    {each}" for each in (*check.reasons, check.advice) if each]
+            # A comparison of two targets has one diagnosis, in the run's summary.
+            reasons = () if check.kind == "against" else check.reasons
+            lines += [line for each in reasons if (line := f"    {each}") not in lines]
+            lines += [f"    {check.advice}"] if check.advice else []
     if any(check.verdict == "fail" for check in checks):
         raise ClaimFailed("\n".join(lines))
     if lines:

@@ -1,17 +1,15 @@
-"""Say what differs between the two sides of a comparison."""
+"""What differs between two sides, from what every run records of them."""
 
-from collections import defaultdict
-
+from fabricbench.diagnosis.finding import one_line
 from fabricbench.model.workloads import CPU_CALIBRATION
 from fabricbench.report.wording import number
 
-_MOST_SETTINGS, _MOST_TUNE_ERRORS = 12, 5
+_MOST_TUNE_ERRORS = 5
 # A count is named if it differs by more than this share and by more than its own threshold.
 _NOTABLE_SHARE = 0.1
+_ROLES = ("cpu_sender", "cpu_receiver", "cpu_switch")
+_COST = "cpu_ns_per_"
 _COUNTS = {
-    "cpu_sender": ("sender CPU, cores", 0.05),
-    "cpu_receiver": ("receiver CPU, cores", 0.05),
-    "cpu_switch": ("switch CPU, cores", 0.05),
     "loss": ("share of packets lost", 0.02),
     "slow_connections": ("connections that took over 0.2 s", 0.2),
     "failed_connections": ("connections that failed", 0.2),
@@ -23,23 +21,9 @@ _COUNTS = {
 }
 
 
-def differing_settings(subject: dict[str, str], reference: dict[str, str]) -> list[str]:
-    """Keys are `place what`. One difference in several places makes one line."""
-    places = defaultdict(list)
-    for key in sorted(subject.keys() & reference.keys()):
-        if subject[key] != reference[key]:
-            place, what = key.split(" ", 1)
-            places[f"{what}: {subject[key]}, reference {reference[key]}"].append(place)
-    lines = [f"{difference} (in {', '.join(where)})" for difference, where in places.items()]
-    if len(lines) > _MOST_SETTINGS:
-        lines[_MOST_SETTINGS:] = [f"and {len(lines) - _MOST_SETTINGS} more settings"]
-    return lines
-
-
 def tune_errors(target: str, by_namespace: dict[str, str]) -> list[str]:
     """A script that goes on after an error may have changed nothing."""
-    texts = ("".join(c if c.isprintable() else " " for c in each) for each in by_namespace.values())
-    distinct = list(dict.fromkeys(" ".join(each.split()) for each in texts))
+    distinct = list(dict.fromkeys(map(one_line, by_namespace.values())))
     return [
         f"The {target}'s tune script wrote to stderr: {k}" for k in distinct[:_MOST_TUNE_ERRORS]
     ]
@@ -48,14 +32,24 @@ def tune_errors(target: str, by_namespace: dict[str, str]) -> list[str]:
 def differing_counts(
     subject: dict[str, float], reference: dict[str, float], other: str = "reference"
 ) -> list[str]:
-    lines = []
+    lines, subject, reference = [], _for_each_item(subject), _for_each_item(reference)
     for name in (subject.keys() & reference.keys()) - {CPU_CALIBRATION}:
         ours, theirs = subject[name], reference[name]
-        label, threshold = _COUNTS.get(name, (name.replace("cpu_ns_per_", "CPU ns per "), 0))
+        label, threshold = _COUNTS.get(name, (name.replace(_COST, "CPU ns per "), 0))
         share = _NOTABLE_SHARE if threshold else _NOTABLE_SHARE / 2
         if abs(ours - theirs) > max(threshold, share * max(ours, theirs)):
             lines.append(f"{label}: {number(ours)}, {other} {number(theirs)}")
     return sorted(lines)
+
+
+def _for_each_item(counts: dict[str, float]) -> dict[str, float]:
+    """A process that waits for a slower one uses fewer cores, which would point the wrong way."""
+    found = {name: count for name, count in counts.items() if name not in _ROLES}
+    cores = {role: counts[role] for role in _ROLES if counts.get(role)}
+    for name in (each for each in counts if each.startswith(_COST)):
+        for role, own in cores.items():
+            found[f"{role.removeprefix('cpu_')} {name}"] = counts[name] * own / sum(cores.values())
+    return found
 
 
 def differing_environments(

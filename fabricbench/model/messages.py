@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from fabricbench.errors import FabricbenchError
+from fabricbench.model.evidence import Configuration, Observation
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Length, Load, Reading, Usage, Workload
 from fabricbench.topology import Topology
@@ -69,7 +70,9 @@ class FabricService(Protocol):
     def close_flow(self, load: Load) -> Reading: ...
     def drop_flow(self, load: Load) -> None: ...
     def usage(self) -> Usage: ...
-    def settings(self) -> Facts: ...
+    def configuration(self) -> Configuration: ...
+    def start_observing(self, period_nanoseconds: int) -> None: ...
+    def finish_observing(self, load: Load | None) -> Observation: ...
     def inventory(self) -> dict[str, int]: ...
     def run(self, node: str, argv: list[str], seconds: float) -> str: ...
     def shells(self, shell: str) -> Shells: ...
@@ -211,9 +214,27 @@ class ReadUsage(FabricRequest[Usage]):
         return service.usage()
 
 
-class ReadSettings(FabricRequest[Facts]):
-    def ask(self, service: FabricService) -> Facts:
-        return service.settings()
+class ReadConfiguration(FabricRequest[Configuration]):
+    def ask(self, service: FabricService) -> Configuration:
+        return service.configuration()
+
+
+@dataclass(frozen=True)
+class StartObserving(FabricRequest[None]):
+    period_nanoseconds: int
+    """Of CPU time, between two samples of the profile."""
+
+    def ask(self, service: FabricService) -> None:
+        service.start_observing(self.period_nanoseconds)
+
+
+@dataclass(frozen=True)
+class FinishObserving(FabricRequest[Observation]):
+    load: Load | None
+    """The flow that has run meanwhile, and is still open."""
+
+    def ask(self, service: FabricService) -> Observation:
+        return service.finish_observing(self.load)
 
 
 class TakeInventory(FabricRequest[dict[str, int]]):

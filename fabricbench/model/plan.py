@@ -11,6 +11,8 @@ from fabricbench.model.workloads import FAMILIES, Direction, Family, Load, Traff
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
+Explain = Literal["always", "failures", "never"]
+EXPLAIN_CHOICES: tuple[Explain, ...] = ("always", "failures", "never")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Plan:
     """How far to either side of its value an interval may reach, as a fraction."""
     candidates: tuple[Candidate, ...] = ()
     """Those of `fabricbench compare`. The first is also `reference`, and the second `target`."""
+    explain: Explain = "failures"
 
     site, probes = renamed("target"), renamed("workloads")
 

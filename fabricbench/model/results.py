@@ -12,6 +12,7 @@ from fabricbench.topology.drawing import Drawing
 
 FORMAT = 1
 SUBJECT, REFERENCE = "subject", "reference"
+PROFILES_FOLDER = "profiles"
 
 Kind = Literal["floor", "ratio", "against", "baseline"]
 Outcome = Literal["passed", "failed", "error", "skipped", "inconclusive"]
@@ -220,6 +221,50 @@ class Ranking:
 
 
 @dataclass
+class Flame:
+    """One box of a flame graph. The figures are shares of the subject's CPU for each item."""
+
+    name: str
+    depth: int
+    start: float
+    cost: float
+    reference_cost: float
+
+
+@dataclass
+class FlameGraph:
+    traffic: str
+    flames: list[Flame]
+    files: dict[str, str]
+    """Each target's folded stacks, in the folder of the results."""
+
+
+@dataclass
+class Diagnosis:
+    """Why a fabric is slower than on the reference."""
+
+    test: str
+    fabric: str
+    inferred: str
+    """Empty if no check has failed."""
+    observed: list[str]
+    """The most telling first."""
+    missing: list[str] = field(default_factory=list)
+    functions: list[str] = field(default_factory=list)
+    """Those that stand out in a profile."""
+    settings: list[str] = field(default_factory=list)
+    counters: list[str] = field(default_factory=list)
+    flame_graphs: list[FlameGraph] = field(default_factory=list)
+    seconds: float = 0
+    machine: str = ""
+
+    @property
+    def lines(self) -> list[str]:
+        headed = {"Inferred": [self.inferred], "Observed": self.observed, "Missing": self.missing}
+        return [f"{head}: {text}" for head, texts in headed.items() for text in texts if text]
+
+
+@dataclass
 class Results:
     format: int = FORMAT
     started: str = ""
@@ -243,10 +288,11 @@ class Results:
     coverage: list[Coverage] = field(default_factory=list)
     soaks: list[Soak] = field(default_factory=list)
     rankings: list[Ranking] = field(default_factory=list)
+    diagnoses: list[Diagnosis] = field(default_factory=list)
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
-        of_tests = part.tests, part.coverage, part.soaks, part.rankings
+        of_tests = part.tests, part.coverage, part.soaks, part.rankings, part.diagnoses
         for group in (part.measurements, part.checks, *of_tests):
             for each in group:
                 each.machine = machine
@@ -256,6 +302,7 @@ class Results:
         self.coverage += part.coverage
         self.soaks += part.soaks
         self.rankings += part.rankings
+        self.diagnoses += part.diagnoses
         self.fabrics |= part.fabrics
         for target, facts in part.environment.items():
             self.machines.setdefault(machine, {}).setdefault(target, {}).update(facts)
@@ -276,6 +323,7 @@ class Results:
             coverage=[each for each in self.coverage if each.test in tests],
             soaks=[each for each in self.soaks if each.test in tests],
             rankings=[each for each in self.rankings if each.test in tests],
+            diagnoses=[each for each in self.diagnoses if each.test in tests],
             fabrics={each: self.fabrics[each] for each in digests if each in self.fabrics},
         )
 

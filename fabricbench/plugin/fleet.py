@@ -18,7 +18,7 @@ from fabricbench.plugin.folder import FolderChoice
 from fabricbench.plugin.options import PLAN
 from fabricbench.plugin.record import Record
 
-_KEY = "fabricbench"
+_KEY, _STACKS = "fabricbench", "fabricbench_stacks"
 _ROUNDS_A_WORKER = 10**6
 
 
@@ -49,6 +49,10 @@ class Worker:
         self._results = results
         # Two workers on one machine share no round, so they must share no round's number.
         self._first_round = _ROUNDS_A_WORKER * os.getpid()
+        self._stacks: dict[str, str] = {}
+
+    def keep(self, name: str, stacks: str) -> None:
+        self._stacks[name] = stacks
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -62,6 +66,8 @@ class Worker:
                 for each in own.measurements
             ]
             setattr(report, _KEY, own.as_json())
+            setattr(report, _STACKS, self._stacks)
+            self._stacks = {}
         return report
 
 
@@ -97,6 +103,8 @@ class Controller:
         self._results.absorb(parse_results(json.loads(sent), machine), machine)
         self._record = self._record or Record(self._config, self._choice.claim(), self._results)
         self._record.save()
+        for name, stacks in vars(report).pop(_STACKS, {}).items():
+            self._record.keep(name, stacks)
 
 
 def _exists(argument: str) -> bool:

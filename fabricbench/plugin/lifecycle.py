@@ -75,6 +75,9 @@ class Lifecycle:
             outcome, message = outcomes.describe(report)
             given = {k: v for k, v in parameters(item).items() if isinstance(v, str | int | None)}
             results.tests.append(Ending(item.nodeid, experiment_of(item), given, outcome, message))
+        if report.when == "call":  # for --junitxml
+            own = (each for each in results.diagnoses if each.test == item.nodeid)
+            item.user_properties += [("diagnosis", "\n".join(each.lines)) for each in own]
         for each in self.run.connections:
             for line in reasons.tune_errors(each.name, each.tune_errors):
                 results.note(line)

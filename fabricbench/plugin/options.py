@@ -15,7 +15,7 @@ from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.bundled_workloads import SOAK_WORKLOADS, WORKLOADS
 from fabricbench.model.limits import Limits
 from fabricbench.model.limits_reader import OwnSuite, load_limits
-from fabricbench.model.plan import PROFILES, Plan
+from fabricbench.model.plan import EXPLAIN_CHOICES, PROFILES, Explain, Plan
 from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, Family, TrafficSource
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin.suite_limits import is_bundled
@@ -71,6 +71,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="compare with an earlier results.json; repeat it for several",
     )
     add("--candidate", action="append", default=[], help=SUPPRESS)  # from `fabricbench compare`
+    add("--explain", help="say why --against is slower: always, failures (default) or never")
     add("--hold", action="store_true", help="keep a failed fabric up, and say how to get into it")
     add("--tolerance", metavar="5%", help="the slowdown that a comparison allows")
     add("--budget", metavar="TIME", help="the longest that the whole run may take, such as 5m")
@@ -124,7 +125,15 @@ def read_plan(config: pytest.Config) -> Plan:
         budget_seconds=_budget_seconds(given),
         precision=_precision(given),
         candidates=candidates,
+        explain=_explain(given),
     )
+
+
+def _explain(given: Namespace) -> Explain:
+    explain = values.read_choice("--explain", _or(given.explain, "failures"), EXPLAIN_CHOICES)
+    if explain == "always" and not given.against:
+        raise BadInput("--explain compares two targets: add --against, such as --against self")
+    return explain
 
 
 def _budget_seconds(given: Namespace) -> float | None:

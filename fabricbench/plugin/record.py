@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from fabricbench.host.ownership import give_to_user, write_atomically
-from fabricbench.model.results import Results
+from fabricbench.host.ownership import give_to_user, make_folder, write_atomically
+from fabricbench.model.results import PROFILES_FOLDER, Results
 from fabricbench.plugin import benchmark, html_log, invocation, outcomes
 from fabricbench.plugin.folder import LOGS, REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.plugin.options import PLAN
@@ -29,6 +29,10 @@ class Record:
 
     def save(self) -> None:
         write_atomically(self._folder / RESULTS, self._results.as_json())
+
+    def keep(self, name: str, stacks: str) -> None:
+        make_folder(self._folder / PROFILES_FOLDER)
+        write_atomically(self._folder / PROFILES_FOLDER / Path(name).name, stacks)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -139,8 +139,10 @@ def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) ->
     config.stash[LIFECYCLE] = lifecycle
     run.results.notes += notes
     if fleet.is_worker(config):
-        config.pluginmanager.register(fleet.Worker(run.results))
+        config.pluginmanager.register(worker := fleet.Worker(run.results))
+        run.keep = worker.keep
     else:
-        run.save = Record(config, folder, run.results).save
+        record = Record(config, folder, run.results)
+        run.save, run.keep = record.save, record.keep
     if config.option.hold:
         config.pluginmanager.register(Hold(lifecycle.progress))

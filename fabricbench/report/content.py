@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from fabricbench.model.results import REFERENCE, SUBJECT, Check, Outcome, Results
+from fabricbench.model.results import REFERENCE, SUBJECT, Check, Diagnosis, Outcome, Results
 from fabricbench.report import coverage
 
 _INSTRUCTION_CLOCK = (
@@ -84,6 +84,16 @@ def notes(results: Results) -> list[str]:
 
 def remarks(results: Results) -> list[str]:
     return [f"{each.experiment}: {each.text}" for each in results.remarks]
+
+
+def diagnoses(results: Results) -> list[tuple[str, Diagnosis]]:
+    """Each under its title."""
+    found = []
+    for each in results.diagnoses:
+        name = f"{each.fabric} on {each.machine}" if len(results.machines) > 1 else each.fabric
+        title = f"Why {name} failed" if each.inferred else f"How the sides of {name} differ"
+        found.append((title, each))
+    return found
 
 
 def troubles(results: Results) -> list[Trouble]:

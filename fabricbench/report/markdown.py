@@ -16,6 +16,8 @@ def render(results: Results) -> str:
     facts = [content.compared(results), *content.target_lines(results), *content.notes(results)]
     facts += content.remarks(results)
     blocks.append("\n".join(f"- {_text(line)}" for line in facts))
+    for title, diagnosis in content.diagnoses(results):
+        blocks += [f"### {_text(title)}", "\n".join(f"- {_text(k)}" for k in diagnosis.lines)]
     for table in tables.of_checks(results):
         rows = [list(map(_text, row)) for row in table.rows]
         blocks += [

@@ -31,6 +31,7 @@ def render_fragment(results: Results) -> str:
 
 def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
     from fabricbench.report import (  # half a second that only a finished run should pay
+        flame_chart,
         soak_chart,
         trend,
     )
@@ -50,6 +51,7 @@ def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
         worst=worst[:_MOST_ON_FIRST_SCREEN],
         more=len(worst[_MOST_ON_FIRST_SCREEN:]),
         runs=runs,
+        draw_flames=flame_chart.draw,
         unfinished=list(soak_chart.draw_all(unfinished)),
         trends=list(trend.draw_all(runs)),
         experiments={name: _section(results, name) for name in experiments},

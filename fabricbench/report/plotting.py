@@ -36,9 +36,9 @@ class Canvas:
 
 
 @contextmanager
-def canvas(height_inches: float) -> Iterator[Canvas]:
+def canvas(height_inches: float, width_inches: float = _WIDTH_INCHES) -> Iterator[Canvas]:
     with matplotlib.rc_context(_SETTINGS):
-        drawn = Canvas(Figure(figsize=(_WIDTH_INCHES, height_inches), layout="constrained"))
+        drawn = Canvas(Figure(figsize=(width_inches, height_inches), layout="constrained"))
         yield drawn
         out, unsaid = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
         drawn.figure.savefig(out, format="svg", metadata=unsaid)

@@ -11,6 +11,8 @@ def render(results: Results) -> list[str]:
     for table in [*tables.of_checks(results), *tables.of_sweeps(results)]:
         text = tabulate(table.rows, table.columns, disable_numparse=True)
         lines += [table.title, *text.splitlines(), *table.footnotes, ""]
+    for title, diagnosis in content.diagnoses(results):
+        lines += [title, *(f"  {each}" for each in diagnosis.lines), ""]
     for outcome, message, _ in content.troubles(results):
         if outcome not in ("failed", "error"):  # pytest has shown those
             lines.append(f"Skipped: {message}" if outcome == "skipped" else message)

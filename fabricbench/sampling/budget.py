@@ -32,7 +32,7 @@ class Budget:
         """How long a claim may go on starting looks, if its test needs so much for other things."""
         return _SHARE_OF_SLACK * max(0, self.left - sum(self.reserved.values()) - reserved)
 
-    def require_spare(self, seconds: float) -> None:
+    def require_spare(self, seconds: float = 0) -> None:
         """Beside what the later tests need."""
         self.require(seconds + sum(self.reserved.values()))
 

@@ -29,6 +29,8 @@ class Run:
         self.budget = Budget(plan.budget_seconds)
         self.save: Callable[[], None] = lambda: None
         """Stores the results so far, in the middle of a long test."""
+        self.keep: Callable[[str, str], None] = lambda name, text: None
+        """Stores a file of stacks beside the results."""
         self.results = Results(profile=plan.profile)
         recipes = self.registry.recipe_for
         # What is reused is not replicated, and would keep what a tune script did to it.

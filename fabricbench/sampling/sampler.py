@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.messages import CheckTraffic, Facts, ReadSettings, TakeInventory
+from fabricbench.model.messages import CheckTraffic, Facts, ReadConfiguration, TakeInventory
 from fabricbench.model.workloads import Load, Reading, Workload
 from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.lineup import Lineup
@@ -180,7 +180,7 @@ class Sampler:
         self.sample([], sides)
 
     def settings(self) -> dict[Side, Facts]:
-        return ask_all(self.builds, ReadSettings())
+        return {k: own.as_facts() for k, own in ask_all(self.builds, ReadConfiguration()).items()}
 
     def batches(self, sides: Collection[Side] = ()) -> list[list[Side]]:
         """The sides that are up together. Fabrics with VMs take turns with one set of them."""
@@ -219,6 +219,12 @@ class Sampler:
         reap(self._connections)
         self._spent, self._is_sound = False, True
         self._build_seconds = time.monotonic() - start
+
+    def rebuild(self, sides: Collection[Side]) -> None:
+        """New builds for something other than a round, which will not use them."""
+        self._spent = True
+        self.build(sides)
+        self._spent = True
 
     def tear_down(self, wait: bool = True) -> None:
         """Unless we `wait` for the daemons to go, the target's next build or its end does."""

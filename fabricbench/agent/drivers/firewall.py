@@ -1,15 +1,17 @@
-"""Firewall rules: loading a topology's own, and counting what is there."""
+"""Firewall rules: loading a topology's own, and reading what is there."""
 
 from collections.abc import Iterator, Sequence
 
 from pyroute2.nftables.main import NFTables
 
 from fabricbench.agent.driver import Driver
+from fabricbench.agent.drivers.rule_listings import parse_iptables, parse_nftables
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
+from fabricbench.model.evidence import Listing, Setting
 from fabricbench.model.images import SCRATCH
 
 _LOADERS = {"nft": ("nft", "-f"), "iptables": ("iptables-restore", "--noflush")}
@@ -41,8 +43,21 @@ class FirewallDriver(Driver):
     def _seconds_to_load(self) -> float:
         return self.fabric.timeout * (1 + self.topology.rule_lines / _RULES_PER_TIMEOUT)
 
-    def settings(self) -> dict[str, str]:
-        return {f"{name} firewall rules": str(n) for name, n in _rule_counts(self.fabric).items()}
+    def configuration(self) -> Iterator[Setting]:
+        for namespace in self.fabric.in_use:
+            rules, chains = parse_nftables(self._nftables(namespace))
+            for family in ("ip", "ip6"):
+                if _has_legacy_tables(namespace, family):
+                    saver = [require(f"{family}tables-legacy-save"), "--counters"]
+                    rules += parse_iptables(namespace.output_of(saver, self._seconds_to_load))
+            yield Listing("rule", namespace.name, "firewall rules", rules, is_ordered=True)
+            yield Listing("chain", namespace.name, "firewall chains and sets", chains)
+
+    def _nftables(self, namespace: NetworkNamespace) -> str:
+        with namespace.entered(), NFTables(nfgen_family=0) as tables:
+            if not tables.get_tables():
+                return ""  # and nft need not be installed
+        return namespace.output_of([require("nft"), "list", "ruleset"], self._seconds_to_load)
 
 
 def _rule_counts(fabric: LiveFabric) -> dict[str, int]:
@@ -58,10 +73,13 @@ def _nftables_rules(namespace: NetworkNamespace) -> int:
 
 
 def _legacy_rules(namespace: NetworkNamespace, timeout: float) -> int:
-    try:
-        tables = namespace.proc_net("ip_tables_names")
-    except FileNotFoundError:  # the kernel has not loaded legacy iptables
-        return 0
-    if not tables:
+    if not _has_legacy_tables(namespace, "ip"):
         return 0
     return namespace.spawn([require("iptables-legacy-save")]).finish(timeout).count("\n-A ")
+
+
+def _has_legacy_tables(namespace: NetworkNamespace, family: str) -> bool:
+    try:
+        return bool(namespace.proc_net(f"{family}_tables_names"))
+    except FileNotFoundError:  # the kernel has not loaded legacy iptables
+        return False

@@ -3,22 +3,28 @@
 from collections.abc import Iterator, Sequence
 
 from fabricbench.agent.driver import Driver
+from fabricbench.agent.drivers import link_settings
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint
+from fabricbench.model.evidence import Named, Setting
+
+_TROUBLE_COLUMNS = {"RX errors": 2, "RX dropped": 3, "TX errors": 10, "TX dropped": 11}
 
 
 class InterfaceDriver(Driver):
-    def settings(self) -> dict[str, str]:
+    def configuration(self) -> Iterator[Setting]:
+        for read in (link_settings.offloads, link_settings.links, link_settings.queues):
+            for namespace in self.fabric.in_use:
+                yield from read(namespace, self.fabric.timeout)
+
+    def statistics(self) -> dict[Named, int]:
         found = {}
         for namespace in self.fabric.in_use:
-            name = namespace.name
-            for interface, mtu in _mtus(namespace).items():
-                found[f"{name} {interface} MTU"] = str(mtu)
-                with namespace.ethtool(interface) as ethtool:
-                    for offload, is_on in ethtool.get_offload_flags().items():
-                        found[f"{name} {interface} {offload}"] = "on" if is_on else "off"
-            for interface, (kinds, drops) in _qdiscs(namespace).items():
-                found[f"{name} {interface} qdisc"] = f"{kinds} ({drops} drops)" if drops else kinds
+            for line in namespace.proc_net("dev").splitlines()[2:]:
+                interface, _, row = line.strip().rpartition(":")
+                name, totals = link_settings.lasting_name(interface), row.split()
+                for what, column in _TROUBLE_COLUMNS.items():
+                    found[Named(namespace.name, f"{name} {what}")] = int(totals[column])
         return found
 
     def counters(self) -> dict[str, float]:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from fabricbench.agent.driver import Driver
+from fabricbench.agent.drivers import ovs_state
 from fabricbench.agent.drivers.ovs_client import BridgeRow, PortRow
 from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.facts import has_kernel_datapath, require_tun
+from fabricbench.model.evidence import Fill, Named, Setting
 from fabricbench.topology import InternalPort, Link, OvsBridge, Patch, Port, Tap, Vxlan
 
 _MANY_LINKS = 100
@@ -59,15 +61,18 @@ class OvsDriver(Driver):
     def versions(self) -> dict[str, str]:
         return {"ovs": self._ask_all("version")[0].splitlines()[0].split()[-1]}
 
-    def settings(self) -> dict[str, str]:
-        found = {}
+    def configuration(self) -> Iterator[Setting]:
+        for switch in self._switches.values():
+            yield from ovs_state.of_switch(switch)
         for bridge in self._bridges:
-            flows = self._switches[bridge.namespace].flows(bridge.name)
-            actions = sorted({flow.partition("actions=")[2] for flow in flows})
-            found[f"{bridge.name} flows"] = str(len(flows))
-            found[f"{bridge.name} flow actions"] = "; ".join(actions)[:200]
-        found["OVS ports"] = str("".join(self._ask_all("dpctl/show")).count("  port "))
-        return found
+            yield from ovs_state.of_bridge(self._switches[bridge.namespace], bridge.name)
+
+    def statistics(self) -> dict[Named, int]:
+        return {k: n for each in self._switches.values() for k, n in ovs_state.coverage(each)}
+
+    def fills(self) -> dict[Named, Fill]:
+        switches = self._switches.values()
+        return {k: fill for each in switches for k, fill in ovs_state.fills(each, self._userspace)}
 
     def counters(self) -> dict[str, float]:
         # Unlike the datapath's misses, this also counts packets of slow-path flows.

@@ -139,8 +139,8 @@ def _our_part_of(schema: Path) -> dict[str, Any]:
     return whole | {"tables": tables}
 
 
-def control(socket: Path, command: list[str], timeout: float, daemon: Process) -> str:
-    """What `ovs-appctl` does. The bindings' own client would wait for ever."""
+def control(socket: Path, command: list[Any], timeout: float, daemon: Process) -> Any:
+    """One call, as `ovs-appctl` makes it. The bindings' own client would wait for ever."""
     error, opened = stream.Stream.open_block(stream.Stream.open(f"unix:{socket}"), timeout * 1000)
     if error:
         raise FabricError(daemon.report("does not accept commands"))
@@ -158,7 +158,7 @@ def control(socket: Path, command: list[str], timeout: float, daemon: Process) -
     connection.close()
     if replies[0].error:
         raise FabricError(f"{daemon.name} refused {command[0]}: {replies[0].error}")
-    return str(replies[0].result)
+    return replies[0].result
 
 
 class _Receiving:

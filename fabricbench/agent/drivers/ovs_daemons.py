@@ -1,8 +1,10 @@
 """The two daemons of one private Open vSwitch."""
 
+import json
 import shutil
 import socket
 from pathlib import Path
+from typing import Any
 
 from fabricbench.agent.drivers.ovs_client import Database, control
 from fabricbench.agent.fabric import LiveFabric
@@ -11,6 +13,8 @@ from fabricbench.agent.program import NamedThreads, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import find_ovs
 from fabricbench.topology import HOST
+
+_OPENFLOW = "--protocols=OpenFlow10,OpenFlow13,OpenFlow14,OpenFlow15"
 
 
 class OpenVSwitch:
@@ -27,6 +31,7 @@ class OpenVSwitch:
         database = self._run / "conf.db"
         self._spawn(self._ovs.tool, "create", database, self._ovs.schema).finish(self._timeout)
         server = self._start(self._ovs.server, database, f"--remote=punix:{self._socket}")
+        self._server = server
         fabric.daemons.append(server)
         if not holds_within(self._timeout, self._database_accepts, server):
             raise FabricError(server.report("did not open its socket"))
@@ -46,7 +51,27 @@ class OpenVSwitch:
 
     def ask(self, command: str, *arguments: str) -> str:
         path = self._run / f"ovs-vswitchd.{self._switch.pid}.ctl"
-        return control(path, [command, *arguments], self._timeout, self._switch)
+        return str(control(path, [command, *arguments], self._timeout, self._switch))
+
+    def ofctl(self, command: str, bridge: str) -> str:
+        argv = ["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge]
+        return self.namespace.output_of(argv, self._timeout, self._environment)
+
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """The database's rows, without the columns in which the switch reports its state."""
+        schema = json.loads(self._ovs.schema.read_bytes())
+        selects = [
+            {
+                "op": "select",
+                "table": name,
+                "where": [],
+                "columns": [k for k, each in table["columns"].items() if not each.get("ephemeral")],
+            }
+            for name, table in schema["tables"].items()
+        ]
+        call = ["transact", schema["name"], *selects]
+        answers = control(self._socket, call, self._timeout, self._server)
+        return {name: each["rows"] for name, each in zip(schema["tables"], answers, strict=True)}
 
     def flows(self, bridge: str) -> list[str]:
         listing = self.ask("bridge/dump-flows", bridge).splitlines()

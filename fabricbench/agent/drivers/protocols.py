@@ -6,19 +6,36 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from fabricbench.agent.driver import Driver
-from fabricbench.agent.namespace import FORWARDS
+from fabricbench.agent.namespace import FORWARDS, NetworkNamespace
 from fabricbench.agent.place import Endpoint
+from fabricbench.model.evidence import Attributes, Fill, Named, Setting
 
 # These differ between any two namespaces, or are secrets.
 _NOT_SETTINGS = {"nf_conntrack_count", "tcp_fastopen_key", "netdev_rss_key"}
 
 
 class ProtocolDriver(Driver):
-    def settings(self) -> dict[str, str]:
-        found: dict[str, str] = {}
+    def configuration(self) -> Iterator[Setting]:
         for namespace in self.fabric.in_use:
             with namespace.entered():
-                found |= {f"{namespace.name} sysctl {key}": text for key, text in _sysctls()}
+                values = dict(sorted(_sysctls()))
+            yield Attributes("sysctl", namespace.name, "sysctl", values)
+
+    def statistics(self) -> dict[Named, int]:
+        return {
+            Named(namespace.name, name): total
+            for namespace in self.fabric.in_use
+            for name, total in _nstat(namespace).items()
+        }
+
+    def fills(self) -> dict[Named, Fill]:
+        found = {}
+        for namespace in self.fabric.in_use:
+            count, most = (
+                namespace.sysctl(f"netfilter/nf_conntrack_{k}") for k in ("count", "max")
+            )
+            if count and most:
+                found[Named(namespace.name, "the conntrack table")] = Fill(int(count), int(most))
         return found
 
     def counters(self) -> dict[str, float]:
@@ -44,6 +61,17 @@ class ProtocolDriver(Driver):
         linked = {name for pair in ends if namespace in pair for name in pair} - {namespace}
         there = [self.fabric.namespaces[name] for name in linked & self.fabric.namespaces.keys()]
         return {"routers": sum(each.sysctl(FORWARDS) == "1" for each in there)}
+
+
+def _nstat(namespace: NetworkNamespace) -> dict[str, int]:
+    """The counters of nstat, under its names."""
+    tables = namespace.protocol_counters() | namespace.protocol_counters("netstat")
+    found = {name.replace(":", ""): total for name, total in tables.items()}
+    del found["TcpCurrEstab"]  # which is no running total
+    with suppress(FileNotFoundError):  # IPv6 may be compiled out
+        rows = map(str.split, namespace.proc_net("snmp6").splitlines())
+        found |= {name: int(total) for name, total in rows}
+    return found
 
 
 def _sysctls() -> Iterator[tuple[str, str]]:

@@ -1,11 +1,20 @@
 """Routes and permanent ARP entries of namespaces. A VM's routes are set with its NIC."""
 
-from typing import Any
+import re
+from collections.abc import Iterator
 
 from pyroute2.netlink.rtnl.ndmsg import states
 
 from fabricbench.agent.driver import Driver
-from fabricbench.agent.namespace import MAIN_TABLE
+from fabricbench.agent.drivers.link_settings import lasting_name
+from fabricbench.host.programs import require
+from fabricbench.model.evidence import Entry, Listing, Setting
+
+_LISTINGS: dict[str, list[tuple[str, ...]]] = {
+    "routes": [("route", "show", "table", "all")],  # of both families
+    "routing rules": [("rule",), ("-6", "rule")],
+}
+_AGE = re.compile(r" expires -?\d+sec")
 
 
 class RouteDriver(Driver):
@@ -27,18 +36,13 @@ class RouteDriver(Driver):
                 state=states["permanent"],
             )
 
-    def settings(self) -> dict[str, str]:
-        return {
-            f"{each.name} routes": "; ".join(
-                sorted(map(_words, each.netlink.get_routes(table=MAIN_TABLE)))
-            )
-            for each in self.fabric.in_use
-        }
-
-
-def _words(route: Any) -> str:
-    words = [f"{route.get('dst')}/{route['dst_len']}" if route.get("dst") else "default"]
-    words += [f"via {route.get('gateway')}"] if route.get("gateway") else []
-    metrics = route.get("metrics") or {"attrs": ()}
-    words += [f"{key.removeprefix('RTAX_').lower()} {value}" for key, value in metrics["attrs"]]
-    return " ".join(words)
+    def configuration(self) -> Iterator[Setting]:
+        for namespace in self.fabric.in_use:
+            for name, commands in _LISTINGS.items():
+                printed = "".join(
+                    namespace.output_of([require("ip"), "-oneline", *words], self.fabric.timeout)
+                    for words in commands
+                )
+                lines = _AGE.sub("", lasting_name(printed)).splitlines()
+                entries = [Entry(" ".join(k.split())) for k in lines if " table local " not in k]
+                yield Listing("route", namespace.name, name, entries)

@@ -1,0 +1,184 @@
+"""Say why a fabric is slower than on the reference, or for a pass, how the sides differ."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from fabricbench.claims import reasons
+from fabricbench.claims.pair import Pair
+from fabricbench.claims.recording import mean_counts
+from fabricbench.diagnosis import kernel_options, settings, stacks
+from fabricbench.diagnosis.counters import CounterDifference
+from fabricbench.diagnosis.finding import Finding, one_line, some
+from fabricbench.diagnosis.profiles import Profile, ProfileDifference
+from fabricbench.diagnosis.ranking import rank
+from fabricbench.errors import MissingPrerequisite
+from fabricbench.model.results import PROFILES_FOLDER, Check, Diagnosis, FlameGraph
+from fabricbench.model.workloads import Load
+from fabricbench.report import wording
+from fabricbench.sampling.inquiry import Inquiry, Question
+
+_MOST_OBSERVED, _MOST_IN_A_NOTE = 6, 12
+_LONGEST_FILE_STEM = 150
+
+
+class Explainer:
+    def __init__(self, pair: Pair) -> None:
+        self._pair, self._bench = pair, pair.fabric.bench
+        self._inquiry = Inquiry(self._bench.run, self._bench.sampler, pair.sides)
+        self._targets = [side.connection.target for side in pair.sides]
+        self._is_self = self._targets[0] == self._targets[1]
+
+    def glance(self, checks: Sequence[Check]) -> None:
+        """A pass needs the settings of two pairs of builds, and need not build any for that."""
+        if not self._is_self and all(check.verdict != "fail" for check in checks):
+            self._inquiry.read_standing()
+
+    def explain(self, checks: Sequence[Check]) -> None:
+        failed = [check for check in checks if check.verdict == "fail"]
+        explain = self._bench.plan.explain
+        if explain == "always" or (failed and explain == "failures"):
+            chosen = self._chosen(failed or checks)
+            has_aged = bool(failed) and all(check.stage != "fresh" for check in failed)
+            self._diagnose(list(map(self._question, chosen)), chosen, failed, has_aged)
+        if not failed and not self._is_self:
+            self._note_differences()
+
+    def explain_death(self) -> None:
+        """Of traffic without which there is no verdict."""
+        if self._bench.plan.explain != "never":
+            self._diagnose([Question(None, is_dead=True)], [], [], of_standing=True)
+
+    def _chosen(self, checks: Sequence[Check]) -> list[Check]:
+        """The worst quiet flow, whose profile is the clearest, and the worst of all."""
+        ordered = sorted(checks, key=lambda check: (check.stage != "fresh", check.value))
+        quiet = [
+            check
+            for check in ordered
+            if check.form == "quiet" and not check.is_dead and self._manner(check) == "in_turns"
+        ]
+        is_red = ordered[0].verdict == "fail"
+        return [*quiet[:1], *ordered[: not quiet or (is_red and ordered[0] is not quiet[0])]]
+
+    def _manner(self, check: Check) -> str:
+        return self._pair.workload(self._load(check)).manner
+
+    def _question(self, check: Check) -> Question:
+        return Question(self._load(check), check.is_dead)
+
+    def _load(self, check: Check) -> Load:
+        registry = self._bench.run.registry
+        # A soak's memory is no workload's metric.
+        workload = registry.workload_of(
+            check.metric if check.metric in registry.metrics else "idle_cpu"
+        )
+        streams = self._pair.fabric.streams if workload.has_streams else 1
+        return Load(workload.name, check.form, check.direction, streams, ip=check.ip)
+
+    def _diagnose(
+        self,
+        questions: Sequence[Question],
+        chosen: Sequence[Check],
+        failed: Sequence[Check],
+        of_standing: bool,
+    ) -> None:
+        start, inquiry = time.monotonic(), self._inquiry
+        inquiry.ask(questions, of_standing)
+        found = Diagnosis(self._bench.test, self._pair.fabric.name, "", [])
+        measured = []
+        for question, check in zip_longest(questions, chosen):
+            measured += self._measured(question, check, found)
+        differences = self._differences()
+        names = [wording.of_check(check) for check in failed]
+        is_untuned = self._targets[0].tune == self._targets[1].tune
+        versions = self._versions()
+        inferred, observed = rank(
+            versions, differences, measured, names, bool(versions) and is_untuned
+        )
+        found.inferred = one_line(inferred) if failed or not chosen else ""
+        found.observed = observed[:_MOST_OBSERVED]
+        if not differences and not versions and inquiry.configurations:
+            found.observed.append("no version or setting differs")
+        elif left_out := len(observed[_MOST_OBSERVED:]):
+            found.observed.append(f"{left_out} more differences are in the report")
+        found.settings = [*versions, *(each.in_full for each in differences)]
+        found.missing = list(dict.fromkeys(map(one_line, [*found.missing, *inquiry.missing])))
+        found.seconds = round(time.monotonic() - start, 1)
+        self._bench.run.results.diagnoses.append(found)
+        for check in failed:
+            check.reasons = found.lines
+
+    def _measured(self, question: Question, check: Check | None, found: Diagnosis) -> list[Finding]:
+        """Its details go into `found`."""
+        traffic = wording.of_check(replace(check, stage="fresh")) if check else "the traffic check"
+        pairs = [
+            (Profile(a, stacks.parse(a.recording)), Profile(b, stacks.parse(b.recording)))
+            for a, b in (
+                map(k.__getitem__, self._pair.sides)
+                for k in self._inquiry.observations.get(question, ())
+            )
+        ]
+        found.missing += [
+            k for pair in pairs for each in pair for k in each.observation.recording.missing
+        ]
+        findings: list[Finding] = []
+        if pairs:
+            counters = CounterDifference(traffic, pairs)
+            findings += counters.findings()
+            found.counters += counters.in_full()
+        profile = ProfileDifference(traffic, [] if question.is_dead else pairs)
+        found.missing += profile.missing
+        if profile.is_usable:
+            findings += profile.findings()
+            found.functions += profile.functions
+            found.flame_graphs.append(
+                FlameGraph(traffic, profile.flames(), self._keep(traffic, profile))
+            )
+        elif check and question.load and check.verdict == "fail":
+            load = replace(question.load, stage=check.stage)
+            ours, theirs = (self._bench.sampler.readings(side, load) for side in self._pair.sides)
+            counts = reasons.differing_counts(mean_counts(ours), mean_counts(theirs))
+            if counts:
+                findings.append(Finding(f"{traffic}: {'; '.join(counts)}", 3))
+        return findings
+
+    def _keep(self, traffic: str, profile: ProfileDifference) -> dict[str, str]:
+        words = re.findall(r"\w+", f"{self._bench.test.rpartition('/')[2]} {traffic}", re.ASCII)
+        stem, files = "-".join(words)[-_LONGEST_FILE_STEM:], {}
+        for side, text in zip(self._pair.sides, profile.folded(), strict=True):
+            name = f"{stem}.{side.connection.name}.folded"
+            self._bench.run.keep(name, text)
+            files[side.connection.name] = f"{PROFILES_FOLDER}/{name}"
+        return files
+
+    def _note_differences(self) -> None:
+        self._inquiry.read_enough()
+        # That the scripts' names differ does not show that one of them did anything.
+        shown = [*self._versions(), *(each.briefly for each in self._differences())]
+        name, unread = self._pair.fabric.name, "".join(f" {k}." for k in {*self._inquiry.missing})
+        self._bench.run.results.note(
+            f"The sides of {name} differ in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
+            if shown
+            else f"Warning: the sides of {name} do not differ in any version or setting. The "
+            f"change may have done nothing.{unread}"
+        )
+
+    def _versions(self) -> list[str]:
+        ours, theirs = (side.connection.environment for side in self._pair.sides)
+        return reasons.differing_environments({k: ours[k] for k in ours if k != "tune"}, theirs)
+
+    def _differences(self) -> list[settings.Difference]:
+        inquiry, kernels = self._inquiry, [each.kernel for each in self._targets]
+        ours, theirs = (
+            [each[side] for each in inquiry.configurations] for side in self._pair.sides
+        )
+        inquiry.missing += [text for each in (*ours, *theirs) for text in each.missing]
+        # With one build of each side, every random address would be a difference.
+        found = settings.differences(ours, theirs) if ours[1:] else []
+        try:
+            return found + (kernel_options.differences(*kernels) if len({*kernels}) > 1 else [])
+        except MissingPrerequisite as error:
+            inquiry.missing.append(str(error))
+            return found

@@ -1,0 +1,1 @@
+"""Why one side is slower: a function of what was read from both."""

@@ -1,0 +1,80 @@
+"""Read what `perf script` prints: the stacks that it sampled, and the drops that it traced."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from fabricbench.diagnosis.finding import one_line
+from fabricbench.model.evidence import Recording
+
+KERNEL = "kernel"
+_EVENT = re.compile(r"^(?!\t) *(.*?) +(-?\d+) +(cpu\S*|skb:kfree_skb): (.*)\n((?:\t.*\n)*)", re.M)
+_FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
+_DROP = re.compile(r"location=([^\s+]+)\S*(?: \[\w+\])?(?: reason: (\S+))?")
+_MADE_BY_COMPILER = re.compile(r"(\.(constprop|isra|part|cold|llvm)(\.\d+)?)+$|@.*")
+
+
+class Frame(NamedTuple):
+    name: str
+    """For a function without a symbol, the file that holds it, in brackets."""
+    where: str
+    """`KERNEL`, or the name of a module or a file."""
+    is_kernel: bool
+
+
+class Stack(NamedTuple):
+    thread: str
+    frames: tuple[Frame, ...]
+    """From the innermost."""
+
+    @property
+    def folded(self) -> list[str]:
+        names = [each.name + "_[k]" * each.is_kernel for each in reversed(self.frames)]
+        return [each.replace(";", ":") for each in (self.thread, *names)]
+
+
+@dataclass
+class Samples:
+    stacks: Counter[Stack] = field(default_factory=Counter)
+    drops: Counter[str] = field(default_factory=Counter)
+
+
+def parse(recording: Recording) -> Samples:
+    found = Samples()
+    for thread, pid, event, trace, frames in _EVENT.findall(recording.script):
+        role = recording.roles.get(int(pid), one_line(thread).rstrip("0123456789") or thread)
+        if event == "skb:kfree_skb":
+            if drop := _DROP.search(trace):
+                place = "the kernel" if drop[1].startswith("0x") else _plain(drop[1])
+                found.drops[f"{drop[2] or 'no reason'} in {place}"] += 1
+        elif role and (stack := _frames(frames)):
+            found.stacks[Stack(role, stack)] += 1
+    return found
+
+
+def _frames(printed: str) -> tuple[Frame, ...]:
+    """Up to the first in a program. Few keep frame pointers, so the rest would be made up."""
+    frames = []
+    for frame in filter(None, map(_frame, printed.splitlines())):
+        frames.append(frame)
+        if not frame.is_kernel:
+            break
+    return tuple(frames)
+
+
+@cache
+def _frame(line: str) -> Frame | None:
+    if not (parts := _FRAME.fullmatch(line)):
+        return None
+    address, name, file = parts.groups()
+    is_kernel = int(address, 16) >> 63 == 1
+    where = one_line(file.rpartition("/")[2].strip("[]").partition(".ko")[0])
+    if is_kernel and where.startswith(("kernel.", "vmlinux", "kcore", "kallsyms", "unknown")):
+        where = KERNEL
+    return Frame(f"[{where}]" if name == "[unknown]" else _plain(name), where, is_kernel)
+
+
+def _plain(symbol: str) -> str:
+    return one_line(_MADE_BY_COMPILER.sub("", symbol))

@@ -1,0 +1,206 @@
+"""Once the verdicts are in, run a few loads again on both sides, with perf and the counters on."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+
+from fabricbench.errors import DeadTraffic, FabricbenchError, OutOfTime
+from fabricbench.model.evidence import Configuration, Observation
+from fabricbench.model.messages import (
+    CheckTraffic,
+    DropFlow,
+    FabricRequest,
+    FinishObserving,
+    MeasurePeak,
+    OpenFlow,
+    ReadConfiguration,
+    SliceFlow,
+    StartObserving,
+    WarmFlow,
+)
+from fabricbench.model.workloads import Load
+from fabricbench.sampling.rounds import Side, ask_all, shuffled
+from fabricbench.sampling.run import Run
+from fabricbench.sampling.sampler import Sampler
+from fabricbench.sampling.schedule import Slicing
+from fabricbench.target.builds import Build, build_all, kill
+
+Builds = Mapping[Side, Build]
+
+_LEAST_PAIRS, _MOST_PAIRS = 2, 4
+_SECONDS = 8  # after which no further pair is built
+_LEAST_SECONDS = 5  # that --budget must have to spare
+_TURNS = {"wall": Slicing(20, 0.015, 0), "instructions": Slicing(4, 0.02, 0)}
+_LONGEST_SUSTAINED_SECONDS = 2
+_SHORTEST_PERIOD = {"wall": 100_000, "instructions": 50_000}  # nanoseconds
+_MOST_SAMPLES = 5000  # of one build
+
+
+@dataclass(frozen=True)
+class Question:
+    load: Load | None
+    """None is the traffic check."""
+    is_dead: bool = False
+
+
+@dataclass
+class Inquiry:
+    run: Run
+    sampler: Sampler
+    sides: Sequence[Side]
+    configurations: list[dict[Side, Configuration]] = field(default_factory=list)
+    """Each of another pair of builds."""
+    observations: dict[Question, list[dict[Side, Observation]]] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    _read_builds: list[Builds] = field(default_factory=list)
+
+    def read_standing(self) -> None:
+        """The settings of the builds that the last round has left."""
+        with self._sparing_the_verdict():
+            if self._is_standing:
+                self._read(self.sampler.builds)
+
+    def read_enough(self) -> None:
+        """It takes two builds of each side to see what differs by chance."""
+        self.read_standing()
+        with self._sparing_the_verdict():
+            while len(self.configurations) < _LEAST_PAIRS:
+                with self._new_builds() as builds:
+                    self._read(builds)
+
+    def ask(self, questions: Sequence[Question], of_standing: bool) -> None:
+        """The builds that stand are the ones to ask if they have aged, or died."""
+        start, self.configurations, self._read_builds = time.monotonic(), [], []
+        repeated = [] if of_standing else list(filter(self._is_worth_repeating, questions))
+        is_steady = self.sides[0].connection.target.clock == "instructions"
+        with self._sparing_the_verdict():
+            self.run.budget.require_spare(_LEAST_SECONDS)
+            if self._is_standing and (of_standing or self.sampler.is_heavy):
+                self._observe_all(self.sampler.builds, questions)
+            else:
+                with self._new_builds() as builds:
+                    self._observe_all(builds, questions)
+            for done in range(1, _MOST_PAIRS if repeated else 0):
+                if done >= _LEAST_PAIRS and (is_steady or time.monotonic() - start > _SECONDS):
+                    break
+                with self._new_builds() as builds:
+                    self._observe_all(builds, repeated)
+        if len(self.configurations) < _LEAST_PAIRS:
+            self.read_enough()
+
+    @property
+    def _is_standing(self) -> bool:
+        return self.sampler.builds.keys() == {*self.sides}
+
+    @contextmanager
+    def _sparing_the_verdict(self) -> Iterator[None]:
+        try:
+            yield
+        except OutOfTime:
+            self.missing.append("--budget left no time for the whole diagnosis")
+        except FabricbenchError as error:
+            self.missing.append(f"The diagnosis was cut short: {str(error).splitlines()[0]}")
+
+    @contextmanager
+    def _new_builds(self) -> Iterator[Builds]:
+        """Beside those that stand, which --hold may keep, if there is room."""
+        self.run.budget.require_spare()
+        if self.sampler.is_heavy:
+            self.sampler.rebuild(self.sides)
+            yield self.sampler.builds
+            return
+        builds = {side: side.new_build() for side in shuffled(self.sides)}
+        try:
+            build_all([*builds.values()])
+            yield builds
+        finally:
+            kill([*builds.values()])
+
+    def _read(self, builds: Builds) -> None:
+        if builds not in self._read_builds:
+            self._read_builds.append(builds)
+            self.configurations.append(ask_all(builds, ReadConfiguration()))
+
+    def _is_worth_repeating(self, question: Question) -> bool:
+        load, workloads = question.load, self.run.registry.workloads
+        return bool(load and not question.is_dead and workloads[load.workload].manner == "in_turns")
+
+    def _observe_all(self, builds: Builds, questions: Sequence[Question]) -> None:
+        for question in questions:
+            if found := self._observe(builds, question):
+                self.observations.setdefault(question, []).append(found)
+        if len(self.configurations) < _LEAST_PAIRS:
+            self._read(builds)  # after the traffic, so that rules and flows have their hits
+
+    def _observe(self, builds: Builds, question: Question) -> dict[Side, Observation]:
+        load, alive = question.load, dict(builds)
+        if not load:
+            self._start(builds, 1)
+            self._send(alive, CheckTraffic())
+            return ask_all(builds, FinishObserving(None))
+        if load.form == "peak":
+            return self._observe_peak(builds, load)
+        turns, opening = self._turns(load), (OpenFlow(load), WarmFlow(load, len(builds)))
+        at_once = self.run.registry.workloads[load.workload].manner == "at_once"
+        # A dead flow's packets are lost while it is opened.
+        for request in () if question.is_dead else opening:
+            self._send(alive, request)
+        found = {}
+        if len(alive) == len(builds):
+            self._start(builds, turns.count * turns.seconds)
+            for request in opening if question.is_dead else ():
+                self._send(alive, request)
+            for _ in range(turns.count):
+                self._send(alive, SliceFlow(load, 0, turns.seconds, False), turns.seconds, at_once)
+            found = ask_all(builds, FinishObserving(load), turns.seconds)
+        ask_all(builds, DropFlow(load))
+        return found
+
+    def _observe_peak(self, builds: Builds, load: Load) -> dict[Side, Observation]:
+        """A suite's own probe does not say what it carried, so its speed stands for that."""
+        length = self.sampler.schedule.peak
+        metric = self.run.registry.workloads[load.workload].metrics[0]
+        self._start(builds, length.seconds)
+        values = {
+            side: build.send(MeasurePeak(load, length), length.seconds).result().values[metric.name]
+            for side, build in builds.items()
+        }
+        power = 1 if metric.higher_is_better else -1
+        return {
+            side: replace(each, item="", items=values[side] ** power, seconds=length.seconds)
+            for side, each in ask_all(builds, FinishObserving(None)).items()
+        }
+
+    def _turns(self, load: Load) -> Slicing:
+        schedule, workload = self.sampler.schedule, self.run.registry.workloads[load.workload]
+        sustained = min(schedule.sustained_seconds, _LONGEST_SUSTAINED_SECONDS)
+        usual = replace(schedule, sustained_seconds=sustained).slicing(
+            load, workload, [self.sides[0].topology]
+        )
+        if workload.manner != "in_turns":
+            return usual
+        least = _TURNS[self.sides[0].connection.target.clock]
+        seconds = max(least.seconds, usual.settle_seconds + usual.seconds)
+        return Slicing(max(2, round(least.count * least.seconds / seconds)), seconds, 0)
+
+    def _start(self, builds: Builds, seconds: float) -> None:
+        shortest = _SHORTEST_PERIOD[self.sides[0].connection.target.clock]
+        ask_all(builds, StartObserving(max(shortest, round(seconds * 1e9 / _MOST_SAMPLES))))
+
+    def _send(
+        self,
+        alive: dict[Side, Build],
+        request: FabricRequest[None],
+        seconds: float = 0,
+        at_once: bool = True,
+    ) -> None:
+        """A side whose traffic dies leaves `alive`, and the other goes on."""
+        for batch in [list(alive)] if at_once else [[side] for side in shuffled(alive)]:
+            self.run.budget.require(seconds)
+            sent = [(side, alive[side].send(request, seconds)) for side in batch]
+            for side, pending in sent:
+                build = alive.pop(side)
+                with suppress(DeadTraffic):
+                    pending.result()
+                    alive[side] = build
