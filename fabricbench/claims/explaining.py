@@ -22,6 +22,7 @@ from fabricbench.sampling.inquiry import Inquiry, Question
 
 _MOST_OBSERVED, _MOST_IN_A_NOTE = 6, 12
 _LONGEST_FILE_STEM = 150
+_TRAFFIC_CHECK = "the traffic check"
 
 
 class Explainer:
@@ -91,7 +92,7 @@ class Explainer:
         for question, check in zip_longest(questions, chosen):
             measured += self._measured(question, check, found)
         differences = self._differences()
-        names = [wording.of_check(check) for check in failed]
+        names = [wording.of_check(check) for check in failed] if chosen else [_TRAFFIC_CHECK]
         is_untuned = self._targets[0].tune == self._targets[1].tune
         versions = self._versions()
         inferred, observed = rank(
@@ -112,7 +113,7 @@ class Explainer:
 
     def _measured(self, question: Question, check: Check | None, found: Diagnosis) -> list[Finding]:
         """Its details go into `found`."""
-        traffic = wording.of_check(replace(check, stage="fresh")) if check else "the traffic check"
+        traffic = wording.of_check(replace(check, stage="fresh")) if check else _TRAFFIC_CHECK
         pairs = [
             (Profile(a, stacks.parse(a.recording)), Profile(b, stacks.parse(b.recording)))
             for a, b in (

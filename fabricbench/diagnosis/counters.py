@@ -46,7 +46,9 @@ class CounterDifference:
         self._unit = self._unit if self._item else "in all"
 
     def findings(self) -> Iterator[Finding]:
-        for count in [each for each in self._drops() if self._is_troubling(each)][:2]:
+        # The host's own stack drops a copy of each frame that a userspace switch reads.
+        drops = [k for k in self._drops() if not (k.name.startswith("OTHERHOST") and k.theirs)]
+        for count in list(filter(self._is_troubling, drops))[:2]:
             text = f"{self._traffic}, drops {self._unit}: {self._words(count)}"
             is_vague = count.name.startswith(("NOT_SPECIFIED", "no reason", "QUEUE_PURGE"))
             yield Finding(text, 3 if is_vague else 6, topics.of_counter(count.name))

@@ -76,19 +76,19 @@ class ProfileDifference:
         if not self.is_usable:
             return
         ours, theirs = self._means(lambda each: each.cost)
-        whole = f"{self._traffic} takes {self._cpu(ours, theirs)}"
+        whole = f"under perf, {self._traffic} takes {self._cpu(ours, theirs)}; "
         if not self._blamed:
-            yield Finding(f"{whole}; no function stands out from the noise", 0)
+            yield Finding(f"{whole}no function stands out from the noise", 0)
         for part, frames in self._blamed:
             share = self._share(self._parts[part])
             named = ", ".join(
                 f"{_words(each)} {self._share(self._functions[part, each.name]):.0%}"
                 for each in frames
             )
-            text = f"{whole}; {part} explains {share:.0%} of the slowdown: {named}"
+            text = f"{whole}{share:.0%} of the slowdown is in {part}: {named}"
             is_program = part.startswith("the program ")
             yield Finding(text, 2 + 7 * share, topics.OTHER_PROGRAMS if is_program else part)
-            whole = f"in {self._traffic}"
+            whole = f"in {self._traffic}, "
 
     def folded(self) -> tuple[str, str]:
         """Each side's samples for as many items as the subject's carried, so that they compare."""
@@ -131,14 +131,14 @@ class ProfileDifference:
 
     @cached_property
     def _functions(self) -> dict[tuple[str, str], "_Gain"]:
-        return self._gains(lambda stack: (_part_of(stack), stack.frames[0].name))
+        return self._gains(lambda stack: (_part_of(stack), stack.function.name))
 
     @cached_property
     def _blamed(self) -> list[tuple[str, list[Frame]]]:
         """A function counts only if its part has gained too: kernels rename and inline them."""
         if not self.is_usable or self._slowdown <= 0:
             return []
-        frames = {stack.frames[0].name: stack.frames[0] for stack in self._stacks}
+        frames = {stack.function.name: stack.function for stack in self._stacks}
         found = []
         for part, gain in self._parts.items():
             own = {name: k for (its, name), k in self._functions.items() if its == part}
@@ -214,7 +214,7 @@ def _part_of(stack: Stack) -> str:
     if part := next(filter(None, map(topics.of_function, names)), None):
         return part
     if stack.frames[0].is_kernel and stack.thread.startswith(_FABRIC_THREADS):
-        return "the rest of the kernel"
+        return topics.REST_OF_KERNEL
     return topics.of_function(stack.thread) or f"the program {stack.thread}"
 
 

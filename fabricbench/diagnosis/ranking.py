@@ -30,7 +30,7 @@ _IF_IT_DROPS, _IF_MEASURED, _IF_LIKELY, _IF_HIT, _IF_UNRELATED = 6, 4, 2, 0.5, -
 _IF_A_DEFAULT = -4.5
 _LEAST_TO_INFER = 3.5
 _PROTOCOLS = {
-    r"\btcp_": r"tcp|connect|latency(?!_loaded)|nuttcp",
+    r"\btcp_": r"tcp|connect|latency|traffic check",
     r"\budp_|udp-": r"udp",
     r"\bip(v)?6\b": r"IPv6",
 }
@@ -58,29 +58,32 @@ def rank(
     """
     measured = sorted(measured, key=lambda each: -each.weight)
     pointers = [each for each in measured if each.topic and each.weight >= _LEAST_TO_INFER]
+    pointers.sort(key=lambda each: topics.is_broad(each.topic))
     suspects = [_suspect(each, pointers, failed, are_defaults) for each in settings]
     suspects.sort(key=lambda each: -each.finding.weight)
     findings = [*(each.finding for each in suspects), *measured, *(Finding(k, 3) for k in versions)]
-    observed = [each.text for each in sorted(findings, key=lambda each: -each.weight)]
-    return _inference(versions, suspects, pointers), observed
+    inferred, ground = _inference(versions, suspects, pointers)
+    findings.sort(key=lambda each: (each != ground, -each.weight))
+    return inferred, [each.text for each in findings]
 
 
 def _inference(
     versions: Sequence[str], suspects: Sequence[_Suspect], pointers: Sequence[Finding]
-) -> str:
+) -> tuple[str, Finding | None]:
+    """And the finding that it chiefly rests on."""
     likely = [each for each in suspects if each.finding.weight >= _LEAST_TO_INFER]
     changed = " and ".join(each.partition(":")[0] for each in versions)
     if likely and not (pointers and versions and pointers[0].weight > likely[0].finding.weight):
         alone = "no other setting differs" if len(suspects) == 1 and not versions else ""
         because = likely[0].because or alone or "no measurement singles it out, so this is a guess"
-        return f"the likely cause is {likely[0].title}; {because}"
+        return f"the likely cause is {likely[0].title}; {because}", likely[0].finding
     if pointers:
         where = f", which the other {changed} does differently" if versions else ""
         topic = pointers[0].topic
-        return f"the likely cause is in {topic}{where or _HINTS.get(topic, '')}"
+        return f"the likely cause is in {topic}{where or _HINTS.get(topic, '')}", pointers[0]
     if versions:
-        return f"the cause is likely in the other {changed}, and nothing says where"
-    return "nothing that was read points to a cause"
+        return f"the cause is likely in the other {changed}, and nothing says where", None
+    return "nothing that was read points to a cause", None
 
 
 def _suspect(

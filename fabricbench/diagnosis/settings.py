@@ -12,7 +12,7 @@ from fabricbench.model.evidence import Attributes, Configuration, Entry, Kind, L
 Some = TypeVar("Some")
 
 _BRIEFLY, _IN_FULL = 2, 200  # entries or values
-_LONGEST_ENTRY = 140
+_LONGEST_ENTRY, _IN_A_TITLE = 140, 80
 _MOST_PLACES = 4
 _UNSET = "unset"
 # One side lacks such a value only if its kernel or its OVS does not know it.
@@ -37,8 +37,10 @@ class Difference:
 
     @property
     def title(self) -> str:
-        what = self.name if self.added or self.removed else self.changes[0].partition(":")[0]
-        return one_line(f"{what} {self.where}")
+        if not (entries := self.added or self.removed):
+            return one_line(f"{self.changes[0].partition(':')[0]} {self.where}")
+        example = f"{'such as' if self.added else 'without'} `{_cut(entries[0].text, _IN_A_TITLE)}`"
+        return one_line(f"the {self.name} {self.where}".strip() + f", {example}")
 
     @property
     def briefly(self) -> str:
@@ -173,15 +175,19 @@ def _most_telling_first(entries: Sequence[Entry]) -> tuple[Entry, ...]:
 
 
 def _actions(flows: Sequence[Entry]) -> set[str]:
-    return {each.text.partition("actions=")[2] for each in flows}
+    return {_cut(each.text.partition("actions=")[2], _IN_A_TITLE) for each in flows}
 
 
 def _words(entry: Entry, longest: float) -> str:
-    text = entry.text if len(entry.text) <= longest else f"{entry.text[: int(longest)]}…"
+    text = _cut(entry.text, longest)
     counts = [] if entry.hits is None else [f"{entry.hits:,} packets"]
     counts += [f"{entry.drops:,} dropped"] if entry.drops else []
     said = ", ".join(filter(None, (*counts, entry.note)))
     return f"{text} [{said}]" if said else text
+
+
+def _cut(text: str, longest: float) -> str:
+    return text if len(text) <= longest else f"{text[: int(longest)]}…"
 
 
 def _only(kind: type[Some], settings: Sequence[Setting]) -> list[Some]:

@@ -13,6 +13,7 @@ KERNEL = "kernel"
 _EVENT = re.compile(r"^(?!\t) *(.*?) +(-?\d+) +(cpu\S*|skb:kfree_skb): (.*)\n((?:\t.*\n)*)", re.M)
 _FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
 _DROP = re.compile(r"location=([^\s+]+)\S*(?: \[\w+\])?(?: reason: (\S+))?")
+_UNLOCKS = re.compile(r"_raw_\w+_unlock|__local_bh_enable")
 _MADE_BY_COMPILER = re.compile(r"(\.(constprop|isra|part|cold|llvm)(\.\d+)?)+$|@.*")
 
 
@@ -28,6 +29,11 @@ class Stack(NamedTuple):
     thread: str
     frames: tuple[Frame, ...]
     """From the innermost."""
+
+    @property
+    def function(self) -> Frame:
+        """A timer cannot interrupt what holds a lock, so the unlocking gets that code's samples."""
+        return next((k for k in self.frames if not _UNLOCKS.match(k.name)), self.frames[0])
 
     @property
     def folded(self) -> list[str]:

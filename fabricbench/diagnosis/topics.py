@@ -10,7 +10,7 @@ from functools import cache
 
 @dataclass(frozen=True)
 class Topic:
-    """Each field after the name is a regular expression."""
+    """The texts after the name are regular expressions."""
 
     name: str
     functions: str = "(?!)"
@@ -19,9 +19,11 @@ class Topic:
     """It is searched for in a setting's kind, a space, and what differs."""
     traffic: str = "(?!)"
     """That which is likely to feel it."""
+    is_broad: bool = False
+    """Most slowdowns show here, whatever their cause."""
 
 
-OTHER_PROGRAMS = "other programs"
+OTHER_PROGRAMS, REST_OF_KERNEL = "other programs", "the rest of the kernel"
 # The particular come before the general.
 TOPICS = (
     Topic(
@@ -67,7 +69,7 @@ TOPICS = (
         functions=r"ip6?_(do_)?fragment|ip_defrag|inet_frag|ipv6_frag",
         counters=r"Frag|Reasm|FRAG|TOO_BIG",
         settings=r"frag|\bmtu\b",
-        traffic=r"udp_fragments",
+        traffic=r"udp_fragments|traffic check",
     ),
     Topic(
         "queueing",
@@ -100,16 +102,24 @@ TOPICS = (
         functions=r"_*ovs_|do_execute_actions|masked_flow_lookup|dp_netdev|dpcls_|ovs-vswitchd$",
         counters=r"OVS.*drop|^OVS_",
         settings=r"^(flow|ovs) |^port OVS",
+        is_broad=True,
     ),
     Topic("the Linux bridge", r"_*br_"),
-    Topic("copying", r"_*copy_(user|to_|from_|page)|rep_movs|copy(in|out)$|_*skb_copy|_*memcpy"),
-    Topic("packet sockets", r"_*t?packet_"),
-    Topic("TCP", r"_*tcp_|_*inet6?_(csk|stream|twsk)|bbr_|cubictcp_", counters=r"^Tcp"),
-    Topic("UDP", r"_*udp(v?6|4)?_", counters=r"^Udp"),
+    Topic("copying", r"_*copy_(user|to_|from_|page)|rep_movs|copy(in|out)$", is_broad=True),
+    Topic("packet sockets", r"_*t?packet_", is_broad=True),
+    Topic(
+        "TCP", r"_*tcp_|_*inet6?_(csk|stream|twsk)|bbr_|cubictcp_", counters=r"^Tcp", is_broad=True
+    ),
+    Topic("UDP", r"_*udp(v?6|4)?_", counters=r"^Udp", is_broad=True),
     Topic("IP and routing", r"_*ip(v?6|v4)?_|fib6?_|neigh_", r"NoRoute|NOROUTE", r"^route "),
-    Topic("the devices", r"_*(netif_|dev_|napi_|veth_|tun_)|net_rx_action|process_backlog"),
-    Topic("the scheduler", r"_*schedule|try_to_wake_up|finish_task_switch"),
-    Topic("polling", r"do_(sys_poll|epoll_wait|select)"),
+    Topic(
+        "the devices",
+        r"_*(netif_|dev_|napi_|veth_|tun_)|net_rx_action|process_backlog",
+        is_broad=True,
+    ),
+    Topic("the scheduler", r"_*schedule|try_to_wake_up|finish_task_switch", is_broad=True),
+    Topic("polling", r"do_(sys_poll|epoll_wait|select)", is_broad=True),
+    Topic(REST_OF_KERNEL, is_broad=True),
 )
 _FUNCTIONS = [(each.name, re.compile(each.functions)) for each in TOPICS]
 
@@ -117,6 +127,10 @@ _FUNCTIONS = [(each.name, re.compile(each.functions)) for each in TOPICS]
 @cache
 def of_function(name: str) -> str:
     return next((topic for topic, pattern in _FUNCTIONS if pattern.match(name)), "")
+
+
+def is_broad(topic: str) -> bool:
+    return any(each.is_broad for each in TOPICS if each.name == topic)
 
 
 def of_counter(name: str) -> str:

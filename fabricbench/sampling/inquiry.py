@@ -29,11 +29,11 @@ from fabricbench.target.builds import Build, build_all, kill
 Builds = Mapping[Side, Build]
 
 _LEAST_PAIRS, _MOST_PAIRS = 2, 4
-_SECONDS = 8  # after which no further pair is built
+_SECONDS = 12  # no further pair is built that would end later
 _LEAST_SECONDS = 5  # that --budget must have to spare
-_TURNS = {"wall": Slicing(20, 0.015, 0), "instructions": Slicing(4, 0.02, 0)}
+_TURNS = {"wall": Slicing(40, 0.015, 0), "instructions": Slicing(4, 0.02, 0)}
 _LONGEST_SUSTAINED_SECONDS = 2
-_SHORTEST_PERIOD = {"wall": 100_000, "instructions": 50_000}  # nanoseconds
+_SHORTEST_PERIOD = {"wall": 250_000, "instructions": 50_000}  # nanoseconds
 _MOST_SAMPLES = 5000  # of one build
 
 
@@ -82,7 +82,8 @@ class Inquiry:
                 with self._new_builds() as builds:
                     self._observe_all(builds, questions)
             for done in range(1, _MOST_PAIRS if repeated else 0):
-                if done >= _LEAST_PAIRS and (is_steady or time.monotonic() - start > _SECONDS):
+                ending = (time.monotonic() - start) * (done + 1) / done
+                if done >= _LEAST_PAIRS and (is_steady or ending > _SECONDS):
                     break
                 with self._new_builds() as builds:
                     self._observe_all(builds, repeated)

@@ -30,7 +30,7 @@ def lasting_name(text: str) -> str:
 def offloads(namespace: NetworkNamespace, timeout: float) -> Iterator[Setting]:
     for interface in namespace.interfaces():
         with namespace.ethtool(interface) as ethtool:
-            features = {name: each.enable for name, each in ethtool.get_features().features.items()}
+            features = {name: is_on for name, is_on, *_ in ethtool.get_features()}
             # The short names first: those are what people set.
             states = {**ethtool.get_offload_flags(), **features}
         values = {name: "on" if is_on else "off" for name, is_on in states.items() if name}

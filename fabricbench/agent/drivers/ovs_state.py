@@ -11,6 +11,7 @@ from fabricbench.model.evidence import Attributes, Entry, Fill, Listing, Named, 
 _NOT_SETTINGS = re.compile(r"name|(next|cur)_cfg|\w+_types|\w+_version")
 _FLOW_STATE = re.compile(
     r"\b(duration|n_packets|n_bytes|idle_age|hard_age)=[^ ]+ |\b(cookie=0x0|table=0), "
+    r"|\breset_counts "
 )
 _METER_STATE = re.compile(r"meter:(\d+) .*?packet_in_count:(\d+)(.*?)(?=meter:|\Z)", re.DOTALL)
 

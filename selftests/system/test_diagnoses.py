@@ -1,0 +1,58 @@
+"""The true cause of every fault is in the first three lines of its diagnosis."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ONE_BRIDGE = ("-k", "ovs_chain", "--bridges=1")
+WITHOUT_TSO = (*ONE_BRIDGE, "--offloads=off", "--datapath=userspace")
+HYBRID_PORT = ("-k", "vm_wiring and hybrid_veth and streams_1", "--endpoints=namespace")
+# By fault: the workload that it harms, and what names its cause.
+CAUSES = {
+    "bridge_loop": ("idle_cpu", "loop-[ab]"),
+    "burst_credits": ("tcp_sustained", "tbf .*rate 500Mbit"),
+    "checksum_offload_off": ("tcp", "tx-checksumming: off"),
+    "checksums_unfilled": ("tcp", "tx-checksumming: on"),
+    "flooding": ("udp", "actions=FLOOD"),
+    "fragments_dropped": ("udp_fragments", "handling of fragments: drop"),
+    "full_table": ("connect_sustained", r"set seen.*\[full\]|reject with tcp reset \[.*dropped"),
+    "idle_rules": ("udp", "nft_do_chain"),
+    "ipv6_dropped": ("latency", r"ipv6 actions=drop \[.*dropped"),
+    "ipv6_slow_path": ("udp", "ip6 saddr 2001:db8"),
+    "large_datagrams_dropped": ("udp_mtu", "udp length > 512 drop"),
+    "lost_syns": ("connect_sustained", "numgen random mod 200"),
+    "many_nat_rules": ("connect", "firewall rules: 10001"),
+    "megaflows_off": ("connect", "megaflows"),
+    "memory_hog": ("idle_cpu", "dd if=/dev/zero"),
+    "narrow_port_range": ("connect_sustained", "ip_local_port_range: 50000 51999"),
+    "one_way_slow": ("tcp", r"tx-checksumming: off.*\(in right\)"),
+    "periodic_stall": ("heartbeat", "periodic_stall"),
+    "polling_helper": ("idle_cpu", "polling_helper"),
+    "queue_drops_all": ("tcp", "pfifo .*limit 0p"),
+    "random_loss": ("tcp", "numgen random mod 100"),
+    "short_backlog": ("connect_sustained", "somaxconn: 0"),
+    "small_buffers": ("tcp", "tcp_[rw]mem: 4096 16384 16384"),
+    "small_flow_table": ("udp_flows", r"set flows.*\[full\]|meta l4proto udp drop"),
+    "small_mtu": ("tcp", "to-right mtu: 1000"),
+    "throttled_veth": ("tcp", "tbf .*rate 10Mbit"),
+    "tracked_many_times": ("udp", "OVS's connection tracking"),
+}
+FABRICS = {"checksums_unfilled": WITHOUT_TSO, "throttled_veth": HYBRID_PORT}
+DIRECTIONS = {"one_way_slow": "reverse"}
+
+
+def test_no_fault_is_left_out():
+    assert {each.stem for each in Path(__file__).parents[1].glob("faults/*")} == CAUSES.keys()
+
+
+@pytest.mark.parametrize("fault", CAUSES)
+def test_the_cause_is_in_the_first_three_lines(suite, fault):
+    workload, cause = CAUSES[fault]
+    direction = DIRECTIONS.get(fault, "forward")
+    chosen = (*FABRICS.get(fault, ONE_BRIDGE), f"--metrics={workload}", f"--directions={direction}")
+    ran = suite.run(*chosen, suite.fault(fault), "--against=tune=none")
+    assert ran.status == 1, ran.output
+    diagnosis = ran.results["diagnoses"][0]
+    first = [diagnosis["inferred"], *diagnosis["observed"][:2]]
+    assert re.search(cause, "\n".join(first)), ran.output
