@@ -13,7 +13,7 @@ from pathlib import Path
 from fabricbench.agent.process import Process
 from fabricbench.errors import FabricError, MissingPrerequisite
 from fabricbench.host import linux
-from fabricbench.host.programs import require
+from fabricbench.host.programs import find_perf
 from fabricbench.model.evidence import Recording
 from fabricbench.model.images import SCRATCH
 
@@ -47,7 +47,7 @@ class Profiler:
             return Recording(missing=self._missing)
         fields = [*_FIELDS, *(() if self._missing else _DROP_FIELDS)]
         with tempfile.NamedTemporaryFile(dir=SCRATCH) as text:
-            argv = [_find_perf(), "script", "--input", str(self._data), "--no-inline", *fields]
+            argv = [find_perf(), "script", "--input", str(self._data), "--no-inline", *fields]
             script = Process(argv, _ENVIRONMENT, stdout=text.fileno())
             try:
                 script.finish(self._timeout)
@@ -63,7 +63,7 @@ class Profiler:
         return SCRATCH / "perf.data"
 
     def _start(self) -> Process:
-        argv = [_find_perf(), "record", "--output", str(self._data), "--count=1"]
+        argv = [find_perf(), "record", "--output", str(self._data), "--count=1"]
         argv += ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
         argv += ["--delay=-1", "--control=fd:0,1"]
         argv += ["--event", f"cpu-clock/period={self._period},call-graph=fp,name=cpu/"]
@@ -85,12 +85,6 @@ class Profiler:
         raise FabricError(
             f"perf says {_complaint(perf)!r}. It needs root, and in a container CAP_PERFMON"
         )
-
-
-def _find_perf() -> str:
-    """Ubuntu's `perf` is a script that refuses every kernel but the packaged one's."""
-    packaged = sorted(Path("/usr/lib/linux-tools").glob("*/perf"))
-    return str(packaged[-1]) if packaged else require("perf")
 
 
 def _has_drop_tracepoint() -> bool:

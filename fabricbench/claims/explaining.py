@@ -137,11 +137,11 @@ class Explainer:
             found.flame_graphs.append(
                 FlameGraph(traffic, profile.flames(), self._keep(traffic, profile))
             )
-        elif check and question.load and check.verdict == "fail":
+        elif check and question.load and check.verdict == "fail" and not check.is_dead:
             load = replace(question.load, stage=check.stage)
             ours, theirs = (self._bench.sampler.readings(side, load) for side in self._pair.sides)
-            counts = reasons.differing_counts(mean_counts(ours), mean_counts(theirs))
-            if counts:
+            means = [mean_counts(each) if each else {} for each in (ours, theirs)]
+            if counts := reasons.differing_counts(means[0], means[1]):
                 findings.append(Finding(f"{traffic}: {'; '.join(counts)}", 3))
         return findings
 

@@ -43,6 +43,6 @@ def _step(arguments: list[str]) -> int:
         print(f"cannot tell, as this commit did not build: {error}")
         return _STATUSES["cannot tell"]
     with tempfile.TemporaryDirectory(prefix="fabricbench-") as folder:
-        run = run_suite(arguments, Path(folder, "step"))
+        run = run_suite(["--explain=never", *arguments], Path(folder, "step"))
     print(f"{run.answer}: {run.summary}")
     return _STATUSES[run.answer]

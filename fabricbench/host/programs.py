@@ -56,6 +56,12 @@ def require_binding(module: str, extra: str) -> None:
         )
 
 
+def find_perf() -> str:
+    """Ubuntu's `perf` is a script that refuses every kernel but the packaged one's."""
+    packaged = sorted(Path("/usr/lib/linux-tools").glob("*/perf"))
+    return str(packaged[-1]) if packaged else require("perf")
+
+
 def require_root(what: str) -> None:
     if os.geteuid():
         raise NeedsRoot(f"a private {what} needs root: run it with sudo")

@@ -142,7 +142,10 @@ class Inquiry:
             return ask_all(builds, FinishObserving(None))
         if load.form == "peak":
             return self._observe_peak(builds, load)
-        turns, opening = self._turns(load), (OpenFlow(load), WarmFlow(load, len(builds)))
+        turns, opening = (
+            self._turns(load, question.is_dead),
+            (OpenFlow(load), WarmFlow(load, len(builds))),
+        )
         at_once = self.run.registry.workloads[load.workload].manner == "at_once"
         # A dead flow's packets are lost while it is opened.
         for request in () if question.is_dead else opening:
@@ -173,12 +176,12 @@ class Inquiry:
             for side, each in ask_all(builds, FinishObserving(None)).items()
         }
 
-    def _turns(self, load: Load) -> Slicing:
+    def _turns(self, load: Load, is_dead: bool) -> Slicing:
+        """A sustained flow that died may need its whole length to die again."""
         schedule, workload = self.sampler.schedule, self.run.registry.workloads[load.workload]
         sustained = min(schedule.sustained_seconds, _LONGEST_SUSTAINED_SECONDS)
-        usual = replace(schedule, sustained_seconds=sustained).slicing(
-            load, workload, [self.sides[0].topology]
-        )
+        schedule = schedule if is_dead else replace(schedule, sustained_seconds=sustained)
+        usual = schedule.slicing(load, workload, [self.sides[0].topology])
         if workload.manner != "in_turns":
             return usual
         least = _TURNS[self.sides[0].connection.target.clock]

@@ -7,7 +7,7 @@ import pytest
 
 ONE_BRIDGE = ("-k", "ovs_chain", "--bridges=1")
 WITHOUT_TSO = (*ONE_BRIDGE, "--offloads=off", "--datapath=userspace")
-HYBRID_PORT = ("-k", "vm_wiring and hybrid_veth and streams_1", "--endpoints=namespace")
+HYBRID_PORT = ("-k", "vm_wiring and hybrid_veth", "--endpoints=namespace")
 # By fault: the workload that it harms, and what names its cause.
 CAUSES = {
     "bridge_loop": ("idle_cpu", "loop-[ab]"),

@@ -25,8 +25,10 @@ def parse_nftables(ruleset: str) -> tuple[list[Entry], list[Entry]]:
                 if line.startswith("type "):
                     others.append(Entry(f"{table} chain {name}: {line.rstrip(';')}"))
                 elif line:
-                    counts = [int(each) for each in _COUNTS.findall(line) if each]
-                    rules.append(_rule(f"{table} {name}: {_COUNTS.sub('', line)}", *counts[-1:]))
+                    rule, mark, comment = line.partition(' comment "')
+                    counts = [int(each) for each in _COUNTS.findall(rule) if each]
+                    text = f"{table} {name}: {_COUNTS.sub('', rule)}{mark}{comment}"
+                    rules.append(_rule(text, *counts[-1:]))
     return rules, others
 
 

@@ -1,5 +1,6 @@
 """The kinds of fabric and metric that this machine can run, and what the others lack."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -7,7 +8,14 @@ from pathlib import Path
 
 from fabricbench.errors import FabricbenchError, FabricError, MissingPrerequisite
 from fabricbench.host.facts import require_tun
-from fabricbench.host.programs import find_ovs, output_of, require, require_binding, require_root
+from fabricbench.host.programs import (
+    find_ovs,
+    find_perf,
+    output_of,
+    require,
+    require_binding,
+    require_root,
+)
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.target.images.initramfs import require_libarchive, static_busybox
@@ -58,6 +66,10 @@ def examine() -> list[Ability]:
             "latency, connect and nuttcp",
             _programs("sockperf", "iperf", "nuttcp"),
         ),
+        "A full diagnosis": (
+            "with a profile and drop reasons",
+            [_require_root_for_perf, find_perf, *_programs("ip", "tc")],
+        ),
         "Security groups": ("by iptables", [*ovs, *_programs("iptables-restore")]),
         "Containers": ("on a private Docker engine", [*containers, _binding("docker", "docker")]),
         "VMs": ("on KVM" if kvm else "emulated", [*vms, _binding("libvirt", "libvirt")]),
@@ -107,6 +119,11 @@ def _require_qemu_driver() -> None:
         raise MissingPrerequisite(
             "libvirt has no QEMU driver: use ./run, or `apt-get install libvirt-daemon-driver-qemu`"
         )
+
+
+def _require_root_for_perf() -> None:
+    if os.geteuid():
+        raise MissingPrerequisite("perf needs root to see the kernel: run it with sudo")
 
 
 def _require_kernel() -> None:

@@ -50,7 +50,8 @@ class Rig:
     def targets(self, rules: int = 0) -> Iterator[Run]:
         """Every packet that reaches an endpoint of the subject passes `rules` idle rules."""
         target = replace(self._plan.target, tune=self._script(rules) if rules else None)
-        run = Run(replace(self._plan, target=target, reference=self._plan.target), self._folder)
+        plan = replace(self._plan, target=target, reference=self._plan.target, explain="never")
+        run = Run(plan, self._folder)
         try:
             yield run
         finally:

@@ -1,0 +1,141 @@
+"""A diagnosis of real builds. selftests/system has one for every fault."""
+
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+VETH = ("-k", "namespace_link and veth-streams and not ovs")
+UDP = ("--against=tune=none", "--directions=forward", "--ip=4", "--metrics=udp")
+MARKUP = "<i>$(x)|*y*</i>"
+EVERY_KIND = f"""set -e
+case $FABRICBENCH_NODE in
+left)
+    ip link set eth0 gso_max_size 30000 txqueuelen 77 alias '{MARKUP}'
+    ethtool -K eth0 rx-vlan-offload off
+    ip route change 10.77.0.0/24 dev eth0 mtu 1400
+    ip rule add from 192.0.2.9 table 9
+    tc qdisc add dev eth0 root tbf rate 9gbit burst 1mb latency 7ms
+    sysctl -qw net.ipv4.tcp_sack=0
+    nft 'table ip t {{ chain c {{ type filter hook output priority 0;
+        ip protocol udp counter comment "{MARKUP}"; }}; }}'
+    ip link add '<b>;$x' type veth peer other;;
+host)
+    ovs-ofctl -O OpenFlow13 add-meter br1 meter=4,pktps,stats,band=type=drop,rate=9000000
+    ovs-ofctl -O OpenFlow13 add-flow br1 priority=7,udp,actions=meter:4,normal
+    ovs-vsctl set Open_vSwitch . other_config:max-idle=9000 -- set port to-left trunks=0,5;;
+esac"""
+
+
+def dropping_one_in(suite, packets):
+    rule = f"meta l4proto udp numgen inc mod {packets} == 0 drop"
+    return suite.script(
+        f"nft 'table ip t {{ chain c {{ type filter hook input priority 0; {rule}; }}; }}'"
+    )
+
+
+def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every_output(suite):
+    bystander = suite.folder / "bystander"
+    bystander.symlink_to(sys.executable)
+    with subprocess.Popen([bystander, "-c", "import time\nwhile 1: time.sleep(0.0001)"]) as other:
+        chosen = (*UDP[:1], "--ip=4", "--metrics=udp,latency", "--tolerance=20%")
+        ran = suite.run(*VETH, suite.fault("idle_rules"), *chosen, "--junitxml=junit.xml")
+        other.kill()
+    (diagnosis,) = ran.results["diagnoses"]
+    assert "firewall rules" in diagnosis["inferred"], ran.output
+    assert "nft_do_chain" in diagnosis["functions"]
+    assert len(ran.failed_checks) > 1
+    assert all(k["reasons"][0] == f"Inferred: {diagnosis['inferred']}" for k in ran.failed_checks)
+    pages = [(ran.folder / name).read_text() for name in ("summary.md", "report.html")]
+    assert [each.count("the likely cause is") for each in (ran.output, *pages)] == [1, 1, 1]
+    assert "nft_do_chain" in ElementTree.parse(suite.folder / "junit.xml").find(".//property").get(
+        "value"
+    )
+    files = diagnosis["flame_graphs"][0]["files"]
+    ours, theirs = ((ran.folder / files[k]).read_text() for k in ("subject", "reference"))
+    assert all(re.fullmatch(r".+;.+ \d+", line) for line in (ours + theirs).splitlines())
+    assert ("nft_do_chain_[k]" in ours, "nft_do_chain" in theirs) == (True, False)
+    assert "bystander" not in ours + theirs
+
+
+@pytest.mark.apart
+def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
+    tune = f"--tune={suite.script(EVERY_KIND)}"
+    ran = suite.one_bridge(tune, *UDP, "--tolerance=99%", "--explain=always")
+    assert ran.status == 0, ran.output
+    (diagnosis,) = ran.results["diagnoses"]
+    settings = "\n".join(diagnosis["settings"])
+    for expected in (
+        "gso_max_size: 30000, reference 65536",
+        "txqlen: 77, reference 1000",
+        "rx-vlan-(offload|hw-parse): off, reference on",
+        "dev eth0 .*mtu 1400",
+        "from 192.0.2.9 lookup 9",
+        "tbf root rate 9Gbit burst .* lat 7ms",
+        "tcp_sack: 0, reference 1",
+        rf'comment "{re.escape(MARKUP)}" \[[1-9][\d,]* packets',
+        r"meter=4 pktps .*rate=9000000 \[[1-9]",
+        r"priority=7,udp actions=meter:4,NORMAL \[[1-9]",
+        "other_config:max-idle: 9000, reference unset",
+        "to-left trunks: 0,5",
+        re.escape("<b>;$x"),
+    ):
+        assert re.search(expected, settings), expected
+    assert diagnosis["inferred"] == ""
+    for name in ("report.html", "summary.md"):
+        assert not re.search(r"(?<!\\)<[ib]>", (ran.folder / name).read_text())
+
+
+@pytest.mark.apart
+@pytest.mark.parametrize(
+    "fabric",
+    [
+        ("-k", "ovs_chain and veth", "--bridges=2"),
+        ("-k", "namespace_link and linux_bridge"),
+        ("-k", "docker_network and nat"),
+        ("-k", "vm_wiring and hybrid_veth", "--endpoints=namespace"),
+    ],
+    ids=lambda each: each[1].split()[0],
+)
+def test_identical_builds_differ_in_no_setting(suite, fabric):
+    ran = suite.run(*fabric, "--against=self", *UDP[1:], "--tolerance=99%", "--explain=always")
+    assert ran.results["diagnoses"], ran.output
+    assert [each["settings"] for each in ran.results["diagnoses"] if each["settings"]] == []
+
+
+@pytest.mark.apart
+def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
+    tune = f"--tune={dropping_one_in(suite, 5)}"
+    ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", "--explain=always")
+    counters = "\n".join(ran.results["diagnoses"][0]["counters"])
+    found = re.search(
+        r"drops per 1,000 packets: NETFILTER_DROP in \w+ (\d+), reference 0", counters
+    )
+    assert int(found[1]) == pytest.approx(1000 / 4, rel=0.1), counters
+
+
+@pytest.mark.apart
+@pytest.mark.parametrize(
+    ("hindrance", "advice"), [("no perf", "apt-get install linux-perf"), ("no root", "needs root")]
+)
+def test_without_a_profile_the_verdict_and_the_settings_stand(suite, hindrance, advice):
+    plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    before = suite.without("perf") if hindrance == "no perf" else plain_user
+    ran = suite.run(*VETH, f"--tune={dropping_one_in(suite, 1)}", *UDP, before=before)
+    assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
+    (diagnosis,) = ran.results["diagnoses"]
+    assert "firewall rules" in diagnosis["inferred"]
+    (missing,) = diagnosis["missing"]
+    assert advice in missing
+
+
+@pytest.mark.apart
+@pytest.mark.parametrize(("packets", "options"), [(1, ["--explain=never"]), (10**9, [])])
+def test_nothing_is_profiled_if_not_asked_for_or_green(suite, packets, options):
+    environment = suite.stand_in("perf", f"touch '{suite.folder}/profiled'")
+    tune = f"--tune={dropping_one_in(suite, packets)}"
+    ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", *options, env=environment)
+    assert (ran.status, ran.results["diagnoses"]) == (int(packets == 1), []), ran.output
+    assert not (suite.folder / "profiled").exists()
