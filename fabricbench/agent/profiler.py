@@ -74,17 +74,21 @@ class Profiler:
                 "There are no drop reasons: the tracepoint skb:kfree_skb needs root, and a kernel "
                 "with CONFIG_EVENT_TRACING"
             ]
+        pids = _pids()  # the agent too, so that what it starts from now on is followed
         for _ in range(_TRIES):
-            # The agent too, so that what it starts from now on is followed.
-            pids = ",".join(each.name for each in Path("/proc").glob("[0-9]*"))
-            perf = Process([*argv, "--pid", pids], _ENVIRONMENT, commanded=True)
+            perf = Process([*argv, "--pid", ",".join(pids)], _ENVIRONMENT, commanded=True)
             if perf.ask("enable", self._timeout) == "ack":
                 return perf
             perf.ended_within(1)
             perf.kill()
+            pids &= _pids()
         raise FabricError(
             f"perf says {_complaint(perf)!r}. It needs root, and in a container CAP_PERFMON"
         )
+
+
+def _pids() -> set[str]:
+    return {each.name for each in Path("/proc").glob("[0-9]*")}
 
 
 def _has_drop_tracepoint() -> bool:

@@ -24,6 +24,7 @@ _LEAST_GAIN = 0.02  # of the reference's whole cost
 _STANDARD_ERRORS = 4  # hundreds of functions are compared
 _LEAST_SPREAD = 0.12  # of one function's cost, between builds
 _LEAST_SAMPLES = 50
+_LEAST_NAMED = 0.02  # of the slowdown
 _MOST_PARTS, _MOST_FUNCTIONS = 2, 3
 _NARROWEST_FLAME = 0.006
 _FABRIC_THREADS = ("sender", "receiver", "ovs", "handler", "revalidator", "pmd", "vpp", "urcu")
@@ -144,7 +145,8 @@ class ProfileDifference:
             own = {name: k for (its, name), k in self._functions.items() if its == part}
             clear = [name for name, k in own.items() if k.stands_out and gain.mean > k.mean / 2]
             if clear or gain.stands_out:
-                names = clear or [name for name, each in own.items() if each.mean > 0]
+                names = clear or [k for k in own if self._share(own[k]) >= _LEAST_NAMED]
+                names = names or list(own)[:1]
                 found.append((part, [frames[name] for name in names[:_MOST_FUNCTIONS]]))
         return found[:_MOST_PARTS]
 

@@ -93,7 +93,7 @@ def test_perfs_output_gives_stacks_and_drops_and_leaves_out_the_agent():
         "\t           41000 [unknown] (/usr/sbin/ovs-vswitchd)\n"
         "\t               5 made_up ([unknown])\n\n"
         "python     2 cpu: \n\tffffffff81000000 ip_rcv ([kernel.kallsyms])\n\n"
-        "  sender    13 skb:kfree_skb: skbaddr=0x1 protocol=2048 location=ip_rcv+0x1 reason: NO_SOCKET\n"
+        "  sender    13 skb:kfree_skb: skbaddr=0x1 location=ip_rcv+0x1 reason: NO_SOCKET\n"
     )
     found = stacks.parse(Recording(script, 1, {2: None}))
     (stack,) = found.stacks
