@@ -15,7 +15,7 @@ class Observer:
         self, fabric: LiveFabric, drivers: Sequence[Driver], period_nanoseconds: int
     ) -> None:
         self._drivers = drivers
-        self._profiler = Profiler(period_nanoseconds, fabric.timeout)
+        self._profiler = Profiler(period_nanoseconds, fabric.target.clock, fabric.timeout)
         self._before = self._statistics()
         self._start = time.monotonic()
 

@@ -16,11 +16,15 @@ from fabricbench.host import linux
 from fabricbench.host.programs import find_perf
 from fabricbench.model.evidence import Recording
 from fabricbench.model.images import SCRATCH
+from fabricbench.model.workloads import Clock
 
 _TRACING = Path("/sys/kernel/tracing")
 # Neither the user's configuration, nor a server of symbols.
 _ENVIRONMENT = {"PERF_CONFIG": os.devnull, "DEBUGINFOD_URLS": ""}
 _TRIES = 3  # it gives up if a process ends while it attaches
+# On the instruction clock nothing jitters, so one timer falls into step with a flow, and meets it
+# at the same few places. Several, at unrelated rates, keep each other out of step.
+_RATES_OF_TIMERS = {"wall": [1.0], "instructions": [n**0.5 for n in (2, 3, 5, 7)]}
 _FIELDS = ("-F", "sw:comm,pid,event,ip,sym,dso")
 _DROP_FIELDS = ("-F", "trace:comm,pid,event,trace")
 
@@ -28,8 +32,9 @@ _DROP_FIELDS = ("-F", "trace:comm,pid,event,trace")
 class Profiler:
     """It records from the start. Whatever keeps it from that is told, and is no error."""
 
-    def __init__(self, period_nanoseconds: int, timeout: float) -> None:
+    def __init__(self, period_nanoseconds: int, clock: Clock, timeout: float) -> None:
         self._period, self._timeout = period_nanoseconds, timeout
+        self._rates = _RATES_OF_TIMERS[clock]
         self._missing: list[str] = []
         self._perf: Process | None = None
         try:
@@ -66,7 +71,9 @@ class Profiler:
         argv = [find_perf(), "record", "--output", str(self._data), "--count=1"]
         argv += ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
         argv += ["--delay=-1", "--control=fd:0,1"]
-        argv += ["--event", f"cpu-clock/period={self._period},call-graph=fp,name=cpu/"]
+        for rate in self._rates:
+            period = round(self._period * sum(self._rates) / rate)
+            argv += ["--event", f"cpu-clock/period={period},call-graph=fp,name=cpu/"]
         if _has_drop_tracepoint():
             argv += ["--event", "skb:kfree_skb"]
         else:

@@ -48,7 +48,7 @@ class CounterDifference:
     def findings(self) -> Iterator[Finding]:
         # The host's own stack drops a copy of each frame that a userspace switch reads.
         drops = [k for k in self._drops() if not (k.name.startswith("OTHERHOST") and k.theirs)]
-        for count in list(filter(self._is_troubling, drops))[:2]:
+        for count in [k for k in drops if self._is_troubling(k) and self._has_risen(k, drops)][:2]:
             text = f"{self._traffic}, drops {self._unit}: {self._words(count)}"
             is_vague = count.name.startswith(("NOT_SPECIFIED", "no reason", "QUEUE_PURGE"))
             yield Finding(text, 3 if is_vague else 6, topics.of_counter(count.name))
@@ -109,6 +109,11 @@ class CounterDifference:
                 8 if is_full else 4,
                 topics.of_counter(name),
             )
+
+    def _has_risen(self, drop: _Count, drops: Sequence[_Count]) -> bool:
+        """Its reason, in all places together: another kernel names the same place otherwise."""
+        same = [each for each in drops if each.name.split()[0] == drop.name.split()[0]]
+        return sum(each.ours for each in same) > _NOTABLE * sum(each.theirs for each in same)
 
     def _is_troubling(self, count: _Count) -> bool:
         """What the clock drives is also more for each item on the slower side, but not in all."""

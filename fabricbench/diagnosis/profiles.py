@@ -145,7 +145,7 @@ class ProfileDifference:
             own = {name: k for (its, name), k in self._functions.items() if its == part}
             clear = [name for name, k in own.items() if k.stands_out and gain.mean > k.mean / 2]
             if clear or gain.stands_out:
-                names = clear or [k for k in own if self._share(own[k]) >= _LEAST_NAMED]
+                names = clear or [k for k in own if own[k].mean >= _LEAST_NAMED * self._slowdown]
                 names = names or list(own)[:1]
                 found.append((part, [frames[name] for name in names[:_MOST_FUNCTIONS]]))
         return found[:_MOST_PARTS]
@@ -167,7 +167,9 @@ class ProfileDifference:
         return max(cpu[0] - cpu[1], time[0] - time[1])
 
     def _share(self, gain: "_Gain") -> float:
-        return min(1, gain.mean / self._slowdown)
+        """Where other parts have become cheaper, it is of all that the blamed ones gained."""
+        blamed = sum(self._parts[part].mean for part, _ in self._blamed)
+        return min(1, gain.mean / max(self._slowdown, blamed))
 
     def _means(self, figure: Callable[[Profile], float]) -> tuple[float, float]:
         ours, theirs = (statistics.fmean(map(figure, k)) for k in zip(*self._pairs, strict=True))

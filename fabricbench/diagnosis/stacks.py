@@ -13,6 +13,7 @@ KERNEL = "kernel"
 _EVENT = re.compile(r"^(?!\t) *(.*?) +(-?\d+) +(cpu\S*|skb:kfree_skb): (.*)\n((?:\t.*\n)*)", re.M)
 _FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
 _DROP = re.compile(r"location=([^\s+]+)\S*(?: \[\w+\])?(?: reason: (\S+))?")
+_PERFS_OWN = "finish_task_switch"  # where it starts its timers, each time a task gets a core
 _UNLOCKS = re.compile(r"_raw_\w+_unlock|__local_bh_enable")
 _MADE_BY_COMPILER = re.compile(r"(\.(constprop|isra|part|cold|llvm)(\.\d+)?)+$|@.*")
 
@@ -55,8 +56,9 @@ def parse(recording: Recording) -> Samples:
             if drop := _DROP.search(trace):
                 place = "the kernel" if drop[1].startswith("0x") else _plain(drop[1])
                 found.drops[f"{drop[2] or 'no reason'} in {place}"] += 1
-        elif role and (stack := _frames(frames)):
-            found.stacks[Stack(role, stack)] += 1
+        elif role and (stack := Stack(role, _frames(frames))).frames:
+            if stack.function.name != _PERFS_OWN:
+                found.stacks[stack] += 1
     return found
 
 

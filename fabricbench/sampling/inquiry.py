@@ -31,9 +31,9 @@ Builds = Mapping[Side, Build]
 _LEAST_PAIRS, _MOST_PAIRS = 2, 4
 _SECONDS = 12  # no further pair is built that would end later
 _LEAST_SECONDS = 5  # that --budget must have to spare
-_TURNS = {"wall": Slicing(40, 0.015, 0), "instructions": Slicing(4, 0.02, 0)}
+_TURNS = {"wall": Slicing(40, 0.015, 0), "instructions": Slicing(6, 0.05, 0)}
 _LONGEST_SUSTAINED_SECONDS = 2
-_SHORTEST_PERIOD = {"wall": 250_000, "instructions": 50_000}  # nanoseconds
+_SHORTEST_PERIOD = {"wall": 250_000, "instructions": 150_000}  # nanoseconds
 _MOST_SAMPLES = 5000  # of one build
 
 
