@@ -24,6 +24,7 @@ _LEAST_GAIN = 0.02  # of the reference's whole cost
 _STANDARD_ERRORS = 4  # hundreds of functions are compared
 _LEAST_SPREAD = 0.12  # of one function's cost, between builds
 _LEAST_SAMPLES = 50
+_MOSTLY_WAITING = 0.5  # of the reference's cost
 _LEAST_NAMED = 0.02  # of the slowdown
 _MOST_PARTS, _MOST_FUNCTIONS = 2, 3
 _NARROWEST_FLAME = 0.006
@@ -79,7 +80,9 @@ class ProfileDifference:
         ours, theirs = self._means(lambda each: each.cost)
         whole = f"under perf, {self._traffic} takes {self._cpu(ours, theirs)}; "
         if not self._blamed:
-            yield Finding(f"{whole}no function stands out from the noise", 0)
+            waits = self._slowdown > max(_MOSTLY_WAITING * theirs, 2 * (ours - theirs))
+            elsewhere = ", and the time is lost outside the fabric's processes" * waits
+            yield Finding(f"{whole}no function stands out from the noise{elsewhere}", 0)
         for part, frames in self._blamed:
             share = self._share(self._parts[part])
             named = ", ".join(

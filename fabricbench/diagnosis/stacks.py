@@ -37,6 +37,10 @@ class Stack(NamedTuple):
         return next((k for k in self.frames if not _UNLOCKS.match(k.name)), self.frames[0])
 
     @property
+    def is_work(self) -> bool:
+        return bool(self.frames) and self.function.name != _PERFS_OWN
+
+    @property
     def folded(self) -> list[str]:
         names = [each.name + "_[k]" * each.is_kernel for each in reversed(self.frames)]
         return [each.replace(";", ":") for each in (self.thread, *names)]
@@ -56,9 +60,8 @@ def parse(recording: Recording) -> Samples:
             if drop := _DROP.search(trace):
                 place = "the kernel" if drop[1].startswith("0x") else _plain(drop[1])
                 found.drops[f"{drop[2] or 'no reason'} in {place}"] += 1
-        elif role and (stack := Stack(role, _frames(frames))).frames:
-            if stack.function.name != _PERFS_OWN:
-                found.stacks[stack] += 1
+        elif role and (stack := Stack(role, _frames(frames))).is_work:
+            found.stacks[stack] += 1
     return found
 
 
