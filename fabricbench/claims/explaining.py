@@ -103,7 +103,7 @@ class Explainer:
         if not differences and not versions and inquiry.configurations:
             found.observed.append("no version or setting differs")
         elif left_out := len(observed[_MOST_OBSERVED:]):
-            found.observed.append(f"{left_out} more, in the report")
+            found.observed.append(f"{left_out} more, in the lists of report.html")
         found.settings = [*versions, *(each.in_full for each in differences)]
         found.missing = list(dict.fromkeys(map(one_line, [*found.missing, *inquiry.missing])))
         found.seconds = round(time.monotonic() - start, 1)

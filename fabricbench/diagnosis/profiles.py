@@ -106,17 +106,20 @@ class ProfileDifference:
         return texts[0], texts[1]
 
     def flames(self) -> list[Flame]:
-        ours, theirs = (defaultdict[tuple[str, ...], float](float) for _ in range(2))
-        for inclusive, own in zip((ours, theirs), self._costs_by_path, strict=True):
-            for path, cost in own.items():
-                for depth in range(len(path) + 1):
-                    inclusive[path[:depth]] += cost
+        """A box is compared by its function, and not by its callers: if one kernel inlines a
+        caller, the whole tower above would be new."""
+        ours = defaultdict[tuple[str, ...], float](float)
+        for path, cost in self._costs_by_path[0].items():
+            for depth in range(len(path) + 1):
+                ours[path[:depth]] += cost
+        here, there = map(_with_callees, self._costs_by_path)
         found, whole = [], ours[()]
         next_start: dict[tuple[str, ...], float] = {(): 0}
         for path in sorted(k for k in ours if k and ours[k] >= _NARROWEST_FLAME * whole):
             start = next_start[path] = next_start[path[:-1]]
             next_start[path[:-1]] += ours[path]
-            shares = (round(each / whole, 4) for each in (start, ours[path], theirs[path]))
+            theirs = ours[path] * there[path[0], path[-1]] / here[path[0], path[-1]]
+            shares = (round(each / whole, 4) for each in (start, ours[path], theirs))
             found.append(Flame(path[-1].removesuffix("_[k]"), len(path) - 1, *shares))
         return found
 
@@ -206,6 +209,15 @@ def _gain(pairs: Sequence[tuple[Profile, Profile]], counts: Sequence[tuple[int, 
     error = math.sqrt(max(seen, statistics.fmean(variances)) / len(pairs))
     least = max(_LEAST_GAIN, _STANDARD_ERRORS * error)
     return _Gain(statistics.fmean(gains), min(gains) > 0 and statistics.fmean(shares) > least)
+
+
+def _with_callees(costs: dict[tuple[str, ...], float]) -> dict[tuple[str, str], float]:
+    """By thread and function."""
+    found = defaultdict[tuple[str, str], float](float)
+    for path, cost in costs.items():
+        for function in {*path}:
+            found[path[0], function] += cost
+    return found
 
 
 def _counts(profile: Profile, key_of: Callable[[Stack], Key]) -> Counter[Key]:
