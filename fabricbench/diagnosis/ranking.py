@@ -22,7 +22,7 @@ _WEIGHTS: dict[Kind, float] = {
     "other": 5.4,
     "program": 5.2,
     "port": 4.5,
-    "chain": 3.5,
+    "chain": 1.5,
     "kernel": 1,
 }
 _IF_IT_DROPS, _IF_MEASURED, _IF_LIKELY, _IF_HIT, _IF_UNRELATED = 6, 4, 2, 0.5, -4
@@ -91,8 +91,7 @@ def _suspect(
 ) -> _Suspect:
     text, added = difference.briefly, difference.added
     own = topics.of_setting(f"{difference.kind} {difference.in_full}")
-    pointed = {each.topic for each in pointers}
-    measured = [each for each in own if each in pointed]
+    measured = [each.topic for each in pointers if each.topic in own]
     likely = [each for each in own if any(each in topics.of_traffic(name) for name in failed)]
     weight, because = _WEIGHTS[difference.kind] + _IF_A_DEFAULT * is_default, []
     if any(each.drops or each.note == "full" for each in added):

@@ -14,6 +14,7 @@ _EVENT = re.compile(r"^(?!\t) *(.*?) +(-?\d+) +(cpu\S*|skb:kfree_skb): (.*)\n((?
 _FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
 _DROP = re.compile(r"location=([^\s+]+)\S*(?: \[\w+\])?(?: reason: (\S+))?")
 _PERFS_OWN = "finish_task_switch"  # where it starts its timers, each time a task gets a core
+_TRACING = ("perf_trace_", "perf_tp_event")
 _UNLOCKS = re.compile(r"_raw_\w+_unlock|__local_bh_enable")
 _MADE_BY_COMPILER = re.compile(r"(\.(constprop|isra|part|cold|llvm)(\.\d+)?)+$|@.*")
 
@@ -38,7 +39,8 @@ class Stack(NamedTuple):
 
     @property
     def is_work(self) -> bool:
-        return bool(self.frames) and self.function.name != _PERFS_OWN
+        is_tracing = any(each.name.startswith(_TRACING) for each in self.frames)
+        return bool(self.frames) and not is_tracing and self.function.name != _PERFS_OWN
 
     @property
     def folded(self) -> list[str]:
