@@ -6,4 +6,7 @@ pytest_plugins = [
     "fixtures.vm_wiring",
     "fixtures.udp_sweep",
     "fixtures.density",
+    "fixtures.ovn_network",
+    "fixtures.cni_network",
+    "fixtures.overlay_tunnel",
 ]

@@ -20,10 +20,12 @@ from fabricbench.plugin.option_values import (
     bad_input_is_usage,
     read_choice,
     read_counts,
+    read_delays,
     read_rates,
 )
 from fabricbench.plugin.options import plan_of
 from fabricbench.registry.registry import Registry
+from fabricbench.target.abilities import has_cni_plugins, has_link_kind, has_ovn
 from fabricbench.target.capacity import Demand, require_room
 
 __all__ = [
@@ -49,6 +51,9 @@ __all__ = [
     "axis_text",
     "bad_input_is_usage",
     "delivers",
+    "has_cni_plugins",
+    "has_link_kind",
+    "has_ovn",
     "is_no_slower",
     "keeps",
     "kvm_available",
@@ -58,6 +63,7 @@ __all__ = [
     "plan_of",
     "read_choice",
     "read_counts",
+    "read_delays",
     "read_rates",
     "require",
     "require_room",

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint, Place
@@ -13,6 +13,7 @@ from fabricbench.agent.program import Task, Watched
 from fabricbench.model.target import Target
 from fabricbench.topology import HOST, Node, Port, Topology
 from fabricbench.topology.drawing import hops
+from fabricbench.topology.ipv6 import twin
 
 Resident = TypeVar("Resident")
 Prepared = TypeVar("Prepared")
@@ -25,6 +26,13 @@ class Pausable(Protocol):
 
     def pause(self) -> None: ...
     def resume(self) -> None: ...
+
+
+class SparePort(NamedTuple):
+    """A namespace that is ready to send, and that the fabric does not know until `add` is called."""
+
+    namespace: NetworkNamespace
+    add: Callable[[], None]
 
 
 class LiveFabric:
@@ -44,6 +52,9 @@ class LiveFabric:
         """The containers and VMs."""
         self.addresses: dict[str, str] = {}
         """Of the nodes that a daemon has given one."""
+        self.addresses6: dict[str, str] = {}
+        self.make_spare_port: Callable[[], SparePort] | None = None
+        """Set by a driver whose control plane can take another port beside the sender's."""
         self.terminals: dict[str, str] = {}
         """The device on which each VM has a shell for the user."""
         self.daemons: list[Watched] = []
@@ -77,8 +88,10 @@ class LiveFabric:
         given = {"address": port.mac, "mtu": port.mtu}
         wanted = {name: value for name, value in given.items() if value}
         namespace.netlink.link("set", index=index, state="up", **wanted)
-        if port.address and not (node and node.addresses_its_ports):
-            address = ipaddress.IPv4Interface(port.address)
+        if port.address6:
+            namespace.turn_ipv6_on(port.interface)
+        own = () if node and node.addresses_its_ports else (port.address, port.address6)
+        for address in map(ipaddress.ip_interface, filter(None, own)):
             namespace.netlink.addr(
                 "add", index=index, address=str(address.ip), prefixlen=address.network.prefixlen
             )
@@ -119,7 +132,8 @@ class LiveFabric:
     def endpoint(self, node: str) -> Endpoint:
         port = self.topology.addressed_port(node)
         address = self.addresses.get(node) or str(ipaddress.IPv4Interface(port.address).ip)
-        return Endpoint(self.place(node), port.interface, address)
+        own6 = self.addresses6.get(node) or port.address6 or twin(address)
+        return Endpoint(self.place(node), port.interface, address, own6.partition("/")[0])
 
     @contextmanager
     def daemons_alive(self) -> Iterator[None]:

@@ -8,6 +8,8 @@ from pathlib import Path
 from fabricbench.agent.program import Program
 
 TCP_LISTENING = "0A"
+# Address detection would hold up the first packet, and there is no router to solicit.
+_IPV6_AT_ONCE_AND_SILENT = {"accept_dad": "0", "router_solicitations": "0", "disable_ipv6": "0"}
 
 
 class Place(ABC):
@@ -38,6 +40,10 @@ class Place(ABC):
     @abstractmethod
     def set_sysctl(self, key: str, value: str) -> None: ...
 
+    def turn_ipv6_on(self, interface: str) -> None:
+        for key, value in _IPV6_AT_ONCE_AND_SILENT.items():
+            self.set_sysctl(f"ipv6/conf/{interface}/{key}", value)
+
     def path_mtu(self, interface: str, address: str) -> int:
         """Of the route to `address`, where a tune script can have changed it."""
         return self.mtu(interface)
@@ -59,3 +65,4 @@ class Endpoint:
     place: Place
     interface: str
     address: str
+    address6: str = ""

@@ -22,6 +22,7 @@ from fabricbench.sampling.inquiry import Inquiry, Question
 
 _MOST_OBSERVED, _MOST_IN_A_NOTE = 6, 12
 _LONGEST_FILE_STEM = 150
+_NAMES_OF_FILES = ("tune", "cni")
 _TRAFFIC_CHECK = "the traffic check"
 
 
@@ -168,7 +169,8 @@ class Explainer:
 
     def _versions(self) -> list[str]:
         ours, theirs = (side.connection.environment for side in self._pair.sides)
-        return reasons.differing_environments({k: ours[k] for k in ours if k != "tune"}, theirs)
+        versions = {key: text for key, text in ours.items() if key not in _NAMES_OF_FILES}
+        return reasons.differing_environments(versions, theirs)
 
     def _differences(self) -> list[settings.Difference]:
         inquiry, kernels = self._inquiry, [each.kernel for each in self._targets]

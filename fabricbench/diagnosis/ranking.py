@@ -14,6 +14,7 @@ _WEIGHTS: dict[Kind, float] = {
     "meter": 6.5,
     "rule": 6.2,
     "flow": 6.2,
+    "cni": 6,
     "offload": 5.8,
     "link": 5.6,
     "route": 5.6,

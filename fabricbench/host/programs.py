@@ -26,6 +26,8 @@ _PACKAGES = {
     "ldd": "libc-bin",
     "modprobe": "kmod",
     "nft": "nftables",
+    "ovn-controller": "ovn-host",
+    "ovn-northd": "ovn-central",
     "ovs-vswitchd": "openvswitch-switch",
     "perf": "linux-perf",
     "ping": "iputils-ping",
@@ -106,23 +108,30 @@ def find_ovs(prefix: Path | None) -> OvsInstallation:
 
 
 def _ovs_under(prefix: Path) -> OvsInstallation:
-    roots = (prefix, prefix / "usr")  # an install prefix, or unpacked packages
-
-    def find(name: str, folders: tuple[str, ...]) -> Path:
-        for candidate in (root / folder / name for root in roots for folder in folders):
-            if candidate.is_file():
-                return candidate
-        raise BadInput(f"{prefix} holds no Open vSwitch: {name} is not in {', '.join(folders)}")
-
     switch, server, tool = (
-        find(name, _OVS_PROGRAM_FOLDERS) for name in ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool")
+        find_under(prefix, "Open vSwitch", name, _OVS_PROGRAM_FOLDERS)
+        for name in ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool")
     )
-    schema = find("vswitch.ovsschema", ("share/openvswitch",))
-    environment = {}
+    schema = find_under(prefix, "Open vSwitch", "vswitch.ovsschema", ("share/openvswitch",))
+    environment = own_libraries(prefix, "libopenvswitch")
     if prefix != Path("/usr"):
         environment["PATH"] = os.pathsep.join([str(tool.parent), SEARCH_PATH])
-        # A shared build must load its own libopenvswitch, not the installed one.
-        libraries = [found for root in roots for found in root.glob("lib*/**/libopenvswitch*.so*")]
-        if libraries:
-            environment["LD_LIBRARY_PATH"] = str(libraries[0].parent)
     return OvsInstallation(tool, server, switch, schema, environment)
+
+
+def find_under(prefix: Path, product: str, name: str, folders: tuple[str, ...]) -> Path:
+    for candidate in (root / folder / name for root in _roots(prefix) for folder in folders):
+        if candidate.is_file():
+            return candidate
+    raise BadInput(f"{prefix} holds no {product}: {name} is not in {', '.join(folders)}")
+
+
+def own_libraries(prefix: Path, name: str) -> dict[str, str]:
+    """The environment in which a shared build loads its own library, and not the installed one."""
+    roots = () if prefix == Path("/usr") else _roots(prefix)
+    found = [each for root in roots for each in root.glob(f"lib*/**/{name}*.so*")]
+    return {"LD_LIBRARY_PATH": str(found[0].parent)} if found else {}
+
+
+def _roots(prefix: Path) -> tuple[Path, Path]:
+    return prefix, prefix / "usr"  # an install prefix, or unpacked packages

@@ -144,13 +144,19 @@ WORKLOADS = {
             is_optional=True,
             manner="sustained",
         ),
+        Workload(
+            "port_up",
+            (Metric("port_up", "ms", "Minstr", higher_is_better=False),),
+            has_directions=False,
+            is_special=True,
+        ),
     )
 }
 SOAK_WORKLOADS = ("tcp", "udp", "latency", "connect")
 DAEMON_MEMORY = _cost("daemon_memory", "MB", base=20)
 """A soak's own metric."""
 METRICS = metrics_of(WORKLOADS.values())
-_WITH_PEAKS = [each for each in WORKLOADS.values() if "peak" in each.forms]
+_WITH_PEAKS = [each for each in WORKLOADS.values() if "peak" in each.forms and not each.is_special]
 METRIC_CHOICES = tuple(each.name for each in _WITH_PEAKS if each.can_be_chosen)
 """What --metrics chooses from in any run."""
 GATE_WORKLOADS = tuple(each.name for each in _WITH_PEAKS if each.in_gate)

@@ -15,6 +15,7 @@ Kind = Literal[
     "flow",
     "meter",
     "ovs",
+    "cni",
     "port",
     "program",
     "kernel",

@@ -13,6 +13,12 @@ Regime = Literal["userspace", "kernel", "instructions"]
 
 
 @dataclass(frozen=True)
+class CniFile:
+    path: Path
+    text: str
+
+
+@dataclass(frozen=True)
 class Target:
     datapath: Datapath
     ovs: Path | None = None
@@ -29,6 +35,11 @@ class Target:
     """The kernel of the VMs in a fabric; by default one that the machine has."""
     ipv6: bool = False
     """Whether a fabric's IPv4 addresses and routes get IPv6 twins."""
+    ovn: Path | None = None
+    """Prefix of the OVN to use; by default the installed one."""
+    cni: CniFile | None = None
+    cni_path: tuple[Path, ...] = ()
+    """Folders of CNI plugins, which are searched before the usual ones."""
 
     @property
     def regime(self) -> Regime:

@@ -105,6 +105,8 @@ class Workload:
     repeats_on_ipv6: bool = False
     is_coarse: bool = False
     """Its tolerance is wide, so a gate gives it few slices at first."""
+    is_special: bool = False
+    """Only some fabrics have it, so it runs only in tests whose `metrics` marker names it."""
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
         """None if that source cannot send it."""

@@ -3,6 +3,8 @@
 PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pytest does.
 """
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from fabricbench.model.plan import Plan
 from fabricbench.plugin.option_values import read_choices, read_counts
 from fabricbench.plugin.options import PLAN, REGISTRY
+from fabricbench.plugin.suite_limits import section_of
 
 _MOST_STREAMS = 64
 
@@ -34,7 +37,9 @@ def offload_states(config: pytest.Config) -> list[str]:
 
 def workloads_of(test: pytest.Item) -> tuple[str, ...]:
     """The metrics that were asked for, or else the test's own."""
-    return test.config.stash[PLAN].workloads or _own_workloads(test)
+    own, known = _own_workloads(test), test.config.stash[REGISTRY].workloads
+    asked = test.config.stash[PLAN].workloads
+    return tuple(k for k in asked if k in own or not known[k].is_special) if asked else own
 
 
 def _own_workloads(test: pytest.Item) -> tuple[str, ...]:
@@ -94,12 +99,36 @@ def is_of_other_run(item: pytest.Item, plan: Plan) -> bool:
     return is_further and "metric" in given and given["metric"] not in streamed
 
 
+def unrequested(items: Sequence[pytest.Item], plan: Plan) -> dict[pytest.Item, str]:
+    """The tests that were selected only along with others, and why each stays out."""
+    markers = {item: item.get_closest_marker("on_request") for item in items}
+    if all(markers.values()):
+        return {}
+    return {
+        item: f"{marker.args[0]}, so name them with -k {section_of(item.path)}"
+        for item, marker in markers.items()
+        if marker and not _is_named(item) and not marker.kwargs.get("unless", _never)(plan)
+    }
+
+
+def _never(_: Plan) -> bool:
+    return False
+
+
+def _is_named(item: pytest.Item) -> bool:
+    words = re.findall(r"\w{3,}", item.config.option.keyword.lower())
+    is_given = any(item.path.name in each for each in item.config.args)
+    return is_given or section_of(item.path).startswith(tuple(words))
+
+
 def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
     if item.get_closest_marker("floor") and not plan.target.has_floors:
         return "floors do not apply to an emulated CPU with this clock and datapath"
     for marker in item.iter_markers("applies"):
         if not marker.args[0](plan, parameters(item)):
             return str(marker.kwargs["unless"])
+    if not workloads_of(item):
+        return "their fabrics have none of --metrics"
     takes_any = {"metric", "metrics"} & set(getattr(item, "fixturenames", ()))
     if not (
         takes_any or plan.judges_a_change or set(_own_workloads(item)) & set(workloads_of(item))

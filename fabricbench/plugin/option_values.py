@@ -19,6 +19,7 @@ _SEPARATOR = re.compile(r"[,;\s]+")
 _RATE_UNIT = re.compile(r"\s*([kKmMgG])(?:bits?(?:/s(?:ec)?)?|bps|b/s|b)?")
 _GIGABITS = {"K": Decimal("1e-6"), "M": Decimal("1e-3"), "G": Decimal(1)}
 _SLOWEST, _FASTEST = Decimal("1e-4"), Decimal(1000)
+_MILLISECONDS = {"s": 1000, "ms": 1, "msec": 1, "us": 0.001, "\u00b5s": 0.001, "\u03bcs": 0.001}
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
@@ -142,6 +143,21 @@ def read_duration(option: str, text: str, most_hours: int) -> float:
     if not 1 <= seconds <= most_hours * 3600:
         raise BadInput(f"{option}={text!r}: write a time from 1 second to {most_hours} hours")
     return seconds
+
+
+def read_delays(option: str, text: str, most_ms: int) -> list[float]:
+    """Times such as `0,500us,20ms`, in milliseconds and rising order."""
+    delays = set()
+    for item in _items(re.sub(r"(?<=[0-9])\s+(?=[^\W\d])", "", text.lower())) or [""]:
+        written = re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,9})([^\W\d]*)", item)
+        if not written or not (written[2] in _MILLISECONDS or float(written[1]) == 0):
+            raise BadInput(f"{option}={text!r}: write times with their unit, as 20ms or 0,0.5ms")
+        delays.add(float(written[1]) * _MILLISECONDS.get(written[2], 0))
+    if re.search(r"[0-9],[0-9](?![0-9])", text):
+        raise BadInput(f"{option}={text!r}: that comma may mark decimals; write 0.5ms or 0ms,5ms")
+    if max(delays) > most_ms:
+        raise BadInput(f"{option}={text!r}: the longest is {most_ms}ms")
+    return sorted(delays)
 
 
 def read_path(option: str, text: str) -> Path:

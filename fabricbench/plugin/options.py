@@ -53,6 +53,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--clock", help="wall or instructions (default: instructions in a guest without KVM)")
     add("--ovs", metavar="PREFIX", help="use the Open vSwitch under this prefix")
     add("--vpp", metavar="PREFIX", help="use the VPP under this prefix")
+    add("--ovn", metavar="PREFIX", help="use the OVN under this prefix")
+    add("--cni", metavar="FILE", help="cni_network measures this .conflist or .conf")
+    add("--cni-path", metavar="DIRS", help="folders with your CNI plugins, as in CNI_PATH")
     add("--vm-kernel", metavar="KERNEL", help="the kernel of a fabric's VMs, given as for --kernel")
     add("--tune", metavar="SCRIPT", help="run this in each namespace of every fabric")
     add("--tune-timeout", metavar="SECONDS", default="30", help="its deadline (default: 30)")
@@ -61,7 +64,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="compare with this target with kernel, ovs, vpp or tune replaced, or with self",
+        help="compare with this target with kernel, ovs, ovn, vpp, cni or tune replaced, or self",
     )
     add(
         "--baseline",

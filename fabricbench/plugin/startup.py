@@ -36,6 +36,7 @@ _MARKERS = (
     "metrics(*names): what these tests measure, unless --metrics says otherwise",
     "full_length(seconds, size, instances): how long peaks run under --profile=published",
     "slow_by(factor): these tests take so many times as long as those of a few bridges",
+    "on_request(why, unless): left out, for that reason, unless -k names it or unless(plan)",
     "applies(condition, unless): left out, for that reason, unless condition(plan, parameters)",
 )
 
@@ -83,11 +84,11 @@ def pytest_collection_modifyitems(
     with bad_input_is_usage():
         config.stash[LIMITS] = _limits(config, items)
     reasons = defaultdict(list)
-    left_out = set()
+    left_out, unrequested = set(), axes.unrequested(chosen, plan)
     for item in chosen:
         if axes.is_of_other_run(item, plan):
             left_out.add(item)
-        elif reason := axes.why_not_applicable(item, plan):
+        elif reason := unrequested.get(item) or axes.why_not_applicable(item, plan):
             left_out.add(item)
             reasons[reason].append(item.name.partition("[")[0])
     items[:] = [item for item in items if item not in left_out]

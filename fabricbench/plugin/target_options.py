@@ -1,5 +1,6 @@
 """The target under test and its reference, from --kernel, --ovs, --vpp, --tune and --against."""
 
+import os
 import subprocess
 from argparse import Namespace
 from collections import Counter
@@ -7,19 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.host import cni
+from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.programs import find_ovs
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.plan import Candidate
-from fabricbench.model.target import Target
+from fabricbench.model.target import CniFile, Target
 from fabricbench.model.workloads import Clock
 from fabricbench.plugin import option_values as values
 from fabricbench.target.capacity import require_room_for_guests
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.target.images.kernel import find_kernel
 
-PREFIXES = ("ovs", "vpp")
-_KEYS = ("kernel", *PREFIXES, "tune")
+PREFIXES = ("ovs", "ovn", "vpp")
+_KEYS = ("kernel", *PREFIXES, "cni", "tune")
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
 _MOST_CANDIDATES = 16
 
@@ -31,6 +34,8 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
             "--against kernel=... needs --kernel too: a guest is only comparable with a guest. "
             "For the running kernel, write --kernel=$(uname -r)"
         )
+    if "cni" in changes and given.cni is None:
+        raise BadInput("--against cni=... compares two files: give the other as --cni=FILE")
     reference = target = _given_target(given, in_guest=given.kernel is not None)
     for key, text in changes.items():
         reference = _with(reference, key, text, f"--against {key}")
@@ -91,7 +96,17 @@ def _empty_target(given: Namespace, in_guest: bool) -> Target:
         tune_timeout=values.read_count("--tune-timeout", given.tune_timeout, 3600),
         clock=clock,
         emulated=emulated or clock == "instructions",
+        cni_path=_cni_path(given.cni_path),
     )
+
+
+def _cni_path(text: str | None) -> tuple[Path, ...]:
+    named = [] if text is None else list(filter(None, text.split(os.pathsep))) or [""]
+    folders = tuple(values.read_path("--cni-path", each) for each in named)
+    for folder in folders:
+        if not folder.is_dir():
+            raise BadInput(f"--cni-path: there is no folder {folder}")
+    return folders
 
 
 def _read_changes(against: list[str]) -> dict[str, str]:
@@ -103,8 +118,8 @@ def _read_changes(against: list[str]) -> dict[str, str]:
             continue
         if not equals or key not in _KEYS:
             raise BadInput(
-                f"--against={change!r}: write kernel=K, ovs=PREFIX, vpp=PREFIX, tune=SCRIPT, "
-                "tune=none or self"
+                f"--against={change!r}: write kernel=K, ovs=PREFIX, ovn=PREFIX, vpp=PREFIX, "
+                "cni=FILE, tune=SCRIPT, tune=none or self"
             )
         if key in changes:
             raise BadInput(f"--against names {key} twice: a run has one reference")
@@ -119,6 +134,11 @@ def _with(target: Target, key: str, text: str, option: str) -> Target:
     try:
         if key == "kernel":
             return replace(target, kernel=find_kernel(str(path) if text.startswith("~") else text))
+        if key == "cni":
+            return replace(target, cni=CniFile(path, cni.read_file(path, target.cni_path)))
+        if key == "ovn":
+            find_ovn(path.resolve())
+            return replace(target, ovn=path.resolve())
         if key == "vpp":
             find_vpp(path.resolve())
             return replace(target, vpp=path.resolve())

@@ -2,19 +2,24 @@
 
 from fabricbench.agent.drivers.bridge import LinuxBridgeDriver
 from fabricbench.agent.drivers.bystanders import BystanderDriver
+from fabricbench.agent.drivers.cni import CniDriver
 from fabricbench.agent.drivers.containers import ContainerDriver
 from fabricbench.agent.drivers.firewall import FirewallDriver
 from fabricbench.agent.drivers.interfaces import InterfaceDriver
 from fabricbench.agent.drivers.ipv6 import Ipv6Driver
 from fabricbench.agent.drivers.namespace import NamespaceDriver
+from fabricbench.agent.drivers.ovn import OvnDriver
 from fabricbench.agent.drivers.ovs import OvsDriver
 from fabricbench.agent.drivers.protocols import ProtocolDriver
 from fabricbench.agent.drivers.routes import RouteDriver
+from fabricbench.agent.drivers.tunnels import TunnelDriver
 from fabricbench.agent.drivers.veth import VethDriver
 from fabricbench.agent.drivers.vms import VmDriver
 from fabricbench.agent.drivers.vpp import VppDriver
+from fabricbench.agent.drivers.wires import WireDriver
 from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.probes.idle import IdleProbe
+from fabricbench.agent.probes.port_up import PortUpProbe
 from fabricbench.agent.probes.tools.connect import ConnectProbe
 from fabricbench.agent.probes.tools.latency import LatencyProbe
 from fabricbench.agent.probes.tools.nuttcp import NuttcpProbe
@@ -26,15 +31,22 @@ from fabricbench.registry.registry import Registry
 from fabricbench.target.images.containers import ContainerPreparer
 from fabricbench.target.images.vms import VmPreparer
 from fabricbench.topology import (
+    CniLink,
+    CniNetwork,
     Container,
     DockerBridge,
     DockerLink,
     InternalPort,
     LinuxBridge,
     Namespace,
+    OvnBridge,
+    OvnCentral,
+    OvnPort,
+    OvnTunnel,
     OvsBridge,
     Patch,
     Tap,
+    Tunnel,
     Veth,
     VhostUser,
     VirtualMachine,
@@ -54,6 +66,10 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     add(InterfaceDriver)
     add(VmDriver, VirtualMachine, Tap, VhostUser, preparer=VmPreparer)
     add(LinuxBridgeDriver, LinuxBridge)
+    add(CniDriver, CniNetwork, CniLink)
+    add(OvnDriver, OvnCentral, OvnBridge, OvnPort, OvnTunnel)
+    add(TunnelDriver, Tunnel)
+    add(WireDriver)
     add(RouteDriver)
     add(Ipv6Driver)
     add(FirewallDriver)
@@ -68,6 +84,7 @@ def pytest_fabricbench_register(registry: Registry) -> None:
         "pdr": PdrProbe,
         "offered": OfferedProbe,
         "idle_cpu": IdleProbe,
+        "port_up": PortUpProbe,
     }
     for name, workload in WORKLOADS.items():
         registry.add_workload(workload, probes.get(name))

@@ -1,10 +1,13 @@
 """A fabric as frozen data. It is validated, drawn and hashed without root, and builds nothing."""
 
-from fabricbench.topology.base import FIRST_PORT, HOST, Link, Node, Port
+from fabricbench.topology.base import FIRST_PORT, HOST, Link, Node, Port, Wire
+from fabricbench.topology.ovn import Acl, OvnBridge, OvnCentral, OvnPort, OvnTunnel, Service
 from fabricbench.topology.parts import (
     ArpEntry,
     Bridge,
     Bystander,
+    CniLink,
+    CniNetwork,
     Container,
     DockerBridge,
     DockerLink,
@@ -17,6 +20,8 @@ from fabricbench.topology.parts import (
     Ruleset,
     Tap,
     TrafficPath,
+    Tunnel,
+    TunnelKind,
     Veth,
     VhostUser,
     VirtualMachine,
@@ -28,9 +33,12 @@ from fabricbench.topology.whole import Topology
 __all__ = [
     "FIRST_PORT",
     "HOST",
+    "Acl",
     "ArpEntry",
     "Bridge",
     "Bystander",
+    "CniLink",
+    "CniNetwork",
     "Container",
     "DockerBridge",
     "DockerLink",
@@ -40,16 +48,24 @@ __all__ = [
     "LinuxBridge",
     "Namespace",
     "Node",
+    "OvnBridge",
+    "OvnCentral",
+    "OvnPort",
+    "OvnTunnel",
     "OvsBridge",
     "Patch",
     "Port",
     "Ruleset",
+    "Service",
     "Tap",
     "Topology",
     "TrafficPath",
+    "Tunnel",
+    "TunnelKind",
     "Veth",
     "VhostUser",
     "VirtualMachine",
     "Vpp",
     "Vxlan",
+    "Wire",
 ]

@@ -1,7 +1,7 @@
 """What the engine asks of any node or link. A new kind overrides what differs."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 HOST = "host"
@@ -9,6 +9,9 @@ HOST = "host"
 
 FIRST_PORT = 5201
 """Probes listen on TCP and UDP ports from this one up."""
+
+MOST_DELAY_MS = 100
+"""Of a wire, each way. A probe takes a connection that needs much longer for a dead one."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,30 @@ class Port:
     mtu: int | None = None
     vlan: int | None = None
     """Makes a port of an OVS bridge an access port."""
+    address6: str | None = None
+    """Such as `2001:db8::1/64`. Traffic over IPv6 goes to it, in place of a derived address."""
+
+
+@dataclass(frozen=True)
+class Wire:
+    """What a link does to the packets that each of its ends sends."""
+
+    mbit: float | None = None
+    delay_ms: float = 0
+    loss: float = 0
+    """A fraction of the packets."""
+
+    def problems(self) -> Iterator[str]:
+        if self.mbit is not None and not 0.1 <= self.mbit <= 1e6:
+            yield f"a wire's mbit must be from 0.1 to 1,000,000, and not {self.mbit}"
+        if not 0 <= self.delay_ms <= MOST_DELAY_MS:
+            yield f"a wire's delay_ms must be from 0 to {MOST_DELAY_MS}, and not {self.delay_ms}"
+        if not 0 <= self.loss < 1:
+            yield f"a wire's loss must be a fraction, such as 0.01 for 1%, and not {self.loss}"
+
+    def __str__(self) -> str:
+        figures = ((self.mbit, " Mbit/s"), (self.delay_ms, " ms"), (100 * self.loss, "% lost"))
+        return ", ".join(f"{value:g}{unit}" for value, unit in figures if value)
 
 
 class Part:
@@ -91,10 +118,18 @@ class Node(Part):
 class Link(Part):
     a: Port
     b: Port
+    wire: Wire | None = field(default=None, kw_only=True)
+
+    takes_a_wire: ClassVar[bool] = True
+    """Its ends are the kernel's devices, which have a queue."""
 
     def interfaces(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
         """The namespace and name of each that it makes, and that nothing else may make."""
         return [(namespace_of(port), port.interface) for port in (self.a, self.b)]
+
+    def queues(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
+        """Those of its interfaces that a wire shapes."""
+        return self.interfaces(namespace_of)
 
     @property
     def leased_ports(self) -> tuple[Port, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from fabricbench.topology.base import HOST
 from fabricbench.topology.graph import Graph
+from fabricbench.topology.parts import Namespace
 
 _DEVICE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
 
@@ -42,6 +43,12 @@ def _ports(graph: Graph) -> Iterator[str]:
             ipaddress.IPv4Interface(port.address or 0)
         except ValueError:
             yield f"{port.address!r} is not an IPv4 address such as 10.0.0.1/24"
+        try:
+            ipaddress.IPv6Interface(port.address6 or 0)
+        except ValueError:
+            yield f"{port.address6!r} is not an IPv6 address such as 2001:db8::1/64"
+        if port.address6 and not (port.node == HOST or graph.is_a(port.node, Namespace)):
+            yield f"{port.node} is no namespace, so its ports take no address6"
     for end in graph.endpoints:
         if end not in graph.addressed_ports:
             yield f"endpoint {end!r} has no address"
@@ -51,6 +58,9 @@ def _parts(graph: Graph) -> Iterator[str]:
     links_of = defaultdict(list)
     for link in graph.links:
         yield from link.problems(graph.by_name)
+        if link.wire and not link.takes_a_wire:
+            yield f"{type(link).__name__} {link.b.interface} has no queue, so it takes no wire"
+        yield from link.wire.problems() if link.wire else ()
         for port in (link.a, link.b):
             links_of[port.node].append(link)
     for node in graph.nodes:

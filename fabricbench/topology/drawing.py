@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from fabricbench.topology.base import HOST
-from fabricbench.topology.parts import Namespace
+from fabricbench.topology.parts import CniNetwork, Namespace
 from fabricbench.topology.whole import Topology
 
 
@@ -61,12 +61,14 @@ def _steps(topology: Topology) -> dict[str, list[Hop]]:
         steps[far].append(_hop(topology, near, link, ends[::-1]))
 
     for link in topology.links:
-        kind = link.drawn_as(topology.by_name)
+        kind = ", ".join(filter(None, (link.drawn_as(topology.by_name), str(link.wire or ""))))
         join(link.a.node, link.b.node, kind, link.a.interface, link.b.interface)
     for name, port in topology.own_ports.items():
         if port.address:
             join(port.node, name, "own port", port.interface)
     for node in topology.nodes:
+        if isinstance(node, CniNetwork):
+            join(HOST, node.name, "route")
         if node.reached_as:
             join(node.reached_as, node.name, "same namespace")
     return steps

@@ -52,6 +52,16 @@ class Graph:
         return sum(ruleset.text.count("\n") for ruleset in self.rulesets)
 
     @cached_property
+    def round_trip_seconds(self) -> float:
+        """The most that its wires can add to a round trip."""
+        delays = (
+            link.wire.delay_ms * len(link.queues(self.namespace_of))
+            for link in self.links
+            if link.wire
+        )
+        return sum(delays) / 1000
+
+    @cached_property
     def needs_all_cores(self) -> bool:
         """A node that spins cannot have priority over a sender on the same core."""
         return any(node.spins(node.name in self.endpoints) for node in self.nodes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from fabricbench.topology.base import HOST, Link, Node, Port
 
@@ -117,6 +117,10 @@ class OvsBridge(Bridge):
 
     label = "OVS bridge"
 
+    @property
+    def has_own_flows(self) -> bool:
+        return bool(self.flows)
+
 
 @dataclass(frozen=True)
 class DockerBridge(Bridge):
@@ -140,6 +144,7 @@ class Patch(Link):
     """A pair of patch ports between two OVS bridges."""
 
     label = "patch"
+    takes_a_wire = False
 
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
         return self.must_join(nodes, OvsBridge, OvsBridge, "two OVS bridges")
@@ -159,6 +164,9 @@ class InternalPort(Link):
     def interfaces(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
         return list(dict.fromkeys(super().interfaces(namespace_of)))  # it need not move
 
+    def queues(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
+        return [(namespace_of(self.b), self.b.interface)]  # it is one device
+
 
 @dataclass(frozen=True)
 class Vxlan(Link):
@@ -168,9 +176,69 @@ class Vxlan(Link):
     b_underlay: str
 
     label = "VXLAN"
+    takes_a_wire = False
 
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
         return self.must_join(nodes, OvsBridge, OvsBridge, "two OVS bridges")
+
+
+TunnelKind = Literal["vxlan", "geneve", "gre", "wireguard"]
+
+
+@dataclass(frozen=True)
+class Tunnel(Link):
+    """One of the kernel's own, between two namespaces that reach each other's underlay address.
+
+    Unless a port states an MTU, it has the largest that its underlay carries.
+    """
+
+    kind: TunnelKind
+    a_underlay: str
+    b_underlay: str
+
+    def drawn_as(self, nodes: Mapping[str, Node]) -> str:
+        return f"{self.kind} tunnel"
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        if self.kind not in (kinds := get_args(TunnelKind)):
+            yield f"a tunnel is one of {', '.join(kinds)}, and not {self.kind!r}"
+        yield from self.must_join(nodes, Namespace, Namespace, "two namespaces")
+
+
+@dataclass(frozen=True)
+class CniNetwork(Node):
+    """What CNI plugins make in the host namespace."""
+
+    configuration: str | None = None
+    """The text of a `.conflist` or `.conf`. With none, it is the target's, from `--cni`."""
+    host_ports: int = 0
+    """So many of the probes' ports are mapped from the host to the receiver, for TCP and UDP."""
+
+    label = "CNI network"
+    is_switch = True
+
+    @property
+    def network_namespace(self) -> str:
+        return HOST
+
+    @property
+    def open_ports(self) -> int | None:
+        return self.host_ports or None
+
+
+@dataclass(frozen=True)
+class CniLink(Link):
+    """The interface and address that the plugins of the network at `b` give the pod at `a`."""
+
+    label = "CNI"
+    takes_a_wire = False
+
+    @property
+    def leased_ports(self) -> tuple[Port, ...]:
+        return (self.a,)
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        return self.must_join(nodes, Namespace, CniNetwork, "a namespace to a CniNetwork")
 
 
 @dataclass(frozen=True)
@@ -178,6 +246,7 @@ class DockerLink(Link):
     """The veth pair that Docker makes, and addresses, for the container at `a`."""
 
     label = "veth"
+    takes_a_wire = False
 
     @property
     def leased_ports(self) -> tuple[Port, ...]:
@@ -192,6 +261,7 @@ class Tap(Link):
     """The NIC of the VM at `a`, as a tap on a bridge. To OVS, libvirt adds it as a virtualport."""
 
     label = "tap"
+    takes_a_wire = False
 
     def drawn_as(self, nodes: Mapping[str, Node]) -> str:
         return "virtualport" if isinstance(nodes[self.b.node], OvsBridge) else self.label
@@ -205,6 +275,7 @@ class VhostUser(Link):
     """The NIC of the VM at `a`, served by the VPP at `b` through shared memory."""
 
     label = "vhost-user"
+    takes_a_wire = False
 
     @property
     def resident(self) -> Hashable:

@@ -10,12 +10,14 @@ from fabricbench.agent.place import Place
 from fabricbench.topology.ipv6 import twin
 
 _LEAST_MTU = 1280
-# Address detection would hold up the first packet, and there is no router to solicit.
-_AT_ONCE_AND_SILENT = {"accept_dad": "0", "router_solicitations": "0", "disable_ipv6": "0"}
+_FORWARDS_IPV6 = "ipv6/conf/all/forwarding"
 
 
 class Ipv6Driver(Driver):
     def configure(self) -> None:
+        for port in (each for each in self.topology.ports if each.address6):
+            if (namespace := self.fabric.namespace_of(port)).sysctl(FORWARDS) == "1":
+                namespace.set_sysctl(_FORWARDS_IPV6, "1")
         if not self.fabric.target.ipv6:
             return
         for namespace in self.fabric.in_use:
@@ -30,12 +32,12 @@ class Ipv6Driver(Driver):
         """What is really there is mirrored, since a daemon may have made it."""
         netlink, mirrored = namespace.netlink, set()
         if namespace.sysctl(FORWARDS) == "1":
-            namespace.set_sysctl("ipv6/conf/all/forwarding", "1")
+            namespace.set_sysctl(_FORWARDS_IPV6, "1")
         for each in list(netlink.get_addr(family=AF_INET)):
             interface, address = each.get("label"), each.get("address")
             if namespace.mtu(interface) < _LEAST_MTU:
                 continue
-            _turn_on(namespace, interface)
+            namespace.turn_ipv6_on(interface)
             if interface != "lo":
                 mirrored.add(index := each["index"])
                 own, _, length = twin(f"{address}/{each['prefixlen']}").partition("/")
@@ -58,7 +60,7 @@ class Ipv6Driver(Driver):
         port = self.topology.addressed_port(name)
         if (port.mtu or _LEAST_MTU) < _LEAST_MTU:
             return
-        _turn_on(place, "eth0")
+        place.turn_ipv6_on("eth0")
         commands = [["address", "add", twin(str(port.address)), "dev", "eth0"]]
         for route in self.topology.routes:
             if route.node == name:
@@ -66,8 +68,3 @@ class Ipv6Driver(Driver):
                 commands.append(["route", "add", twin(route.destination), *way])
         for command in commands:
             place.spawn(["ip", "-6", *command]).finish(self.fabric.timeout)
-
-
-def _turn_on(place: Place, interface: str) -> None:
-    for key, value in _AT_ONCE_AND_SILENT.items():
-        place.set_sysctl(f"ipv6/conf/{interface}/{key}", value)

@@ -6,12 +6,23 @@ from collections.abc import Iterator
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers import ovs_state
 from fabricbench.agent.drivers.ovs_client import BridgeRow, PortRow
-from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch
+from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch, greet
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.facts import has_kernel_datapath, require_tun
 from fabricbench.model.evidence import Fill, Named, Setting
-from fabricbench.topology import InternalPort, Link, OvsBridge, Patch, Port, Tap, Vxlan
+from fabricbench.topology import (
+    InternalPort,
+    Link,
+    OvnPort,
+    OvnTunnel,
+    OvsBridge,
+    Patch,
+    Port,
+    Tap,
+    Vxlan,
+)
+from fabricbench.topology.ovn import logical_name
 
 _MANY_LINKS = 100
 
@@ -48,11 +59,9 @@ class OvsDriver(Driver):
         self.fabric.bring_up_own_ports(self._bridges)
 
     def start(self) -> None:
-        """The userspace datapath drops a tunnel's packets until it has overheard the peer's ARP."""
         for tunnel in self.topology.every(Vxlan) if self._userspace else ():
             for port, peer in ((tunnel.a, tunnel.b_underlay), (tunnel.b, tunnel.a_underlay)):
-                ping = self.fabric.namespace_of(port).spawn(["ping", "-c1", "-i0.2", "-w600", peer])
-                ping.finish(self.fabric.timeout)
+                greet(self.fabric.namespace_of(port), peer, self.fabric.timeout)
 
     def dismantle(self) -> None:
         for switch in self._switches.values():
@@ -111,7 +120,7 @@ class OvsDriver(Driver):
         Whether it comes to the sender's or the receiver's first is worth 20% of a quiet flow.
         Adding the endpoints' last, one by one, gives the same order in fabrics that are compared.
         """
-        rows = {b.name: BridgeRow(b.name, bool(b.flows), self._mtu_of(b)) for b in bridges}
+        rows = {b.name: BridgeRow(b.name, b.has_own_flows, self._mtu_of(b)) for b in bridges}
         last = []
         for port, peer, row in self._ports():
             if port.node not in rows:
@@ -137,9 +146,9 @@ class OvsDriver(Driver):
         return min(stated, default=None)
 
     def _ports(self) -> Iterator[tuple[Port, Port, PortRow]]:
-        """Each end of a link, the other end, and its row. libvirt adds the taps."""
+        """Each end of a link, the other end, and its row. libvirt and OVN add their own."""
         for link in self.topology.links:
-            if not isinstance(link, Tap):
+            if not isinstance(link, Tap | OvnTunnel):
                 yield link.a, link.b, _row(link, link.a, link.b)
                 yield link.b, link.a, _row(link, link.b, link.a)
 
@@ -150,4 +159,6 @@ def _row(link: Link, port: Port, peer: Port) -> PortRow:
     if isinstance(link, Vxlan):
         remote = link.b_underlay if port is link.a else link.a_underlay
         return PortRow(port.interface, "vxlan", {"remote_ip": remote, "key": "flow"})
+    if isinstance(link, OvnPort):
+        return PortRow(port.interface, external_ids={"iface-id": logical_name(link.a)})
     return PortRow(port.interface, "internal" * isinstance(link, InternalPort), vlan=port.vlan)

@@ -1,12 +1,14 @@
 """Give the `ovs` bindings Python's own JSON parser and poll."""
 
 import json
+import re
 import select
 
 import ovs.json
 import ovs.poller
 
 _DECODER = json.JSONDecoder()
+_MAY_END = re.compile(r"\}\s*(\{|$)")
 
 
 class _Parser:
@@ -19,6 +21,8 @@ class _Parser:
     def feed(self, text: str) -> int:
         """Returns how much of `text` belongs to the value."""
         before, self._text = len(self._text), self._text + text
+        if not _MAY_END.search(self._text, max(0, before - 1)):
+            return len(text)  # or a long message would be read again for each part of it
         try:
             value, end = _DECODER.raw_decode(self._text, len(self._text) - len(self._text.lstrip()))
         except ValueError:  # there is more to come

@@ -3,9 +3,8 @@
 import json
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,10 +18,10 @@ from fabricbench.errors import FabricError
 ovs_bindings.adapt()
 
 _COLUMNS = {
-    "Open_vSwitch": ["bridges", "other_config", "next_cfg", "cur_cfg"],
+    "Open_vSwitch": ["bridges", "other_config", "external_ids", "next_cfg", "cur_cfg"],
     "Bridge": ["name", "ports", "datapath_type", "fail_mode"],
     "Port": ["name", "interfaces", "tag"],
-    "Interface": ["name", "type", "options", "ofport", "error", "mtu_request"],
+    "Interface": ["name", "type", "options", "ofport", "error", "mtu_request", "external_ids"],
 }
 
 
@@ -33,6 +32,7 @@ class PortRow:
     options: dict[str, str] = field(default_factory=dict)
     vlan: int | None = None
     mtu: int | None = None
+    external_ids: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,22 @@ class BridgeRow:
     ports: list[PortRow] = field(default_factory=list)
 
 
-class Database:
-    def __init__(self, socket: Path, schema: Path, timeout: float, switch: Process) -> None:
-        helper = idl.SchemaHelper(schema_json=_our_part_of(schema))
+class Client:
+    """An IDL on some columns of a database. It gives up if `daemon` dies."""
+
+    def __init__(
+        self,
+        socket: Path,
+        schema: Path,
+        columns: Mapping[str, Sequence[str]],
+        timeout: float,
+        daemon: Process,
+    ) -> None:
+        helper = idl.SchemaHelper(schema_json=_part_of(schema, columns))
         helper.register_all()
         self._idl = idl.Idl(f"unix:{socket}", helper)
         self._timeout = timeout
-        self._switch = switch
-        self._configurations = count(1)
+        self._daemon = daemon
 
     def __enter__(self) -> Self:
         self._run_until(self._idl.has_ever_connected, "has a database that does not answer")
@@ -59,13 +67,43 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self._idl.close()
 
+    def _insert(self, transaction: Any, table: str, key: str, **columns: object) -> Any:
+        # The daemons take rows in the order of their UUIDs, and that order affects their speed.
+        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{table}/{key}")
+        row = transaction.insert(self._idl.tables[table], identity, persist_uuid=True)
+        for column, value in columns.items():
+            setattr(row, column, value)
+        return row
+
+    def _named(self, transaction: Any, table: str, name: str, **columns: object) -> Any:
+        return self._insert(transaction, table, name, name=name, **columns)
+
+    def _commit(self, transaction: Any, what: str) -> None:
+        transaction.commit()  # sends it; later calls only report its status
+        self._run_until(lambda: transaction.commit() != transaction.INCOMPLETE, f"got no {what}")
+        if transaction.commit() != transaction.SUCCESS:
+            raise FabricError(f"ovsdb-server refused the {what}: {transaction.get_error()}")
+
+    def _rows(self, table: str) -> list[Any]:
+        return list(self._idl.tables[table].rows.values())
+
+    def _run_until(self, done: Callable[[], bool], otherwise: str) -> None:
+        _drive(self._idl, done, self._timeout, self._daemon, otherwise)
+
+
+class Database(Client):
+    """That of one Open vSwitch."""
+
+    def __init__(self, socket: Path, schema: Path, timeout: float, switch: Process) -> None:
+        super().__init__(socket, schema, _COLUMNS, timeout, switch)
+
     def add_bridges(
         self, bridges: list[BridgeRow], datapath_type: str, other_config: dict[str, str]
     ) -> None:
         """Make the whole configuration in one transaction, and return once it is applied."""
         transaction = idl.Transaction(self._idl)
         rows = [
-            self._insert(
+            self._named(
                 transaction,
                 "Bridge",
                 bridge.name,
@@ -80,62 +118,57 @@ class Database:
         ]
         root = transaction.insert(self._idl.tables["Open_vSwitch"])
         root.bridges, root.other_config = rows, other_config
-        self._apply(transaction, root)
+        self._apply(transaction, root, 1)
 
-    def add_port(self, bridge: str, port: PortRow) -> None:
+    def add_port(self, bridge: str, port: PortRow, wait: bool = True) -> None:
         transaction = idl.Transaction(self._idl)
         (row,) = (each for each in self._rows("Bridge") if each.name == bridge)
         row.addvalue("ports", self._port(transaction, port))
-        self._apply(transaction, self._rows("Open_vSwitch")[0])
+        (root,) = self._rows("Open_vSwitch")
+        if wait:
+            self._apply(transaction, root, root.next_cfg + 1)
+        else:
+            self._commit(transaction, "port")
+
+    def set_external_ids(self, values: Mapping[str, str]) -> None:
+        transaction = idl.Transaction(self._idl)
+        (root,) = self._rows("Open_vSwitch")
+        root.external_ids = root.external_ids | values
+        self._commit(transaction, "external ids")
 
     def _port(self, transaction: Any, port: PortRow) -> Any:
-        interface = self._insert(
+        interface = self._named(
             transaction,
             "Interface",
             port.name,
             type=port.type,
             options=port.options,
+            external_ids=port.external_ids,
             mtu_request=[port.mtu] if port.mtu else [],
         )
         tag = [port.vlan] if port.vlan else []
-        return self._insert(transaction, "Port", port.name, interfaces=[interface], tag=tag)
+        return self._named(transaction, "Port", port.name, interfaces=[interface], tag=tag)
 
-    def _insert(self, transaction: Any, table: str, name: str, **columns: object) -> Any:
-        # ovs-vswitchd takes rows in the order of their UUIDs, and that order affects its speed.
-        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{table}/{name}")
-        row = transaction.insert(self._idl.tables[table], identity, persist_uuid=True)
-        for column, value in {"name": name, **columns}.items():
-            setattr(row, column, value)
-        return row
-
-    def _apply(self, transaction: Any, root: Any) -> None:
-        root.next_cfg = wanted = next(self._configurations)
-        transaction.commit()  # sends it; later calls only report its status
-        self._run_until(lambda: transaction.commit() != transaction.INCOMPLETE, "got no bridges")
-        if transaction.commit() != transaction.SUCCESS:
-            raise FabricError(f"ovsdb-server refused the bridges: {transaction.get_error()}")
+    def _apply(self, transaction: Any, root: Any, wanted: int) -> None:
+        root.next_cfg = wanted
+        self._commit(transaction, "bridges")
         self._run_until(
-            lambda: any(row.cur_cfg == wanted for row in self._rows("Open_vSwitch")),
+            lambda: any(row.cur_cfg >= wanted for row in self._rows("Open_vSwitch")),
             "applied nothing",
         )
         for row in self._rows("Interface"):
             if row.ofport in ([], [-1]):
                 reason = "".join(row.error) or "no reason given"
-                raise FabricError(self._switch.report(f"could not add {row.name}: {reason}"))
-
-    def _rows(self, table: str) -> list[Any]:
-        return list(self._idl.tables[table].rows.values())
-
-    def _run_until(self, done: Callable[[], bool], otherwise: str) -> None:
-        _drive(self._idl, done, self._timeout, self._switch, otherwise)
+                raise FabricError(self._daemon.report(f"could not add {row.name}: {reason}"))
 
 
-def _our_part_of(schema: Path) -> dict[str, Any]:
+def _part_of(schema: Path, columns: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     """The bindings would check every table before they drop most."""
     whole: dict[str, Any] = json.loads(schema.read_bytes())
-    tables = {name: whole["tables"][name] for name in _COLUMNS}
+    tables = {name: whole["tables"][name] for name in columns}
     for name, table in tables.items():
-        table["columns"] = {column: table["columns"][column] for column in _COLUMNS[name]}
+        table["columns"] = {column: table["columns"][column] for column in columns[name]}
+        table.pop("indexes", None)
     return whole | {"tables": tables}
 
 

@@ -3,11 +3,13 @@
 import json
 import shutil
 import socket
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fabricbench.agent.drivers.ovs_client import Database, control
 from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.process import Process
 from fabricbench.agent.program import NamedThreads, holds_within
 from fabricbench.errors import FabricError
@@ -33,7 +35,7 @@ class OpenVSwitch:
         server = self._start(self._ovs.server, database, f"--remote=punix:{self._socket}")
         self._server = server
         fabric.daemons.append(server)
-        if not holds_within(self._timeout, self._database_accepts, server):
+        if not holds_within(self._timeout, partial(accepts, self._socket), server):
             raise FabricError(server.report("did not open its socket"))
         self._switch = self._start(self._ovs.switch, f"unix:{self._socket}")
         fabric.daemons.append(self._switch)
@@ -89,7 +91,13 @@ class OpenVSwitch:
     def _start(self, *argv: str | Path) -> Process:
         return self._spawn(*argv, "--pidfile", "-vsyslog:off", "-vconsole:info")
 
-    def _database_accepts(self) -> bool:
-        """ovs-vswitchd waits a second before it tries again, so it must not come too early."""
-        with socket.socket(socket.AF_UNIX) as client:
-            return client.connect_ex(str(self._socket)) == 0
+
+def accepts(database: Path) -> bool:
+    """A daemon waits a second before it tries again, so it must not come too early."""
+    with socket.socket(socket.AF_UNIX) as client:
+        return client.connect_ex(str(database)) == 0
+
+
+def greet(namespace: NetworkNamespace, peer: str, timeout: float) -> None:
+    """The userspace datapath drops a tunnel's packets until it has overheard the peer's ARP."""
+    namespace.spawn(["ping", "-c1", "-i0.2", "-w600", peer]).finish(timeout)

@@ -22,7 +22,7 @@ class RouteDriver(Driver):
         for route in self.topology.routes:
             if namespace := self.fabric.namespaces.get(route.node):
                 if route.gateway:
-                    namespace.netlink.route("add", dst=route.destination, gateway=route.gateway)
+                    namespace.netlink.route("replace", dst=route.destination, gateway=route.gateway)
                 else:
                     index = namespace.index(self.topology.addressed_port(route.node).interface)
                     namespace.netlink.route("add", dst=route.destination, oif=index, scope="link")

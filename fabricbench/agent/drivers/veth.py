@@ -1,20 +1,18 @@
 """Veth pairs."""
 
 from fabricbench.agent.driver import Driver
-from fabricbench.topology import Veth
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.topology import Port, Veth
 
 
 class VethDriver(Driver):
     def create_links(self) -> None:
         for veth in self.topology.every(Veth):
-            self.fabric.namespace_of(veth.a).netlink.link(
-                "add",
-                kind="veth",
-                ifname=veth.a.interface,
-                peer={
-                    "ifname": veth.b.interface,
-                    "net_ns_fd": self.fabric.namespace_of(veth.b).descriptor,
-                },
-            )
-            for port in (veth.a, veth.b):
-                self.fabric.bring_up(port)
+            add_veth(self.fabric, veth.a, veth.b)
+
+
+def add_veth(fabric: LiveFabric, a: Port, b: Port) -> None:
+    peer = {"ifname": b.interface, "net_ns_fd": fabric.namespace_of(b).descriptor}
+    fabric.namespace_of(a).netlink.link("add", kind="veth", ifname=a.interface, peer=peer)
+    for port in (a, b):
+        fabric.bring_up(port)

@@ -18,7 +18,6 @@ from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricError
 from fabricbench.host.generator import find_generator
 from fabricbench.model.workloads import Load, Reading, Traffic, Workload
-from fabricbench.topology.ipv6 import twin
 
 _ITEMS = {
     "bulk": "byte",
@@ -54,11 +53,17 @@ class GeneratedFlow(FlowProbe):
     def open(self) -> None:
         route, program, options = self.route, find_generator(), self._options()
         kind, port = self.traffic.kind, str(route.free_port())
-        for role, end, address, started in (
-            ("serve", route.receiver, route.receiver.address, self.receivers),
-            ("send", route.sender, route.destination, self.senders),
+        for role, end, address, address6, started in (
+            (
+                "serve",
+                route.receiver,
+                route.receiver.address,
+                route.receiver.address6,
+                self.receivers,
+            ),
+            ("send", route.sender, route.destination, route.destination6, self.senders),
         ):
-            own = twin(address) if self.load.ip == 6 else address
+            own = address6 if self.load.ip == 6 else address
             argv = [str(program), role, kind, own, port, *options]
             started.append(end.place.spawn(argv, commanded=True))
             self._ask(started[0], None)

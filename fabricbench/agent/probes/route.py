@@ -8,6 +8,7 @@ from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricError
 from fabricbench.topology import FIRST_PORT, Topology, TrafficPath
+from fabricbench.topology.ipv6 import twin
 
 _MOST_PORTS_TRIED = 200
 
@@ -27,6 +28,7 @@ class Route:
         self.receiver = fabric.endpoint(path.receiver)
         self.destination = path.dialled or self.receiver.address
         """What the sender connects to."""
+        self.destination6 = twin(path.dialled) if path.dialled else self.receiver.address6
         self.timeout = fabric.timeout
         self.joins_namespaces = fabric.places.keys().isdisjoint((path.sender, path.receiver))
         """Neither end is a container or a VM."""

@@ -1,0 +1,81 @@
+"""Read a CNI network's configuration, and find its plugins."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fabricbench.errors import BadInput, MissingPrerequisite
+
+# Kubernetes', Debian's and Fedora's.
+_USUAL_FOLDERS = ("/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni")
+_LARGEST_FILE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Chain:
+    plugins: list[dict[str, Any]]
+    """Each with the network's name and version, as it is handed to the plugin."""
+
+    @property
+    def programs(self) -> list[str]:
+        helpers = [each["ipam"].get("type") for each in self.plugins if "ipam" in each]
+        return [*(each["type"] for each in self.plugins), *filter(None, helpers)]
+
+
+def search_path(own: Sequence[Path]) -> str:
+    return os.pathsep.join(map(str, (*own, *_USUAL_FOLDERS)))
+
+
+def find_plugin(name: str, own: Sequence[Path] = ()) -> str:
+    if os.sep in name or not (found := shutil.which(name, path=search_path(own))):
+        raise MissingPrerequisite(
+            f"the CNI plugin {name!r} is not in {search_path(own)}: give its folder as --cni-path, "
+            "or for the standard ones `apt-get install containernetworking-plugins`"
+        )
+    return found
+
+
+def read_file(path: Path, own: Sequence[Path]) -> str:
+    """Its text, if it is a network whose plugins are all there."""
+    try:
+        if not path.is_file():
+            raise BadInput("it is not a file" if path.exists() else "it does not exist")
+        if path.stat().st_size > _LARGEST_FILE_BYTES:
+            raise BadInput("it is larger than 1 MiB")
+        text = json.dumps(_load(path.read_bytes()))
+        for name in parse(text).programs:
+            find_plugin(name, own)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except (BadInput, MissingPrerequisite) as error:
+        raise BadInput(f"{path}: {error}") from None
+    return text
+
+
+def parse(text: str) -> Chain:
+    """A `.conflist`, or a `.conf`, which is a chain of one."""
+    network = _load(text)
+    if not isinstance(network, dict) or not isinstance(network.get("name"), str):
+        raise BadInput('it must be one JSON object, with a "name"')
+    plugins = network.get("plugins", [network])
+    if not isinstance(plugins, list) or not plugins:
+        raise BadInput('"plugins" must be a list of one plugin or more')
+    for number, each in enumerate(plugins, start=1):
+        if not isinstance(each, dict) or not isinstance(each.get("type"), str):
+            raise BadInput(f'plugin {number} has no "type"')
+        ipam = each.get("ipam", {})
+        if not isinstance(ipam, dict) or not isinstance(ipam.get("type", ""), str):
+            raise BadInput(f'the "ipam" of {each["type"]!r} must be an object with a "type"')
+    shared = {key: network[key] for key in ("name", "cniVersion") if key in network}
+    return Chain([each | shared for each in plugins])
+
+
+def _load(source: str | bytes) -> Any:
+    try:
+        return json.loads(source)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"it is not valid JSON: {error}") from None
