@@ -9,8 +9,18 @@ SWITCHES = {"veth": "veth", "linux_bridge": "bridge", "ovs_veth": "ovs", "ovs_in
 
 @pytest.mark.floor
 @pytest.mark.chart("Peak of each way to join two namespaces", x="wiring")
-def test_link_reaches_its_floor(namespace_link, wiring, offloads, metric, direction, limits):
+@pytest.mark.applies(
+    lambda _, given: given["metric"] == "tcp" or not given.get("delay_ms"),
+    unless="under --delay only tcp has a floor",
+)
+def test_link_reaches_its_floor(
+    namespace_link, wiring, offloads, delay_ms, metric, direction, limits
+):
     floor = limits.scaled_floor(metric, SWITCHES[wiring], offloads)
+    if delay_ms:
+        floor = min(
+            limits.floor(metric, offloads).scaled(0.5), limits.least_window.scaled(8 / delay_ms)
+        )
     assert measure(namespace_link, metric, direction).reaches(floor)
 
 

@@ -11,6 +11,7 @@ from fabricbench.topology import (
     Port,
     Topology,
     Veth,
+    Wire,
 )
 from topologies.endpoints import LEFT, RIGHT, between_namespaces
 
@@ -37,6 +38,17 @@ def ovs_internal(offloads: bool = True) -> Topology:
     ends = [replace(end, interface=f"in-{end.node}") for end in (LEFT, RIGHT)]
     links: list[Link] = [InternalPort(Port("br1", end.interface), end) for end in ends]
     return between_namespaces("ovs_internal", [OvsBridge("br1")], links, offloads, _LEGEND)
+
+
+def delayed(wiring: Topology, milliseconds: float) -> Topology:
+    """With so much added to the round trip, half each way."""
+    if not milliseconds:
+        return wiring
+    # An internal port is one device, which delays only what its namespace sends.
+    count = 2 if wiring.every(InternalPort) else 1
+    slow = [replace(each, wire=Wire(delay_ms=milliseconds / 2)) for each in wiring.links[:count]]
+    links = (*slow, *wiring.links[count:])
+    return replace(wiring, name=f"{wiring.name}-{milliseconds:g}ms", links=links)
 
 
 def _through(name: str, bridge: Bridge, offloads: bool) -> Topology:

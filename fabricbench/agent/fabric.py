@@ -29,7 +29,7 @@ class Pausable(Protocol):
 
 
 class SparePort(NamedTuple):
-    """A namespace that is ready to send, and that the fabric does not know until `add` is called."""
+    """A namespace that is ready to send, and unknown to the fabric until `add` is called."""
 
     namespace: NetworkNamespace
     add: Callable[[], None]

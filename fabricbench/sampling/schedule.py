@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 from fabricbench.model.plan import Plan, Profile
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import Clock, Length, Load, Workload
+from fabricbench.model.workloads import Clock, Length, Load, Traffic, Workload
 from fabricbench.stats.judge import COMPARISON_LOOKS, LOOKS
 from fabricbench.topology import Topology
 
 _BRIEF = Length(brief_seconds=0.2)
 _BRIEF_IF_LINED_UP, _MOST_PASSES_IF_LINED_UP = 0.04, 4
+# To settle, and to measure. After the other side's turn, TCP goes through slow start again.
+_ROUND_TRIPS = {"bulk": (12, 12), "datagrams": (1.5, 0)}
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Schedule:
             turns = 1 if traffic.is_unbroken else traffic.parts
             return Slicing(turns, self.sustained_seconds / turns, 0)
         chosen = self._usual_slicing(load, workload, fabrics)
+        if round_trip := max((each.round_trip_seconds for each in fabrics), default=0):
+            chosen = _stretched(chosen, round_trip, traffic)
         return replace(chosen, count=chosen.count * self.repeats)
 
     def _usual_slicing(
@@ -111,6 +115,15 @@ class Schedule:
     ) -> "Schedule":
         peak = Length(seconds, size, offer_seconds=seconds)
         return replace(self, peak=peak, least_builds=min(instances, self.most_builds))
+
+
+def _stretched(usual: Slicing, round_trip: float, traffic: Traffic | None) -> Slicing:
+    """Fewer and longer turns, for a path with delay."""
+    kind = "bulk" if not traffic or traffic.beside_bulk else traffic.kind
+    settle, measure = _ROUND_TRIPS.get(kind, (1, 4))
+    seconds = max(usual.seconds, measure * round_trip)
+    count = math.ceil(usual.count * usual.seconds / seconds)
+    return Slicing(count, seconds, max(usual.settle_seconds, settle * round_trip))
 
 
 def schedule_of(plan: Plan) -> Schedule:

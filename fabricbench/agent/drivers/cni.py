@@ -47,8 +47,8 @@ class CniDriver(Driver):
                 raise FabricError(f"{self._source(network)}: {error}") from None
 
     def versions(self) -> dict[str, str]:
-        own = (each for each in self._networks.values() if each.configuration is None)
-        return {"cni": self._source(each) for each in own}
+        own = [each for each in self._networks.values() if each.configuration is None]
+        return {"cni": self._source(own[0])} if own else {}
 
     def configuration(self) -> Iterator[Setting]:
         for name, chain in self._chains.items():

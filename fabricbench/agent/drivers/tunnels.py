@@ -42,7 +42,7 @@ class TunnelDriver(Driver):
             if error.code != errno.EOPNOTSUPP:
                 raise
             raise MissingPrerequisite(
-                f"this kernel has no {kind}: a distribution's has, so boot one with --kernel"
+                f"this kernel has no {kind}: boot a distribution's with --kernel"
             ) from None
 
     def _exchange_keys(self, tunnel: Tunnel, udp_port: int) -> None:

@@ -12,11 +12,9 @@ _IN_FLIGHT = 1_000_000  # packets; netem's own 1,000 would cap a long, fast wire
 
 class WireDriver(Driver):
     def configure(self) -> None:
-        for link in self.topology.links:
-            for namespace, interface in (
-                link.queues(self.topology.namespace_of) if link.wire else ()
-            ):
-                self._shape(namespace, interface, link.wire or Wire())
+        for link, wire in ((each, each.wire) for each in self.topology.links if each.wire):
+            for namespace, interface in link.queues(self.topology.namespace_of):
+                self._shape(namespace, interface, wire)
 
     def _shape(self, namespace: str, interface: str, wire: Wire) -> None:
         parent = ["root"]
@@ -37,7 +35,7 @@ class WireDriver(Driver):
                 if "kind is unknown" not in str(error):
                     raise
                 raise MissingPrerequisite(
-                    f"this kernel has no {qdisc[0]}: a distribution's has, so boot one with --kernel"
+                    f"this kernel has no {qdisc[0]}: boot a distribution's with --kernel"
                 ) from None
             parent = ["parent", f"{number}:1"]
 

@@ -29,6 +29,7 @@ _ITEMS = {
 _WARM_AFTER = {"byte": 256 * 1024, "packet": 30, "exchange": 10, "connection": 10, "ping": 2}
 _WARMING_SECONDS, _LONGEST_WARMING_SECONDS = 0.002, 0.05
 _LONGEST_SLOW_START_SECONDS = 0.5
+_ROUND_TRIPS_TO_GROW_A_WINDOW = 15
 _FLOWS_AT_ONCE = 64  # so many first packets fit into any socket on the way
 _FASTEST_IN_ORDER = 3  # times the median slice
 _LEAST_SILENCE_SECONDS = 0.005
@@ -75,6 +76,8 @@ class GeneratedFlow(FlowProbe):
             raise self._dead("does not get through")
         longest = _LONGEST_SLOW_START_SECONDS if self.item == "byte" else _LONGEST_WARMING_SECONDS
         self._warming = self._turn(0, longest, quota=_WARM_AFTER[self.item])
+        if self.item == "byte" and (round_trip := self.route.fabric.topology.round_trip_seconds):
+            self._turn(0, _ROUND_TRIPS_TO_GROW_A_WINDOW * round_trip)
         self._round_trips()  # which forgets them
 
     def place(self) -> bool:
@@ -177,7 +180,8 @@ class GeneratedFlow(FlowProbe):
         self._size = round(found["size"])
         found["sent"] = found["done"] + found["failed"]
         if self.item == "packet":
-            silence = max(settle, _LEAST_SILENCE_SECONDS)
+            delay = self.route.fabric.topology.round_trip_seconds
+            silence = max(settle, _LEAST_SILENCE_SECONDS + delay)
             tally = f"tally {self._turns} {found['done']:.0f} {silence * 1e6:.0f}"
             arrived = _numbers(self._ask(self.receivers[0], tally))
             # What a queue took in quickly, it may have given out slowly.

@@ -7,7 +7,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from fabricbench.errors import FabricbenchError, FabricError, MissingPrerequisite
+from fabricbench.host.cni import find_plugin
 from fabricbench.host.facts import require_tun
+from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.programs import (
     find_ovs,
     find_perf,
@@ -73,6 +75,8 @@ def examine() -> list[Ability]:
         "Security groups": ("by iptables", [*ovs, *_programs("iptables-restore")]),
         "Containers": ("on a private Docker engine", [*containers, _binding("docker", "docker")]),
         "VMs": ("on KVM" if kvm else "emulated", [*vms, _binding("libvirt", "libvirt")]),
+        "OVN": ("a private one", [*ovs, partial(find_ovn, None)]),
+        "CNI": ("the standard plugins", [*namespaces, partial(find_plugin, "bridge")]),
         "VPP": (
             "the installed one",
             [*namespaces, partial(find_vpp, None), _binding("vpp_papi", "vpp")],

@@ -1,5 +1,6 @@
 """TCP throughput, by iperf3."""
 
+import math
 import time
 
 from fabricbench.agent.probes.tcp_settings import (
@@ -13,6 +14,7 @@ from fabricbench.model.workloads import Length, Reading
 
 # A flow that has moved so much after so long is at its full speed.
 _RAMP_SECONDS, _RAMP_BYTES = 0.1, 8_000_000
+_ROUND_TRIPS = 50  # so that slow start is a small part of a peak
 
 
 class TcpProbe(Iperf3Probe):
@@ -25,12 +27,14 @@ class TcpProbe(Iperf3Probe):
         return WRITE_WHEN_COUNTING if self.route.fabric.target.clock == "instructions" else None
 
     def peak(self, length: Length) -> Reading:
-        if length.brief_seconds and self.load.streams == 1 and self.route.joins_namespaces:
+        ramp = _ROUND_TRIPS * self.route.fabric.topology.round_trip_seconds
+        is_simple = self.load.streams == 1 and self.route.joins_namespaces and not ramp
+        if length.brief_seconds and is_simple:
             sender = self.route.fabric.namespaces[self.route.sender.place.name]
             reading = self._brief_peak(length.brief_seconds, length.seconds)
             reading.settings["congestion"] = sender.sysctl("ipv4/tcp_congestion_control") or ""
             return reading
-        _, results, spent = self.run_plainly([], length.seconds)
+        _, results, spent = self.run_plainly([], max(length.seconds, math.ceil(ramp)))
         received = sum(result.received_bytes or 0 for result in results)
         return Reading(
             {"tcp": sum(result.received_bits_per_second for result in results) / 1e9},
