@@ -7,12 +7,14 @@ from topologies.cni_network import PROGRAMS
 
 pytestmark = [
     pytest.mark.on_request(
-        "they need the CNI plugins",
-        unless=lambda plan: plan.target.cni or has_cni_plugins(plan, *PROGRAMS),
+        "they need the CNI plugins, and in a guest more modules",
+        unless=lambda plan: (
+            plan.target.cni or (has_cni_plugins(plan, *PROGRAMS) and not plan.target.kernel)
+        ),
     ),
     pytest.mark.applies(
-        lambda plan, given: given["plugins"] != "ipvlan" or has_link_kind(plan, "ipvlan"),
-        unless="this kernel has no ipvlan, which a distribution's under --kernel has",
+        lambda plan, given: "vlan" not in given["plugins"] or has_link_kind(plan, given["plugins"]),
+        unless="this kernel lacks ipvlan or macvlan, which a distribution's under --kernel has",
     ),
 ]
 standard = pytest.mark.applies.with_args(

@@ -4,7 +4,13 @@ import pytest
 
 from fabricbench.api import has_ovn, is_no_slower, keeps, measure
 
-pytestmark = [pytest.mark.on_request("they need OVN", unless=has_ovn), pytest.mark.slow_by(3)]
+pytestmark = [
+    pytest.mark.on_request(
+        "they need OVN, and in a guest more modules",
+        unless=lambda plan: has_ovn(plan) and not plan.target.kernel,
+    ),
+    pytest.mark.slow_by(3),
+]
 
 
 def along(fabric, metric, direction):

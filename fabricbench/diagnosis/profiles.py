@@ -230,8 +230,9 @@ def _counts(profile: Profile, key_of: Callable[[Stack], Key]) -> Counter[Key]:
 def _part_of(stack: Stack) -> str:
     """A helper, such as a lock or a hash, belongs to the part that called it."""
     names = [each.name for each in stack.frames]
-    if part := next(filter(None, map(topics.of_function, names)), None):
-        return part
+    if parts := list(filter(None, map(topics.of_function, names))):
+        is_for_ovs = parts[0] == topics.CONNTRACK and topics.OVS_CONNTRACK in parts
+        return topics.OVS_CONNTRACK if is_for_ovs else parts[0]
     if stack.frames[0].is_kernel and stack.thread.startswith(_FABRIC_THREADS):
         return topics.REST_OF_KERNEL
     return topics.of_function(stack.thread) or f"the program {stack.thread}"

@@ -24,16 +24,17 @@ class Topic:
 
 
 OTHER_PROGRAMS, REST_OF_KERNEL = "other programs", "the rest of the kernel"
+CONNTRACK, OVS_CONNTRACK = "connection tracking", "OVS's connection tracking"
 # The particular come before the general.
 TOPICS = (
     Topic(
-        "OVS's connection tracking",
+        OVS_CONNTRACK,
         functions=r"_*ovs_ct_|conntrack_|conn_(key|update|lookup|not_found|clean)|tcp_conn_update",
         counters=r"OVS('s)? conntrack",
         settings=r"^flow .*\bct\(",
     ),
     Topic(
-        "connection tracking",
+        CONNTRACK,
         functions=r"_*nf_(conntrack|ct_|nat|confirm)|ipv[46]_(conntrack|confirm|defrag)"
         r"|_*hash_conntrack|resolve_normal_ct|init_conntrack",
         counters=r"^the conntrack",

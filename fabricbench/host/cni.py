@@ -70,6 +70,8 @@ def parse(text: str) -> Chain:
         ipam = each.get("ipam", {})
         if not isinstance(ipam, dict) or not isinstance(ipam.get("type", ""), str):
             raise BadInput(f'the "ipam" of {each["type"]!r} must be an object with a "type"')
+        if not isinstance(each.get("capabilities", {}), dict):
+            raise BadInput(f'the "capabilities" of {each["type"]!r} must be an object')
     shared = {key: network[key] for key in ("name", "cniVersion") if key in network}
     return Chain([each | shared for each in plugins])
 

@@ -1,5 +1,7 @@
 """Each kind of harm fails the check that is there for it, at the default tolerances."""
 
+import json
+
 import pytest
 
 
@@ -43,3 +45,17 @@ def test_the_tools_judge_what_the_release_judged(suite):
         for metric, form in (*quiet, ("tcp", "unconstrained"))
         for direction in ("forward", "reverse")
     }
+
+
+def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(suite):
+    bridge = {"type": "bridge", "ipam": {"type": "host-local", "subnet": "10.9.0.0/24"}}
+    limit = {"type": "bandwidth", "ingressRate": 200_000_000, "ingressBurst": 2**32 - 1}
+    ours, theirs = (
+        suite.file(
+            json.dumps({"cniVersion": "0.4.0", "name": "n", "plugins": plugins}), ".conflist"
+        )
+        for plugins in ([bridge, limit], [bridge])
+    )
+    ran = suite.run("-k", "cni_network", f"--cni={ours}", f"--against=cni={theirs}")
+    assert "tcp_sustained" in {check["metric"] for check in ran.failed_checks}, ran.output
+    assert "tbf" in " ".join(ran.results["diagnoses"][0]["observed"][:3])

@@ -6,6 +6,7 @@ from fabricbench.errors import BadInput
 from fabricbench.plugin.option_values import (
     read_choices,
     read_counts,
+    read_delays,
     read_duration,
     read_fraction,
     read_script,
@@ -98,3 +99,17 @@ def test_a_script_that_cannot_run_is_refused_with_the_cause(tmp_path, content, m
     script.chmod(mode)
     with pytest.raises(BadInput, match=cause):
         read_script("--tune", str(script))
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [("20ms", [20]), (" 20 MS, 0", [0, 20]), ("0,20ms", [0, 20]), ("500µs;0.1s", [0.5, 100])],
+)
+def test_delays_are_read_as_meant(text, meant):
+    assert read_delays("--delay", text, 200) == meant
+
+
+@pytest.mark.parametrize("text", ["20", "", "-1ms", "0,5ms", "1s", "20 min", "fast"])
+def test_a_delay_that_is_unclear_or_too_long_is_refused(text):
+    with pytest.raises(BadInput, match=r"^--delay"):
+        read_delays("--delay", text, 200)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fabricbench.topology import Namespace, OvsBridge, Patch, Port, Veth
+from fabricbench.topology import Namespace, OvsBridge, Patch, Port, Veth, Wire
 from topologies.docker_network import PATHS, bridge, published
-from topologies.namespace_link import veth
+from topologies.namespace_link import WIRINGS, delayed, veth
 from topologies.ovs_chain import chain
 
 
@@ -34,6 +34,8 @@ def test_there_are_17_distinct_chains_up_to_nine_bridges():
         ({"links": (Veth(Port("left"), Port("right")),)}, "has no address"),
         ({"links": (Veth(Port("left", address="ten"), Port("right")),)}, "not an IPv4 address"),
         ({"links": (Veth(Port("left", "x" * 16), Port("right")),)}, "1 to 15 letters"),
+        ({"links": (replace(veth().links[0], wire=Wire(loss=5)),)}, "a fraction, such as 0.01"),
+        ({"links": (Veth(Port("left", address6="::g"), Port("right")),)}, "not an IPv6 address"),
         ({"links": veth().links * 2}, "left/eth0 is used twice"),
         ({"links": (*veth().links, Patch(Port("left", "p"), Port("right", "p")))}, "two OVS"),
     ],
@@ -41,6 +43,11 @@ def test_there_are_17_distinct_chains_up_to_nine_bridges():
 def test_a_faulty_topology_is_refused_by_name(change, message):
     with pytest.raises(ValueError, match=message):
         replace(veth(), **change)
+
+
+@pytest.mark.parametrize("wiring", WIRINGS)
+def test_a_delay_is_that_of_the_round_trip_in_every_wiring(wiring):
+    assert delayed(WIRINGS[wiring](), 20).round_trip_seconds == 0.02
 
 
 def test_a_stored_digest_stays_valid():

@@ -13,9 +13,9 @@ from fabricbench.agent import shield
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.namespace import IPV6_OFF, NetworkNamespace
-from fabricbench.errors import BadInput, FabricError
+from fabricbench.errors import BadInput, FabricError, NeedsRoot
 from fabricbench.host import cni, linux
-from fabricbench.host.programs import SEARCH_PATH
+from fabricbench.host.programs import SEARCH_PATH, require
 from fabricbench.model.evidence import Attributes, Setting
 from fabricbench.model.images import SCRATCH
 from fabricbench.topology import FIRST_PORT, HOST, CniLink, CniNetwork
@@ -28,6 +28,8 @@ _TIMEOUTS_PER_CALL = 3  # portmap runs iptables several times for each port
 class CniDriver(Driver):
     def __init__(self, fabric: LiveFabric) -> None:
         super().__init__(fabric)
+        if Path("/proc/self/uid_map").read_text().split()[2] == "1":  # a plain user's sandbox
+            raise NeedsRoot("CNI plugins need root: run it with sudo")
         self._state = SCRATCH / "cni"
         self._networks = {each.name: each for each in self.topology.every(CniNetwork)}
         self._chains = {name: self._chain_of(each) for name, each in self._networks.items()}
@@ -67,6 +69,8 @@ class CniDriver(Driver):
             raise FabricError(f"{self._source(network)}: {cause}") from None
         for name in chain.programs:
             cni.find_plugin(name, self.fabric.target.cni_path)
+        if "portmap" in chain.programs:
+            require("iptables")
         return chain
 
     def _source(self, network: CniNetwork) -> str:

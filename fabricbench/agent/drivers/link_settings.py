@@ -12,7 +12,8 @@ from fabricbench.model.evidence import Attributes, Entry, Listing, Setting
 
 # Numbers that depend on the order of creation, state, and what has a setting of its own.
 _NOT_SETTINGS = re.compile(r"ifindex|ifname|link_index|link_netnsid|qdisc|stats64|.*_timer")
-_CHOSEN_BY_DOCKER = re.compile(r"(?<=\bveth)[0-9a-f]{7}\b|(?<=\bbr-)[0-9a-f]{12}\b")
+# By Docker and by CNI plugins.
+_CHOSEN_AT_RANDOM = re.compile(r"(?<=\bveth)[0-9a-f]{7,8}\b|(?<=\bbr-)[0-9a-f]{12}\b")
 # The kernel numbers qdiscs from 8001, over all namespaces.
 _HANDLES = re.compile(r" 8[0-9a-f]{3}:| refcnt \d+| direct_packets_stat \d+| (?:ref|bind) \d+")
 _QUEUE = re.compile(
@@ -24,7 +25,7 @@ _DEFAULT_QDISCS = ("noqueue", "pfifo_fast", "mq", "fq_codel")
 
 
 def lasting_name(text: str) -> str:
-    return _CHOSEN_BY_DOCKER.sub("*", text)
+    return _CHOSEN_AT_RANDOM.sub("*", text)
 
 
 def offloads(namespace: NetworkNamespace, timeout: float) -> Iterator[Setting]:

@@ -1,0 +1,97 @@
+"""Real CNI plugins, and users' own files."""
+
+import json
+from pathlib import Path
+
+import pytest
+from traffic import A_FLOW, TCP_PAYLOAD_SHARE, assert_reads, bytes_crossing
+
+from fabricbench.model.workloads import Load
+from topologies import cni_network
+from topologies.cni_network import pods
+
+IPAM = {"type": "host-local", "subnet": "10.9.0.0/24"}
+BRIDGE = {"type": "bridge", "isGateway": True, "ipam": IPAM}
+SMOKE = ("-k", "cni_network", "--profile=smoke")
+
+
+def conflist(suite, *plugins):
+    network = {"cniVersion": "0.4.0", "name": "fabricbench-selftest", "plugins": plugins}
+    return suite.file(json.dumps(network), ".conflist")
+
+
+@pytest.mark.apart
+@pytest.mark.parametrize(
+    ("plugins", "device", "veths"),
+    [("bridge", "veth", 2), ("ptp", "veth", 2), ("macvlan", "macvlan", 0)],
+)
+def test_each_plugin_makes_its_device_and_carries_tcp(workbench, plugins, device, veths):
+    fabric = workbench.fabric(pods(plugins))
+    assert f"\n    {device} " in fabric.run("left", "ip", "-details", "link", "show", "eth0")
+    moved = bytes_crossing(fabric, "forward")
+    assert moved["right", "eth0"] > A_FLOW
+    assert sum(n > A_FLOW for (_, name), n in moved.items() if name.startswith("veth")) == veths
+
+
+@pytest.mark.apart
+def test_a_host_port_is_reached_through_portmaps_rules(workbench):
+    fabric = workbench.fabric(pods("host_port"))
+    moved = bytes_crossing(fabric, "from_outside")
+    assert min(moved["client", "eth0"], moved["right", "eth0"]) > A_FLOW
+    rules = fabric.run("host", "iptables-save", "--counters").splitlines()
+    assert [each for each in rules if "-j DNAT" in each and not each.startswith("[0:")]
+
+
+def test_the_bandwidth_plugins_cap_is_read(workbench, monkeypatch):
+    cap = {"type": "bandwidth", "ingressRate": 40_000_000, "ingressBurst": 8 * 16384}
+    monkeypatch.setitem(cni_network.PLUGINS, "capped", [BRIDGE, cap])
+    fabric = workbench.fabric(pods("capped"))
+    load = Load("tcp", "quiet")
+    assert_reads(0.04 * TCP_PAYLOAD_SHARE, 0.1, fabric, load, lambda: fabric.run("left", "true"))
+
+
+@pytest.mark.apart
+def test_a_users_file_names_its_own_nic_and_leases_and_the_machine_keeps_none(suite):
+    (leases := suite.folder / "leases").mkdir()
+    ranges = [[{"subnet": "10.9.0.0/24"}], [{"subnet": "2001:db8::/64"}]]
+    ipam = {"type": "host-local", "ranges": ranges, "dataDir": str(leases)}
+    single = {
+        "cniVersion": "0.3.1",
+        "name": "n",
+        "type": "macvlan",
+        "master": "enp9s0",
+        "ipam": ipam,
+    }
+    ours, theirs = suite.file(json.dumps(single), ".conf"), conflist(suite, BRIDGE)
+    chosen = ("-k", "cni_network", "--metrics=latency", "--directions=forward", "--tolerance=99%")
+    ran = suite.run(*chosen, f"--cni={ours}", f"--against=cni={theirs}")
+    assert ran.status == 0, ran.output
+    assert {each["ip"] for each in ran.results["checks"]} == {4, 6}
+    assert "CNI plugins: macvlan, reference bridge" in ran.output
+    assert not [*leases.iterdir(), *Path("/var/lib").glob("cni/networks/fabricbench-selftest")]
+
+
+@pytest.mark.apart
+def test_a_users_plugin_is_found_and_gets_the_result_before_it(suite):
+    own = f"cd '{suite.folder}'; cat > asked; echo '{{\"msg\": \"no room\"}}'; exit 1"
+    suite.script(own).rename(suite.folder / "mine")
+    file = conflist(suite, BRIDGE, {"type": "mine"})
+    ran = suite.run(*SMOKE, f"--cni={file}", f"--cni-path={suite.folder}")
+    assert ran.outcomes == ["error"]
+    assert f"{file}: the plugin mine failed: no room" in ran.output
+    asked = json.loads((suite.folder / "asked").read_text())
+    assert asked["prevResult"]["ips"][0]["address"] == "10.9.0.2/24"
+
+
+@pytest.mark.apart
+def test_a_file_that_gives_no_address_is_named(suite):
+    ran = suite.run(*SMOKE, f"--cni={(file := conflist(suite, {'type': 'bridge'}))}")
+    assert (ran.status, ran.outcomes) == (1, ["error"])
+    assert f"{file}: its plugins give a pod no IPv4 address" in ran.output
+
+
+@pytest.mark.apart
+def test_without_root_it_is_skipped(suite):
+    plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    ran = suite.run("-k", "cni_network and floor and ptp", "--profile=smoke", before=plain_user)
+    assert (ran.outcomes, "need root" in ran.output) == (["skipped"], True), ran.output
