@@ -1,6 +1,6 @@
-"""How the time and memory of a build grow with a chain's length and with a node's neighbours.
+"""How the time and memory of a build grow with bridges, neighbours, ACLs and services.
 
-usage, as root on an idle machine: .venv/bin/python -m benchmarks.growth [ROUNDS]
+usage, as root on an idle machine: .venv/bin/python -m benchmarks.growth [ROUNDS [PART-OF-NAME]]
 """
 
 import statistics
@@ -14,6 +14,7 @@ from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.topology import Topology
 from topologies.density import Scenario, compute_nodes
+from topologies.ovn_network import ovn
 from topologies.ovs_chain import chain
 
 _FREEING_SECONDS = 1.5  # the kernel frees memory some grace periods after its owner
@@ -32,7 +33,7 @@ def build(run: Run, topology: Topology) -> tuple[float, float]:
     return found
 
 
-def main(repeats: int) -> None:
+def main(repeats: int, part_of_name: str) -> None:
     with local_run() as run:
         offloads = run.plan.target.datapath == "kernel"
         with_rules = Scenario(30, neighbour_rules=500)
@@ -40,9 +41,10 @@ def main(repeats: int) -> None:
             (chain(8, "veth"), chain(64, "veth")),
             [compute_nodes(Scenario(count), offloads=offloads) for count in (30, 300)],
             [compute_nodes(each, offloads=offloads) for each in (Scenario(30), with_rules)],
+            *([ovn(path, size, offloads) for size in (500, 5000)] for path in ("acls", "services")),
         ]
         build(run, chain(1))  # starts the target
-        for pair in pairs:
+        for pair in (each for each in pairs if part_of_name in each[0].name):
             rounds = [[build(run, topology) for topology in pair] for _ in range(repeats)]
             medians = [
                 [statistics.median(each) for each in zip(*own, strict=True)]
@@ -55,4 +57,4 @@ def main(repeats: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)
+    main(int(sys.argv[1]) if sys.argv[1:] else 3, "".join(sys.argv[2:]))

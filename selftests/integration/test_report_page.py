@@ -16,6 +16,7 @@ from fabricbench.host.suite_folder import SUITE
 
 pytestmark = pytest.mark.apart
 FULL_RUN = Path(__file__).with_name("full_run.json.gz")
+NETWORKS_RUN = FULL_RUN.with_name("networks_run.json.gz")
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
 # One test of each kind of chart, and one that fails.
 CHOSEN = (
@@ -46,8 +47,12 @@ def browser():
 
 @pytest.fixture(scope="module")
 def full_run(module_suite):
-    """The report of a stored run of the whole suite, which CI has no time to repeat."""
+    """The report of stored runs of the whole suite, which CI has no time to repeat."""
     results = json.loads(gzip.decompress(FULL_RUN.read_bytes()))
+    more = json.loads(gzip.decompress(NETWORKS_RUN.read_bytes()))
+    for field in ("measurements", "checks", "tests", "charts"):
+        results[field] += more[field]
+    results["fabrics"] |= more["fabrics"]
     results["environment"]["subject"]["tune"] = f"{MARKUP}.sh"
     results["tests"][0].update(outcome="error", message=MARKUP)
     stored = module_suite.file(json.dumps(results), ".json")
