@@ -48,9 +48,10 @@ class CounterDifference:
     def findings(self) -> Iterator[Finding]:
         # The host's own stack drops a copy of each frame that a userspace switch reads.
         drops = [k for k in self._drops() if not (k.name.startswith("OTHERHOST") and k.theirs)]
+        drops = [k for k in drops if not k.name.startswith("QUEUE_PURGE")]  # a socket has closed
         for count in [k for k in drops if self._is_troubling(k) and self._has_risen(k, drops)][:2]:
             text = f"{self._traffic}, drops {self._unit}: {self._words(count)}"
-            is_vague = count.name.startswith(("NOT_SPECIFIED", "no reason", "QUEUE_PURGE"))
+            is_vague = count.name.startswith(("NOT_SPECIFIED", "no reason"))
             yield Finding(text, 3 if is_vague else 6, topics.of_counter(count.name))
         by_topic = defaultdict(list)
         for count in self._counters():

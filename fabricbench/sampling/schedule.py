@@ -14,6 +14,7 @@ _BRIEF = Length(brief_seconds=0.2)
 _BRIEF_IF_LINED_UP, _MOST_PASSES_IF_LINED_UP = 0.04, 4
 # To settle, and to measure. After the other side's turn, TCP goes through slow start again.
 _ROUND_TRIPS = {"bulk": (12, 12), "datagrams": (1.5, 0)}
+_ROUND_TRIPS_IF_WINDOWED = (5, 60)  # it sends a burst in each, so one more or less must not matter
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Schedule:
             return Slicing(turns, self.sustained_seconds / turns, 0)
         chosen = self._usual_slicing(load, workload, fabrics)
         if round_trip := max((each.round_trip_seconds for each in fabrics), default=0):
-            chosen = _stretched(chosen, round_trip, traffic)
+            chosen = _stretched(chosen, round_trip, load, traffic)
         return replace(chosen, count=chosen.count * self.repeats)
 
     def _usual_slicing(
@@ -117,10 +118,11 @@ class Schedule:
         return replace(self, peak=peak, least_builds=min(instances, self.most_builds))
 
 
-def _stretched(usual: Slicing, round_trip: float, traffic: Traffic | None) -> Slicing:
+def _stretched(usual: Slicing, round_trip: float, load: Load, traffic: Traffic | None) -> Slicing:
     """Fewer and longer turns, for a path with delay."""
     kind = "bulk" if not traffic or traffic.beside_bulk else traffic.kind
-    settle, measure = _ROUND_TRIPS.get(kind, (1, 4))
+    is_windowed = kind == "bulk" and load.form == "quiet"
+    settle, measure = _ROUND_TRIPS_IF_WINDOWED if is_windowed else _ROUND_TRIPS.get(kind, (1, 4))
     seconds = max(usual.seconds, measure * round_trip)
     count = math.ceil(usual.count * usual.seconds / seconds)
     return Slicing(count, seconds, max(usual.settle_seconds, settle * round_trip))
