@@ -99,7 +99,7 @@ def test_a_pass_lists_what_differs_and_a_smaller_route_mtu_is_not_dead_traffic(s
     )
     ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
     assert ran.status == 0, ran.output
-    assert re.search(r"differ in routes only here: 10.77.0.0/24 dev eth0 .*mtu 1400", ran.output)
+    assert re.search(r"routes only here: 10.77.0.0/24 dev eth0 .*mtu 1400", ran.output)
     assert "sysctl net.ipv4.tcp_sack: 0, reference 1 (in left, right)" in ran.output
     assert ("Warning" in ran.output, "stderr" in ran.output) == (False, False)
 

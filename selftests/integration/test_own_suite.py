@@ -69,7 +69,7 @@ def test_an_own_metric_is_in_the_default_gate_and_among_the_choices(suite, examp
     )
     listed = suite.call("run", example, "--against=self", "--collect-only", "-q").stdout
     assert "[connect_sustained]\ntest_macvlan.py::test_it[pings]\n" in listed
-    assert "nuttcp,pdr,pings" in suite.run(example, "--metrics=pongs").output
+    assert "pdr,port_up,pings" in suite.run(example, "--metrics=pongs").output
 
 
 @pytest.mark.apart

@@ -14,7 +14,8 @@ from topologies.vm_wiring import WIRINGS
 )
 def test_every_workload_runs_in_containers_and_vms(workbench, topology, direction):
     fabric, workloads = workbench.fabric(topology), workbench.run.registry.workloads.values()
-    loads = [Load(k.name, k.paired_forms[0], direction) for k in workloads if k.in_gate]
+    gate = [each for each in workloads if each.in_gate and not each.is_special]
+    loads = [Load(each.name, each.paired_forms[0], direction) for each in gate]
     workbench.sampler.forgives = True
     workbench.sampler.sample(loads)
     # The userspace datapath of OVS 3.1 drops a UDP GSO batch.

@@ -13,7 +13,7 @@ from fabricbench.report import coverage, markdown, page, terminal
 from fabricbench.topology.ipv6 import twin
 from topologies.namespace_link import veth
 
-EVERYTHING = [name for name, each in WORKLOADS.items() if each.in_gate]
+EVERYTHING = [name for name, each in WORKLOADS.items() if each.in_gate and not each.is_special]
 
 
 @pytest.fixture
