@@ -56,6 +56,9 @@ class OvnDriver(Driver):
         }
 
     def configure(self) -> None:
+        # ovn-controller 23.03 crashes on a southbound database that is still empty.
+        with self._northbound(self._northd) as northbound:
+            northbound.wait_for_northd()
         for bridge in self._bridges.values():
             with self._database(bridge, self._northd) as database:
                 database.set_external_ids(self._settings_of(bridge))
@@ -69,7 +72,7 @@ class OvnDriver(Driver):
 
     def start(self) -> None:
         with self._northbound(self._northd) as northbound:
-            northbound.wait_for_every_chassis()
+            northbound.wait_for_every_chassis(self._controllers.values())
         for here, there in permutations(self._bridges.values(), 2):
             greet(self.fabric.namespaces[here.namespace], there.underlay, self.fabric.timeout)
 

@@ -1,6 +1,6 @@
 """Write a topology's logical network into OVN's northbound database."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from ipaddress import IPv4Interface, IPv4Network
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from fabricbench.topology.ipv6 import twin
 from fabricbench.topology.ovn import logical_name
 
 _PORT_COLUMNS = {
-    "NB_Global": ["nb_cfg", "hv_cfg"],
+    "NB_Global": ["nb_cfg", "sb_cfg", "hv_cfg"],
     "Logical_Switch": ["name", "ports"],
     "Logical_Switch_Port": ["name", "type", "addresses", "port_security", "options", "up"],
 }
@@ -55,7 +55,7 @@ class Northbound(Client):
     def create(self, central: OvnCentral, ports: Sequence[Port]) -> None:
         """In one transaction."""
         transaction = idl.Transaction(self._idl)
-        self._insert(transaction, "NB_Global", "")
+        self._insert(transaction, "NB_Global", "", nb_cfg=1)
         acls = [
             self._insert(transaction, "ACL", str(number), **vars(each))
             for number, each in enumerate(central.acls)
@@ -83,12 +83,19 @@ class Northbound(Client):
         switch.addvalue("ports", self._port(transaction, port))
         self._commit(transaction, "logical port")
 
-    def wait_for_every_chassis(self) -> None:
+    def wait_for_northd(self) -> None:
+        (root,) = self._rows("NB_Global")
+        self._run_until(lambda: root.sb_cfg >= root.nb_cfg, "did not fill the southbound database")
+
+    def wait_for_every_chassis(self, controllers: Collection[Process]) -> None:
         """`hv_cfg` counts only the chassis that have registered, as those with a port up have."""
-        self._run_until(
-            lambda: all(k.type or k.up == [True] for k in self._rows("Logical_Switch_Port")),
-            "did not bring every port up",
-        )
+
+        def are_up() -> bool:
+            for each in controllers:
+                each.require_alive()
+            return all(k.type or k.up == [True] for k in self._rows("Logical_Switch_Port"))
+
+        self._run_until(are_up, "did not bring every port up")
         transaction = idl.Transaction(self._idl)
         (root,) = self._rows("NB_Global")
         root.nb_cfg = wanted = root.nb_cfg + 1
