@@ -40,7 +40,7 @@ def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every
     bystander = suite.folder / "bystander"
     bystander.symlink_to(sys.executable)
     with subprocess.Popen([bystander, "-c", "import time\nwhile 1: time.sleep(0.0001)"]) as other:
-        chosen = (*UDP[:1], "--ip=4", "--metrics=udp,latency", "--tolerance=20%")
+        chosen = (*UDP[:1], "--ip=4", "--metrics=udp", "--tolerance=10%")
         ran = suite.run(*VETH, suite.fault("idle_rules"), *chosen, "--junitxml=junit.xml")
         other.kill()
     (diagnosis,) = ran.results["diagnoses"]

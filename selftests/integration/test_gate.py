@@ -35,7 +35,12 @@ def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
 
 def test_a_fault_in_one_direction_fails_that_direction(suite):
     ran = suite.one_bridge(
-        suite.fault("one_way_slow"), *AGAINST, "--tolerance=40%", IPV4, "--metrics=tcp"
+        suite.fault("one_way_slow"),
+        *AGAINST,
+        "--tolerance=40%",
+        IPV4,
+        "--metrics=tcp",
+        "--explain=never",
     )
     assert {check["direction"] for check in ran.failed_checks} == {"reverse"}
 

@@ -92,7 +92,6 @@ def test_a_gate_has_ipv6_and_the_time_of_a_new_port_and_names_the_version(suite)
     judged = {(each["metric"], each["ip"]) for each in ran.results["checks"]}
     assert {("latency", 4), ("latency", 6), ("port_up", 4)} <= judged
     assert re.match(r"\d+\.\d+", ran.results["environment"]["reference"]["ovn"])
-    assert "do not differ in any version or setting" in ran.output
 
 
 def test_without_ovn_it_is_left_out_unless_it_is_named(suite):

@@ -208,6 +208,7 @@ def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
         "--directions=forward",
         "--ip=4",
         "--tolerance=80%",
+        "--explain=never",
         f"--tune={script}",
     )
     done = suite.call("bisect", router, *quick, "--ovs-prefixes", "good", "slow")

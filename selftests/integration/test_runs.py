@@ -165,7 +165,8 @@ def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
     ran = suite.run(
         "-k", "ovs_chain and floor and not veth", "--bridges=1,2", suite.lax, env=environment
     )
-    assert (ran.status, ran.outcomes) == (1, ["failed", "passed"])
+    # The two share their rounds, in a random order.
+    assert (ran.status, sorted(ran.outcomes)) == (1, ["failed", "passed"])
     assert "iperf3 died: it was killed by signal 9" in ran.output
 
 

@@ -24,7 +24,7 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
     both = "ip saddr @banned drop; udp length 10008 add @banned { ip saddr }"
     ours = "meta nfproto ipv6 meta l4proto udp"
     changes = (f"--tune={dropping(both, ours)}", f"--against=tune={dropping(both)}")
-    ran = suite.run(*VETH, *changes, "--tolerance=99%", "--directions=reverse")
+    ran = suite.run(*VETH, *changes, "--tolerance=99%", "--directions=reverse", "--explain=never")
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
     assert [(k["metric"], k["ip"], k["is_dead"]) for k in ran.failed_checks] == [("udp", 6, True)]
     assert "since the reference does not carry it: udp_fragments, reverse." in ran.output
@@ -54,7 +54,7 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
     ],
 )
 def test_harm_that_no_short_flow_meets_is_red(suite, fault, workload, failed):
-    chosen = (f"--metrics={workload}", "--directions=forward")
+    chosen = (f"--metrics={workload}", "--directions=forward", "--explain=never")
     ran = suite.run(*VETH, suite.fault(fault), "--against=tune=none", *chosen)
     assert failed <= {check["metric"] for check in ran.failed_checks}, ran.output
 
