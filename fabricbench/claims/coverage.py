@@ -36,8 +36,7 @@ def record_coverage(
 
 def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:
     plan, sendable = fabric.bench.plan, fabric.bench.run.registry.workloads
-    gate = {name: each for name, each in (WORKLOADS | sendable).items() if each.in_gate}
-    gate = {name: each for name, each in gate.items() if not each.is_special}
+    gate = [k for k, each in (WORKLOADS | sendable).items() if each.in_gate and not each.is_special]
     missing = [name for name in gate if name not in fabric.bench.workloads]
     if not plan.reference:
         yield "a baseline holds only what its run measured", [*missing, "IPv6"]

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from fabricbench.diagnosis import topics
 from fabricbench.diagnosis.finding import Finding, one_line, some
@@ -47,14 +48,14 @@ class CounterDifference:
 
     def findings(self) -> Iterator[Finding]:
         # The host's own stack drops a copy of each frame that a userspace switch reads.
-        drops = [k for k in self._drops() if not (k.name.startswith("OTHERHOST") and k.theirs)]
+        drops = [k for k in self._drops if not (k.name.startswith("OTHERHOST") and k.theirs)]
         drops = [k for k in drops if not k.name.startswith("QUEUE_PURGE")]  # a socket has closed
         for count in [k for k in drops if self._is_troubling(k) and self._has_risen(k, drops)][:2]:
             text = f"{self._traffic}, drops {self._unit}: {self._words(count)}"
             is_vague = count.name.startswith(("NOT_SPECIFIED", "no reason"))
             yield Finding(text, 3 if is_vague else 6, topics.of_counter(count.name))
         by_topic = defaultdict(list)
-        for count in self._counters():
+        for count in self._counters:
             if _TROUBLE.search(count.name) and self._is_troubling(count):
                 by_topic[topics.of_counter(count.name)].append(count)
         for topic, counts in by_topic.items():
@@ -66,7 +67,7 @@ class CounterDifference:
 
     def in_full(self) -> list[str]:
         lines = []
-        for what, counts in (("drops", self._drops()), ("counter", self._counters())):
+        for what, counts in (("drops", self._drops), ("counter", self._counters)):
             lines += [
                 f"{self._traffic}, {what} {self._unit}: {self._words(each)}"
                 for each in counts
@@ -75,6 +76,7 @@ class CounterDifference:
             ]
         return lines + [each.text for each in self._fills()]
 
+    @cached_property
     def _drops(self) -> list[_Count]:
         ours, theirs = (
             sum((k.samples.drops for k in side), Counter[str]()) for side in self._sides
@@ -82,6 +84,7 @@ class CounterDifference:
         found = (_Count(name, "", ours[name], theirs[name]) for name in ours | theirs)
         return sorted(found, key=lambda each: each.theirs - each.ours)
 
+    @cached_property
     def _counters(self) -> list[_Count]:
         ours, theirs = (
             sum((Counter(k.observation.counters) for k in side), Counter[Named]())

@@ -20,7 +20,7 @@ from fabricbench.report import wording
 
 Key = TypeVar("Key", bound=Hashable)
 
-_LEAST_GAIN = 0.02  # of the reference's whole cost
+_LEAST_GAIN = 0.02  # of the two sides' mean cost
 _STANDARD_ERRORS = 4  # hundreds of functions are compared
 _LEAST_SPREAD = 0.12  # of one function's cost, between builds
 _LEAST_SAMPLES = 50

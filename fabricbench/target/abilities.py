@@ -22,10 +22,14 @@ def has_cni_plugins(plan: Plan, *names: str) -> bool:
 
 def has_link_kind(plan: Plan, kind: str) -> bool:
     """Such as `ipvlan`. A guest is taken to have it, since it would take a boot to find out."""
-    return bool(plan.target.kernel) or _succeeds(lambda: _require_link_kind(kind))
+    return bool(plan.target.kernel) or _running_kernel_has(kind)
 
 
 @cache
+def _running_kernel_has(kind: str) -> bool:
+    return _succeeds(lambda: _require_link_kind(kind))
+
+
 def _require_link_kind(kind: str) -> None:
     argv = [*namespace_command(), require("ip"), "link", "add", "trial", "type", kind]
     tried = subprocess.run(argv, capture_output=True, timeout=60, env={"LC_ALL": "C"})

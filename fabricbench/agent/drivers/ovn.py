@@ -2,7 +2,6 @@
 
 import re
 from contextlib import ExitStack
-from functools import partial
 from ipaddress import IPv4Address
 from itertools import count, permutations
 from pathlib import Path
@@ -12,12 +11,10 @@ from pyroute2.netlink.rtnl.ndmsg import NUD_PERMANENT
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers.ovn_northbound import Northbound, router_mac, subnet_of
 from fabricbench.agent.drivers.ovs_client import Database, PortRow
-from fabricbench.agent.drivers.ovs_daemons import accepts, greet
+from fabricbench.agent.drivers.ovs_daemons import greet, wait_for_database
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.fabric import LiveFabric, SparePort
 from fabricbench.agent.process import Process
-from fabricbench.agent.program import holds_within
-from fabricbench.errors import FabricError
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.programs import find_ovs
 from fabricbench.topology import HOST, OvnBridge, OvnCentral, OvnPort, Port
@@ -44,8 +41,7 @@ class OvnDriver(Driver):
         _RUN.mkdir()
         servers = [self._serve(name, schema) for name, schema in self._ovn.schemas.items()]
         for name, server in zip(self._ovn.schemas, servers, strict=True):
-            if not holds_within(self._timeout, partial(accepts, _socket(name)), server):
-                raise FabricError(server.report("did not open its socket"))
+            wait_for_database(server, _socket(name), self._timeout)
         with self._northbound(servers[0], for_ports=False) as northbound:
             northbound.create(self._central, [each.a for each in self._ports])
         databases = [f"--ovn{name}-db=unix:{_socket(name)}" for name in self._ovn.schemas]

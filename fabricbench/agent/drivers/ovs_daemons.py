@@ -3,7 +3,6 @@
 import json
 import shutil
 import socket
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +34,7 @@ class OpenVSwitch:
         server = self._start(self._ovs.server, database, f"--remote=punix:{self._socket}")
         self._server = server
         fabric.daemons.append(server)
-        if not holds_within(self._timeout, partial(accepts, self._socket), server):
-            raise FabricError(server.report("did not open its socket"))
+        wait_for_database(server, self._socket, self._timeout)
         self._switch = self._start(self._ovs.switch, f"unix:{self._socket}")
         fabric.daemons.append(self._switch)
         fabric.switches.append(self._switch.task)
@@ -92,10 +90,15 @@ class OpenVSwitch:
         return self._spawn(*argv, "--pidfile", "-vsyslog:off", "-vconsole:info")
 
 
-def accepts(database: Path) -> bool:
+def wait_for_database(server: Process, path: Path, timeout: float) -> None:
     """A daemon waits a second before it tries again, so it must not come too early."""
-    with socket.socket(socket.AF_UNIX) as client:
-        return client.connect_ex(str(database)) == 0
+
+    def accepts() -> bool:
+        with socket.socket(socket.AF_UNIX) as client:
+            return client.connect_ex(str(path)) == 0
+
+    if not holds_within(timeout, accepts, server):
+        raise FabricError(server.report("did not open its socket"))
 
 
 def greet(namespace: NetworkNamespace, peer: str, timeout: float) -> None:

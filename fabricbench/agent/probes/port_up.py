@@ -31,12 +31,12 @@ class PortUpProbe(Probe):
             sender = socket.socket(type=socket.SOCK_DGRAM)
         with receiver, sender:
             receiver.bind((route.receiver.address, port := route.free_port()))
+            arrivals = select.poll()
+            arrivals.register(receiver, select.POLLIN)
             start = time.monotonic()
             spare.add()
             while time.monotonic() - start < _TIMEOUTS * route.timeout:
                 sender.sendto(b"first", (route.destination, port))
-                arrivals = select.poll()
-                arrivals.register(receiver, select.POLLIN)
                 if arrivals.poll(1e3 * _SECONDS_BETWEEN_PACKETS):
                     return time.monotonic() - start
         raise route.dead("nothing arrives from a new port")
