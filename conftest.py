@@ -9,4 +9,5 @@ pytest_plugins = [
     "fixtures.ovn_network",
     "fixtures.cni_network",
     "fixtures.overlay_tunnel",
+    "fixtures.existing_network",
 ]

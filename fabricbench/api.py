@@ -6,6 +6,7 @@ from fabricbench.claims import Figure, Ratio, keeps, measure, throughput
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.change import is_no_slower
 from fabricbench.claims.offered import delivers, sweep
+from fabricbench.claims.surveying import carries_its_workloads
 from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
 from fabricbench.host.programs import require
 from fabricbench.host.qemu import kvm_available
@@ -50,6 +51,7 @@ __all__ = [
     "Workload",
     "axis_text",
     "bad_input_is_usage",
+    "carries_its_workloads",
     "delivers",
     "has_cni_plugins",
     "has_link_kind",

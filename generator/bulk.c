@@ -15,6 +15,10 @@ static void open_bulk(struct worker *worker)
 {
     worker->sockets[0] = open_stream(FOR_BULK);
     worker->size = options.size > 0 ? options.size : MOST_BYTES;
+    const long in_a_millisecond = (options.most_kbit / 8 / options.workers) + 1;
+    if (options.most_kbit > 0 && worker->size > in_a_millisecond) {
+        worker->size = in_a_millisecond; /* a write leaves as one burst */
+    }
     set_timeout(worker->sockets[0], SO_SNDTIMEO, LONGEST_WRITE);
     set_option(worker->sockets[0], IPPROTO_TCP, TCP_NODELAY, (int)options.no_delay);
 }
@@ -24,6 +28,7 @@ static void write_once(struct worker *worker)
     const ssize_t written = write(worker->sockets[0], payload(), (size_t)worker->size);
     if (written >= 0) {
         worker->counts.done += written;
+        pace(worker, on_the_wire(written));
     } else if (errno != EAGAIN && errno != EINTR) {
         give_up("the connection broke");
     }
@@ -45,7 +50,8 @@ static int64_t acknowledged(const struct worker *worker)
     if (getsockopt(worker->sockets[0], IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
         die("TCP_INFO");
     }
-    return (int64_t)info.tcpi_bytes_acked;
+    /* What waits behind a lost segment would otherwise count all at once, perhaps a turn later. */
+    return (int64_t)info.tcpi_bytes_acked + ((int64_t)info.tcpi_sacked * info.tcpi_snd_mss);
 }
 
 const struct traffic bulk = {

@@ -12,6 +12,7 @@ enum { MOST_NUMBERS = 4, LINE_BYTES = 128 };
 #define LONGEST_TURN_US (3600 * 1000L * 1000)
 #define LONGEST_DRAIN (100 * MILLISECOND)
 #define LONGEST_STANDSTILL (10 * MILLISECOND)
+#define MOST_CREDIT MILLISECOND /* so that a sleep that ends late costs no rate */
 
 struct command {
     char line[LINE_BYTES];
@@ -69,6 +70,29 @@ void count_round_trip(struct worker *worker, int64_t nanoseconds)
     worker->counts.slow += nanoseconds > SLOW;
     if (worker->turn > 0) {
         histogram_add(&worker->round_trips, nanoseconds);
+    }
+}
+
+/* With the headers of TCP over IPv6, in Ethernet frames of 1,514 bytes. */
+int64_t on_the_wire(int64_t payload_bytes)
+{
+    enum { HEADERS = 86, FULL = 1428 };
+    return payload_bytes + (HEADERS * ((payload_bytes / FULL) + 1));
+}
+
+void pace(struct worker *worker, int64_t wire_bytes)
+{
+    if (options.most_kbit == 0) {
+        return;
+    }
+    const int64_t time = now();
+    if (worker->wire_free < time - MOST_CREDIT) {
+        worker->wire_free = time - MOST_CREDIT;
+    }
+    worker->wire_free += wire_bytes * 8 * options.workers * MILLISECOND / options.most_kbit;
+    if (worker->wire_free > time) {
+        pause_for(worker->wire_free - time);
+        worker->counts.held += worker->wire_free - time;
     }
 }
 
@@ -170,6 +194,7 @@ static void run_turn(struct worker *workers, long count, const struct command *c
         sum.done += shifts[index].counts.done;
         sum.failed += shifts[index].counts.failed;
         sum.slow += shifts[index].counts.slow;
+        sum.held += shifts[index].counts.held / count;
         start = shifts[index].start < start ? shifts[index].start : start;
         end = shifts[index].end > end ? shifts[index].end : end;
     }
@@ -180,8 +205,8 @@ static void run_turn(struct worker *workers, long count, const struct command *c
     }
     drain(workers, count);
     printf("nanoseconds=%" PRId64 " done=%" PRId64 " failed=%" PRId64 " slow=%" PRId64
-           " size=%ld\n",
-           end - start, sum.done, sum.failed, sum.slow, workers[0].size);
+           " held=%" PRId64 " size=%ld\n",
+           end - start, sum.done, sum.failed, sum.slow, sum.held, workers[0].size);
 }
 
 static void report_round_trips(struct worker *workers)

@@ -6,7 +6,7 @@
 
 /* Long enough for a SYN that was lost once, which Linux sends again after a second. */
 #define LONGEST_CONNECTION (2500 * MILLISECOND)
-enum { EVENTS = 64 };
+enum { EVENTS = 64, MOST_PACKETS_EACH_WAY = 6 };
 
 static void open_nothing(struct worker *worker)
 {
@@ -39,6 +39,7 @@ static void connect_once(struct worker *worker)
         worker->counts.failed++;
     }
     close(stream);
+    pace(worker, (MOST_PACKETS_EACH_WAY * on_the_wire(0)) + worker->size);
 }
 
 static void watch(int events, int socket)

@@ -96,6 +96,7 @@ static void send_once(struct worker *worker)
     } else if (errno != EAGAIN && errno != EINTR) {
         worker->counts.failed += (int64_t)segments; /* by a firewall, a queue or an ICMP error */
     }
+    pace(worker, (int64_t)segments * on_the_wire(worker->size - 1));
 }
 
 /* With GRO one read holds several datagrams, each of `step` bytes but perhaps the last.

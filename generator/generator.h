@@ -17,6 +17,7 @@ enum { MOST_WORKERS = 64, MOST_FLOWS = 4096, MOST_BYTES = 128 * 1024, MESSAGE_BY
 struct options {
     struct sockaddr_storage address;
     socklen_t address_size;
+    struct sockaddr_storage source; /* of a sender; the kernel chooses if its family is 0 */
     const char *congestion;
     long token;      /* tells this flow's traffic from any other */
     long workers;    /* threads, each with its own sockets */
@@ -30,6 +31,8 @@ struct options {
     long receipts;   /* whether each datagram is answered, and the next waits for that */
     long connect_ms; /* after which a long connection that is not made is given up */
     long timeout_ms; /* after which a silent peer is given up */
+    long most_kbit;  /* what all workers together may put on the wire in a second; 0 is any */
+    long one_core;   /* whether it keeps to the last of its cores */
     long beat_us;    /* between two pings; a command sets it */
 };
 extern struct options options;
@@ -46,6 +49,7 @@ struct counts {
     int64_t done; /* bytes, datagrams, exchanges or connections */
     int64_t failed;
     int64_t slow;
+    int64_t held; /* nanoseconds for which `most_kbit` held it back */
 };
 
 struct worker {
@@ -55,6 +59,7 @@ struct worker {
     long size;
     long next_flow;
     int64_t began, due, slowest; /* of pings */
+    int64_t wire_free;           /* when what it has sent is paid for, under `most_kbit` */
     uint32_t turn;               /* 0 while nothing is measured */
     struct counts counts;
     struct histogram round_trips;
@@ -75,10 +80,14 @@ struct traffic {
 extern const struct traffic bulk, datagrams, requests, connections, pings;
 
 void count_round_trip(struct worker *worker, int64_t nanoseconds);
+int64_t on_the_wire(int64_t payload_bytes);
+void pace(struct worker *worker, int64_t wire_bytes);
 void send_on_command(const struct traffic *traffic);
 void serve_on_command(const struct traffic *traffic);
+_Noreturn void relay_on_command(void);
 
 /* support.c */
+enum { FAILED = 1, BAD_USAGE, DEAD_TRAFFIC, PORT_IN_USE };
 _Noreturn void die(const char *what);
 _Noreturn void give_up(const char *symptom);
 _Noreturn void refuse(const char *what, const char *text);

@@ -1,8 +1,9 @@
-/* usage: generator send|serve TRAFFIC ADDRESS PORT [NAME=VALUE]... */
+/* usage: generator send|serve TRAFFIC ADDRESS PORT [NAME=VALUE]..., or generator relay */
 #include "generator.h"
 
 #include <limits.h>
 #include <netdb.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,7 +28,7 @@ static const struct traffic *traffic_named(const char *name)
     refuse("no such traffic", name);
 }
 
-static void read_address(const char *host, const char *port)
+static void read_address(const char *host, const char *port, struct sockaddr_storage *address)
 {
     const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
     struct addrinfo *found = NULL;
@@ -40,7 +41,10 @@ static void read_address(const char *host, const char *port)
     if (strcmp(canonical, "0.0.0.0") == 0 || strcmp(canonical, "::") == 0) {
         refuse("it takes one address, and not all", host);
     }
-    memcpy(&options.address, found->ai_addr, found->ai_addrlen);
+    if (options.address_size != 0 && options.address_size != found->ai_addrlen) {
+        refuse("not of the receiver's family", host);
+    }
+    memcpy(address, found->ai_addr, found->ai_addrlen);
     options.address_size = found->ai_addrlen;
     freeaddrinfo(found);
 }
@@ -58,6 +62,7 @@ static void read_option(char *text)
         {"exchange", &options.exchange, 0, 1},    {"timeout_ms", &options.timeout_ms, 1, INT_MAX},
         {"hangs_up", &options.hangs_up, 0, 1},    {"connect_ms", &options.connect_ms, 1, INT_MAX},
         {"receipts", &options.receipts, 0, 1},    {"no_delay", &options.no_delay, 0, 1},
+        {"one_core", &options.one_core, 0, 1},    {"most_kbit", &options.most_kbit, 1, INT_MAX},
     };
     char *value = strchr(text, '=');
     if (!value) {
@@ -66,6 +71,10 @@ static void read_option(char *text)
     *value++ = '\0';
     if (strcmp(text, "congestion") == 0) {
         options.congestion = value;
+        return;
+    }
+    if (strcmp(text, "source") == 0) {
+        read_address(value, "0", &options.source);
         return;
     }
     for (size_t index = 0; index < sizeof known / sizeof known[0]; index++) {
@@ -80,18 +89,39 @@ static void read_option(char *text)
     refuse("no such option", text);
 }
 
+/* The first core tends to take the machine's interrupts. */
+static void keep_to_the_last_core(void)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0) {
+        die("sched_getaffinity");
+    }
+    for (size_t core = 0; CPU_COUNT(&cores) > 1; core++) {
+        CPU_CLR(core, &cores);
+    }
+    if (sched_setaffinity(0, sizeof cores, &cores) != 0) {
+        die("sched_setaffinity");
+    }
+}
+
 int main(int count, char **arguments)
 {
+    if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || setvbuf(stdout, NULL, _IOLBF, BUFSIZ) != 0) {
+        die("start");
+    }
+    if (count == 2 && strcmp(arguments[1], "relay") == 0) {
+        relay_on_command();
+    }
     if (count < 5 || (strcmp(arguments[1], "send") != 0 && strcmp(arguments[1], "serve") != 0)) {
         refuse("usage", "generator send|serve TRAFFIC ADDRESS PORT [NAME=VALUE]...");
     }
     const struct traffic *traffic = traffic_named(arguments[2]);
-    read_address(arguments[3], arguments[4]);
+    read_address(arguments[3], arguments[4], &options.address);
     for (int index = 5; index < count; index++) {
         read_option(arguments[index]);
     }
-    if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || setvbuf(stdout, NULL, _IOLBF, BUFSIZ) != 0) {
-        die("start");
+    if (options.one_core) {
+        keep_to_the_last_core();
     }
     if (strcmp(arguments[1], "send") == 0) {
         send_on_command(traffic);

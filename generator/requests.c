@@ -20,6 +20,7 @@ static void exchange_once(struct worker *worker)
         give_up("a request got no response");
     }
     count_round_trip(worker, now() - start);
+    pace(worker, on_the_wire(MESSAGE_BYTES));
 }
 
 const struct traffic requests = {

@@ -71,6 +71,12 @@ int open_bound_socket(int type)
 
 bool connect_to_peer(int socket)
 {
+    if (options.source.ss_family != 0) {
+        set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1); /* `connect` has more choice */
+        if (bind(socket, (const struct sockaddr *)&options.source, options.address_size) != 0) {
+            return false;
+        }
+    }
     return connect(socket, (const struct sockaddr *)&options.address, options.address_size) == 0;
 }
 

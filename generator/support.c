@@ -9,12 +9,13 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FAILED = 1, BAD_USAGE = 2, DEAD_TRAFFIC = 3, STACK_BYTES = 256 * 1024 };
+enum { STACK_BYTES = 256 * 1024 };
 
 void die(const char *what)
 {
+    const int status = errno == EADDRINUSE ? PORT_IN_USE : FAILED;
     dprintf(STDERR_FILENO, "%s: %s\n", what, strerror(errno));
-    _exit(FAILED);
+    _exit(status);
 }
 
 void give_up(const char *symptom)

@@ -46,8 +46,9 @@ class LiveFabric:
         self.topology = topology
         self.target = target
         self.timeout = target.timeout * (1 + len(topology.nodes) // _NODES_PER_TIMEOUT)
-        self.host = NetworkNamespace(HOST)
-        self.namespaces = {HOST: self.host}
+        self.round_trip_seconds = topology.round_trip_seconds
+        self.namespaces: dict[str, NetworkNamespace] = {}
+        self.enter_host()
         self.places: dict[str, Place] = {}
         """The containers and VMs."""
         self.addresses: dict[str, str] = {}
@@ -70,6 +71,9 @@ class LiveFabric:
         """For each namespace, the variables that lead a program to its private daemons."""
         self._prepared = {type(each): each for each in prepared}
         self._residents = residents
+
+    def enter_host(self) -> None:
+        self.host = self.namespaces[HOST] = NetworkNamespace(HOST)
 
     def prepared(self, kind: type[Prepared]) -> Prepared:
         """What a driver's preparer has returned."""
@@ -132,7 +136,7 @@ class LiveFabric:
     def endpoint(self, node: str) -> Endpoint:
         port = self.topology.addressed_port(node)
         address = self.addresses.get(node) or str(ipaddress.IPv4Interface(port.address).ip)
-        own6 = self.addresses6.get(node) or port.address6 or twin(address)
+        own6 = self.addresses6[node] if node in self.addresses6 else port.address6 or twin(address)
         return Endpoint(self.place(node), port.interface, address, own6.partition("/")[0])
 
     @contextmanager

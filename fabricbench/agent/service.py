@@ -25,20 +25,22 @@ from fabricbench.model.workloads import Length, Load, Reading, Usage
 class FabricAgent(FabricService):
     def __init__(self) -> None:
         self._residents: dict[object, Any] = {}
+        self._drivers: list[Driver] = []
+        self._flows: dict[Load, FlowProbe] = {}
+        self._counters_before: dict[str, float] = {}
+        self._counters_at_close: dict[str, float] = {}
+        """They serve the next flow too: reading them is a fifth of an emulated agent's work."""
 
     def build(self, request: BuildFabric) -> Built:
         require("ping")
         require("iperf3")
         topology, target = request.topology, request.target
         self._probes, self._workloads = request.probes, request.workloads
-        self._flows: dict[Load, FlowProbe] = {}
-        self._counters_before: dict[str, float] = {}
-        self._counters_at_close: dict[str, float] = {}
-        """They serve the next flow too: reading them is a fifth of an emulated agent's work."""
+        self._flows, self._counters_at_close = {}, {}
         self._ports = port_numbers(topology)
         self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
         with self._fabric.daemons_alive():
-            self._drivers: list[Driver] = [driver(self._fabric) for driver in request.drivers]
+            self._drivers = [driver(self._fabric) for driver in request.drivers]
             build_with(self._drivers)
             script = target.tune if topology.takes_tune else None
             tune_errors = tune(self._fabric, script) if script else {}

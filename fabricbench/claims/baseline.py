@@ -10,6 +10,7 @@ from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.recording import mean_counts
+from fabricbench.claims.surveying import builds_for
 from fabricbench.errors import BadInput, ClaimFailed
 from fabricbench.host.qemu import kvm_available
 from fabricbench.model.bundled_workloads import WORKLOADS
@@ -26,7 +27,7 @@ from fabricbench.model.workloads import (
 )
 from fabricbench.report import wording
 from fabricbench.stats.judge import Estimate, estimate_drifting
-from fabricbench.target.facts import cpu_of
+from fabricbench.target.facts import facts_of
 
 # Drift, not sampling, limits the answer, so there is one look.
 _BUILDS = {"wall": 9, "instructions": 3}
@@ -36,7 +37,6 @@ def load_baselines(
     paths: list[Path], target: Target, workloads: Mapping[str, Workload] = WORKLOADS
 ) -> dict[str, Results]:
     forms = {name: each.paired_forms[0] for name, each in workloads.items()}
-    here = {"cpu": cpu_of(target), "datapath": target.datapath, "clock": target.clock}
     baselines: dict[str, Results] = {}
     for path in paths:
         results = load_results(path)
@@ -46,8 +46,8 @@ def load_baselines(
             raise BadInput(f"{path} holds no measurement to compare with")
         if len(results.machines) > 1:
             raise BadInput(f"{path} is not comparable: it was spread over several machines")
-        for key, ours in here.items():
-            theirs = results.environment[SUBJECT].get(key)
+        for key, ours in facts_of(target).items():
+            theirs = results.environment[SUBJECT].get(key, "not stated")
             if theirs != ours:
                 raise BadInput(f"{path} is not comparable: its {key} is {theirs}, not {ours}")
         if (vms := results.environment[SUBJECT].get("VMs")) and kvm_available() != ("KVM" in vms):
@@ -74,6 +74,8 @@ def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
     bench, plan = fabric.bench, fabric.bench.plan
     workloads = bench.run.registry.workloads
     pasts = [_Past(fabric, k, metric) for k in loads for metric in workloads[k.workload].metrics]
+    if plan.target.existing:
+        pasts = _without_what_never_passed(pasts)
     lacking = [past for past in pasts if not past.stored]
     if lacking:
         names = (
@@ -95,8 +97,20 @@ def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
         )
         for past in pasts
     ]
-    checks = bench.decide(pending, looks=[_BUILDS[plan.target.clock]])
+    builds = [
+        builds_for(fabric, k.load) if plan.target.existing else _BUILDS[plan.target.clock]
+        for k in pasts
+    ]
+    answers: dict[PendingCheck, Check] = {}
+    for count in sorted(set(builds), reverse=True):
+        group = [each for each, own in zip(pending, builds, strict=True) if own == count]
+        decided = bench.decide(group, looks=[count], sharing=len(pending))
+        answers |= zip(group, decided, strict=False)  # the smoke profile has no checks
+    checks = [answers[each] for each in pending if answers]
     here = fabric.side.connection.environment
+    for path, stored in plan.baselines.items():
+        if (theirs := stored.environment[SUBJECT].get("addresses")) != here.get("addresses"):
+            bench.run.results.note(f"Warning: {path} took another path, between {theirs}.")
     differences = dict.fromkeys(
         line
         for stored in plan.baselines.values()
@@ -104,12 +118,23 @@ def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
     )
     for line in differences:
         bench.run.results.note(f"Differs in {line}.")
-    for past, check in zip(pasts, checks, strict=False):  # the smoke profile has no checks
-        check.detail = past.detail()
+    for past, check in zip(pasts, checks, strict=False):
+        if check.is_dead:
+            continue
+        check.detail = "; ".join(filter(None, (past.detail(), check.detail)))
         if check.verdict == "fail":
             counts = mean_counts(past.readings), past.stored[-1].counts
             check.reasons = [*differences, *reasons.differing_counts(*counts, "baseline")]
     return checks
+
+
+def _without_what_never_passed(pasts: list["_Past"]) -> list["_Past"]:
+    """A real network may drop fragments, say. If it still does, no baseline can have them."""
+    fabric, sampler = pasts[0].fabric, pasts[0].fabric.bench.sampler
+    sampler.forgives = True
+    unstored = [[(fabric.side, past.load)] for past in pasts if not past.stored]
+    sampler.sample_until(1, unstored, fabric.bench.on_round, is_wide=True)
+    return [past for past in pasts if past.stored or (fabric.side, past.load) not in sampler.dead]
 
 
 @dataclass(frozen=True)
@@ -143,7 +168,7 @@ class _Past:
                 for each in results.measurements
                 if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
                 and each.test not in compared
-                and each.value > 0
+                and each.value + self.metric.base > 0
             ]
             found += sorted(same, key=lambda each: CPU_CALIBRATION not in each.counts)[:1]
         return found
@@ -158,16 +183,22 @@ class _Past:
             drift = limits.drift
         else:
             then, now = [0.0] * len(self.stored), [0.0] * len(samples)
-            drift = limits.drift_uncorrected
+            drift = limits.drift_if_existing if plan.target.existing else limits.drift_uncorrected
+        base = self.metric.base
         return estimate_drifting(
-            now=[sign * math.log(value) - speed for value, speed in zip(samples, now, strict=True)],
-            before=[sign * math.log(m.value) - s for m, s in zip(self.stored, then, strict=True)],
+            now=[sign * math.log(k + base) - s for k, s in zip(samples, now, strict=True)],
+            before=[
+                sign * math.log(k.value + base) - s for k, s in zip(self.stored, then, strict=True)
+            ],
             least_drift=drift,
-            stored=[[math.log(k) for k in each.samples if k > 0] or [0] for each in self.stored],
+            stored=[
+                [math.log(k + base) for k in each.samples if k + base > 0] or [0]
+                for each in self.stored
+            ],
         )
 
     def detail(self) -> str:
-        ours = statistics.geometric_mean(each.values[self.metric.name] for each in self.readings)
+        ours = self.metric.mean([each.values[self.metric.name] for each in self.readings])
         theirs = ", ".join(wording.number(each.value) for each in self.stored)
         text = f"{wording.number(ours)} against {theirs} {self.stored[0].unit}"
         if speeds := self._speeds():

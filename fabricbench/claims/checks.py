@@ -85,7 +85,11 @@ class PendingCheck:
             if self._power < 0 and self.kind == "ratio":
                 yield "as a speed"
         for cell in self.cells:
-            if statistics.fmean(each[cell].counts.get(SENDER_BOUND, 0) for each in rounds) >= 0.5:
+            if statistics.fmean(each[cell].counts.get(SENDER_BOUND, 0) for each in rounds) < 0.5:
+                continue
+            if cell[0].connection.target.existing:
+                yield f"--max-rate held the {cell[0].connection.name} back"
+            else:
                 yield f"on {cell[0].topology.name} the sender could go no faster"
 
     def _check(self, test: str, judgement: Judgement, builds: int, detail: str) -> Check:

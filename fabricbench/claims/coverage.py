@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fabricbench.claims.bench import Fabric
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Coverage
-from fabricbench.model.workloads import Load, metrics_of
+from fabricbench.model.workloads import SENDER_BOUND, Load, metrics_of
 from fabricbench.report import wording
 from fabricbench.sampling.rounds import Side
 
@@ -18,10 +18,14 @@ def record_coverage(
 ) -> Coverage:
     bench, sampler = fabric.bench, fabric.bench.sampler
     left_out = {reason: names for reason, names in _unasked(fabric) if names}
-    never = [k for k in loads if (reference, k) in sampler.dead]
+    never = [k for k in loads if (reference or fabric.side, k) in sampler.dead]
     if never:
         left_out["the reference does not carry it"] = [
             wording.of_load(k, k.workload) for k in never
+        ]
+    if held := [k for k in loads if _is_held_back(fabric, k)]:
+        left_out["--max-rate holds it back"] = [
+            f"more speed of {wording.of_load(k, k.workload)}" for k in held
         ]
     lasting = [k for k in bench.run.registry.workloads.values() if k.manner == "sustained"]
     sustained = list(_sustained(fabric, loads))
@@ -34,10 +38,20 @@ def record_coverage(
     return coverage
 
 
+def _is_held_back(fabric: Fabric, load: Load) -> bool:
+    readings = fabric.bench.sampler.readings(fabric.side, load)
+    return bool(fabric.bench.plan.target.existing) and any(
+        k.counts.get(SENDER_BOUND) for k in readings
+    )
+
+
 def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:
     plan, sendable = fabric.bench.plan, fabric.bench.run.registry.workloads
     gate = [k for k, each in (WORKLOADS | sendable).items() if each.in_gate and not each.is_special]
     missing = [name for name in gate if name not in fabric.bench.workloads]
+    if plan.target.existing:
+        yield "only the generator runs at an end", [k for k in gate if k not in sendable]
+        missing = [name for name in missing if name in sendable]
     if not plan.reference:
         yield "a baseline holds only what its run measured", [*missing, "IPv6"]
         return

@@ -150,12 +150,13 @@ def _decide(bench: Bench, pending: list[PendingCheck]) -> bool:
 
 def uphold(bench: Bench, checks: list[Check]) -> bool:
     """Raise unless every check has passed."""
-    datapath = bench.plan.target.datapath
+    target = bench.plan.target
+    datapath = "" if target.existing else f"; {target.datapath} datapath"
     lines = []
     for check in sorted(checks, key=lambda check: check.verdict):
         if check.verdict != "pass":
             undecided = "inconclusive: " if check.verdict == "inconclusive" else ""
-            lines.append(f"{undecided}{wording.sentence(check)}; {datapath} datapath")
+            lines.append(f"{undecided}{wording.sentence(check)}{datapath}")
             # A comparison of two targets has one diagnosis, in the run's summary.
             reasons = () if check.kind == "against" else check.reasons
             lines += [line for each in reasons if (line := f"    {each}") not in lines]

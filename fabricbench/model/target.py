@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from fabricbench.model.existing import ExistingNetwork
 from fabricbench.model.images import Kernel
 from fabricbench.model.workloads import Clock
 
@@ -40,6 +41,8 @@ class Target:
     cni: CniFile | None = None
     cni_path: tuple[Path, ...] = ()
     """Folders of CNI plugins, which are searched before the usual ones."""
+    existing: ExistingNetwork | None = None
+    """With one, nothing is built, and traffic runs between its ends."""
 
     @property
     def regime(self) -> Regime:

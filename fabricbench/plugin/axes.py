@@ -122,6 +122,8 @@ def _is_named(item: pytest.Item) -> bool:
 
 
 def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
+    if bool(item.get_closest_marker("existing")) != bool(plan.target.existing):
+        return "--between builds no fabric" if plan.target.existing else "they need --between=A,B"
     if item.get_closest_marker("floor") and not plan.target.has_floors:
         return "floors do not apply to an emulated CPU with this clock and datapath"
     for marker in item.iter_markers("applies"):

@@ -35,7 +35,7 @@ def bad_input_is_usage() -> Iterator[None]:
         raise pytest.UsageError(" ".join(str(error).splitlines())) from None
 
 
-def _items(text: str) -> list[str]:
+def items(text: str) -> list[str]:
     return [item for item in _SEPARATOR.split(text) if item]
 
 
@@ -46,7 +46,7 @@ def read_counts(option: str, text: str, most: int) -> list[int]:
         return BadInput(f"{option}={text!r}: {cause}; write numbers from 1 to {most} as 3 or 1-3,9")
 
     counts: set[int] = set()
-    for item in _items(_RANGE_MARK.sub("-", text)):
+    for item in items(_RANGE_MARK.sub("-", text)):
         bounds = re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", item)
         if not bounds:
             raise refuse(f"{item!r} is not a number or a range")
@@ -84,7 +84,7 @@ def read_rates(option: str, text: str, most: int) -> list[float]:
 
     rates: set[Decimal] = set()
     tidy = _RATE_UNIT.sub(r"\1", re.sub(r"\s*:\s*", ":", _RANGE_MARK.sub("-", text)))
-    for item in _items(tidy):
+    for item in items(tidy):
         if "-" not in item and ":" not in item:
             rates.add(rate(item))
         elif grid := re.fullmatch(r"([^-:]+)-([^-:]+):([^-:]+)", item):
@@ -103,7 +103,7 @@ def read_rates(option: str, text: str, most: int) -> list[float]:
 
 def read_choices(option: str, text: str, choices: Sequence[Choice]) -> list[Choice]:
     """Some of `choices`, or `all`, in the order of `choices`."""
-    wanted = set(_items(text.lower()))
+    wanted = set(items(text.lower()))
     if wanted == {"all"}:
         return list(choices)
     if not wanted or not wanted <= set(choices):
@@ -148,7 +148,7 @@ def read_duration(option: str, text: str, most_hours: int) -> float:
 def read_delays(option: str, text: str, most_ms: int) -> list[float]:
     """Times such as `0,500us,20ms`, in milliseconds and rising order."""
     delays = set()
-    for item in _items(re.sub(r"(?<=[0-9])\s+(?=[^\W\d])", "", text.lower())) or [""]:
+    for item in items(re.sub(r"(?<=[0-9])\s+(?=[^\W\d])", "", text.lower())) or [""]:
         written = re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,9})([^\W\d]*)", item)
         if not written or not (written[2] in _MILLISECONDS or float(written[1]) == 0):
             raise BadInput(f"{option}={text!r}: write times with their unit, as 20ms or 0,0.5ms")

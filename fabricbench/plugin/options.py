@@ -56,6 +56,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--ovn", metavar="PREFIX", help="use the OVN under this prefix")
     add("--cni", metavar="FILE", help="cni_network measures this .conflist or .conf")
     add("--cni-path", metavar="DIRS", help="folders with your CNI plugins, as in CNI_PATH")
+    add("--between", metavar="A,B", help="existing_network's ends: ssh://, docker:// or netns://")
+    add("--addresses", metavar="A,B", help="an address of each, if an end has several")
+    add("--max-rate", metavar="RATE", help="the most to send between them, such as 100M")
     add("--vm-kernel", metavar="KERNEL", help="the kernel of a fabric's VMs, given as for --kernel")
     add("--tune", metavar="SCRIPT", help="run this in each namespace of every fabric")
     add("--tune-timeout", metavar="SECONDS", default="30", help="its deadline (default: 30)")
@@ -64,7 +67,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="compare with this target with kernel, ovs, ovn, vpp, cni or tune replaced, or self",
+        help="the reference: self, or another kernel, ovs, ovn, vpp, cni, between or tune",
     )
     add(
         "--baseline",
@@ -105,11 +108,12 @@ def read_plan(config: pytest.Config) -> Plan:
     )
     # One with no peak has no floor, and so serves only in a comparison.
     sent = registry.sent_by(traffic).workloads.values()
-    choices = [k.name for k in sent if k.can_be_chosen and (reference or "peak" in k.forms)]
-    workloads = [name for name in choices if reference and registry.workloads[name].in_gate]
+    is_wide = reference or target.existing
+    choices = [k.name for k in sent if k.can_be_chosen and (is_wide or "peak" in k.forms)]
+    workloads = [name for name in choices if is_wide and registry.workloads[name].in_gate]
     if given.metrics is not None:
         workloads = values.read_choices("--metrics", given.metrics, choices)
-    directions = _or(given.directions, "all" if reference or given.metrics else "forward")
+    directions = _or(given.directions, "all" if is_wide or given.metrics else "forward")
     tolerance = given.tolerance
     return Plan(
         target=target,
@@ -136,7 +140,11 @@ def _explain(given: Namespace) -> Explain:
     explain = values.read_choice("--explain", _or(given.explain, "failures"), EXPLAIN_CHOICES)
     if explain == "always" and not given.against:
         raise BadInput("--explain compares two targets: add --against, such as --against self")
-    return explain
+    if given.between is None:
+        return explain
+    if explain == "always":
+        raise BadInput("--explain reads inside a fabric that we build, so not with --between")
+    return "never"
 
 
 def _budget_seconds(given: Namespace) -> float | None:

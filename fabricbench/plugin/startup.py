@@ -31,6 +31,7 @@ _REGISTERED = pytest.StashKey[list[object]]()
 _FOLDER = pytest.StashKey[FolderChoice]()
 _MARKERS = (
     "change: compares a fabric with a reference; runs only under --against or --baseline",
+    "existing: measures the network of --between, and is all that runs with that option",
     "floor: asserts an absolute rate; left out where the target has no floors",
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "metrics(*names): what these tests measure, unless --metrics says otherwise",
@@ -110,7 +111,7 @@ def _registry(config: pytest.Config) -> Registry:
     registry, hook = bundled.bundled_registry(), config.hook.pytest_fabricbench_register
     hook(registry=registry)
     config.stash[_REGISTERED] = [each.plugin for each in hook.get_hookimpls()]
-    return registry
+    return registry if config.option.between is None else registry.for_existing_networks()
 
 
 def _refuse_late_registration(config: pytest.Config) -> None:

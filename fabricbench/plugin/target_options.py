@@ -16,6 +16,7 @@ from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.plan import Candidate
 from fabricbench.model.target import CniFile, Target
 from fabricbench.model.workloads import Clock
+from fabricbench.plugin import between
 from fabricbench.plugin import option_values as values
 from fabricbench.target.capacity import require_room_for_guests
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
@@ -29,6 +30,11 @@ _MOST_CANDIDATES = 16
 
 def read_targets(given: Namespace) -> tuple[Target, Target | None]:
     changes = _read_changes(given.against)
+    if given.between is not None:
+        # The datapath only chooses limits here, and looking for one could load a module.
+        ours, theirs = (Target("kernel", existing=k) for k in between.read_networks(given, changes))
+        return ours, theirs if given.against else None
+    between.refuse_without_between(given, changes)
     if "kernel" in changes and given.kernel is None:
         raise BadInput(
             "--against kernel=... needs --kernel too: a guest is only comparable with a guest. "
@@ -52,7 +58,7 @@ def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
         raise BadInput(f"compare takes 2 to {_MOST_CANDIDATES} candidates, and not {len(asked)}")
     if len(keys) > 1:
         raise BadInput("compare takes one kind of candidate: tune scripts, kernels or OVS prefixes")
-    for option in (*keys, "against", "baseline", "soak", "gate"):
+    for option in (*keys, "between", "against", "baseline", "soak", "gate"):
         if getattr(given, option):
             raise BadInput(f"compare ranks its candidates against the first: leave out --{option}")
     if given.profile.strip().lower() == "smoke":
@@ -116,10 +122,10 @@ def _read_changes(against: list[str]) -> dict[str, str]:
         key = key.strip().lower()
         if key == "self" and not equals:
             continue
-        if not equals or key not in _KEYS:
+        if not equals or key not in (*_KEYS, "between", "addresses"):
             raise BadInput(
                 f"--against={change!r}: write kernel=K, ovs=PREFIX, ovn=PREFIX, vpp=PREFIX, "
-                "cni=FILE, tune=SCRIPT, tune=none or self"
+                "cni=FILE, between=C,D, addresses=C,D, tune=SCRIPT, tune=none or self"
             )
         if key in changes:
             raise BadInput(f"--against names {key} twice: a run has one reference")

@@ -4,6 +4,7 @@ from fabricbench.agent.drivers.bridge import LinuxBridgeDriver
 from fabricbench.agent.drivers.bystanders import BystanderDriver
 from fabricbench.agent.drivers.cni import CniDriver
 from fabricbench.agent.drivers.containers import ContainerDriver
+from fabricbench.agent.drivers.existing import ExistingNetworkDriver
 from fabricbench.agent.drivers.firewall import FirewallDriver
 from fabricbench.agent.drivers.interfaces import InterfaceDriver
 from fabricbench.agent.drivers.ipv6 import Ipv6Driver
@@ -36,6 +37,8 @@ from fabricbench.topology import (
     Container,
     DockerBridge,
     DockerLink,
+    ExistingEnd,
+    ExistingPath,
     InternalPort,
     LinuxBridge,
     Namespace,
@@ -57,6 +60,7 @@ from fabricbench.topology import (
 
 def pytest_fabricbench_register(registry: Registry) -> None:
     add = registry.add_driver
+    add(ExistingNetworkDriver, ExistingEnd, ExistingPath)
     add(NamespaceDriver, Namespace)
     add(ProtocolDriver)
     add(OvsDriver, OvsBridge, Patch, InternalPort, Vxlan)  # early: its daemons start meanwhile

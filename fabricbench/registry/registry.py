@@ -2,13 +2,13 @@
 
 import re
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.probes.base import Probe
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.model.recipe import Preparer, Recipe
-from fabricbench.model.workloads import Metric, TrafficSource, Workload, metrics_of
+from fabricbench.model.workloads import Form, Metric, TrafficSource, Workload, metrics_of
 from fabricbench.topology import Link, Node, Topology
 
 # A metric's name is typed after --metrics, and is a key of [tolerance].
@@ -71,6 +71,16 @@ class Registry:
         narrowed.metrics = metrics_of(narrowed.workloads.values())
         return narrowed
 
+    def for_existing_networks(self) -> "Registry":
+        """Only the generator runs there, so nothing has a peak."""
+        narrowed = copy(self)
+        narrowed.workloads = {
+            name: replace(each, forms=_forms_without_a_sandbox(each))
+            for name, each in self.workloads.items()
+            if each.traffic
+        }
+        return narrowed
+
     def workload_of(self, metric: str) -> Workload:
         if metric not in self.metrics:
             known = ", ".join(self.metrics)
@@ -94,6 +104,12 @@ class Registry:
         preparers = dict.fromkeys(each.preparer for each in needed if each.preparer)
         drivers = dict.fromkeys(each.driver for each in needed)
         return Recipe(tuple(preparers), tuple(drivers), self.workloads, self._probes)
+
+
+def _forms_without_a_sandbox(workload: Workload) -> tuple[Form, ...]:
+    """A quiet bulk flow's small window would never fill a real link."""
+    is_bulk = workload.traffic and workload.traffic.kind == "bulk"
+    return ("unconstrained",) if is_bulk else (workload.paired_forms[0],)
 
 
 def _require_subclass(given: object, *bases: type) -> None:

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
+from fabricbench.model.results import SUBJECT, Check, Measurement, RankedRow, Ranking, Results
 from fabricbench.model.workloads import SENDER_BOUND
 from fabricbench.report import content, footnotes, wording
 
@@ -52,8 +52,12 @@ def of_measurements(results: Results) -> list[Table]:
     return _filled(_aged(results), _sweeps(results), _spreads(results), _inventories(results))
 
 
-def of_sweeps(results: Results) -> list[Table]:
-    return _filled(_sweeps(results))
+def of_unjudged(results: Results) -> list[Table]:
+    """Figures that are a run's point, though no check holds them."""
+    is_survey = "between" in results.environment.get(SUBJECT, {}) and not content.changes(
+        results.checks
+    )
+    return _filled(_sweeps(results), *([_spreads(results)] if is_survey else []))
 
 
 def measurements_behind(check: Check, results: Results) -> list[Measurement]:
@@ -142,11 +146,14 @@ def _peak_cells(check: Check, results: Results) -> tuple[str, str]:
     counts = behind[0].counts if behind else {}
     roles = [f"cpu_{role}" for role in ("sender", "receiver", "switch")]
     cores = " ".join(f"{counts[role]:.2f}" for role in roles if role in counts)
-    also = [f"{each.metric} {wording.with_unit(each.value, each.unit)}" for each in behind[1:]]
+    # A test of one metric has only that workload's figures behind it.
+    is_alone = sum(each.test == check.test for each in results.checks) == 1
+    beside = behind[1:] if is_alone else ()
+    also = [f"{each.metric} {wording.with_unit(each.value, each.unit)}" for each in beside]
     if "loss" in counts:
         also.append(f"{counts['loss']:.1%} lost")
-    if check.metric in ("tcp", "nuttcp"):
-        also.append(f"{counts.get('retransmits', 0):.0f} retransmits")
+    if check.metric in ("tcp", "nuttcp") and "retransmits" in counts:
+        also.append(f"{counts['retransmits']:.0f} retransmits")
     if "rtt_us" in counts:
         also.append(f"round trip {counts['rtt_us']:.0f} µs")
     return cores, ", ".join(filter(None, [*also, check.detail]))

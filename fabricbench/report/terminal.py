@@ -8,7 +8,7 @@ from fabricbench.report import content, tables
 
 def render(results: Results) -> list[str]:
     lines = []
-    for table in [*tables.of_checks(results), *tables.of_sweeps(results)]:
+    for table in [*tables.of_checks(results), *tables.of_unjudged(results)]:
         text = tabulate(table.rows, table.columns, disable_numparse=True)
         lines += [table.title, *text.splitlines(), *table.footnotes, ""]
     for title, diagnosis in content.diagnoses(results):

@@ -40,6 +40,8 @@ class Schedule:
     """A VM takes milliseconds to say how far its flow has come, or to be resumed."""
     coarse: Slicing | None = None
     """In place of `short`, for a load with a wide tolerance."""
+    bulk: Slicing | None = None
+    """In place of `long`, for bulk TCP."""
     under_load: Slicing = Slicing(1, 0.06, 0.04)
     """A queue must fill first."""
     heartbeat: Slicing = Slicing(1, 1.0, 0)
@@ -75,6 +77,8 @@ class Schedule:
             return self.with_vms
         if workload.traffic and workload.traffic.beside_bulk:
             return self.under_load
+        if self.bulk and workload.traffic and workload.traffic.kind == "bulk":
+            return self.bulk
         is_crowded = any(each.needs_all_cores or each.bystanders for each in fabrics)
         if is_crowded or workload.needs_long_slices or not load.is_one_quiet_flow:
             return self.long
@@ -104,6 +108,12 @@ class Schedule:
             later_repeats=2,
         )
 
+    def for_existing_network(self) -> "Schedule":
+        """A bulk flow must outlast a shaper's burst, and fill the queues on its way."""
+        return replace(
+            self, long=Slicing(4, 0.015, 0.005), bulk=Slicing(1, 0.15, 0.05), later_repeats=2
+        )
+
     def for_lineup(self) -> "Schedule":
         """The briefer the peaks, the closer in time are those of one round."""
         brief = self.peak.brief_seconds and _BRIEF_IF_LINED_UP
@@ -130,7 +140,9 @@ def _stretched(usual: Slicing, round_trip: float, load: Load, traffic: Traffic |
 
 def schedule_of(plan: Plan) -> Schedule:
     schedule = schedule_for(plan.profile, plan.target)
-    if plan.reference and plan.traffic == "generator":
+    if plan.target.existing:
+        schedule = schedule.for_existing_network()
+    elif plan.reference and plan.traffic == "generator":
         schedule = schedule.for_wide_gate(plan.target.clock)
     if plan.target.clock == "instructions" and not plan.budget_seconds:
         return schedule

@@ -18,9 +18,15 @@ from fabricbench.model.messages import (
 from fabricbench.model.recipe import Preparer, Recipe
 from fabricbench.model.target import Target
 from fabricbench.target.channel import Channel
-from fabricbench.target.facts import cpu_of
+from fabricbench.target.facts import facts_of
 from fabricbench.target.guest.machine import Guest
-from fabricbench.target.transport import AGENT, LocalTransport, Transport
+from fabricbench.target.transport import (
+    AGENT,
+    EXISTING_NETWORKS_AGENT,
+    LocalTransport,
+    Transport,
+    namespace_command,
+)
 from fabricbench.topology import Topology
 
 # The agent keeps its own deadlines and gives better messages. Ours is for a target that hangs.
@@ -71,11 +77,7 @@ class AgentConnection:
     ) -> None:
         self.name = name
         self.target = target
-        self.environment: dict[str, str] = {
-            "cpu": cpu_of(target),
-            "datapath": target.datapath,
-            "clock": target.clock,
-        }
+        self.environment: dict[str, str] = facts_of(target)
         self.tune_errors: dict[str, str] = {}
         """What the tune script first wrote to its standard error, by namespace."""
         self._log = logs / f"{name}.log"
@@ -156,8 +158,10 @@ class AgentConnection:
         return _TIMEOUTS_PER_REQUEST * self.target.timeout + extra_seconds
 
     def _transport(self) -> Transport:
+        if self.target.existing:
+            return LocalTransport(self._log, EXISTING_NETWORKS_AGENT)
         if not self.target.kernel:
-            return LocalTransport(self._log)
+            return LocalTransport(self._log, [*namespace_command(), *AGENT])
         counting = self.target.clock == "instructions"
         guest = Guest(self.target.kernel, AGENT, instructions=counting, console_log=self._log)
         self.environment |= {"accelerator": guest.accelerator, "cpu model": guest.cpu_model}

@@ -6,6 +6,13 @@ from fabricbench.model.target import Datapath, Target
 DATAPATH_CHOICES = ("auto", "kernel", "userspace")
 
 
+def facts_of(target: Target) -> dict[str, str]:
+    """Runs that differ in one of these cannot be compared."""
+    if target.existing:
+        return {**target.existing.facts, "clock": target.clock}
+    return {"cpu": cpu_of(target), "datapath": target.datapath, "clock": target.clock}
+
+
 def cpu_of(target: Target) -> str:
     """An emulated CPU is the same on any machine, as long as only its instructions count."""
     if target.clock == "instructions":

@@ -11,7 +11,9 @@ from fabricbench.errors import NeedsRoot
 from fabricbench.host.programs import dying_with_us, require
 from fabricbench.host.suite_folder import PACKAGE_PARENT
 
-AGENT = ["env", f"PYTHONPATH={PACKAGE_PARENT}", sys.executable, "-P", "-m", "fabricbench.agent"]
+_PYTHON = ["env", f"PYTHONPATH={PACKAGE_PARENT}", sys.executable, "-P", "-m"]
+AGENT = [*_PYTHON, "fabricbench.agent"]
+EXISTING_NETWORKS_AGENT = [*_PYTHON, "fabricbench.agent.existing"]
 
 
 class Transport(Protocol):
@@ -38,18 +40,15 @@ def namespace_command() -> list[str]:
 
 
 class LocalTransport:
-    """The agent is the first process of a PID namespace that holds all of the target's sandboxes.
+    """The agent is killed when pytest dies. If it builds fabrics, it is the first process of a
+    PID namespace that holds all of its sandboxes, and the kernel then ends everything there."""
 
-    It is killed when pytest dies, and the kernel then ends everything in that namespace.
-    """
-
-    def __init__(self, log: Path) -> None:
-        unshare = namespace_command()
+    def __init__(self, log: Path, agent: list[str]) -> None:
         self._log = log
         self.channel, theirs = socket.socketpair()
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
-                dying_with_us(*unshare, *AGENT),
+                dying_with_us(*agent),
                 stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,

@@ -285,6 +285,31 @@ class VhostUser(Link):
         return self.must_join(nodes, VirtualMachine, Vpp, "a VM to VPP")
 
 
+@dataclass(frozen=True)
+class ExistingEnd(Node):
+    """An end of `--between`. A topology's sender is the first, and its receiver the second."""
+
+    label = "existing end"
+
+    def spins(self, is_endpoint: bool) -> bool:
+        return True  # as good as: its cores are not ours to share out
+
+
+@dataclass(frozen=True)
+class ExistingPath(Link):
+    """Whatever lies between those two."""
+
+    label = "existing path"
+    takes_a_wire = False
+
+    @property
+    def leased_ports(self) -> tuple[Port, ...]:
+        return self.a, self.b
+
+    def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        return self.must_join(nodes, ExistingEnd, ExistingEnd, "two existing ends")
+
+
 NICS = (Tap, VhostUser)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-import random
+import secrets
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -15,9 +15,9 @@ from fabricbench.agent.probes.base import tasks_of
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Program, holds_within
-from fabricbench.errors import DeadTraffic, FabricError
+from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.generator import find_generator
-from fabricbench.model.workloads import Load, Reading, Traffic, Workload
+from fabricbench.model.workloads import SENDER_BOUND, Load, Reading, Traffic, Workload
 
 _ITEMS = {
     "bulk": "byte",
@@ -33,7 +33,9 @@ _ROUND_TRIPS_TO_GROW_A_WINDOW = 15
 _FLOWS_AT_ONCE = 64  # so many first packets fit into any socket on the way
 _FASTEST_IN_ORDER = 3  # times the median slice
 _LEAST_SILENCE_SECONDS = 0.005
-_DEAD_TRAFFIC = 3  # the generator's exit status
+_DEAD_TRAFFIC, PORT_IN_USE = 3, 4  # the generator's exit statuses
+_MOST_PORTS_TRIED = 16
+_SHARE_OF_TIME_IF_HELD = 0.05
 _MOST_WORKERS = 8
 _SHARE_OF_TIMEOUT_IF_OPTIONAL = 0.12  # over a second, after which a lost SYN is sent again
 
@@ -52,22 +54,21 @@ class GeneratedFlow(FlowProbe):
         self._patience = route.timeout * (_SHARE_OF_TIMEOUT_IF_OPTIONAL if is_optional else 1)
 
     def open(self) -> None:
-        route, program, options = self.route, find_generator(), self._options()
-        kind, port = self.traffic.kind, str(route.free_port())
-        for role, end, address, address6, started in (
-            (
-                "serve",
-                route.receiver,
-                route.receiver.address,
-                route.receiver.address6,
-                self.receivers,
-            ),
-            ("send", route.sender, route.destination, route.destination6, self.senders),
-        ):
-            own = address6 if self.load.ip == 6 else address
-            argv = [str(program), role, kind, own, port, *options]
-            started.append(end.place.spawn(argv, commanded=True))
-            self._ask(started[0], None)
+        route, program, options = self.route, str(find_generator()), self._options()
+        kind, is_ipv6 = self.traffic.kind, self.load.ip == 6
+        own = route.receiver.address6 if is_ipv6 else route.receiver.address
+        for tries_left in reversed(range(_MOST_PORTS_TRIED)):
+            port = str(route.free_port())
+            argv = [program, "serve", kind, own, port, *options]
+            self.receivers = [server := route.receiver.place.spawn(argv, commanded=True)]
+            if server.ask(None, 2 * route.timeout) is not None:
+                break
+            if not (tries_left and server.ended_within(1) and server.status == PORT_IN_USE):
+                raise self._silence_of(server)
+        dialled = route.destination6 if is_ipv6 else route.destination
+        argv = [program, "send", kind, dialled, port, *options]
+        self.senders = [route.sender.place.spawn(argv, commanded=True)]
+        self._ask(self.senders[0], None)
 
     def warm(self) -> None:
         self._send_on_each_flow()
@@ -76,7 +77,7 @@ class GeneratedFlow(FlowProbe):
             raise self._dead("does not get through")
         longest = _LONGEST_SLOW_START_SECONDS if self.item == "byte" else _LONGEST_WARMING_SECONDS
         self._warming = self._turn(0, longest, quota=_WARM_AFTER[self.item])
-        if self.item == "byte" and (round_trip := self.route.fabric.topology.round_trip_seconds):
+        if self.item == "byte" and (round_trip := self.route.fabric.round_trip_seconds):
             self._turn(0, _ROUND_TRIPS_TO_GROW_A_WINDOW * round_trip)
         self._round_trips()  # which forgets them
 
@@ -113,6 +114,9 @@ class GeneratedFlow(FlowProbe):
             reading.counts["loss"] = 1 - totals["done"] / max(totals["sent"], totals["done"])
         if self.item == "connection":
             reading.counts |= {f"{each}_connections": totals[each] for each in ("slow", "failed")}
+        if self.route.fabric.target.existing and self.item not in ("exchange", "ping"):
+            is_held = totals["held"] > _SHARE_OF_TIME_IF_HELD * totals["nanoseconds"]
+            reading.counts[SENDER_BOUND] = float(is_held)
         if self.item == "byte":
             reading.settings |= tcp_settings.flow_settings(self.load.form)
         return reading
@@ -139,11 +143,12 @@ class GeneratedFlow(FlowProbe):
     def _options(self) -> list[str]:
         load, traffic = self.load, self.traffic
         options: dict[str, object] = {
-            "token": random.getrandbits(62),
+            "token": secrets.randbits(62),
             "timeout_ms": round(self.route.timeout * 1000),
             "connect_ms": round(self._patience * 1000),
             "workers": load.streams,
             **dict(traffic.options),
+            **self.route.flow_options(load),
         }
         if traffic.on_every_core:
             options["workers"] = min(max(2, len(os.sched_getaffinity(0))), _MOST_WORKERS)
@@ -174,16 +179,16 @@ class GeneratedFlow(FlowProbe):
         """With a `quota`, it ends once so many items have been sent."""
         before, start = self.cpu_seconds(), time.monotonic()
         command = self._command(settle, seconds, quota)
-        found = _numbers(self._ask(self.senders[0], command, settle + seconds))
+        found = numbers(self._ask(self.senders[0], command, settle + seconds))
         elapsed, spent = time.monotonic() - start, self.cpu_since(before)
         self.drain()
         self._size = round(found["size"])
         found["sent"] = found["done"] + found["failed"]
         if self.item == "packet":
-            delay = self.route.fabric.topology.round_trip_seconds
+            delay = self.route.fabric.round_trip_seconds
             silence = max(settle, _LEAST_SILENCE_SECONDS + delay)
             tally = f"tally {self._turns} {found['done']:.0f} {silence * 1e6:.0f}"
-            arrived = _numbers(self._ask(self.receivers[0], tally))
+            arrived = numbers(self._ask(self.receivers[0], tally))
             # What a queue took in quickly, it may have given out slowly.
             found["nanoseconds"] = max(found["nanoseconds"], arrived["nanoseconds"])
             # Packets that the fabric made twice are not more work done.
@@ -195,20 +200,23 @@ class GeneratedFlow(FlowProbe):
         """Counts by nanoseconds, since it was last asked."""
         if self.item not in ("exchange", "ping"):
             return {}
-        found = _numbers(self._ask(self.senders[0], "histogram"))
+        found = numbers(self._ask(self.senders[0], "histogram"))
         return {float(nanoseconds): count for nanoseconds, count in found.items()}
 
     def _ask(self, program: Program, command: str | None, seconds: float = 0) -> str:
         """It gives a silent peer up by itself, after the route's timeout."""
         reply = program.ask(command, seconds + 2 * self.route.timeout)
-        if reply is not None:
-            return reply
+        if reply is None:
+            raise self._silence_of(program)
+        return reply
+
+    def _silence_of(self, program: Program) -> FabricbenchError:
         program.ended_within(1)
         for each in (*self.receivers, program):
             if each.status == _DEAD_TRAFFIC:
-                raise self._dead(f"fails: {each.output.strip()}")
+                return self._dead(f"fails: {each.output.strip()}")
             each.require_alive()
-        raise FabricError(program.report("does not answer"))
+        return FabricError(program.report("does not answer"))
 
     def _dead(self, symptom: str) -> DeadTraffic:
         self.end()  # the build may go on to other flows
@@ -223,5 +231,5 @@ def percentile(counts: dict[float, float], share: float) -> float:
     return values[bisect_left(totals, math.ceil(share * totals[-1]))]
 
 
-def _numbers(reply: str) -> dict[str, float]:
+def numbers(reply: str) -> dict[str, float]:
     return {name: float(value) for name, value in (each.split("=") for each in reply.split())}

@@ -7,6 +7,7 @@ from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricError
+from fabricbench.model.workloads import Load
 from fabricbench.topology import FIRST_PORT, Topology, TrafficPath
 from fabricbench.topology.ipv6 import twin
 
@@ -40,6 +41,10 @@ class Route:
             if not self.receiver.place.listens_on(port):
                 return port
         raise FabricError(f"{self.receiver.place.name} publishes too few ports for this traffic")
+
+    def flow_options(self, load: Load) -> dict[str, object]:
+        """What the generator needs to know of this route."""
+        return {}
 
     def serve(self, command: Callable[[int], list[str]]) -> tuple[Program, int]:
         """Start a server at the receiver, on a free port, and return once it listens."""

@@ -1,0 +1,71 @@
+"""Try every port before it is used. A firewall must not look like a workload that is slow."""
+
+import secrets
+from collections.abc import Mapping
+
+from fabricbench.agent.probes.generated import PORT_IN_USE, numbers
+from fabricbench.agent.probes.route import Route
+from fabricbench.agent.program import Program
+from fabricbench.errors import FabricError
+from fabricbench.model.existing import PORTS
+
+_PROTOCOLS = {"requests": "TCP", "pings": "UDP"}
+_CONNECT_MS = 2500  # a SYN may be lost once
+_TRIES = 3
+
+
+def try_ports(route: Route, kind: str) -> float:
+    """`kind` is `requests` or `pings`. Returns the shortest round trip, in seconds."""
+    options = [f"token={secrets.randbits(62)}", f"connect_ms={_CONNECT_MS}"]
+    source = f"source={route.sender.address}"
+
+    def argv(role: str, port: int) -> list[str]:
+        return ["generator", role, kind, route.destination, str(port), *options]
+
+    servers = {k: route.receiver.place.spawn(argv("serve", k), commanded=True) for k in PORTS}
+    senders: dict[int, Program] = {}
+    try:
+        for port, server in servers.items():
+            if server.ask(None, route.timeout):
+                senders[port] = route.sender.place.spawn(
+                    [*argv("send", port), source], commanded=True
+                )
+            elif server.status != PORT_IN_USE:
+                raise FabricError(server.report("did not listen"))
+        silent = _silent(senders, route.timeout)
+        if silent or not senders:
+            raise FabricError(_complaint(route, _PROTOCOLS[kind], silent))
+        seen = (numbers(each.ask("histogram", route.timeout) or "") for each in senders.values())
+        return min(float(nanoseconds) for each in seen for nanoseconds in each) / 1e9
+    finally:
+        for each in (*senders.values(), *servers.values()):
+            each.kill()
+
+
+def _silent(senders: Mapping[int, Program], seconds: float) -> dict[int, Program]:
+    silent = dict(senders)
+    for each in senders.values():
+        each.ask(None, seconds)
+    for turn in range(1, _TRIES + 1):
+        for each in silent.values():
+            # A ping's turn ends soon after its beat, so a far end needs a longer one.
+            each.tell(f"beat {1000 + 300_000 * (turn - 1)}")
+            each.tell(f"run {turn} 0 1")
+        silent = {port: each for port, each in silent.items() if not _is_answered(each, seconds)}
+    return silent
+
+
+def _is_answered(sender: Program, seconds: float) -> bool:
+    return bool(sender.ask(None, seconds) and numbers(sender.ask(None, seconds) or "").get("done"))
+
+
+def _complaint(route: Route, protocol: str, silent: Mapping[int, Program]) -> str:
+    ports = f"ports {PORTS[0]} to {PORTS[-1]}"
+    if not silent:
+        return f"{route.receiver.place.name} has all of its {protocol} {ports} in use"
+    port, sender = next(iter(silent.items()))
+    return (
+        f"{route.receiver.place.name} does not answer {route.sender.place.name} on {protocol} port "
+        f"{port} of {route.destination}: {sender.output or 'no echo'}. Open its {ports}, or narrow "
+        "the run with --metrics or --directions"
+    )

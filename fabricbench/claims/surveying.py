@@ -1,0 +1,61 @@
+"""Measure every workload of a fabric that may not carry them all, and hold some to floors."""
+
+from collections.abc import Sequence
+
+from fabricbench.claims.bench import Fabric
+from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.figures import measure, uphold
+from fabricbench.claims.recording import record
+from fabricbench.model.limits import Limits, floor_key
+from fabricbench.model.workloads import Direction, Load
+from fabricbench.report import wording
+
+_BUILDS, _BUILDS_IF_SUSTAINED = 6, 2
+
+
+def builds_for(fabric: Fabric, load: Load) -> int:
+    """Of a run that is stored, or compared with one."""
+    is_sustained = fabric.bench.run.registry.workloads[load.workload].manner == "sustained"
+    return _BUILDS_IF_SUSTAINED if is_sustained else _BUILDS
+
+
+def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) -> bool:
+    """Each metric that has a floor in `limits` is judged, and the others are only recorded."""
+    bench, workloads = fabric.bench, fabric.bench.run.registry.workloads
+    if bench.proves_traffic_only:
+        return uphold(bench, bench.decide([]))
+    loads = [
+        measure(fabric, name, direction).load("quiet")
+        for name in bench.workloads
+        if workloads[name].has_directions or direction == "forward"
+    ]
+    pending = [
+        PendingCheck(
+            "floor",
+            fabric.name,
+            metric,
+            load,
+            fabric.side,
+            limit,
+            at_most=not metric.higher_is_better,
+        )
+        for load in loads
+        for metric in workloads[load.workload].metrics
+        if not metric.base and (limit := limits.get(floor_key(metric, offloads=True))) is not None
+    ]
+    bench.sampler.forgives = True
+    for builds in sorted({builds_for(fabric, load) for load in loads}):
+        wanted = [[(fabric.side, k)] for k in loads if builds_for(fabric, k) >= builds]
+        bench.sampler.sample_until(builds, wanted, bench.on_round, is_wide=True)
+    judged = {each.load for each in pending}
+    others = [(fabric.side, load) for load in loads if load not in judged]
+    record(bench.run, bench.test, bench.sampler, others, checks=[])
+    _note_the_dead(fabric, loads)
+    return uphold(bench, bench.decide(pending) if pending else [])
+
+
+def _note_the_dead(fabric: Fabric, loads: Sequence[Load]) -> None:
+    for load in loads:
+        if symptom := fabric.bench.sampler.dead.get((fabric.side, load)):
+            what = wording.of_load(load, load.workload)
+            fabric.bench.run.results.note(f"{fabric.name} does not carry {what}: {symptom}.")

@@ -1,0 +1,75 @@
+"""Two hosts with an sshd each, in namespaces that stand in for the machine."""
+
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+# Beside the links that ssh uses, two paths join the hosts.
+WIRING = """
+for n in 1 2; do
+    ip -n lab1 link add "data$n" type veth peer name "data$n" netns lab2
+    for host in 1 2; do
+        ip -n "lab$host" link set lo up
+        ip -n "lab$host" address add "10.98.$n.$host/24" dev "data$n"
+        ip -n "lab$host" address add "fd00:$n::$host/64" dev "data$n" nodad
+        ip -n "lab$host" link set "data$n" up
+    done
+done
+echo up
+read -r _
+"""
+NAMESPACES = "--between=netns://lab1,netns://lab2"
+FIRST_PATH, SECOND_PATH = "10.98.1.1,10.98.1.2", "10.98.2.1,10.98.2.2"
+
+
+class Lab:
+    def __init__(self, folder, unshare):
+        self.folder = folder
+        first = Path(f"/proc/{unshare.pid}/task/{unshare.pid}/children").read_text().strip()
+        self.enter = ["nsenter", f"--target={first}", "--net", "--mount", "--pid", "--wd"]
+        """What goes before a command, so that it runs on the lab's machine."""
+        config = f"?ssh_config={folder}/ssh_config"
+        self.over_ssh = f"--between=ssh://root@lab-a{config},ssh://lab-b{config}"
+
+    def sh(self, script):
+        return subprocess.check_output([*self.enter, "sh", "-ec", script], text=True)
+
+    def cap(self, path, mbit):
+        for host in ("lab1", "lab2"):
+            self.sh(
+                f"tc -n {host} qdisc replace dev data{path} root "
+                f"tbf rate {mbit}mbit burst {mbit // 4}k latency 10ms"
+            )
+
+    @contextmanager
+    def firewall(self, host, rule):
+        chain = "chain in { type filter hook input priority 0; " + rule + "; }"
+        self.sh(f"ip netns exec {host} nft 'table inet lab {{ {chain}; }}'")
+        try:
+            yield
+        finally:
+            self.sh(f"ip netns exec {host} nft delete table inet lab")
+
+    def generators(self):
+        listed = self.sh("for each in /proc/[0-9]*; do readlink $each/exe || :; done")
+        return [
+            each for each in listed.splitlines() if "fabricbench-" in each or "/generator-" in each
+        ]
+
+
+@contextmanager
+def standing_lab(folder):
+    machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-e"]
+    argv = [*machine, Path(__file__).with_name("two_machines.sh"), "sh", "-ec", WIRING]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(argv, cwd=folder, **pipes) as unshare:
+        assert unshare.stdout.readline() == "up\n"
+        yield Lab(folder, unshare)
+
+
+def comes_true(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return bool(condition())

@@ -1,0 +1,122 @@
+"""--between, over real sshds and between namespaces. test_containers.py has Docker's ends."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from lab import FIRST_PATH, NAMESPACES, SECOND_PATH, comes_true, standing_lab
+from traffic import TCP_PAYLOAD_SHARE
+
+pytestmark = [
+    pytest.mark.apart,
+    pytest.mark.skipif(not Path("/usr/sbin/sshd").exists(), reason="it needs openssh-server"),
+]
+ADDRESSES = f"--addresses={FIRST_PATH}"
+FORWARD_TCP = ("--metrics=tcp", "--directions=forward")
+SETTINGS = "sysctl -a 2>&- | grep '^net.' | grep -v conntrack_count; ip -d address; tc qdisc"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with standing_lab(tmp_path_factory.mktemp("lab")) as lab:
+        lab.cap(1, 100)
+        lab.cap(2, 50)
+        yield lab
+
+
+def measured(ran, metric):
+    return next(each for each in ran.results["measurements"] if each["metric"] == metric)
+
+
+def test_over_ssh_a_cap_is_read_and_the_ends_are_left_as_they_were(suite, lab):
+    state = f'ip netns exec lab2 sh -c "{SETTINGS}"; ls -A /tmp /dev/shm | grep fabricbench- || :'
+    before = lab.sh(state)
+    ran = suite.run(lab.over_ssh, ADDRESSES, *FORWARD_TCP, "--gate", before=lab.enter)
+    assert ran.status == 0, ran.output
+    # A busy machine can only take from it.
+    assert max(measured(ran, "tcp")["samples"]) == pytest.approx(0.1 * TCP_PAYLOAD_SHARE, rel=0.05)
+    assert ran.results["environment"]["subject"]["between"] == "ssh://lab-a and ssh://lab-b"
+    assert comes_true(lambda: not lab.generators())
+    assert lab.sh(state) == before
+
+
+def test_a_slower_path_fails_against_the_other_and_against_its_own_baseline(suite, lab):
+    slow, fast = f"--addresses={SECOND_PATH}", f"--against=addresses={FIRST_PATH}"
+    paired = suite.run(NAMESPACES, slow, fast, *FORWARD_TCP, before=lab.enter)
+    stored = suite.run(NAMESPACES, slow, *FORWARD_TCP, before=lab.enter)
+    lab.cap(2, 20)
+    later = suite.run(
+        NAMESPACES, slow, f"--baseline={stored.folder}", *FORWARD_TCP, before=lab.enter
+    )
+    assert [(each["kind"], each["ip"]) for each in paired.failed_checks + later.failed_checks] == [
+        ("against", 4),
+        ("against", 6),
+        ("baseline", 4),
+    ], paired.output + later.output
+    other = suite.run(lab.over_ssh, slow, f"--baseline={stored.folder}", before=lab.enter)
+    assert (other.status, "not comparable: its between is" in other.output) == (4, True)
+
+
+def test_max_rate_bounds_every_kind_of_traffic_and_says_what_it_hides(suite, lab):
+    """A policer just above it would drop what goes beyond."""
+    police = "iifname data1 limit rate over 1300 kbytes/second burst 60 kbytes counter"
+    metrics = "--metrics=tcp_streams,udp,udp_mtu,latency,connect,latency_loaded"
+    with lab.firewall("lab2", police):
+        options = (ADDRESSES, "--max-rate=10 Mbit/s", metrics, "--directions=forward")
+        ran = suite.run(NAMESPACES, *options, before=lab.enter)
+        assert "counter packets 0 " in lab.sh("ip netns exec lab2 nft list ruleset")
+    assert ran.status == 0, ran.output
+    assert "--max-rate held the subject back" in ran.output
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "udp"])
+def test_one_firewalled_port_is_an_error_that_names_the_end(suite, lab, protocol):
+    with lab.firewall("lab2", f"{protocol} dport 5209 drop"):
+        ran = suite.run(
+            NAMESPACES, ADDRESSES, "--metrics=udp", "--directions=forward", before=lab.enter
+        )
+    assert ran.status == 1
+    assert (
+        f"netns://lab2 does not answer netns://lab1 on {protocol.upper()} port 5209" in ran.output
+    )
+
+
+@pytest.mark.parametrize(
+    ("second", "complaint"),
+    [
+        ("ssh://10.99.2.2:1?ssh_config={config}", "ssh://10.99.2.2:1 cannot be used: ssh: connect"),
+        ("ssh://nobody@lab-b?ssh_config={config}", "ssh://lab-b cannot be used: "),
+        ("netns://lab3", "netns://lab3 cannot be used: `ip netns` has no such namespace"),
+        ("netns://lab2", "10.98.2.2 (data2)"),
+        ("ssh://lab-a?ssh_config={config}", "the ends need addresses of their own"),
+    ],
+)
+def test_an_end_that_will_not_do_is_named(suite, lab, second, complaint):
+    second = second.format(config=lab.folder / "ssh_config")
+    ran = suite.run(f"--between=netns://lab1,{second}", "--profile=smoke", before=lab.enter)
+    assert (set(ran.outcomes), complaint in ran.output) == ({"error"}, True), ran.output
+
+
+def test_an_end_of_another_architecture_is_refused(suite, lab):
+    uname = suite.script("echo Linux riscv64")
+    hide = f"mount --bind '{uname}' /usr/bin/uname"
+    lab.sh(hide)
+    try:
+        ran = suite.run(lab.over_ssh, ADDRESSES, "--profile=smoke", before=lab.enter)
+    finally:
+        lab.sh("umount /usr/bin/uname")
+    assert "ssh://lab-a cannot be used: it is Linux riscv64" in ran.output
+
+
+@pytest.mark.parametrize("how", ["kill -9", "a lost connection"])
+def test_nothing_stays_at_the_ends_after(suite, lab, how):
+    command = suite.command("run", lab.over_ssh, ADDRESSES, f"--results={suite.folder}/killed")
+    noting = ["sh", "-c", f'echo $$ >{suite.folder}/pid; exec "$@"', "-"]
+    with subprocess.Popen([*lab.enter, *noting, *command], stdout=subprocess.DEVNULL):
+        assert comes_true(lambda: len(lab.generators()) > 2)
+        assert all(each.endswith("(deleted)") for each in lab.generators())
+        if how == "a lost connection":
+            lab.sh("ip link set to1 down; ip link set to2 down")
+        lab.sh(f"kill -9 $(cat {suite.folder}/pid)")
+    assert comes_true(lambda: not lab.generators())
+    lab.sh("ip link set to1 up; ip link set to2 up")
