@@ -9,7 +9,7 @@ from types import ModuleType
 
 _PACKAGE = "fabricbench."
 _MOVED = {
-    "baseline": ["claims.baseline"],
+    "baseline": ["claims.baseline", "claims.baseline_files"],
     "bench": ["claims.bench", "claims.recording"],
     "bisection": ["cli.bisection"],
     "capacity": ["target.capacity"],

@@ -12,6 +12,10 @@ class BadInput(FabricbenchError):
     """An option or file is wrong: one line and exit status 4, before anything is built."""
 
 
+class BadDeclaration(BadInput, ValueError):
+    """A suite's topology or claim is wrong: one line, and no traceback."""
+
+
 class MissingPrerequisite(FabricbenchError):
     """A program or privilege is absent: a skip that says how to get it."""
 

@@ -5,10 +5,13 @@ import platform
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 from fabricbench.host.programs import SEARCH_PATH
 from fabricbench.model.target import Target
 
+# Every namespace gets these from the machine. They are what a user may want measured.
+_TCP_SETTINGS = ("congestion_control", "rmem", "wmem")
 _VERSION_FLAGS = dict.fromkeys(("iperf3", "iperf", "sockperf"), "--version") | {"nuttcp": "-V"}
 
 
@@ -17,8 +20,13 @@ def describe(target: Target) -> dict[str, str]:
         "kernel": platform.release(),
         "cores": str(len(os.sched_getaffinity(0))),
         "tune": str(target.tune or "none"),
+        "tcp settings": ", ".join(f"{name} {_inherited(name)}" for name in _TCP_SETTINGS),
         **_tool_versions(target.timeout),
     }
+
+
+def _inherited(name: str) -> str:
+    return " ".join(Path("/proc/sys/net/ipv4", f"tcp_{name}").read_text().split())
 
 
 def _tool_versions(timeout: float) -> dict[str, str]:

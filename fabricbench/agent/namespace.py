@@ -12,10 +12,12 @@ from typing import Any
 from pyroute2 import IPRoute
 from pyroute2.ethtool.ioctl import IoctlEthtool
 
+from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.place import TCP_LISTENING, Place
 from fabricbench.agent.process import Process
 from fabricbench.host import linux
 from fabricbench.model.images import SCRATCH
+from fabricbench.topology import HOST
 
 OWN = "/proc/thread-self/ns/net"
 _NAMED = Path("/run/netns")  # where `ip netns` looks, for tune scripts
@@ -50,7 +52,14 @@ class NetworkNamespace(Place):
     def create(cls, name: str) -> "NetworkNamespace":
         with coming_back():
             linux.unshare(linux.NEW_NET)
+            reset_inherited_settings()
             return cls(name)
+
+    def show_own_devices(self) -> None:
+        """Before a program starts here: a sysfs shows the devices of whoever mounted it."""
+        linux.unshare(linux.NEW_MOUNT)
+        if self.name != HOST:
+            linux.mount_new("sysfs", "/sys")
 
     def close(self) -> None:
         """End what was started here, and let the kernel remove the namespace."""

@@ -13,8 +13,10 @@ from pathlib import Path
 
 from fabricbench.agent.program import Program, Task
 from fabricbench.errors import FabricError
+from fabricbench.host import linux
 from fabricbench.host.programs import SEARCH_PATH
 from fabricbench.model.images import SCRATCH
+from fabricbench.model.text import printable
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Process(Program):
 
     @property
     def output(self) -> str:
-        return self._log.read_text(errors="replace")
+        return printable(self._log.read_text(errors="replace"))
 
     @property
     def status(self) -> int | None:
@@ -102,7 +104,7 @@ class Process(Program):
 
     def ended_within(self, seconds: float) -> bool:
         if self.status is None:
-            descriptor = os.pidfd_open(self.pid)
+            descriptor = linux.pidfd_open(self.pid)
             exit_event = select.poll()
             exit_event.register(descriptor)
             exit_event.poll(seconds * 1000)

@@ -54,6 +54,11 @@ class Task:
 
 
 @dataclass(frozen=True)
+class CountsCores(Task):
+    """It restarts its threads when the cores of its first one change, so that is never pinned."""
+
+
+@dataclass(frozen=True)
 class NamedThreads(Task):
     """Those of a process whose names start alike."""
 

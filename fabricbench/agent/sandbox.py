@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from fabricbench.agent.answering import answer
+from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.service import FabricAgent
 from fabricbench.host import linux
 from fabricbench.model.images import SCRATCH
@@ -47,6 +48,8 @@ def _live_in_sandbox(connection: Connection) -> NoReturn:
         linux.mount_new("sysfs", "/sys")
         linux.mount_new("tmpfs", "/run")  # also hides the sockets of the user's own daemons
         SCRATCH.mkdir()
+        os.environ["TMPDIR"] = str(SCRATCH)  # the user's may be under /run, and is in no container
+        reset_inherited_settings()
         if agent_pid := os.fork():
             connection.close()
             # Docker and libvirt wait for daemons that they have detached to be reaped.

@@ -6,6 +6,7 @@ from typing import Any
 from fabricbench.agent.configuration import read_configuration
 from fabricbench.agent.driver import Driver, build_with
 from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.observer import Observer
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
@@ -20,6 +21,7 @@ from fabricbench.host.programs import require
 from fabricbench.model.evidence import Configuration, Observation
 from fabricbench.model.messages import BuildFabric, Built, FabricService, Shells
 from fabricbench.model.workloads import Length, Load, Reading, Usage
+from fabricbench.topology import HOST
 
 
 class FabricAgent(FabricService):
@@ -54,6 +56,7 @@ class FabricAgent(FabricService):
             namespace.close()
         if not self._fabric.topology.keeps_host_namespace:
             linux.unshare(linux.NEW_NET)
+            reset_inherited_settings()
             linux.unmount("/sys")
             linux.mount_new("sysfs", "/sys")
 
@@ -126,8 +129,9 @@ class FabricAgent(FabricService):
     def run(self, node: str, argv: list[str], seconds: float) -> str:
         """Run a command of the machine's in a namespace, or one of its own in a VM."""
         fabric = self._fabric
-        if node in fabric.namespaces:
-            return fabric.namespaces[node].spawn(argv, fabric.environment(node)).finish(seconds)
+        if namespace := fabric.namespaces.get(node):
+            own_sys = None if node == HOST else namespace.show_own_devices
+            return namespace.spawn(argv, fabric.environment(node), own_sys).finish(seconds)
         if node in fabric.places:
             return fabric.places[node].spawn(argv).finish(seconds)
         known = ", ".join(fabric.namespaces | fabric.places)

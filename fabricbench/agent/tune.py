@@ -7,10 +7,11 @@ from pathlib import Path
 
 from fabricbench.agent import shield
 from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.program import with_log
 from fabricbench.errors import FabricError
-from fabricbench.host import linux
 from fabricbench.model.images import SCRATCH
+from fabricbench.model.text import printable
 from fabricbench.topology import HOST, Topology
 
 # sysctl(8) exits 0 on a read-only key, and a script may go on after a failed write. Either would
@@ -42,7 +43,7 @@ def _run_in(fabric: LiveFabric, name: str, script: Path) -> str:
         if name in topology.endpoints
         else "",
     }
-    guard = partial(_isolate, name, protect_machine=not fabric.target.kernel)
+    guard = partial(_isolate, fabric.namespaces[name], protect_machine=not fabric.target.kernel)
     where, errors, failure = f"tune script {script} in {name}", "", None
     with tempfile.NamedTemporaryFile(dir=SCRATCH) as stdout:
         try:
@@ -50,7 +51,7 @@ def _run_in(fabric: LiveFabric, name: str, script: Path) -> str:
             errors = process.finish(fabric.target.tune_timeout)
         except FabricError as error:
             failure = str(error)
-        printed = Path(stdout.name).read_text(errors="replace")
+        printed = printable(Path(stdout.name).read_text(errors="replace"))
     everything = f"{failure or errors}\n{printed}"
     _refuse_machine_wide(where, everything)
     if failure:
@@ -76,9 +77,7 @@ def _refuse_machine_wide(where: str, output: str) -> None:
         )
 
 
-def _isolate(namespace: str, protect_machine: bool) -> None:
-    linux.unshare(linux.NEW_MOUNT)
-    if namespace != HOST:
-        linux.mount_new("sysfs", "/sys")  # a sysfs shows the devices of whoever mounted it
+def _isolate(namespace: NetworkNamespace, protect_machine: bool) -> None:
+    namespace.show_own_devices()
     if protect_machine:
         shield.freeze_machine_settings()

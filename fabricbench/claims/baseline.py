@@ -2,72 +2,26 @@
 
 import math
 import statistics
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import builds_for
-from fabricbench.errors import BadInput, ClaimFailed
-from fabricbench.host.qemu import kvm_available
-from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.results import SUBJECT, Check, Measurement, Results
-from fabricbench.model.results_reader import load_results
-from fabricbench.model.target import Target
+from fabricbench.errors import ClaimFailed
+from fabricbench.model.results import SUBJECT, Check, Measurement
 from fabricbench.model.workloads import (
     CPU_CALIBRATION,
     Load,
     Metric,
     Reading,
-    TrafficSource,
-    Workload,
 )
 from fabricbench.report import wording
 from fabricbench.stats.judge import Estimate, estimate_drifting
-from fabricbench.target.facts import facts_of
 
 # Drift, not sampling, limits the answer, so there is one look.
 _BUILDS = {"wall": 9, "instructions": 3}
-
-
-def load_baselines(
-    paths: list[Path], target: Target, workloads: Mapping[str, Workload] = WORKLOADS
-) -> dict[str, Results]:
-    forms = {name: each.paired_forms[0] for name, each in workloads.items()}
-    baselines: dict[str, Results] = {}
-    for path in paths:
-        results = load_results(path)
-        if results.rankings:
-            raise BadInput(f"{path} is a ranking of several candidates, and no baseline")
-        if not any(each.form == forms.get(each.metric, "quiet") for each in results.measurements):
-            raise BadInput(f"{path} holds no measurement to compare with")
-        if len(results.machines) > 1:
-            raise BadInput(f"{path} is not comparable: it was spread over several machines")
-        for key, ours in facts_of(target).items():
-            theirs = results.environment[SUBJECT].get(key, "not stated")
-            if theirs != ours:
-                raise BadInput(f"{path} is not comparable: its {key} is {theirs}, not {ours}")
-        if (vms := results.environment[SUBJECT].get("VMs")) and kvm_available() != ("KVM" in vms):
-            raise BadInput(f"{path} is not comparable: its VMs are {vms}, and these would not be")
-        for name, other in baselines.items():
-            if other.measurements == results.measurements:
-                raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
-        baselines[str(path)] = results
-    return baselines
-
-
-def traffic_of(baselines: Mapping[str, Results], asked: TrafficSource | None) -> TrafficSource:
-    """The two sources read the same fabric differently, so a baseline's is used again."""
-    chosen = asked
-    for path, results in baselines.items():
-        is_generated = results.environment[SUBJECT].get("traffic") == "generator"
-        theirs: TrafficSource = "generator" if is_generated else "tools"
-        if (chosen := chosen or theirs) != theirs:
-            raise BadInput(f"{path} is not comparable: its traffic is {theirs}, not {chosen}")
-    return chosen or "generator"
 
 
 def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:

@@ -70,6 +70,9 @@ class Bench:
         self.schedule = schedule or run.schedule
         self.fabrics: list[Fabric] = []
         self.on_round = on_round
+        self.owes_a_claim = False
+        """A figure has been taken since the last was decided."""
+        self.has_decided = False
         self._sampler: Sampler | None = None
         self._lineup: Lineup | None = None
         self._yardstick: Yardstick | None = None
@@ -153,6 +156,9 @@ class Bench:
             for fault in sampler.lineup.faults if sampler.lineup else ():
                 self.run.results.note(f"A chart's rounds went on without {fault}")
 
+    def note_a_claim(self) -> None:
+        self.owes_a_claim, self.has_decided = False, True
+
     def decide(
         self,
         pending: Sequence[PendingCheck],
@@ -166,6 +172,7 @@ class Bench:
         the false-alarm rate is split over `sharing` checks, if it has more than these.
         """
         sampler = self.sampler
+        self.note_a_claim()
         if self.proves_traffic_only:
             if not sampler.has_carried_traffic:
                 sampler.check()
@@ -191,6 +198,7 @@ class Bench:
 
         `others` are those that other tests of the line-up will collect.
         """
+        self.note_a_claim()
         if self.sampler.lineup:
             self.sampler.lineup.raise_unreported({load.workload for _, load in cells})
         rounds = max(builds, self.schedule.least_builds)

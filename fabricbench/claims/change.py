@@ -10,7 +10,7 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.comparing import compare_candidates
 from fabricbench.claims.coverage import record_coverage
 from fabricbench.claims.figures import measure, uphold
-from fabricbench.errors import OutOfTime
+from fabricbench.errors import BadDeclaration, OutOfTime
 from fabricbench.model.workloads import Direction, Load, Workload
 
 
@@ -22,6 +22,11 @@ def is_no_slower(fabric: Fabric) -> bool:
         for metric in bench.workloads
         for load in sorted(_loads(fabric, metric), key=attrgetter("ip", "form"))
     ]
+    bench.note_a_claim()
+    if not bench.plan.judges_a_change:
+        raise BadDeclaration(
+            "is_no_slower needs a reference: mark its test with pytest.mark.change"
+        )
     if bench.plan.candidates:
         return compare_candidates(fabric, loads)
     if run.reference:

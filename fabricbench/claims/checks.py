@@ -1,9 +1,11 @@
 """A check that is yet to be made, and its verdict from the rounds that have been sampled."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from fabricbench.errors import BadDeclaration
 from fabricbench.model.results import Check, Kind
 from fabricbench.model.workloads import SENDER_BOUND, Load, Metric
 from fabricbench.report.wording import number
@@ -32,6 +34,10 @@ class PendingCheck:
     """So many builds must have been seen before it fails."""
     further_looks: int = 0
     """Beyond those that its estimate allows for."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.limit, int | float) and 0 <= self.limit < math.inf):
+            raise BadDeclaration(f"a limit must be a finite number from 0, not {self.limit!r}")
 
     @property
     def cells(self) -> list[Cell]:

@@ -1,7 +1,6 @@
 """Measure the candidates of `fabricbench compare` until each pair is told apart or tied."""
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations
@@ -12,6 +11,7 @@ from fabricbench.claims.deciding import goal_of
 from fabricbench.claims.ranking import Duels, ranking_of
 from fabricbench.claims.recording import record
 from fabricbench.errors import DeadTraffic, FabricError, OutOfTime
+from fabricbench.host.clock import clock
 from fabricbench.model.results import Gap
 from fabricbench.model.workloads import Load, Metric
 from fabricbench.report import wording
@@ -62,13 +62,13 @@ class _Comparison:
         self._comparisons = self._bench.run.tests * metrics * sides * (sides - 1) // 2
 
     def settle(self, loads: Sequence[Load], usual: Sequence[int]) -> None:
-        bench, start = self._bench, time.monotonic()
+        bench, start = self._bench, clock.monotonic()
         goal = goal_of(bench.run, bench.sampler, len(loads))
         looks = [*usual, *(further_looks(usual[-1]) if goal.precision else ())]
         for look in looks:
             self.contest.sample_until(look, loads)
             self._seen |= dict.fromkeys(loads, (look, len(looks)))
-            spent = time.monotonic() - start
+            spent = clock.monotonic() - start
             loads = [load for load in loads if self._is_open(load, goal, spent)]
 
     def has_seen(self, loads: Sequence[Load]) -> bool:

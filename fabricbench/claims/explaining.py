@@ -1,7 +1,6 @@
 """Say why a fabric is slower than on the reference, or for a pass, how the sides differ."""
 
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -15,6 +14,7 @@ from fabricbench.diagnosis.finding import Finding, one_line, some
 from fabricbench.diagnosis.profiles import Profile, ProfileDifference
 from fabricbench.diagnosis.ranking import rank
 from fabricbench.errors import MissingPrerequisite
+from fabricbench.host.clock import clock
 from fabricbench.model.results import PROFILES_FOLDER, Check, Diagnosis, FlameGraph
 from fabricbench.model.workloads import Load
 from fabricbench.report import wording
@@ -86,7 +86,7 @@ class Explainer:
         failed: Sequence[Check],
         of_standing: bool,
     ) -> None:
-        start, inquiry = time.monotonic(), self._inquiry
+        start, inquiry = clock.monotonic(), self._inquiry
         inquiry.ask(questions, of_standing)
         found = Diagnosis(self._bench.test, self._pair.fabric.name, "", [])
         measured = []
@@ -107,7 +107,7 @@ class Explainer:
             found.observed.append(f"{left_out} more, in the lists of report.html")
         found.settings = [*versions, *(each.in_full for each in differences)]
         found.missing = list(dict.fromkeys(map(one_line, [*found.missing, *inquiry.missing])))
-        found.seconds = round(time.monotonic() - start, 1)
+        found.seconds = round(clock.monotonic() - start, 1)
         self._bench.run.results.diagnoses.append(found)
         for check in failed:
             check.reasons = found.lines

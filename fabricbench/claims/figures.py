@@ -6,12 +6,13 @@ A claim samples when it is compared. It is true if it passes, and raises otherwi
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NoReturn
 
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.scaling import following
 from fabricbench.compat import renamed
-from fabricbench.errors import ClaimFailed, Inconclusive
+from fabricbench.errors import BadDeclaration, ClaimFailed, Inconclusive
 from fabricbench.model.limits import ScaledFloor
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Direction, Form, Load, Metric, Workload
@@ -19,8 +20,16 @@ from fabricbench.report import wording
 from fabricbench.stats.judge import LOOKS, PEAK_LOOKS, PEAK_SPREAD, estimate_peak
 
 
+class _NoClaim:
+    def __bool__(self) -> NoReturn:
+        raise BadDeclaration(
+            f"a {type(self).__name__.lower()} is neither true nor false: compare it with a limit, "
+            "as in `a / b >= 0.9` or `figure.reaches(2)`"
+        )
+
+
 @dataclass(frozen=True)
-class Figure:
+class Figure(_NoClaim):
     fabric: Fabric
     metric: str
     direction: Direction
@@ -68,12 +77,12 @@ class Figure:
 
     def __truediv__(self, other: "Figure") -> "Ratio":
         if self.metric != other.metric or self.fabric.streams != other.fabric.streams:
-            raise ValueError("a ratio needs the same metric and streams on both sides")
+            raise BadDeclaration("a ratio needs the same metric and streams on both sides")
         return Ratio(self, other)
 
 
 @dataclass(frozen=True)
-class Ratio:
+class Ratio(_NoClaim):
     top: Figure
     bottom: Figure
     published: float | None = None
@@ -127,6 +136,7 @@ class Ratio:
 def measure(fabric: Fabric, metric: str, direction: Direction = "forward") -> Figure:
     fabric.bench.run.registry.workload_of(metric)
     fabric.topology.path(direction)
+    fabric.bench.owes_a_claim = True
     return Figure(fabric, metric, direction)
 
 

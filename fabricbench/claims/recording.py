@@ -53,4 +53,6 @@ def _measurements(
             ip=load.ip,
             stage=load.stage,
             rounds=sampler.round_numbers(side, load),
+            higher_is_better=metric.higher_is_better,
+            base=metric.base,
         )

@@ -29,6 +29,7 @@ def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) 
         for name in bench.workloads
         if workloads[name].has_directions or direction == "forward"
     ]
+    bench.note_a_claim()
     pending = [
         PendingCheck(
             "floor",

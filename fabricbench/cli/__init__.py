@@ -1,5 +1,6 @@
 """The `fabricbench` command."""
 
+import os
 import signal
 import sys
 from importlib import import_module
@@ -10,6 +11,8 @@ _COMMANDS = {
     "run": "run the bundled suite, or yours at a path; the arguments are pytest's",
     "doctor": "say what this machine can run, and what will add noise",
     "report": "draw stored results again, with their trend, or export CSV",
+    "history": "find the night on which a fabric got slower, in folders of runs",
+    "export": "write a run's figures for Prometheus, github-action-benchmark or Bencher",
     "selfcheck": "measure how often the gate is wrong on this machine",
     "calibrate": "write a limits file from this machine's healthy runs",
     "compare": "rank tune scripts, kernels or Open vSwitch versions in the same rounds",
@@ -30,7 +33,12 @@ def main() -> int:
         if name not in _COMMANDS:
             raise BadInput(f"there is no command {name!r}; there are {', '.join(_COMMANDS)}")
         module = import_module(f"{__name__}.{name.replace('-', '_')}")
-        return int(module.main(arguments))
+        status = int(module.main(arguments))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as from `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except FabricbenchError as error:
         print(f"ERROR: {error}", file=sys.stderr)
         return _BAD_USAGE if isinstance(error, BadInput) else _FAILED

@@ -1,12 +1,12 @@
 """One comparison, with the exit statuses that `git bisect run` expects."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 from fabricbench.cli.arguments import Parser
 from fabricbench.cli.child_run import run_suite
 from fabricbench.errors import BadInput
+from fabricbench.host.temporary import temporary_folder
 from fabricbench.plugin.target_options import PREFIXES, read_candidate
 
 _STATUSES = {"good": 0, "slow": 1, "cannot tell": 125}
@@ -42,7 +42,7 @@ def _step(arguments: list[str]) -> int:
     except BadInput as error:
         print(f"cannot tell, as this commit did not build: {error}")
         return _STATUSES["cannot tell"]
-    with tempfile.TemporaryDirectory(prefix="fabricbench-") as folder:
+    with temporary_folder() as folder:
         run = run_suite(["--explain=never", *arguments], Path(folder, "step"))
     print(f"{run.answer}: {run.summary}")
     return _STATUSES[run.answer]

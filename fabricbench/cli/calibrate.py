@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -11,6 +10,7 @@ from fabricbench.cli.arguments import Parser
 from fabricbench.cli.child_run import run_suite
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.host.ownership import write_atomically
+from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.results import SUBJECT, Check, Results
 from fabricbench.plugin.option_values import read_count, read_new_file
 from fabricbench.report.wording import number
@@ -28,15 +28,16 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--output", default="my-limits.toml", help="default: %(default)s")
     parser.add_argument("--runs", default="3", help="default: %(default)s")
+    parser.add_argument("--limits", metavar="FILE", help="for the runs that it learns from")
     given, selection = parser.parse_known_args(arguments)
     output = read_new_file("--output", given.output)
     runs = read_count("--runs", given.runs, 100)
-    found = []
-    with tempfile.TemporaryDirectory(prefix="fabricbench-") as folder:
+    found, own_limits = [], [] if given.limits is None else [f"--limits={given.limits}"]
+    with temporary_folder() as folder:
         for index in range(1, runs + 1):
             print(f"run {index} of {runs}", flush=True)
             # A failed claim is no fault here: the default limits never saw this machine.
-            run = run_suite(selection, Path(folder, str(index)))
+            run = run_suite([*selection, *own_limits], Path(folder, str(index)))
             if run.broken:
                 raise FabricError(
                     f"the run was not healthy, so nothing is written: {run.broken[0]}"

@@ -9,13 +9,12 @@ from pytest import ExitCode
 
 from fabricbench.cli.bisection import Answer
 from fabricbench.errors import BadInput, FabricError
+from fabricbench.host.lock import WAITING
 from fabricbench.host.ownership import give_to_user, make_folder
 from fabricbench.host.programs import dying_with_us
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.report import wording
-
-_LONGEST_RUN_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,21 @@ def run_suite(arguments: list[str], folder: Path) -> ChildRun:
     make_folder(folder.parent)
     log = folder.with_name(f"{folder.name}.log")
     command = dying_with_us(sys.executable, "-P", "-m", "fabricbench", "run")
-    with log.open("w") as output:
+    command += [*arguments, f"--results={folder}"]
+    with (
+        log.open("wb", buffering=0) as output,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child,
+    ):
         give_to_user(log)
-        status = subprocess.run(
-            [*command, *arguments, f"--results={folder}"],
-            stdout=output,
-            stderr=output,
-            timeout=_LONGEST_RUN_SECONDS,
-        ).returncode
+        try:
+            for line in child.stdout or ():
+                output.write(line)
+                if line.startswith(WAITING.encode()):
+                    print(line.decode().strip(), flush=True)
+        except BaseException:
+            child.terminate()
+            raise
+    status = child.returncode
     if status == ExitCode.NO_TESTS_COLLECTED:
         raise BadInput(f"{' '.join(arguments)} selects no test")
     if status == ExitCode.USAGE_ERROR:

@@ -7,11 +7,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from fabricbench.errors import FabricError
+from fabricbench.errors import FabricError, MissingPrerequisite
 
 
 def cache_home() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    try:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    except RuntimeError:
+        raise MissingPrerequisite("this user has no home for a cache: set XDG_CACHE_HOME") from None
     return home.resolve() / "fabricbench"
 
 

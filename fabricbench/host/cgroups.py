@@ -40,22 +40,22 @@ def enter(name: str) -> None:
     own = _mount() / name / uuid.uuid4().hex[:12]
     own.mkdir(parents=True)
     (own / "cgroup.procs").write_text("0")
-    linux.unshare(linux.NEW_CGROUP)
     linux.unmount(_ROOT)
     _mount()
 
 
 def _mount() -> Path:
     """Returns our own cgroup. Of version 1, Docker needs only the devices controller."""
-    rows = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    # From the first cgroup namespace, a mount would set the options of the machine's own.
+    linux.unshare(linux.NEW_CGROUP)
     linux.mount_new("tmpfs", _ROOT)
-    for _, controllers, own in rows:
-        if "devices" in controllers.split(","):
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        if "devices" in (controllers := line.split(":")[1]).split(","):
             (_ROOT / "devices").mkdir()
             linux.mount_new("cgroup", _ROOT / "devices", controllers)
-            return _ROOT / "devices" / own.lstrip("/")
+            return _ROOT / "devices"
     linux.mount_new("cgroup2", _ROOT)
-    return _ROOT / rows[-1][2].lstrip("/")
+    return _ROOT
 
 
 def _remove_when_orphaned(name: str) -> None:

@@ -8,10 +8,15 @@ from pathlib import Path
 from pyroute2 import GenericNetlinkSocket, NetlinkError
 
 from fabricbench.errors import NeedsRoot
+from fabricbench.host.qemu import CPU_INFO
 
 
 def cpu_model() -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    text = CPU_INFO.read_text()
+    # An arm64 has only numbers for its maker and design, and may have cores of several designs.
+    if designs := re.findall(r"(?s)CPU implementer\s*: (\w+).*?CPU part\s*: (\w+)", text):
+        return " ".join([platform.machine(), *sorted({":".join(each) for each in designs})])
+    model = re.search(r"^model name\s*: (.*)", text, re.MULTILINE)
     return model[1] if model else platform.machine()
 
 

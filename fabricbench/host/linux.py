@@ -1,4 +1,4 @@
-"""The namespace and mount system calls that Python 3.11's `os` lacks."""
+"""The system calls that Python's `os` may lack."""
 
 import ctypes
 import os
@@ -9,6 +9,7 @@ NEW_CGROUP, NEW_PID, NEW_NET = 0x2000000, 0x20000000, 0x40000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0x40000
 _NO_SUID_DEV_EXEC = 0x2 | 0x4 | 0x8
 _DETACH = 2
+_PIDFD_OPEN, _CLOSE_ON_EXEC = 434, 1
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -25,6 +26,20 @@ def unshare(flags: int) -> None:
 
 def setns(descriptor: int) -> None:
     _check(_libc.setns(descriptor, 0), "setns")
+
+
+# Pythons from conda and uv are built for old C libraries, and so lack these two.
+def pidfd_open(pid: int) -> int:
+    return _descriptor(_libc.syscall(_PIDFD_OPEN, pid, 0), "pidfd_open")
+
+
+def memfd_create(name: str) -> int:
+    return _descriptor(_libc.memfd_create(name.encode(), _CLOSE_ON_EXEC), "memfd_create")
+
+
+def _descriptor(result: int, call: str) -> int:
+    _check(result < 0, call)
+    return result
 
 
 def _mount(

@@ -32,6 +32,9 @@ def make_folder(folder: Path, exist_ok: bool = True) -> None:
 
 def write_atomically(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.new")
-    draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
-    give_to_user(draft)
-    draft.replace(path)
+    try:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        give_to_user(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

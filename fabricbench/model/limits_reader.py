@@ -1,7 +1,6 @@
 """Read the limits files. A key that nothing reads is refused: it would leave a default in force."""
 
 import difflib
-import math
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,10 +12,12 @@ from fabricbench.errors import BadInput
 from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.limits import SHARED, Key, Limits, Table, floor_key
 from fabricbench.model.target import Regime
+from fabricbench.model.text import read_text
 from fabricbench.model.workloads import Metric
 
 _PROVISIONAL = "provisional"
-_FRACTIONS = ("tolerance", "baseline")
+_FRACTIONS = ("tolerance", "baseline", "history")
+_LARGEST, _LONGEST_KEY = 1e100, 300
 _REGIMES = get_args(Regime)
 _LIKE_A_TYPING_MISTAKE = 0.87  # of two names' letters agree
 
@@ -83,20 +84,21 @@ class _ValidKeys:
 
 def _read(path: Path, valid: _ValidKeys | None) -> Table:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+        document = list(_flatten(tomllib.loads(read_text(path, most_mib=1)), ()))
+    except ValueError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise BadInput(f"{path} is nested too deeply to be a limits file") from None
     limits = {}
-    for key, value, provisional in _flatten(document, ()):
-        name = ".".join(key)
+    for key, value, provisional in document:
+        if len(name := ".".join(key)) > _LONGEST_KEY:
+            raise BadInput(f"{path}: the key {name[:60]}... is too long")
         if valid and not valid.has(key):
             raise BadInput(f"{path}: {valid.complaint(key)}")
-        if type(value) not in (int, float) or not 0 <= value < math.inf:
-            raise BadInput(f"{path}: {name} must be a number from 0, such as 0.9, not {value!r}")
+        if type(value) not in (int, float) or not 0 <= value < _LARGEST:
+            raise BadInput(
+                f"{path}: {name} must be a number from 0, such as 0.9, not {value!r:.60}"
+            )
         if key[0] in _FRACTIONS and value >= 1:
             raise BadInput(f"{path}: {name} must be a fraction, such as 0.05 for 5%, not {value}")
         limits[key] = value, provisional

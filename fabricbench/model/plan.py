@@ -42,6 +42,9 @@ class Plan:
     candidates: tuple[Candidate, ...] = ()
     """Those of `fabricbench compare`. The first is also `reference`, and the second `target`."""
     explain: Explain = "failures"
+    labels: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    """What the user should know of how the options were taken."""
 
     site, probes = renamed("target"), renamed("workloads")
 

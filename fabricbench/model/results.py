@@ -43,6 +43,9 @@ class Measurement:
     stage: Stage = "fresh"
     rounds: list[int] = field(default_factory=list)
     """The number of each sample's round. Samples of one round met the same machine."""
+    higher_is_better: bool | None = None
+    """None if the file is older than this field."""
+    base: float = 0
 
 
 @dataclass(frozen=True)
@@ -289,6 +292,7 @@ class Results:
     soaks: list[Soak] = field(default_factory=list)
     rankings: list[Ranking] = field(default_factory=list)
     diagnoses: list[Diagnosis] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
@@ -304,6 +308,7 @@ class Results:
         self.rankings += part.rankings
         self.diagnoses += part.diagnoses
         self.fabrics |= part.fabrics
+        self.labels |= part.labels
         for target, facts in part.environment.items():
             self.machines.setdefault(machine, {}).setdefault(target, {}).update(facts)
         self.environment = next(iter(self.machines.values()))

@@ -8,7 +8,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from fabricbench.errors import BadInput
 from fabricbench.model.results import FORMAT, SUBJECT, Results
+from fabricbench.model.text import read_text
 
+_RESULTS = TypeAdapter(Results)
 _REQUIRED = {"format", "environment", "measurements", "checks"}
 
 
@@ -17,9 +19,9 @@ def load_results(path: Path) -> Results:
     if path.is_dir():
         path = path / "results.json"
     try:
-        stored = json.loads(path.read_bytes())
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
+        stored = json.loads(read_text(path, most_mib=512))
+    except RecursionError:
+        raise BadInput(f"{path} is nested too deeply to be a results.json") from None
     except ValueError as error:
         raise BadInput(f"{path} is truncated, or is not JSON: {error}") from None
     return parse_results(stored, str(path))
@@ -37,7 +39,7 @@ def parse_results(stored: object, path: str) -> Results:
     if missing := sorted(_REQUIRED - stored.keys()):
         raise BadInput(f"{path} is not a fabricbench results.json: it has no {missing[0]!r} field")
     try:
-        results = TypeAdapter(Results).validate_python(stored)
+        results = _RESULTS.validate_python(stored)
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))

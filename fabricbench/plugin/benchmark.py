@@ -5,8 +5,6 @@ for TCP, seconds per gigabit, which makes the OPS column read Gbit/s.
 """
 
 from collections.abc import Generator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -30,15 +28,12 @@ class _Replay:
 
 
 def leave_no_empty_storage(config: pytest.Config) -> None:
-    """It makes `.benchmarks` in the current folder, needed or not."""
-    storage = Path(".benchmarks").absolute()
-
-    def remove_if_empty() -> None:
-        with suppress(OSError):
-            storage.rmdir()
-
-    if not storage.exists():
-        config.add_cleanup(remove_if_empty)
+    """It makes `.benchmarks` in the current folder, needed or not, unless given one that exists."""
+    is_used = any(
+        getattr(config.option, f"benchmark_{k}", None) for k in ("save", "autosave", "compare")
+    )
+    if not is_used:
+        config.option.benchmark_storage = "file:///"
 
 
 def _is_wanted(config: pytest.Config) -> bool:

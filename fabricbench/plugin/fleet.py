@@ -3,15 +3,15 @@
 import json
 import os
 import platform
-import shutil
-import tempfile
 from collections.abc import Generator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import parse_results
 from fabricbench.plugin.folder import FolderChoice
@@ -39,9 +39,9 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 
 def worker_logs(config: pytest.Config) -> Path:
     """A failure's message carries the end of its log, so the rest need not outlast the run."""
-    folder = Path(tempfile.mkdtemp(prefix="fabricbench-"))
-    config.add_cleanup(lambda: shutil.rmtree(folder))
-    return folder
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    return stack.enter_context(temporary_folder())
 
 
 class Worker:

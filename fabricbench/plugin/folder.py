@@ -28,13 +28,16 @@ class FolderChoice:
 
     def claim(self) -> Path:
         """Creating `results.json` exclusively keeps two runs from taking one folder."""
+        folder = self.wanted or Path("results").absolute()
         try:
             folder = self.wanted or _new_folder()
             make_folder(folder)
             with (folder / RESULTS).open("x") as results:
                 results.write(Results().as_json())
         except OSError as error:
-            raise BadInput(f"--results: cannot create {error.filename}: {error.strerror}") from None
+            raise BadInput(
+                f"--results: cannot create {error.filename or folder}: {error.strerror}"
+            ) from None
         return folder
 
 

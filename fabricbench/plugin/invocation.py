@@ -1,11 +1,11 @@
 """How the run was started, and how to start one of its tests again."""
 
 import sys
-from collections.abc import Collection
 
 import pytest
 
 from fabricbench.host.suite_folder import SUITE
+from fabricbench.model.arguments import without
 from fabricbench.plugin import find_suite, own_suite
 
 # These choose tests, or say where a run's output or work goes. Each takes a value.
@@ -25,26 +25,15 @@ def as_typed(config: pytest.Config) -> list[str]:
 
 def with_sudo(config: pytest.Config) -> list[str]:
     """By Python's own path, which sudo's PATH lacks, and into a new results folder."""
-    return ["sudo", sys.executable, "-m", *_without(["--results"], as_typed(config))]
+    return ["sudo", sys.executable, "-m", *without(["--results"], as_typed(config))]
 
 
 def for_one_test(config: pytest.Config) -> list[str]:
     """The command to which a test's id is added."""
-    kept = _without(_NOT_REPEATED, as_typed(config))
+    kept = without(_NOT_REPEATED, as_typed(config))
     kept = [each for each in kept if each not in config.option.file_or_dir]
     if config.rootpath in (SUITE, config.invocation_params.dir):
         return kept
     # An id starts at the root folder, where plain pytest would not look for it.
-    options = _without(["--rootdir"], kept[1 if kept[0] == "pytest" else 2 :])
+    options = without(["--rootdir"], kept[1 if kept[0] == "pytest" else 2 :])
     return ["fabricbench", "run", f"--rootdir={config.rootpath}", *options]
-
-
-def _without(options: Collection[str], command: list[str]) -> list[str]:
-    kept, arguments = [], iter(command)
-    for argument in arguments:
-        name = argument.partition("=")[0] if argument.startswith("--") else argument[:2]
-        if argument in options:
-            next(arguments, None)
-        elif name not in options:
-            kept.append(argument)
-    return kept

@@ -11,8 +11,10 @@ import pytest
 
 from fabricbench.claims import reasons
 from fabricbench.errors import FabricError
+from fabricbench.host.clock import clock
 from fabricbench.host.facts import loaded_modules
 from fabricbench.host.lock import machine_lock
+from fabricbench.host.temporary import remove_abandoned
 from fabricbench.model.results import Chart, Ending, function_of
 from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
@@ -59,6 +61,8 @@ class Lifecycle:
                 undo.enter_context(machine_lock(self.progress.say))
             except FabricError as error:
                 pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
+            remove_abandoned()
+            undo.enter_context(clock.watching())
             undo.callback(self.run.close)
             self.run.budget.start(self._least_seconds)
             return (yield)

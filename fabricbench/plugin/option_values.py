@@ -20,6 +20,7 @@ _RATE_UNIT = re.compile(r"\s*([kKmMgG])(?:bits?(?:/s(?:ec)?)?|bps|b/s|b)?")
 _GIGABITS = {"K": Decimal("1e-6"), "M": Decimal("1e-3"), "G": Decimal(1)}
 _SLOWEST, _FASTEST = Decimal("1e-4"), Decimal(1000)
 _MILLISECONDS = {"s": 1000, "ms": 1, "msec": 1, "us": 0.001, "\u00b5s": 0.001, "\u03bcs": 0.001}
+_LONGEST_LABEL = 500
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
@@ -160,11 +161,30 @@ def read_delays(option: str, text: str, most_ms: int) -> list[float]:
     return sorted(delays)
 
 
+def read_labels(option: str, texts: Sequence[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = (each.strip() for each in text.partition("="))
+        if not (equals and re.fullmatch(r"[A-Za-z][\w.-]{0,63}", key, re.ASCII)):
+            raise BadInput(f"{option}={text[:80]!r}: write KEY=VALUE, such as commit=3f2a1c")
+        if not value or len(value) > _LONGEST_LABEL or not value.isprintable():
+            raise BadInput(f"{option} {key}: write one line of 1 to {_LONGEST_LABEL} characters")
+        if re.sub("[.-]", "_", key) in (re.sub("[.-]", "_", each) for each in labels):
+            raise BadInput(f"{option} names {key} twice")
+        labels[key] = value
+    return labels
+
+
 def read_path(option: str, text: str) -> Path:
     """The shell leaves `~` alone after `=`, so it is expanded here."""
     if not text.strip():
         raise BadInput(f"{option} is empty: it takes a path")
-    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib's raises on ~nobody)
+    path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib's raises on ~nobody)
+    try:
+        path.exists()
+    except OSError as error:  # too long, or in a folder that is closed to us
+        raise BadInput(f"{option}: {str(path)[:100]}: {error.strerror}") from None
+    return path
 
 
 def read_new_file(option: str, text: str) -> Path:

@@ -5,11 +5,12 @@ PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pyte
 
 import re
 from argparse import SUPPRESS, Namespace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
-from fabricbench.claims.baseline import load_baselines, traffic_of
+from fabricbench.claims.baseline_files import load_baselines, traffic_of, with_folders_opened
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.bundled_workloads import SOAK_WORKLOADS, WORKLOADS
@@ -26,6 +27,11 @@ PLAN = pytest.StashKey[Plan]()
 LIMITS = pytest.StashKey[dict[Path, Limits]]()
 """By test file. The plan's own lack those of a user's suite."""
 REGISTRY = pytest.StashKey[Registry]()
+_ONCE = dict.fromkeys(("--ovs", "--ovn", "--vpp", "--cni", "--between"), "") | {
+    "--tune": ": call them from one script, or rank them with `fabricbench compare`",
+    "--kernel": ": join a kernel's several packages with commas",
+    "--limits": ": merge the files",
+}
 _LONGEST_SOAK_HOURS = 24
 _LONGEST_BUDGET_HOURS = 7 * 24
 
@@ -48,8 +54,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--datapath", default="auto", help="OVS datapath: auto, kernel or userspace")
     add("--profile", default="quick", help="smoke, quick or published (default: quick)")
     add("--results", metavar="DIR", help="folder for the results (default: a new one in results/)")
+    add("--label", metavar="KEY=VALUE", action="append", default=[], help="store this with the run")
     add("--limits", metavar="FILE", help="overrides for limits.toml")
-    add("--kernel", help="boot this .deb, folder, build tree or installed version in a guest")
+    add(
+        "--kernel",
+        help="boot this .deb (or A.deb,B.deb), folder, build tree or installed version in a guest",
+    )
     add("--clock", help="wall or instructions (default: instructions in a guest without KVM)")
     add("--ovs", metavar="PREFIX", help="use the Open vSwitch under this prefix")
     add("--vpp", metavar="PREFIX", help="use the VPP under this prefix")
@@ -74,7 +84,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FILE",
         action="append",
         default=[],
-        help="compare with an earlier results.json; repeat it for several",
+        help="compare with an earlier results.json, or a folder of runs; repeat it for several",
     )
     add("--candidate", action="append", default=[], help=SUPPRESS)  # from `fabricbench compare`
     add("--explain", help="say why --against is slower: always, failures (default) or never")
@@ -91,6 +101,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def read_plan(config: pytest.Config) -> Plan:
     given, registry = config.option, config.stash[REGISTRY]
+    _refuse_repeats(config)
     if given.against and given.baseline:
         raise BadInput("--against and --baseline are two references: give one of them")
     candidates = read_candidates(given) if given.candidate else ()
@@ -100,12 +111,16 @@ def read_plan(config: pytest.Config) -> Plan:
     # The keys that a user's suite allows are known only once it is collected.
     suite = OwnSuite() if all(is_bundled(Path(each)) for each in config.args) else None
     paths = [values.read_path("--baseline", text) for text in given.baseline]
-    baselines = load_baselines(paths, target, registry.workloads)
-    asked = given.traffic
-    traffic = traffic_of(
-        baselines,
-        None if asked is None else values.read_choice("--traffic", asked, TRAFFIC_SOURCES),
+    limits = load_limits(
+        DEFAULT_LIMITS, limits_option(config), target.regime, suite, registry.metrics
     )
+    labels, asked = values.read_labels("--label", given.label), given.traffic
+    asked = None if asked is None else values.read_choice("--traffic", asked, TRAFFIC_SOURCES)
+    paths, notes = with_folders_opened(
+        paths, target, registry.workloads, limits, asked, labels.get("machine")
+    )
+    baselines = load_baselines(paths, target, registry.workloads)
+    traffic = traffic_of(baselines, asked)
     # One with no peak has no floor, and so serves only in a comparison.
     sent = registry.sent_by(traffic).workloads.values()
     is_wide = reference or target.existing
@@ -117,9 +132,7 @@ def read_plan(config: pytest.Config) -> Plan:
     tolerance = given.tolerance
     return Plan(
         target=target,
-        limits=load_limits(
-            DEFAULT_LIMITS, limits_option(config), target.regime, suite, registry.metrics
-        ),
+        limits=limits,
         workloads=tuple(workloads),
         directions=tuple(values.read_choices("--directions", directions, DIRECTIONS)),
         profile=values.read_choice("--profile", given.profile, PROFILES),
@@ -133,7 +146,19 @@ def read_plan(config: pytest.Config) -> Plan:
         precision=_precision(given),
         candidates=candidates,
         explain=_explain(given),
+        labels=labels,
+        notes=tuple(notes),
     )
+
+
+def _refuse_repeats(config: pytest.Config) -> None:
+    """The last would silently replace the others, which the user believes to be in force."""
+    typed = list(map(str, config.invocation_params.args))
+    for option, advice in _ONCE.items():
+        found = {each.partition("=")[2] for each in typed if each.startswith(f"{option}=")}
+        found |= {value for each, value in pairwise(typed) if each == option}
+        if len(found) > 1:
+            raise BadInput(f"{option} is given {len(found)} times, and takes one{advice}")
 
 
 def _explain(given: Namespace) -> Explain:

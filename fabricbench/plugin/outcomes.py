@@ -2,10 +2,13 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
+from types import TracebackType
 
 import pytest
 
+from fabricbench.claims.bench import Bench
 from fabricbench.errors import (
+    BadDeclaration,
     FabricbenchError,
     Inconclusive,
     MissingPrerequisite,
@@ -28,7 +31,20 @@ def _as_outcomes(item: pytest.Item) -> Iterator[None]:
     except FabricbenchError as error:
         if isinstance(error, Inconclusive) and not item.config.option.gate:
             raise pytest.xfail.Exception(str(error)) from None
-        raise pytest.fail.Exception(str(error), pytrace=False) from None
+        failure = pytest.fail.Exception(str(error), pytrace=False)
+        raise failure.with_traceback(_down_to_the_suite(error.__traceback__)) from None
+
+
+def _down_to_the_suite(traceback: TracebackType | None) -> TracebackType | None:
+    """Without the engine's frames at its end, so that --pdb stops at the claim."""
+    last, each = None, traceback
+    while each:
+        if not each.tb_frame.f_globals.get("__name__", "").startswith("fabricbench."):
+            last = each
+        each = each.tb_next
+    if last:
+        last.tb_next = None
+    return traceback
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)
@@ -45,6 +61,16 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     with _as_outcomes(item):
         yield
+        bench = getattr(item, "funcargs", {}).get("bench")
+        if isinstance(bench, Bench) and (bench.owes_a_claim or _has_compared_nothing(item, bench)):
+            raise BadDeclaration(
+                "the test ended without deciding its claim: write it as `figure.reaches(2)`, "
+                "`a / b >= 0.9` or `is_no_slower(fabric)`"
+            )
+
+
+def _has_compared_nothing(item: pytest.Item, bench: Bench) -> bool:
+    return bool(item.get_closest_marker("change") and bench.fabrics and not bench.has_decided)
 
 
 def describe(report: pytest.TestReport) -> tuple[Outcome, str]:

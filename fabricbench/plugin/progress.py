@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import time
 from collections import defaultdict
 from collections.abc import Generator, Mapping
 from contextlib import nullcontext
@@ -10,6 +9,7 @@ from typing import Any, cast
 
 import pytest
 
+from fabricbench.host.clock import clock
 from fabricbench.model.results import Results, function_of
 from fabricbench.plugin.outcomes import describe
 from fabricbench.report import wording
@@ -51,12 +51,12 @@ class Progress:
         if self._shown and self._reporter.isatty() and not self._config.get_verbosity():
             capture: Any = self._config.pluginmanager.get_plugin("capturemanager")
             with capture.global_and_fixture_disabled() if capture else nullcontext():
-                left = self._time_left(time.monotonic() - self._started)
+                left = self._time_left(clock.monotonic() - self._started)
                 line = f"{self._position()} round {self._round} {left}"
                 self._reporter.write(f"\r{line:{_TICK_WIDTH}}\r", flush=True)
 
     def pytest_runtest_logstart(self) -> None:
-        self._started, self._round = time.monotonic(), 0
+        self._started, self._round = clock.monotonic(), 0
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
@@ -68,7 +68,7 @@ class Progress:
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         if nodeid not in self._waiting:
             return
-        self._seconds[function_of(nodeid)].append(time.monotonic() - self._started)
+        self._seconds[function_of(nodeid)].append(clock.monotonic() - self._started)
         position = self._position()
         self._waiting.remove(nodeid)
         endings = [each for each in self._results.tests if each.test == nodeid]

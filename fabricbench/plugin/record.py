@@ -2,10 +2,13 @@
 
 import math
 import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
+from fabricbench.errors import BadInput
 from fabricbench.host.ownership import give_to_user, make_folder, write_atomically
 from fabricbench.model.results import PROFILES_FOLDER, Results
 from fabricbench.plugin import benchmark, html_log, invocation, outcomes
@@ -13,6 +16,8 @@ from fabricbench.plugin.folder import LOGS, REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.plugin.options import PLAN
 from fabricbench.report import markdown, page, terminal
 from fabricbench.stats.judge import MOST_BUILDS, half_width
+
+_FAILED = int(pytest.ExitCode.TESTS_FAILED)
 
 
 class Record:
@@ -23,23 +28,31 @@ class Record:
         results.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         results.command = invocation.as_typed(config)
         results.rerun = invocation.for_one_test(config)
-        self.save()
+        self._fault = ""
+        try:
+            write_atomically(folder / RESULTS, results.as_json())
+            html_log.attach(config, folder, results)
+        except OSError as error:
+            raise BadInput(f"--results: cannot write into {folder}: {error.strerror}") from None
         config.pluginmanager.register(self)
-        html_log.attach(config, folder, results)
 
     def save(self) -> None:
-        write_atomically(self._folder / RESULTS, self._results.as_json())
+        with self._noting_faults():
+            write_atomically(self._folder / RESULTS, self._results.as_json())
 
     def keep(self, name: str, stacks: str) -> None:
-        make_folder(self._folder / PROFILES_FOLDER)
-        write_atomically(self._folder / PROFILES_FOLDER / Path(name).name, stacks)
+        with self._noting_faults():
+            make_folder(self._folder / PROFILES_FOLDER)
+            write_atomically(self._folder / PROFILES_FOLDER / Path(name).name, stacks)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" or not report.passed:
             self.save()
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        """`results.json` comes last, so that it says PASS only of a run that is stored whole."""
         results = self._results
         if session.exitstatus == pytest.ExitCode.OK:
             objection = outcomes.objection(results, self._config) or benchmark.objection(session)
@@ -48,17 +61,35 @@ class Record:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         results.notes += _missed_precision(results, self._config)
         results.exit_status = int(session.exitstatus)
-        self.save()
-        write_atomically(self._folder / SUMMARY, markdown.render(results))
-        write_atomically(self._folder / REPORT, page.render(results))
+        with self._noting_faults():
+            yield  # other plugins write their files
+            write_atomically(self._folder / SUMMARY, markdown.render(results))
+            write_atomically(self._folder / REPORT, page.render(results))
+        if not self._fault:
+            self.save()
+        if self._fault:
+            results.notes.append(self._fault)
+            session.exitstatus = results.exit_status = results.exit_status or _FAILED
+            for name in (SUMMARY, REPORT, TEST_LOG):  # they may say PASS, and their room may do
+                with suppress(OSError):
+                    (self._folder / name).unlink()
+            self.save()
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._fault = f"The run could not be stored whole in {self._folder}: {error.strerror}."
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.section("fabricbench")
         for line in terminal.render(self._results):
             terminalreporter.line(line)
-        terminalreporter.line(f"Results: {self._folder / RESULTS}")
-        terminalreporter.line(f"Report:  {self._folder / REPORT}")
+        if not self._fault:
+            terminalreporter.line(f"Results: {self._folder / RESULTS}")
+            terminalreporter.line(f"Report:  {self._folder / REPORT}")
 
     def pytest_unconfigure(self) -> None:
         for name in (LOGS, TEST_LOG):

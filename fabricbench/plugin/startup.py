@@ -29,6 +29,7 @@ from fabricbench.sampling.run import Run
 _MODULES = pytest.StashKey[set[str]]()
 _REGISTERED = pytest.StashKey[list[object]]()
 _FOLDER = pytest.StashKey[FolderChoice]()
+_NOTES = pytest.StashKey[list[str]]()
 _MARKERS = (
     "change: compares a fabric with a reference; runs only under --against or --baseline",
     "existing: measures the network of --between, and is all that runs with that option",
@@ -78,7 +79,9 @@ def pytest_collection_modifyitems(
     _refuse_late_registration(config)
     plan = config.stash[PLAN]
     # pytest makes a skip of a test with no parameters, such as a ratio of chains at one bridge.
-    items[:] = [item for item in items if not (uses_bench(item) and axes.has_no_case(item))]
+    empty = [item for item in items if uses_bench(item) and axes.has_no_case(item)]
+    config.hook.pytest_deselected(items=empty)
+    items[:] = [item for item in items if item not in empty]
     chosen = list(filter(uses_bench, items))
     if config.option.gate and items and not chosen:
         raise pytest.UsageError("--gate needs a verdict, and no selected test uses `bench`")
@@ -100,10 +103,17 @@ def pytest_collection_modifyitems(
     if chosen and len(left_out) == len(chosen):
         cause = " ".join(notes) or "Tests marked `change` run only under --against or --baseline."
         raise pytest.UsageError(f"none of the selected tests applies to this run. {cause}")
-    if chosen and not config.option.collectonly:
+    config.stash[_NOTES] = notes
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Only now is the selection final: --lf narrows it after us."""
+    config, chosen = session.config, list(filter(uses_bench, getattr(session, "items", ())))
+    if chosen and _NOTES in config.stash and not config.option.collectonly:
         with bad_input_is_usage():
-            config.hook.pytest_fabricbench_selected(config=config, items=items)
-            _begin(config, list(filter(uses_bench, items)), notes)
+            config.hook.pytest_fabricbench_selected(config=config, items=session.items)
+            _begin(config, chosen, config.stash[_NOTES])
 
 
 def _registry(config: pytest.Config) -> Registry:

@@ -21,6 +21,7 @@ from fabricbench.plugin import option_values as values
 from fabricbench.target.capacity import require_room_for_guests
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.target.images.kernel import find_kernel
+from fabricbench.target.images.modules import VM_MODULES
 
 PREFIXES = ("ovs", "ovn", "vpp")
 _KEYS = ("kernel", *PREFIXES, "cni", "tune")
@@ -42,6 +43,11 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
         )
     if "cni" in changes and given.cni is None:
         raise BadInput("--against cni=... compares two files: give the other as --cni=FILE")
+    if changes.get("tune") == "none" and len(changes) == 1 and given.tune in (None, "none"):
+        raise BadInput(
+            "--against tune=none would compare a thing with itself: add --tune=SCRIPT, "
+            "or write --against self"
+        )
     reference = target = _given_target(given, in_guest=given.kernel is not None)
     for key, text in changes.items():
         reference = _with(reference, key, text, f"--against {key}")
@@ -86,7 +92,7 @@ def _given_target(given: Namespace, in_guest: bool) -> Target:
             target = _with(target, key, text, f"--{key}")
     if given.vm_kernel is None:
         return target
-    return replace(target, vm_kernel=_with(target, "kernel", given.vm_kernel, "--vm-kernel").kernel)
+    return _with(target, "vm_kernel", given.vm_kernel, "--vm-kernel")
 
 
 def _empty_target(given: Namespace, in_guest: bool) -> Target:
@@ -138,8 +144,11 @@ def _with(target: Target, key: str, text: str, option: str) -> Target:
         return replace(target, tune=None if text == "none" else values.read_script(option, text))
     path = values.read_path(option, text)
     try:
-        if key == "kernel":
-            return replace(target, kernel=find_kernel(str(path) if text.startswith("~") else text))
+        if key in ("kernel", "vm_kernel"):
+            spec = str(path) if text.startswith("~") else text
+            if key == "vm_kernel":
+                return replace(target, vm_kernel=find_kernel(spec, VM_MODULES))
+            return replace(target, kernel=find_kernel(spec))
         if key == "cni":
             return replace(target, cni=CniFile(path, cni.read_file(path, target.cni_path)))
         if key == "ovn":

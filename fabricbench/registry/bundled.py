@@ -29,6 +29,7 @@ from fabricbench.agent.probes.tools.tcp import TcpProbe
 from fabricbench.agent.probes.tools.udp import UdpProbe
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.registry.registry import Registry
+from fabricbench.target.bridge_filter import BridgeFilterGuard
 from fabricbench.target.images.containers import ContainerPreparer
 from fabricbench.target.images.vms import VmPreparer
 from fabricbench.topology import (
@@ -69,7 +70,7 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     add(VethDriver, Veth)
     add(InterfaceDriver)
     add(VmDriver, VirtualMachine, Tap, VhostUser, preparer=VmPreparer)
-    add(LinuxBridgeDriver, LinuxBridge)
+    add(LinuxBridgeDriver, LinuxBridge, preparer=BridgeFilterGuard)
     add(CniDriver, CniNetwork, CniLink)
     add(OvnDriver, OvnCentral, OvnBridge, OvnPort, OvnTunnel)
     add(TunnelDriver, Tunnel)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.probes.base import Probe
-from fabricbench.errors import BadInput, FabricError
+from fabricbench.errors import BadDeclaration, BadInput, FabricError
 from fabricbench.model.recipe import Preparer, Recipe
 from fabricbench.model.workloads import Form, Metric, TrafficSource, Workload, metrics_of
 from fabricbench.topology import Link, Node, Topology
@@ -84,7 +84,7 @@ class Registry:
     def workload_of(self, metric: str) -> Workload:
         if metric not in self.metrics:
             known = ", ".join(self.metrics)
-            raise ValueError(f"there is no metric {metric!r}; the metrics are {known}")
+            raise BadDeclaration(f"there is no metric {metric!r}; the metrics are {known}")
         return next(w for w in self.workloads.values() if self.metrics[metric] in w.metrics)
 
     def recipe_for(self, topology: Topology) -> Recipe:

@@ -46,12 +46,22 @@ def targets(results: Results) -> dict[str, dict[str, str]]:
 
 
 def target_lines(results: Results) -> list[str]:
+    return lines_of(targets(results))
+
+
+def label_lines(labels: dict[str, str]) -> list[str]:
+    return [f"Label {key}: {value}" for key, value in labels.items()]
+
+
+def lines_of(environments: dict[str, dict[str, str]]) -> list[str]:
     lines = []
-    for name, facts in targets(results).items():
+    for name, facts in environments.items():
         parts = [f"{facts[key]} {key}" for key in ("datapath", "clock") if key in facts]
         parts += [f"{key} {facts[key]}" for key in _NAMED if key in facts]
         lines.append(
-            f"{name[:1].upper()}{name[1:]}: {', '.join(parts)}".removesuffix(", tune none")
+            f"{name[:1].upper()}{name[1:]}: {', '.join(parts)}".removesuffix(
+                ", tune none"
+            ).removeprefix(": ")
         )
     return lines
 

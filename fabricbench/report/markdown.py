@@ -6,6 +6,7 @@ import textwrap
 from tabulate import tabulate
 
 from fabricbench.model.results import Results
+from fabricbench.model.text import printable
 from fabricbench.report import content, tables
 
 _MOST_TROUBLES = 10
@@ -14,7 +15,7 @@ _MOST_TROUBLES = 10
 def render(results: Results) -> str:
     blocks = [f"## fabricbench {_text(content.headline(results))}"]
     facts = [content.compared(results), *content.target_lines(results), *content.notes(results)]
-    facts += content.remarks(results)
+    facts += [*content.label_lines(results.labels), *content.remarks(results)]
     blocks.append("\n".join(f"- {_text(line)}" for line in facts))
     for title, diagnosis in content.diagnoses(results):
         blocks += [f"### {_text(title)}", "\n".join(f"- {_text(k)}" for k in diagnosis.lines)]
@@ -32,7 +33,7 @@ def render(results: Results) -> str:
         blocks += [f"**{outcome}** {_text(first)}{more}", textwrap.indent(message, "    ")]
     if len(troubles) > _MOST_TROUBLES:
         blocks.append(f"{len(troubles) - _MOST_TROUBLES} more are in the report.")
-    return "\n\n".join(blocks) + "\n"
+    return printable("\n\n".join(blocks)) + "\n"
 
 
 def _text(plain: str) -> str:

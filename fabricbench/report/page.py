@@ -1,13 +1,13 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 import shlex
-from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fabricbench.model.history import History
 from fabricbench.model.results import Results
-from fabricbench.report import content, tables, wording
+from fabricbench.report import content, findings, sparklines, tables, wording
 
 _MOST_ON_FIRST_SCREEN = 4
 _TEMPLATES = Environment(
@@ -19,41 +19,52 @@ _TEMPLATES = Environment(
 )
 
 
-def render(results: Results, earlier: Sequence[Results] = ()) -> str:
-    """With `earlier` runs, oldest first, it also shows each metric's trend."""
-    return _render("page.html", results, earlier)
+_TEMPLATES.globals |= {
+    "wording": wording,
+    "content": content,
+    "findings": findings,
+    "sparklines": sparklines,
+}
+
+
+def render(results: Results, history: History | None = None) -> str:
+    """With the `history` that it ends, the page leads with what was found there."""
+    return _render("page.html", results, history)
+
+
+def render_history(history: History) -> str:
+    page = _TEMPLATES.get_template("page.html")
+    return page.render(body="history.html", headline=findings.headline(history), history=history)
 
 
 def render_fragment(results: Results) -> str:
     """The body alone, to stand in another page."""
-    return _render("body.html", results, ())
+    return _render("body.html", results, None)
 
 
-def _render(template: str, results: Results, earlier: Sequence[Results]) -> str:
+def _render(template: str, results: Results, history: History | None) -> str:
     from fabricbench.report import (  # half a second that only a finished run should pay
         flame_chart,
         soak_chart,
-        trend,
     )
 
     targets, worst = content.targets(results), content.worst(results)
     keys = dict.fromkeys(key for facts in targets.values() for key in facts)
-    runs = [*earlier, results] if earlier else []
+    is_fall = history and history.falls and results.exit_status == 0
     experiments = dict.fromkeys(ending.experiment for ending in results.tests)
     ended = {ending.test for ending in results.tests}
     unfinished = results.of_tests({each.test for each in results.soaks} - ended)
     return _TEMPLATES.get_template(template).render(
-        wording=wording,
-        content=content,
+        body="body.html",
+        headline=findings.headline(history) if history and is_fall else content.headline(results),
         results=results,
         command=shlex.join(results.command),
         rerun=lambda ending: shlex.join([*results.rerun, ending.test]),
         worst=worst[:_MOST_ON_FIRST_SCREEN],
         more=len(worst[_MOST_ON_FIRST_SCREEN:]),
-        runs=runs,
+        history=history,
         draw_flames=flame_chart.draw,
         unfinished=list(soak_chart.draw_all(unfinished)),
-        trends=list(trend.draw_all(runs)),
         experiments={name: _section(results, name) for name in experiments},
         targets=list(targets),
         environment={key: [facts.get(key, "") for facts in targets.values()] for key in keys},

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from fabricbench.model.results import Results
 from fabricbench.report.tables import deviation
@@ -14,7 +14,7 @@ _FIELDS = (
 _VERSIONS = ("kernel", "ovs", "tune")
 
 
-def render(runs: Sequence[Results]) -> str:
+def render(runs: Iterable[Results]) -> str:
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(["started", *_VERSIONS, *_FIELDS, "deviation", "instances", "ip", "stage"])

@@ -57,6 +57,11 @@ def of_measurement(own: Measurement) -> str:
     return traffic(own.metric, "", own.direction, own.ip, own.stage)
 
 
+def of_fabric(own: Measurement) -> str:
+    parts = [own.fabric, f"{own.streams} streams" * (own.streams > 1)]
+    return ", ".join(filter(None, [*parts, f"offered {own.offered:g}" if own.offered else ""]))
+
+
 def interval(check: Check) -> str:
     return " to ".join(map(number, check.interval))
 

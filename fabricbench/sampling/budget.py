@@ -1,10 +1,10 @@
 """--budget: the time that a whole run may take, and each claim's share of it."""
 
 import math
-import time
 from collections.abc import Mapping
 
 from fabricbench.errors import OutOfTime
+from fabricbench.host.clock import clock
 
 SECONDS_AROUND_TESTS = 4
 """For starting, and for writing the report."""
@@ -22,11 +22,11 @@ class Budget:
     def start(self, least_seconds: Mapping[str, float]) -> None:
         self.reserved = dict(least_seconds)
         if self.seconds:
-            self._deadline = time.monotonic() + self.seconds - SECONDS_AROUND_TESTS
+            self._deadline = clock.monotonic() + self.seconds - SECONDS_AROUND_TESTS
 
     @property
     def left(self) -> float:
-        return max(0, self._deadline - time.monotonic())
+        return max(0, self._deadline - clock.monotonic())
 
     def allowance(self, reserved: float = 0) -> float:
         """How long a claim may go on starting looks, if its test needs so much for other things."""

@@ -1,11 +1,11 @@
 """Once the verdicts are in, run a few loads again on both sides, with perf and the counters on."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from fabricbench.errors import DeadTraffic, FabricbenchError, OutOfTime
+from fabricbench.host.clock import clock
 from fabricbench.model.evidence import Configuration, Observation
 from fabricbench.model.messages import (
     CheckTraffic,
@@ -71,7 +71,7 @@ class Inquiry:
 
     def ask(self, questions: Sequence[Question], of_standing: bool) -> None:
         """The builds that stand are the ones to ask if they have aged, or died."""
-        start, self.configurations, self._read_builds = time.monotonic(), [], []
+        start, self.configurations, self._read_builds = clock.monotonic(), [], []
         repeated = [] if of_standing else list(filter(self._is_worth_repeating, questions))
         is_steady = self.sides[0].connection.target.clock == "instructions"
         with self._sparing_the_verdict():
@@ -82,7 +82,7 @@ class Inquiry:
                 with self._new_builds() as builds:
                     self._observe_all(builds, questions)
             for done in range(1, _MOST_PAIRS if repeated else 0):
-                ending = (time.monotonic() - start) * (done + 1) / done
+                ending = (clock.monotonic() - start) * (done + 1) / done
                 if done >= _LEAST_PAIRS and (is_steady or ending > _SECONDS):
                     break
                 with self._new_builds() as builds:

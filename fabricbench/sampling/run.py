@@ -31,7 +31,7 @@ class Run:
         """Stores the results so far, in the middle of a long test."""
         self.keep: Callable[[str, str], None] = lambda name, text: None
         """Stores a file of stacks beside the results."""
-        self.results = Results(profile=plan.profile)
+        self.results = Results(profile=plan.profile, labels=plan.labels, notes=[*plan.notes])
         recipes = self.registry.recipe_for
         # What is reused is not replicated, and would keep what a tune script did to it.
         reuses = not (plan.reference or plan.target.tune)

@@ -1,7 +1,6 @@
 """Sample some fabrics in rounds, each on new builds, and keep what they gave."""
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from itertools import count, product
 from typing import TypeVar
 
 from fabricbench.errors import FabricbenchError, FabricError
+from fabricbench.host.clock import clock
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.messages import CheckTraffic, Facts, ReadConfiguration, TakeInventory
 from fabricbench.model.workloads import Load, Reading, Workload
@@ -133,11 +133,11 @@ class Sampler:
             batches = (self._measure(k, loads, repeats, skipped) for k in self.batches(sides))
             return {cell: reading for each in batches for cell, reading in each.items()}
 
-        start = time.monotonic()
+        start = clock.monotonic()
         found = self.sparing_others(measure)
         if self.yardstick and any(self.yardstick.serves(load) for _, load in found):
             found |= self.yardstick.measure(self.schedule, self._workloads, self._budget)
-        self.last_round_seconds = time.monotonic() - start
+        self.last_round_seconds = clock.monotonic() - start
         self.has_carried_traffic |= set(sides or self.sides) >= set(self.sides)
         if found:  # only whole rounds count
             self._rounds[next(_ROUND_NUMBERS)] = found
@@ -205,7 +205,7 @@ class Sampler:
         if self._is_fresh(sides):
             return
         self._budget.require(self._build_seconds)
-        start = time.monotonic()
+        start = clock.monotonic()
         if self.builds:
             self._end_builds()
             self._reboot_guests()
@@ -218,7 +218,7 @@ class Sampler:
             build_all([*self.builds.values(), *self._spares])
         reap(self._connections)
         self._spent, self._is_sound = False, True
-        self._build_seconds = time.monotonic() - start
+        self._build_seconds = clock.monotonic() - start
 
     def rebuild(self, sides: Collection[Side]) -> None:
         """New builds for something other than a round, which will not use them."""

@@ -1,12 +1,12 @@
 """Keep one pair of builds under mixed load, and sum it up in a bounded number of periods."""
 
 import statistics
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+from fabricbench.host.clock import clock
 from fabricbench.model.messages import ReadUsage
 from fabricbench.model.workloads import CPU_CALIBRATION, Load, Reading
 from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
@@ -38,12 +38,12 @@ def soak(
     has_vms = any(side.topology.has_own_kernels for side in sides)
     turn = sampler.schedule.with_vms if has_vms else _TURN
     periods = min(max(round(seconds), LEAST_PERIODS), MOST_PERIODS)
-    start, before = time.monotonic(), ask_all(sampler.builds, ReadUsage())
+    start, before = clock.monotonic(), ask_all(sampler.builds, ReadUsage())
     for number in count(1):
         readings = _mean(_readings(turns, loads, turn, start + seconds * number / periods))
         after = ask_all(sampler.builds, ReadUsage())
         cores = {side: after[side].cores_since(before[side]) for side in sides}
-        elapsed, before = time.monotonic() - start, after
+        elapsed, before = clock.monotonic() - start, after
         yield Period(elapsed, readings, cores, {side: after[side].megabytes for side in sides})
         if number >= LEAST_PERIODS and (number == periods or elapsed >= seconds):
             return
@@ -54,14 +54,14 @@ def _readings(
 ) -> Iterator[Round]:
     """At least one."""
     while True:
-        due = min(deadline, time.monotonic() + _SECONDS_A_READING)
+        due = min(deadline, clock.monotonic() + _SECONDS_A_READING)
         for cycle in count():
             for load in shuffled(loads):
                 turns.take_turn(load, turn, calibrate=cycle % _CYCLES_A_CALIBRATION == 0)
-            if time.monotonic() > due:
+            if clock.monotonic() > due:
                 break
         yield {cell: reading for load in loads for cell, reading in turns.read(load).items()}
-        if time.monotonic() > deadline:
+        if clock.monotonic() > deadline:
             return
 
 

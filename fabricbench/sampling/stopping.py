@@ -1,12 +1,12 @@
 """What to sample next, and when to stop. It neither samples nor judges, and knows no fabric."""
 
 import math
-import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from fabricbench.errors import OutOfTime
+from fabricbench.host.clock import clock
 from fabricbench.model.results import Check
 from fabricbench.sampling.schedule import Schedule
 from fabricbench.stats.judge import half_width
@@ -71,7 +71,7 @@ def sample_until_decided(
 
     `last` is the latest look that the rounds at hand cover, should there be no time for another.
     """
-    start = time.monotonic()
+    start = clock.monotonic()
     answers: dict[Pending, Check] = {}
     still_open, was_red = list(pending), False
     for look in looks:
@@ -85,7 +85,7 @@ def sample_until_decided(
             break
         last = look
         answers |= {each: judge(each, look) for each in still_open}
-        spent = time.monotonic() - start
+        spent = clock.monotonic() - start
         may_decide = goal.may_decide(spent, look.rounds) and not was_red
         still_open = [
             each

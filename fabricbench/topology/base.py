@@ -24,7 +24,7 @@ class Port:
     mac: str | None = None
     mtu: int | None = None
     vlan: int | None = None
-    """Makes a port of an OVS bridge an access port."""
+    """Makes a port of a switch an access port. Its other ports are trunks."""
     address6: str | None = None
     """Such as `2001:db8::1/64`. Traffic over IPv6 goes to it, in place of a derived address."""
 

@@ -4,21 +4,32 @@ import ipaddress
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
-from fabricbench.topology.base import HOST
+from fabricbench.topology.base import HOST, Port
 from fabricbench.topology.graph import Graph
-from fabricbench.topology.parts import Namespace
+from fabricbench.topology.parts import CniNetwork, DockerBridge, Namespace
+
+Name = TypeVar("Name")
 
 _DEVICE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
+_UNICAST_MAC = re.compile(r"(?!(00:){5}00)[0-9a-f][02468ace](:[0-9a-f]{2}){5}", re.IGNORECASE)
+_LONGEST_NAME = 200
 
 
 def problems(graph: Graph) -> Iterator[str]:
     yield from _names(graph)
     yield from _ports(graph)
     yield from _parts(graph)
+    yield from _addressing(graph)
 
 
 def _names(graph: Graph) -> Iterator[str]:
+    if not 0 < len(graph.name) <= _LONGEST_NAME or not graph.name.isprintable():
+        yield f"its name must be 1 to {_LONGEST_NAME} printable characters"
+    for path in graph.paths or [graph.path("forward")]:
+        if path.sender == path.receiver and not path.dialled:
+            yield f"{path.sender} is both sender and receiver, so no packet would cross the fabric"
     names = [HOST, *(node.name for node in graph.nodes)]
     yield from (f"two nodes are called {name!r}" for name in _repeated(names))
     for name in (*names, *(port.interface for port in graph.ports)):
@@ -49,6 +60,7 @@ def _ports(graph: Graph) -> Iterator[str]:
             yield f"{port.address6!r} is not an IPv6 address such as 2001:db8::1/64"
         if port.address6 and not (port.node == HOST or graph.is_a(port.node, Namespace)):
             yield f"{port.node} is no namespace, so its ports take no address6"
+        yield from _link_layer(graph, port)
     for end in graph.endpoints:
         if end not in graph.addressed_ports:
             yield f"endpoint {end!r} has no address"
@@ -67,5 +79,38 @@ def _parts(graph: Graph) -> Iterator[str]:
         yield from node.problems(links_of[node.name])
 
 
-def _repeated(names: Iterable[str]) -> list[str]:
+def _link_layer(graph: Graph, port: Port) -> Iterator[str]:
+    where = f"{port.node}/{port.interface}"
+    if port.mac and not _UNICAST_MAC.fullmatch(str(port.mac)):
+        yield f"{where}: {port.mac!r} is not a unicast MAC such as 02:00:00:00:00:01"
+    for name, value, least, most in (("mtu", port.mtu, 68, 65535), ("vlan", port.vlan, 0, 4094)):
+        if value is not None and not (isinstance(value, int) and least <= value <= most):
+            yield f"{where}: {name} must be a whole number from {least} to {most}, not {value!r}"
+    node = graph.by_name.get(port.node)
+    if port.vlan and (not (node and node.is_switch) or isinstance(node, DockerBridge | CniNetwork)):
+        yield f"{where}: only a port of a LinuxBridge or an OvsBridge takes a vlan"
+
+
+def _addressing(graph: Graph) -> Iterator[str]:
+    addresses = [each.gateway for each in graph.routes] + [each.dialled for each in graph.paths]
+    addresses += [each.address for each in graph.arp_entries]
+    addresses += [each.address for each in graph.bystanders]
+    for address in filter(None, addresses):
+        try:
+            ipaddress.ip_address(address)
+        except ValueError:
+            yield f"{address!r} is not an address such as 10.0.0.1"
+    for route in (each for each in graph.routes if each.destination != "default"):
+        try:
+            ipaddress.ip_network(route.destination)
+        except ValueError:
+            yield f"a route's {route.destination!r} is no network such as 10.0.0.0/24"
+    for node, destination in _repeated((each.node, each.destination) for each in graph.routes):
+        yield f"{node} has two routes to {destination}"
+    for entry in graph.arp_entries:
+        if not re.fullmatch(r"[0-9a-f]{2}(:[0-9a-f]{2}){5}", entry.mac, re.IGNORECASE):
+            yield f"an ARP entry's {entry.mac!r} is not a MAC such as 02:00:00:00:00:01"
+
+
+def _repeated(names: Iterable[Name]) -> list[Name]:
     return [name for name, count in Counter(names).items() if count > 1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from fabricbench.errors import BadDeclaration
 from fabricbench.topology.base import HOST, Link, Node, Port
 from fabricbench.topology.parts import ArpEntry, Bystander, IpRoute, Ruleset, TrafficPath
 
@@ -123,7 +124,7 @@ class Graph:
     def path(self, direction: str) -> TrafficPath:
         if direction not in self.known_paths:
             known = ", ".join(self.known_paths)
-            raise ValueError(f"{self.name} has no direction {direction!r}, only {known}")
+            raise BadDeclaration(f"{self.name} has no direction {direction!r}, only {known}")
         return self.known_paths[direction]
 
     def directions(self, wanted: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cached_property
 
+from fabricbench.errors import BadDeclaration
 from fabricbench.topology.checks import problems
 from fabricbench.topology.graph import Graph
 
@@ -15,7 +16,7 @@ class Topology(Graph):
     def __post_init__(self) -> None:
         problem = next(problems(self), None)
         if problem:
-            raise ValueError(f"topology {self.name}: {problem}")
+            raise BadDeclaration(f"topology {str(self.name)[:80]}: {problem[:400]}")
 
     # By digest, since a topology is a key in every look-up and may have thousands of parts.
     def __eq__(self, other: object) -> bool:

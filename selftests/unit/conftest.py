@@ -13,7 +13,7 @@ def script(monkeypatch, tmp_path):
     monkeypatch.setattr(sampler, "ask_all", lambda builds, _: {side: {} for side in builds})
     monkeypatch.setattr(sampler, "build_all", lambda _: None)
     for module in (budget, sampler, stopping):
-        monkeypatch.setattr(module, "time", script)
+        monkeypatch.setattr(module, "clock", script)
     return script
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from fabricbench.claims.baseline import load_baselines
+from fabricbench.claims.baseline_files import load_baselines
 from fabricbench.errors import BadInput
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.target import Target

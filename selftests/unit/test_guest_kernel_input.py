@@ -189,7 +189,7 @@ class TestRefused:
     @pytest.mark.parametrize("add_half", [add_image, add_modules])
     def test_half_of_a_split_kernel(self, root, add_half):
         add_half(root)
-        assert "unpack them into one folder" in refusal(root)
+        assert "joined by commas" in refusal(root)
 
     def test_missing_modules_are_named(self, root):
         add_image(root)

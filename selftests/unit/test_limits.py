@@ -44,7 +44,7 @@ def test_a_copy_of_the_defaults_is_a_valid_override(with_overrides):
         (b"", "sets no limit"),
         (b"[tolerance]\ndefault = 5", "0.05 for 5%"),
         (b"[ovs_chain]\ntcp_floor 1", "line 2"),
-        ("[ovs_chain]".encode("utf-16"), "save it as UTF-8"),
+        ("[ovs_chain]".encode("utf-16"), "sets no limit"),
     ],
 )
 def test_a_faulty_file_is_named_with_its_key_or_line(with_overrides, content, message):

@@ -7,7 +7,7 @@ import pytest
 from scripted import HERE
 
 from fabricbench.api import Bench, is_no_slower, load_results
-from fabricbench.claims.baseline import load_baselines
+from fabricbench.claims.baseline_files import load_baselines
 from fabricbench.errors import BadInput, DeadTraffic, FabricError, MissingPrerequisite, OutOfTime
 from fabricbench.model.plan import Candidate
 from fabricbench.model.results import Ending

@@ -51,7 +51,7 @@ def test_a_results_folder_opens_whole(folder):
 
 def test_stored_runs_are_drawn_and_exported_as_they_were():
     floors, against, baseline = map(load_results, RUNS)
-    assert "The office is slower than a cable." in page.render(floors, [against, baseline])
+    assert "The office is slower than a cable." in page.render(floors)
     assert "PASS: 5 passed" in markdown.render(floors)
     then = list(csv.DictReader(io.StringIO((RELEASED / "runs/all.csv").read_text())))
     now = list(csv.DictReader(io.StringIO(spreadsheet.render([against, floors, baseline]))))

@@ -1,10 +1,15 @@
 """Linux bridges."""
 
+import errno
+from functools import cached_property, partial
+
+from pyroute2 import NetlinkError
+
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.namespace import NetworkNamespace
-from fabricbench.errors import NeedsRoot
+from fabricbench.errors import MissingPrerequisite, NeedsRoot
 from fabricbench.host.programs import require
-from fabricbench.topology import LinuxBridge
+from fabricbench.topology import LinuxBridge, Port
 
 _BRIDGE_CALLS_IPTABLES = "bridge/bridge-nf-call-iptables"
 
@@ -13,7 +18,15 @@ class LinuxBridgeDriver(Driver):
     def create_nodes(self) -> None:
         for bridge in self.topology.every(LinuxBridge):
             netlink = self.fabric.namespaces[bridge.namespace].netlink
-            netlink.link("add", ifname=bridge.name, kind="bridge", state="up")
+            filtering = {"br_vlan_filtering": 1} if self._vlans_of(bridge.name) else {}
+            try:
+                netlink.link("add", ifname=bridge.name, kind="bridge", state="up", **filtering)
+            except NetlinkError as error:
+                if not (filtering and error.code == errno.EOPNOTSUPP):
+                    raise
+                raise MissingPrerequisite(
+                    "this kernel's bridges have no VLANs; a distribution's under --kernel have"
+                ) from None
 
     def attach(self) -> None:
         for port in self.topology.ports:
@@ -21,6 +34,26 @@ class LinuxBridgeDriver(Driver):
                 namespace = self.fabric.namespace_of(port)
                 index, master = namespace.index(port.interface), namespace.index(port.node)
                 namespace.netlink.link("set", index=index, master=master, state="up")
+                self._join_vlans(namespace, port)
+
+    def _join_vlans(self, namespace: NetworkNamespace, port: Port) -> None:
+        """As in OVS, a port without a VLAN is a trunk. Untagged frames are then in VLAN 1."""
+        change = partial(namespace.netlink.vlan_filter, index=namespace.index(port.interface))
+        if port.vlan:
+            change("del", vlan_info={"vid": 1})
+            change("add", vlan_info={"vid": port.vlan, "flags": ["pvid", "untagged"]})
+        else:
+            for vlan in self._vlans_of(port.node) - {1}:
+                change("add", vlan_info={"vid": vlan})
+
+    def _vlans_of(self, bridge: str) -> set[int]:
+        return {port.vlan for port in self._tagged if port.node == bridge and port.vlan}
+
+    @cached_property
+    def _tagged(self) -> list[Port]:
+        return [
+            k for k in self.topology.ports if k.vlan and self.topology.is_a(k.node, LinuxBridge)
+        ]
 
     def configure(self) -> None:
         self.fabric.bring_up_own_ports(self.topology.every(LinuxBridge))

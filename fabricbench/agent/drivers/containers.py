@@ -8,6 +8,7 @@ from typing import Any
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers.docker_engine import IMAGE, SOCKET, Engine
+from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Place
 from fabricbench.agent.program import Program, Task, with_log
@@ -82,6 +83,8 @@ class ContainerDriver(Driver):
                 _Inside(name, first, fabric.host, engine).require_alive()
             if not container.shares_host:
                 fabric.namespaces[name] = NetworkNamespace(name, f"/proc/{first.pid}/ns/net")
+                with fabric.namespaces[name].entered():
+                    reset_inherited_settings()
             inside = _Inside(name, first, fabric.namespaces.get(name, fabric.host), engine)
             fabric.places[name] = inside
             fabric.daemons.append(inside)

@@ -19,6 +19,7 @@ from fabricbench.topology import DockerBridge
 SOCKET = Path("/run/docker.sock")
 IMAGE = "fabricbench"
 _ROOT = SCRATCH / "docker"
+_MODULE_RULES = Path("/etc/modprobe.d/00-fabricbench.conf")
 _SETTINGS = {
     "data-root": str(_ROOT / "data"),
     "exec-root": str(_ROOT / "exec"),
@@ -42,7 +43,7 @@ class Engine:
         (_ROOT / "daemon.json").write_text(json.dumps(_SETTINGS))
         self.daemon = Process(
             [require("dockerd"), "--config-file", _ROOT / "daemon.json"],
-            before_exec=partial(_confine, image.cgroup),
+            before_exec=partial(_confine, image.cgroup, in_guest=bool(fabric.target.kernel)),
         )
         if not holds_within(self.timeout, SOCKET.exists, self.daemon):
             raise FabricError(self.daemon.report("did not open its socket"))
@@ -68,10 +69,14 @@ class Engine:
         return [task for task in tasks if task.name() == "docker-proxy" and task.is_alive()]
 
 
-def _confine(cgroup: str) -> None:
+def _confine(cgroup: str, in_guest: bool) -> None:
     linux.unshare(linux.NEW_MOUNT)
     cgroups.enter(cgroup)
     shield.catch_writes("/etc")
+    if not in_guest:
+        # Before version 27 it loads this, which would filter the machine's own bridges too.
+        _MODULE_RULES.parent.mkdir(exist_ok=True)
+        _MODULE_RULES.write_text("install br_netfilter /bin/false\n")
     if Path("/opt").is_dir():
         shield.catch_writes("/opt")
     shield.freeze_machine_settings()  # it would raise the kernel's key quota

@@ -1,13 +1,15 @@
 """OVS bridges and their ports, on a private Open vSwitch in each namespace that has any."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers import ovs_state
 from fabricbench.agent.drivers.ovs_client import BridgeRow, PortRow
 from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch, greet
 from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.place import Endpoint
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.facts import has_kernel_datapath, require_tun
 from fabricbench.model.evidence import Fill, Named, Setting
@@ -76,6 +78,13 @@ class OvsDriver(Driver):
         for bridge in self._bridges:
             yield from ovs_state.of_bridge(self._switches[bridge.namespace], bridge.name)
 
+    def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:
+        if self._userspace and self.topology.offloads and self.topology.every(Vxlan):
+            yield (
+                "the userspace datapath cannot tunnel an offloaded segment: give the Topology "
+                "offloads=False, or use the kernel datapath"
+            )
+
     def statistics(self) -> dict[Named, int]:
         return {k: n for each in self._switches.values() for k, n in ovs_state.coverage(each)}
 
@@ -135,10 +144,21 @@ class OvsDriver(Driver):
             database.add_bridges(
                 list(rows.values()),
                 datapath_type="netdev" if self._userspace else "system",
-                other_config={"userspace-tso-enable": "true"} if tso else {},
+                other_config=({"userspace-tso-enable": "true"} if tso else {}) | self._threads(),
             )
             for bridge, row in last:
                 database.add_port(bridge, row)
+
+    def _threads(self) -> dict[str, str]:
+        """What it would choose. Unless told, it chooses anew once it is pinned to a core."""
+        cores = len(os.sched_getaffinity(0))
+        if not self._userspace or cores <= 2:
+            return {}
+        revalidators = cores // 4 + 1
+        return {
+            "n-revalidator-threads": str(revalidators),
+            "n-handler-threads": str(cores - revalidators),
+        }
 
     def _mtu_of(self, bridge: OvsBridge) -> int | None:
         """Left to itself, a bridge's own port does not rise to the MTU of the others."""
@@ -158,7 +178,7 @@ def _row(link: Link, port: Port, peer: Port) -> PortRow:
         return PortRow(port.interface, "patch", {"peer": peer.interface}, port.vlan)
     if isinstance(link, Vxlan):
         remote = link.b_underlay if port is link.a else link.a_underlay
-        return PortRow(port.interface, "vxlan", {"remote_ip": remote, "key": "flow"})
+        return PortRow(port.interface, "vxlan", {"remote_ip": remote, "key": "flow"}, port.vlan)
     if isinstance(link, OvnPort):
         return PortRow(port.interface, external_ids={"iface-id": logical_name(link.a)})
     return PortRow(port.interface, "internal" * isinstance(link, InternalPort), vlan=port.vlan)

@@ -1,6 +1,7 @@
 """The two daemons of one private Open vSwitch."""
 
 import json
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -10,12 +11,13 @@ from fabricbench.agent.drivers.ovs_client import Database, control
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.process import Process
-from fabricbench.agent.program import NamedThreads, holds_within
+from fabricbench.agent.program import CountsCores, NamedThreads, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import find_ovs
 from fabricbench.topology import HOST
 
 _OPENFLOW = "--protocols=OpenFlow10,OpenFlow13,OpenFlow14,OpenFlow15"
+_DUMP_HEADER = re.compile(r"\s*(NXST|OFPST)_FLOW reply")
 
 
 class OpenVSwitch:
@@ -37,7 +39,8 @@ class OpenVSwitch:
         wait_for_database(server, self._socket, self._timeout)
         self._switch = self._start(self._ovs.switch, f"unix:{self._socket}")
         fabric.daemons.append(self._switch)
-        fabric.switches.append(self._switch.task)
+        is_userspace = fabric.target.datapath == "userspace"  # where the main thread forwards
+        fabric.switches.append(self._switch.task if is_userspace else CountsCores(self._switch.pid))
         fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
 
     def database(self) -> Database:
@@ -46,7 +49,9 @@ class OpenVSwitch:
     def add_flows(self, bridge: str, flows: str) -> None:
         """As one bundle. The bindings speak no OpenFlow."""
         source = self._run / f"{bridge}.flows"
-        source.write_text(flows)
+        lines = flows.lstrip("\ufeff").splitlines()
+        # Blanked, so that a complaint's line number is still the user's.
+        source.write_text("".join(f"{'' if _DUMP_HEADER.match(k) else k}\n" for k in lines))
         self._spawn("ovs-ofctl", "--bundle", "add-flows", bridge, source).finish(self._timeout)
 
     def ask(self, command: str, *arguments: str) -> str:

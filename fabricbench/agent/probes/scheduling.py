@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from fabricbench.agent.program import Task
+from fabricbench.agent.program import CountsCores, Task
 
 IN_ORDER = "one core, in order"
 _ALL_CORES = os.sched_getaffinity(0)
@@ -67,9 +67,10 @@ def on_the_quiet_core() -> Iterator[None]:
 
 def _place(processes: Iterable[Task], cores: set[int], priority: int) -> bool:
     granted = True
-    for thread in (thread for process in processes for thread in process.threads()):
+    for process, thread in ((k, thread) for k in processes for thread in k.threads()):
         with suppress(ProcessLookupError):  # threads come and go
-            os.sched_setaffinity(thread, cores)
+            if not (isinstance(process, CountsCores) and thread == process.pid):
+                os.sched_setaffinity(thread, cores)
             granted &= _prioritize(thread, priority)
     return granted
 

@@ -20,7 +20,7 @@ from fabricbench.host.programs import (
 )
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
-from fabricbench.target.images.initramfs import require_libarchive, static_busybox
+from fabricbench.target.images.initramfs import require_libarchive
 from fabricbench.target.images.vms import candidate_kernels
 from fabricbench.target.transport import namespace_command
 
@@ -44,8 +44,7 @@ def examine() -> list[Ability]:
     has_module = _has_openvswitch_module()
     ovs: list[Need] = [*namespaces, partial(find_ovs, None), *([] if has_module else [require_tun])]
     qemu: list[Need] = [
-        *_programs("qemu-system-x86_64", "modprobe"),
-        static_busybox,
+        *_programs("qemu-system-x86_64", "modprobe", "busybox"),
         require_libarchive,
     ]
     containers: list[Need] = [

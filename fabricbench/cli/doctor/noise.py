@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from fabricbench.host.lock import is_taken
@@ -39,7 +40,11 @@ def sources() -> Iterator[str]:
 
 
 def _read(pattern: str) -> str:
-    return "\n".join(each.read_text(errors="replace") for each in ROOT.glob(pattern))
+    texts = []
+    for each in ROOT.glob(pattern):
+        with suppress(OSError):  # an offline CPU, or a battery that is being taken out
+            texts.append(each.read_text(errors="replace"))
+    return "\n".join(texts)
 
 
 def _load() -> tuple[float, float]:

@@ -3,7 +3,6 @@
 import math
 import statistics
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from fabricbench.cli.selfcheck.usual_method import compare_usually
 from fabricbench.errors import BadInput
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.bundled_workloads import GATE_WORKLOADS
 from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
@@ -65,7 +65,7 @@ def main(arguments: list[str]) -> int:
     usual = 0 if given.usual_method is None else count("--usual-method")
 
     wrong = 0
-    with machine_lock(_say), tempfile.TemporaryDirectory(prefix="fabricbench-") as folder:
+    with machine_lock(_say), temporary_folder() as folder:
         rig = Rig(plan, Path(folder))
         _say(f"One OVS bridge, {target.datapath} datapath, tolerance {tolerance * 100:g}%")
         for workload in workloads:

@@ -20,9 +20,11 @@ mount -t tmpfs -o mode=755 changes /changes
 mkdir /changes/upper /changes/work
 mount -t overlay -o lowerdir=/machine,upperdir=/changes/upper,workdir=/changes/work guest /guest
 
-mkdir -p /guest/lib/modules
-mount -t tmpfs -o mode=755 modules /guest/lib/modules
-ln -s "$modules" "/guest/lib/modules/$(uname -r)"
+if [ "$modules" != "/lib/modules/$(uname -r)" ]; then
+    mkdir -p /guest/lib/modules
+    mount -t tmpfs -o mode=755 modules /guest/lib/modules
+    ln -s "$modules" "/guest/lib/modules/$(uname -r)"
+fi
 mount -o bind /guest/tmp /guest/tmp
 mount -o remount,bind,ro /guest
 

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from fabricbench.errors import MissingPrerequisite
+from fabricbench.host import linux
 from fabricbench.host.programs import dying_with_us, require
 from fabricbench.host.qemu import kernel_arguments, kvm_available
 from fabricbench.model.images import Kernel
@@ -20,6 +21,7 @@ EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 # With sleep=off, an idle guest's clock leaps to its next timer, and waits for files time out.
 INSTRUCTION_CLOCK = "shift=0,sleep=on"
 MEMORY_MIB = 1024
+MOST_CPUS = 64  # each takes some of that memory, and QEMU's PC has at most 255
 EXIT_DEADLINE_SECONDS = 30
 
 
@@ -46,7 +48,7 @@ class Guest:
             raise MissingPrerequisite("a guest runs the machine's own programs, so it needs x86-64")
         self.accelerator = "kvm" if not instructions and kvm_available() else "tcg"
         self.cpu_model = "host" if self.accelerator == "kvm" else EMULATED_CPU
-        self.cpus = 1 if instructions else len(os.sched_getaffinity(0))
+        self.cpus = 1 if instructions else min(len(os.sched_getaffinity(0)), MOST_CPUS)
         self._console_log = console_log
 
         qemu = [
@@ -58,7 +60,7 @@ class Guest:
             *("-append", kernel_arguments(emulated=self.accelerator == "tcg")),
         ]
         # The initramfs lives in memory, so that no file is left to clean up.
-        initramfs = os.fdopen(os.memfd_create("initramfs"), "wb")
+        initramfs = os.fdopen(linux.memfd_create("initramfs"), "wb")
         with initramfs, console_log.open("wb") as log:
             write_initramfs(initramfs, kernel, command, instructions)
             self.channel, far_channel = socket.socketpair()

@@ -11,14 +11,14 @@ from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.programs import require
 from fabricbench.model.images import Kernel
 from fabricbench.target.images.modules import module_contents
-from fabricbench.target.images.tools import folders_for
+from fabricbench.target.images.tools import folders_for, libraries_of
 
 _CONSOLE, _CONSOLE_DEVICE = Path("/dev/console"), (5, 1)
 _PT_INTERP = 3
 
 
 def boot_files(kernel: Kernel, modules: Sequence[str], init: bytes) -> dict[Path, bytes]:
-    content = {Path("/bin/busybox"): static_busybox(), Path("/init"): init}
+    content = _busybox() | {Path("/init"): init}
     for position, module in enumerate(module_contents(kernel.modules, modules)):
         content[Path(f"/modules/{position:03}.ko")] = module
     return content
@@ -47,13 +47,11 @@ def require_libarchive() -> None:
         )
 
 
-def static_busybox() -> bytes:
+def _busybox() -> dict[Path, bytes]:
+    """With its libraries, if it is linked dynamically."""
     path = require("busybox")
     program = Path(path).read_bytes()
     table, entry_size, entries = struct.unpack_from("<32xQ14xHH", program)
     segments = (struct.unpack_from("<I", program, table + n * entry_size) for n in range(entries))
-    if (_PT_INTERP,) in segments:
-        raise MissingPrerequisite(
-            f"a guest needs a static busybox, and {path} is not: apt-get install busybox-static"
-        )
-    return program
+    libraries = libraries_of(path) if (_PT_INTERP,) in segments else ()
+    return {Path("/bin/busybox"): program} | {each: each.read_bytes() for each in libraries}

@@ -3,13 +3,16 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.host.cache import cached_folder
 from fabricbench.host.programs import output_of
 from fabricbench.model.images import Kernel
 from fabricbench.target.images.modules import (
+    NEEDED_MODULES,
     ModuleFiles,
     built_files,
     index_modules,
@@ -22,8 +25,8 @@ SYSTEM_ROOT = Path("/")
 _FORMS = "give a .deb, an unpacked package, a build tree, or the version of an installed kernel"
 _MODULE_ROOTS = ("lib/modules", "usr/lib/modules")
 _SPLIT_PACKAGES = (
-    "Ubuntu splits a kernel into linux-image and linux-modules packages: "
-    "unpack them into one folder with dpkg-deb -x, and give that folder"
+    "Ubuntu's and the newest of Debian's kernels come as several packages, one of them "
+    "linux-modules: give them all, joined by commas"
 )
 _DEB_MAGIC = b"!<arch>\ndebian-binary"
 
@@ -36,10 +39,21 @@ _FLAG_64_BIT = 1
 _HEADER_BYTES = 0x10400
 
 
-def find_kernel(spec: str) -> Kernel:
-    """Find the kernel in a .deb, an unpacked package, a build tree or an installed version."""
+class _Found(NamedTuple):
+    image: Path
+    release: str
+    files: ModuleFiles
+    indexed: Path | None = None
+    """An installed kernel's folder of modules, which modprobe can read as it is."""
+
+
+def find_kernel(spec: str, needed: Sequence[str] = NEEDED_MODULES) -> Kernel:
+    """Find the kernel in .debs, an unpacked package, a build tree or an installed version."""
     try:
-        return _find(spec)
+        image, release, files, indexed = _find(spec)
+        if missing := missing_modules(files, needed):
+            raise BadInput(f"lacks these, as modules or built in: {', '.join(missing)}")
+        return Kernel(image, indexed or index_modules(files, release), release)
     except BadInput as fault:
         raise BadInput(f"kernel {spec!r}: {fault}") from None
     except OSError as error:
@@ -50,12 +64,14 @@ def installed_releases() -> list[str]:
     return list(_images_under(SYSTEM_ROOT))
 
 
-def _find(spec: str) -> Kernel:
+def _find(spec: str) -> _Found:
     if not spec:
         raise BadInput(f"the name is empty; {_FORMS}")
-    path = Path(os.path.realpath(os.path.expanduser(spec)))  # noqa: PTH111 (Path's raises on ~typo)
+    path = _path(spec)
+    if "," in spec and not path.exists():
+        return _from_package_root(_unpack([_path(k.strip()) for k in spec.split(",") if k.strip()]))
     if path.is_file():
-        return _from_package_root(_unpack(path))
+        return _from_package_root(_unpack([path]))
     if (path / "arch").is_dir():
         return _from_build_tree(path)
     if path.is_dir():
@@ -67,30 +83,44 @@ def _find(spec: str) -> Kernel:
     return _with_installed_modules(installed[spec], SYSTEM_ROOT)
 
 
-def _unpack(package: Path) -> Path:
+def _path(text: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(text)))  # noqa: PTH111 (Path's raises on ~typo)
+
+
+def _unpack(packages: Sequence[Path]) -> Path:
+    digests = sorted(map(_digest, packages))
+    key = digests[0] if len(digests) == 1 else hashlib.sha256(repr(digests).encode()).hexdigest()
+
+    def extract(folder: Path) -> None:
+        try:
+            for package in packages:
+                _check_control_fields(package, is_alone=len(packages) == 1)
+                output_of("dpkg-deb", "--extract", package, folder)
+        except FabricError as error:
+            raise BadInput(f"the package cannot be unpacked: {error}") from None
+
+    return cached_folder("kernels", f"package-{key[:24]}", extract)
+
+
+def _digest(package: Path) -> str:
+    if not package.is_file():
+        raise BadInput(f"there is no file {package}")
     with package.open("rb") as file:
         if file.read(len(_DEB_MAGIC)) != _DEB_MAGIC:
             raise BadInput(f"not a kernel package; {_FORMS}")
         file.seek(0)
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-
-    def extract(folder: Path) -> None:
-        try:
-            _check_control_fields(package)
-            output_of("dpkg-deb", "--extract", package, folder)
-        except FabricError as error:
-            raise BadInput(f"the package cannot be unpacked: {error}") from None
-
-    return cached_folder("kernels", f"package-{digest[:24]}", extract)
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _check_control_fields(package: Path) -> None:
+def _check_control_fields(package: Path, is_alone: bool) -> None:
     fields = output_of("dpkg-deb", "--showformat=${Architecture}\n${Depends}", "--show", package)
     architecture, _, depends = fields.decode(errors="replace").partition("\n")
     if architecture not in ("amd64", "all"):
         raise BadInput(f"the package is for {architecture}, and guests are amd64")
-    if real_package := re.search(r"linux-image-(unsigned-)?\d[^\s,]*", depends):
-        raise BadInput(f"a meta-package holds no kernel: download {real_package[0]}")
+    real = re.findall(r"linux-(?:image|binary)-(?:unsigned-)?\d[^\s,]*", depends)
+    if real and is_alone:
+        others = re.findall(r"linux-(?:base|modules)-\d[^\s,]*", depends)
+        raise BadInput(f"a meta-package holds no kernel: download {', '.join([real[0], *others])}")
 
 
 def _images_under(root: Path) -> dict[str, Path]:
@@ -103,7 +133,7 @@ def _images_under(root: Path) -> dict[str, Path]:
     return dict(sorted((beside_modules | in_boot).items()))
 
 
-def _from_package_root(root: Path) -> Kernel:
+def _from_package_root(root: Path) -> _Found:
     images = _images_under(root)
     if len(images) > 1:
         raise BadInput(f"holds several kernels ({', '.join(images)}): unpack each on its own")
@@ -115,25 +145,21 @@ def _from_package_root(root: Path) -> Kernel:
     raise BadInput(f"not a kernel, as it has no boot/vmlinuz-*; {_FORMS}")
 
 
-def _with_installed_modules(image: Path, root: Path) -> Kernel:
+def _with_installed_modules(image: Path, root: Path) -> _Found:
     release = _release_of(image)
     for folder in _MODULE_ROOTS:
         if files := installed_files(root / folder / release):
-            return _bootable(image, release, files)
+            # A guest mounts its index over /lib/modules, so links into that would lead nowhere.
+            is_indexed = root == Path("/") and (root / folder / release / "modules.dep").exists()
+            return _Found(image, release, files, root / folder / release if is_indexed else None)
     raise BadInput(f"has no modules in lib/modules/{release}. {_SPLIT_PACKAGES}")
 
 
-def _from_build_tree(tree: Path) -> Kernel:
+def _from_build_tree(tree: Path) -> _Found:
     image = tree / "arch/x86/boot/bzImage"
     if not image.is_file():
         raise BadInput("the tree has no arch/x86/boot/bzImage: run make there, for x86-64")
-    return _bootable(image, _release_of(image), built_files(tree))
-
-
-def _bootable(image: Path, release: str, files: ModuleFiles) -> Kernel:
-    if missing := missing_modules(files):
-        raise BadInput(f"lacks these, as modules or built in: {', '.join(missing)}")
-    return Kernel(image, index_modules(files, release), release)
+    return _Found(image, _release_of(image), built_files(tree))
 
 
 def _release_of(image: Path) -> str:

@@ -11,6 +11,7 @@ from fabricbench.host.programs import output_of
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 PRELOADED_MODULES = ("openvswitch", "veth")
 NEEDED_MODULES = (*PRELOADED_MODULES, "bridge", *BOOT_MODULES)
+VM_MODULES = ("virtio_pci", "virtio_console", "virtio_net")
 
 _DECOMPRESSORS = {".xz": "xz", ".zst": "zstd", ".gz": "gzip"}
 _MODULE_SUFFIXES = (".ko", *(f".ko{suffix}" for suffix in _DECOMPRESSORS))
@@ -48,11 +49,11 @@ def built_files(tree: Path) -> ModuleFiles:
     return {f"kernel/{name}": tree / name for name in built if (tree / name).is_file()} | lists
 
 
-def missing_modules(files: ModuleFiles) -> list[str]:
+def missing_modules(files: ModuleFiles, needed: Sequence[str]) -> list[str]:
     """The needed modules that are neither among `files` nor built in."""
     places = [*files, *_lines(files.get("modules.builtin"))]
     present = {Path(place).name.partition(".")[0].replace("-", "_") for place in places}
-    return [name for name in NEEDED_MODULES if name not in present]
+    return [name for name in needed if name not in present]
 
 
 def index_modules(files: ModuleFiles, release: str) -> Path:

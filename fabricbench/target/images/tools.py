@@ -19,14 +19,18 @@ def tool_files(*more: str) -> dict[Path, bytes]:
     """Each file, at the path that it has on the machine."""
     found = (shutil.which(tool, path=SEARCH_PATH) for tool in _TOOLS)
     programs = [*filter(None, found), *map(require, more)]
-    libraries = re.findall(rb"(/\S+) \(0x", output_of("ldd", *programs))
-    paths = {Path(os.fsdecode(each)) for each in (*programs, *libraries)}
+    paths = {*map(Path, programs), *libraries_of(*programs)}
     # glibc loads this to cancel a thread, as iperf3 does from 3.16, and ldd does not list it.
     libc = next(path for path in paths if path.name.startswith("libc."))
     paths |= set(libc.parent.glob("libgcc_s.so.1"))
     paths |= set(Path("/etc").glob("ld.so.cache"))  # for libraries outside the usual folders
     paths |= {GENERATOR} if GENERATOR.is_file() else set()  # static
     return {path: path.read_bytes() for path in sorted(paths)}
+
+
+def libraries_of(*programs: str) -> list[Path]:
+    found = re.findall(rb"(/\S+) \(0x", output_of("ldd", *programs))
+    return [Path(os.fsdecode(each)) for each in found]
 
 
 def folders_for(paths: Iterable[Path]) -> list[Path]:

@@ -13,10 +13,10 @@ from fabricbench.model.recipe import Preparer
 from fabricbench.model.target import Target
 from fabricbench.target.images.initramfs import boot_files, write_archive
 from fabricbench.target.images.kernel import find_kernel, installed_releases
+from fabricbench.target.images.modules import VM_MODULES
 from fabricbench.target.images.tools import fingerprint, tool_files
 from fabricbench.topology import Topology, VirtualMachine
 
-_MODULES = ("virtio_pci", "virtio_console", "virtio_net")
 # Debian's 6.1 needs 128 MiB to boot, and sockperf sets a large log aside.
 MEMORY_MIB = {False: 128, True: 256}
 
@@ -42,7 +42,7 @@ class VmPreparer(Preparer):
 
 def vm_image(kernel: Kernel, has_tools: bool) -> VmImage:
     init = (files("fabricbench.target.images") / "vm_init.sh").read_bytes()
-    content = boot_files(kernel, _MODULES, init) | (tool_files() if has_tools else {})
+    content = boot_files(kernel, VM_MODULES, init) | (tool_files() if has_tools else {})
 
     def write(folder: Path) -> None:
         with (folder / "initramfs").open("wb") as out:
@@ -62,7 +62,7 @@ def default_kernel() -> Kernel:
     faults = []
     for candidate in candidate_kernels():
         try:
-            return find_kernel(candidate)
+            return find_kernel(candidate, VM_MODULES)
         except BadInput as fault:
             faults.append(f" ({fault})")
     raise MissingPrerequisite(

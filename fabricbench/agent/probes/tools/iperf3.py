@@ -10,6 +10,8 @@ from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
 from fabricbench.model.workloads import LONGEST_FLOW_SECONDS
 
+_HANDSHAKE_BYTES = 2048  # at most, of what a client writes
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -74,6 +76,15 @@ class Iperf3Probe(SignalledFlow):
 
     def start_flow(self, options: list[str]) -> None:
         self.start_streams([*options, "-t", str(LONGEST_FLOW_SECONDS), "-i", "0"])
+
+    def open(self) -> None:
+        """A pause in its UDP handshake would end it, with "interrupted system call"."""
+        self.launch()
+        self.run_until(self.is_under_way)
+        self.pause()
+
+    def is_under_way(self) -> bool:
+        return min(each.bytes_moved()[1] for each in self.senders) > _HANDSHAKE_BYTES
 
     def bytes_received(self) -> list[int]:
         """What each receiving program has read: no headers, duplicates or later drops."""

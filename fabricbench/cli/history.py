@@ -1,0 +1,50 @@
+"""Find the runs at which a fabric got slower or faster, in all runs below some folders."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from fabricbench.cli.arguments import Parser
+from fabricbench.cli.output import write
+from fabricbench.errors import BadInput
+from fabricbench.history.accepting import accept, read_accepted
+from fabricbench.history.finding import find
+from fabricbench.history.reading import files_below, read_history
+from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.history import History
+from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.text import printable
+from fabricbench.plugin.option_values import read_new_file, read_path
+from fabricbench.report import findings, page
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("history", __doc__, "The exit status is 1 while a fall is in effect.")
+    parser.add_argument("folders", nargs="+", metavar="DIR")
+    parser.add_argument("--output", metavar="FILE", help="the page (default: history_TIME.html)")
+    parser.add_argument("--gate", action="store_true", help="too few runs to judge also fail")
+    add_options(parser)
+    given = parser.parse_intermixed_args(arguments)
+    default = time.strftime("history_%F_%H-%M-%S.html")
+    output = read_new_file("--output", default if given.output is None else given.output)
+    files = files_below(read_path("DIR", each) for each in given.folders)
+    if not files:
+        raise BadInput(f"there is no results.json below {', '.join(given.folders)}")
+    history = judged(files, given.accepted, given.limits)
+    write(output, page.render_history(history))
+    print(printable("\n".join(findings.terminal(history))))
+    return int(bool(history.falls or (given.gate and history.unjudged)))
+
+
+def add_options(parser: Parser) -> None:
+    parser.add_argument("--accepted", metavar="FILE", help="the known steps, with their reasons")
+    parser.add_argument("--limits", metavar="FILE", help="overrides for [history] of limits.toml")
+
+
+def judged(files: Sequence[Path], accepted: str | None, limits: str | None) -> History:
+    known = [] if accepted is None else read_accepted(read_path("--accepted", accepted))
+    overrides = None if limits is None else read_path("--limits", limits)
+    history = read_history(files, load_limits(DEFAULT_LIMITS, overrides, "kernel", suite=None))
+    find(history)
+    accept(history, known)
+    return history

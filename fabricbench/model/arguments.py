@@ -1,0 +1,15 @@
+"""A command line, as a list."""
+
+from collections.abc import Collection
+
+
+def without(options: Collection[str], command: list[str]) -> list[str]:
+    """Each of `options` takes a value."""
+    kept, arguments = [], iter(command)
+    for argument in arguments:
+        name = argument.partition("=")[0] if argument.startswith("--") else argument[:2]
+        if argument in options:
+            next(arguments, None)
+        elif name not in options:
+            kept.append(argument)
+    return kept

@@ -1,0 +1,114 @@
+"""Many stored runs: what is kept of each, their series, and what was found in those."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    """A run without its figures."""
+
+    path: Path
+    started: str
+    seconds: float
+    """Of its start, since the epoch."""
+    headline: str
+    labels: dict[str, str]
+    environments: dict[str, dict[str, str]]
+    """The subject's, on each machine of a fleet or on ``."""
+    rerun: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.path.parent.name if self.path.name == "results.json" else self.path.name
+
+
+class Figure(NamedTuple):
+    """What is measured night after night. Series that differ in any of this are never mixed."""
+
+    machine: str
+    """In words: the CPU, clock, datapath and all else that makes runs comparable."""
+    host: str
+    """Its name in a fleet."""
+    fabric: str
+    topology: str
+    metric: str
+    traffic: str
+    form: str
+    unit: str
+    higher_is_better: bool
+    is_paired: bool
+    """It was taken in turns with a reference."""
+
+
+@dataclass(eq=False)
+class Series:
+    figure: Figure
+    test: str
+    drift: float
+    """By so much it may move, for good, with the machine."""
+    runs: list[StoredRun]
+    speeds: list[float]
+    """Logarithms, less the core's own speed where that is known. Higher is better."""
+    level: float
+    """The latest value, in the figure's unit."""
+    marks: list[int] = field(default_factory=list)
+    """Where its findings start."""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """One series' part in a finding."""
+
+    series: Series
+    before: StoredRun
+    first: StoredRun
+    last: StoredRun
+    ratio: float
+    """Of speeds, so below 1 is worse."""
+    interval: tuple[float, float]
+    lasts: bool
+
+    @property
+    def is_slide(self) -> bool:
+        return self.first is not self.last
+
+
+@dataclass
+class Finding:
+    shifts: list[Shift]
+    """The worst first; of rises alone, the largest."""
+    run: StoredRun
+    """The first at the new level, or of a slide."""
+    nearby: list[StoredRun]
+    """Further runs may move it to one of these."""
+    changed: list[str]
+    command: str
+    accepted_because: str = ""
+
+    @property
+    def worst(self) -> Shift:
+        return self.shifts[0]
+
+    @property
+    def is_in_effect(self) -> bool:
+        """Of a fall that nobody has accepted."""
+        return not self.accepted_because and any(k.lasts and k.ratio < 1 for k in self.shifts)
+
+
+@dataclass
+class History:
+    runs: list[StoredRun]
+    """The oldest first."""
+    series: list[Series]
+    left_out: list[str]
+    findings: list[Finding] = field(default_factory=list)
+    """The worst first."""
+    notes: list[str] = field(default_factory=list)
+    unjudged: str = ""
+    """Why nothing can be said of the latest run."""
+
+    @property
+    def falls(self) -> list[Finding]:
+        return [each for each in self.findings if each.is_in_effect]
