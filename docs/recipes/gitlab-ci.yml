@@ -23,3 +23,25 @@ kernel-gate:
       - gate/summary.md
     reports:
       junit: junit.xml
+
+# For a pipeline schedule, on a shell runner with sudo and the tag below: a history is of one
+# machine, and its runs are kept there.
+nightly:
+  tags: [fabricbench]
+  timeout: 45m
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  variables:
+    NIGHTS: /var/lib/fabricbench
+    GIT_CLEAN_FLAGS: none # keeps .venv
+  script:
+    - rm -f history.html && touch accepted.toml
+    - >
+      sudo ./run -k ovs_chain --bridges 1-9 --results="$NIGHTS/$CI_JOB_ID"
+      --label commit="$CI_COMMIT_SHA" || status=$?
+    - sudo ./run history "$NIGHTS" --accepted=accepted.toml --output=history.html
+    - exit "${status:-0}"
+  artifacts:
+    when: always
+    paths:
+      - history.html
