@@ -10,13 +10,13 @@ from fabricbench.model.limits import Limits, floor_key
 from fabricbench.model.workloads import Direction, Load
 from fabricbench.report import wording
 
-_BUILDS, _BUILDS_IF_SUSTAINED = 6, 2
+_BUILDS, _BUILDS_IF_UNBROKEN = 6, 3  # each of those takes up to ten seconds
 
 
 def builds_for(fabric: Fabric, load: Load) -> int:
     """Of a run that is stored, or compared with one."""
-    is_sustained = fabric.bench.run.registry.workloads[load.workload].manner == "sustained"
-    return _BUILDS_IF_SUSTAINED if is_sustained else _BUILDS
+    traffic = fabric.bench.run.registry.workloads[load.workload].traffic
+    return _BUILDS_IF_UNBROKEN if traffic and traffic.is_unbroken else _BUILDS
 
 
 def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) -> bool:

@@ -72,10 +72,10 @@ class Plan:
 
     def _limit_when_fresh(self, metric: str, load: Load) -> float:
         stated = self.limits.section("tolerance")
+        usual = max(stated.default, stated.baseline if self.baselines else 0)
         for key in (f"{metric}_{load.form}", metric):
             if (own := stated.get(key)) is not None:
                 # Who has widened the default has not asked for narrower ones beside it.
-                least = 0 if stated.is_overridden(key) else stated.default
+                least = 0 if stated.is_overridden(key) else usual
                 return 1 - max(own, self.tolerance or least)
-        usual = max(stated.default, stated.baseline if self.baselines else 0)
         return 1 - (self.tolerance or usual)

@@ -1,6 +1,6 @@
 """Play a machine with an OVS of its own, interrupt runs on it, and print its state around each.
 
-usage, as the first process of new namespaces: interruptions.py COUNT COMMAND...
+usage, as the first process of new namespaces: interruptions.py COUNT SIGNAL,... COMMAND...
 """
 
 import json
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 USERS_OWN = """
@@ -19,12 +20,15 @@ USERS_OWN = """
     ovsdb-server conf.db --remote=punix:db.sock --detach --no-chdir --pidfile
     ovs-vswitchd --detach --pidfile
     ovs-vsctl add-br br1 -- set bridge br1 datapath_type=netdev
-    ip netns add left
+    ip netns add left; ip netns add right
+    ip -n left link add eth0 up type veth peer name eth0 netns right; ip -n right link set eth0 up
+    ip -n left address add 10.0.0.1/24 dev eth0; ip -n right address add 10.0.0.2/24 dev eth0
     nft add table ip mine
 """
 STATE = """
     ip -brief link; ip netns; cat /proc/mounts; nft list ruleset; ovs-vsctl show
     ovs-ofctl dump-flows --no-stats br1; ls -A /run /run/openvswitch /dev/shm
+    [ -z "$COUNT_CGROUPS" ] || find /sys/fs/cgroup -type d # which other tests' runs have too
 """
 
 
@@ -65,7 +69,7 @@ def interrupt(number, command, how, rng):
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     subprocess.run(["sh", "-ec", USERS_OWN], check=True, stdout=subprocess.DEVNULL)
-    rng = random.Random(2)
+    rng, names = random.Random(2), cycle(sys.argv[2].split(","))
     for number in range(int(sys.argv[1])):
-        how = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)[number % 3]
-        print(json.dumps(interrupt(number, sys.argv[2:], how, rng)), flush=True)
+        how = signal.Signals[f"SIG{next(names)}"]
+        print(json.dumps(interrupt(number, sys.argv[3:], how, rng)), flush=True)

@@ -51,8 +51,18 @@ class Lab:
         finally:
             self.sh(f"ip netns exec {host} nft delete table inet lab")
 
+    def kill_a_run(self, suite, first=":"):
+        """Once its generators run, from files that have no name. `first` is a script."""
+        command = suite.command("run", self.over_ssh, f"--addresses={FIRST_PATH}")
+        noting = ["sh", "-c", f'echo $$ >{suite.folder}/pid; exec "$@"', "-"]
+        argv = [*self.enter, *noting, *command, f"--results={suite.folder}/killed"]
+        with subprocess.Popen(argv, stdout=subprocess.DEVNULL):
+            assert comes_true(lambda: len(self.generators()) > 2)
+            assert all(each.endswith("(deleted)") for each in self.generators())
+            self.sh(f"{first}; kill -9 $(cat {suite.folder}/pid)")
+
     def generators(self):
-        listed = self.sh("for each in /proc/[0-9]*; do readlink $each/exe || :; done")
+        listed = self.sh("readlink /proc/[0-9]*/exe || :")
         return [
             each for each in listed.splitlines() if "fabricbench-" in each or "/generator-" in each
         ]

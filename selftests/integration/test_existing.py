@@ -1,6 +1,5 @@
-"""--between, over real sshds and between namespaces. test_containers.py has Docker's ends."""
+"""--between, over real sshds and between namespaces. selftests/system has Docker's ends."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -108,15 +107,6 @@ def test_an_end_of_another_architecture_is_refused(suite, lab):
     assert "ssh://lab-a cannot be used: it is Linux riscv64" in ran.output
 
 
-@pytest.mark.parametrize("how", ["kill -9", "a lost connection"])
-def test_nothing_stays_at_the_ends_after(suite, lab, how):
-    command = suite.command("run", lab.over_ssh, ADDRESSES, f"--results={suite.folder}/killed")
-    noting = ["sh", "-c", f'echo $$ >{suite.folder}/pid; exec "$@"', "-"]
-    with subprocess.Popen([*lab.enter, *noting, *command], stdout=subprocess.DEVNULL):
-        assert comes_true(lambda: len(lab.generators()) > 2)
-        assert all(each.endswith("(deleted)") for each in lab.generators())
-        if how == "a lost connection":
-            lab.sh("ip link set to1 down; ip link set to2 down")
-        lab.sh(f"kill -9 $(cat {suite.folder}/pid)")
+def test_nothing_stays_at_the_ends_after_kill_9(suite, lab):
+    lab.kill_a_run(suite)
     assert comes_true(lambda: not lab.generators())
-    lab.sh("ip link set to1 up; ip link set to2 up")

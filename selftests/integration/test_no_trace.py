@@ -12,7 +12,12 @@ MOMENTS = os.environ.get("FABRICBENCH_TEST_INTERRUPTIONS", "6")
 def test_interrupted_runs_leave_nothing_and_spare_the_users_own_bridge(suite):
     # Namespaces stand in for the machine, so that the user's OVS can be a real one.
     machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
-    driver = [sys.executable, Path(__file__).with_name("interruptions.py"), MOMENTS]
+    driver = [
+        sys.executable,
+        Path(__file__).with_name("interruptions.py"),
+        MOMENTS,
+        "INT,TERM,KILL",
+    ]
     # The first test samples every chain, so it takes more streams to leave the later ones work.
     run = suite.command("run", "-k", "ovs_chain", "--bridges=1,9", "--streams=1-4", suite.lax)
     done = subprocess.run(

@@ -11,7 +11,7 @@ from pathlib import Path
 from fabricbench.target.images.containers import container_image
 
 USERS_OWN = """
-    modprobe kvm_amd; modprobe vhost_net; modprobe -r br_netfilter
+    modprobe kvm_amd; modprobe vhost_net
     sysctl -qw net.ipv4.conf.all.rp_filter=1
     systemctl stop '*.timer'
     docker import {image} mine; docker run -d --name mine mine sleep infinity
@@ -23,7 +23,7 @@ USERS_OWN = """
         ip -n $end link set eth0 up
         case $end in br0*) ip link set $end master br0;; *) ovs-vsctl add-port ovs0 $end;; esac
     done
-    sleep 10
+    rmmod br_netfilter; sleep 10
 """
 PINGS = {
     "bridge": "ip netns exec br0-1 ping -q 10.97.0.2",

@@ -1,0 +1,49 @@
+"""--between: containers, a lost connection, and how often a baseline raises a false alarm."""
+
+import os
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from fabricbench.host.cgroups import Janitor
+from fabricbench.host.programs import require
+from selftests.integration.lab import FIRST_PATH, NAMESPACES, comes_true, standing_lab
+from selftests.integration.traffic import TCP_PAYLOAD_SHARE
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with standing_lab(tmp_path) as lab:
+        lab.cap(1, 2000)
+        yield lab
+
+
+def test_a_cap_is_read_between_a_container_with_a_shell_and_one_without(suite):
+    machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", suite.command()[0]]
+    machine += [Path(__file__).parents[1] / "integration/container_ends.py", require("dockerd")]
+    with closing(Janitor()) as janitor:
+        options = {"before": machine, "env": os.environ | {"USERS_CGROUP": janitor.cgroup}}
+        ran = suite.run("--between=docker://boxed,docker://c1", "--metrics=tcp,udp", **options)
+    assert ran.status == 0, ran.output
+    (capped,) = (
+        k for k in ran.results["checks"] if (k["metric"], k["direction"]) == ("tcp", "forward")
+    )
+    assert capped["value"] == pytest.approx(0.2 * TCP_PAYLOAD_SHARE, rel=0.05)
+
+
+def test_nothing_stays_at_the_ends_after_a_lost_connection(suite, lab):
+    lab.kill_a_run(suite, first="ip link set to1 down; ip link set to2 down")
+    assert lab.generators()
+    assert comes_true(lambda: not lab.generators())
+
+
+def test_at_most_one_of_20_unchanged_runs_fails_against_three_baselines(suite, lab):
+    path = (NAMESPACES, f"--addresses={FIRST_PATH}")
+    baselines = [f"--baseline={suite.run(*path, before=lab.enter).folder}" for _ in range(3)]
+    outcomes = Counter(
+        suite.run(*path, *baselines, before=lab.enter).outcomes[0] for _ in range(20)
+    )
+    print(outcomes)
+    assert outcomes["passed"] + outcomes["inconclusive"] >= 19
