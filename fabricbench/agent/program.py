@@ -59,6 +59,15 @@ class CountsCores(Task):
 
 
 @dataclass(frozen=True)
+class Workers(Task):
+    """A process without its first thread, if it has others."""
+
+    def threads(self) -> list[int]:
+        every = super().threads()
+        return [each for each in every if each != self.pid] or every
+
+
+@dataclass(frozen=True)
 class NamedThreads(Task):
     """Those of a process whose names start alike."""
 

@@ -23,7 +23,8 @@ _FORMATS: dict[str, tuple[Callable[[Results], str], str]] = {
         partial(exports.github_action, bigger_is_better=False),
         "for customSmallerIsBetter",
     ),
-    "--bencher": (exports.bencher, "for its json adapter"),
+    "--bencher": (partial(exports.bencher, version=1), "version 1 of its metric format"),
+    "--bencher-v0": (partial(exports.bencher, version=0), "version 0, for an older project"),
 }
 
 

@@ -90,9 +90,9 @@ def github_action(results: Results, bigger_is_better: bool) -> str:
     return json.dumps(entries, indent=1) + "\n"
 
 
-def bencher(results: Results) -> str:
+def bencher(results: Results, version: int) -> str:
     """A threshold belongs to a measure, so each measure has one direction."""
-    found = {}
+    found: dict[str, object] = {}
     for each in _exported(results):
         own = each.own
         scale = (_PER_SECOND if each.higher_is_better else _NANOSECONDS).get(own.unit)
@@ -103,7 +103,8 @@ def bencher(results: Results) -> str:
             "upper_value": max(own.samples),
         }
         name = each.name if scale else f"{each.name}, in {own.unit}"
-        found[name] = {measure: {key: value * (scale or 1) for key, value in values.items()}}
+        measures = {measure: {key: value * (scale or 1) for key, value in values.items()}}
+        found[name] = [{"measures": measures}] if version else measures
     return json.dumps(found, indent=1) + "\n"
 
 

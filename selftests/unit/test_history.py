@@ -150,5 +150,5 @@ def test_each_export_knows_which_way_is_better_and_keeps_labels_as_text():
     assert gauges == [("higher", rate), ("lower", delay)]
     up, down, bmf = (json.loads(Path(each).read_text()) for each in ("up", "down", "bmf"))
     assert [[each["value"] for each in entries] for entries in (up, down)] == [[rate], [delay]]
-    assert bmf["one-bridge, tcp, quiet"]["throughput"]["value"] == rate * 1e9
-    assert bmf["one-bridge, latency, quiet"]["latency"]["value"] == delay * 1e3
+    assert bmf["one-bridge, tcp, quiet"][0]["measures"]["throughput"]["value"] == rate * 1e9
+    assert bmf["one-bridge, latency, quiet"][0]["measures"]["latency"]["value"] == delay * 1e3

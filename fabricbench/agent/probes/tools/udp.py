@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fabricbench.agent.probes.tools.iperf3 import Iperf3Probe
 from fabricbench.agent.probes.tools.iperf3_output import parse_iperf3
+from fabricbench.agent.program import Task, Workers
 from fabricbench.model.workloads import Length, Reading
 
 _PAYLOAD = 64
@@ -16,6 +17,14 @@ class UdpProbe(Iperf3Probe):
     item = "packet"
     warm_after = 1000
     burst = 1
+
+    @property
+    def downstream(self) -> list[Task]:
+        """In 3.16 and 3.17 the server's first thread spins until its worker has read a packet.
+        At the worker's real-time priority, that would be for ever."""
+        if not self.route.fabric.topology.has_own_kernels:
+            return [*self.route.fabric.switches, *(Workers(k.task.pid) for k in self.receivers)]
+        return super().downstream
 
     def peak(self, length: Length) -> Reading:
         (stream,), (result,), spent = self.run_plainly(_OPTIONS, length.seconds)
