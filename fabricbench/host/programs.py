@@ -16,6 +16,7 @@ SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbi
 _PACKAGES = {
     "busybox": "busybox-static",
     "depmod": "kmod",
+    "docker": "docker.io",
     "dockerd": "docker.io",
     "dpkg-deb": "dpkg",
     "ip": "iproute2",
@@ -26,6 +27,7 @@ _PACKAGES = {
     "ldd": "libc-bin",
     "modprobe": "kmod",
     "nft": "nftables",
+    "nsenter": "util-linux",
     "ovn-controller": "ovn-host",
     "ovn-northd": "ovn-central",
     "ovs-vswitchd": "openvswitch-switch",
@@ -33,6 +35,7 @@ _PACKAGES = {
     "ping": "iputils-ping",
     "setpriv": "util-linux",
     "qemu-system-x86_64": "qemu-system-x86",
+    "ssh": "openssh-client",
     "tc": "iproute2",
     "unshare": "util-linux",
     "xz": "xz-utils",

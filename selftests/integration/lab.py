@@ -16,6 +16,9 @@ for n in 1 2; do
         ip -n "lab$host" link set "data$n" up
     done
 done
+for host in lab1 lab2; do
+    while ip -n $host address | grep -q -e tentative -e NO-CARRIER; do sleep 0.1; done
+done
 echo up
 read -r _
 """

@@ -111,7 +111,10 @@ def test_ovs_is_reached_from_a_sandbox_with_over_a_thousand_descriptors(workbenc
 
 
 def test_a_build_that_fails_half_way_leaves_nothing(workbench):
-    lost = replace(compute_nodes(Scenario(1), offloads=False), bystanders=(Bystander("n1a", "x"),))
+    lost = replace(
+        compute_nodes(Scenario(1), offloads=False),
+        bystanders=(Bystander("n1a", "255.255.255.255"),),
+    )
     fabric = workbench.fabric(lost)
     with pytest.raises(FabricError, match="ping died"):
         workbench.build()

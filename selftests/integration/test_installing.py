@@ -111,3 +111,19 @@ def test_without_root_what_can_run_does_and_the_rest_gets_a_sudo_line(suite):
     assert (ran.status, ran.outcomes) == (0, ["skipped", "passed"]), ran.output
     line = f"sudo {sys.executable} -m fabricbench run -k '{chosen}' --profile=smoke"
     assert f"type: {line}\n" in ran.output
+
+
+def test_run_says_which_services_it_installs_and_keeps_them_from_starting(suite):
+    environment = suite.stand_in(
+        "apt-get", "/usr/sbin/policy-rc.d ovs start; echo policy $?; exit 1"
+    )
+    script = """
+        mount -t tmpfs run /run; mkdir /run/upper /run/work
+        mount -t overlay -o lowerdir=/usr/sbin,upperdir=/run/upper,workdir=/run/work sbin /usr/sbin
+        rm -f /usr/sbin/ovs-vswitchd /usr/sbin/policy-rc.d
+        "$0" -k ovs_chain 2>&1 || ls /usr/sbin/policy-rc.d 2>&1 || :
+    """
+    argv = ["unshare", "--mount", "--net", "sh", "-ec", script, ROOT / "run"]
+    printed = subprocess.check_output(argv, env=environment, text=True)
+    assert "left stopped and disabled: openvswitch-switch.service" in printed
+    assert ("policy 101" in printed, "No such file" in printed.splitlines()[-1]) == (True, True)

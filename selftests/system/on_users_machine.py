@@ -60,6 +60,21 @@ EXPERIMENTS = {
     "overlay_tunnel": ["-k", "overlay_tunnel and not gre"],
     "installed kernel": ["-k", "ovs_chain", "--bridges=1", "--kernel={release}"],
 }
+VLANS = """
+import pytest
+from fabricbench.api import throughput
+from fabricbench.topology import LinuxBridge, Namespace, Port, Topology, Veth
+
+@pytest.mark.parametrize("vlan", [5, 6])
+def test_over_a_trunk(bench, vlan):
+    nodes = (Namespace("a"), Namespace("b"), LinuxBridge("x"), LinuxBridge("y"))
+    links = (
+        Veth(Port("a", address="10.0.0.1/24"), Port("x", "to-a", vlan=5)),
+        Veth(Port("x", "to-y"), Port("y", "to-x")),
+        Veth(Port("b", address="10.0.0.2/24"), Port("y", "to-b", vlan=vlan)),
+    )
+    assert throughput(bench.fabric(Topology("vlans", nodes, links, "a", "b"))).reaches(0)
+"""
 KILLED = ("docker_network", "vm_wiring", "ovn_network")
 
 
@@ -110,7 +125,7 @@ def run(name, arguments, before):
     results = (
         json.loads(stored.read_text()) if stored.exists() else {"tests": [], "environment": {}}
     )
-    outcomes = sorted({each["outcome"] for each in results["tests"]})
+    outcomes = list(dict.fromkeys(each["outcome"] for each in results["tests"]))
     note(
         name, before, status=status, outcomes=outcomes, facts=results["environment"].get("subject")
     )
@@ -140,6 +155,8 @@ if __name__ == "__main__":
     before, rng = state(), random.Random(1)
     for name, arguments in EXPERIMENTS.items():
         run(name, arguments, before)
+    Path("test_vlans.py").write_text(VLANS)
+    run("vlans", ["test_vlans.py"], before)
     for name in KILLED:
         kill(name, before, rng)
     for ping in pings.values():

@@ -37,6 +37,10 @@ def test_it_ran_on_the_kernel_datapath_cgroup_v2_kvm_and_vhost_net(seen):
     assert seen["killed vm_wiring"]["vhost"]
 
 
+def test_a_linux_bridge_joins_the_ports_of_one_vlan_and_no_others(seen):
+    assert seen["vlans"]["outcomes"] == ["passed", "failed"]
+
+
 def test_br_netfilter_is_not_loaded_beside_the_users_bridges(seen):
     docker, neutron = (seen[f"{each} without br_netfilter"] for each in ("docker", "neutron"))
     assert (docker["outcomes"], docker["changed"]) == (["passed"], [])

@@ -9,7 +9,7 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host import cache, programs, qemu
 from fabricbench.target.images import kernel
 from fabricbench.target.images.kernel import find_kernel
-from fabricbench.target.images.modules import NEEDED_MODULES
+from fabricbench.target.images.modules import NEEDED_MODULES, VM_MODULES
 
 RELEASE = "6.99.1+fake-amd64"
 
@@ -134,6 +134,19 @@ class TestAccepted:
         first = find_kernel(str(root))
         write(root / "net/veth.ko", b"rebuilt")
         assert find_kernel(str(root)).modules != first.modules
+
+    @needs_tools
+    def test_a_kernel_in_two_packages(self, root):
+        add_image(root / "image")
+        add_modules(root / "modules")
+        packages = [pack(root / k).rename(root / f"{k}.deb") for k in ("image", "modules")]
+        assert find_kernel(", ".join(map(str, packages))).release == RELEASE
+
+    @needs_tools
+    def test_a_vms_kernel_needs_no_9p(self, root):
+        add_image(root)
+        add_modules(root, VM_MODULES)
+        assert find_kernel(str(root), VM_MODULES).release == RELEASE
 
     def test_an_installed_version(self, root, monkeypatch):
         add_kernel(root)
