@@ -32,8 +32,8 @@ def test_over_ssh_a_cap_is_read_and_the_ends_are_left_as_they_were(suite, lab):
     before = lab.sh(state)
     ran = suite.run(lab.over_ssh, ADDRESSES, *FORWARD_TCP, "--gate", before=lab.enter)
     assert ran.status == 0, ran.output
-    # A busy machine can only take from it.
-    assert max(measured(ran, "tcp")["samples"]) == pytest.approx(0.1 * TCP_PAYLOAD_SHARE, rel=0.05)
+    # A busy machine spoils some visits, and a wrong method all of them.
+    assert pytest.approx(0.1 * TCP_PAYLOAD_SHARE, rel=0.05) in measured(ran, "tcp")["samples"]
     assert ran.results["environment"]["subject"]["between"] == "ssh://lab-a and ssh://lab-b"
     assert comes_true(lambda: not lab.generators())
     assert lab.sh(state) == before

@@ -13,7 +13,7 @@ from fabricbench.target.images.containers import container_image
 USERS_OWN = """
     modprobe kvm_amd; modprobe vhost_net
     sysctl -qw net.ipv4.conf.all.rp_filter=1
-    systemctl stop '*.timer'
+    systemctl stop '*.timer' libvirtd.service  # which would soon end by itself
     docker import {image} mine; docker run -d --name mine mine sleep infinity
     ovs-vsctl add-br ovs0; ip link add br0 up type bridge
     for end in br0-1 br0-2 ovs0-1 ovs0-2; do

@@ -8,6 +8,8 @@ import sys
 import tomllib
 from pathlib import Path
 
+import ovs
+
 from fabricbench.host.cache import cached_folder
 from fabricbench.host.programs import dying_with_us, require
 
@@ -37,7 +39,7 @@ CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+svm,+npt"
 def _requirements():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     wanted = [*project["dependencies"], *project["optional-dependencies"]["docker"]]
-    return [each for each in wanted if not each.startswith("ovs")]  # Debian has it, and no wheel
+    return [each for each in wanted if not each.startswith("ovs")]  # it has no wheel
 
 
 def _make_disk(folder):
@@ -65,6 +67,7 @@ def run_scenario(shared, script, hours=2):
     made = cached_folder("machines", hashlib.sha256(recipe).hexdigest()[:12], _make_disk)
     parts = ["fabricbench", "fixtures", "tests", "topologies", "selftests"]
     parts += ["conftest.py", "limits.toml", "pytest.ini"]
+    parts += ["-C", Path(ovs.__file__).parents[1], "ovs"]
     subprocess.run(["tar", "-cf", shared / "checkout.tar", "-C", CHECKOUT, *parts], check=True)
     unpack = "mkdir /opt/checkout; cd /opt/checkout; tar -xf /mnt/checkout.tar"
     (shared / "scenario.sh").write_text(f"{unpack}\n{script}\n")
