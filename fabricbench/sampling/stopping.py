@@ -36,6 +36,8 @@ class Goal:
     seconds_for_precision: float = math.inf
     most_builds: float = math.inf
     """For a verdict."""
+    shares_first_look: bool = False
+    """That look is for a whole chart's tests, so its time is not this claim's."""
 
     def may_decide(self, spent: float, builds: int) -> bool:
         return spent <= self.seconds and builds < self.most_builds
@@ -84,6 +86,7 @@ def sample_until_decided(
             answers |= {each: judge(each, last) for each in still_open}
             break
         last = look
+        start = clock.monotonic() if look.is_first and goal.shares_first_look else start
         answers |= {each: judge(each, look) for each in still_open}
         spent = clock.monotonic() - start
         may_decide = goal.may_decide(spent, look.rounds) and not was_red

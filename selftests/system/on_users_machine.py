@@ -49,7 +49,7 @@ NEUTRON = ["-k", "vm_wiring and floor and neutron_veth and vm_to_vm", "--endpoin
 DOCKER = ["-k", "docker_network and floor and 1-tcp-nat"]
 EXPERIMENTS = {
     "ovs_chain": ["-k", "ovs_chain", "--bridges=1,3"],
-    "namespace_link": ["-k", "namespace_link and floor", "--delay=0,2ms"],
+    "namespace_link": ["-k", "namespace_link and floor", "--delay=0ms,2ms"],
     "cni_network": ["-k", "cni_network and floor"],
     "ovn_network": ["-k", "ovn_network and floor"],
     "docker_network": ["-k", "docker_network and floor and not nuttcp"],

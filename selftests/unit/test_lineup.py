@@ -56,6 +56,14 @@ def breaks(script, monkeypatch):
     return break_them
 
 
+def test_the_first_test_keeps_its_own_time_for_further_looks(script):
+    script.start(tests=40)
+    script.seconds_a_round = 15
+    script.gives(CHAINS[0].name, 0.13, 0.7, *[0.3] * 20)
+    assert reaches_floor(script, CHAINS[0])
+    assert script.verdicts[0][1] > 3
+
+
 def test_the_first_test_takes_the_samples_of_all_in_the_same_rounds(script):
     script.start(tests=40)
     assert all(reaches_floor(script, each) for each in CHAINS)
