@@ -1,6 +1,5 @@
 """Join a claim's checks to the sampler, the judge and the rule for stopping."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -84,4 +83,9 @@ def goal_of(run: Run, sampler: Sampler, loads: int) -> Goal:
         allowance = run.budget.allowance(reserved=plan.soak_seconds)
         return Goal(allowance, plan.precision, allowance, schedule.most_builds)
     usual = time_budget(schedule, loads, len(sampler.batches()), sampler.is_heavy)
-    return Goal(usual, plan.precision, math.inf, schedule.most_builds, bool(sampler.lineup))
+    return Goal(
+        usual,
+        plan.precision,
+        most_builds=schedule.most_builds,
+        shares_first_look=bool(sampler.lineup),
+    )

@@ -2,7 +2,7 @@
 
 import shlex
 
-from fabricbench.model.arguments import without
+from fabricbench.model.arguments import arguments_of, without
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.history import Shift, StoredRun
 from fabricbench.model.workloads import metrics_of
@@ -29,13 +29,12 @@ def advise(lead: Shift, worst: Shift) -> tuple[list[str], str]:
 def _command(
     values: dict[str, list[str]], worst: Shift, run: StoredRun, earlier: list[StoredRun]
 ) -> list[str]:
-    typed = list(run.rerun[1 if run.rerun[:1] == ("pytest",) else 2 :])
     figure = worst.series.figure
     named = (
         k.name for k in WORKLOADS.values() if figure.metric in metrics_of([k]) and k.can_be_chosen
     )
     selection = [worst.series.test.partition("::")[0], f"--metrics={next(named, figure.metric)}"]
-    selection += without(_REPLACED, typed)
+    selection += without(_REPLACED, arguments_of(run.rerun))
     is_built = "between" not in run.environments.get(figure.host, {})
     for key in ("kernel", "ovs", "ovn", "vpp", "tune") if is_built else ():
         if key in values:

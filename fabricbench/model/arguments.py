@@ -1,6 +1,6 @@
 """A command line, as a list."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 
 def without(options: Collection[str], command: list[str]) -> list[str]:
@@ -13,3 +13,8 @@ def without(options: Collection[str], command: list[str]) -> list[str]:
         elif name not in options:
             kept.append(argument)
     return kept
+
+
+def arguments_of(command: Sequence[str]) -> list[str]:
+    """What follows `pytest` or `fabricbench run`."""
+    return list(command[1 if command and command[0] == "pytest" else 2 :])

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -10,7 +11,6 @@ from fabricbench.errors import BadInput
 from fabricbench.model.results import FORMAT, SUBJECT, Results
 from fabricbench.model.text import read_text
 
-_RESULTS = TypeAdapter(Results)
 _REQUIRED = {"format", "environment", "measurements", "checks"}
 
 
@@ -27,6 +27,12 @@ def load_results(path: Path) -> Results:
     return parse_results(stored, str(path))
 
 
+@cache
+def _adapter() -> TypeAdapter[Results]:
+    """It is slow to make: a history needs it a thousand times, and most runs never."""
+    return TypeAdapter(Results)
+
+
 def parse_results(stored: object, path: str) -> Results:
     """`path` names where it came from."""
     if not isinstance(stored, dict) or "format" not in stored:
@@ -39,7 +45,7 @@ def parse_results(stored: object, path: str) -> Results:
     if missing := sorted(_REQUIRED - stored.keys()):
         raise BadInput(f"{path} is not a fabricbench results.json: it has no {missing[0]!r} field")
     try:
-        results = _RESULTS.validate_python(stored)
+        results = _adapter().validate_python(stored)
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))

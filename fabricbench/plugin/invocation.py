@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from fabricbench.host.suite_folder import SUITE
-from fabricbench.model.arguments import without
+from fabricbench.model.arguments import arguments_of, without
 from fabricbench.plugin import find_suite, own_suite
 
 # These choose tests, or say where a run's output or work goes. Each takes a value.
@@ -35,5 +35,5 @@ def for_one_test(config: pytest.Config) -> list[str]:
     if config.rootpath in (SUITE, config.invocation_params.dir):
         return kept
     # An id starts at the root folder, where plain pytest would not look for it.
-    options = without(["--rootdir"], kept[1 if kept[0] == "pytest" else 2 :])
+    options = without(["--rootdir"], arguments_of(kept))
     return ["fabricbench", "run", f"--rootdir={config.rootpath}", *options]

@@ -79,8 +79,8 @@ def pytest_collection_modifyitems(
     _refuse_late_registration(config)
     plan = config.stash[PLAN]
     # pytest makes a skip of a test with no parameters, such as a ratio of chains at one bridge.
-    empty = [item for item in items if uses_bench(item) and axes.has_no_case(item)]
-    config.hook.pytest_deselected(items=empty)
+    empty = {item for item in items if uses_bench(item) and axes.has_no_case(item)}
+    config.hook.pytest_deselected(items=list(empty))
     items[:] = [item for item in items if item not in empty]
     chosen = list(filter(uses_bench, items))
     if config.option.gate and items and not chosen:

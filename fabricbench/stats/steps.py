@@ -61,9 +61,14 @@ def changes(series: Values, drift: float, how_many_series: int) -> list[Change]:
     return [*search.described(starts), *([latest[0]] if latest else [])]
 
 
+def spread_between_runs(values: Values) -> float:
+    """A standard deviation that neither a step nor a bad night moves."""
+    return float(np.median(np.abs(np.diff(values)))) / (0.6745 * math.sqrt(2))
+
+
 def _without_odd_runs(values: Values) -> Values:
     """One bad night is no step."""
-    spread = np.median(np.abs(np.diff(values))) / (0.6745 * math.sqrt(2))
+    spread = spread_between_runs(values)
     before, after = np.r_[values[2], values[:-1]], np.r_[values[1:], values[-1]]
     usual = np.median([before, values, after], axis=0)
     return np.where(np.abs(values - usual) > _ODD * spread, usual, values)
@@ -115,7 +120,7 @@ class _Search:
     def may_have_a_step(self) -> bool:
         """Most series have none, and this is a hundred times quicker than looking for them."""
         pairs = (self.values[1:] + self.values[:-1]) / 2
-        spread = np.median(np.abs(np.diff(self.values))) / (0.6745 * math.sqrt(2))
+        spread = spread_between_runs(self.values)
         sizes, weights = _contrasts(self.values)
         is_apart = np.any((np.abs(sizes) - self.drift) * weights > 2 * spread)
         return bool(is_apart or np.ptp(pairs) > self.drift + 4 * spread)
@@ -147,10 +152,10 @@ class _Search:
     def slide(self, start: int) -> tuple[Change, Values] | None:
         """The ramp that fits best from `start` on, if it is sure, and what it leaves."""
         values = self.values[start:]
-        ends = sorted({*np.linspace(0, len(values) - 1, _ENDS_OF_A_SLIDE).astype(int).tolist()})
-        spans = [(a, b) for a, b in combinations(ends, 2) if b - a >= _LEAST_SLIDE]
         if len(values) < LEAST_RUNS:
             return None
+        ends = sorted({*np.linspace(0, len(values) - 1, _ENDS_OF_A_SLIDE).astype(int).tolist()})
+        spans = [(a, b) for a, b in combinations(ends, 2) if b - a >= _LEAST_SLIDE]
         first, last = np.array(spans).T[..., None]
         ramps = np.clip((np.arange(len(values)) - first) / (last - first), 0, 1)
         ramps -= ramps.mean(axis=1, keepdims=True)
