@@ -39,11 +39,13 @@ STATE = {
     "services": "systemctl list-units --type=service --state=running,failed --no-legend --plain",
     "files": "find /tmp /var/tmp /dev/shm /etc /var/lib/cni /run -maxdepth 2 2>&-; docker ps -aq",
     "programs": "ps -eo comm= -N --ppid 2",
+    # In place of kernel.tainted: Debian's 6.12 warns once, of a memcpy, at any Geneve option.
+    "warnings": "dmesg -t | sed -n '/cut here/{n;p}' | grep -v 'field-spanning write'",
     "br_netfilter": "ls -d /proc/sys/net/bridge 2>&-",
 }
 MOVES_BY_ITSELF = re.compile(
     r"fs\.(dentry-state|file-nr|inode-|quota|aio-nr)|kernel\.(random|ns_last_pid|pty\.nr|perf_event_max)"
-    r"|net\.netfilter\.nf_conntrack_count|\(udev-worker\)"
+    r"|kernel\.tainted|net\.netfilter\.nf_conntrack_count|\(udev-worker\)"
 )
 NEUTRON = ["-k", "vm_wiring and floor and neutron_veth and vm_to_vm", "--endpoints=namespace"]
 DOCKER = ["-k", "docker_network and floor and 1-tcp-nat"]
