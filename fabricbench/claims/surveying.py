@@ -1,11 +1,11 @@
 """Measure every workload of a fabric that may not carry them all, and hold some to floors."""
 
-from collections.abc import Sequence
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.figures import measure, uphold
 from fabricbench.claims.recording import record
+from fabricbench.errors import DeadTraffic
 from fabricbench.model.limits import Limits, floor_key
 from fabricbench.model.workloads import Direction, Load
 from fabricbench.report import wording
@@ -51,12 +51,15 @@ def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) 
     judged = {each.load for each in pending}
     others = [(fabric.side, load) for load in loads if load not in judged]
     record(bench.run, bench.test, bench.sampler, others, checks=[])
-    _note_the_dead(fabric, loads)
+    dead = {k: symptom for k in loads if (symptom := bench.sampler.dead.get((fabric.side, k)))}
+    if loads and len(dead) == len(loads):
+        raise DeadTraffic(dead[loads[0]])
+    for load, symptom in dead.items():
+        what = wording.of_load(load, load.workload)
+        bench.run.results.note(f"{fabric.name} does not carry {what}: {symptom}.")
+    if not pending:
+        bench.run.results.note(
+            f"No metric of this run has a floor on {fabric.name}. A pass there means only that "
+            "the traffic got through: --baseline or --against judges its speed."
+        )
     return uphold(bench, bench.decide(pending) if pending else [])
-
-
-def _note_the_dead(fabric: Fabric, loads: Sequence[Load]) -> None:
-    for load in loads:
-        if symptom := fabric.bench.sampler.dead.get((fabric.side, load)):
-            what = wording.of_load(load, load.workload)
-            fabric.bench.run.results.note(f"{fabric.name} does not carry {what}: {symptom}.")

@@ -42,15 +42,18 @@ def load_limits(
     suite: OwnSuite | None = _NONE,
     metrics: Mapping[str, Metric] = METRICS,
 ) -> Limits:
-    """With a `suite` of None, which is yet to be collected, any key is accepted."""
+    """With a `suite` of None, which is not collected, any key that it might read is accepted."""
     bundled = _read(defaults, None)
-    valid = _ValidKeys(bundled, suite, metrics.values()) if suite else None
+    valid = _ValidKeys(bundled, suite or _NONE, metrics.values(), knows_suite=bool(suite))
     own = [_read(path, valid) for path in (overrides, suite and suite.file) if path]
     return Limits((*own, bundled), regime, metrics)
 
 
 class _ValidKeys:
-    def __init__(self, bundled: Table, suite: OwnSuite, metrics: Collection[Metric]) -> None:
+    def __init__(
+        self, bundled: Table, suite: OwnSuite, metrics: Collection[Metric], knows_suite: bool
+    ) -> None:
+        self._knows_suite = knows_suite
         self._own = suite.sections
         self._sections = {*(key[0] for key in bundled), *suite.sections} - set(_FRACTIONS)
         self._computed = [name for name in suite.names if "*" in name]
@@ -63,7 +66,7 @@ class _ValidKeys:
         self._known = known | {(first, each, last) for first, last in known for each in _REGIMES}
 
     def has(self, key: Key) -> bool:
-        if key in self._known:
+        if key in self._known or not (self._knows_suite or key[0] in ("baseline", "history")):
             return True
         *table, name = key
         is_own = key[0] in self._own and table in ([key[0]], *([key[0], r] for r in _REGIMES))

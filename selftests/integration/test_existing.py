@@ -68,6 +68,15 @@ def test_max_rate_bounds_every_kind_of_traffic_and_says_what_it_hides(suite, lab
     assert "--max-rate held the subject back" in ran.output
 
 
+def test_a_workload_with_no_floor_must_still_get_through(suite, lab):
+    options = (NAMESPACES, ADDRESSES, "--metrics=udp_mtu", "--directions=forward")
+    carried = suite.run(*options, before=lab.enter)
+    with lab.firewall("lab2", "udp length > 512 drop"):
+        dropped = suite.run(*options, before=lab.enter)
+    assert (carried.status, dropped.status) == (0, 1), carried.output + dropped.output
+    assert "A pass there means only that the traffic got through" in carried.output
+
+
 @pytest.mark.parametrize("protocol", ["tcp", "udp"])
 def test_one_firewalled_port_is_an_error_that_names_the_end(suite, lab, protocol):
     with lab.firewall("lab2", f"{protocol} dport 5209 drop"):

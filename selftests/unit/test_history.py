@@ -102,6 +102,14 @@ def test_a_step_is_not_accepted_without_a_reason(a_fall, judge):
         judge("--accepted=known.toml")
 
 
+def test_a_mistyped_limit_is_refused_and_a_suites_own_are_not(a_fall, judge):
+    Path("own.toml").write_text("[mine]\nfloor = 3\n[history]\ndrift = 0.5\n")
+    assert judge("--limits=own.toml")[0] == 0
+    Path("own.toml").write_text("[history]\ndrfit = 0.5\n")
+    with pytest.raises(BadInput, match=r"the nearest is history\.drift"):
+        judge("--limits=own.toml")
+
+
 def test_a_slower_core_another_machine_and_a_mended_fall_are_green(judge):
     for night in range(1, 29):
         store(night, speed=0.7 if 8 <= night < 13 else 1, core=0.7 if night > 20 else 1)
