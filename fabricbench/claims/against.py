@@ -69,9 +69,9 @@ def _judge(pair: Pair, loads: list[Load], explainer: Explainer) -> list[Check]:
     failed = {k.load for k, check in zip(pending, checks, strict=True) if check.verdict == "fail"}
     looks = [each for each in SUSTAINED_LOOKS if each <= LEAST_TO_CONFIRM or not failed]
     aged = [replace(k, stage="aged") for k in again if pair.is_alive(k) and k not in failed]
-    bench.sampler.lengths = {load: _length_when_aged(pair, load) for load in aged}
+    bench.sampler.lengths = {} if failed else {k: _length_when_aged(pair, k) for k in aged}
     pending = [_on_few_builds(pair, each) for each in pair.checks([*sustained, *aged])]
-    bench.sampler.doubts = partial(_is_worth_another_try, pending)
+    bench.sampler.doubts = None if failed else partial(_is_worth_another_try, pending)
     covered = _covered(pair, [*sustained, *aged])
     if pending := [each for each in pending if each.load in covered]:
         checks += bench.decide(pending, [], looks, sharing)
@@ -121,7 +121,7 @@ def _is_worth_another_try(
 def _on_few_builds(pair: Pair, check: PendingCheck) -> PendingCheck:
     traffic = pair.workload(check.load).traffic
     if check.load.stage == "aged":
-        length = pair.fabric.bench.sampler.lengths[check.load]
+        length = pair.fabric.bench.sampler.lengths.get(check.load, 1)
         spread = max(pair.spread_when_fresh(check) / math.sqrt(length), _LEAST_SPREAD_IF_AGED)
         check = replace(check, further_looks=_FURTHER_TRIES_IF_AGED)
     else:

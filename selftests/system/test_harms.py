@@ -56,7 +56,6 @@ def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(
         )
         for plugins in ([bridge, limit], [bridge])
     )
-    chosen = ("-k", "cni_network", "--metrics=tcp_sustained", "--directions=forward")
-    ran = suite.run(*chosen, f"--cni={ours}", f"--against=cni={theirs}")
+    ran = suite.run("-k", "cni_network", f"--cni={ours}", f"--against=cni={theirs}")
     assert "tcp_sustained" in {check["metric"] for check in ran.failed_checks}, ran.output
     assert "tbf" in " ".join(ran.results["diagnoses"][0]["observed"][:3])
