@@ -29,7 +29,7 @@ class Container(Node):
 
     label = "container"
     is_slow_to_start = keeps_host_namespace = True
-    answer_seconds = 10
+    boot_seconds, answer_seconds = 120, 10
 
     @property
     def resident(self) -> Hashable:

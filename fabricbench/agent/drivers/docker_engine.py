@@ -14,7 +14,7 @@ from fabricbench.errors import FabricError
 from fabricbench.host import cgroups, linux
 from fabricbench.host.programs import require
 from fabricbench.model.images import SCRATCH, ContainerImage
-from fabricbench.topology import DockerBridge
+from fabricbench.topology import Container, DockerBridge
 
 SOCKET = Path("/run/docker.sock")
 IMAGE = "fabricbench"
@@ -37,7 +37,8 @@ class Engine:
     def __init__(self, fabric: LiveFabric) -> None:
         import docker
 
-        self.timeout = 3 * fabric.timeout
+        # Several start at once, perhaps on one slow core. One that dies is noticed at once.
+        self.timeout = max(3 * fabric.timeout, Container.boot_seconds)
         image = fabric.prepared(ContainerImage)
         _ROOT.mkdir()
         (_ROOT / "daemon.json").write_text(json.dumps(_SETTINGS))
