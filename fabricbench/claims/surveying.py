@@ -1,6 +1,5 @@
 """Measure every workload of a fabric that may not carry them all, and hold some to floors."""
 
-
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.figures import measure, uphold

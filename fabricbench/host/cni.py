@@ -12,7 +12,6 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 
 # Kubernetes', Debian's and Fedora's.
 _USUAL_FOLDERS = ("/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni")
-_LARGEST_FILE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -39,21 +38,14 @@ def find_plugin(name: str, own: Sequence[Path] = ()) -> str:
     return found
 
 
-def read_file(path: Path, own: Sequence[Path]) -> str:
-    """Its text, if it is a network whose plugins are all there."""
+def checked(path: Path, saved: str, own: Sequence[Path]) -> str:
+    """The text of a file, as plain JSON, if it is a network whose plugins are all there."""
     try:
-        if not path.is_file():
-            raise BadInput("it is not a file" if path.exists() else "it does not exist")
-        if path.stat().st_size > _LARGEST_FILE_BYTES:
-            raise BadInput("it is larger than 1 MiB")
-        text = json.dumps(_load(path.read_bytes()))
-        for name in parse(text).programs:
+        for name in parse(saved).programs:
             find_plugin(name, own)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
     except (BadInput, MissingPrerequisite) as error:
         raise BadInput(f"{path}: {error}") from None
-    return text
+    return json.dumps(_load(saved))
 
 
 def parse(text: str) -> Chain:
@@ -76,7 +68,7 @@ def parse(text: str) -> Chain:
     return Chain([each | shared for each in plugins])
 
 
-def _load(source: str | bytes) -> Any:
+def _load(source: str) -> Any:
     try:
         return json.loads(source)
     except (ValueError, RecursionError) as error:

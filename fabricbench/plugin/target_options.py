@@ -15,6 +15,7 @@ from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.plan import Candidate
 from fabricbench.model.target import CniFile, Target
+from fabricbench.model.text import read_text
 from fabricbench.model.workloads import Clock
 from fabricbench.plugin import between
 from fabricbench.plugin import option_values as values
@@ -150,7 +151,8 @@ def _with(target: Target, key: str, text: str, option: str) -> Target:
                 return replace(target, vm_kernel=find_kernel(spec, VM_MODULES))
             return replace(target, kernel=find_kernel(spec))
         if key == "cni":
-            return replace(target, cni=CniFile(path, cni.read_file(path, target.cni_path)))
+            text = cni.checked(path, read_text(path, most_mib=1), target.cni_path)
+            return replace(target, cni=CniFile(path, text))
         if key == "ovn":
             find_ovn(path.resolve())
             return replace(target, ovn=path.resolve())

@@ -4,6 +4,7 @@ import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.host import cni
+from fabricbench.model.text import read_text
 
 NETWORK = {"name": "réseau", "cniVersion": "1.0.0", "plugins": [{"type": "own", "mtu": 1400}]}
 
@@ -14,7 +15,7 @@ def read(tmp_path):
 
     def read(content):
         (file := tmp_path / "10-net.conflist").write_bytes(content)
-        return cni.parse(cni.read_file(file, [tmp_path])).plugins
+        return cni.parse(cni.checked(file, read_text(file, most_mib=1), [tmp_path])).plugins
 
     return read
 
