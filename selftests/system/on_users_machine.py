@@ -1,7 +1,6 @@
 """On the emulated machine: set up what a user has, run fabricbench, and note the state."""
 
 import json
-import random
 import re
 import subprocess
 import sys
@@ -77,7 +76,12 @@ def test_over_a_trunk(bench, vlan):
     )
     assert throughput(bench.fabric(Topology("vlans", nodes, links, "a", "b"))).reaches(0)
 """
-KILLED = ("docker_network", "vm_wiring", "ovn_network")
+# Each is killed once it has this running, or open.
+KILLED = {
+    "docker_network": "containerd-shim",
+    "vm_wiring": "/dev/vhost-net",
+    "ovn_network": "ovn-controller",
+}
 
 
 def sh(script):
@@ -133,14 +137,42 @@ def run(name, arguments, before):
     )
 
 
-def kill(name, before, rng):
-    process = start(f"killed {name}", EXPERIMENTS[name])
-    while "[1/" not in Path(f"/mnt/killed {name}.log").read_text() and process.poll() is None:
+def kill(name, before):
+    def signs():
+        return sh("ls -l /proc/[0-9]*/exe /proc/[0-9]*/fd").count(KILLED[name])
+
+    users_own, process = signs(), start(f"killed {name}", EXPERIMENTS[name])
+    while signs() <= users_own and process.poll() is None:
         time.sleep(1)
-    time.sleep(rng.uniform(0, 3))
-    vhost = "/dev/vhost-net" in sh("ls -l /proc/[0-9]*/fd")
     process.kill()
-    note(f"killed {name}", before, status=process.wait(), vhost=vhost)
+    note(f"killed {name}", before, status=process.wait())
+
+
+def with_vms():
+    filter_bridges()
+    before = state()
+    kill("vm_wiring", before)
+    run("vm_wiring", EXPERIMENTS["vm_wiring"], before)
+
+
+def without_vms():
+    before = state()
+    run("docker without br_netfilter", DOCKER, before)
+    run("neutron without br_netfilter", NEUTRON, before)
+    filter_bridges()
+    before = state()
+    for name in (each for each in EXPERIMENTS if each != "vm_wiring"):
+        if name in KILLED:
+            kill(name, before)
+        run(name, EXPERIMENTS[name], before)
+    Path("test_vlans.py").write_text(VLANS)
+    run("vlans", ["test_vlans.py"], before)
+    sh("sed -i '/linux.unshare(linux.NEW_CGROUP)/d' fabricbench/host/cgroups.py")
+    run("without the cgroup namespace", DOCKER, before)
+
+
+def filter_bridges():
+    sh("iptables -I FORWARD -i br0 -j ACCEPT; modprobe br_netfilter")
 
 
 if __name__ == "__main__":
@@ -150,23 +182,10 @@ if __name__ == "__main__":
     pings = {
         k: subprocess.Popen(v.split(), stdout=subprocess.PIPE, text=True) for k, v in PINGS.items()
     }
-    before = state()
-    run("docker without br_netfilter", DOCKER, before)
-    run("neutron without br_netfilter", NEUTRON, before)
-    sh("iptables -I FORWARD -i br0 -j ACCEPT; modprobe br_netfilter")
-    before, rng = state(), random.Random(1)
-    for name, arguments in EXPERIMENTS.items():
-        run(name, arguments, before)
-    Path("test_vlans.py").write_text(VLANS)
-    run("vlans", ["test_vlans.py"], before)
-    for name in KILLED:
-        kill(name, before, rng)
+    globals()[sys.argv[1]]()
     for ping in pings.values():
         ping.send_signal(2)
     counts = {
         k: re.findall(r"(\d+) (?:packets t|received)", v.communicate()[0]) for k, v in pings.items()
     }
     print(json.dumps({"name": "pings", "counts": counts}), flush=True)
-    before = state()
-    sh("sed -i '/linux.unshare(linux.NEW_CGROUP)/d' fabricbench/host/cgroups.py")
-    run("without the cgroup namespace", DOCKER, before)

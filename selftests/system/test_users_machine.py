@@ -7,34 +7,55 @@ from on_users_machine import EXPERIMENTS, KILLED
 from users_machine import run_scenario
 
 
-@pytest.fixture(scope="module")
-def seen(tmp_path_factory):
-    shared = tmp_path_factory.mktemp("shared")
-    log = run_scenario(shared, "PYTHONPATH=. python3 selftests/system/on_users_machine.py")
+def notes_of(scenario, folders, cores):
+    shared = folders.mktemp(scenario)
+    script = f"PYTHONPATH=. python3 selftests/system/on_users_machine.py {scenario}"
+    log = run_scenario(shared, script, cores)
     print(f"The logs are in {shared}", log, sep="\n")
     notes = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
     return {each["name"]: each for each in notes}
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    return notes_of("without_vms", tmp_path_factory, cores=2)
+
+
+@pytest.fixture(scope="module")
+def seen_with_vms(tmp_path_factory):
+    """On two emulated cores, KVM has corrupted that machine's kernel."""
+    return notes_of("with_vms", tmp_path_factory, cores=1)
+
+
+def ending(note):
+    return note["status"], note.get("outcomes"), note["changed"]
+
+
+def assert_no_ping_is_lost(notes):
+    for sent, received in notes["pings"]["counts"].values():
+        assert int(received) >= int(sent) - 1 > 100  # one may be under way
+
+
+@pytest.mark.parametrize("name", [each for each in EXPERIMENTS if each != "vm_wiring"])
 def test_an_experiment_passes_and_changes_nothing(seen, name):
-    assert (seen[name]["status"], seen[name]["outcomes"], seen[name]["changed"]) == (
-        0,
-        ["passed"],
-        [],
-    )
+    assert ending(seen[name]) == (0, ["passed"], [])
 
 
-@pytest.mark.parametrize("name", KILLED)
+@pytest.mark.parametrize("name", [each for each in KILLED if each != "vm_wiring"])
 def test_a_killed_run_changes_nothing(seen, name):
-    assert (seen[f"killed {name}"]["status"], seen[f"killed {name}"]["changed"]) == (-9, [])
+    assert ending(seen[f"killed {name}"]) == (-9, None, [])
 
 
-def test_it_ran_on_the_kernel_datapath_cgroup_v2_kvm_and_vhost_net(seen):
+def test_vms_run_on_kvm_and_vhost_net_and_change_nothing_even_if_killed(seen_with_vms):
+    assert ending(seen_with_vms["vm_wiring"]) == (0, ["passed"], [])
+    assert seen_with_vms["vm_wiring"]["facts"]["VMs"].startswith("KVM")
+    assert ending(seen_with_vms["killed vm_wiring"]) == (-9, None, [])
+    assert_no_ping_is_lost(seen_with_vms)
+
+
+def test_it_ran_on_the_kernel_datapath_and_cgroup_v2(seen):
     assert seen["ovs_chain"]["facts"]["datapath"] == "kernel"
     assert seen["docker_network"]["facts"]["cgroup"] == "v2"
-    assert seen["vm_wiring"]["facts"]["VMs"].startswith("KVM")
-    assert seen["killed vm_wiring"]["vhost"]
 
 
 def test_a_linux_bridge_joins_the_ports_of_one_vlan_and_no_others(seen):
@@ -48,8 +69,7 @@ def test_br_netfilter_is_not_loaded_beside_the_users_bridges(seen):
 
 
 def test_the_users_own_traffic_lost_nothing(seen):
-    for sent, received in seen["pings"]["counts"].values():
-        assert int(received) >= int(sent) - 1 > 100  # one may be under way
+    assert_no_ping_is_lost(seen)
 
 
 def test_the_comparison_sees_the_harm_of_a_cgroup_mount_from_the_first_namespace(seen):

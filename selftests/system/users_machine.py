@@ -61,7 +61,7 @@ def _make_disk(folder):
     shutil.rmtree(root)
 
 
-def run_scenario(shared, script, hours=2):
+def run_scenario(shared, script, cores=2, hours=2):
     """Boot, run `script` as root in a copy of the checkout, and power off. `shared` is /mnt."""
     recipe = json.dumps([PACKAGES, SERVICE, _requirements()]).encode()
     made = cached_folder("machines", hashlib.sha256(recipe).hexdigest()[:12], _make_disk)
@@ -74,7 +74,7 @@ def run_scenario(shared, script, hours=2):
     qemu = [
         *dying_with_us(require("qemu-system-x86_64")),
         *("-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"),
-        *("-accel", "tcg", "-cpu", CPU, "-smp", "2", "-m", "6G"),
+        *("-accel", "tcg", "-cpu", CPU, "-smp", str(cores), "-m", "6G"),
         *("-kernel", made / "vmlinuz", "-initrd", made / "initrd.img"),
         *("-append", "root=/dev/vda rw console=ttyS0 panic=-1 no_timer_check tsc=reliable"),
         *("-drive", f"file={made / 'disk'},format=raw,if=virtio,snapshot=on"),

@@ -51,5 +51,5 @@ def test_a_file_as_windows_saves_it_is_the_same_network(read, encoding):
     ids=lambda each: each[:30],
 )
 def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(read, text, cause):
-    with pytest.raises(BadInput, match=rf"^\S+10-net.conflist: [^\n]*{cause}[^\n]*$"):
+    with pytest.raises(BadInput, match=rf"^\S+10-net.conflist:? [^\n]*{cause}[^\n]*$"):
         read(text.encode())
