@@ -84,6 +84,17 @@ def test_a_rate_is_that_of_a_known_cap(workbench, form, streams):
     assert_reads(0.2 * TCP_PAYLOAD_SHARE, 0.04, fabric, load, cap)
 
 
+def test_64_streams_get_through_a_switch_that_one_can_saturate(workbench):
+    reading = one_reading(workbench.fabric(chain(1), 64), Load("tcp", "peak", streams=64))
+    assert reading.values["tcp"] > 0.01
+
+
+def test_many_streams_together_read_no_more_than_the_cap(workbench):
+    fabric, load = workbench.fabric(veth(), 32), Load("tcp", "peak", streams=32)
+    cap = partial(shape, fabric, "left", "eth0", 500)
+    assert_reads(0.5 * TCP_PAYLOAD_SHARE, 0.04, fabric, load, cap)
+
+
 @pytest.mark.parametrize(
     ("workload", "mbit", "burst", "expected", "within"),
     [

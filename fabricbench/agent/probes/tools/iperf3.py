@@ -1,11 +1,12 @@
 """Run iperf3 along a route: to its end, or as a long flow."""
 
+import signal
 from dataclasses import dataclass
 
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.probes.tools.iperf3_output import Iperf3Failed, Iperf3Result, parse_iperf3
 from fabricbench.agent.probes.tools.signalled import SignalledFlow
-from fabricbench.agent.program import Program
+from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
 from fabricbench.model.workloads import LONGEST_FLOW_SECONDS
@@ -19,25 +20,15 @@ class Stream:
     server: Program
 
 
-def start(route: Route, options: list[str], streams: int) -> list[Stream]:
+def start(route: Route, options: list[str]) -> Stream:
     """A process for each stream, since `-P` runs on one thread before iperf 3.16."""
     program, address = require("iperf3"), route.receiver.address
-    servers = [
-        route.serve(lambda port: [program, "-s", "-1", "-J", "-B", address, "-p", str(port)])
-        for _ in range(streams)
-    ]
-    client = [
-        program,
-        "-c",
-        route.destination,
-        "-J",
-        "--connect-timeout",
-        f"{route.timeout * 500:.0f}",
-    ]
-    return [
-        Stream(route.sender.place.spawn([*client, "-p", str(port), *options]), server)
-        for server, port in servers
-    ]
+    server, port = route.serve(
+        lambda port: [program, "-s", "-1", "-J", "-B", address, "-p", str(port)]
+    )
+    client = [program, "-c", route.destination, "-J", "-p", str(port)]
+    patience = ["--connect-timeout", f"{route.timeout * 500:.0f}"]
+    return Stream(route.sender.place.spawn([*client, *patience, *options]), server)
 
 
 def finish(
@@ -63,19 +54,27 @@ def finish(
 
 def run(route: Route, options: list[str], symptom: str, may_be_empty: bool = False) -> Iperf3Result:
     # From 3.16, a test that ends by bytes is noticed only at the next report.
-    (stream,) = start(route, [*options, "-i", "0.1"], streams=1)
-    return finish(route, stream, 0, symptom, may_be_empty)
+    return finish(route, start(route, [*options, "-i", "0.1"]), 0, symptom, may_be_empty)
 
 
 class Iperf3Probe(SignalledFlow):
-    def start_streams(self, options: list[str]) -> list[Stream]:
-        streams = start(self.route, options, self.load.streams)
-        self.senders = [stream.client for stream in streams]
-        self.receivers = [stream.server for stream in streams]
-        return streams
-
     def start_flow(self, options: list[str]) -> None:
-        self.start_streams([*options, "-t", str(LONGEST_FLOW_SECONDS), "-i", "0"])
+        """Several streams are warmed one by one: running ones would crowd out the next's start."""
+        self.senders, self.receivers = [], []
+        for _ in range(self.load.streams):
+            stream = start(self.route, [*options, "-t", str(LONGEST_FLOW_SECONDS), "-i", "0"])
+            self.senders.append(stream.client)
+            self.receivers.append(stream.server)
+            if self.load.streams > 1:
+                self._warm_alone(stream)
+
+    def _warm_alone(self, stream: Stream) -> None:
+        def is_warm() -> bool:
+            return stream.server.bytes_moved()[0] > self.warm_after
+
+        if not holds_within(self.route.timeout, is_warm, stream.client, stream.server):
+            raise self.route.dead(f"{self.load.workload} does not get through")
+        stream.client.signal(signal.SIGSTOP)
 
     def open(self) -> None:
         """A pause in its UDP handshake would end it, with "interrupted system call"."""
@@ -92,9 +91,10 @@ class Iperf3Probe(SignalledFlow):
 
     def run_plainly(
         self, options: list[str], seconds: int
-    ) -> tuple[list[Stream], list[Iperf3Result], dict[str, float]]:
-        """The streams, their results, and the CPU seconds of each role."""
-        streams = self.start_streams([*options, "-t", str(seconds)])
+    ) -> tuple[Stream, Iperf3Result, dict[str, float]]:
+        """One stream, its result, and the CPU seconds of each role."""
+        stream = start(self.route, [*options, "-t", str(seconds)])
+        self.senders, self.receivers = [stream.client], [stream.server]
         before = self.cpu_seconds()
-        results = [finish(self.route, each, seconds, self.load.workload) for each in streams]
-        return streams, results, self.cpu_since(before)
+        result = finish(self.route, stream, seconds, self.load.workload)
+        return stream, result, self.cpu_since(before)

@@ -29,7 +29,7 @@ class OfferedProbe(Probe):
         """`rate` is in Gbit/s, and None is as fast as the sender can."""
         route, before = self.route, self._arrived()
         bandwidth = ["-b", str(round((rate or 0) * 1e9)), "-t", str(LONGEST_FLOW_SECONDS)]
-        (stream,) = iperf3.start(route, [*_OPTIONS, *bandwidth], streams=1)
+        stream = iperf3.start(route, [*_OPTIONS, *bandwidth])
 
         def sent() -> int:
             return stream.client.bytes_moved()[1] // _PAYLOAD

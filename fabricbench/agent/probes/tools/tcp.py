@@ -28,21 +28,20 @@ class TcpProbe(Iperf3Probe):
 
     def peak(self, length: Length) -> Reading:
         ramp = _ROUND_TRIPS * self.route.fabric.topology.round_trip_seconds
-        is_simple = self.load.streams == 1 and self.route.joins_namespaces and not ramp
-        if length.brief_seconds and is_simple:
-            sender = self.route.fabric.namespaces[self.route.sender.place.name]
-            reading = self._brief_peak(length.brief_seconds, length.seconds)
-            reading.settings["congestion"] = sender.sysctl("ipv4/tcp_congestion_control") or ""
-            return reading
-        _, results, spent = self.run_plainly([], max(length.seconds, math.ceil(ramp)))
-        received = sum(result.received_bytes or 0 for result in results)
+        seconds = max(length.seconds, math.ceil(ramp))
+        if self.load.streams > 1:
+            # They start one after another, so the sum of their own reports would be too high.
+            return self._counted_peak(seconds, seconds)
+        if length.brief_seconds and self.route.joins_namespaces and not ramp:
+            return self._counted_peak(length.brief_seconds, seconds)
+        _, result, spent = self.run_plainly([], seconds)
         return Reading(
-            {"tcp": sum(result.received_bits_per_second for result in results) / 1e9},
+            {"tcp": result.received_bits_per_second / 1e9},
             {
-                "retransmits": sum(result.retransmits or 0 for result in results),
-                **self.cpu_counts(spent, max(result.seconds for result in results), received),
+                "retransmits": result.retransmits or 0,
+                **self.cpu_counts(spent, result.seconds, result.received_bytes or 0),
             },
-            {"congestion": results[0].congestion or "unknown"},
+            {"congestion": result.congestion or "unknown"},
         )
 
     def launch(self) -> None:
@@ -56,7 +55,6 @@ class TcpProbe(Iperf3Probe):
         self.start_flow(options)
 
     def warm(self) -> None:
-        # Every stream must be under way, not only the fastest.
         self.run_until(lambda: min(self.bytes_received()) > self.warm_after)
         super().warm()
 
@@ -69,12 +67,14 @@ class TcpProbe(Iperf3Probe):
             {self.load.workload: 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings
         )
 
-    def _brief_peak(self, seconds: float, if_slow: float) -> Reading:
-        """iperf3 times only whole seconds, so this reads the receiver's count."""
+    def _counted_peak(self, seconds: float, if_slow: float) -> Reading:
+        """By the receivers' counts: iperf3 times only whole seconds, and only its own stream."""
         self.launch()
         self.warm()
         self.resume()
         share = min(1, 2 * seconds / _RAMP_SECONDS)
         time.sleep(share * _RAMP_SECONDS)
         self.slice(0, seconds if self.progress()["done"] > share * _RAMP_BYTES else if_slow)
-        return self.close()
+        reading, sender = self.close(), self.route.sender.place
+        reading.settings["congestion"] = sender.sysctl("ipv4/tcp_congestion_control") or ""
+        return reading

@@ -27,7 +27,7 @@ class UdpProbe(Iperf3Probe):
         return super().downstream
 
     def peak(self, length: Length) -> Reading:
-        (stream,), (result,), spent = self.run_plainly(_OPTIONS, length.seconds)
+        stream, result, spent = self.run_plainly(_OPTIONS, length.seconds)
         if result.received_bytes is None:  # before 3.11, only the receiver knows
             result = replace(parse_iperf3(stream.server.output), sent_bytes=result.sent_bytes)
         packets = (result.received_bytes or 0) / _PAYLOAD
