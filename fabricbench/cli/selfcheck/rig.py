@@ -49,7 +49,7 @@ class Rig:
     @contextmanager
     def targets(self, rules: int = 0) -> Iterator[Run]:
         """Every packet that reaches an endpoint of the subject passes `rules` idle rules."""
-        target = replace(self._plan.target, tune=self._script(rules) if rules else None)
+        target = replace(self._plan.target, tune=self.script(rules) if rules else None)
         plan = replace(self._plan, target=target, reference=self._plan.target, explain="never")
         run = Run(plan, self._folder)
         try:
@@ -67,7 +67,7 @@ class Rig:
             rules = min(_MOST_RULES, math.ceil(rules * wanted / max(added_time, wanted / 5)))
         return rules
 
-    def _script(self, rules: int) -> Path:
+    def script(self, rules: int) -> Path:
         ruleset = self._folder / f"cost-{rules}.nft"
         idle = "ip saddr 192.0.2.1 drop\n" * rules
         hook = "type filter hook prerouting priority 0;"
