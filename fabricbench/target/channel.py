@@ -16,8 +16,9 @@ _STALLED_MESSAGE = struct.pack("ll", 60, 0)
 
 
 class Channel:
-    def __init__(self, transport: Transport, name: str) -> None:
+    def __init__(self, transport: Transport, name: str, seconds_to_start: float = 0) -> None:
         self._transport = transport
+        self._seconds_to_start = seconds_to_start
         self._name = name
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             transport.channel.setsockopt(socket.SOL_SOCKET, option, _STALLED_MESSAGE)
@@ -44,6 +45,7 @@ class Channel:
         return envelope.serial
 
     def receive(self, serial: int, seconds: float) -> object:
+        seconds += self._seconds_to_start
         deadline = time.monotonic() + seconds
         while serial not in self._replies:
             self._require_open()
@@ -53,6 +55,7 @@ class Channel:
                 reply: Reply = self._connection.recv()
             except (EOFError, OSError):
                 raise self._lost("ended") from None
+            self._seconds_to_start = 0
             self._unanswered.discard(reply.serial)
             self._replies[reply.serial] = reply
             if not self._unanswered:

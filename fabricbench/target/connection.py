@@ -31,6 +31,8 @@ from fabricbench.topology import Topology
 
 # The agent keeps its own deadlines and gives better messages. Ours is for a target that hangs.
 _TIMEOUTS_PER_REQUEST = 5
+# KVM inside a VM, as on a cloud's runners, can boot more slowly than emulation does.
+_SECONDS_TO_BOOT = 180
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ class AgentConnection:
         if not (self._channel and self.is_running):
             self._parked = {}
             self._log.parent.mkdir(parents=True, exist_ok=True)
-            self._channel = Channel(self._transport(), f"the {self.name} target")
+            booting = _SECONDS_TO_BOOT if self.target.kernel else 0
+            self._channel = Channel(self._transport(), f"the {self.name} target", booting)
         return self._channel
 
     def stop(self) -> None:

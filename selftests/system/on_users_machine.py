@@ -61,6 +61,7 @@ EXPERIMENTS = {
     "overlay_tunnel": ["-k", "overlay_tunnel and not gre"],
     "installed kernel": ["-k", "ovs_chain", "--bridges=1", "--kernel={release}"],
 }
+ON_KVM = ("installed kernel", "vm_wiring")
 VLANS = """
 import pytest
 from fabricbench.api import throughput
@@ -148,11 +149,17 @@ def kill(name, before):
     note(f"killed {name}", before, status=process.wait())
 
 
+def run_and_kill(names, before):
+    for name in names:
+        if name in KILLED:
+            kill(name, before)
+        run(name, EXPERIMENTS[name], before)
+
+
 def with_vms():
     filter_bridges()
     before = state()
-    kill("vm_wiring", before)
-    run("vm_wiring", EXPERIMENTS["vm_wiring"], before)
+    run_and_kill(ON_KVM, before)
 
 
 def without_vms():
@@ -161,10 +168,7 @@ def without_vms():
     run("neutron without br_netfilter", NEUTRON, before)
     filter_bridges()
     before = state()
-    for name in (each for each in EXPERIMENTS if each != "vm_wiring"):
-        if name in KILLED:
-            kill(name, before)
-        run(name, EXPERIMENTS[name], before)
+    run_and_kill([each for each in EXPERIMENTS if each not in ON_KVM], before)
     Path("test_vlans.py").write_text(VLANS)
     run("vlans", ["test_vlans.py"], before)
     sh("sed -i '/linux.unshare(linux.NEW_CGROUP)/d' fabricbench/host/cgroups.py")

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from on_users_machine import EXPERIMENTS, KILLED
+from on_users_machine import EXPERIMENTS, KILLED, ON_KVM
 from users_machine import run_scenario
 
 
@@ -36,12 +36,12 @@ def assert_no_ping_is_lost(notes):
         assert int(received) >= int(sent) - 1 > 100  # one may be under way
 
 
-@pytest.mark.parametrize("name", [each for each in EXPERIMENTS if each != "vm_wiring"])
+@pytest.mark.parametrize("name", [each for each in EXPERIMENTS if each not in ON_KVM])
 def test_an_experiment_passes_and_changes_nothing(seen, name):
     assert ending(seen[name]) == (0, ["passed"], [])
 
 
-@pytest.mark.parametrize("name", [each for each in KILLED if each != "vm_wiring"])
+@pytest.mark.parametrize("name", [each for each in KILLED if each not in ON_KVM])
 def test_a_killed_run_changes_nothing(seen, name):
     assert ending(seen[f"killed {name}"]) == (-9, None, [])
 
@@ -51,6 +51,11 @@ def test_vms_run_on_kvm_and_vhost_net_and_change_nothing_even_if_killed(seen_wit
     assert seen_with_vms["vm_wiring"]["facts"]["VMs"].startswith("KVM")
     assert ending(seen_with_vms["killed vm_wiring"]) == (-9, None, [])
     assert_no_ping_is_lost(seen_with_vms)
+
+
+def test_an_installed_kernel_boots_on_kvm(seen_with_vms):
+    assert ending(seen_with_vms["installed kernel"]) == (0, ["passed"], [])
+    assert seen_with_vms["installed kernel"]["facts"]["accelerator"] == "kvm"
 
 
 def test_it_ran_on_the_kernel_datapath_and_cgroup_v2(seen):
