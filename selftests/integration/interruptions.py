@@ -4,6 +4,7 @@ usage, as the first process of new namespaces: interruptions.py COUNT SIGNAL,...
 """
 
 import json
+import math
 import os
 import random
 import signal
@@ -43,15 +44,15 @@ def state():
     return [processes(), subprocess.check_output(["sh", "-ec", STATE], text=True)]
 
 
-def interrupt(number, command, how, rng):
+def interrupt(number, command, how, awaits_a_result, seconds):
     folder, log, before = Path(f"interrupted-{number}"), Path(f"interrupted-{number}.log"), state()
     with log.open("w") as output:
         run = subprocess.Popen([*command, f"--results={folder}"], stdout=output, process_group=0)
-    deadline = time.monotonic() + 300
-    # Half of the moments fall in the start and the first test, and half after it.
-    while number % 2 and "[1/" not in log.read_text() and time.monotonic() < deadline:
+    start = time.monotonic()
+    while awaits_a_result and "[1/" not in log.read_text() and time.monotonic() < start + 300:
         time.sleep(0.05)
-    time.sleep(rng.uniform(0.2, 4))
+    time.sleep(seconds)
+    moment = time.monotonic() - start
     during = state()
     # Ctrl-C goes to the whole group; kill(1) to pytest alone.
     (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
@@ -63,13 +64,19 @@ def interrupt(number, command, how, rng):
     stored = len(json.loads(results.read_text())["tests"]) if results.exists() else 0
     announced = log.read_text().count("] passed ")
     states = {"before": before, "during": during, "after": after}
-    return {**states, "status": status, "stored": stored, "announced": announced}
+    return {**states, "status": status, "stored": stored, "announced": announced, "moment": moment}
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     subprocess.run(["sh", "-ec", USERS_OWN], check=True, stdout=subprocess.DEVNULL)
-    rng, names = random.Random(2), cycle(sys.argv[2].split(","))
-    for number in range(int(sys.argv[1])):
-        how = signal.Signals[f"SIG{next(names)}"]
-        print(json.dumps(interrupt(number, sys.argv[3:], how, rng)), flush=True)
+    rng, names, latest = random.Random(2), sys.argv[2].split(","), 4
+    for number, name in zip(range(int(sys.argv[1])), cycle(names)):
+        # Each signal comes once at the start, and once after the first result. The rest fall
+        # between those, most densely at first, where most is being set up.
+        is_first = number < 2 * len(names)
+        seconds = rng.uniform(0.2, 4) if is_first else math.exp(rng.uniform(0, math.log(latest)))
+        how = signal.Signals[f"SIG{name}"]
+        ending = interrupt(number, sys.argv[3:], how, is_first and number % 2, seconds)
+        latest = max(latest, ending["moment"])
+        print(json.dumps(ending), flush=True)

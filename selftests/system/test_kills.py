@@ -11,11 +11,12 @@ import pytest
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 KILLS_OF_EACH = os.environ.get("FABRICBENCH_TEST_INTERRUPTIONS", "20")
 EXPERIMENTS = (
-    *("ovs_chain", "namespace_link", "overlay_tunnel", "cni_network", "ovn_network"),
+    *("namespace_link", "overlay_tunnel", "cni_network", "ovn_network"),
     *("docker_network", "vm_wiring", "udp_sweep", "density"),
 )
 SELECTIONS = {name: ["-k", name] for name in EXPERIMENTS} | {
-    "guest": ["-k", "ovs_chain", f"--kernel={KERNEL}"],
+    "ovs_chain": ["-k", "ovs_chain", "--bridges=1-4"],
+    "guest": ["-k", "ovs_chain", "--bridges=1-4", f"--kernel={KERNEL}"],
     "existing_network": ["--between=netns://left,netns://right"],
 }
 
@@ -33,6 +34,7 @@ def test_killed_runs_leave_nothing(suite, name):
         env=os.environ | {"TMPDIR": str(tmp), "COUNT_CGROUPS": "yes"},
     )
     endings = list(map(json.loads, printed.splitlines()))
+    print("killed after", [round(each["moment"], 1) for each in endings], "seconds")
     assert [each["after"] for each in endings] == [each["before"] for each in endings]
     assert sum(each["status"] == -9 for each in endings) > len(endings) / 2
     assert not list(tmp.iterdir())
