@@ -55,7 +55,8 @@ def interrupt(number, command, how, awaits_a_result, seconds):
     moment = time.monotonic() - start
     during = state()
     # Ctrl-C goes to the whole group; kill(1) to pytest alone.
-    (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
+    with suppress(ProcessLookupError):  # a short run may be over
+        (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
     status = run.wait(120)
     deadline = time.monotonic() + 30
     while (after := state()) != before and time.monotonic() < deadline:

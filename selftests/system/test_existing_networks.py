@@ -39,6 +39,15 @@ def test_nothing_stays_at_the_ends_after_a_lost_connection(suite, lab):
     assert comes_true(lambda: not lab.generators())
 
 
+def test_runs_in_a_row_never_crowd_one_port_with_connections_in_time_wait(suite, lab):
+    chosen = (f"--addresses={FIRST_PATH}", "--metrics=connect_sustained", "--directions=forward")
+    for _ in range(2):
+        assert suite.run(NAMESPACES, *chosen, before=lab.enter).status == 0
+    waiting = lab.sh("ip netns exec lab1 ss -Htn state time-wait").splitlines()
+    ((_, most),) = Counter(line.split()[-1] for line in waiting).most_common(1)
+    assert 5_000 < most < 12_000
+
+
 def test_at_most_one_of_20_unchanged_runs_fails_against_three_baselines(suite, lab):
     path = (NAMESPACES, f"--addresses={FIRST_PATH}")
     baselines = [f"--baseline={suite.run(*path, before=lab.enter).folder}" for _ in range(3)]

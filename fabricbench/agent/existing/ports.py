@@ -1,7 +1,8 @@
-"""Try every port before it is used. A firewall must not look like a workload that is slow."""
+"""The ends' few ports. Neither a firewall nor an earlier flow must look like a slow path."""
 
 import secrets
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 
 from fabricbench.agent.probes.generated import PORT_IN_USE, numbers
 from fabricbench.agent.probes.route import Route
@@ -12,6 +13,24 @@ from fabricbench.model.existing import PORTS
 _PROTOCOLS = {"requests": "TCP", "pings": "UDP"}
 _CONNECT_MS = 2500  # a SYN may be lost once
 _TRIES = 3
+_SECONDS_OF_A_PORT = 5  # so that each rests for well over TIME_WAIT's minute
+
+
+class RestedPorts(Iterator[int]):
+    """For flows that leave thousands of source ports in TIME_WAIT.
+
+    A second such flow to the same port would search long for each free one. The time of day
+    picks the port, so that the next run keeps clear of this one's too.
+    """
+
+    def __init__(self, start_of_run: float) -> None:
+        self._period = int(start_of_run / _SECONDS_OF_A_PORT)
+
+    def __next__(self) -> int:
+        if int(time.time() / _SECONDS_OF_A_PORT) == self._period:
+            time.sleep(_SECONDS_OF_A_PORT - time.time() % _SECONDS_OF_A_PORT)
+        self._period = int(time.time() / _SECONDS_OF_A_PORT)
+        return PORTS[self._period % len(PORTS)]
 
 
 def try_ports(route: Route, kind: str) -> float:

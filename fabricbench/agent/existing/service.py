@@ -1,10 +1,13 @@
 """Visits to an existing network. Each has new processes, connections and source ports."""
 
+import time
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import cycle
 
 from fabricbench.agent.existing import addresses
-from fabricbench.agent.existing.ports import try_ports
+from fabricbench.agent.existing.ports import RestedPorts, try_ports
 from fabricbench.agent.existing.relay import Relay
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes.base import Probe
@@ -28,6 +31,8 @@ class Visits(TargetService):
 
     def __init__(self) -> None:
         self.ports: Iterator[int] = cycle(PORTS)
+        self.rested_ports = defaultdict[str, RestedPorts](partial(RestedPorts, time.time()))
+        """By direction."""
         self.round_trips: dict[tuple[str, str], float] = {}
         """By direction and kind of traffic, once the ports have been tried."""
         self._open: dict[int, Visit] = {}
@@ -119,8 +124,9 @@ class Visit(FabricAgent):
     def configuration(self) -> Configuration:
         return Configuration([])
 
-    def _route(self, direction: str) -> Route:
-        return _Route(self._fabric, self._fabric.topology.path(direction), self._visits.ports, ())
+    def _route(self, direction: str, holds_ports: bool = False) -> Route:
+        ports = self._visits.rested_ports[direction] if holds_ports else self._visits.ports
+        return _Route(self._fabric, self._fabric.topology.path(direction), ports, ())
 
     def _probe(self, load: Load) -> Probe:
         workload = self._workloads[load.workload]
@@ -128,7 +134,8 @@ class Visit(FabricAgent):
         is_udp = workload.traffic.kind in ("datagrams", "pings")
         for kind in ("requests", *["pings"] * is_udp):
             self._try_ports(load.direction, kind)
-        return generated_flow(self._route(load.direction), load, workload, workload.traffic)
+        route = self._route(load.direction, "hangs_up" in dict(workload.traffic.options))
+        return generated_flow(route, load, workload, workload.traffic)
 
     def _try_ports(self, direction: str, kind: str) -> None:
         known = self._visits.round_trips
