@@ -15,7 +15,7 @@ ROUTE = SimpleNamespace(timeout=1, dead=DeadTraffic)
 def check(monkeypatch, *received):
     """Returns how many of the results were left unused."""
     results = [SimpleNamespace(received_bytes=each) for each in received]
-    monkeypatch.setattr(iperf3, "start", lambda *_, streams: [iperf3.Stream(ENDED, ENDED)])
+    monkeypatch.setattr(iperf3, "start", lambda *_: iperf3.Stream(ENDED, ENDED))
     monkeypatch.setattr(iperf3, "parse_iperf3", lambda _: results.pop(0))
     health._check_tcp(ROUTE)
     return len(results)
