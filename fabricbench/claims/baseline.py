@@ -8,7 +8,7 @@ from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.recording import mean_counts
-from fabricbench.claims.surveying import builds_for
+from fabricbench.claims.surveying import sample_until_steady
 from fabricbench.errors import ClaimFailed
 from fabricbench.model.results import SUBJECT, Check, Measurement
 from fabricbench.model.workloads import (
@@ -51,10 +51,10 @@ def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
         )
         for past in pasts
     ]
-    builds = [
-        builds_for(fabric, k.load) if plan.target.existing else _BUILDS[plan.target.clock]
-        for k in pasts
-    ]
+    visits = {}
+    if plan.target.existing and not bench.proves_traffic_only:
+        visits = sample_until_steady(fabric, list(dict.fromkeys(k.load for k in pasts)))
+    builds = [visits.get(k.load, _BUILDS[plan.target.clock]) for k in pasts]
     answers: dict[PendingCheck, Check] = {}
     for count in sorted(set(builds), reverse=True):
         group = [each for each, own in zip(pending, builds, strict=True) if own == count]

@@ -1,21 +1,54 @@
 """Measure every workload of a fabric that may not carry them all, and hold some to floors."""
 
+import math
+import statistics
+from contextlib import suppress
+
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.figures import measure, uphold
 from fabricbench.claims.recording import record
-from fabricbench.errors import DeadTraffic
+from fabricbench.errors import DeadTraffic, OutOfTime
 from fabricbench.model.limits import Limits, floor_key
 from fabricbench.model.workloads import Direction, Load
 from fabricbench.report import wording
 
 _BUILDS, _BUILDS_IF_UNBROKEN = 6, 3  # each of those takes up to ten seconds
+_FURTHER_BUILDS = (9, 13, 17, 24)
+_STEADY = 0.01  # a mean's standard error, at which the drift between runs is nearly all the doubt
 
 
 def builds_for(fabric: Fabric, load: Load) -> int:
     """Of a run that is stored, or compared with one."""
     traffic = fabric.bench.run.registry.workloads[load.workload].traffic
     return _BUILDS_IF_UNBROKEN if traffic and traffic.is_unbroken else _BUILDS
+
+
+def sample_until_steady(fabric: Fabric, loads: list[Load]) -> dict[Load, int]:
+    """The builds that each load gets. A short flow has more while its builds disagree.
+
+    This never looks at a limit or a baseline, so the verdict still has one look.
+    """
+    bench, sampler, side = fabric.bench, fabric.bench.sampler, fabric.side
+    workloads = bench.run.registry.workloads
+
+    def sample(chosen: list[Load], builds: int) -> None:
+        sampler.sample_until(builds, [[(side, k)] for k in chosen], bench.on_round, is_wide=True)
+
+    def is_unsteady(load: Load) -> bool:
+        workload, readings = workloads[load.workload], sampler.readings(side, load)
+        if len(readings) < _BUILDS or (workload.traffic and workload.traffic.amount):
+            return False
+        metric = workload.metrics[0]
+        logs = [math.log(each.values[metric.name] + metric.base) for each in readings]
+        return statistics.stdev(logs) > _STEADY * math.sqrt(len(logs))
+
+    with suppress(OutOfTime):
+        sample([k for k in loads if builds_for(fabric, k) == _BUILDS], _BUILDS)
+        for builds in _FURTHER_BUILDS:
+            bench.run.budget.require_spare(_BUILDS * sampler.last_round_seconds)
+            sample([k for k in loads if is_unsteady(k)], builds)
+    return {k: max(builds_for(fabric, k), len(sampler.readings(side, k))) for k in loads}
 
 
 def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) -> bool:
@@ -47,6 +80,7 @@ def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) 
     for builds in sorted({builds_for(fabric, load) for load in loads}):
         wanted = [[(fabric.side, k)] for k in loads if builds_for(fabric, k) >= builds]
         bench.sampler.sample_until(builds, wanted, bench.on_round, is_wide=True)
+    sample_until_steady(fabric, loads)
     judged = {each.load for each in pending}
     others = [(fabric.side, load) for load in loads if load not in judged]
     record(bench.run, bench.test, bench.sampler, others, checks=[])
