@@ -13,12 +13,10 @@ from pathlib import Path
 
 from benchmarks.local_run import local_run
 from fabricbench.cli.child_run import run_suite
+from fabricbench.cli.history import judged
 from fabricbench.cli.selfcheck.rig import Rig, long_run
-from fabricbench.history.finding import find
-from fabricbench.history.reading import files_below, read_history
-from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.history.reading import files_below
 from fabricbench.model.history import Finding
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.workloads import Load
 from fabricbench.stats.steps import LEAST_RUNS
 
@@ -42,8 +40,7 @@ def store_runs(folder: Path) -> None:
 
 
 def findings(files: Sequence[Path]) -> list[Finding]:
-    history = read_history(files, load_limits(DEFAULT_LIMITS, None, "kernel", suite=None))
-    find(history)
+    history = judged(files, accepted=None, limits=None)
     assert not history.unjudged and not history.left_out
     return history.findings
 
