@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from traffic import A_FLOW, bytes_crossing, knock
 
+from fabricbench.claims.figures import throughput
 from fabricbench.errors import BadInput, DeadTraffic, FabricError
 from fabricbench.model.messages import ListShells, MeasurePeak
 from fabricbench.model.results import Check, Ending, Results
@@ -50,6 +51,14 @@ def test_the_testers_packets_are_routed_and_tunnelled(nodes):
     fabric.run("node-a", "ovs-vsctl", "del-port", "vxlan-peer")
     with pytest.raises(DeadTraffic):
         fabric.bench.sampler.check()
+
+
+def test_offloaded_segments_that_die_in_a_userspace_tunnel_are_explained(workbench, local_plan):
+    if local_plan.target.datapath != "userspace":
+        pytest.skip("the kernel datapath tunnels them")
+    fabric = workbench.fabric(compute_nodes(Scenario(), offloads=True))
+    with pytest.raises(DeadTraffic, match="give the Topology offloads=False"):
+        throughput(fabric).reaches(0)
 
 
 @pytest.mark.parametrize(("placement", "is_reached"), [("east", True), ("other_network", False)])

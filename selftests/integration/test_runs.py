@@ -181,3 +181,15 @@ def test_a_second_run_waits_and_says_why(suite):
         with pytest.raises(subprocess.TimeoutExpired):
             second.wait(3)
     assert "1 passed" in second.communicate(timeout=300)[0]
+
+
+def test_a_command_that_logs_its_runs_says_that_it_waits(suite):
+    calibrate = suite.command("calibrate", "--output=own.toml", "-k", "ovs_chain", "--bridges=1")
+    command = ["timeout", "300", *calibrate]  # a silent one would wait for us for two hours
+    with (
+        machine_lock(print),
+        subprocess.Popen(command, cwd=suite.folder, stdout=subprocess.PIPE, text=True) as second,
+    ):
+        said = next(line for line in second.stdout if "waiting" in line)
+        second.terminate()
+    assert f"another fabricbench run (process {os.getpid()})" in said
