@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ _OWN_KIB = re.compile(r"^Rss(?:Anon|Shmem):\s*(\d+)", re.MULTILINE)
 
 class _Process(NamedTuple):
     folder: Path
+    name: str
     cpu_seconds: float
     megabytes: float
     started: float
@@ -31,6 +33,13 @@ def read_usage() -> Usage:
     found = list(_processes())
     cpu_seconds, megabytes = sum(k.cpu_seconds for k in found), sum(k.megabytes for k in found)
     return Usage(time.monotonic(), cpu_seconds, megabytes)
+
+
+def megabytes_by_program() -> dict[str, float]:
+    found: dict[str, float] = defaultdict(float)
+    for each in _processes():
+        found[each.name] += each.megabytes
+    return {name: megabytes for name, megabytes in found.items() if megabytes >= 1}
 
 
 def running_programs() -> list[Entry]:
@@ -48,7 +57,7 @@ def running_programs() -> list[Entry]:
 def _processes() -> Iterator[_Process]:
     for folder in Path("/proc").glob("[0-9]*"):
         task = Task(int(folder.name))
-        if task.pid == os.getpid() or task.name() == GENERATOR.name[:_LONGEST_NAME]:
+        if task.pid == os.getpid() or (name := task.name()) == GENERATOR.name[:_LONGEST_NAME]:
             continue
         with suppress(OSError):  # it has just ended
             fields = (folder / "stat").read_bytes().rpartition(b") ")[2].split()
@@ -57,4 +66,4 @@ def _processes() -> Iterator[_Process]:
             # The first process only reaps, and is a copy of the agent.
             status = "" if task.pid == 1 else (folder / "status").read_text(errors="replace")
             megabytes = sum(map(int, _OWN_KIB.findall(status))) * 1024 / 1e6
-            yield _Process(folder, cpu_seconds, megabytes, int(fields[19]) / _TICKS_A_SECOND)
+            yield _Process(folder, name, cpu_seconds, megabytes, int(fields[19]) / _TICKS_A_SECOND)

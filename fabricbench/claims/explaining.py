@@ -138,12 +138,17 @@ class Explainer:
             found.flame_graphs.append(
                 FlameGraph(traffic, profile.flames(), self._keep(traffic, profile))
             )
-        elif check and question.load and check.verdict == "fail" and not check.is_dead:
-            load = replace(question.load, stage=check.stage)
-            ours, theirs = (self._bench.sampler.readings(side, load) for side in self._pair.sides)
-            means = [mean_counts(each) if each else {} for each in (ours, theirs)]
-            if counts := reasons.differing_counts(means[0], means[1]):
-                findings.append(Finding(f"{traffic}: {'; '.join(counts)}", 3))
+        if not check or check.verdict != "fail" or check.is_dead:
+            return findings
+        # The verdict's own builds: a daemon may grow only once it has carried their traffic.
+        load = replace(self._load(check), stage=check.stage)
+        readings = (self._bench.sampler.readings(side, load) for side in self._pair.sides)
+        ours, theirs = (mean_counts(each) if each else {} for each in readings)
+        if check.metric == "idle_memory":
+            grown = reasons.grown_programs(ours, theirs).items()
+            findings += [Finding(line, 5, f"the memory of {name}") for name, line in grown]
+        elif not profile.is_usable and (counts := reasons.differing_counts(ours, theirs)):
+            findings.append(Finding(f"{traffic}: {'; '.join(counts)}", 3))
         return findings
 
     def _keep(self, traffic: str, profile: ProfileDifference) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """What differs between two sides, from what every run records of them."""
 
 from fabricbench.diagnosis.finding import one_line
-from fabricbench.model.workloads import CPU_CALIBRATION
+from fabricbench.model.workloads import CPU_CALIBRATION, MEGABYTES_OF
 from fabricbench.report.wording import number
 
 _MOST_TUNE_ERRORS = 5
 # A count is named if it differs by more than this share and by more than its own threshold.
 _NOTABLE_SHARE = 0.1
+_NOTABLE_MEGABYTES = 2
 _ROLES = ("cpu_sender", "cpu_receiver", "cpu_switch")
 _COST = "cpu_ns_per_"
 _COUNTS = {
@@ -32,7 +33,8 @@ def tune_errors(target: str, by_namespace: dict[str, str]) -> list[str]:
 def differing_counts(
     subject: dict[str, float], reference: dict[str, float], other: str = "reference"
 ) -> list[str]:
-    lines, subject, reference = [], _for_each_item(subject), _for_each_item(reference)
+    lines = list(grown_programs(subject, reference, other).values())
+    subject, reference = _for_each_item(subject), _for_each_item(reference)
     for name in (subject.keys() & reference.keys()) - {CPU_CALIBRATION}:
         ours, theirs = subject[name], reference[name]
         label, threshold = _COUNTS.get(name, (name.replace(_COST, "CPU ns per "), 0))
@@ -42,9 +44,28 @@ def differing_counts(
     return sorted(lines)
 
 
+def grown_programs(
+    subject: dict[str, float], reference: dict[str, float], other: str = "reference"
+) -> dict[str, str]:
+    """A line for each program of both sides that holds more memory, the largest growth first."""
+    growth = {
+        key: subject[key] - reference[key]
+        for key in subject.keys() & reference.keys()
+        if key.startswith(MEGABYTES_OF)
+    }
+    lines = {}
+    for key in sorted(growth, key=growth.__getitem__, reverse=True):
+        if growth[key] > max(_NOTABLE_MEGABYTES, _NOTABLE_SHARE * subject[key]):
+            name = one_line(key.removeprefix(MEGABYTES_OF))
+            lines[name] = (
+                f"{name} holds {number(subject[key])} MB, {other} {number(reference[key])}"
+            )
+    return lines
+
+
 def _for_each_item(counts: dict[str, float]) -> dict[str, float]:
     """A process that waits for a slower one uses fewer cores, which would point the wrong way."""
-    found = {name: count for name, count in counts.items() if name not in _ROLES}
+    found = {k: count for k, count in counts.items() if not k.startswith((*_ROLES, MEGABYTES_OF))}
     cores = {role: counts[role] for role in _ROLES if counts.get(role)}
     for name in (each for each in counts if each.startswith(_COST)):
         for role, own in cores.items():

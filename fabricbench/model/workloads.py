@@ -30,6 +30,9 @@ FAMILIES: tuple[Family, ...] = (4, 6)
 CPU_CALIBRATION = "yardstick_us"
 """The count that says how fast the core itself was during a reading. Format 1 fixes its name."""
 
+MEGABYTES_OF = "megabytes_of_"
+"""With a program's name after it, the count that is its share of `idle_memory`."""
+
 SENDER_BOUND = "sender_bound"
 """The count that is 1 if the sender, and not the fabric, set the rate."""
 

@@ -1,5 +1,6 @@
 """A diagnosis of real builds. selftests/system has one for every fault."""
 
+import os
 import re
 import subprocess
 import sys
@@ -139,3 +140,20 @@ def test_nothing_is_profiled_if_not_asked_for_or_green(suite, packets, options):
     ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", *options, env=environment)
     assert (ran.status, ran.results["diagnoses"]) == (int(packets == 1), []), ran.output
     assert not (suite.folder / "profiled").exists()
+
+
+def test_a_program_of_both_sides_that_holds_more_memory_is_named(suite):
+    def helper(megabytes):
+        """Its command line is the same at any size, so no setting differs."""
+        program = 'import os, time; held = b"x" * int(os.environ["MB"]) * 10**6'
+        program += "; os.fork() or time.sleep(600)"
+        holder = f"MB={megabytes} {suite.folder}/holder -Sc '{program}'"
+        return suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {holder}")
+
+    (suite.folder / "holder").symlink_to(os.path.realpath(sys.executable))
+    sides = (f"--tune={helper(60)}", f"--against=tune={helper(10)}")
+    ran = suite.run(*VETH, *sides, "--metrics=idle_cpu")
+    (diagnosis,) = ran.results["diagnoses"]
+    assert diagnosis["inferred"] == "the likely cause is in the memory of holder", ran.output
+    held = re.fullmatch(r"holder holds (\S+) MB, reference (\S+)", diagnosis["observed"][0])
+    assert float(held[1]) - float(held[2]) == pytest.approx(50, abs=3)

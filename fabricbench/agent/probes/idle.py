@@ -3,8 +3,8 @@
 import time
 
 from fabricbench.agent.probes.flow import FlowProbe
-from fabricbench.agent.usage import read_usage
-from fabricbench.model.workloads import Reading
+from fabricbench.agent.usage import megabytes_by_program, read_usage
+from fabricbench.model.workloads import MEGABYTES_OF, Reading
 
 
 class IdleProbe(FlowProbe):
@@ -24,12 +24,13 @@ class IdleProbe(FlowProbe):
             "idle_memory": after.megabytes,
             "idle_packets": max(0, self._packets() - packets) / (after.seconds - before.seconds),
         }
+        self._counts = {MEGABYTES_OF + name: own for name, own in megabytes_by_program().items()}
 
     def read(self) -> Reading:
         return self.summarize({})
 
     def summarize(self, totals: dict[str, float]) -> Reading:
-        return Reading(self._values)
+        return Reading(self._values, self._counts)
 
     def _packets(self) -> int:
         """A loop in the kernel costs no process anything, but its interfaces count."""
