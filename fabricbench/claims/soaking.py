@@ -13,7 +13,7 @@ from fabricbench.model.workloads import CPU_CALIBRATION, Load, Metric, Reading, 
 from fabricbench.report import wording
 from fabricbench.sampling.rounds import Round
 from fabricbench.sampling.soak import Period, soak
-from fabricbench.stats.judge import estimate_one_build
+from fabricbench.stats.judge import estimate_one_build, lasting_spread
 
 _MEMORY = Load("idle_cpu", "quiet")
 _LEAST_SPREAD = 0.03  # between pairs of builds
@@ -80,8 +80,10 @@ def _figures(pair: Pair, period: Period) -> Iterator[tuple[str, str, str, float]
 def _against_reference(
     pair: Pair, load: Load, metric: Metric, last: Sequence[Period]
 ) -> tuple[PendingCheck, list[Round]]:
-    fresh = 0 if load == _MEMORY else pair.spread_when_fresh(pair.check(load, metric))
-    check = _check(pair, load, metric, "soaked", max(fresh, _LEAST_SPREAD))
+    fresh = pair.check(load, metric)
+    rounds = pair.fabric.bench.sampler.rounds(fresh.cells) if load != _MEMORY else []
+    spread = lasting_spread(fresh.samples(rounds)) if rounds else 0
+    check = _check(pair, load, metric, "soaked", max(spread, _LEAST_SPREAD))
     return check, [
         {(side, check.load): _readings(each)[side, load] for side in pair.sides} for each in last
     ]

@@ -111,6 +111,17 @@ def spread_of(samples: Sequence[float]) -> float:
     return math.sqrt(_variance([math.log(sample) for sample in samples]))
 
 
+def lasting_spread(samples: Sequence[float]) -> float:
+    """What of a comparison's spread belongs to its builds, and would stay through a soak.
+
+    One disturbed round makes a comparison take more builds, and says nothing of them. Builds of
+    two kinds still show, since the rarer kind then comes more than once.
+    """
+    middle = statistics.median(samples)
+    ordered = sorted(samples, key=lambda sample: abs(math.log(sample / middle)))
+    return spread_of(ordered[:-1] if len(samples) > COMPARISON_LOOKS[0] else ordered)
+
+
 def estimate_drifting(
     now: Sequence[float],
     before: Sequence[float],

@@ -6,10 +6,12 @@ import pytest
 from scripted import HERE, PLAN
 
 from fabricbench.api import Bench, is_no_slower
+from fabricbench.claims import soaking
 from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
 from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.workloads import DIRECTIONS
+from fabricbench.model.workloads import DIRECTIONS, Reading
 from fabricbench.report import coverage, markdown, page, terminal
+from fabricbench.sampling.soak import Period
 from fabricbench.topology.ipv6 import twin
 from topologies.namespace_link import veth
 
@@ -145,3 +147,25 @@ def test_every_form_of_the_verdict_says_what_it_covered(script, gate, render):
 )
 def test_an_address_has_an_ipv6_twin_of_the_same_shape(address, expected):
     assert twin(address) == expected
+
+
+@pytest.mark.parametrize(
+    ("builds", "soaked", "verdict"),
+    [
+        ([2, *[1] * 99], 0.97, "pass"),
+        ([2, *[1] * 99], 0.7, "fail"),
+        ([2, 1, 1, 1], 0.97, "inconclusive"),
+    ],
+)
+def test_one_disturbed_round_does_not_blur_a_soak_but_builds_of_two_kinds_do(
+    script, gate, monkeypatch, builds, soaked, verdict
+):
+    def steady_periods(pair, loads, coverage):
+        values = dict(zip(pair.sides, (soaked, 1), strict=True))
+        readings = {(k, load): Reading({"udp": values[k]}) for k in values for load in loads}
+        return [Period(1, readings, {}, dict.fromkeys(values, 15))] * 8
+
+    monkeypatch.setattr(soaking, "_run", steady_periods)
+    script.gives("veth", *builds, workload="udp")
+    checks = gate("udp", families=(4,), soak_seconds=8)
+    assert ("udp", verdict, 1) in outcome(checks, "soaked")
