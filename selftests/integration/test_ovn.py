@@ -77,7 +77,9 @@ def test_a_new_port_is_timed_until_its_first_packet(workbench, path):
     fabric = workbench.fabric(path("router"))
     # northd stands still for two seconds from the moment that it is shown the first new port.
     shown = "until ovn-nbctl show | grep -q spare1; do sleep 0.01; done"
-    pause = f"{shown}; sleep 2; ovn-appctl -t ovn-northd resume"
+    # After `resume`, northd 23.03 may sleep on until something else wakes it, as `status` does.
+    resume = "ovn-appctl -t ovn-northd resume; ovn-appctl -t ovn-northd status"
+    pause = f"{shown}; sleep 2; {resume}"
     fabric.run("host", "ovn-appctl", "-t", "ovn-northd", "pause")
     fabric.run("host", "sh", "-c", f"({pause}) >/dev/null 2>&1 &")
     assert one_reading(fabric, Load("port_up", "peak")).values["port_up"] > 2000 / 3
