@@ -31,15 +31,10 @@ class _Process(NamedTuple):
 
 def read_usage() -> Usage:
     found = list(_processes())
-    cpu_seconds, megabytes = sum(k.cpu_seconds for k in found), sum(k.megabytes for k in found)
-    return Usage(time.monotonic(), cpu_seconds, megabytes)
-
-
-def megabytes_by_program() -> dict[str, float]:
-    found: dict[str, float] = defaultdict(float)
-    for each in _processes():
-        found[each.name] += each.megabytes
-    return {name: megabytes for name, megabytes in found.items() if megabytes >= 1}
+    megabytes: dict[str, float] = defaultdict(float)
+    for each in found:
+        megabytes[each.name] += each.megabytes
+    return Usage(time.monotonic(), sum(k.cpu_seconds for k in found), dict(megabytes))
 
 
 def running_programs() -> list[Entry]:

@@ -189,7 +189,11 @@ class Usage:
     seconds: float
     """The target's clock, as `cpu_seconds` is a running total."""
     cpu_seconds: float
-    megabytes: float
+    megabytes_by_program: dict[str, float]
+
+    @property
+    def megabytes(self) -> float:
+        return sum(self.megabytes_by_program.values())
 
     def cores_since(self, before: "Usage") -> float:
         return max(0, self.cpu_seconds - before.cpu_seconds) / (self.seconds - before.seconds)

@@ -3,7 +3,7 @@
 import time
 
 from fabricbench.agent.probes.flow import FlowProbe
-from fabricbench.agent.usage import megabytes_by_program, read_usage
+from fabricbench.agent.usage import read_usage
 from fabricbench.model.workloads import MEGABYTES_OF, Reading
 
 
@@ -24,7 +24,8 @@ class IdleProbe(FlowProbe):
             "idle_memory": after.megabytes,
             "idle_packets": max(0, self._packets() - packets) / (after.seconds - before.seconds),
         }
-        self._counts = {MEGABYTES_OF + name: own for name, own in megabytes_by_program().items()}
+        programs = after.megabytes_by_program.items()
+        self._counts = {MEGABYTES_OF + name: own for name, own in programs if own >= 1}
 
     def read(self) -> Reading:
         return self.summarize({})
