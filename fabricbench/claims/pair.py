@@ -46,9 +46,13 @@ class Pair:
             as_speed=True,
         )
 
+    def ratios_when_fresh(self, check: PendingCheck) -> list[float]:
+        """One for each pair of new builds."""
+        fresh = self.check(replace(check.load, stage="fresh"), check.metric)
+        return fresh.samples(self.fabric.bench.sampler.rounds(fresh.cells))
+
     def spread_when_fresh(self, check: PendingCheck) -> float:
         """How much the check's ratio differs between pairs of new builds."""
-        fresh = self.check(replace(check.load, stage="fresh"), check.metric)
         # Later rounds take more turns, and so differ less.
-        rounds = self.fabric.bench.sampler.rounds(fresh.cells)[: COMPARISON_LOOKS[0]]
-        return spread_of(fresh.samples(rounds)) if rounds else 0
+        ratios = self.ratios_when_fresh(check)[: COMPARISON_LOOKS[0]]
+        return spread_of(ratios) if ratios else 0

@@ -80,9 +80,8 @@ def _figures(pair: Pair, period: Period) -> Iterator[tuple[str, str, str, float]
 def _against_reference(
     pair: Pair, load: Load, metric: Metric, last: Sequence[Period]
 ) -> tuple[PendingCheck, list[Round]]:
-    fresh = pair.check(load, metric)
-    rounds = pair.fabric.bench.sampler.rounds(fresh.cells) if load != _MEMORY else []
-    spread = lasting_spread(fresh.samples(rounds)) if rounds else 0
+    ratios = [] if load == _MEMORY else pair.ratios_when_fresh(pair.check(load, metric))
+    spread = lasting_spread(ratios) if ratios else 0
     check = _check(pair, load, metric, "soaked", max(spread, _LEAST_SPREAD))
     return check, [
         {(side, check.load): _readings(each)[side, load] for side in pair.sides} for each in last
