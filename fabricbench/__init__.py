@@ -1,5 +1,1 @@
 """Tell whether a kernel, Open vSwitch or configuration change made a virtual network slower."""
-
-from fabricbench import compat
-
-compat.install()

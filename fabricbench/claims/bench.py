@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.deciding import Claim
 from fabricbench.claims.recording import record
-from fabricbench.compat import renamed
 from fabricbench.errors import OutOfTime
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Check
@@ -49,9 +48,6 @@ class Fabric:
 
 class Bench:
     """All fabrics of one test are built together and measured in alternation."""
-
-    lab, trial, pace, probes = map(renamed, ("run", "sampler", "schedule", "workloads"))
-    stand, instance = map(renamed, ("build", "next_build"))
 
     def __init__(
         self,

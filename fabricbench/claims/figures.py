@@ -11,7 +11,6 @@ from typing import NoReturn
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.scaling import following
-from fabricbench.compat import renamed
 from fabricbench.errors import BadDeclaration, ClaimFailed, Inconclusive
 from fabricbench.model.limits import ScaledFloor
 from fabricbench.model.results import Check
@@ -87,8 +86,6 @@ class Ratio(_NoClaim):
     bottom: Figure
     published: float | None = None
     form: Form = "quiet"
-
-    question = renamed("pending_check")
 
     def beside(self, published: float | None) -> "Ratio":
         """Show a published value of this ratio in the report. It is never a limit."""

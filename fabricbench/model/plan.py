@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from fabricbench.compat import renamed
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Results
 from fabricbench.model.target import Target
@@ -45,8 +44,6 @@ class Plan:
     labels: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """What the user should know of how the options were taken."""
-
-    site, probes = renamed("target"), renamed("workloads")
 
     @property
     def targets(self) -> list[Target]:
