@@ -23,6 +23,11 @@ def read_text(path: Path, most_mib: int) -> str:
         if found.st_size > most_mib << 20:
             raise BadInput(f"{path} is larger than {most_mib} MiB")
         saved = path.read_bytes()
+        return saved.decode(json.detect_encoding(saved))  # PowerShell writes UTF-16
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
-    return saved.decode(json.detect_encoding(saved), errors="replace")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f"{path}: line {line} is not {error.encoding.upper()} text; save the file as UTF-8"
+        ) from None

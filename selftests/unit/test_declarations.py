@@ -55,12 +55,15 @@ def test_a_deep_file_and_a_fifo_are_refused(tmp_path, read):
             read(tmp_path / name)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_limits_are_the_same_as_windows_saves_them(with_overrides, encoding):
-    assert (
-        with_overrides("# débit\r\n[ovs_chain]\r\ntcp_floor = 7\r\n".encode(encoding)).tcp_floor
-        == 7
-    )
+    saved = "# débit\r\n[ovs_chain]\r\ntcp_floor = 7\r\n".encode(encoding)
+    assert with_overrides(saved).tcp_floor == 7
+
+
+def test_a_file_in_another_encoding_is_refused_with_its_line(with_overrides):
+    with pytest.raises(BadInput, match=r"mine\.toml: line 2 is not UTF-8 text; save the file as"):
+        with_overrides("[ovs_chain]\r\ntcp_floor = 7  # débit\r\n".encode("cp1252"))
 
 
 def test_two_arm64_designs_are_two_cpus(tmp_path, monkeypatch):
