@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,11 +16,19 @@ Choice = TypeVar("Choice", bound=str)
 
 _RANGE_MARK = re.compile(r"\s*(?:\.\.\.?|[-\u2010-\u2015\u2212\u2026])\s*")  # dots, or any dash
 _SEPARATOR = re.compile(r"[,;\s]+")
-_RATE_UNIT = re.compile(r"\s*([kKmMgG])(?:bits?(?:/s(?:ec)?)?|bps|b/s|b)?")
-_GIGABITS = {"K": Decimal("1e-6"), "M": Decimal("1e-3"), "G": Decimal(1)}
-_SLOWEST, _FASTEST = Decimal("1e-4"), Decimal(1000)
-_MILLISECONDS = {"s": 1000, "ms": 1, "msec": 1, "us": 0.001, "\u00b5s": 0.001, "\u03bcs": 0.001}
+_QUANTITY = re.compile(r"\s*([0-9]*[.,]?[0-9]+)\s*(\D*?)\s*")
 _LONGEST_LABEL = 500
+
+_GIGABITS = {
+    prefix + bits: Fraction(1, share)
+    for prefix, share in (("k", 10**6), ("m", 10**3), ("g", 1))
+    for bits in ("", "b", "bps", "b/s", "bit", "bits", "bit/s", "bits/s", "bit/sec", "bits/sec")
+}
+_MILLISECONDS: dict[str, Fraction | int] = {
+    **dict.fromkeys(("us", "\N{GREEK SMALL LETTER MU}s"), Fraction(1, 1000)),
+    **dict.fromkeys(("ms", "msec"), 1),
+    "s": 1000,
+}
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
@@ -40,66 +48,121 @@ def items(text: str) -> list[str]:
     return [item for item in _SEPARATOR.split(text) if item]
 
 
-def read_counts(option: str, text: str, most: int) -> list[int]:
-    """Numbers and ranges from 1 to `most`, such as `1-3,9`, in rising order."""
+@contextmanager
+def _reading(option: str, text: str, advice: str) -> Iterator[None]:
+    """A ValueError gives the cause of a refusal."""
+    try:
+        yield
+    except ValueError as cause:
+        raise BadInput(f"{option}={text!r}: {cause}; write {advice}") from None
 
-    def refuse(cause: str) -> BadInput:
-        return BadInput(f"{option}={text!r}: {cause}; write numbers from 1 to {most} as 3 or 1-3,9")
 
-    counts: set[int] = set()
-    for item in items(_RANGE_MARK.sub("-", text)):
-        bounds = re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", item)
-        if not bounds:
-            raise refuse(f"{item!r} is not a number or a range")
-        first, last = int(bounds[1]), int(bounds[2] or bounds[1])
-        if first > last:
-            raise refuse(f"{item} runs backwards")
-        if first < 1 or last > most:
-            raise refuse(f"{item} is out of range")
-        counts.update(range(first, last + 1))
-    if not counts:
-        raise refuse("it is empty")
-    return sorted(counts)
+def _entries(text: str) -> list[str]:
+    """A space parts them, but not one before a unit or within a range."""
+    found = items(
+        re.sub(r"\s+(?=:)|(?<=:)\s+|(?<=\d)\s+(?=[^\W\d])", "", _RANGE_MARK.sub("-", text))
+    )
+    if not found:
+        raise ValueError("it is empty")
+    return found
+
+
+def _quantity(text: str, units: Mapping[str, Fraction | int]) -> Fraction:
+    """Every number with a unit is read here. It is exact, so that a range reaches its end."""
+    written = _QUANTITY.fullmatch(text)
+    if not written:
+        raise ValueError(f"{text!r} is not a number from 0")
+    number, unit = written.groups()
+    if re.fullmatch(r"[1-9][0-9]*,[0-9]{3}", number):
+        raise ValueError("that comma may mark thousands or decimals")
+    if unit.casefold() not in units:
+        raise ValueError(f"{unit!r} is no unit here" if unit else f"it needs a unit after {number}")
+    return Fraction(number.replace(",", ".")) * units[unit.casefold()]
+
+
+def _count(text: str, most: int) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError(f"{text!r} is not a whole number")
+    if not 1 <= float(text) <= most:
+        raise ValueError(f"{text} is out of range")
+    return int(text)
+
+
+def _rate(text: str) -> Fraction:
+    if "B" in text:
+        raise ValueError("B means bytes, and rates are in bits")
+    rate = _quantity(text, _GIGABITS)
+    if not 100 * _GIGABITS["k"] <= rate <= 1000:
+        raise ValueError(f"{text} is not between 100K and 1000G")
+    return rate
 
 
 def read_count(option: str, text: str, most: int) -> int:
-    if not re.fullmatch(r"\s*[0-9]{1,18}\s*", text) or not 1 <= int(text) <= most:
-        raise BadInput(f"{option}={text!r}: write one whole number from 1 to {most}")
-    return int(text)
+    with _reading(option, text, f"one whole number from 1 to {most}"):
+        return _count(text, most)
+
+
+def read_counts(option: str, text: str, most: int) -> list[int]:
+    """Numbers and ranges from 1 to `most`, such as `1-3,9`, in rising order."""
+    counts: set[int] = set()
+    with _reading(option, text, f"numbers from 1 to {most} as 3 or 1-3,9"):
+        for entry in _entries(text):
+            ends = [_count(each, most) for each in entry.split("-", 1)]
+            if ends[0] > ends[-1]:
+                raise ValueError(f"{entry} runs backwards")
+            counts.update(range(ends[0], ends[-1] + 1))
+    return sorted(counts)
 
 
 def read_rates(option: str, text: str, most: int) -> list[float]:
     """Rates such as `100M,1G` and ranges such as `0.5G-6G:0.5G`, in Gbit/s and rising order."""
-
-    def refuse(cause: str) -> BadInput:
-        return BadInput(f"{option}={text!r}: {cause}; write rates as 100M,1G or 0.5G-6G:0.5G")
-
-    def rate(written: str) -> Decimal:
-        parts = re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,9})([kKmMgG])", written)
-        if not parts:
-            raise refuse(f"{written!r} is not a number with K, M or G")
-        value = Decimal(parts[1]) * _GIGABITS[parts[2].upper()]
-        if not _SLOWEST <= value <= _FASTEST:
-            raise refuse(f"{written} is not between 100K and 1000G")
-        return value
-
-    rates: set[Decimal] = set()
-    tidy = _RATE_UNIT.sub(r"\1", re.sub(r"\s*:\s*", ":", _RANGE_MARK.sub("-", text)))
-    for item in items(tidy):
-        if "-" not in item and ":" not in item:
-            rates.add(rate(item))
-        elif grid := re.fullmatch(r"([^-:]+)-([^-:]+):([^-:]+)", item):
-            first, last, step = map(rate, grid.groups())
+    rates: set[Fraction] = set()
+    with _reading(option, text, "rates as 100M,1G or 0.5G-6G:0.5G"):
+        for entry in _entries(text):
+            match re.split("([-:])", entry):
+                case [_]:
+                    first = last = step = _rate(entry)
+                case [start, "-", end, ":", stride]:
+                    first, last, step = map(_rate, (start, end, stride))
+                case _:
+                    raise ValueError(f"{entry!r} is not FIRST-LAST:STEP")
             if first > last:
-                raise refuse(f"{item} runs backwards")
-            rates.update(first + n * step for n in range(min(most, int((last - first) / step)) + 1))
-        else:
-            raise refuse(f"{item!r} is not FIRST-LAST:STEP")
-        if len(rates) > most:
-            raise refuse(f"that is more than {most} points")
-    if not rates:
-        raise refuse("it is empty")
+                raise ValueError(f"{entry} runs backwards")
+            rates.update(first + n * step for n in range(min(most, (last - first) // step) + 1))
+            if len(rates) > most:
+                raise ValueError(f"that is more than {most} points")
     return sorted(map(float, rates))
+
+
+def read_delays(option: str, text: str, most_ms: int) -> list[float]:
+    """Times such as `0,500us,20ms`, in milliseconds and rising order."""
+    with _reading(option, text, "times as 20ms, 0.5ms or 0ms,5ms"):
+        if re.search(r"[0-9],[0-9](?![0-9])", text):
+            raise ValueError("that comma may mark decimals")
+        delays = {0 if each == "0" else _quantity(each, _MILLISECONDS) for each in _entries(text)}
+        if max(delays) > most_ms:
+            raise ValueError(f"the longest is {most_ms}ms")
+    return sorted(map(float, delays))
+
+
+def read_duration(option: str, text: str, most_hours: int) -> float:
+    """In seconds."""
+    with _reading(option, text, "a time such as 90s, 10m or 1h"):
+        seconds = _quantity(text, _SECONDS)
+        if not 1 <= seconds <= most_hours * 3600:
+            raise ValueError(f"it is not from 1 second to {most_hours} hours")
+    return float(seconds)
+
+
+def read_fraction(option: str, text: str, what: str = "a slowdown") -> float:
+    """`5%`, `5 %` and `0.05` are the same. A bare `5` might be either, so it is refused."""
+    with _reading(option, text, f"{what} as 5% or 0.05"):
+        fraction = _quantity(text, {"": 1, "%": Fraction(1, 100)})
+        if fraction >= 1 and "%" not in text:
+            raise BadInput(f"{option}={text!r}: if that is a percentage, write {text.strip()}%")
+        if not 0 < fraction < 1:
+            raise ValueError("it is not above 0 and below 100%")
+    return float(fraction)
 
 
 def read_choices(option: str, text: str, choices: Sequence[Choice]) -> list[Choice]:
@@ -117,48 +180,6 @@ def read_choice(option: str, text: str, choices: Sequence[Choice]) -> Choice:
         if choice == text.strip().lower():
             return choice
     raise BadInput(f"{option}={text!r}: write one of {', '.join(choices)}")
-
-
-def read_fraction(option: str, text: str, what: str = "a slowdown") -> float:
-    """`5%`, `5 %` and `0.05` are the same. A bare `5` might be either, so it is refused."""
-    written = re.fullmatch(r"\s*([0-9]*[.,]?[0-9]+)\s*(%?)\s*", text)
-    if written:
-        value = float(written[1].replace(",", "."))
-        if value >= 1 and not written[2]:
-            raise BadInput(f"{option}={text!r}: if that is a percentage, write {written[1]}%")
-        fraction = value / 100 if written[2] else value
-        if 0 < fraction < 1:
-            return fraction
-    raise BadInput(f"{option}={text!r}: write {what} above 0 and below 100%, as 5% or 0.05")
-
-
-def read_duration(option: str, text: str, most_hours: int) -> float:
-    """In seconds. A bare number might be of any unit, so it is refused."""
-    written = re.fullmatch(r"\s*([0-9]{0,9}[.,]?[0-9]{1,9})\s*([a-z]*)\s*", text.lower())
-    if not written or written[2] not in _SECONDS:
-        cause = "it needs a unit; " if written and not written[2] else ""
-        raise BadInput(f"{option}={text!r}: {cause}write a time such as 90s, 10m or 1h")
-    if re.fullmatch(r"[0-9]+,[0-9]{3}", written[1]):
-        raise BadInput(f"{option}={text!r}: that comma may mark thousands or decimals")
-    seconds = float(written[1].replace(",", ".")) * _SECONDS[written[2]]
-    if not 1 <= seconds <= most_hours * 3600:
-        raise BadInput(f"{option}={text!r}: write a time from 1 second to {most_hours} hours")
-    return seconds
-
-
-def read_delays(option: str, text: str, most_ms: int) -> list[float]:
-    """Times such as `0,500us,20ms`, in milliseconds and rising order."""
-    delays = set()
-    for item in items(re.sub(r"(?<=[0-9])\s+(?=[^\W\d])", "", text.lower())) or [""]:
-        written = re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,9})([^\W\d]*)", item)
-        if not written or not (written[2] in _MILLISECONDS or float(written[1]) == 0):
-            raise BadInput(f"{option}={text!r}: write times with their unit, as 20ms or 0,0.5ms")
-        delays.add(float(written[1]) * _MILLISECONDS.get(written[2], 0))
-    if re.search(r"[0-9],[0-9](?![0-9])", text):
-        raise BadInput(f"{option}={text!r}: that comma may mark decimals; write 0.5ms or 0ms,5ms")
-    if max(delays) > most_ms:
-        raise BadInput(f"{option}={text!r}: the longest is {most_ms}ms")
-    return sorted(delays)
 
 
 def read_labels(option: str, texts: Sequence[str]) -> dict[str, str]:

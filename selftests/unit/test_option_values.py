@@ -70,11 +70,17 @@ def test_a_time_is_read_as_meant(text, seconds):
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["10", "", "0s", "-1m", "25h", "1441m", "1d", "10ms", "1:30", "nanh", "1,000s", "9" * 999],
+    ("text", "cause"),
+    [
+        ("10", "needs a unit"),
+        ("10ms", "'ms' is no unit here"),
+        ("1,000s", "thousands or decimals"),
+        *((text, "from 1 second to 24 hours") for text in ("0s", "25h", "9" * 999 + "s")),
+        *((text, "is not a number") for text in ("", "-1m", "1:30", "1h30m", "nanh")),
+    ],
 )
-def test_any_other_time_is_refused_by_name(text):
-    with pytest.raises(BadInput, match=r"^--soak="):
+def test_any_other_time_is_refused_with_the_cause(text, cause):
+    with pytest.raises(BadInput, match=f"^--soak=.*{cause}"):
         read_duration("--soak", text, 24)
 
 

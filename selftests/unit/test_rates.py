@@ -28,9 +28,10 @@ def test_rates_are_read_as_people_type_them(text, rates):
     ("text", "cause"),
     [
         ("", "empty"),
-        ("100", "not a number with K, M or G"),
-        ("0,5G", "'0' is not a number with"),
-        ("1GB", "not a number with"),
+        ("100", "needs a unit after 100"),
+        ("0,5G", "needs a unit after 0"),
+        ("1GB", "B means bytes"),
+        ("1T", "'T' is no unit here"),
         ("1G-2G", "FIRST-LAST:STEP"),
         ("2G-1G:1G", "backwards"),
         ("1G-2G:0G", "between 100K and 1000G"),
