@@ -1,7 +1,8 @@
 """Floors, ratios and tolerances, as a test reads them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from fabricbench.model.results import Source
 from fabricbench.model.target import Regime
@@ -51,14 +52,17 @@ class Limits:
     """The first that has a limit decides."""
     _regime: Regime
     _metrics: Mapping[str, Metric]
+    _unread: set[Key] = field(compare=False)
+    """The sections and names of a suite's own keys, until they are asked for."""
     _section: str = ""
 
     def section(self, name: str) -> "Limits":
         return replace(self, _section=name)
 
     def get(self, name: str) -> Limit | None:
+        sections = (self._section, SHARED)
+        self._unread.difference_update((each, name) for each in sections)
         for table in self._files:
-            sections = (self._section, SHARED)
             for key in (k for each in sections for k in ((each, self._regime, name), (each, name))):
                 if key in table:
                     value, provisional = table[key]
@@ -67,6 +71,10 @@ class Limits:
                     )
         return None
 
+    def unread(self) -> set[str]:
+        """The suite's own keys for this section that nothing has asked for."""
+        return {".".join(key) for key in self._unread if key[0] in (self._section, SHARED)}
+
     def is_overridden(self, name: str) -> bool:
         """Whether a file of the user's states it."""
         return replace(self, _files=self._files[:-1]).get(name) is not None
@@ -74,7 +82,12 @@ class Limits:
     def __getitem__(self, name: str) -> Limit:
         limit = self.get(name)
         if limit is None:
-            raise KeyError(f"no limit {name} in [{self._section}] or its {self._regime} table")
+            sections = (self._section, SHARED)
+            names = {key[-1] for table in self._files for key in table if key[0] in sections}
+            raise KeyError(
+                f"no limit {name} in [{self._section}] or its {self._regime} table; "
+                f"the nearest is {nearest(name, names - {name})}"
+            )
         return limit
 
     def __getattr__(self, name: str) -> Limit:
@@ -118,6 +131,10 @@ class Limits:
             if self.get(_share_key("ovs", name, offloads)) is not None
             and not self.is_overridden(floor_key(metric, offloads))
         )
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    return difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)[0]
 
 
 def _share_key(through: str, metric: str, offloads: bool) -> str:

@@ -1,16 +1,15 @@
-"""Read the limits files. A key that nothing reads is refused: it would leave a default in force."""
+"""Read the limits files. A mistyped key is refused: it would leave a default in force."""
 
 import difflib
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, get_args
 
 from fabricbench.errors import BadInput
 from fabricbench.model.bundled_workloads import METRICS
-from fabricbench.model.limits import SHARED, Key, Limits, Table, floor_key
+from fabricbench.model.limits import SHARED, Key, Limits, Table, floor_key, nearest
 from fabricbench.model.target import Regime
 from fabricbench.model.text import read_text
 from fabricbench.model.workloads import Metric
@@ -28,8 +27,6 @@ class OwnSuite:
 
     file: Path | None = None
     sections: Collection[str] = ()
-    names: Collection[str] = ()
-    """Of the limits that its code reads. A `*` stands for a part that is computed."""
 
 
 _NONE = OwnSuite()
@@ -43,49 +40,54 @@ def load_limits(
     metrics: Mapping[str, Metric] = METRICS,
 ) -> Limits:
     """With a `suite` of None, which is not collected, any key that it might read is accepted."""
-    bundled = _read(defaults, None)
-    valid = _ValidKeys(bundled, suite or _NONE, metrics.values(), knows_suite=bool(suite))
-    own = [_read(path, valid) for path in (overrides, suite and suite.file) if path]
-    return Limits((*own, bundled), regime, metrics)
+    bundled = _read(defaults)
+    known = _known_keys(bundled, suite.sections if suite else (), metrics.values())
+    tables: list[Table] = []
+    own: set[Key] = set()
+    for path in filter(None, (suite.file if suite else None, overrides)):
+        tables.insert(0, _read(path))
+        new = [key for key in tables[0] if _in_any_regime(key) not in known]
+        for key in new:
+            if suite or key[0] in ("baseline", "history"):
+                _require_own(path, key, known | own, suite.sections if suite else ())
+        own.update(map(_in_any_regime, new))
+    return Limits((*tables, bundled), regime, metrics, own)
 
 
-class _ValidKeys:
-    def __init__(
-        self, bundled: Table, suite: OwnSuite, metrics: Collection[Metric], knows_suite: bool
-    ) -> None:
-        self._knows_suite = knows_suite
-        self._own = suite.sections
-        self._sections = {*(key[0] for key in bundled), *suite.sections} - set(_FRACTIONS)
-        self._computed = [name for name in suite.names if "*" in name]
-        shared = {key[-1] for key in bundled if key[0] == SHARED}
-        shared |= {floor_key(metric, offloads=True) for metric in metrics}
-        shared |= {name for name in suite.names if "*" not in name}
-        known = {(key[0], key[-1]) for key in bundled}
-        known |= {("tolerance", metric.name) for metric in metrics}
-        known |= {(each, name) for each in self._sections for name in shared}
-        self._known = known | {(first, each, last) for first, last in known for each in _REGIMES}
-
-    def has(self, key: Key) -> bool:
-        if key in self._known or not (self._knows_suite or key[0] in ("baseline", "history")):
-            return True
-        *table, name = key
-        is_own = key[0] in self._own and table in ([key[0]], *([key[0], r] for r in _REGIMES))
-        beside = [each[-1] for each in self._known if each[:-1] == key[:-1]]
-        is_mistyped = difflib.get_close_matches(name, beside, cutoff=_LIKE_A_TYPING_MISTAKE)
-        return is_own and not is_mistyped and any(fnmatchcase(name, k) for k in self._computed)
-
-    def complaint(self, key: Key) -> str:
-        names = sorted(".".join(each) for each in self._known)
-        (nearest,) = difflib.get_close_matches(".".join(key), names, n=1, cutoff=0)
-        text = f"unknown key {'.'.join(key)}; the nearest is {nearest}"
-        if key[0] in self._own:
-            return f"{text}. A key of your own is one that a test reads, as limits.{key[-1]}"
-        if self._own and key[0] not in (*self._sections, *_FRACTIONS):
-            return f"{text}. A section of your own is named after a test file, less test_"
-        return text
+def _in_any_regime(key: Key) -> Key:
+    return (key[0], *key[2:]) if key[2:] and key[1] in _REGIMES else key
 
 
-def _read(path: Path, valid: _ValidKeys | None) -> Table:
+def _known_keys(bundled: Table, sections: Collection[str], metrics: Collection[Metric]) -> set[Key]:
+    shared = {key[-1] for key in bundled if key[0] == SHARED}
+    shared |= {floor_key(metric, offloads=True) for metric in metrics}
+    experiments = {*(key[0] for key in bundled), *sections} - set(_FRACTIONS)
+    return {
+        *map(_in_any_regime, bundled),
+        *(("tolerance", metric.name) for metric in metrics),
+        *((each, name) for each in experiments for name in shared),
+    }
+
+
+def _require_own(path: Path, key: Key, known: set[Key], sections: Collection[str]) -> None:
+    """A new key is a suite's own if it is in a section that its tests read, and like no other."""
+    section, *rest = _in_any_regime(key)
+    is_in_place = len(rest) == 1 and sections and section in (*sections, SHARED)
+    if is_in_place:
+        beside = [each[-1] for each in known if each[0] in (section, SHARED)]
+        alike = difflib.get_close_matches(rest[0].lower(), beside, cutoff=_LIKE_A_TYPING_MISTAKE)
+        if rest[0] in beside or not alike:
+            return
+    names = [".".join(k) for a, b in known for k in ((a, b), *((a, r, b) for r in _REGIMES))]
+    text = f"{path}: unknown key {'.'.join(key)}; the nearest is {nearest('.'.join(key), names)}"
+    if is_in_place:
+        text += ". A key of your own must differ more than that"
+    elif sections and all(each[0] != section for each in known):
+        text += ". A section of your own is named after a test file, less test_"
+    raise BadInput(text)
+
+
+def _read(path: Path) -> Table:
     try:
         document = list(_flatten(tomllib.loads(read_text(path, most_mib=1)), ()))
     except ValueError as error:
@@ -96,8 +98,6 @@ def _read(path: Path, valid: _ValidKeys | None) -> Table:
     for key, value, provisional in document:
         if len(name := ".".join(key)) > _LONGEST_KEY:
             raise BadInput(f"{path}: the key {name[:60]}... is too long")
-        if valid and not valid.has(key):
-            raise BadInput(f"{path}: {valid.complaint(key)}")
         if type(value) not in (int, float) or not 0 <= value < _LARGEST:
             raise BadInput(
                 f"{path}: {name} must be a number from 0, such as 0.9, not {value!r:.60}"

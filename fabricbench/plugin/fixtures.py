@@ -27,9 +27,21 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
 
 
 @pytest.fixture
-def limits(request: pytest.FixtureRequest) -> Limits:
+def limits(request: pytest.FixtureRequest, _limits_in_use: list[Limits]) -> Limits:
     """The limits in the section that has the name of the test's file, less `test_`."""
-    return request.config.stash[LIMITS][request.node.path].section(experiment_of(request.node))
+    own = request.config.stash[LIMITS][request.node.path].section(experiment_of(request.node))
+    _limits_in_use.append(own)
+    return own
+
+
+@pytest.fixture(scope="session")
+def _limits_in_use(pytestconfig: pytest.Config) -> Iterator[list[Limits]]:
+    """A wrong name that is like no right one passes for a suite's own key, so the run tells."""
+    used: list[Limits] = []
+    yield used
+    unread = sorted({key for each in used for key in each.unread()})
+    if unread and (lifecycle := pytestconfig.stash.get(LIFECYCLE, None)):
+        lifecycle.run.results.note(f"No test of this run read the limits {', '.join(unread)}.")
 
 
 @pytest.fixture

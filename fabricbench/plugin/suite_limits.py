@@ -1,7 +1,6 @@
 """Each test's limits: the defaults, the `limits.toml` of its own suite, and --limits."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
@@ -13,9 +12,6 @@ from fabricbench.model.limits import Limits
 from fabricbench.model.limits_reader import OwnSuite, load_limits
 from fabricbench.model.target import Regime
 from fabricbench.model.workloads import Metric
-
-_READ = re.compile(r"limits(?:\.(\w+)\b(?!\()|(?:\[|\.get\()([^\]\)]+))")
-_LITERAL = re.compile(r"""\s*f?(["'])([^"']*)\1\s*""")
 
 
 def section_of(test_file: Path) -> str:
@@ -35,18 +31,13 @@ def limits_by_file(
 ) -> dict[Path, Limits]:
     folders = {test: [] if is_bundled(test) else _suite_folders(test, config) for test in tests}
     files = {test: _nearest_limits(own) for test, own in folders.items()}
-    sections, names = {section_of(test) for test, own in folders.items() if own}, set()
+    sections = {section_of(test) for test, own in folders.items() if own}
     if overrides or any(files.values()):
         # One test may be run with the limits of its whole suite.
-        tops = {own[-1] for own in folders.values() if own}
-        for source in {each for top in tops for each in _python_files(top, config)}:
-            names |= set(_names_read(source.read_text(errors="replace")))
-            if any(map(source.match, config.getini("python_files"))):
-                sections.add(section_of(source))
+        for top in {own[-1] for own in folders.values() if own}:
+            sections.update(map(section_of, _test_files(top, config)))
     loaded = {
-        file: load_limits(
-            DEFAULT_LIMITS, overrides, regime, OwnSuite(file, sections, names), metrics
-        )
+        file: load_limits(DEFAULT_LIMITS, overrides, regime, OwnSuite(file, sections), metrics)
         for file in set(files.values())
     }
     return {test: loaded[file] for test, file in files.items()}
@@ -72,7 +63,7 @@ def _nearest_limits(folders: list[Path]) -> Path | None:
     return None if found == DEFAULT_LIMITS else found
 
 
-def _python_files(folder: Path, config: pytest.Config) -> Iterator[Path]:
+def _test_files(folder: Path, config: pytest.Config) -> Iterator[Path]:
     """Where pytest would look."""
     skipped = config.getini("norecursedirs")
     for above, folders, files in os.walk(folder):
@@ -80,12 +71,6 @@ def _python_files(folder: Path, config: pytest.Config) -> Iterator[Path]:
         folders[:] = [
             n for n in folders if not (is_environment or any(fnmatch(n, k) for k in skipped))
         ]
-        yield from filter(
-            Path.is_file, (Path(above, name) for name in files if name.endswith(".py"))
-        )
-
-
-def _names_read(source: str) -> Iterator[str]:
-    for attribute, expression in _READ.findall(source):
-        literal = _LITERAL.fullmatch(expression)
-        yield attribute or (re.sub(r"\{.*?\}", "*", literal[2]) if literal else "*")
+        for path in (Path(above, name) for name in files):
+            if any(map(path.match, config.getini("python_files"))):
+                yield path

@@ -146,8 +146,9 @@ def test_a_registration_that_pytest_finds_too_late_is_refused(suite, router):
 
 def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, router):
     (router / "pytest.ini").write_text("[pytest]")
-    (router / "limits.toml").write_text("[router]\ntcp_floor = 1e6")
+    (router / "limits.toml").write_text("[router]\ntcp_floor = 1e6\ntcp_min = 1")
     ran = suite.run("perf")
+    assert "No test of this run read the limits router.tcp_min." in ran.output
     assert [(c["verdict"], c["limit"]) for c in ran.results["checks"]] == [("fail", 1e6)]
     (test,) = ran.results["tests"]
     assert test["test"] == "test_router.py::test_floor"

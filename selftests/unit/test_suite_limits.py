@@ -12,7 +12,6 @@ from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load
 from fabricbench.plugin.suite_limits import limits_by_file, section_of
 
-TEST = 'limits.routed_share, limits.floor("tcp"), limits[f"{way}_cost"], limits.get("spare")'
 WITH_OWN = METRICS | {"rtt": Metric("rtt", "µs", higher_is_better=False)}
 
 
@@ -22,7 +21,7 @@ def load_all(tmp_path):
     root = tmp_path / "root"
 
     def load_all(files, tests, has_ini=True, rootpath=root):
-        for name, text in {"perf/test_router.py": TEST, **files}.items():
+        for name, text in {"perf/test_router.py": "", **files}.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text)
         options = {"python_files": ["test_*.py"], "norecursedirs": [".*"]}
@@ -49,7 +48,7 @@ def test_a_file_beside_the_tests_above_them_or_given_has_their_section(load, nam
 
 
 def test_a_file_beside_the_conftest_holds_wherever_the_run_starts(load, tmp_path):
-    files = {"conftest.py": "limits.from_a_fixture", "limits.toml": "[router]\nfrom_a_fixture = 9"}
+    files = {"conftest.py": "", "limits.toml": "[router]\nfrom_a_fixture = 9"}
     assert load(files, has_ini=False, rootpath=tmp_path / "root/perf").from_a_fixture == 9
 
 
@@ -76,12 +75,26 @@ def test_a_folders_limits_never_reach_a_test_outside_it(load_all):
     assert [each.floor("tcp") for each in load_all(files, tests)] == [1, 2, 4, 4]
 
 
-@pytest.mark.parametrize(
-    "text", ["[floors]\nanything = 9", "[router]\ntcp_flor = 9", "[ovs_chain]\nveth_hops_cost = 9"]
-)
-def test_a_computed_key_lets_no_typing_mistake_through(load, text):
-    with pytest.raises(BadInput, match="unknown key"):
-        load({"perf/test_ovs_chain.py": "limits[name]", "mine.toml": text})
+def test_a_given_file_may_add_a_key_but_not_one_like_a_key_of_the_suites(load):
+    own = {"limits.toml": "[router]\nhop1_cost = 1\nhop2_cost = 2"}
+    limits = load(own | {"mine.toml": "[router.kernel]\nhop2_cost = 3\nnat_share = 4"})
+    assert (limits.hop1_cost, limits.hop2_cost, limits.nat_share) == (1, 3, 4)
+    with pytest.raises(BadInput, match=r"mine\.toml: .* the nearest is router\.hop2_cost"):
+        load(own | {"mine.toml": "[router]\nhop2_cots = 3"})
+
+
+def test_own_keys_are_unread_until_a_test_asks_for_them(load):
+    text = "[floors]\nspare = 1\n[router]\ntcp_min = 9\nudp_floor = 1\nuserspace.nat_cost = 2"
+    limits = load({"limits.toml": text})
+    assert limits.unread() == {"floors.spare", "router.tcp_min", "router.nat_cost"}
+    assert (limits.spare, limits.get("nat_cost"), limits.floor("tcp")) == (1, None, 4)
+    assert limits.unread() == {"router.tcp_min"}
+
+
+def test_reading_a_key_that_no_file_has_names_the_nearest(load):
+    limits = load({"limits.toml": "[router]\nrouted_shar = 0.4"})
+    with pytest.raises(AttributeError, match=r"no limit routed_share .* nearest is routed_shar$"):
+        _ = limits.routed_share
 
 
 @pytest.mark.parametrize("name", ["limits.toml", "mine.toml"])
@@ -89,14 +102,16 @@ def test_a_computed_key_lets_no_typing_mistake_through(load, text):
     ("text", "message"),
     [
         ("[router]\ntcp_flor = 9", r"nearest is router\.tcp_floor\. A key of your own"),
-        ("[router]\nfloor = 9", r"unknown key router\.floor"),
+        ("[router]\nTCP_floor = 9", r"nearest is router\.tcp_floor"),
+        ("[floors]\ntcp-floor = 9", r"nearest is floors\.tcp_floor"),
+        ("[ovs_chain]\nanything = 9", r"unknown key ovs_chain\.anything"),
         ("[routr]\ntcp_floor = 9", r"nearest is router\.tcp_floor\. A section of your own"),
         ("[router.kernal]\ntcp_floor = 9", r"nearest is router\.kernel\.tcp_floor"),
         ("[tolerance]\nrt = 0.1", r"nearest is tolerance\.rtt$"),
         ("tcp_floor = 9", "unknown key tcp_floor"),
     ],
 )
-def test_a_key_that_nothing_would_read_is_refused(load, name, text, message):
+def test_a_mistyped_or_misplaced_key_is_refused(load, name, text, message):
     with pytest.raises(BadInput, match=f"{name}: .*{message}"):
         load({name: text})
 
