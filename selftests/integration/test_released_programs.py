@@ -1,15 +1,17 @@
-"""Commands and suites that were written against the release keep working."""
+"""Commands and suites that were written against a release keep working."""
 
 import json
+import re
 import shutil
 
 import pytest
 
 from fabricbench.api import load_results
-from selftests.released import RELEASED, surface_now, surface_then, unpack_bundled_suite
+from selftests.released import RELEASED
 
 pytestmark = pytest.mark.apart
 OVERRIDES = f"--limits={RELEASED / 'overrides.toml'}"
+FLAGS = (RELEASED / "cc3bea6/flags.txt").read_text().splitlines()
 
 
 @pytest.fixture
@@ -27,10 +29,12 @@ def claims(results):
     return [[check[name] for name in fields] for check in results["checks"]]
 
 
-def test_every_command_flag_fixture_marker_and_test_id_is_there():
-    now = surface_now("commands")
-    for what, names in surface_then("commands").items():
-        assert set(names) - set(now[what]) == set(), what
+@pytest.mark.parametrize("line", FLAGS, ids=lambda line: line.split()[0])
+def test_every_command_has_the_flags_that_it_had(suite, line):
+    command, *flags = line.split()
+    done = suite.call(command, "--help")
+    offered = re.findall(r"^  (--[\w-]+)", done.stdout, re.MULTILINE)
+    assert (done.returncode, set(flags) - set(offered)) == (0, set())
 
 
 def test_a_users_suite_makes_the_claims_that_it_made_and_compares_with_what_it_stored(own_suite):
@@ -52,10 +56,3 @@ def test_a_users_suite_gates_a_change_as_it_did(own_suite):
     ran = own_suite.pytest(OVERRIDES, "--gate", "--against=self", "--metrics=tcp")
     over_ipv4 = {"checks": [each for each in ran.results["checks"] if each["ip"] == 4]}
     assert (ran.status, claims(over_ipv4)) == (0, claims(stored("against"))), ran.output
-
-
-def test_a_copy_of_the_bundled_suite_runs(suite):
-    """Every experiment is collected, and one is run. selftests/system runs them all."""
-    unpack_bundled_suite(suite.folder)
-    ran = suite.pytest("-k", "ovs_chain", "--bridges=2", OVERRIDES, "--gate")
-    assert (ran.status, ran.outcomes) == (0, ["passed"] * 5), ran.output

@@ -1,33 +1,25 @@
-"""What release 181346d wrote or accepted. Add to these files, and never change one.
+"""What releases stored or accepted, and every later one must. Add to it, and change no data.
 
-bundled_suite.tar.gz   its suite, limits and examples, by `git archive`
-own_suite/             a user's suite that it ran, with overrides.toml as --limits
-runs/                  the results that it stored of that suite, and their CSV
-calibrated.toml        what its `calibrate` wrote
-python.json, commands.json.gz   what surface.py printed there
+Of 181346d:
+own_suite/         a user's suite, run with overrides.toml as --limits
+runs/              the results that it stored of that suite, and their CSV
+calibrated.toml    what its `calibrate` wrote
+defaults.toml.gz   its limits.toml, of which a user's file may be a copy
+digests.json       the digests of its fabrics, by which a baseline finds them
+
+In cc3bea6/:
+*.json.gz          the main job, one bridge, a green gate, and a red one with its diagnosis
+defaults.toml.gz   its limits.toml
+flags.txt          each command, with its flags
 """
 
 import gzip
-import json
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 RELEASED = Path(__file__).parent
 
 
-def unpack_bundled_suite(folder):
-    shutil.unpack_archive(RELEASED / "bundled_suite.tar.gz", folder)
-    return folder
-
-
-def surface_then(part):
-    if part == "python":
-        return json.loads((RELEASED / "python.json").read_bytes())
-    return json.loads(gzip.decompress((RELEASED / "commands.json.gz").read_bytes()))
-
-
-def surface_now(part):
-    command = [sys.executable, RELEASED / "surface.py", part]
-    return json.loads(subprocess.check_output(command, cwd=RELEASED.parents[1]))
+def unpacked(name, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.decompress((RELEASED / name).read_bytes()))
+    return path

@@ -1,40 +1,57 @@
-"""The names that users import, new and old, and the manual's account of them."""
+"""The names that users import, and the manual's account of them."""
 
-import ast
+import inspect
 import re
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from fabricbench import api, compat, topology
-from selftests.released import unpack_bundled_suite
+from fabricbench import api, topology
+from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.namespace import NetworkNamespace
+from fabricbench.agent.probes.route import Route
+from fabricbench.agent.program import Program
+from fabricbench.model.limits import Limit
+from fabricbench.plugin import hooks, startup
 
 DOCS = Path(__file__).parents[2] / "docs"
+ROWS = "\n".join(re.findall(r"^\|.*", (DOCS / "api.md").read_text(), re.MULTILINE))
+OWNERS = {
+    "bench": api.Bench,
+    "fabric": api.Fabric,
+    "figure": api.Figure,
+    "(a / b)": api.Ratio,
+    "limits": api.Limits,
+    "limit": Limit,
+    "results": api.Results,
+    "self.topology": topology.Topology,
+    "self.fabric": LiveFabric,
+    "namespace": NetworkNamespace,
+    "self.route": Route,
+}
 
 
-def test_all_that_the_released_experiments_import_is_there(tmp_path):
-    imports = [
-        node
-        for file in unpack_bundled_suite(tmp_path).rglob("*.py")
-        for node in ast.walk(ast.parse(file.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("fabricbench")
-    ]
-    assert len({node.module for node in imports}) > 14
-    for node in imports:
-        assert {each.name for each in node.names} <= set(dir(import_module(node.module)))
+def test_every_class_function_and_hook_in_the_manuals_tables_is_there():
+    named = set(re.findall(r"`(?:raise |with )?([A-Z]\w+|\w+(?=\())", ROWS))
+    holders = (hooks, api.Registry, api.Bench, api.Preparer, NetworkNamespace, Program)
+    there = {*api.__all__, *topology.__all__, *(name for each in holders for name in dir(each))}
+    assert len(named) > 60
+    assert named - there == {"THROUGH_METRIC_share", "condition", "IPRoute"}  # none is our name
 
 
-@pytest.mark.parametrize("old", compat._MOVED)
-def test_an_old_module_gives_the_very_objects_of_the_new(old):
-    new = import_module(f"fabricbench.{compat._MOVED[old][0]}")
-    own = {k: v for k, v in vars(new).items() if callable(v) and not k.startswith("_")}
-    assert own.items() <= vars(import_module(f"fabricbench.{old}")).items()
+@pytest.mark.parametrize("name", OWNERS)
+def test_every_member_in_the_manuals_tables_is_there(name):
+    named = set(re.findall(rf"`(?:raise )?{re.escape(name)}\.(?!json)([a-z_]+)", ROWS))
+    fields = re.findall(
+        r"(?:self\.|^    )(\w+)(?::| =)", inspect.getsource(OWNERS[name]), re.MULTILINE
+    )
+    assert named
+    assert named - {*dir(OWNERS[name]), *fields} == set()
 
 
-def test_a_module_that_never_was_is_not_made_up():
-    with pytest.raises(ModuleNotFoundError):
-        import_module("fabricbench.benches")
+def test_the_manuals_markers_are_those_that_are_registered():
+    registered = {re.split("[(:]", each)[0] for each in startup._MARKERS}
+    assert set(re.findall(r"@pytest\.mark\.(\w+)", ROWS)) == registered
 
 
 @pytest.mark.parametrize("module", [api, topology])

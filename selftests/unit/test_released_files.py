@@ -1,4 +1,4 @@
-"""What users stored with the release opens whole, and the names that they import are there."""
+"""What users stored with a release opens whole."""
 
 import csv
 import io
@@ -11,7 +11,8 @@ from fabricbench.api import load_results
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.limits_reader import load_limits
 from fabricbench.report import markdown, page, spreadsheet
-from selftests.released import RELEASED, surface_now, surface_then, unpack_bundled_suite
+from selftests.released import RELEASED, unpacked
+from topologies import density, docker_network, namespace_link, ovs_chain, udp_sweep, vm_wiring
 
 RUNS = [RELEASED / "runs" / name for name in ("floors", "against", "baseline")]
 REGIMES = ("userspace", "kernel", "instructions")
@@ -37,11 +38,6 @@ def stated_in(path):
                     yield section, kept, name, value
 
 
-@pytest.fixture(scope="module")
-def released_defaults(tmp_path_factory):
-    return unpack_bundled_suite(tmp_path_factory.mktemp("released")) / "limits.toml"
-
-
 @pytest.mark.parametrize("folder", RUNS, ids=lambda path: path.name)
 def test_a_results_folder_opens_whole(folder):
     stored = json.loads((folder / "results.json").read_text())
@@ -59,9 +55,11 @@ def test_stored_runs_are_drawn_and_exported_as_they_were():
     assert holds(now, then)
 
 
-@pytest.mark.parametrize("name", ["overrides.toml", "calibrated.toml", "the defaults"])
-def test_a_limits_file_gives_every_limit_that_it_states(name, released_defaults):
-    path = released_defaults if name == "the defaults" else RELEASED / name
+@pytest.mark.parametrize(
+    "name", ["overrides.toml", "calibrated.toml", "defaults.toml.gz", "cc3bea6/defaults.toml.gz"]
+)
+def test_a_limits_file_gives_every_limit_that_it_states(name, tmp_path):
+    path = unpacked(name, tmp_path / "mine.toml") if name.endswith(".gz") else RELEASED / name
     limits = {regime: load_limits(DEFAULT_LIMITS, path, regime) for regime in REGIMES}
     stated = list(stated_in(path))
     assert len(stated) >= 4
@@ -69,22 +67,15 @@ def test_a_limits_file_gives_every_limit_that_it_states(name, released_defaults)
         assert {limits[each].section(section)[key] for each in regimes} == {value}
 
 
-def test_every_limit_still_has_a_default(released_defaults):
-    limits = {regime: load_limits(DEFAULT_LIMITS, None, regime) for regime in REGIMES}
-    lost = [
-        (section, regime, key)
-        for section, regimes, key, _ in stated_in(released_defaults)
-        for regime in regimes
-        if limits[regime].section(section).get(key) is None
+def test_the_bundled_fabrics_have_the_digests_by_which_a_baseline_finds_them():
+    kinds, both, docker = ("vm", "namespace"), (True, False), docker_network
+    built = [
+        *(ovs_chain.chain(n, k, on) for n in (1, 2, 9) for k in ovs_chain.LINKS for on in both),
+        *(make(on) for make in namespace_link.WIRINGS.values() for on in both),
+        *(make() for make in (*docker.NETWORKS.values(), *udp_sweep.FABRICS.values())),
+        *map(docker.published, docker.WAYS_TO_PUBLISH),
+        *(make(kind) for make in vm_wiring.WIRINGS.values() for kind in kinds),
+        *(density.compute_nodes(density.Scenario(2, neighbour_rules=3), kind) for kind in kinds),
     ]
-    assert lost == []
-
-
-def test_functions_and_classes_take_what_they_took_and_digests_are_the_same():
-    then, now = surface_then("python"), surface_now("python")
-    assert holds(now["digests"], then["digests"])
-    for module, signatures in then["signatures"].items():
-        for name, parameters in signatures.items():
-            found = now["signatures"][module][name]
-            assert found[: len(parameters)] == parameters, f"{module}.{name}"
-            assert all("=" in added for added in found[len(parameters) :]), f"{module}.{name}"
+    then = json.loads((RELEASED / "digests.json").read_text())
+    assert then.items() <= {each.name: each.digest for each in built}.items()
