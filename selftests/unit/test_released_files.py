@@ -1,6 +1,7 @@
 """What users stored with a release opens whole."""
 
 import csv
+import html
 import io
 import json
 import tomllib
@@ -8,13 +9,23 @@ import tomllib
 import pytest
 
 from fabricbench.api import load_results
+from fabricbench.claims.baseline_files import load_baselines
+from fabricbench.cli import history, report
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.target import Target
 from fabricbench.report import markdown, page, spreadsheet
+from fabricbench.target.facts import cpu_of
 from selftests.released import RELEASED, unpacked
 from topologies import density, docker_network, namespace_link, ovs_chain, udp_sweep, vm_wiring
 
 RUNS = [RELEASED / "runs" / name for name in ("floors", "against", "baseline")]
+HEADLINES = {
+    "main": "PASS: 41 passed",
+    "one": "PASS: 1 passed",
+    "gate": "PASS: 1 passed",
+    "red": "FAIL: 1 failed",
+}
 REGIMES = ("userspace", "kernel", "instructions")
 
 
@@ -53,6 +64,42 @@ def test_stored_runs_are_drawn_and_exported_as_they_were():
     now = list(csv.DictReader(io.StringIO(spreadsheet.render([against, floors, baseline]))))
     assert len(then) > 20
     assert holds(now, then)
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    """Those of cc3bea6, each in a folder of its name."""
+    monkeypatch.chdir(tmp_path)
+    return {k: unpacked(f"cc3bea6/{k}.json.gz", tmp_path / k / "results.json") for k in HEADLINES}
+
+
+@pytest.mark.parametrize("name", HEADLINES)
+def test_a_run_opens_whole_and_is_drawn_and_exported(runs, name, tmp_path):
+    stored, results = json.loads(runs[name].read_text()), load_results(runs[name])
+    assert holds(json.loads(results.as_json()), stored)
+    assert HEADLINES[name] in markdown.render(results)
+    assert report.main([name, "--output=page.html", "--csv=all.csv"]) == 0
+    drawn = html.unescape((tmp_path / "page.html").read_text())
+    assert all(each["subject"] in drawn for each in stored["checks"])
+    assert ("the likely cause is eth0 tx-checksumming" in drawn) == (name == "red")
+    rows = csv.DictReader(io.StringIO((tmp_path / "all.csv").read_text()))
+    assert [float(row["value"]) for row in rows] == [k["value"] for k in stored["measurements"]]
+
+
+def test_a_history_leaves_out_no_run(runs, tmp_path, capsys):
+    assert history.main([*runs, "--output=page.html"]) == 0
+    assert "Left out" not in capsys.readouterr().out
+    assert "4 runs from" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["main", "one"])
+def test_a_run_without_a_reference_is_a_baseline_for_one_bridge(runs, name):
+    here, stored = Target("userspace"), json.loads(runs[name].read_text())
+    stored["environment"]["subject"]["cpu"] = cpu_of(here)  # or it is another machine's
+    runs[name].write_text(json.dumps(stored))
+    (baseline,) = load_baselines([runs[name]], here).values()
+    figures = {(each.topology, each.metric, each.form) for each in baseline.measurements}
+    assert (ovs_chain.chain(1).digest, "tcp", "quiet") in figures
 
 
 @pytest.mark.parametrize(
