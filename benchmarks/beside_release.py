@@ -1,4 +1,4 @@
-"""The main job and a gate, on this checkout and on the first release, in alternation.
+"""The main job and a gate, on this checkout and on the last release, in alternation.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS [JOB]]
 """
@@ -15,10 +15,14 @@ from pathlib import Path
 from benchmarks.machine import megabytes_below
 from fabricbench.api import Results, load_results
 
-_RELEASE = "181346d"
+_RELEASE = "cc3bea6"
 _CHECKOUT = Path(__file__).resolve().parents[1]
-_GATE = ["-k", "ovs_chain", "--bridges=1", "--against=self", "--gate"]
-_JOBS = {"main job": ["-k", "ovs_chain", "--bridges=1-9"], "gate": _GATE}
+_GATE = ["-k", "ovs_chain", "--against=self", "--gate"]
+_JOBS = {
+    "main job": ["-k", "ovs_chain", "--bridges=1-9"],
+    "gate": [*_GATE, "--bridges=1"],
+    "long gate": [*_GATE, "--bridges=1,9"],
+}
 
 
 def install_release(folder: Path) -> Path:
@@ -46,14 +50,6 @@ def timed(python: Path, job: list[str], folder: Path) -> tuple[float, float, Res
     return time.monotonic() - start, megabytes, load_results(folder)
 
 
-def checks_of(results: Results) -> frozenset[tuple[object, ...]]:
-    return frozenset(
-        (c.test, c.kind, c.subject, c.metric, c.form, c.direction, c.unit)
-        + (c.limit,) * (c.kind != "floor")  # which follows the machine
-        for c in results.checks
-    )
-
-
 def shape_of_chart(results: Results) -> str:
     """The smooth curve is that of a byte's time rising by the same with each bridge."""
     peaks = {each.fabric: each for each in reversed(results.measurements) if each.form == "peak"}
@@ -72,14 +68,13 @@ def shape_of_chart(results: Results) -> str:
 
 
 def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> None:
-    ratios, asked = [], set()
+    ratios = []
     for pair in range(pairs):
         seconds = {}
         for side in list(pythons)[:: -1 if pair % 2 else 1]:
             seconds[side], megabytes, results = timed(
                 pythons[side], _JOBS[name], folder / f"{name} {side} {pair}"
             )
-            asked.add(checks_of(results))
             verdicts = [check.verdict for check in results.checks]
             passed = f"{verdicts.count('pass')} of {len(verdicts)} checks passed"
             cost = f"{seconds[side]:.1f} s, {megabytes:.0f} MB"
@@ -88,7 +83,6 @@ def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> No
         ratios.append(seconds["checkout"] / seconds["release"])
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
     print(f"{name}: {statistics.geometric_mean(ratios):.2f} of the release's time ({spread})")
-    print(f"{name}: the checks {'are the same' if len(asked) == 1 else 'differ'}", flush=True)
 
 
 def main(pairs: int, jobs: list[str]) -> None:

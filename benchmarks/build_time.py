@@ -12,10 +12,9 @@ from pathlib import Path
 
 from benchmarks.local_run import local_run
 from benchmarks.machine import kernel_has_settled
+from fabricbench.api import Bench
 from fabricbench.host.programs import dying_with_us
-from fabricbench.sampling.rounds import Side
 from fabricbench.sampling.run import Run
-from fabricbench.sampling.sampler import Sampler
 from fabricbench.target.transport import namespace_command
 from topologies.endpoints import RIGHT
 from topologies.ovs_chain import chain
@@ -25,11 +24,9 @@ _SYSTEM_PYTHON = "/usr/bin/python3"
 
 
 def ours(run: Run) -> None:
-    sampler = Sampler([Side(run.subject, chain(_BRIDGES, "veth"))], run.schedule)
-    sampler.build()
-    (build,) = sampler.builds.values()
-    build.run("left", "ping", "-c1", "-w5", str(RIGHT.address).partition("/")[0])
-    sampler.tear_down()
+    fabric = Bench(run, "build time").fabric(chain(_BRIDGES, "veth"))
+    fabric.run("left", "ping", "-c1", "-w5", str(RIGHT.address).partition("/")[0])
+    fabric.bench.close()
 
 
 @contextmanager

@@ -11,10 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.local_run import local_run
+from fabricbench.api import Bench
 from fabricbench.model.workloads import Load
-from fabricbench.sampling.rounds import Side
 from fabricbench.sampling.run import Run
-from fabricbench.sampling.sampler import Sampler
 from fabricbench.topology import Topology
 from topologies.namespace_link import veth
 from topologies.ovs_chain import chain
@@ -23,6 +22,7 @@ _CAP = ("tc", "qdisc", "add", "dev", "eth0", "root", "tbf", "rate", "200mbit", "
 _CASES = (
     ("tcp through 200 Mbit/s", Load("tcp", "unconstrained")),
     ("tcp unconstrained", Load("tcp", "unconstrained")),
+    ("tcp peak", Load("tcp", "peak")),
     ("tcp quiet", Load("tcp", "quiet")),
     ("udp quiet", Load("udp", "quiet")),
     ("round trip", Load("latency", "quiet")),
@@ -30,14 +30,14 @@ _CASES = (
 
 
 def figure(run: Run, topology: Topology, load: Load, is_capped: bool) -> float:
-    side = Side(run.subject, topology)
-    sampler = Sampler([side], run.schedule, run.registry.workloads)
-    sampler.build()
+    # A peak's reference is iperf3's own report of one second.
+    timings = run.timings.as_published(1) if run.plan.traffic == "tools" else None
+    fabric = Bench(run, "beside tools", timings=timings).fabric(topology)
     if is_capped:
-        sampler.builds[side].run("left", *_CAP, "latency", "20ms")
-    sampler.sample([load])
-    sampler.tear_down()
-    return sampler.readings(side, load)[0].values[load.workload]
+        fabric.run("left", *_CAP, "latency", "20ms")
+    reading = fabric.bench.sample([load])[fabric.side, load]
+    fabric.bench.close()
+    return reading.values[load.workload]
 
 
 def compare(ours: Run, tools: Run, pairs: int) -> None:

@@ -9,9 +9,8 @@ import time
 
 from benchmarks.local_run import local_run
 from benchmarks.machine import kernel_has_settled, used_mib
-from fabricbench.sampling.rounds import Side
+from fabricbench.api import Bench
 from fabricbench.sampling.run import Run
-from fabricbench.sampling.sampler import Sampler
 from fabricbench.topology import Topology
 from topologies.density import Scenario, compute_nodes
 from topologies.ovn_network import ovn
@@ -22,13 +21,13 @@ _FREEING_SECONDS = 1.5  # the kernel frees memory some grace periods after its o
 
 def build(run: Run, topology: Topology) -> tuple[float, float]:
     """Seconds and MiB."""
-    sampler = Sampler([Side(run.subject, topology)], run.schedule)
+    fabric = Bench(run, "growth").fabric(topology)
     time.sleep(_FREEING_SECONDS)
     before, start = used_mib(), time.monotonic()
-    sampler.build()
+    fabric.bench.sampler.next_build(fabric.side)
     found = time.monotonic() - start, used_mib() - before
-    sampler.check()
-    sampler.tear_down()
+    fabric.bench.sample([])
+    fabric.bench.close()
     kernel_has_settled()
     return found
 

@@ -2,9 +2,9 @@
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.probes.base import Probe
-from fabricbench.claims import Figure, Ratio, keeps, measure, throughput
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.change import is_no_slower
+from fabricbench.claims.figures import Figure, Ratio, keeps, measure, throughput
 from fabricbench.claims.offered import delivers, sweep
 from fabricbench.claims.surveying import carries_its_workloads
 from fabricbench.errors import BadInput, FabricError, MissingPrerequisite

@@ -4,9 +4,6 @@
 class FabricbenchError(Exception):
     """A fault whose message is written for the user and needs no traceback."""
 
-    culprit: object = None
-    """The build in which it arose, if that is known: a round may have other tests' fabrics too."""
-
 
 class BadInput(FabricbenchError):
     """An option or file is wrong: one line and exit status 4, before anything is built."""

@@ -14,9 +14,10 @@ def test_chain_reaches_its_floor(ovs_chain, bridges, link, offloads, metric, dir
     assert measure(ovs_chain, metric, direction).reaches(floor)
 
 
-def test_patch_chain_keeps_the_rate_of_one_bridge(chains, limits):
+def test_patch_chain_keeps_the_rate_of_one_bridge(chains, bridges, limits):
+    """But for `bridge_cost`: the userspace datapath polls each bridge's own port, used or not."""
     ratio = throughput(chains.patch) / throughput(chains.single)
-    assert ratio >= limits.patch_over_single
+    assert ratio >= limits.patch_over_single.scaled(limits.bridge_cost.rate_after(bridges - 1))
 
 
 def test_patch_is_no_slower_than_veth(chains, limits):

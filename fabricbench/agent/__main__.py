@@ -4,6 +4,7 @@ import gc
 import os
 import pkgutil
 import resource
+from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 
@@ -11,6 +12,7 @@ from fabricbench.agent import drivers, probes
 from fabricbench.agent.server import TargetServer
 
 _MOST_FILES = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
+_AHEAD_OF_OTHER_WORK = -15
 
 # Sandboxes are forked from here, so the slow imports are paid for once.
 for package in (drivers, probes):
@@ -18,5 +20,8 @@ for package in (drivers, probes):
         import_module(module.name)
 # A large fabric has several descriptors for each of its namespaces.
 resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_FILES, _MOST_FILES))
+# A compiler beside the run would otherwise take whole turns from one side or the other.
+with suppress(PermissionError):
+    os.nice(_AHEAD_OF_OTHER_WORK)
 gc.freeze()  # the collector would otherwise copy every page in each sandbox
 TargetServer(Connection(os.dup(0))).serve()

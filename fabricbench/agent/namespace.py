@@ -13,7 +13,7 @@ from pyroute2 import IPRoute
 from pyroute2.ethtool.ioctl import IoctlEthtool
 
 from fabricbench.agent.inheritance import reset_inherited_settings
-from fabricbench.agent.place import TCP_LISTENING, Place
+from fabricbench.agent.place import TCP_LISTENING, USUAL_GSO_SIZE, Place
 from fabricbench.agent.process import Process
 from fabricbench.host import linux
 from fabricbench.model.images import SCRATCH
@@ -103,6 +103,10 @@ class NetworkNamespace(Place):
 
     def mtu(self, interface: str) -> int:
         return int(self.netlink.link("get", index=self.index(interface))[0].get("mtu"))
+
+    def gso_size(self, interface: str) -> int:
+        link = self.netlink.link("get", index=self.index(interface))[0]
+        return min(int(link.get("gso_max_size")), USUAL_GSO_SIZE)
 
     def path_mtu(self, interface: str, address: str) -> int:
         with self.entered(), socket.socket(type=socket.SOCK_DGRAM) as probe:

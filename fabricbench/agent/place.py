@@ -8,6 +8,7 @@ from pathlib import Path
 from fabricbench.agent.program import Program
 
 TCP_LISTENING = "0A"
+USUAL_GSO_SIZE = 65536
 # Address detection would hold up the first packet, and there is no router to solicit.
 _IPV6_AT_ONCE_AND_SILENT = {"accept_dad": "0", "router_solicitations": "0", "disable_ipv6": "0"}
 
@@ -47,6 +48,10 @@ class Place(ABC):
     def path_mtu(self, interface: str, address: str) -> int:
         """Of the route to `address`, where a tune script can have changed it."""
         return self.mtu(interface)
+
+    def gso_size(self, interface: str) -> int:
+        """The largest packet that TCP may hand to it, where a tune script can have lowered that."""
+        return USUAL_GSO_SIZE
 
     def protocol_counters(self, table: str = "snmp") -> dict[str, int]:
         """/proc/net/snmp or netstat, with keys such as `Tcp:RetransSegs`."""

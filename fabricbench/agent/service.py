@@ -69,12 +69,13 @@ class FabricAgent(FabricService):
     def peak(self, load: Load, length: Length) -> Reading:
         with self._fabric.daemons_alive(), self._fabric.bystanders_running():
             self._counters_before = self._counters()
-            return self._explained(self._probe(load).peak(length))
+            probe: Probe = self._probes[load.workload](self._route(load.direction), load)
+            return self._explained(probe.peak(length))
 
-    def open_flow(self, load: Load) -> None:
+    def open_flow(self, load: Load, patience: float) -> None:
         with self._fabric.daemons_alive():
-            flow = self._probe(load)
-            assert isinstance(flow, FlowProbe)
+            flow = self._flow(load)
+            flow.route.patience *= patience
             self._flows[load] = flow
             flow.open()
 
@@ -151,11 +152,12 @@ class FabricAgent(FabricService):
             self._fabric, self._fabric.topology.path(direction), self._ports, self._drivers
         )
 
-    def _probe(self, load: Load) -> Probe:
+    def _flow(self, load: Load) -> FlowProbe:
         route, workload = self._route(load.direction), self._workloads[load.workload]
-        if workload.traffic and load.form != "peak":
+        if workload.traffic:
             return generated_flow(route, load, workload, workload.traffic)
-        probe: Probe = self._probes[load.workload](route, load)
+        probe = self._probes[load.workload](route, load)
+        assert isinstance(probe, FlowProbe)
         return probe
 
     def _counters(self) -> dict[str, float]:

@@ -1,45 +1,41 @@
 """What would decide an inconclusive check: more time, or another limit."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import replace
 
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.model.plan import Plan
 from fabricbench.report import wording
-from fabricbench.stats.judge import (
-    WRONG_PASS,
-    Estimate,
-    builds_to_decide,
-    further_looks,
-    half_width,
-)
+from fabricbench.sampling.sampler import Goal
+from fabricbench.sampling.timings import MOST_BUILDS
+from fabricbench.stats.sequential import Estimate, Looks, half_width
 
 
 def more_time(
-    check: PendingCheck,
-    found: Estimate,
-    builds: int,
-    looks: Sequence[int],
-    checks: int,
-    seconds_a_round: float,
+    check: PendingCheck, found: Estimate, goal: Goal, alarm_share: float, seconds_a_round: float
 ) -> str:
-    """`looks` are those that the check may have, and `checks` share the false-alarm rate."""
-    if found.looks == 1:
+    """Should further builds be like those so far."""
+    if check.prior.shared or check.kind == "baseline":
         return "more time would not help, since the drift between runs sets the interval"
-    later = [*looks, *further_looks(looks[-1])]
-    deciding = builds_to_decide(found, builds, later, check.limit, checks, check.at_most)
-    if not deciding:
-        return "its value is so close to the limit that more time may never decide it"
-    look, judgement = deciding
-    percent = max(0.1, math.floor(1000 * half_width(judgement.interval)) / 10)
-    option = "--budget" if look in looks else f"--precision {percent:g}%"
-    time = wording.duration(max(1, (look - builds) * seconds_a_round))
-    return f"about {time} more ({option}) would probably {judgement.verdict} it"
+    looks = Looks.between(goal.looks.least, MOST_BUILDS)
+    for look in (each for each in looks.counts if each > found.count):
+        error, more = found.error * math.sqrt(found.count / look), look - found.count
+        wrong_pass, false_alarm = looks.risks(look)
+        later = replace(found, error=error, degrees=found.degrees + more)
+        judgement = check.judge(later, (wrong_pass, false_alarm * alarm_share))
+        if judgement.verdict != "inconclusive":
+            percent = max(0.1, math.floor(1000 * half_width(judgement.interval)) / 10)
+            option = "--budget" if look <= goal.most_builds else f"--precision {percent:g}%"
+            time = wording.duration(max(1, more * seconds_a_round))
+            return f"about {time} more ({option}) would probably {judgement.verdict} it"
+    return "its value is so close to the limit that more time may never decide it"
 
 
-def other_limit(check: PendingCheck, found: Estimate, plan: Plan) -> str:
-    low, high = found.interval(WRONG_PASS)
-    if check.kind in ("floor", "ratio"):
+def other_limit(
+    check: PendingCheck, found: Estimate, risks: tuple[float, float], plan: Plan
+) -> str:
+    low, high = found.interval(risks[0])
+    if not check.is_change:
         return f"a limit beyond {wording.number(high if check.at_most else low)} would pass it"
     percent = math.floor(100 * plan.tolerance_for(low, check.load)) + 1
     return f"--tolerance {percent}% would pass it" if percent < 100 else "no tolerance would"

@@ -1,172 +1,152 @@
 """Compare a fabric with stored runs. They are not paired, so their drift sets the interval."""
 
 import math
-import statistics
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.coverage import record_coverage
+from fabricbench.claims.deciding import decide
+from fabricbench.claims.pilot import never_carried
 from fabricbench.claims.recording import mean_counts
-from fabricbench.claims.surveying import sample_until_steady
+from fabricbench.claims.surveying import survey
 from fabricbench.errors import ClaimFailed
 from fabricbench.model.results import SUBJECT, Check, Measurement
-from fabricbench.model.workloads import (
-    CPU_CALIBRATION,
-    Load,
-    Metric,
-    Reading,
-)
+from fabricbench.model.workloads import CPU_CALIBRATION, WRITES, Load, Metric, Reading
 from fabricbench.report import wording
-from fabricbench.stats.judge import Estimate, estimate_drifting
+from fabricbench.sampling.protocol import Readings
+from fabricbench.sampling.sampler import Goal
+from fabricbench.sampling.timings import BASELINE_BUILDS, VISITS_IF_UNBROKEN
+from fabricbench.stats.sequential import Estimate, Looks, Prior, estimate, variance
 
-# Drift, not sampling, limits the answer, so there is one look.
-_BUILDS = {"wall": 9, "instructions": 3}
 
-
-def compare_with_baselines(fabric: Fabric, loads: list[Load]) -> list[Check]:
+def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]:
     bench, plan = fabric.bench, fabric.bench.plan
-    workloads = bench.run.registry.workloads
-    pasts = [_Past(fabric, k, metric) for k in loads for metric in workloads[k.workload].metrics]
-    if plan.target.existing:
-        pasts = _without_what_never_passed(pasts)
-    lacking = [past for past in pasts if not past.stored]
-    if lacking:
+    pending = [_check(fabric, k, metric) for k in loads for metric in bench.workload(k).metrics]
+    # A real network may drop fragments, say. If it still does, no baseline can have them.
+    unstored = [k.load for k in pending if not k.stored and plan.target.existing]
+    uncarried = never_carried(bench, unstored, [fabric.side])
+    pending = [each for each in pending if each.load not in uncarried]
+    if lacking := [each for each in pending if not each.stored]:
         names = (
-            wording.traffic(past.metric.name, "quiet", past.load.direction) for past in lacking
+            wording.traffic(each.metric.name, "quiet", each.load.direction) for each in lacking
         )
         raise ClaimFailed(
             f"{fabric.name}: no baseline has {'; '.join(names)}. Store one with the same selection "
             "and --metrics, and without --against."
         )
-    pending = [
-        PendingCheck(
-            kind="baseline",
-            subject=fabric.name,
-            metric=past.metric,
-            load=past.load,
-            side=fabric.side,
-            limit=plan.limit_of_change(past.metric.name, past.load),
-            estimator=past.estimate,
-        )
-        for past in pasts
-    ]
-    visits = {}
-    if plan.target.existing and not bench.proves_traffic_only:
-        visits = sample_until_steady(fabric, list(dict.fromkeys(k.load for k in pasts)))
-    builds = [visits.get(k.load, _BUILDS[plan.target.clock]) for k in pasts]
-    answers: dict[PendingCheck, Check] = {}
-    for count in sorted(set(builds), reverse=True):
-        group = [each for each, own in zip(pending, builds, strict=True) if own == count]
-        decided = bench.decide(group, looks=[count], sharing=len(pending))
-        answers |= zip(group, decided, strict=False)  # the smoke profile has no checks
-    checks = [answers[each] for each in pending if answers]
-    here = fabric.side.connection.environment
-    for path, stored in plan.baselines.items():
-        if (theirs := stored.environment[SUBJECT].get("addresses")) != here.get("addresses"):
-            bench.run.results.note(f"Warning: {path} took another path, between {theirs}.")
-    differences = dict.fromkeys(
-        line
-        for stored in plan.baselines.values()
-        for line in reasons.differing_environments(here, stored.environment[SUBJECT], "baseline")
-    )
-    for line in differences:
-        bench.run.results.note(f"Differs in {line}.")
-    for past, check in zip(pasts, checks, strict=False):
-        if check.is_dead:
-            continue
-        check.detail = "; ".join(filter(None, (past.detail(), check.detail)))
-        if check.verdict == "fail":
-            counts = mean_counts(past.readings), past.stored[-1].counts
-            check.reasons = [*differences, *reasons.differing_counts(*counts, "baseline")]
+    if bench.proves_traffic_only:
+        bench.check_traffic()
+        return []
+    loads = [load for load in loads if load not in uncarried]
+    if plan.target.existing:
+        protocol, builds = survey(fabric, loads), VISITS_IF_UNBROKEN
+    else:
+        protocol, builds = bench.protocol(loads, [fabric.side]), BASELINE_BUILDS[plan.target.clock]
+    checks = decide(bench, protocol, pending, Goal(Looks.once(builds), seconds=0))
+    record_coverage(fabric, [protocol], uncarried)
+    differences = _note_differences(fabric)
+    for each, check in zip(pending, checks, strict=True):
+        if check.verdict == "fail" and not check.is_dead:
+            ours = mean_counts(bench.run.samples[protocol].readings(each.tops[0]))
+            counts = reasons.differing_counts(ours, each.stored[-1].counts, "baseline")
+            check.reasons = [*differences, *counts]
     return checks
 
 
-def _without_what_never_passed(pasts: list["_Past"]) -> list["_Past"]:
-    """A real network may drop fragments, say. If it still does, no baseline can have them."""
-    fabric, sampler = pasts[0].fabric, pasts[0].fabric.bench.sampler
-    sampler.forgives = True
-    unstored = [[(fabric.side, past.load)] for past in pasts if not past.stored]
-    sampler.sample_until(1, unstored, fabric.bench.on_round, is_wide=True)
-    return [past for past in pasts if past.stored or (fabric.side, past.load) not in sampler.dead]
+def _note_differences(fabric: Fabric) -> list[str]:
+    here, results, found = fabric.side.connection.environment, fabric.bench.run.results, []
+    for path, stored in fabric.bench.plan.baselines.items():
+        there = stored.environment[SUBJECT]
+        if there.get("addresses") != here.get("addresses"):
+            results.note(f"Warning: {path} took another path, between {there.get('addresses')}.")
+        found += reasons.differing_environments(here, there, "baseline")
+    for line in found:
+        results.note(f"Differs in {line}.")
+    return list(dict.fromkeys(found))
 
 
-@dataclass(frozen=True)
-class _Past:
-    """One metric of one fabric, now and in each baseline."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _BaselineCheck(PendingCheck):
+    stored: Sequence[Measurement]
+    drift: float
+    """Between runs, once corrected for the core's speed."""
+    drift_uncorrected: float
 
-    fabric: Fabric
-    load: Load
-    metric: Metric
-
-    @property
-    def readings(self) -> list[Reading]:
-        return self.fabric.bench.sampler.readings(self.fabric.side, self.load)
-
-    @property
-    def stored(self) -> list[Measurement]:
-        """From each baseline that has it. One with a CPU calibration is best, as ours has one."""
-        load = self.load
-        wanted = (
-            self.fabric.topology.digest,
-            self.metric.name,
-            load.form,
-            load.direction,
-            load.streams,
+    def estimate(self, rounds: Sequence[Readings]) -> Estimate:
+        """A few runs say little about the drift between runs, so the stated one is taken as
+        known. The runs' own replaces it when it is larger, and is then trusted less."""
+        sign, base = 1 if self.metric.higher_is_better else -1, self.metric.base
+        speeds, runs = self._speeds(rounds), len(self.stored)
+        then, now = speeds or ([0.0] * runs, [0.0] * len(rounds))
+        drift = self.drift if speeds else self.drift_uncorrected
+        now = [log - speed for log, speed in zip(self.logs(rounds), now, strict=True)]
+        before = [
+            sign * math.log(k.value + base) - s for k, s in zip(self.stored, then, strict=True)
+        ]
+        # A stored run may have one build, so its builds are taken to vary at least as ours do.
+        stored = (
+            [math.log(k + base) for k in each.samples if k + base > 0] for each in self.stored
         )
-        found = []
-        for results in self.fabric.bench.plan.baselines.values():
-            compared = {check.test for check in results.checks if check.kind == "against"}
-            same = [
-                each
-                for each in results.measurements
-                if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
-                and each.test not in compared
-                and each.value + self.metric.base > 0
-            ]
-            found += sorted(same, key=lambda each: CPU_CALIBRATION not in each.counts)[:1]
-        return found
-
-    def estimate(self, samples: list[float]) -> Estimate:
-        plan = self.fabric.bench.plan
-        limits = plan.limits.section("baseline")
-        sign = 1 if self.metric.higher_is_better else -1
-        speeds = self._speeds()
-        if speeds:
-            then, now = speeds
-            drift = limits.drift
-        else:
-            then, now = [0.0] * len(self.stored), [0.0] * len(samples)
-            drift = limits.drift_if_existing if plan.target.existing else limits.drift_uncorrected
-        base = self.metric.base
-        return estimate_drifting(
-            now=[sign * math.log(k + base) - s for k, s in zip(samples, now, strict=True)],
-            before=[
-                sign * math.log(k.value + base) - s for k, s in zip(self.stored, then, strict=True)
-            ],
-            least_drift=drift,
-            stored=[
-                [math.log(k + base) for k in each.samples if k + base > 0] or [0]
-                for each in self.stored
-            ],
+        of_a_run = fmean(max(variance(now), variance(k or [0])) / max(1, len(k)) for k in stored)
+        excess = max(0, variance(before) - of_a_run - drift**2) * (1 + 1 / runs)
+        shared = drift**2 * (1 + 1 / runs) + excess + of_a_run / runs
+        doubt = of_a_run / runs / max(1, len(now) - 1) + excess / max(1, runs - 1)
+        prior = Prior(
+            shared=math.sqrt(shared), shared_degrees=shared / doubt if doubt else math.inf
         )
+        return estimate([each - fmean(before) for each in now], prior)
 
-    def detail(self) -> str:
-        ours = self.metric.mean([each.values[self.metric.name] for each in self.readings])
+    def details(self, rounds: Sequence[Readings]) -> Iterator[str]:
         theirs = ", ".join(wording.number(each.value) for each in self.stored)
-        text = f"{wording.number(ours)} against {theirs} {self.stored[0].unit}"
-        if speeds := self._speeds():
-            change = math.exp(statistics.fmean(speeds[1]) - statistics.fmean(speeds[0])) - 1
+        text = f"{wording.number(self.mean(rounds, self.tops))} against {theirs} {self.unit}"
+        if speeds := self._speeds(rounds):
+            change = math.exp(fmean(speeds[1]) - fmean(speeds[0])) - 1
             text += f", corrected for a core speed of {change:+.0%}"
-        return text
+        yield text
+        yield from super().details(rounds)
 
-    def _speeds(self) -> tuple[list[float], list[float]] | None:
+    def _speeds(self, rounds: Sequence[Readings]) -> tuple[list[float], list[float]] | None:
         """Logarithms of the core's speed in each baseline and each build, if they compare."""
-        records: list[Measurement | Reading] = [*self.stored, *self.readings]
+        records: list[Measurement | Reading] = [*self.stored, *(k[self.tops[0]] for k in rounds)]
         names = {record.settings.get(CPU_CALIBRATION) for record in records}
-        if len(names) > 1 or not all(
-            record.counts.get(CPU_CALIBRATION, 0) > 0 for record in records
-        ):
+        if len(names) > 1 or not all(k.counts.get(CPU_CALIBRATION, 0) > 0 for k in records):
             return None
         speeds = [-math.log(record.counts[CPU_CALIBRATION]) for record in records]
         return speeds[: len(self.stored)], speeds[len(self.stored) :]
+
+
+def _check(fabric: Fabric, load: Load, metric: Metric) -> _BaselineCheck:
+    plan = fabric.bench.plan
+    limit, drifts = plan.limit_of_change(metric.name, load), plan.limits.section("baseline")
+    check = PendingCheck("baseline", fabric.name, metric, limit, Prior(), ((fabric.side, load),))
+    return _BaselineCheck(
+        **vars(replace(check, as_speed=True)),
+        stored=list(_stored(fabric, load, metric)),
+        drift=drifts.drift,
+        drift_uncorrected=drifts[
+            "drift_if_existing" if plan.target.existing else "drift_uncorrected"
+        ],
+    )
+
+
+def _stored(fabric: Fabric, load: Load, metric: Metric) -> Iterator[Measurement]:
+    """From each baseline that has it. One with a CPU calibration is best, as ours has one."""
+    plan = fabric.bench.plan
+    wanted = fabric.topology.digest, metric.name, load.form, load.direction, load.streams
+    is_new = plan.target.clock == "wall" and not plan.has_long_writes
+    has_writes = is_new and (metric.name, load.form) == ("tcp", "quiet")
+    for results in plan.baselines.values():
+        compared = {check.test for check in results.checks if check.kind == "against"}
+        same = [
+            each
+            for each in results.measurements
+            if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
+            and (WRITES in each.settings) == has_writes
+            and each.test not in compared
+            and each.value + metric.base > 0
+        ]
+        yield from sorted(same, key=lambda each: CPU_CALIBRATION not in each.counts)[:1]

@@ -1,28 +1,20 @@
-"""One test's fabrics. The bench has them sampled, judged and recorded, and does none of it."""
+"""One test's fabrics, and the protocols by which they are measured."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.deciding import Claim
-from fabricbench.claims.recording import record
-from fabricbench.errors import OutOfTime
+from fabricbench.claims.scaling import Yardstick, bare_veth
+from fabricbench.errors import DeadTraffic
 from fabricbench.model.limits import Limits
-from fabricbench.model.results import Check
-from fabricbench.model.workloads import Load, Reading
+from fabricbench.model.workloads import Load, Workload
 from fabricbench.sampling.lineup import Lineup
-from fabricbench.sampling.rounds import Cell, Side
+from fabricbench.sampling.protocol import Cell, Protocol, Readings, Side, Step
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
-from fabricbench.sampling.schedule import Schedule
-from fabricbench.sampling.yardstick import Yardstick, bare_veth
-from fabricbench.stats.judge import LOOKS
-from fabricbench.target.builds import Build
+from fabricbench.sampling.timings import PATIENCE, Timings
 from fabricbench.topology import Topology
-
-_STORED_PER_RUN, _MOST_STORED = 36, 12  # builds
-_SECONDS_TO_STORE = 15
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class Fabric:
 
     def run(self, node: str, *argv: str) -> str:
         """Run a command in one node of the build that the next sample will use."""
-        return self.bench.next_build(self.side).run(node, *argv)
+        return self.bench.sampler.next_build(self.side).run(node, *argv)
 
 
 class Bench:
@@ -55,7 +47,7 @@ class Bench:
         test: str,
         on_round: Callable[[], None] = lambda: None,
         workloads: Sequence[str] = ("tcp",),
-        schedule: Schedule | None = None,
+        timings: Timings | None = None,
         limits: Limits | None = None,
     ) -> None:
         self.run = run
@@ -63,15 +55,15 @@ class Bench:
         self.test = test
         self.workloads = workloads
         """Those that --metrics asked for, or else the test's own."""
-        self.schedule = schedule or run.schedule
+        self.timings = timings or run.timings
         self.fabrics: list[Fabric] = []
         self.on_round = on_round
         self.owes_a_claim = False
         """A figure has been taken since the last was decided."""
         self.has_decided = False
+        self.yardstick: Yardstick | None = None
         self._sampler: Sampler | None = None
-        self._lineup: Lineup | None = None
-        self._yardstick: Yardstick | None = None
+        self._chart: list[list[Side]] = []
 
     def fabric(self, topology: Topology, streams: int = 1) -> Fabric:
         self.close()
@@ -83,24 +75,21 @@ class Bench:
     ) -> None:
         """Measure the fabrics of all of a chart's tests in the same rounds, this one's among them.
 
-        Those of a group are up together, as a ratio needs. Each test gives the same line-up.
+        Those of a group are up together. Each test gives the same line-up. Ratios rest on peaks
+        too, so those `without_peaks` get them all the same.
         """
         # A change is judged fabric by fabric. An emulated guest is too small and slow for so many.
-        if self.plan.judges_a_change or self.proves_traffic_only or self.plan.target.emulated:
-            return
-        self.close()
-        target = self.run.subject
-        sides = [[Side(target, each) for each in group] for group in groups]
-        self._lineup = Lineup(sides, {Side(target, each) for each in without_peaks})
+        if not (self.plan.judges_a_change or self.proves_traffic_only or self.plan.target.emulated):
+            self.close()
+            self._chart = [[Side(self.run.subject, each) for each in group] for group in groups]
 
     def add_yardstick(self, limits: Limits, offloads: bool = True) -> None:
         """Measure a bare veth pair beside the peaks, for `limits.scaled_floor` to follow."""
         # In an emulated guest, the emulator sets a fabric's share of it.
-        if self.plan.judges_a_change or self.plan.target.emulated:
-            return
-        self.close()
-        workloads = limits.scaled_metrics(offloads)
-        self._yardstick = Yardstick(Side(self.run.subject, bare_veth(offloads)), workloads)
+        if not (self.plan.judges_a_change or self.proves_traffic_only or self.plan.target.emulated):
+            self.close()
+            side, metrics = Side(self.run.subject, bare_veth(offloads)), limits.scaled_metrics
+            self.yardstick = Yardstick(side, metrics(offloads)) if metrics(offloads) else None
 
     @property
     def sides(self) -> list[Side]:
@@ -109,108 +98,91 @@ class Bench:
         return [Side(target, each) for each in topologies for target in self.run.connections]
 
     @property
+    def is_lined_up(self) -> bool:
+        charted = {side for group in self._chart for side in group}
+        return len(charted) > 1 and charted.issuperset(self.sides)
+
+    @property
     def sampler(self) -> Sampler:
         if not self._sampler:
-            own, lineup = self.sides, self._lineup
-            if lineup and not ({*own} <= {*lineup.sides} and len(lineup.sides) > 1):
-                lineup = None
-            sides = lineup.sides if lineup else own
-            schedule = self.schedule.for_lineup() if lineup else self.schedule
-            self._sampler = self.run.sampler(tuple(sides), schedule, lineup, self._yardstick)
-            if self._sampler.lineup:
-                self._sampler.lineup.start_test(own)
+            beside = [self.yardstick.side] if self.yardstick else []
+            first, *others = self._chart if self.is_lined_up else _own_groups(self.sides)
+            lineup = Lineup([[*first, *beside], *others])
+            if self.is_lined_up:
+                lineup = self.run.lineups.setdefault(lineup.sides, lineup)
+            # Of the candidates of `compare`, one may break and the rest go on.
+            needed = [] if self.plan.candidates else [*self.sides, *beside]
+            self._sampler = Sampler(self.run, lineup, needed, self.on_round)
         return self._sampler
 
     @property
     def proves_traffic_only(self) -> bool:
         return self.plan.profile == "smoke"
 
+    def workload(self, load: Load) -> Workload:
+        return self.run.registry.workloads[load.workload]
+
+    def protocol(self, loads: Iterable[Load], sides: Sequence[Side] = ()) -> Protocol:
+        """The loads in order, on all that share the test's rounds, or on `sides`."""
+        sides, yardstick = sides or self.sampler.lineup.sides, self.yardstick
+        fabrics = [side for side in sides if not (yardstick and side == yardstick.side)]
+        named = {path.name for side in fabrics for path in side.topology.paths}
+        steps: dict[Load, list[Cell]] = defaultdict(list)
+        for load in dict.fromkeys(loads):
+            # Directions that a ratio may compare take turns with one another too.
+            is_shared = load.direction in named or load.form == "peak"
+            steps[replace(load, direction="forward") if is_shared else load] += [
+                (side, load) for side in fabrics if load.direction in side.topology.known_paths
+            ]
+        if yardstick and any(map(yardstick.serves, steps)):
+            steps[yardstick.cell[1]].append(yardstick.cell)
+        return Protocol(tuple(sides), tuple(map(self.step, filter(None, steps.values()))))
+
+    def step(self, cells: Sequence[Cell]) -> Step:
+        load, topologies = cells[0][1], {side.topology for side, _ in cells}
+        timing = self.timings.of(load, self.workload(load), topologies)
+        return Step(tuple(cells), timing, PATIENCE if self.is_optional(load) else 1)
+
+    def is_optional(self, load: Load) -> bool:
+        """Whether a healthy fabric may not carry it."""
+        return self.workload(load).is_optional or load.ip == 6
+
     def build(self) -> None:
         """Make the first builds, unless an earlier test has left samples to share."""
-        if not self.fabrics or self.plan.candidates:  # of which one may break, and the rest go on
-            return
-        sampler = self.sampler
-        if sampler.lineup:
-            sampler.lineup.raise_unreported()
-            if not sampler.has_carried_traffic:
-                self.next_build(self.sides[0])
-        elif not sampler.has_carried_traffic:
-            is_lone = len(sampler.sides) == 1 and not self.plan.target.kernel
-            sampler.build(with_spare=is_lone and not (self.proves_traffic_only or sampler.is_heavy))
+        if self.fabrics and not self.plan.candidates:
+            with suppress(DeadTraffic):  # which is the claim's failure, and no error of the set-up
+                self.sampler.lineup.report({}, self.sides)
+                if not self._has_carried_traffic:
+                    self.sampler.next_build(self.sides[0])
 
-    def next_build(self, side: Side) -> Build:
-        sampler = self.sampler
-        sampler.sparing_others(
-            lambda: sampler.build(next(batch for batch in sampler.batches() if side in batch))
-        )
-        return sampler.builds[side]
+    def check_traffic(self) -> None:
+        if not self._has_carried_traffic:
+            self.sample([])
+
+    def sample(self, loads: Iterable[Load], sides: Sequence[Side] = ()) -> Readings:
+        """One round, in which nothing may die."""
+        found = self.sampler.sample(self.protocol(loads, sides))
+        for symptom in found.deaths.values():
+            raise DeadTraffic(symptom)
+        return found.readings
 
     def close(self, wait: bool = True) -> None:
         sampler, self._sampler = self._sampler, None
         if sampler:
-            sampler.tear_down(wait)
-            for fault in sampler.lineup.faults if sampler.lineup else ():
-                self.run.results.note(f"A chart's rounds went on without {fault}")
+            sampler.stand.tear_down(wait)
 
     def note_a_claim(self) -> None:
         self.owes_a_claim, self.has_decided = False, True
 
-    def decide(
-        self,
-        pending: Sequence[PendingCheck],
-        also: Sequence[Load] = (),
-        looks: Sequence[int] = LOOKS,
-        sharing: int | None = None,
-    ) -> list[Check]:
-        """Sample until every check is decided or the budget is spent, and record it all.
-
-        The loads of `also` are measured along, to be stored, and not judged. The test's share of
-        the false-alarm rate is split over `sharing` checks, if it has more than these.
-        """
-        sampler = self.sampler
-        self.note_a_claim()
-        if self.proves_traffic_only:
-            if not sampler.has_carried_traffic:
-                sampler.check()
-            return []
-        if sampler.lineup:
-            sampler.lineup.raise_unreported({each.load.workload for each in pending})
-        along = dict.fromkeys(also, self._builds_to_store)
-        claim = Claim(
-            self.test, self.run, self.plan, sampler, self.on_round, sharing or len(pending)
-        )
-        checks = claim.decide(pending, looks, along)
-        kept = [(each.side, load) for each in pending for load in also]
-        groups = [[cell] for cell in kept]
-        with suppress(OutOfTime):
-            sampler.sample_until(self._builds_to_store, groups, self.on_round, is_wide=True)
-        record(self.run, self.test, sampler, [*_cells_of(pending), *kept], checks)
-        return checks
-
-    def collect(
-        self, cells: Sequence[Cell], builds: int, others: Iterable[Sequence[Cell]] = ()
-    ) -> list[list[Reading]]:
-        """The readings of each cell from at least so many builds, recorded and not judged.
-
-        `others` are those that other tests of the line-up will collect.
-        """
-        self.note_a_claim()
-        if self.sampler.lineup:
-            self.sampler.lineup.raise_unreported({load.workload for _, load in cells})
-        rounds = max(builds, self.schedule.least_builds)
-        self.sampler.sample_until(rounds, [cells, *others], self.on_round, is_wide=False)
-        record(self.run, self.test, self.sampler, cells, checks=[])
-        return [self.sampler.readings(*cell) for cell in cells]
-
     @property
-    def _builds_to_store(self) -> int:
-        """A small run has the time to store a better baseline."""
-        stored = min(_MOST_STORED, _STORED_PER_RUN // self.run.tests)
-        if self.run.budget.allowance() < _SECONDS_TO_STORE:
-            stored = 1
-        # In a line-up, the ratios need their first look anyway.
-        return 1 if self.sampler.is_heavy else max(LOOKS[0] if self.sampler.lineup else 1, stored)
+    def _has_carried_traffic(self) -> bool:
+        sides = self.sampler.lineup.sides
+        return any(k.sides == sides and samples.rounds for k, samples in self.run.samples.items())
 
 
-def _cells_of(pending: Sequence[PendingCheck]) -> list[Cell]:
-    return [cell for each in pending for cell in each.cells]
+def _own_groups(sides: Sequence[Side]) -> list[list[Side]]:
+    """Several fabrics with VMs take turns with one set of them."""
+    if len({side.topology for side in sides if side.topology.has_own_kernels}) < 2:
+        return [list(sides)]
+    topologies = dict.fromkeys(side.topology for side in sides)
+    return [[side for side in sides if side.topology == each] for each in topologies]

@@ -8,10 +8,11 @@ from fabricbench.claims.against import compare_targets
 from fabricbench.claims.baseline import compare_with_baselines
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.comparing import compare_candidates
-from fabricbench.claims.coverage import record_coverage
-from fabricbench.claims.figures import measure, uphold
-from fabricbench.errors import BadDeclaration, OutOfTime
+from fabricbench.claims.deciding import require_passed
+from fabricbench.claims.figures import measure
+from fabricbench.errors import BadDeclaration
 from fabricbench.model.workloads import Direction, Load, Workload
+from fabricbench.sampling.protocol import Side
 
 
 def is_no_slower(fabric: Fabric) -> bool:
@@ -30,16 +31,9 @@ def is_no_slower(fabric: Fabric) -> bool:
     if bench.plan.candidates:
         return compare_candidates(fabric, loads)
     if run.reference:
-        try:
-            return uphold(bench, compare_targets(fabric, run.reference, loads))
-        except OutOfTime:
-            # What has failed by then stays failed.
-            own = (each for each in run.results.checks if each.test == bench.test)
-            uphold(bench, [each for each in own if each.verdict == "fail"])
-            raise
-    checks = compare_with_baselines(fabric, loads)
-    record_coverage(fabric, loads)
-    return uphold(bench, checks)
+        theirs = Side(run.reference, fabric.topology)
+        return require_passed(bench, compare_targets(fabric, theirs, loads))
+    return require_passed(bench, compare_with_baselines(fabric, loads))
 
 
 def _loads(fabric: Fabric, metric: str) -> Iterator[Load]:

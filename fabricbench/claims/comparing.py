@@ -2,103 +2,117 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import permutations
+from dataclasses import dataclass
+from itertools import combinations, permutations
 
+from fabricbench.claims.against import in_order
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.deciding import goal_of
-from fabricbench.claims.ranking import Duels, ranking_of
+from fabricbench.claims.pilot import never_carried
+from fabricbench.claims.ranking import Gaps, ranking_of
 from fabricbench.claims.recording import record
-from fabricbench.errors import DeadTraffic, FabricError, OutOfTime
-from fabricbench.host.clock import clock
+from fabricbench.errors import DeadTraffic, FabricError, MissingPrerequisite, OutOfTime
 from fabricbench.model.results import Gap
 from fabricbench.model.workloads import Load, Metric
 from fabricbench.report import wording
-from fabricbench.sampling.contest import Contest
-from fabricbench.sampling.stopping import Goal
-from fabricbench.stats.judge import COMPARISON_LOOKS, further_looks
+from fabricbench.sampling.protocol import Samples, Side
+from fabricbench.sampling.timings import FRESH_BUILDS, RANKED_SUSTAINED_BUILDS
 from fabricbench.stats.ranking import difference
+from fabricbench.stats.sequential import Judgement, Looks, Prior
 
-_SUSTAINED_LOOKS = (5,)  # such builds are dear, and fewer give no useful interval
+_Pair = tuple[Load, Metric, Side, Side]
 
 
 def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
     """It is true whatever the order. A candidate that broke is raised, once the rest is stored."""
     bench, run = fabric.bench, fabric.bench.run
-    comparison, cut_short = _Comparison(fabric, loads), None
-    sustained = [k for k in loads if run.registry.workloads[k.workload].manner == "sustained"]
-    try:
-        comparison.settle([load for load in loads if load not in sustained], COMPARISON_LOOKS)
-        comparison.settle(sustained, _SUSTAINED_LOOKS)
-    except OutOfTime as error:
-        cut_short = error
-    contest, duels = comparison.contest, list(comparison.duels())
-    if duels or contest.broken:
-        cells = [(side, load) for load in loads for side in contest.carriers(load)]
-        record(run, bench.test, bench.sampler, cells, checks=[])
-        uncarried = [wording.of_load(k, k.workload) for k in loads if not contest.carriers(k)]
-        run.results.rankings.append(ranking_of(fabric, duels, contest.broken, uncarried))
-    if contest.broken:
-        raise FabricError("\n".join(contest.broken.values()))
-    if cut_short and not comparison.has_seen(loads):
-        raise cut_short
-    if not duels:
-        raise DeadTraffic(
-            next(iter(bench.sampler.dead.values()), "no workload suits these options")
-        )
+    sides = [Side(each, fabric.topology) for each in run.connections]
+    dead = never_carried(bench, loads, sides)
+    carried = [load for load in loads if load not in dead]
+    sustained = [load for load in carried if bench.workload(load).manner == "sustained"]
+    short = in_order(bench, [load for load in carried if load not in sustained])
+    metrics = sum(len(bench.workload(load).metrics) for load in carried)
+    share = 1 / max(1, run.tests * metrics * math.comb(len(sides), 2))
+    rows, cut_short = list[Gaps](), None
+    for own, builds in ((short, FRESH_BUILDS), (sustained, (RANKED_SUSTAINED_BUILDS,) * 2)):
+        if not own:
+            continue
+        protocol = bench.protocol(own, sides)
+        goal, samples = goal_of(bench, protocol, builds), run.samples[protocol]
+        field = _Field(fabric, sides, samples, goal.looks, share)
+        try:
+            bench.sampler.sample_until(protocol, goal, field.questions(own), field.judge)
+        except OutOfTime as error:
+            cut_short = error
+            break
+        rows += field.rows(own)
+        record(bench, samples, [(side, load) for load in own for side in field.carriers(load)])
+        dead |= {
+            load: text for (_, load), text in samples.deaths.items() if not field.carriers(load)
+        }
+    faults = bench.sampler.lineup.broken
+    # What every candidate lacks, the machine does.
+    if all(isinstance(faults.get(side), MissingPrerequisite) for side in sides):
+        raise faults[sides[0]]
+    broken = {side: str(faults[side]) for side in sides if side in faults}
+    if rows or broken:
+        uncarried = [wording.of_load(load, load.workload) for load in dead]
+        run.results.rankings.append(ranking_of(fabric, rows, broken, uncarried))
+    if broken:
+        raise FabricError("\n".join(broken.values()))
+    if cut_short or not rows:
+        raise cut_short or DeadTraffic(next(iter(dead.values()), "no workload suits these options"))
     return True
 
 
-class _Comparison:
-    def __init__(self, fabric: Fabric, loads: Sequence[Load]) -> None:
-        self._bench = fabric.bench
-        self._workloads = fabric.bench.run.registry.workloads
-        self.contest = Contest(self._bench.sampler, fabric.topology, self._bench.on_round)
-        self._seen: dict[Load, tuple[int, int]] = {}
-        """For each load, the builds at its last look, and how many looks it could have."""
-        sides = len(self.contest.sides)
-        metrics = sum(len(self._workloads[load.workload].metrics) for load in loads)
-        self._comparisons = self._bench.run.tests * metrics * sides * (sides - 1) // 2
+@dataclass(frozen=True)
+class _Field:
+    """The candidates in one protocol. Each comparison has that `share` of the false-alarm rate."""
 
-    def settle(self, loads: Sequence[Load], usual: Sequence[int]) -> None:
-        bench, start = self._bench, clock.monotonic()
-        goal = goal_of(bench.run, bench.sampler, len(loads))
-        looks = [*usual, *(further_looks(usual[-1]) if goal.precision else ())]
-        for look in looks:
-            self.contest.sample_until(look, loads)
-            self._seen |= dict.fromkeys(loads, (look, len(looks)))
-            spent = clock.monotonic() - start
-            loads = [load for load in loads if self._is_open(load, goal, spent)]
+    fabric: Fabric
+    sides: Sequence[Side]
+    samples: Samples
+    looks: Looks
+    share: float
 
-    def has_seen(self, loads: Sequence[Load]) -> bool:
-        return all(load in self._seen for load in loads)
+    def carriers(self, load: Load) -> list[Side]:
+        whole = (k for k in self.sides if k not in self.fabric.bench.sampler.lineup.broken)
+        return [side for side in whole if (side, load) not in self.samples.deaths]
 
-    def duels(self) -> Iterator[Duels]:
-        for load in filter(self.contest.carriers, self._seen):
-            yield from (self._duels(load, k) for k in self._workloads[load.workload].metrics)
-
-    def _is_open(self, load: Load, goal: Goal, spent: float) -> bool:
-        metrics = self._workloads[load.workload].metrics
-        may_decide = goal.may_decide(spent, self._seen[load][0])
-        return any(
-            (may_decide and gap.difference == "undecided") or goal.may_narrow(spent, gap.interval)
-            for metric in metrics
-            for gap in self._duels(load, metric).gaps.values()
-        )
-
-    def _duels(self, load: Load, metric: Metric) -> Duels:
-        (builds, looks), sides = self._seen[load], self.contest.carriers(load)
-        rounds, gaps = self.contest.rounds(load)[:builds], {}
-        limit = self._bench.plan.limit_of_change(metric.name, load)
-        for ours, theirs in permutations(sides, 2):
-            check = PendingCheck("against", "", metric, load, ours, limit, (theirs, load))
-            found = replace(check, as_speed=True).estimate(
-                rounds, self._bench.schedule.least_spread
-            )
-            kind, interval = difference(replace(found, looks=looks), limit, self._comparisons)
-            gaps[ours, theirs] = Gap(math.exp(found.mean), interval, kind)
-        values = {
-            k: metric.mean([each[k, load].values[metric.name] for each in rounds]) for k in sides
+    def questions(self, loads: Sequence[Load]) -> dict[_Pair, list[tuple[Side, Load]]]:
+        return {
+            (load, metric, ours, theirs): [(ours, load), (theirs, load)]
+            for load in loads
+            for metric in self.fabric.bench.workload(load).metrics
+            for ours, theirs in combinations(self.sides, 2)
         }
-        return Duels(load, metric, len(rounds), values, gaps)
+
+    def judge(self, pair: _Pair) -> Judgement:
+        if not {*pair[2:]} <= {*self.carriers(pair[0])}:
+            return Judgement("pass")
+        gap, count = self._gap(*pair)
+        is_open = gap.difference == "undecided"
+        return Judgement("inconclusive" if is_open else "pass", gap.ratio, gap.interval, count)
+
+    def rows(self, loads: Sequence[Load]) -> Iterator[Gaps]:
+        for load in loads:
+            sides = self.carriers(load)
+            rounds = self.samples.of([(side, load) for side in sides]) if sides else []
+            for metric in self.fabric.bench.workload(load).metrics if rounds else ():
+                values = {
+                    side: metric.mean([each[side, load].values[metric.name] for each in rounds])
+                    for side in sides
+                }
+                gaps = {each: self._gap(load, metric, *each)[0] for each in permutations(sides, 2)}
+                yield Gaps(load, metric, len(rounds), values, gaps)
+
+    def _gap(self, load: Load, metric: Metric, ours: Side, theirs: Side) -> tuple[Gap, int]:
+        bench, cells = self.fabric.bench, (((ours, load),), ((theirs, load),))
+        limit = bench.plan.limit_of_change(metric.name, load)
+        prior = Prior(least=bench.timings.least_deviation)
+        check = PendingCheck("against", "", metric, limit, prior, *cells, as_speed=True)
+        found = check.estimate(self.samples.of(check.cells))
+        wrong_tie, false_alarm = self.looks.risks(found.count)
+        kind, interval = difference(found, limit, (wrong_tie, false_alarm * self.share))
+        return Gap(math.exp(found.mean), interval, kind), found.count

@@ -1,48 +1,44 @@
 """Record what stands behind the verdict on a change, and what does not."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Coverage
-from fabricbench.model.workloads import SENDER_BOUND, Load, metrics_of
+from fabricbench.model.workloads import SENDER_BOUND, Load, Reading, metrics_of
 from fabricbench.report import wording
-from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.protocol import Protocol
 
 _WHOLE_SHARE = 0.8  # of an amount; what a part leaves in the socket is not counted
 
 
 def record_coverage(
-    fabric: Fabric, loads: Sequence[Load], reference: Side | None = None
+    fabric: Fabric, protocols: Sequence[Protocol], uncarried: Collection[Load]
 ) -> Coverage:
-    bench, sampler = fabric.bench, fabric.bench.sampler
+    bench = fabric.bench
+    readings = {
+        load: bench.run.samples[protocol].readings((side, load))
+        for protocol in protocols
+        for step in protocol.steps
+        for side, load in step.cells
+        if side == fabric.side
+    }
     left_out = {reason: names for reason, names in _unasked(fabric) if names}
-    never = [k for k in loads if (reference or fabric.side, k) in sampler.dead]
-    if never:
-        left_out["the reference does not carry it"] = [
-            wording.of_load(k, k.workload) for k in never
-        ]
-    if held := [k for k in loads if _is_held_back(fabric, k)]:
-        left_out["--max-rate holds it back"] = [
-            f"more speed of {wording.of_load(k, k.workload)}" for k in held
-        ]
+    if uncarried:
+        names = [wording.of_load(k, k.workload) for k in uncarried]
+        left_out["the reference does not carry it"] = names
+    held = [k for k, own in readings.items() if any(each.counts.get(SENDER_BOUND) for each in own)]
+    if held and bench.plan.target.existing:
+        names = [f"more speed of {wording.of_load(k, k.workload)}" for k in held]
+        left_out["--max-rate holds it back"] = names
     lasting = [k for k in bench.run.registry.workloads.values() if k.manner == "sustained"]
-    sustained = list(_sustained(fabric, loads))
+    sustained = list(_sustained(fabric, readings))
     coverage = Coverage(bench.test, fabric.name, {}, sustained, [*metrics_of(lasting)], left_out)
-    for load in loads:
-        for reading in sampler.readings(fabric.side, load):
-            coverage.add(reading.carried)
-    if not bench.proves_traffic_only:
-        bench.run.results.coverage.append(coverage)
+    for reading in (each for own in readings.values() for each in own):
+        coverage.add(reading.carried)
+    bench.run.results.coverage.append(coverage)
     return coverage
-
-
-def _is_held_back(fabric: Fabric, load: Load) -> bool:
-    readings = fabric.bench.sampler.readings(fabric.side, load)
-    return bool(fabric.bench.plan.target.existing) and any(
-        k.counts.get(SENDER_BOUND) for k in readings
-    )
 
 
 def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:
@@ -66,10 +62,9 @@ def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:
     yield "--directions leaves it out", ways
 
 
-def _sustained(fabric: Fabric, loads: Sequence[Load]) -> Iterator[str]:
-    for load in loads:
-        traffic = fabric.bench.run.registry.workloads[load.workload].traffic
-        readings = fabric.bench.sampler.readings(fabric.side, load)
+def _sustained(fabric: Fabric, by_load: Mapping[Load, Sequence[Reading]]) -> Iterator[str]:
+    for load, readings in by_load.items():
+        traffic = fabric.bench.workload(load).traffic
         if traffic and traffic.amount and readings:
             mean = {
                 k: statistics.fmean(r.carried[k] for r in readings) for k in readings[0].carried

@@ -1,91 +1,161 @@
-"""Join a claim's checks to the sampler, the judge and the rule for stopping."""
+"""Sample some checks until they have their verdicts, and record those."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from fabricbench.claims import advice
+from fabricbench.claims.bench import Bench
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.errors import DeadTraffic
-from fabricbench.model.plan import Plan
+from fabricbench.claims.recording import record
+from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
 from fabricbench.model.results import Check
-from fabricbench.model.workloads import Load
-from fabricbench.sampling.run import Run
-from fabricbench.sampling.sampler import Sampler
-from fabricbench.sampling.stopping import Goal, Look, plan_looks, sample_until_decided, time_budget
-from fabricbench.stats.judge import further_looks
+from fabricbench.report import wording
+from fabricbench.sampling.protocol import Cell, Protocol
+from fabricbench.sampling.sampler import Goal
+from fabricbench.sampling.timings import MOST_BUILDS
+from fabricbench.stats.sequential import Judgement, Looks
+
+_SHARE_OF_THE_TIGHTEST = 0.8  # of the false-alarm rate: a wide tolerance needs little of it
+_TIME_FOR_A_FURTHER_STEP = 0.2
+_TIMES_IF_HEAVY = 3
 
 
-@dataclass(frozen=True)
-class Claim:
-    test: str
-    run: Run
-    plan: Plan
-    sampler: Sampler
-    on_round: Callable[[], None]
-    sharing: int
-    """So many of the test's checks share its part of the false-alarm rate."""
-
-    def decide(
-        self, pending: Sequence[PendingCheck], allowed: Sequence[int], along: Mapping[Load, int]
-    ) -> list[Check]:
-        """`allowed` are the numbers of builds after which they may be judged."""
-        sampler, schedule = self.sampler, self.sampler.schedule
-        usual = allowed
-        if allowed[0] == 1:  # the checks then bring a spread of their own
-            schedule = replace(schedule, least_builds=1)
-        if self.plan.precision:
-            further = further_looks(allowed[-1])
-            pending = [replace(k, further_looks=k.further_looks + len(further)) for k in pending]
-            allowed, schedule = [*allowed, *further], replace(schedule, most_builds=further[-1])
-
-        def sample(still_open: Sequence[PendingCheck], look: Look) -> None:
-            # A chart shows only the rounds that all of its points were in.
-            is_wide = look.is_first or bool(sampler.lineup and self.plan.precision)
-            cells = [each.cells for each in still_open]
-            lacking = look.rounds - min(len(sampler.rounds(each)) for each in cells)
-            if lacking > 0 and not look.is_first:
-                self.run.budget.require_spare(lacking * sampler.last_round_seconds)
-            sampler.sample_until(look.rounds, cells, self.on_round, is_wide=is_wide, along=along)
-
-        at_hand = min(len(sampler.rounds(each.cells)) for each in pending)
-        loads = len({load for each in pending for _, load in each.cells})
-        looks = plan_looks(allowed, schedule, at_hand)
-        covered = [Look(n, False) for n in allowed if schedule.least_builds <= n <= at_hand]
-        goal = goal_of(self.run, sampler, loads)
-        checks = sample_until_decided(pending, looks, goal, sample, self._judge, *covered[-1:])
-        for asked, check in zip(pending, checks, strict=True):
-            if check.verdict == "inconclusive":
-                check.advice = self._advice(asked, check.instances, usual)
-        return checks
-
-    def _judge(self, check: PendingCheck, look: Look) -> Check:
-        sampler = self.sampler
-        rounds = sampler.rounds(check.cells)[: look.rounds]
-        if check.over and (symptom := sampler.dead.get(check.over)):
-            raise DeadTraffic(symptom)  # it worked in an earlier round
-        if symptom := sampler.dead.get(check.cells[0]):
-            return check.as_dead(self.test, len(rounds), symptom)
-        checks = self.run.tests * self.sharing
-        return check.given(rounds).answer(self.test, rounds, sampler.schedule.least_spread, checks)
-
-    def _advice(self, check: PendingCheck, builds: int, looks: Sequence[int]) -> str:
-        sampler, checks = self.sampler, self.run.tests * self.sharing
-        rounds = sampler.rounds(check.cells)[:builds]
-        check = check.given(rounds)
-        found = check.estimate(rounds, sampler.schedule.least_spread)
-        time = advice.more_time(check, found, builds, looks, checks, sampler.last_round_seconds)
-        return f"{time}; {advice.other_limit(check, found, self.plan)}"
-
-
-def goal_of(run: Run, sampler: Sampler, loads: int) -> Goal:
-    plan, schedule = run.plan, sampler.schedule
-    if plan.budget_seconds:
-        allowance = run.budget.allowance(reserved=plan.soak_seconds)
-        return Goal(allowance, plan.precision, allowance, schedule.most_builds)
-    usual = time_budget(schedule, loads, len(sampler.batches()), sampler.is_heavy)
-    return Goal(
-        usual,
-        plan.precision,
-        most_builds=schedule.most_builds,
-        shares_first_look=bool(sampler.lineup),
+def decide(
+    bench: Bench,
+    protocol: Protocol,
+    pending: Sequence[PendingCheck],
+    goal: Goal,
+    share: float = 1,
+    also: Sequence[Cell] = (),
+) -> list[Check]:
+    """The checks get that `share` of the test's false-alarm rate. `also` is recorded with them."""
+    bench.note_a_claim()
+    if bench.proves_traffic_only:
+        bench.check_traffic()
+        return []
+    claim = _Claim(
+        bench, protocol, goal.looks, _alarm_shares(pending, share / bench.run.tests), also
     )
+    questions = {each: each.cells for each in pending}
+    answers = bench.sampler.sample_until(protocol, goal, questions, claim.judge)
+    claim.checks = {each: claim.stated(each, answer) for each, answer in answers.items()}
+    checks = list(claim.checks.values())
+    bench.run.results.checks += checks
+    bench.run.on_more_rounds[protocol].append(claim.restate)
+    restate(bench, protocol)
+    for each, check in claim.checks.items() if not has_failed(checks) else ():
+        if check.verdict == "inconclusive":
+            check.advice = claim.advice(each, goal)
+    return checks
+
+
+def restate(bench: Bench, protocol: Protocol) -> None:
+    """Each figure shown is from all of a protocol's rounds, so a fabric has one rate."""
+    for each in bench.run.on_more_rounds[protocol]:
+        each()
+
+
+def goal_of(bench: Bench, protocol: Protocol, builds: tuple[int, int]) -> Goal:
+    plan, timings = bench.plan, bench.timings
+    least = max(builds[0], timings.least_builds)
+    most = max(least, min(builds[1], timings.most_builds))
+    looks = Looks.between(least, MOST_BUILDS if plan.precision else most)
+    if plan.budget_seconds:
+        seconds = for_precision = bench.run.budget.allowance(reserved=plan.soak_seconds)
+    else:
+        lineup, for_precision = bench.sampler.lineup, math.inf
+        seconds = timings.seconds * (1 + _TIME_FOR_A_FURTHER_STEP * (len(protocol.steps) - 1))
+        seconds *= len(lineup.batches(protocol.sides)) * (_TIMES_IF_HEAVY if lineup.is_heavy else 1)
+    return Goal(looks, seconds, most, plan.precision or math.inf, for_precision)
+
+
+def has_failed(checks: Sequence[Check]) -> bool:
+    return any(check.verdict == "fail" for check in checks)
+
+
+def require_passed(bench: Bench, checks: Sequence[Check]) -> bool:
+    """A failure ends the sampling, so what is still open beside it says nothing."""
+    target, is_red = bench.plan.target, has_failed(checks)
+    datapath = "" if target.existing else f"; {target.datapath} datapath"
+    lines = []
+    for check in (k for k in checks if k.verdict == ("fail" if is_red else "inconclusive")):
+        lines.append(f"{'' if is_red else 'inconclusive: '}{wording.sentence(check)}{datapath}")
+        # A comparison of two targets has one diagnosis, in the run's summary.
+        reasons = () if check.kind == "against" else check.reasons
+        lines += [line for each in reasons if (line := f"    {each}") not in lines]
+        lines += [f"    {check.advice}"] if check.advice else []
+    if lines:
+        raise (ClaimFailed if is_red else Inconclusive)("\n".join(lines))
+    return True
+
+
+def _alarm_shares(pending: Sequence[PendingCheck], whole: float) -> dict[PendingCheck, float]:
+    tightest = max(each.limit for each in pending)
+    main = {each for each in pending if each.limit == tightest or not each.is_change}
+    others = len(pending) - len(main)
+    of_main = _SHARE_OF_THE_TIGHTEST if others else 1
+    return {
+        each: whole * (of_main / len(main) if each in main else (1 - of_main) / others)
+        for each in pending
+    }
+
+
+@dataclass
+class _Claim:
+    bench: Bench
+    protocol: Protocol
+    looks: Looks
+    alarm_shares: dict[PendingCheck, float]
+    also: Sequence[Cell]
+    checks: dict[PendingCheck, Check] = field(default_factory=dict)
+    _stated_rounds: int = 0
+
+    def __post_init__(self) -> None:
+        self._samples = self.bench.run.samples[self.protocol]
+
+    def judge(self, check: PendingCheck) -> Judgement:
+        rounds = self._samples.of(check.cells)
+        if self._symptom(check):
+            return Judgement("fail", 0, (0, 0), len(rounds) + 1)
+        check, risks = check.given(rounds), self._risks(check, len(rounds))
+        return check.judge(check.estimate(rounds), risks)
+
+    def stated(self, check: PendingCheck, judgement: Judgement) -> Check:
+        if not judgement.value:
+            return check.as_dead(self.bench.test, judgement.count, self._symptom(check))
+        rounds = self._samples.of(check.cells)[: judgement.count]
+        return check.given(rounds).answered(self.bench.test, judgement, rounds)
+
+    def restate(self) -> None:
+        """A verdict stands, but for a change that the later rounds have shown to fail."""
+        if self._stated_rounds == len(self._samples.rounds):
+            return
+        self._stated_rounds = len(self._samples.rounds)
+        cells = [*(cell for each in self.checks for cell in each.cells), *self.also]
+        record(self.bench, self._samples, cells)
+        for each, check in self.checks.items():
+            latest = self.judge(each)
+            is_same = latest.verdict == check.verdict and latest.count > check.instances
+            if is_same or (each.is_change and latest.verdict == "fail" != check.verdict):
+                vars(check).update(vars(replace(self.stated(each, latest), advice=check.advice)))
+
+    def advice(self, check: PendingCheck, goal: Goal) -> str:
+        rounds = self._samples.of(check.cells)
+        share, seconds = self.alarm_shares[check], self.bench.sampler.round_seconds
+        check = check.given(rounds)
+        found = check.estimate(rounds)
+        limit = advice.other_limit(check, found, self._risks(check, found.count), self.bench.plan)
+        return f"{advice.more_time(check, found, goal, share, seconds)}; {limit}"
+
+    def _risks(self, check: PendingCheck, count: int) -> tuple[float, float]:
+        wrong_pass, false_alarm = self.looks.risks(count)
+        return wrong_pass, false_alarm * self.alarm_shares.get(check, 1)
+
+    def _symptom(self, check: PendingCheck) -> str:
+        """Of a change's subject. Any other death leaves nothing to judge by."""
+        deaths = self._samples.deaths
+        for cell in (*check.bottoms, *self.also, *(() if check.is_change else check.tops)):
+            if cell in deaths:
+                raise DeadTraffic(deaths[cell])
+        return next((deaths[cell] for cell in check.tops if cell in deaths), "")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from fabricbench.claims import reasons
-from fabricbench.claims.pair import Pair
+from fabricbench.claims.bench import Fabric
 from fabricbench.claims.recording import mean_counts
 from fabricbench.diagnosis import kernel_options, settings, stacks
 from fabricbench.diagnosis.counters import CounterDifference
@@ -19,6 +19,7 @@ from fabricbench.model.results import PROFILES_FOLDER, Check, Diagnosis, FlameGr
 from fabricbench.model.workloads import Load
 from fabricbench.report import wording
 from fabricbench.sampling.inquiry import Inquiry, Question
+from fabricbench.sampling.protocol import Side
 
 _MOST_OBSERVED, _MOST_IN_A_NOTE = 6, 12
 _LONGEST_FILE_STEM = 150
@@ -27,13 +28,13 @@ _TRAFFIC_CHECK = "the traffic check"
 
 
 class Explainer:
-    def __init__(self, pair: Pair) -> None:
-        self._pair, self._bench = pair, pair.fabric.bench
-        self._inquiry = Inquiry(self._bench.run, self._bench.sampler, pair.sides)
-        self._targets = [side.connection.target for side in pair.sides]
+    def __init__(self, fabric: Fabric, theirs: Side) -> None:
+        self._fabric, self._bench, self._sides = fabric, fabric.bench, (fabric.side, theirs)
+        self._inquiry = Inquiry(self._bench.run, self._bench.sampler, self._sides)
+        self._targets = [side.connection.target for side in self._sides]
         self._is_self = self._targets[0] == self._targets[1]
 
-    def glance(self, checks: Sequence[Check]) -> None:
+    def read_settings(self, checks: Sequence[Check]) -> None:
         """A pass needs the settings of two pairs of builds, and need not build any for that."""
         if not self._is_self and all(check.verdict != "fail" for check in checks):
             self._inquiry.read_standing()
@@ -65,7 +66,7 @@ class Explainer:
         return [*quiet[:1], *ordered[: not quiet or (is_red and ordered[0] is not quiet[0])]]
 
     def _manner(self, check: Check) -> str:
-        return self._pair.workload(self._load(check)).manner
+        return self._bench.workload(self._load(check)).manner
 
     def _question(self, check: Check) -> Question:
         return Question(self._load(check), check.is_dead)
@@ -76,7 +77,7 @@ class Explainer:
         workload = registry.workload_of(
             check.metric if check.metric in registry.metrics else "idle_cpu"
         )
-        streams = self._pair.fabric.streams if workload.has_streams else 1
+        streams = self._fabric.streams if workload.has_streams else 1
         return Load(workload.name, check.form, check.direction, streams, ip=check.ip)
 
     def _diagnose(
@@ -88,7 +89,7 @@ class Explainer:
     ) -> None:
         start, inquiry = clock.monotonic(), self._inquiry
         inquiry.ask(questions, of_standing)
-        found = Diagnosis(self._bench.test, self._pair.fabric.name, "", [])
+        found = Diagnosis(self._bench.test, self._fabric.name, "", [])
         measured = []
         for question, check in zip_longest(questions, chosen):
             measured += self._measured(question, check, found)
@@ -114,11 +115,13 @@ class Explainer:
 
     def _measured(self, question: Question, check: Check | None, found: Diagnosis) -> list[Finding]:
         """Its details go into `found`."""
-        traffic = wording.of_check(replace(check, stage="fresh")) if check else _TRAFFIC_CHECK
+        traffic = (
+            wording.of_check(replace(check, stage="fresh", pooled=[])) if check else _TRAFFIC_CHECK
+        )
         pairs = [
             (Profile(a, stacks.parse(a.recording)), Profile(b, stacks.parse(b.recording)))
             for a, b in (
-                map(k.__getitem__, self._pair.sides)
+                map(k.__getitem__, self._sides)
                 for k in self._inquiry.observations.get(question, ())
             )
         ]
@@ -142,7 +145,10 @@ class Explainer:
             return findings
         # The verdict's own builds: a daemon may grow only once it has carried their traffic.
         load = replace(self._load(check), stage=check.stage)
-        readings = (self._bench.sampler.readings(side, load) for side in self._pair.sides)
+        taken = [own for k, own in self._bench.run.samples.items() if k.sides == self._sides]
+        readings = (
+            [k for own in taken for k in own.readings((side, load))] for side in self._sides
+        )
         ours, theirs = (mean_counts(each) if each else {} for each in readings)
         if check.metric == "idle_memory":
             grown = reasons.grown_programs(ours, theirs).items()
@@ -154,7 +160,7 @@ class Explainer:
     def _keep(self, traffic: str, profile: ProfileDifference) -> dict[str, str]:
         words = re.findall(r"\w+", f"{self._bench.test.rpartition('/')[2]} {traffic}", re.ASCII)
         stem, files = "-".join(words)[-_LONGEST_FILE_STEM:], {}
-        for side, text in zip(self._pair.sides, profile.folded(), strict=True):
+        for side, text in zip(self._sides, profile.folded(), strict=True):
             name = f"{stem}.{side.connection.name}.folded"
             self._bench.run.keep(name, text)
             files[side.connection.name] = f"{PROFILES_FOLDER}/{name}"
@@ -164,7 +170,7 @@ class Explainer:
         self._inquiry.read_enough()
         # That the scripts' names differ does not show that one of them did anything.
         shown = [*self._versions(), *(each.briefly for each in self._differences())]
-        name, unread = self._pair.fabric.name, "".join(f" {k}." for k in {*self._inquiry.missing})
+        name, unread = self._fabric.name, "".join(f" {k}." for k in {*self._inquiry.missing})
         self._bench.run.results.note(
             f"The sides of {name} differ in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
             if shown
@@ -173,15 +179,13 @@ class Explainer:
         )
 
     def _versions(self) -> list[str]:
-        ours, theirs = (side.connection.environment for side in self._pair.sides)
+        ours, theirs = (side.connection.environment for side in self._sides)
         versions = {key: text for key, text in ours.items() if key not in _NAMES_OF_FILES}
         return reasons.differing_environments(versions, theirs)
 
     def _differences(self) -> list[settings.Difference]:
         inquiry, kernels = self._inquiry, [each.kernel for each in self._targets]
-        ours, theirs = (
-            [each[side] for each in inquiry.configurations] for side in self._pair.sides
-        )
+        ours, theirs = ([each[side] for each in inquiry.configurations] for side in self._sides)
         inquiry.missing += [text for each in (*ours, *theirs) for text in each.missing]
         # With one build of each side, every random address would be a difference.
         found = settings.differences(ours, theirs) if ours[1:] else []

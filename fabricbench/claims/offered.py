@@ -1,23 +1,24 @@
 """Claims about full-size UDP at offered rates. Rates are in Gbit/s."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import zip_longest
 
-from fabricbench.claims.bench import Fabric
+from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.figures import uphold
+from fabricbench.claims.deciding import decide, goal_of, require_passed
+from fabricbench.claims.recording import record
+from fabricbench.errors import DeadTraffic
 from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.limits import Limit
 from fabricbench.model.workloads import Load
 from fabricbench.report.wording import number
-from fabricbench.sampling.rounds import Side
-from fabricbench.sampling.sampler import Sampler
-from fabricbench.stats.judge import PEAK_LOOKS, estimate_peak
+from fabricbench.sampling.protocol import Cell, Protocol, Samples, Side
+from fabricbench.sampling.timings import CHART_BUILDS, FLOOR_BUILDS
+from fabricbench.stats.sequential import Prior
 
 _SHARES_OF_SATURATION = (0.1, 0.5, 0.8, 1, 1.25, 2)
-_BUILDS = 3
-_PACED_SPREAD = 0.03  # iperf3 holds a rate that it can reach to about 1%
+_PACED = Prior(0.03, 15, 0.03)  # iperf3 holds a rate that it can reach to about 1%
 
 
 @dataclass(frozen=True)
@@ -31,42 +32,52 @@ class Point:
 
 def sweep(fabric: Fabric, rates: Sequence[float] = ()) -> list[Point]:
     """With no `rates`, the points lie around what gets through from an unbounded sender."""
-    bench, side, sampler = fabric.bench, fabric.side, fabric.bench.sampler
+    bench, side = fabric.bench, fabric.side
+    bench.note_a_claim()
+    chosen = dict.fromkeys(bench.sampler.lineup.sides if bench.is_lined_up else [side], rates)
     if bench.proves_traffic_only or not rates:
-        sampler.sample_until(1, [[(side, _load(None))]], bench.on_round, is_wide=True)
-    if bench.proves_traffic_only:
-        flat_out = sampler.readings(side, _load(None))[0].values
-        return [Point(flat_out["udp_sent"], flat_out["udp_sent"], flat_out["udp_received"])]
-    cells = {
-        each: [(each, _load(rate)) for rate in rates or _around_saturation(sampler, each)]
-        for each in (sampler.sides if sampler.lineup else [side])
-    }
-    found = bench.collect(cells[side], _BUILDS, filter(None, cells.values()))
+        flat_out = _collect(bench, side, {each: [None] for each in chosen}, builds=1)
+        if bench.proves_traffic_only:
+            found = flat_out.readings((side, _load(None)))[0].values
+            return [Point(found["udp_sent"], found["udp_sent"], found["udp_received"])]
+        chosen = {each: _around_saturation(flat_out, each) for each in chosen}
+    samples = _collect(bench, side, chosen, max(CHART_BUILDS[0], bench.timings.least_builds))
+    record(bench, samples, [(side, _load(rate)) for rate in chosen[side]])
     return [
-        Point(load.rate or 0, each.values["udp_sent"], each.values["udp_received"])
-        for (_, load), readings in zip(cells[side], found, strict=True)
-        for each in readings
+        Point(rate, each.values["udp_sent"], each.values["udp_received"])
+        for rate in chosen[side]
+        for each in samples.readings((side, _load(rate)))
     ]
 
 
 def delivers(fabric: Fabric, rate: float, share: float) -> bool:
     """At least `share` of an offered `rate` arrives."""
-    check = PendingCheck(
-        kind="floor",
-        subject=f"{fabric.name}, offered {number(rate)}",
-        metric=METRICS["udp_received"],
-        load=_load(float(rate)),
-        side=fabric.side,
-        limit=share.scaled(rate) if isinstance(share, Limit) else share * rate,
-        estimator=partial(estimate_peak, spread=_PACED_SPREAD),
-    )
-    return uphold(fabric.bench, fabric.bench.decide([check], looks=PEAK_LOOKS))
+    bench, load = fabric.bench, _load(float(rate))
+    limit = share.scaled(rate) if isinstance(share, Limit) else share * rate
+    subject, metric = f"{fabric.name}, offered {number(rate)}", METRICS["udp_received"]
+    check = PendingCheck("floor", subject, metric, limit, _PACED, ((fabric.side, load),))
+    protocol = bench.protocol([load])
+    goal = goal_of(bench, protocol, FLOOR_BUILDS)
+    return require_passed(bench, decide(bench, protocol, [check], goal))
 
 
-def _around_saturation(sampler: Sampler, side: Side) -> list[float]:
+def _collect(
+    bench: Bench, own: Side, rates: Mapping[Side, Sequence[float | None]], builds: int
+) -> Samples:
+    cells: dict[Side, list[Cell]] = {k: [(k, _load(rate)) for rate in rates[k]] for k in rates}
+    steps = (bench.step([*filter(None, each)]) for each in zip_longest(*cells.values()))
+    protocol = Protocol(tuple(rates), tuple(steps))
+    bench.sampler.collect(protocol, cells[own], builds)
+    samples = bench.run.samples[protocol]
+    for cell in samples.deaths.keys() & cells[own]:
+        raise DeadTraffic(samples.deaths[cell])
+    return samples
+
+
+def _around_saturation(flat_out: Samples, side: Side) -> list[float]:
     return [
-        float(f"{share * flat_out.values['udp_received']:.2g}")
-        for flat_out in sampler.readings(side, _load(None))[:1]
+        float(f"{share * reading.values['udp_received']:.2g}")
+        for reading in flat_out.readings((side, _load(None)))[:1]
         for share in _SHARES_OF_SATURATION
     ]
 

@@ -1,4 +1,4 @@
-"""Put candidates in order from their duels, and say in words what sets each apart."""
+"""Put candidates in order from the gaps between them, and say in words what sets each apart."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,14 +9,14 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.model.results import Gap, RankedRow, Ranking, Standing
 from fabricbench.model.workloads import Load, Metric
 from fabricbench.report import wording
-from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.protocol import Side
 from fabricbench.stats.ranking import Difference, places
 
 _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Duels:
+class Gaps:
     """One metric of one load, between every two of the sides that carry it."""
 
     load: Load
@@ -39,15 +39,15 @@ class Duels:
 
 
 def ranking_of(
-    fabric: Fabric, duels: Sequence[Duels], broken: Mapping[Side, str], uncarried: Sequence[str]
+    fabric: Fabric, rows: Sequence[Gaps], broken: Mapping[Side, str], uncarried: Sequence[str]
 ) -> Ranking:
     bench = fabric.bench
     entered = zip(bench.run.connections, bench.plan.candidates, strict=True)
     names = {Side(connection, fabric.topology): each.name for connection, each in entered}
     sides = [side for side in names if side not in broken]
-    sides = sorted(sides, key=lambda side: _handicap(side, sides, duels))
+    sides = sorted(sides, key=lambda side: _handicap(side, sides, rows))
     differences: dict[tuple[str, str], list[Difference]] = {
-        (names[ours], names[theirs]): [each.between(ours, theirs).difference for each in duels]
+        (names[ours], names[theirs]): [each.between(ours, theirs).difference for each in rows]
         for ours, theirs in permutations(sides, 2)
     }
     place = places([names[side] for side in sides], differences)
@@ -55,23 +55,23 @@ def ranking_of(
         Standing(names[side], side.connection.name, place.get(names[side]), broken.get(side, ""))
         for side in (*sides, *broken)
     ]
-    findings = [_finding(worse, better, names, duels) for better, worse in pairwise(sides)]
+    findings = [_finding(worse, better, names, rows) for better, worse in pairwise(sides)]
     findings += [f"{names[side]} broke, and is not ranked." for side in broken]
     if uncarried and sides:
         findings.append(f"No candidate carries {'; '.join(uncarried)}.")
-    return Ranking(bench.test, fabric.name, standings, list(_rows(duels, names)), findings)
+    return Ranking(bench.test, fabric.name, standings, list(_rows(rows, names)), findings)
 
 
-def _handicap(side: Side, sides: Sequence[Side], duels: Sequence[Duels]) -> tuple[int, int, float]:
+def _handicap(side: Side, sides: Sequence[Side], rows: Sequence[Gaps]) -> tuple[int, int, float]:
     """Dead loads count first, then real differences, and the mere figures last."""
-    gaps = [each.between(side, other) for each in duels for other in sides if other != side]
+    gaps = [each.between(side, other) for each in rows for other in sides if other != side]
     losses = sum((gap.difference == "slower") - (gap.difference == "faster") for gap in gaps)
     speed = sum(math.log(gap.ratio) for gap in gaps if 0 < gap.ratio < math.inf)
-    return sum(side not in each.values for each in duels), losses, -speed
+    return sum(side not in each.values for each in rows), losses, -speed
 
 
-def _finding(ours: Side, theirs: Side, names: Mapping[Side, str], duels: Sequence[Duels]) -> str:
-    gaps = [(each.traffic, each.between(ours, theirs)) for each in duels]
+def _finding(ours: Side, theirs: Side, names: Mapping[Side, str], rows: Sequence[Gaps]) -> str:
+    gaps = [(each.traffic, each.between(ours, theirs)) for each in rows]
     gaps.sort(key=lambda each: each[1].ratio)
     parts = []
     for kind, ordered in (("slower", gaps), ("faster", gaps[::-1])):
@@ -89,8 +89,8 @@ def _size(gap: Gap) -> str:
     return {0: "dead", math.inf: "dead on the other"}.get(gap.ratio) or f"{gap.ratio:.2f}"
 
 
-def _rows(duels: Sequence[Duels], names: Mapping[Side, str]) -> Iterator[RankedRow]:
-    for each in duels:
+def _rows(rows: Sequence[Gaps], names: Mapping[Side, str]) -> Iterator[RankedRow]:
+    for each in rows:
         base, *others = each.values
         yield RankedRow(
             traffic=each.traffic,

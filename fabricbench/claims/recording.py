@@ -1,26 +1,29 @@
-"""Put what was sampled and judged into the run's results."""
+"""Put what was sampled into the run's results."""
 
 import statistics
 from collections.abc import Iterable, Iterator
 
-from fabricbench.model.results import Check, Measurement
-from fabricbench.model.workloads import Load, Reading, Workload
-from fabricbench.sampling.rounds import Cell, Side
-from fabricbench.sampling.run import Run
-from fabricbench.sampling.sampler import Sampler
+from fabricbench.claims.bench import Bench
+from fabricbench.model.results import Measurement
+from fabricbench.model.workloads import Reading
+from fabricbench.sampling.protocol import Cell, Samples
 from fabricbench.topology.drawing import draw
 
 
-def record(
-    run: Run, test: str, sampler: Sampler, cells: Iterable[Cell], checks: Iterable[Check]
-) -> None:
-    results = run.results
+def record(bench: Bench, samples: Samples, cells: Iterable[Cell]) -> None:
+    """In place of what the test has recorded of the same rounds."""
+    results = bench.run.results
+    own = {_identity(k): k for k in results.measurements if k.test == bench.test}
     for side, load in dict.fromkeys(cells):
+        if bench.yardstick and side == bench.yardstick.side:
+            continue
         if side.topology.digest not in results.fabrics:
             results.fabrics[side.topology.digest] = draw(side.topology)
-        workload = run.registry.workloads[load.workload]
-        results.measurements += _measurements(test, sampler, side, load, workload)
-    results.checks += checks
+        for each in _measurements(bench, samples, (side, load)):
+            if earlier := own.get(_identity(each)):
+                vars(earlier).update(vars(each))
+            else:
+                results.measurements.append(each)
 
 
 def mean_counts(readings: list[Reading]) -> dict[str, float]:
@@ -28,19 +31,22 @@ def mean_counts(readings: list[Reading]) -> dict[str, float]:
     return {name: statistics.fmean(each.counts[name] for each in readings) for name in names}
 
 
-def _measurements(
-    test: str, sampler: Sampler, side: Side, load: Load, workload: Workload
-) -> Iterator[Measurement]:
-    readings = sampler.readings(side, load)
-    for metric in workload.metrics if readings else ():
-        samples = [reading.values[metric.name] for reading in readings]
+def _identity(own: Measurement) -> tuple[object, ...]:
+    load = own.metric, own.form, own.direction, own.streams, own.offered, own.ip, own.stage
+    return own.site, own.topology, own.rounds[0], *load
+
+
+def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measurement]:
+    (side, load), readings = cell, samples.readings(cell)
+    for metric in bench.workload(load).metrics if readings else ():
+        values = [reading.values[metric.name] for reading in readings]
         yield Measurement(
-            test=test,
+            test=bench.test,
             fabric=side.topology.name,
             metric=metric.name,
             unit=metric.unit(side.connection.target.clock),
-            value=metric.mean(samples),
-            samples=samples,
+            value=metric.mean(values),
+            samples=values,
             form=load.form,
             direction=load.direction,
             streams=load.streams,
@@ -49,10 +55,10 @@ def _measurements(
             counts=mean_counts(readings),
             settings=readings[0].settings,
             offered=load.rate,
-            inventory=sampler.inventories.get(side, {}),
+            inventory=bench.run.inventories.get(side, {}),
             ip=load.ip,
             stage=load.stage,
-            rounds=sampler.round_numbers(side, load),
+            rounds=[each.number for each in samples.rounds if cell in each.readings],
             higher_is_better=metric.higher_is_better,
             base=metric.base,
         )

@@ -1,26 +1,54 @@
-"""A floor that follows the peak of a bare veth pair in the same rounds."""
+"""A floor that follows a bare veth pair, whose peak says how fast the machine is just then."""
 
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.model.limits import Limit, ScaledFloor
+from fabricbench.model.workloads import Load
 from fabricbench.report.wording import number, with_unit
-from fabricbench.sampling.rounds import Cell, Round
+from fabricbench.sampling.protocol import Cell, Readings, Side
+from fabricbench.topology import Namespace, Port, Topology, Veth
 
 
-def following(check: PendingCheck, floor: ScaledFloor, yardstick: Cell) -> PendingCheck:
-    return _ScaledCheck(**vars(check), floor=floor, yardstick=yardstick)
+def bare_veth(offloads: bool) -> Topology:
+    """It is never tuned, or a script that slows every fabric would lower their floors too."""
+    ends = Port("left", address="10.77.0.1/24"), Port("right", address="10.77.0.2/24")
+    return Topology(
+        name="bare-veth",
+        nodes=tuple(Namespace(end.node) for end in ends),
+        links=(Veth(*ends),),
+        sender="left",
+        receiver="right",
+        offloads=offloads,
+        takes_tune=False,
+    )
 
 
-@dataclass(frozen=True, kw_only=True)
-class _ScaledCheck(PendingCheck):
+@dataclass(frozen=True)
+class Yardstick:
+    side: Side
+    workloads: frozenset[str]
+
+    @property
+    def cell(self) -> Cell:
+        """Also for nuttcp, whose own rate over veth rises on a busy machine."""
+        return self.side, Load("tcp", "peak")
+
+    def serves(self, load: Load) -> bool:
+        """Several streams spread over the cores, which some fabrics can use and others cannot."""
+        return load.form == "peak" and load.streams == 1 and load.workload in self.workloads
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScaledCheck(PendingCheck):
     floor: ScaledFloor
     yardstick: Cell
     is_backstop: bool = False
 
-    def given(self, rounds: Sequence[Round]) -> PendingCheck:
+    def given(self, rounds: Sequence[Readings]) -> PendingCheck:
         floor = self.floor
         scaled = floor.share * statistics.geometric_mean(self._of_pair(rounds))
         limit = max(scaled, floor.backstop)
@@ -28,22 +56,24 @@ class _ScaledCheck(PendingCheck):
         known = Limit(limit, floor.source, floor.provisional)
         return replace(self, limit=known, is_backstop=limit != scaled)
 
-    def samples(self, rounds: Sequence[Round]) -> list[float]:
+    @property
+    def cells(self) -> tuple[Cell, ...]:
+        return *self.tops, self.yardstick
+
+    def logs(self, rounds: Sequence[Readings]) -> list[float]:
         """As if the pair's speed had been steady, so that the interval is that of the share."""
-        own, pair = super().samples(rounds), self._of_pair(rounds)
-        if self.is_backstop:
-            return own
-        mean = statistics.geometric_mean(pair)
-        return [ours * mean / theirs for ours, theirs in zip(own, pair, strict=True)]
+        own, pair = super().logs(rounds), [math.log(each) for each in self._of_pair(rounds)]
+        mean = statistics.fmean(pair)
+        return own if self.is_backstop else [a + mean - b for a, b in zip(own, pair, strict=True)]
 
-    def _of_pair(self, rounds: Sequence[Round]) -> list[float]:
-        return [each[self.yardstick].values["tcp"] for each in rounds]
-
-    def _details(self, rounds: Sequence[Round]) -> Iterator[str]:
-        yield from super()._details(rounds)
-        pair = with_unit(statistics.geometric_mean(self._of_pair(rounds)), self._unit)
+    def details(self, rounds: Sequence[Readings]) -> Iterator[str]:
+        yield from super().details(rounds)
+        pair = with_unit(statistics.geometric_mean(self._of_pair(rounds)), self.unit)
         pair += " of tcp" * (self.metric.name != "tcp")
         if self.is_backstop:
             yield f"the limit is the least for any machine, since bare veth gave only {pair}"
         else:
             yield f"the limit is {number(self.floor.share)} times bare veth's {pair}"
+
+    def _of_pair(self, rounds: Sequence[Readings]) -> list[float]:
+        return [each[self.yardstick].values["tcp"] for each in rounds]

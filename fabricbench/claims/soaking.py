@@ -1,63 +1,102 @@
-"""Record a soak as it goes, and judge its end against the reference and against its start."""
+"""Record a soak as it goes, and judge each quarter against the reference and against the first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import pairwise
 
+from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.pair import Pair
 from fabricbench.errors import DeadTraffic
 from fabricbench.model.bundled_workloads import DAEMON_MEMORY, SOAK_WORKLOADS
 from fabricbench.model.results import Check, Coverage, Series, Soak
 from fabricbench.model.workloads import CPU_CALIBRATION, Load, Metric, Reading, Stage
 from fabricbench.report import wording
-from fabricbench.sampling.rounds import Round
+from fabricbench.sampling.protocol import Readings, Side
 from fabricbench.sampling.soak import Period, soak
-from fabricbench.stats.judge import estimate_one_build, lasting_spread
+from fabricbench.stats.sequential import FALSE_ALARM, WRONG_PASS, Estimate, Prior
 
 _MEMORY = Load("idle_cpu", "quiet")
-_LEAST_SPREAD = 0.03  # between pairs of builds
+_QUARTERS = 4
+_LEAST_DEVIATION = 0.03  # between pairs of builds
 _DRIFT = 0.07  # of the machine over a soak, once corrected for the core's speed
+_DEGREES = 7  # a quarter may have two periods, which are taken to agree as builds do
+_WORST_FIRST = ("fail", "inconclusive", "pass")
 
 
-def soaked_loads(pair: Pair, loads: Sequence[Load]) -> list[Load]:
-    plan = pair.fabric.bench.plan
-    quiet = [k for k in loads if k.form == "quiet" and k.ip == plan.families[0]]
-    return [load for load in quiet if plan.soak_seconds and load.workload in SOAK_WORKLOADS]
-
-
-def judge_soak(pair: Pair, loads: Sequence[Load], sharing: int, coverage: Coverage) -> list[Check]:
-    bench = pair.fabric.bench
+def judge_soak(
+    fabric: Fabric,
+    theirs: Side,
+    noise: Mapping[PendingCheck, Estimate],
+    share: float,
+    coverage: Coverage,
+) -> list[Check]:
+    """`noise` is that of the checks on new builds. One pair cannot show how builds differ."""
+    bench = fabric.bench
+    deviations = {
+        (k.load, k.metric): found.deviation
+        for k, found in noise.items()
+        if k.metric.name in SOAK_WORKLOADS
+        and (k.load.form, k.load.ip) == ("quiet", bench.plan.families[0])
+    }
+    if not deviations:
+        return []
     bench.run.budget.require(bench.plan.soak_seconds)
-    periods = _run(pair, loads, coverage)
-    quarter = len(periods) // 4
-    first, last = periods[:quarter], periods[-quarter:]
+    periods = _run(fabric, theirs, [load for load, _ in deviations], coverage)
+    rounds = [_with_memory(each) for each in periods]
+    edges = (len(rounds) * n // _QUARTERS for n in range(_QUARTERS + 1))
+    quarters = [rounds[first:last] for first, last in pairwise(edges)]
+    deviations[_MEMORY, DAEMON_MEMORY] = 0
+    risks = WRONG_PASS, FALSE_ALARM * share / (bench.run.tests * 2 * _QUARTERS * len(deviations))
+
+    def worst(check: PendingCheck, stretches: Sequence[Sequence[Readings]]) -> Check:
+        judged = [(check.judge(check.estimate(each), risks), each) for each in stretches]
+        found = min(judged, key=lambda k: (_WORST_FIRST.index(k[0].verdict), k[0].value))
+        return replace(check.answered(bench.test, *found), instances=1)
+
     checks = []
-    judged = [(load, pair.workload(load).metrics[0]) for load in loads]
-    for load, metric in [*judged, (_MEMORY, DAEMON_MEMORY)]:
-        for pending, rounds in (
-            _against_reference(pair, load, metric, last),
-            _against_start(pair, load, metric, first, last),
-        ):
-            check = pending.answer(bench.test, rounds, 0, bench.run.tests * sharing)
-            checks.append(replace(check, instances=1))
+    for (load, metric), deviation in deviations.items():
+        soaked = _check(fabric, load, metric, "soaked", theirs, max(deviation, _LEAST_DEVIATION))
+        decay = _check(fabric, load, metric, "decay", fabric.side, _DRIFT)
+        checks += [
+            worst(soaked, [[_beside(soaked, k, k) for k in each] for each in quarters]),
+            worst(decay, [[*map(_beside, [decay] * len(k), k, quarters[0])] for k in quarters[1:]]),
+        ]
     bench.run.results.checks += checks
     return checks
 
 
-def _run(pair: Pair, loads: Sequence[Load], coverage: Coverage) -> list[Period]:
-    bench, periods = pair.fabric.bench, []
-    record = Soak(bench.test, pair.fabric.name, bench.plan.soak_seconds)
+def _check(
+    fabric: Fabric, load: Load, metric: Metric, stage: Stage, over: Side, shared: float
+) -> PendingCheck:
+    own, prior = replace(load, stage=stage), Prior(_LEAST_DEVIATION, _DEGREES, shared=shared)
+    limit, tops = fabric.bench.plan.limit_of_change(metric.name, own), ((fabric.side, own),)
+    check = PendingCheck("against", fabric.name, metric, limit, prior, tops, ((over, load),))
+    return replace(check, as_speed=True)
+
+
+def _beside(check: PendingCheck, now: Readings, then: Readings) -> Readings:
+    """The subject `now`, at the core's speed of `then`, and what it is compared with."""
+    (top,), (bottom,), name = check.tops, check.bottoms, check.metric.name
+    ours, theirs = now[check.side, bottom[1]], then[bottom]
+    slower = ours.counts.get(CPU_CALIBRATION, 1) / theirs.counts.get(CPU_CALIBRATION, 1)
+    value = ours.values[name] * (slower if check.metric.higher_is_better else 1 / slower)
+    return {top: Reading({name: value}), bottom: theirs}
+
+
+def _run(fabric: Fabric, theirs: Side, loads: Sequence[Load], coverage: Coverage) -> list[Period]:
+    bench, periods = fabric.bench, []
+    record = Soak(bench.test, fabric.name, bench.plan.soak_seconds)
     bench.run.results.soaks.append(record)
     series: dict[tuple[str, str, str], Series] = {}
+    protocol = bench.protocol(loads, [fabric.side, theirs])
     try:
-        for period in soak(bench.sampler, pair.sides, loads, record.planned_seconds):
+        for period in soak(bench.run, bench.sampler, protocol, record.planned_seconds):
             periods.append(period)
-            for name, unit, site, value in _figures(pair, period):
+            for name, unit, site, value in _figures(fabric, period):
                 series.setdefault((name, unit, site), Series(name, unit, site)).values.append(value)
             record.seconds, record.series = [k.seconds for k in periods], list(series.values())
             for (side, _), reading in period.readings.items():
-                coverage.add(reading.carried if side == pair.ours else {})
+                coverage.add(reading.carried if side == fabric.side else {})
             bench.on_round()
             bench.run.save()
     except DeadTraffic as error:
@@ -66,46 +105,17 @@ def _run(pair: Pair, loads: Sequence[Load], coverage: Coverage) -> list[Period]:
     return periods
 
 
-def _figures(pair: Pair, period: Period) -> Iterator[tuple[str, str, str, float]]:
-    for side in pair.sides:
+def _figures(fabric: Fabric, period: Period) -> Iterator[tuple[str, str, str, float]]:
+    for side in period.cores:
         site, clock = side.connection.name, side.connection.target.clock
         for load in (load for own, load in period.readings if own == side):
-            metric = pair.workload(load).metrics[0]
+            metric = fabric.bench.workload(load).metrics[0]
             value = period.readings[side, load].values[metric.name]
             yield wording.of_load(load, metric.name), metric.unit(clock), site, value
         yield "daemons' CPU", "cores", site, period.cores[side]
         yield "daemons' memory", DAEMON_MEMORY.wall_unit, site, period.megabytes[side]
 
 
-def _against_reference(
-    pair: Pair, load: Load, metric: Metric, last: Sequence[Period]
-) -> tuple[PendingCheck, list[Round]]:
-    ratios = [] if load == _MEMORY else pair.ratios_when_fresh(pair.check(load, metric))
-    spread = lasting_spread(ratios) if ratios else 0
-    check = _check(pair, load, metric, "soaked", max(spread, _LEAST_SPREAD))
-    return check, [
-        {(side, check.load): _readings(each)[side, load] for side in pair.sides} for each in last
-    ]
-
-
-def _against_start(
-    pair: Pair, load: Load, metric: Metric, first: Sequence[Period], last: Sequence[Period]
-) -> tuple[PendingCheck, list[Round]]:
-    check = replace(_check(pair, load, metric, "decay", _DRIFT), over=(pair.ours, load))
-    rounds = []
-    for before, after in zip(first, last, strict=True):
-        then, now = (_readings(each)[pair.ours, load] for each in (before, after))
-        slower = now.counts.get(CPU_CALIBRATION, 1) / then.counts.get(CPU_CALIBRATION, 1)
-        value = now.values[metric.name] * (slower if metric.higher_is_better else 1 / slower)
-        rounds.append(dict(zip(check.cells, (Reading({metric.name: value}), then), strict=True)))
-    return check, rounds
-
-
-def _check(pair: Pair, load: Load, metric: Metric, stage: Stage, spread: float) -> PendingCheck:
-    check = pair.check(replace(load, stage=stage), metric)
-    return replace(check, estimator=partial(estimate_one_build, spread=spread))
-
-
-def _readings(period: Period) -> Round:
+def _with_memory(period: Period) -> Readings:
     memory = period.megabytes.items()
     return period.readings | {(k, _MEMORY): Reading({DAEMON_MEMORY.name: mb}) for k, mb in memory}

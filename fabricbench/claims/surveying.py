@@ -1,93 +1,88 @@
 """Measure every workload of a fabric that may not carry them all, and hold some to floors."""
 
 import math
-import statistics
+from collections.abc import Sequence
 from contextlib import suppress
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.figures import measure, uphold
+from fabricbench.claims.deciding import decide, goal_of, require_passed
+from fabricbench.claims.figures import measure
+from fabricbench.claims.pilot import never_carried
 from fabricbench.claims.recording import record
 from fabricbench.errors import DeadTraffic, OutOfTime
 from fabricbench.model.limits import Limits, floor_key
 from fabricbench.model.workloads import Direction, Load
 from fabricbench.report import wording
+from fabricbench.sampling.protocol import Cell, Protocol
+from fabricbench.sampling.sampler import Goal
+from fabricbench.sampling.timings import CHART_BUILDS, VISITS, VISITS_IF_UNBROKEN
+from fabricbench.stats.sequential import Judgement, Looks, Prior, estimate
 
-_BUILDS, _BUILDS_IF_UNBROKEN = 6, 3  # each of those takes up to ten seconds
-_FURTHER_BUILDS = (9, 13, 17, 24)
 _STEADY = 0.01  # a mean's standard error, at which the drift between runs is nearly all the doubt
 
 
-def builds_for(fabric: Fabric, load: Load) -> int:
-    """Of a run that is stored, or compared with one."""
-    traffic = fabric.bench.run.registry.workloads[load.workload].traffic
-    return _BUILDS_IF_UNBROKEN if traffic and traffic.is_unbroken else _BUILDS
+def survey(fabric: Fabric, loads: Sequence[Load]) -> Protocol:
+    """A short flow gets more builds while they disagree. This never looks at a limit."""
+    bench = fabric.bench
 
+    def length(load: Load) -> int:
+        traffic = bench.workload(load).traffic
+        return bool(traffic.amount) + traffic.is_unbroken if traffic else 0
 
-def sample_until_steady(fabric: Fabric, loads: list[Load]) -> dict[Load, int]:
-    """The builds that each load gets. A short flow has more while its builds disagree.
+    def steadiness(cell: Cell) -> Judgement:
+        metric, readings = bench.workload(cell[1]).metrics[0], samples.readings(cell)
+        if cell in samples.deaths or length(cell[1]):
+            return Judgement("pass")
+        found = estimate([math.log(k.values[metric.name] + metric.base) for k in readings], Prior())
+        return Judgement("inconclusive" if found.error > _STEADY else "pass", count=found.count)
 
-    This never looks at a limit or a baseline, so the verdict still has one look.
-    """
-    bench, sampler, side = fabric.bench, fabric.bench.sampler, fabric.side
-    workloads = bench.run.registry.workloads
-
-    def sample(chosen: list[Load], builds: int) -> None:
-        sampler.sample_until(builds, [[(side, k)] for k in chosen], bench.on_round, is_wide=True)
-
-    def is_unsteady(load: Load) -> bool:
-        workload, readings = workloads[load.workload], sampler.readings(side, load)
-        if len(readings) < _BUILDS or (workload.traffic and workload.traffic.amount):
-            return False
-        metric = workload.metrics[0]
-        logs = [math.log(each.values[metric.name] + metric.base) for each in readings]
-        return statistics.stdev(logs) > _STEADY * math.sqrt(len(logs))
-
+    protocol = bench.protocol(sorted(loads, key=length), [fabric.side])
+    samples, cells = bench.run.samples[protocol], [(fabric.side, load) for load in loads]
+    bench.sampler.collect(protocol, cells, VISITS_IF_UNBROKEN)
+    questions = {cell: [cell] for cell in cells if length(cell[1]) < 2}
     with suppress(OutOfTime):
-        sample([k for k in loads if builds_for(fabric, k) == _BUILDS], _BUILDS)
-        for builds in _FURTHER_BUILDS:
-            bench.run.budget.require_spare(_BUILDS * sampler.last_round_seconds)
-            sample([k for k in loads if is_unsteady(k)], builds)
-    return {k: max(builds_for(fabric, k), len(sampler.readings(side, k))) for k in loads}
+        bench.sampler.sample_until(protocol, Goal(Looks.between(*VISITS)), questions, steadiness)
+    return protocol
 
 
 def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) -> bool:
     """Each metric that has a floor in `limits` is judged, and the others are only recorded."""
     bench, workloads = fabric.bench, fabric.bench.run.registry.workloads
-    if bench.proves_traffic_only:
-        return uphold(bench, bench.decide([]))
     loads = [
         measure(fabric, name, direction).load("quiet")
         for name in bench.workloads
         if workloads[name].has_directions or direction == "forward"
     ]
     bench.note_a_claim()
+    if bench.proves_traffic_only:
+        bench.check_traffic()
+        return True
+    prior = Prior(least=bench.timings.least_deviation)
     pending = [
         PendingCheck(
             "floor",
             fabric.name,
-            metric,
-            load,
-            fabric.side,
+            k,
             limit,
-            at_most=not metric.higher_is_better,
+            prior,
+            ((fabric.side, load),),
+            (),
+            not k.higher_is_better,
         )
         for load in loads
-        for metric in workloads[load.workload].metrics
-        if not metric.base and (limit := limits.get(floor_key(metric, offloads=True))) is not None
+        for k in workloads[load.workload].metrics
+        if not k.base and (limit := limits.get(floor_key(k, offloads=True))) is not None
     ]
-    bench.sampler.forgives = True
-    for builds in sorted({builds_for(fabric, load) for load in loads}):
-        wanted = [[(fabric.side, k)] for k in loads if builds_for(fabric, k) >= builds]
-        bench.sampler.sample_until(builds, wanted, bench.on_round, is_wide=True)
-    sample_until_steady(fabric, loads)
-    judged = {each.load for each in pending}
-    others = [(fabric.side, load) for load in loads if load not in judged]
-    record(bench.run, bench.test, bench.sampler, others, checks=[])
-    dead = {k: symptom for k in loads if (symptom := bench.sampler.dead.get((fabric.side, k)))}
-    if loads and len(dead) == len(loads):
-        raise DeadTraffic(dead[loads[0]])
+    dead = never_carried(bench, loads, [fabric.side])
+    protocol = survey(fabric, [load for load in loads if load not in dead])
+    samples = bench.run.samples[protocol]
+    record(bench, samples, [(fabric.side, load) for load in loads])
+    dead |= {load: symptom for (_, load), symptom in samples.deaths.items()}
     for load, symptom in dead.items():
+        is_judged = any(each.load == load for each in pending)
+        if is_judged or len(dead) == len(loads) or not bench.is_optional(load):
+            raise DeadTraffic(symptom)
         what = wording.of_load(load, load.workload)
         bench.run.results.note(f"{fabric.name} does not carry {what}: {symptom}.")
     if not pending:
@@ -95,4 +90,6 @@ def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) 
             f"No metric of this run has a floor on {fabric.name}. A pass there means only that "
             "the traffic got through: --baseline or --against judges its speed."
         )
-    return uphold(bench, bench.decide(pending) if pending else [])
+        return True
+    goal = goal_of(bench, protocol, CHART_BUILDS)
+    return require_passed(bench, decide(bench, protocol, pending, goal))

@@ -19,7 +19,7 @@ from fabricbench.model.history import Figure, History, Series, StoredRun
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import REFERENCE, SUBJECT, Measurement, Results
 from fabricbench.model.results_reader import load_results
-from fabricbench.model.workloads import CPU_CALIBRATION
+from fabricbench.model.workloads import CPU_CALIBRATION, WRITES
 from fabricbench.report import content, wording
 from fabricbench.stats.steps import Values, spread_between_runs
 
@@ -168,6 +168,7 @@ class _Reader:
                     own.unit,
                     metric.higher_is_better,
                     REFERENCE in results.environment,
+                    own.settings.get(WRITES, ""),
                 )
                 speed = math.log(own.value + metric.base) * (1 if metric.higher_is_better else -1)
                 point = _Point(run, own.value, speed, *_calibration(own, calibrated))

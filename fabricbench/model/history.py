@@ -40,6 +40,8 @@ class Figure(NamedTuple):
     higher_is_better: bool
     is_paired: bool
     """It was taken in turns with a reference."""
+    writes: str = ""
+    """Their size moves a single-core TCP flow's rate."""
 
 
 @dataclass(eq=False)

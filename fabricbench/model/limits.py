@@ -27,11 +27,14 @@ class Limit(float):
         return limit
 
     def scaled(self, factor: float) -> "Limit":
-        return Limit(self * factor, replace(self.source, slope=float(factor)), self.provisional)
+        old = self.source
+        new = replace(old, factor=old.factor * factor)
+        new = new if old.inverse else replace(old, slope=old.slope * factor)
+        return Limit(self * factor, new, self.provisional)
 
     def rate_after(self, steps: int) -> "Limit":
         """The share of a rate that is left if each of `steps` adds this share of the time."""
-        source = replace(self.source, slope=steps, inverse=True)
+        source = replace(self.source, slope=self.source.slope * steps, inverse=True)
         return Limit(1 / (1 + steps * self), source, self.provisional)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Results
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import FAMILIES, Direction, Family, Load, TrafficSource
+from fabricbench.model.workloads import FAMILIES, WRITES, Direction, Family, Load, TrafficSource
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
@@ -53,6 +53,12 @@ class Plan:
     @property
     def judges_a_change(self) -> bool:
         return bool(self.reference or self.baselines)
+
+    @property
+    def has_long_writes(self) -> bool:
+        """The size of a write moves a single-core TCP flow's rate, so a baseline's is kept."""
+        stored = [each for results in self.baselines.values() for each in results.measurements]
+        return bool(stored) and not any(WRITES in each.settings for each in stored)
 
     def limit_of_change(self, metric: str, load: Load) -> float:
         """The lowest ratio, new over old, that passes."""

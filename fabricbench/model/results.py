@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from fabricbench.model.workloads import Direction, Family, Form, Stage
-from fabricbench.stats.judge import Spread, Verdict
 from fabricbench.stats.ranking import Difference
+from fabricbench.stats.sequential import Spread, Verdict
 from fabricbench.topology.drawing import Drawing
 
 FORMAT = 1
@@ -52,15 +52,16 @@ class Measurement:
 class Source:
     """How a check's limit follows from the value `v` of a key in the limits file.
 
-    It is `slope * v`, or with `inverse`, `1 / (1 + slope * v)`.
+    It is `slope * v`, or with `inverse`, `factor / (1 + slope * v)`.
     """
 
     key: str
     slope: float = 1
     inverse: bool = False
+    factor: float = 1
 
     def value_for(self, limit: float) -> float:
-        return (1 / limit - 1 if self.inverse else limit) / self.slope
+        return (self.factor / limit - 1 if self.inverse else limit) / self.slope
 
 
 @dataclass
@@ -97,12 +98,18 @@ class Check:
     """None if there is no interval, or the file is older than this field."""
     advice: str = ""
     """What would decide it, if it is inconclusive."""
+    pooled: list[str] = field(default_factory=list)
+    """The directions and families whose mean it is, in words, if they are several."""
 
     @property
     def is_improvement(self) -> bool:
-        """Surely better, and probably by more than the tolerance."""
-        is_change = self.kind in ("against", "baseline")
-        return is_change and self.interval[0] > 1 and self.value * self.limit > 1
+        """Surely better by more than half the tolerance."""
+        return self.kind in ("against", "baseline") and self.interval[0] ** 2 * self.limit > 1
+
+    @property
+    def is_borderline(self) -> bool:
+        """It failed as surely worse by half the tolerance, and cannot be told from its limit."""
+        return self.verdict == "fail" and self.interval[0] <= self.limit <= self.interval[1]
 
 
 @dataclass

@@ -43,6 +43,8 @@ class Target:
     """Folders of CNI plugins, which are searched before the usual ones."""
     existing: ExistingNetwork | None = None
     """With one, nothing is built, and traffic runs between its ends."""
+    long_writes: bool = False
+    """Whether a single-core TCP flow writes 128 KB at a time, as its baselines did."""
 
     @property
     def regime(self) -> Regime:

@@ -9,8 +9,8 @@ Clock = Literal["wall", "instructions"]
 Direction = str
 """`forward`, `reverse`, or one that a topology names."""
 Form = Literal["peak", "quiet", "unconstrained"]
-"""`peak` is a plain run of the tool. The other two are long flows read in slices: `quiet` on one
-core with a fixed window, `unconstrained` with the target's own settings on every core."""
+"""`peak` is a fabric's full speed. The other two compare builds of one fabric: `quiet` on one core
+with a fixed window, `unconstrained` with the target's own settings on every core."""
 
 Family = Literal[4, 6]
 Stage = Literal["fresh", "aged", "soaked", "decay"]
@@ -23,7 +23,7 @@ Statistic = Literal["gigabits", "thousands", "median", "p99", "late", "faults"]
 """What is made of a flow: its bits or its items a second, a percentile of its round trips, its
 late or lost pings in a thousand, or its slow or failed connections in ten thousand."""
 TrafficSource = Literal["tools", "generator"]
-"""What sends the flows that take turns. Peaks are always the standard tools'."""
+"""What sends the flows that take turns. Other peaks than TCP's are always the standard tools'."""
 TRAFFIC_SOURCES: tuple[TrafficSource, ...] = ("tools", "generator")
 FAMILIES: tuple[Family, ...] = (4, 6)
 
@@ -35,6 +35,9 @@ MEGABYTES_OF = "megabytes_of_"
 
 SENDER_BOUND = "sender_bound"
 """The count that is 1 if the sender, and not the fabric, set the rate."""
+
+WRITES = "writes"
+"""The setting that a single-core TCP flow has if each write was one packet."""
 
 LONGEST_FLOW_SECONDS = 600
 
@@ -50,6 +53,8 @@ class Metric:
     higher_is_better: bool = True
     base: float = 0
     """Added to both sides of a ratio, for a cost that is about zero in a healthy fabric."""
+    is_noisy: bool = False
+    """A gate pools its directions and families, as it does those of any flow on all cores."""
 
     def mean(self, values: Sequence[float]) -> float:
         if self.base:  # some may be 0
@@ -165,8 +170,6 @@ class Length:
     """For a tool that was published with a size and not a time."""
     offer_seconds: float = 0.3
     """For each offered rate of a sweep or a search."""
-    brief_seconds: float | None = None
-    """In place of `seconds`, for one fast TCP stream between namespaces."""
 
 
 @dataclass

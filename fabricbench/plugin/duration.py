@@ -11,13 +11,17 @@ from fabricbench.model.workloads import Length, Load, Workload
 from fabricbench.plugin.axes import parameters, workloads_of
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
-from fabricbench.sampling.schedule import schedule_of
-from fabricbench.stats.judge import COMPARISON_LOOKS, LOOKS
+from fabricbench.sampling.timings import (
+    BASELINE_BUILDS,
+    CHART_BUILDS,
+    FRESH_BUILDS,
+    Timings,
+    timings_of,
+)
 
 # In seconds, for a few bridges on the machine of docs/figures.md.
 _TO_BUILD, _TO_START_A_FLOW, _TO_SUSTAIN, _TO_BOOT = 0.15, 0.03, 2, 25
 _SLOWNESS_IF_EMULATED = 8
-_BASELINE_BUILDS = 9
 
 
 def least_seconds(items: Sequence[pytest.Item], plan: Plan, registry: Registry) -> dict[str, float]:
@@ -26,7 +30,7 @@ def least_seconds(items: Sequence[pytest.Item], plan: Plan, registry: Registry) 
     found[items[0].nodeid] += _TO_BOOT * sum(bool(each.kernel) for each in plan.targets)
     # No flow is started that might outlast the budget.
     if any(registry.workload_of(each).manner == "sustained" for each in plan.workloads):
-        found[items[-1].nodeid] += schedule_of(plan).sustained_seconds
+        found[items[-1].nodeid] += timings_of(plan).sustained_seconds
     return found
 
 
@@ -47,15 +51,19 @@ def _first_look(item: pytest.Item, plan: Plan, registry: Registry) -> float:
     if plan.profile == "smoke":
         seconds = _TO_BUILD * len(plan.targets)
     elif plan.reference:
-        seconds = _TO_BUILD * (COMPARISON_LOOKS[0] + 1) * len(plan.targets)
+        seconds = _TO_BUILD * (FRESH_BUILDS[0] + 1) * len(plan.targets)
         seconds += sum(_compared(each, plan) for each in workloads)
     else:
-        ways, builds = (len(plan.directions), _BASELINE_BUILDS) if plan.baselines else (1, LOOKS[0])
-        schedule, published = schedule_of(plan), item.get_closest_marker("full_length")
+        ways, builds = (
+            (len(plan.directions), BASELINE_BUILDS[plan.target.clock])
+            if plan.baselines
+            else (1, CHART_BUILDS[0])
+        )
+        timings, published = timings_of(plan), item.get_closest_marker("full_length")
         if published and plan.profile == "published":
-            schedule = schedule.as_published(**published.kwargs)
-        peaks = ways * sum(_peak(each, schedule.peak) for each in workloads)
-        seconds = max(builds, schedule.least_builds) * (_TO_BUILD + peaks)
+            timings = timings.as_published(**published.kwargs)
+        peaks = ways * sum(_step(Load(each.name, "peak"), each, timings) for each in workloads)
+        seconds = max(builds, timings.least_builds) * (_TO_BUILD + peaks)
     # These fabrics are slow to build and take long turns, but a published peak is as long as any.
     slow = plan.profile != "published" and item.get_closest_marker("slow_by")
     slowness = (slow.args[0] if slow else 1) * (
@@ -64,24 +72,23 @@ def _first_look(item: pytest.Item, plan: Plan, registry: Registry) -> float:
     return seconds * slowness + plan.soak_seconds
 
 
-def _peak(workload: Workload, peak: Length) -> float:
-    return peak.brief_seconds if workload.has_streams and peak.brief_seconds else peak.seconds
+def _step(load: Load, workload: Workload, timings: Timings) -> float:
+    timing = timings.of(load, workload, ())
+    if isinstance(timing, Length):
+        return timing.seconds
+    return timing.count * (timing.seconds + timing.settle_seconds) + _TO_START_A_FLOW
 
 
 def _compared(workload: Workload, plan: Plan) -> float:
     """On new builds, and on one that has aged."""
-    schedule, targets = schedule_of(plan), len(plan.targets)
+    timings, targets = timings_of(plan), len(plan.targets)
     ways = len(plan.directions) if workload.has_directions else 1
     if workload.manner == "sustained":
-        return targets * ways * min(_TO_SUSTAIN, schedule.sustained_seconds)
+        return targets * ways * min(_TO_SUSTAIN, timings.sustained_seconds)
     forms = workload.paired_forms
     loads = [Load(workload.name, form) for form in forms]
     if workload.repeats_on_ipv6 and len(plan.families) > 1 and plan.traffic == "generator":
         loads.append(Load(workload.name, forms[0], ip=6))
-    seconds = 0.0
-    for load in loads:
-        turns = schedule.slicing(load, workload, ())
-        sliced = turns.count * (turns.seconds + turns.settle_seconds) + _TO_START_A_FLOW
-        seconds += schedule.peak.seconds if load.form == "peak" else sliced
+    seconds = sum(_step(load, workload, timings) for load in loads)
     in_turns = 1 if workload.manner == "at_once" else targets
-    return seconds * ways * in_turns * (COMPARISON_LOOKS[0] + 1)
+    return seconds * ways * in_turns * (FRESH_BUILDS[0] + 1)

@@ -17,11 +17,11 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
     """Takes topologies, has them built before the test, and tears them down after it."""
     lifecycle = request.config.stash[LIFECYCLE]
     run, tick = lifecycle.run, lifecycle.progress.tick
-    schedule, published = run.schedule, request.node.get_closest_marker("full_length")
+    timings, published = run.timings, request.node.get_closest_marker("full_length")
     if published and run.plan.profile == "published":
-        schedule = schedule.as_published(**published.kwargs)
+        timings = timings.as_published(**published.kwargs)
     limits = request.config.stash[LIMITS][request.node.path]
-    bench = Bench(run, request.node.nodeid, tick, workloads_of(request.node), schedule, limits)
+    bench = Bench(run, request.node.nodeid, tick, workloads_of(request.node), timings, limits)
     yield bench
     bench.close(wait=False)
 

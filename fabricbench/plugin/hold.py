@@ -49,12 +49,13 @@ class Hold:
 
 def _builds_of(bench: Bench) -> list[Build]:
     """A verdict may rest on an earlier test's samples, whose builds are gone."""
-    sampler, checks = bench.sampler, bench.run.results.checks
+    stand, checks = bench.sampler.stand, bench.run.results.checks
     names = {each.fabric for each in checks if each.test == bench.test and each.verdict != "pass"}
     blamed = [side for side in bench.sides if side.topology.name in names]
-    if sampler.builds.keys().isdisjoint(bench.sides) or not sampler.builds.keys() >= set(blamed):
-        bench.next_build((blamed or bench.sides)[0])
-    return [build for side, build in sampler.builds.items() if side in bench.sides]
+    if stand.builds.keys().isdisjoint(bench.sides) or not stand.builds.keys() >= set(blamed):
+        for error in stand.prepare(blamed or bench.sides[:1]).values():
+            raise error
+    return [build for side, build in stand.builds.items() if side in bench.sides]
 
 
 def _shell_commands(build: Build) -> Iterator[str]:

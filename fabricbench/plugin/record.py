@@ -15,7 +15,8 @@ from fabricbench.plugin import benchmark, html_log, invocation, outcomes
 from fabricbench.plugin.folder import LOGS, REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.plugin.options import PLAN
 from fabricbench.report import markdown, page, terminal
-from fabricbench.stats.judge import MOST_BUILDS, half_width
+from fabricbench.sampling.timings import MOST_BUILDS
+from fabricbench.stats.sequential import half_width
 
 _FAILED = int(pytest.ExitCode.TESTS_FAILED)
 

@@ -1,5 +1,7 @@
 """Each experiment's charts: peaks, ratios, changes and sweeps."""
 
+import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,17 +9,13 @@ from functools import lru_cache
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from fabricbench.model.results import Chart, Check, Measurement, Results, function_of
+from fabricbench.model.results import Chart, Check, Results, function_of
 from fabricbench.report import content, footnotes, tables, wording
 from fabricbench.report.plotting import STYLES, canvas, legend
-from fabricbench.stats import levels
+from fabricbench.stats.sequential import Prior, estimate
 
 _MOST_CHANGES = 24
-_IN_SAME_ROUNDS = (
-    "Means of {} builds, taken in the same rounds. Bars are measured 95% intervals, less the "
-    "machine's drift, which moves all points alike."
-)
-_APART = "Means of builds that were not taken together. Bars are their measured 95% intervals."
+_FIGURES = "Means of the builds. Bars are the intervals that decided."
 _RATIOS = "Below 1 is slower. Bars are the intervals that decided."
 _SWEEP = "Means of {} builds, and their measured 95% intervals. Hollow: the sender fell short."
 
@@ -55,7 +53,6 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
     checks = [each for each in results.checks if each.test in given and _belongs(each, chart)]
     splitting = _splitting([given[each.test] for each in checks], chart)
     panels = defaultdict(list)
-    figures = defaultdict(list)
     for check in checks:
         own = given[check.test]
         x, series = own[chart.x], own.get(chart.series or "")
@@ -64,19 +61,16 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
         behind = tables.measurements_behind(check, results)[:1]
         if check.kind == "ratio":
             panels[panel, "ratio", _RATIOS].append(_ratio_point(check, x, series))
-        elif behind and not chart.count:
-            axis = f"{check.form} {check.metric}, {check.unit}"
-            figures[panel, axis].append((x, series, behind[0]))
+        elif not chart.count:
+            key = _FIGURES + f" {footnotes.QUIET}" * (check.form == "quiet")
+            panels[panel, f"{check.form} {check.metric}, {check.unit}", key].append(
+                _Point(x, series, check.value, *check.interval)
+            )
         elif behind and (count := behind[0].counts.get(chart.count or "")) is not None:
             axis = str(chart.count).replace("_us", ", µs")
             panels[panel, axis, "Means of the builds."].append(
                 _Point(x, series, count, count, count)
             )
-    for (panel, axis), placed in figures.items():
-        key, found = _levels([each for *_, each in placed])
-        panels[panel, axis, key] = [
-            _Point(x, series, *level) for (x, series, _), level in zip(placed, found, strict=True)
-        ]
     for (panel, axis, key), points in panels.items():
         is_numeric = all(isinstance(point.x, int) for point in points)
         svg = (
@@ -87,14 +81,12 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
         yield Picture(f"{chart.title} ({panel})", key, svg)
 
 
-def _levels(measurements: list[Measurement]) -> tuple[str, list[levels.Level]]:
-    """A key to the points, and the points."""
-    points = [dict(zip(each.rounds, each.samples, strict=False)) for each in measurements]
-    more = f" {footnotes.QUIET}" if measurements[0].form == "quiet" else ""
-    if len(points) > 1 and (shared := len(levels.shared_rounds(points))) > 1:
-        return _IN_SAME_ROUNDS.format(shared) + more, levels.in_same_rounds(points)
-    key = _APART if len(points) > 1 else "The mean of the builds, and its measured 95% interval."
-    return key + more, [levels.alone(each.samples) for each in measurements]
+def _level(samples: list[float]) -> tuple[float, float, float]:
+    """A mean and its 95% interval. One sample has none."""
+    if len(samples) < 2 or min(samples) <= 0:
+        return statistics.fmean(samples), min(samples), max(samples)
+    found = estimate([math.log(each) for each in samples], Prior())
+    return math.exp(found.mean), *found.interval()
 
 
 def _splitting(tests: list[dict[str, Any]], chart: Chart) -> list[str]:
@@ -117,7 +109,7 @@ def _sweeps(chart: Chart, results: Results) -> Iterator[Picture]:
             _Point(
                 each.offered,
                 ", ".join(filter(None, (each.fabric, each.machine))),
-                *levels.alone(each.samples),
+                *_level(each.samples),
                 is_hollow=tables.is_sender_bound(each),
             )
             for each in (pair[column] for pair in pairs)

@@ -49,9 +49,12 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
 
 def _by_tolerance(checks: list[Check]) -> str:
     names: dict[float, dict[str, None]] = defaultdict(dict)
+    twins = {name for each in checks for name in each.pooled}
     for each in checks:
         if each.stage == "fresh":
             name = wording.traffic(each.metric, each.form, "forward", each.ip)
+            if wording.of_check(each) in twins:
+                name = f"{wording.traffic(each.metric, each.form, 'forward')} one way alone"
             names[round(100 * (1 - each.limit), 1)][name] = None
     return "; ".join(f"{', '.join(names[each])} within {each:g}%" for each in sorted(names))
 

@@ -10,8 +10,8 @@ _OF_ONE_FORM = metrics_of(each for each in WORKLOADS.values() if len(each.forms)
 _STAGES = {
     "fresh": "",
     "aged": "after sustained traffic",
-    "soaked": "at the soak's end",
-    "decay": "the soak's end over its start",
+    "soaked": "in the soak's worst quarter",
+    "decay": "the soak's worst quarter over its first",
 }
 
 
@@ -49,6 +49,9 @@ def of_load(load: Load, metric: str) -> str:
 
 
 def of_check(check: Check) -> str:
+    if check.pooled:
+        twins = f"mean of {len(check.pooled)} ways"
+        return traffic(check.metric, check.form, twins, 4, check.stage)
     return traffic(check.metric, check.form, check.direction, check.ip, check.stage)
 
 
@@ -82,7 +85,8 @@ def limit(check: Check) -> str:
 
 
 def verdict(check: Check) -> str:
-    return "pass, improved" if check.is_improvement else check.verdict
+    remark = "improved" * check.is_improvement or "borderline" * check.is_borderline
+    return ", ".join(filter(None, (check.verdict, remark)))
 
 
 def sentence(check: Check) -> str:

@@ -1,1 +1,1 @@
-"""Who runs when: builds, rounds, turns, and when to stop."""
+"""Who runs when: protocols, their rounds, and when to stop."""

@@ -8,7 +8,7 @@ from fabricbench.host.clock import clock
 
 SECONDS_AROUND_TESTS = 4
 """For starting, and for writing the report."""
-# A look is half as long again as all before it, so one that starts within this share ends in time.
+# Of the time to spare, a claim leaves the rest to the close cases of later ones.
 _SHARE_OF_SLACK = 0.6
 
 
@@ -29,7 +29,7 @@ class Budget:
         return max(0, self._deadline - clock.monotonic())
 
     def allowance(self, reserved: float = 0) -> float:
-        """How long a claim may go on starting looks, if its test needs so much for other things."""
+        """How long a claim may go on sampling, if its test needs so much for other things."""
         return _SHARE_OF_SLACK * max(0, self.left - sum(self.reserved.values()) - reserved)
 
     def require_spare(self, seconds: float = 0) -> None:

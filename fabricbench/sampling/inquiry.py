@@ -20,10 +20,11 @@ from fabricbench.model.messages import (
     WarmFlow,
 )
 from fabricbench.model.workloads import Load
-from fabricbench.sampling.rounds import Side, ask_all, shuffled
+from fabricbench.sampling.protocol import Side
+from fabricbench.sampling.rounds import ask_all, shuffled
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
-from fabricbench.sampling.schedule import Slicing
+from fabricbench.sampling.timings import PATIENCE, Slicing
 from fabricbench.target.builds import Build, build_all, kill
 
 Builds = Mapping[Side, Build]
@@ -59,7 +60,7 @@ class Inquiry:
         """The settings of the builds that the last round has left."""
         with self._sparing_the_verdict():
             if self._is_standing:
-                self._read(self.sampler.builds)
+                self._read(self.sampler.stand.builds)
 
     def read_enough(self) -> None:
         """It takes two builds of each side to see what differs by chance."""
@@ -76,8 +77,8 @@ class Inquiry:
         is_steady = self.sides[0].connection.target.clock == "instructions"
         with self._sparing_the_verdict():
             self.run.budget.require_spare(_LEAST_SECONDS)
-            if self._is_standing and (of_standing or self.sampler.is_heavy):
-                self._observe_all(self.sampler.builds, questions)
+            if self._is_standing and (of_standing or self.sampler.lineup.is_heavy):
+                self._observe_all(self.sampler.stand.builds, questions)
             else:
                 with self._new_builds() as builds:
                     self._observe_all(builds, questions)
@@ -92,7 +93,7 @@ class Inquiry:
 
     @property
     def _is_standing(self) -> bool:
-        return self.sampler.builds.keys() == {*self.sides}
+        return self.sampler.stand.builds.keys() == {*self.sides}
 
     @contextmanager
     def _sparing_the_verdict(self) -> Iterator[None]:
@@ -107,9 +108,10 @@ class Inquiry:
     def _new_builds(self) -> Iterator[Builds]:
         """Beside those that stand, which --hold may keep, if there is room."""
         self.run.budget.require_spare()
-        if self.sampler.is_heavy:
-            self.sampler.rebuild(self.sides)
-            yield self.sampler.builds
+        if self.sampler.lineup.is_heavy:
+            for error in self.sampler.stand.prepare(self.sides).values():
+                raise error
+            yield self.sampler.stand.use()
             return
         builds = {side: side.new_build() for side in shuffled(self.sides)}
         try:
@@ -144,7 +146,7 @@ class Inquiry:
             return self._observe_peak(builds, load)
         turns, opening = (
             self._turns(load, question.is_dead),
-            (OpenFlow(load), WarmFlow(load, len(builds))),
+            (OpenFlow(load, PATIENCE if question.is_dead else 1), WarmFlow(load, len(builds))),
         )
         at_once = self.run.registry.workloads[load.workload].manner == "at_once"
         # A dead flow's packets are lost while it is opened.
@@ -163,7 +165,7 @@ class Inquiry:
 
     def _observe_peak(self, builds: Builds, load: Load) -> dict[Side, Observation]:
         """A suite's own probe does not say what it carried, so its speed stands for that."""
-        length = self.sampler.schedule.peak
+        length = self.run.timings.peak
         metric = self.run.registry.workloads[load.workload].metrics[0]
         self._start(builds, length.seconds)
         values = {
@@ -178,10 +180,11 @@ class Inquiry:
 
     def _turns(self, load: Load, is_dead: bool) -> Slicing:
         """A sustained flow that died may need its whole length to die again."""
-        schedule, workload = self.sampler.schedule, self.run.registry.workloads[load.workload]
-        sustained = min(schedule.sustained_seconds, _LONGEST_SUSTAINED_SECONDS)
-        schedule = schedule if is_dead else replace(schedule, sustained_seconds=sustained)
-        usual = schedule.slicing(load, workload, [self.sides[0].topology])
+        timings, workload = self.run.timings, self.run.registry.workloads[load.workload]
+        sustained = min(timings.sustained_seconds, _LONGEST_SUSTAINED_SECONDS)
+        timings = timings if is_dead else replace(timings, sustained_seconds=sustained)
+        usual = timings.of(load, workload, [self.sides[0].topology])
+        assert isinstance(usual, Slicing)
         if workload.manner != "in_turns":
             return usual
         least = _TURNS[self.sides[0].connection.target.clock]

@@ -1,7 +1,9 @@
 """What a whole run shares: its targets, its samples and its results."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from fabricbench.model.plan import Plan
@@ -10,10 +12,8 @@ from fabricbench.registry.bundled import bundled_registry
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.lineup import Lineup
-from fabricbench.sampling.rounds import Side
-from fabricbench.sampling.sampler import Sampler
-from fabricbench.sampling.schedule import Schedule, schedule_of
-from fabricbench.sampling.yardstick import Yardstick
+from fabricbench.sampling.protocol import Protocol, Samples, Side
+from fabricbench.sampling.timings import timings_of
 from fabricbench.target.connection import AgentConnection
 
 
@@ -25,7 +25,7 @@ class Run:
         self.tests = tests
         """How many tests share the run's false-alarm rate."""
         self.registry = (registry or bundled_registry()).sent_by(plan.traffic)
-        self.schedule = schedule_of(plan)
+        self.timings = timings_of(plan)
         self.budget = Budget(plan.budget_seconds)
         self.save: Callable[[], None] = lambda: None
         """Stores the results so far, in the middle of a long test."""
@@ -37,30 +37,26 @@ class Run:
         reuses = not (plan.reference or plan.target.tune)
         ipv6 = 6 in plan.families and plan.traffic == "generator" and bool(plan.reference)
         names = [f"candidate-{n + 1}" for n in range(len(plan.candidates))] or [SUBJECT, REFERENCE]
+        targets = (replace(k, ipv6=ipv6, long_writes=plan.has_long_writes) for k in plan.targets)
         self.connections = [
-            AgentConnection(name, replace(target, ipv6=ipv6), logs, recipes, reuses)
-            for name, target in zip(names, plan.targets, strict=False)
+            AgentConnection(name, target, logs, recipes, reuses)
+            for name, target in zip(names, targets, strict=False)
         ]
         self.subject = self.connections[1 if plan.candidates else 0]
         self.reference = next((each for each in self.connections if each != self.subject), None)
         for connection in self.connections:
             connection.environment["traffic"] = plan.traffic
             self.results.environment[connection.name] = connection.environment
-        self._samplers: dict[Hashable, Sampler] = {}
-
-    def sampler(
-        self,
-        sides: tuple[Side, ...],
-        schedule: Schedule,
-        lineup: Lineup | None = None,
-        yardstick: Yardstick | None = None,
-    ) -> Sampler:
-        """Tests that measure the same fabrics on the same schedule share their samples."""
-        new = Sampler(sides, schedule, self.registry.workloads, lineup, self.budget, yardstick)
-        return self._samplers.setdefault((sides, schedule, bool(lineup), yardstick), new)
+        self.samples = defaultdict[Protocol, Samples](Samples)
+        """Tests with the same protocol share them."""
+        self.on_more_rounds = defaultdict[Protocol, list[Callable[[], None]]](list)
+        self.lineups: dict[Hashable, Lineup] = {}
+        self.inventories: dict[Side, dict[str, int]] = {}
+        self.round_numbers = count(1)
 
     def forget_samples(self) -> None:
-        self._samplers.clear()
+        for each in (self.samples, self.on_more_rounds, self.lineups):
+            each.clear()
 
     def close(self) -> None:
         for connection in self.connections:

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+from fabricbench.errors import DeadTraffic
 from fabricbench.host.clock import clock
-from fabricbench.model.messages import ReadUsage
-from fabricbench.model.workloads import CPU_CALIBRATION, Load, Reading
-from fabricbench.sampling.rounds import Cell, Round, Side, Turns, ask_all, shuffled
+from fabricbench.model.messages import ReadFlow, ReadUsage
+from fabricbench.model.workloads import CPU_CALIBRATION, Reading
+from fabricbench.sampling.protocol import Cell, Protocol, Readings, Round, Side, Step
+from fabricbench.sampling.rounds import Runner, ask_all, shuffled
+from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
-from fabricbench.sampling.schedule import Slicing
+from fabricbench.sampling.timings import Slicing
 
 LEAST_PERIODS, MOST_PERIODS = 8, 120
 _SECONDS_A_READING = 1  # at most, since the agent keeps every slice until it is read
-_TURN = Slicing(1, 0.015, 0.001)
 _CYCLES_A_CALIBRATION = 2
 
 
@@ -23,25 +25,27 @@ _CYCLES_A_CALIBRATION = 2
 class Period:
     seconds: float
     """From the soak's start to this period's end."""
-    readings: Round
+    readings: Readings
     cores: dict[Side, float]
     megabytes: dict[Side, float]
 
 
-def soak(
-    sampler: Sampler, sides: Sequence[Side], loads: Sequence[Load], seconds: float
-) -> Iterator[Period]:
-    """The flows stay open throughout, and take turns without a pause."""
-    turns = sampler.turns(sides)
-    for load in loads:
-        turns.start(load)
+def soak(run: Run, sampler: Sampler, protocol: Protocol, seconds: float) -> Iterator[Period]:
+    """The flows of all steps stay open throughout, and take turns without a pause."""
+    sides, builds = protocol.sides, sampler.checked_builds(protocol.sides)
+    runner = Runner(builds, run.registry.workloads, run.budget, Round(next(run.round_numbers)))
+    for step in protocol.steps:
+        runner.open(step)
+        runner.warm(step)
     has_vms = any(side.topology.has_own_kernels for side in sides)
-    turn = sampler.schedule.with_vms if has_vms else _TURN
+    turn = run.timings.with_vms if has_vms else run.timings.soak
     periods = min(max(round(seconds), LEAST_PERIODS), MOST_PERIODS)
-    start, before = clock.monotonic(), ask_all(sampler.builds, ReadUsage())
+    start, before = clock.monotonic(), ask_all(builds, ReadUsage())
     for number in count(1):
-        readings = _mean(_readings(turns, loads, turn, start + seconds * number / periods))
-        after = ask_all(sampler.builds, ReadUsage())
+        readings = _mean(
+            _readings(runner, protocol.steps, turn, start + seconds * number / periods)
+        )
+        after = ask_all(builds, ReadUsage())
         cores = {side: after[side].cores_since(before[side]) for side in sides}
         elapsed, before = clock.monotonic() - start, after
         yield Period(elapsed, readings, cores, {side: after[side].megabytes for side in sides})
@@ -50,22 +54,26 @@ def soak(
 
 
 def _readings(
-    turns: Turns, loads: Sequence[Load], turn: Slicing, deadline: float
-) -> Iterator[Round]:
+    runner: Runner, steps: Sequence[Step], turn: Slicing, deadline: float
+) -> Iterator[Readings]:
     """At least one."""
+    found = runner.round
     while True:
         due = min(deadline, clock.monotonic() + _SECONDS_A_READING)
         for cycle in count():
-            for load in shuffled(loads):
-                turns.take_turn(load, turn, calibrate=cycle % _CYCLES_A_CALIBRATION == 0)
-            if clock.monotonic() > due:
+            for step in shuffled(steps):
+                runner.take_turns(step.cells, turn, cycle % _CYCLES_A_CALIBRATION == 0)
+            if clock.monotonic() > due or found.deaths or found.faults:
                 break
-        yield {cell: reading for load in loads for cell, reading in turns.read(load).items()}
+        readings = runner.ask([cell for step in steps for cell in step.cells], ReadFlow)
+        for error in (*found.faults.values(), *map(DeadTraffic, found.deaths.values())):
+            raise error
+        yield readings
         if clock.monotonic() > deadline:
             return
 
 
-def _mean(rounds: Iterator[Round]) -> Round:
+def _mean(rounds: Iterator[Readings]) -> Readings:
     values: dict[Cell, Counter[str]] = defaultdict(Counter)
     carried: dict[Cell, Counter[str]] = defaultdict(Counter)
     core_microseconds, number = 0.0, 0

@@ -4,23 +4,23 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from fabricbench.stats.judge import FALSE_ALARM, WRONG_PASS, Estimate
+from fabricbench.stats.sequential import Estimate
 
 Difference = Literal["faster", "slower", "same", "undecided"]
 
 
 def difference(
-    found: Estimate, limit: float, comparisons: int
+    found: Estimate, limit: float, risks: tuple[float, float]
 ) -> tuple[Difference, tuple[float, float]]:
     """Of a ratio of speeds, with the interval that says so. `limit` is 1 less the tolerance.
 
-    So many `comparisons` share the chance of calling any difference real that is not. One of less
-    than half the tolerance is never called real: two equal builds can differ that much for good.
+    `risks` are those of a wrong tie and of a wrong difference. One of less than half the
+    tolerance is never called real: two equal builds can differ that much for good.
     """
-    low, high = wide = found.interval(FALSE_ALARM / (2 * comparisons))
+    low, high = wide = found.interval(risks[1] / 2)
     if not low <= 1 <= high and abs(found.mean) > -math.log(limit) / 2:
         return "faster" if low > 1 else "slower", wide
-    low, high = narrow = found.interval(WRONG_PASS)
+    low, high = narrow = found.interval(risks[0])
     return ("same", narrow) if limit <= low and high <= 1 / limit else ("undecided", wide)
 
 

@@ -1,7 +1,8 @@
 """One build of a fabric in its sandbox, as pytest sees it: making it, asking it and ending it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.messages import (
@@ -17,6 +18,8 @@ from fabricbench.model.messages import (
 )
 from fabricbench.target.connection import AgentConnection, Pending, gather
 from fabricbench.topology import Topology
+
+Item = TypeVar("Item")
 
 _SECONDS_PER_GIGA_INSTRUCTION = 30  # at worst
 _MOST_AT_ONCE = 13  # builds, so that each daemon still starts within its deadline
@@ -37,36 +40,50 @@ class Build:
         extra = (seconds + _seconds_for_size(topology)) * slowness
         pending = connection.send_to(self.sandbox, request, extra)
         about = f"{topology.name} on the {connection.name} target: "
-        return replace(pending, about=about, culprit=self)
+        return replace(pending, about=about)
 
     def run(self, node: str, *argv: str, seconds: float = 30) -> str:
         """Run a command in one of the fabric's nodes, and return its output."""
         return self.send(RunCommand(node, list(argv), seconds), seconds).result()
 
 
+def try_building(builds: list[Build]) -> dict[Build, FabricbenchError]:
+    """Side by side. Returns the error of each that failed. Either way, `kill` must follow."""
+    errors: dict[Build, FabricbenchError] = {}
+
+    def each_of(some: Iterable[Build], action: Callable[[Build], Item]) -> dict[Build, Item]:
+        done = {}
+        for build in (each for each in some if each not in errors):
+            try:
+                done[build] = action(build)
+            except FabricbenchError as error:
+                errors[build] = error
+        return done
+
+    def ask(some: Iterable[Build], send: Callable[[Build], Pending[Item]]) -> dict[Build, Item]:
+        sent = each_of(some, send)
+        return each_of(sent, lambda build: sent[build].result())
+
+    requests = each_of(builds, _prepare)
+    new = {k.connection: k for k in requests if "kernel" not in k.connection.environment}
+    facts = ask(new.values(), lambda k: k.connection.send(DescribeTarget(k.connection.target)))
+    for connection, build in new.items():
+        connection.environment |= facts.get(build, {})
+        errors |= {
+            k: errors[build] for k in builds if build in errors and k.connection is connection
+        }
+    ask((k for k in builds if k.is_new), lambda k: k.connection.send(OpenSandbox(k.sandbox)))
+    for first in range(0, len(builds), _MOST_AT_ONCE):
+        some = builds[first : first + _MOST_AT_ONCE]
+        for build, built in ask(some, lambda k: k.send(requests[k], _seconds_to_build(k))).items():
+            build.connection.environment |= built.versions
+            build.connection.tune_errors = built.tune_errors | build.connection.tune_errors
+    return errors
+
+
 def build_all(builds: list[Build]) -> None:
-    """Side by side. Whether or not it works, `kill` must follow."""
-    requests = [_prepare(each) for each in builds]
-    new = [each for each in _connections(builds) if "kernel" not in each.environment]
-    a_build_of = {each.connection: each for each in builds}
-    descriptions = gather(
-        replace(each.send(DescribeTarget(each.target)), culprit=a_build_of[each]) for each in new
-    )
-    for connection, description in zip(new, descriptions, strict=True):
-        connection.environment |= description
-    gather(
-        replace(each.connection.send(OpenSandbox(each.sandbox)), culprit=each)
-        for each in builds
-        if each.is_new
-    )
-    asked, answers = list(zip(builds, requests, strict=True)), []
-    for first in range(0, len(asked), _MOST_AT_ONCE):
-        some = asked[first : first + _MOST_AT_ONCE]
-        answers += gather(each.send(request, _seconds_to_build(each)) for each, request in some)
-    for build, built in zip(builds, answers, strict=True):
-        build.connection.environment |= built.versions
-        for namespace, text in built.tune_errors.items():
-            build.connection.tune_errors.setdefault(namespace, text)
+    if errors := try_building(builds):
+        raise next(iter(errors.values()))
 
 
 def retire(builds: list[Build]) -> None:
@@ -101,12 +118,8 @@ def reap(connections: Iterable[AgentConnection]) -> None:
 
 
 def _prepare(build: Build) -> BuildFabric:
-    try:
-        request = build.connection.prepare(build.topology)
-        build.connection.start()
-    except FabricbenchError as error:
-        error.culprit = build
-        raise
+    request = build.connection.prepare(build.topology)
+    build.connection.start()
     return request
 
 

@@ -41,7 +41,6 @@ class Pending(Generic[Answer]):
     serial: int
     seconds: float
     about: str = ""
-    culprit: object = None
 
     def result(self) -> Answer:
         try:
@@ -49,7 +48,6 @@ class Pending(Generic[Answer]):
         except FabricbenchError as error:
             if isinstance(error, DeadTraffic | FabricError):
                 error = type(error)(f"{self.about}{error}")
-            error.culprit = self.culprit
             raise error from None
 
 

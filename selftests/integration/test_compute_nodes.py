@@ -50,7 +50,7 @@ def test_the_testers_packets_are_routed_and_tunnelled(nodes):
     assert "tunnel(tun_id=0x3ea,src=192.0.2.1,dst=192.0.2.2" in flows  # west's network
     fabric.run("node-a", "ovs-vsctl", "del-port", "vxlan-peer")
     with pytest.raises(DeadTraffic):
-        fabric.bench.sampler.check()
+        fabric.bench.sample([])
 
 
 def test_offloaded_segments_that_die_in_a_userspace_tunnel_are_explained(workbench, local_plan):
@@ -88,8 +88,8 @@ def test_a_rule_opens_its_port_and_the_rest_are_blocked(nodes):
 
 def test_the_heaviest_scenario_holds_its_rules_flows_and_routers(nodes):
     fabric = nodes(**vars(TEN["30_own_routers_paused_500_rules"]))
-    fabric.bench.sampler.check()
-    there = fabric.bench.sampler.inventories[fabric.side]
+    fabric.bench.sample([])
+    there = fabric.bench.run.inventories[fabric.side]
     for node in ("node-a", "node-b"):
         assert there[f"{node} rules"] >= 15_000
         assert there[f"{node} flows"] >= 30 * 6
@@ -99,7 +99,7 @@ def test_the_heaviest_scenario_holds_its_rules_flows_and_routers(nodes):
 @pytest.mark.parametrize("paused", [True, False])
 def test_neighbours_run_only_in_their_own_fabrics_turns(nodes, paused):
     fabric = nodes(1, paused=paused)
-    build = fabric.bench.next_build(fabric.side)
+    build = fabric.bench.sampler.next_build(fabric.side)
 
     def pings():
         names, values = fabric.run("n1a", "grep", "^Icmp:", "/proc/net/snmp").splitlines()
@@ -115,8 +115,7 @@ def test_neighbours_run_only_in_their_own_fabrics_turns(nodes, paused):
 def test_ovs_is_reached_from_a_sandbox_with_over_a_thousand_descriptors(workbench):
     few = chain(1)
     workbench.fabric(replace(few, nodes=(*few.nodes, *(Namespace(f"n{n}") for n in range(1030)))))
-    workbench.sampler.check()
-    assert workbench.sampler.has_carried_traffic
+    assert len(workbench.sample([Load("latency", "quiet")])) == 1
 
 
 def test_a_build_that_fails_half_way_leaves_nothing(workbench):
@@ -127,7 +126,9 @@ def test_a_build_that_fails_half_way_leaves_nothing(workbench):
     fabric = workbench.fabric(lost)
     with pytest.raises(FabricError, match="ping died"):
         workbench.build()
-    sandbox = workbench.sampler.builds[fabric.side].send(ListShells("sh")).result().pid_namespace
+    sandbox = (
+        workbench.sampler.stand.builds[fabric.side].send(ListShells("sh")).result().pid_namespace
+    )
     assert processes_in(sandbox)
     workbench.close()
     assert not processes_in(sandbox)

@@ -50,7 +50,7 @@ def test_the_tools_run_from_the_image(workbench):
 
 def test_the_ovs_networks_bytes_appear_on_the_ovs_ports(workbench):
     fabric = workbench.fabric(ovs())
-    build = workbench.next_build(fabric.side)
+    build = workbench.sampler.next_build(fabric.side)
     assert docker(build, "api.inspect_container('c1')['HostConfig']['NetworkMode']") == "none"
     one_reading(fabric, Load("tcp", "quiet", "container_to_container"))
     ports = [build.run("host", "ovs-ofctl", "dump-ports", "br1", f"to-c{n}") for n in (1, 2)]
@@ -62,14 +62,12 @@ def test_the_ovs_networks_bytes_appear_on_the_ovs_ports(workbench):
 @pytest.mark.parametrize("through", ["nat", "proxy"])
 def test_a_published_port_goes_the_way_that_it_claims(workbench, through):
     fabric = workbench.fabric(published(through))
-    build = workbench.next_build(fabric.side)
+    build = workbench.sampler.next_build(fabric.side)
     loads = [
         Load(probe, "quiet", INBOUND) for probe in ("tcp", "udp", "latency", "connect", "nuttcp")
     ]
-    workbench.sampler.sample([*loads, Load("nuttcp", "peak", INBOUND)])
-    assert all(
-        min(workbench.sampler.readings(fabric.side, k)[0].values.values()) > 0 for k in loads
-    )
+    readings = workbench.sample([*loads, Load("nuttcp", "peak", INBOUND)])
+    assert all(min(readings[fabric.side, load].values.values()) > 0 for load in loads)
     translated = re.findall(r"\[(\d+):\d+\].*DNAT", build.run("host", "iptables-save", "-c"))
     assert (sum(map(int, translated)) > 0) == (through == "nat")
     assert (bytes_in(build, "host", "lo") > A_FLOW) == (through == "proxy")
@@ -90,7 +88,7 @@ def test_one_engine_serves_fabric_after_fabric(workbench):
         engines.add(fabric.run("host", "stat", "--format=%i %y", "/run/docker.sock"))
         devices = set(fabric.run("host", "ls", "/sys/class/net").split())
         assert ("to-c1" in devices) == (network is ovs)
-        workbench.sampler.check()
+        workbench.sample([])
     assert len(engines) == 1
 
 
@@ -98,7 +96,7 @@ def test_a_container_that_dies_is_an_error_with_its_status(workbench):
     fabric = workbench.fabric(bridge())
     docker(fabric, "api.kill('c2')")
     with pytest.raises(FabricError, match="container c2 died with status 137"):
-        workbench.sampler.check()
+        workbench.sample([])
 
 
 def test_an_engine_that_cannot_start_is_an_error_with_its_log(suite):

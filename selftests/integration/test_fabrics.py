@@ -38,7 +38,7 @@ def test_each_wiring_carries_tcp_with_the_offloads_asked_for(workbench, wiring, 
 @pytest.mark.parametrize("link", ["patch", "veth"])
 def test_cutting_a_middle_link_kills_the_traffic(workbench, link):
     fabric = workbench.fabric(chain(5, link))
-    workbench.sampler.check()
+    workbench.sample([])
     fabric.run("host", "ovs-vsctl", "del-port", "br3-br4")
     with pytest.raises(DeadTraffic, match="ping gets no reply"):
         throughput(fabric).reaches(0)
@@ -59,7 +59,7 @@ def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form)
 
 
 def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
-    build = workbench.next_build(workbench.fabric(chain(16, "veth")).side)
+    build = workbench.sampler.next_build(workbench.fabric(chain(16, "veth")).side)
     for request in (OpenFlow, WarmFlow):
         build.send(request(Load("udp", "quiet"))).result()
     twice = "for n in 1 2; do grep Udp: /proc/net/snmp; sleep 0.2; done"
@@ -70,7 +70,7 @@ def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
     fabric = workbench.fabric(veth())
-    build = workbench.next_build(fabric.side)
+    build = workbench.sampler.next_build(fabric.side)
     one_reading(fabric, Load("tcp", "quiet", direction))
     left, right = (bytes_in(build, node, "eth0") for node in ("left", "right"))
     assert (right > left) == (direction == "forward")
@@ -132,15 +132,15 @@ def test_a_tunnel_that_lowers_the_path_mtu_is_not_dead_traffic(workbench):
             ip link add vx type vxlan id 7 dev eth0 remote 10.78.0.{peer} dstport 4789
             ip address add 10.77.0.{own}/24 dev vx; ip link set vx up"""
         fabric.run(node, "sh", "-ec", steps)
-    build = workbench.next_build(fabric.side)
-    workbench.sampler.check()
+    build = workbench.sampler.next_build(fabric.side)
+    workbench.sample([])
     assert bytes_in(build, "right", "vx") > A_FLOW
 
 
 def test_a_firewall_rule_is_an_error_only_where_it_is_forbidden(workbench):
     rules = (Ruleset("right", "table inet t { chain c { tcp dport 9 drop; }; }\n"),)
     workbench.fabric(replace(veth(), rulesets=rules, forbids_firewall=False))
-    workbench.sampler.check()
+    workbench.sample([])
     workbench.fabric(replace(veth(), name="strict", rulesets=rules))
     with pytest.raises(FabricError, match=r"strict.*right holds 1 firewall rules"):
         workbench.build()

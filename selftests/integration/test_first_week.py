@@ -118,7 +118,7 @@ def test_a_command_sees_its_nodes_devices_and_a_switch_takes_a_pasted_dump(workb
     fabric = workbench.fabric(Topology("pasted", nodes, tuple(links), "a", "b"))
     assert fabric.run("a", "ls", "/sys/class/net").split() == ["eth0", "lo"]
     assert "priority=7" in fabric.run("host", "ovs-ofctl", "dump-flows", "br")
-    workbench.sampler.check()
+    workbench.sample([])
 
 
 def test_those_who_wait_get_the_machine_in_the_order_of_their_arrival(suite):

@@ -104,8 +104,8 @@ def test_vpp_counts_the_packets_of_every_probe(vpp_bench, fabric):
     side = vpp_bench.fabric(fabric()).side
     loads = [Load(probe, "quiet") for probe in ("tcp", "udp", "latency", "connect", "nuttcp")]
     loads.append(Load("offered", "peak", rate=0.002))
-    vpp_bench.sampler.sample(loads)
-    for (reading,) in (vpp_bench.sampler.readings(side, load) for load in loads):
+    readings = vpp_bench.sample(loads)
+    for reading in (readings[side, load] for load in loads):
         assert min(reading.values.values()) > 0
         assert min(reading.counts["vpp_rx"], reading.counts["vpp_tx"]) >= 20
     assert (hugepages.read_text(), set(Path("/dev/shm").iterdir())) == before
@@ -124,4 +124,4 @@ def test_a_vpp_that_dies_is_an_error_with_its_log(vpp_bench):
     names = fabric.run("host", "sh", "-c", "grep -s ^vpp /proc/[0-9]*/comm")
     fabric.run("host", "kill", "-9", names.split("/")[2])
     with pytest.raises(FabricError, match=r"vpp died: it was killed by signal 9\. Its output"):
-        vpp_bench.sampler.check()
+        vpp_bench.sample([])

@@ -51,7 +51,7 @@ def test_the_acls_are_all_there_and_admit_only_the_probes(workbench, path):
 def test_a_denying_acl_kills_the_path(workbench, path):
     workbench.fabric(with_central(path("two_chassis"), acls=(Acl(2000, "ip4", "drop"),)))
     with pytest.raises(DeadTraffic, match="ping gets no reply"):
-        workbench.sampler.check()
+        workbench.sample([])
 
 
 def test_a_load_balancers_backends_are_the_ones_that_answer(workbench, path):

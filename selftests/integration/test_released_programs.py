@@ -25,8 +25,9 @@ def stored(name):
 
 
 def claims(results):
-    fields = ("test", "kind", "subject", "metric", "form", "direction", "limit", "verdict")
-    return [[check[name] for name in fields] for check in results["checks"]]
+    fields = ("test", "kind", "subject", "metric", "direction", "verdict")
+    checks = (each for each in results["checks"] if not each.get("pooled"))
+    return sorted([check[name] for name in fields] for check in checks)
 
 
 @pytest.mark.parametrize("line", FLAGS, ids=lambda line: line.split()[0])

@@ -38,7 +38,7 @@ def test_a_figure_is_what_a_known_cap_allows(workbench, workload, mbit, burst, e
 
 def test_iperfs_connections_leave_the_namespace_with_a_real_hosts_time_wait(workbench):
     fabric = workbench.fabric(veth())
-    build = workbench.next_build(fabric.side)
+    build = workbench.sampler.next_build(fabric.side)
     setting = partial(build.run, "left", "sysctl", "-n", "net.ipv4.tcp_max_tw_buckets")
     before = setting()
     one_reading(fabric, Load("connect", "quiet"))

@@ -47,10 +47,8 @@ def test_every_probe_works_between_vms(workbench):
     fabric = workbench.fabric(WIRINGS["neutron_veth"]("vm"))
     loads = [Load(probe, "quiet", "vm_to_vm") for probe in ("udp", "latency", "connect", "nuttcp")]
     loads += [Load("tcp", "peak", "vm_to_vm"), Load("offered", "peak", "vm_to_vm", rate=0.001)]
-    workbench.sampler.sample(loads)
-    assert all(
-        min(workbench.sampler.readings(fabric.side, k)[0].values.values()) > 0 for k in loads
-    )
+    readings = workbench.sample(loads)
+    assert all(min(readings[fabric.side, load].values.values()) > 0 for load in loads)
 
 
 def test_a_rate_into_a_vm_is_that_of_a_known_cap(workbench):

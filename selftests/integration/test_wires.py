@@ -32,7 +32,7 @@ def test_a_wires_rate_holds_each_way(workbench, direction):
 def test_ipv6_traffic_goes_to_a_ports_own_address(workbench):
     ends = replace(LEFT, address6="2001:db8::1/64"), replace(RIGHT, address6="2001:db8::2/64")
     fabric = workbench.fabric(replace(veth(), links=(Veth(*ends),)))
-    build, load = workbench.next_build(fabric.side), Load("tcp", "quiet", ip=6)
+    build, load = workbench.sampler.next_build(fabric.side), Load("tcp", "quiet", ip=6)
     for request in (OpenFlow(load), WarmFlow(load), SliceFlow(load, 0, 0.01, False)):
         build.send(request).result()
     assert "[2001:db8::2]:" in build.run("left", "ss", "-tn")

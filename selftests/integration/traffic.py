@@ -5,7 +5,9 @@ from itertools import pairwise
 
 from fabricbench.model.messages import CloseFlow, OpenFlow, SliceFlow, WarmFlow
 from fabricbench.model.workloads import Load
-from fabricbench.sampling.rounds import Turns
+from fabricbench.sampling.budget import Budget
+from fabricbench.sampling.protocol import Round
+from fabricbench.sampling.rounds import Runner
 from fabricbench.topology import Port
 from fabricbench.topology.drawing import hops
 
@@ -16,8 +18,7 @@ A_FLOW = 256 * 1024
 
 
 def one_reading(fabric, load):
-    fabric.bench.sampler.sample([load])
-    return fabric.bench.sampler.readings(fabric.side, load)[-1]
+    return fabric.bench.sample([load])[fabric.side, load]
 
 
 def shape(fabric, node, interface, mbit, burst="16k", latency="20ms"):
@@ -30,15 +31,17 @@ def assert_reads(expected, within, fabric, load, prepare, metric=None):
 
     A machine's hiccup spoils one build, and a wrong method all of them.
     """
-    sampler, seen = fabric.bench.sampler, []
+    bench, seen = fabric.bench, []
     for _ in range(5):
-        sampler.tear_down()
+        bench.sampler.stand.tear_down()
         prepare()
         # Past the traffic check, which would take seconds through such a cap.
-        turns = Turns(
-            sampler.builds, sampler.sides, sampler.schedule, fabric.bench.run.registry.workloads
+        builds, found = bench.sampler.stand.use(), Round(0)
+        Runner(builds, bench.run.registry.workloads, Budget(), found).run(
+            bench.protocol([load]).steps
         )
-        reading = turns.measure([load], {})[fabric.side, load]
+        assert (found.deaths, found.faults) == ({}, {})
+        reading = found.readings[fabric.side, load]
         seen.append(reading.values[metric or load.workload])
         if abs(seen[-1] / expected - 1) <= within:
             return
@@ -51,7 +54,7 @@ def bytes_in(build, namespace, interface):
 
 def bytes_crossing(fabric, direction):
     """Send TCP, and return what each device of each namespace moved, in or out."""
-    build, topology = fabric.bench.next_build(fabric.side), fabric.topology
+    build, topology = fabric.bench.sampler.next_build(fabric.side), fabric.topology
     namespaces = {topology.namespace_of(port) for port in topology.ports}
     # Straight to the agent: a sampler would check every path first, and move bytes over all.
     load = Load("tcp", "quiet", direction)

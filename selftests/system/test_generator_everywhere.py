@@ -13,12 +13,11 @@ from topologies.vm_wiring import WIRINGS
     ids=["container", "vm"],
 )
 def test_every_workload_runs_in_containers_and_vms(workbench, topology, direction):
-    fabric, workloads = workbench.fabric(topology), workbench.run.registry.workloads.values()
+    workbench.fabric(topology)
+    workloads = workbench.run.registry.workloads.values()
     gate = [each for each in workloads if each.in_gate and not each.is_special]
     loads = [Load(each.name, each.paired_forms[0], direction) for each in gate]
-    workbench.sampler.forgives = True
-    workbench.sampler.sample(loads)
+    found = workbench.sampler.sample(workbench.protocol(loads))
     # The userspace datapath of OVS 3.1 drops a UDP GSO batch.
-    assert {load.workload for _, load in workbench.sampler.dead} <= {"udp_gso"}
-    measured = [load for load in loads if workbench.sampler.readings(fabric.side, load)]
-    assert len(measured) >= len(loads) - 1 >= 14
+    assert {load.workload for _, load in found.deaths} <= {"udp_gso"}
+    assert len(found.readings) >= len(loads) - 1 >= 14

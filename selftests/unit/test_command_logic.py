@@ -13,14 +13,14 @@ from fabricbench.cli.bisection import Finding, bisect
 from fabricbench.cli.calibrate import limits_text
 from fabricbench.cli.selfcheck.resolution import smallest_tolerance
 from fabricbench.model.results import Check, Results, Source
-from fabricbench.sampling.schedule import Schedule
+from fabricbench.sampling.timings import Timings
 
 
 def test_a_noisier_machine_supports_only_a_wider_tolerance():
     rng = random.Random(0)
     calm, noisy = ([rng.gauss(0, spread) for _ in range(200)] for spread in (0.02, 0.2))
-    assert smallest_tolerance(calm, 1, Schedule()) == 0.015
-    assert smallest_tolerance(noisy, 1, Schedule()) == 0.15
+    assert smallest_tolerance(calm, 1, Timings()) == 0.015
+    assert smallest_tolerance(noisy, 1, Timings()) == 0.15
 
 
 def test_calibrated_limits_rest_on_the_worst_healthy_figure():

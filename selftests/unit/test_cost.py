@@ -9,13 +9,14 @@ from scripted import HERE, NOISY
 from fabricbench.api import Bench, is_no_slower, throughput
 from fabricbench.errors import ClaimFailed, Inconclusive, OutOfTime
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
-from fabricbench.stats.judge import MOST_BUILDS, half_width
+from fabricbench.sampling.timings import MOST_BUILDS
+from fabricbench.stats.sequential import half_width
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
 
 def ratio(script, top=linux_bridge):
     ours, theirs = script.fabrics(top, veth)
-    return throughput(ours) / throughput(theirs)
+    return (throughput(ours) / throughput(theirs)).on_one_core()
 
 
 def gate(script, *workloads):

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -9,16 +10,13 @@ from scripted import HERE, NOISY
 
 from fabricbench.api import Bench, is_no_slower, keeps, measure, throughput
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive
-from fabricbench.model.workloads import Length
-from fabricbench.sampling.schedule import Schedule
-from fabricbench.sampling.stopping import Look, plan_looks, time_budget
-from fabricbench.stats.judge import LOOKS, PEAK_LOOKS
+from fabricbench.sampling.timings import Timings
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
 
 def ratio(script, top=linux_bridge, **more):
     ours, theirs = script.fabrics(top, veth, **more)
-    return throughput(ours) / throughput(theirs)
+    return (throughput(ours) / throughput(theirs)).on_one_core()
 
 
 def test_a_clear_pass_and_a_clear_failure_stop_at_the_first_look(script):
@@ -59,21 +57,14 @@ def test_the_instruction_clock_has_no_time_budget_but_stops_at_nine_builds(scrip
     assert script.verdicts == [("inconclusive", 9)]
 
 
-def test_once_a_check_has_failed_the_others_get_one_more_look(script):
+def test_a_failure_ends_the_sampling_and_is_all_that_is_said(script):
     script.gives("linux_bridge", 0.1)
     script.gives("linux_bridge", *NOISY, workload="udp")
     top, bottom = script.fabrics(linux_bridge, veth)
-    with pytest.raises(ClaimFailed):
+    with pytest.raises(ClaimFailed) as raised:
         assert keeps(1, *(measure(top, each) / measure(bottom, each) for each in ("tcp", "udp")))
-    assert script.verdicts == [("fail", 3), ("inconclusive", 4)]
-
-
-def test_the_first_look_samples_every_fabric_and_later_ones_only_the_open_checks(script):
-    script.gives("linux_bridge", 2, workload="udp")
-    top, bottom, _ = script.fabrics(linux_bridge, veth, ovs_veth)
-    assert keeps(0.96, *(measure(top, each) / measure(bottom, each) for each in ("tcp", "udp")))
-    wide = {"linux_bridge", "veth", "ovs_veth"}, {("tcp", "quiet"), ("udp", "quiet")}
-    assert script.rounds == [wide] * 3 + [({"linux_bridge", "veth"}, {("tcp", "quiet")})] * 3
+    assert script.verdicts == [("fail", 2), ("inconclusive", 2)]
+    assert "udp" not in str(raised.value)
 
 
 def test_a_later_test_is_judged_on_all_the_rounds_at_hand_and_not_on_a_lucky_start(script):
@@ -86,13 +77,11 @@ def test_a_later_test_is_judged_on_all_the_rounds_at_hand_and_not_on_a_lucky_sta
     assert script.verdicts[1][1] >= taken > 3
 
 
-def test_samples_are_shared_only_on_the_same_schedule(script):
-    longer = Schedule(peak=Length(seconds=10))
-    for schedule, rounds_so_far in ((None, 3), (None, 3), (longer, 6), (replace(longer), 6)):
-        claim = ratio(script, schedule=schedule)
-        assert claim >= 0.5
+def test_samples_are_shared_only_within_one_protocol(script):
+    longer = Timings(repeats=2)
+    for timings, rounds_so_far in ((None, 3), (None, 3), (longer, 6), (replace(longer), 6)):
+        assert ratio(script, timings=timings) >= 0.5
         assert len(script.rounds) == rounds_so_far
-        assert claim.top.fabric.bench.sampler.schedule == (schedule or Schedule())
 
 
 @pytest.mark.parametrize(("tests", "stored"), [(1, 12), (9, 4), (100, 1)])
@@ -157,12 +146,20 @@ def test_the_smoke_profile_checks_traffic_once_and_judges_nothing(script):
     assert (script.verdicts, script.rounds) == ([], [({"linux_bridge", "veth"}, set())])
 
 
-def test_looks_start_at_the_schedules_least_builds_and_at_the_rounds_at_hand():
-    assert [k.rounds for k in plan_looks(PEAK_LOOKS, Schedule(least_builds=20), 0)] == [20, 28, 40]
-    assert plan_looks(LOOKS, Schedule(most_builds=9), 5) == [Look(6, False), Look(9, False)]
-    assert plan_looks([9], Schedule(), 12) == [Look(9, True)]
+def test_published_instances_are_the_least_builds(script):
+    (fabric,) = script.fabrics(veth, timings=Timings().as_published(instances=20))
+    assert throughput(fabric).reaches(0.1)
+    assert script.verdicts == [("pass", 20)]
 
 
-def test_further_loads_batches_and_slow_builds_add_to_the_budget():
-    budgets = [(1, 1, False), (6, 1, False), (1, 7, True)]
-    assert [time_budget(Schedule(), *each) for each in budgets] == [40, 80, 840]
+def test_a_baseline_whose_tcp_wrote_more_at_a_time_is_measured_in_its_own_way(script):
+    assert throughput(*script.fabrics(veth)).reaches(0.1)
+    new, old = script.run.results, deepcopy(script.run.results)
+    for each in old.measurements:
+        each.settings, each.value = {}, 50
+    for baselines, long_writes in (({"old": old}, True), ({"old": old, "new": new}, False)):
+        script.start(baselines=baselines)
+        script.gives("veth", 50 if long_writes else 1)
+        assert is_no_slower(*script.fabrics(veth))
+        assert script.run.subject.target.long_writes == long_writes
+        assert script.run.results.checks[0].value == pytest.approx(1)

@@ -28,7 +28,7 @@ def shown(script):
 
 @pytest.mark.parametrize(
     ("values", "floor", "basis"),
-    [((1,), 0.1, "peak, 2 builds, assumed"), ((1,), 0.9, "peak, 6 builds, measured")],
+    [((1,), 0.1, "peak, 2 builds, assumed"), ((1,), 0.87, "peak, 12 builds, measured")],
 )
 def test_a_floor_says_whether_its_spread_was_assumed(script, values, floor, basis):
     script.gives("veth", *values)
@@ -38,19 +38,19 @@ def test_a_floor_says_whether_its_spread_was_assumed(script, values, floor, basi
         assert (footnotes.ASSUMED in text) == basis.endswith("assumed")
 
 
-def test_a_ratio_explains_its_quiet_rates_and_its_names(script):
-    long, single = script.fabrics(lambda: chain(9, "veth"), lambda: chain(1, idle=8))
-    assert throughput(long) / throughput(single) >= 0.5
+def test_a_ratio_on_one_core_explains_its_rates_and_its_names(script):
+    long, single = script.fabrics(lambda: chain(9, "veth"), lambda: chain(1))
+    assert (throughput(long) / throughput(single)).on_one_core() >= 0.5
     for text in shown(script):
         assert "quiet, 3 builds, measured" in text
         assert "is not the fabric's throughput" in text
-        assert "one-bridge+N-idle is one bridge with N unconnected ones" in text
+        assert "patch-N and veth-N are N bridges in a row" in text
 
 
 def test_a_failure_gives_its_form_before_its_rates(script):
     script.gives("veth-2", 0.5)
     long, single = script.fabrics(lambda: chain(2, "veth"), lambda: chain(1))
-    with pytest.raises(ClaimFailed, match=r"quiet, 3 builds, measured spread; 0\.500 against 1"):
+    with pytest.raises(ClaimFailed, match=r"peak, 2 builds, assumed spread; 0\.500 against 1"):
         assert throughput(long) / throughput(single) >= 0.9
 
 

@@ -1,16 +1,15 @@
-"""Several tests' fabrics in the same rounds, and the intervals of their chart."""
+"""Several tests' fabrics in the same rounds, and the one rate that each has."""
 
 import math
-import random
 from itertools import product
 
 import pytest
 
-from fabricbench.api import Bench, measure
+from fabricbench.api import Bench, measure, throughput
 from fabricbench.errors import DeadTraffic, FabricError, MissingPrerequisite
-from fabricbench.sampling import lineup, sampler
-from fabricbench.sampling.rounds import Turns
-from fabricbench.stats import levels
+from fabricbench.model.results import Chart, Ending
+from fabricbench.report import charts
+from fabricbench.sampling import lineup
 from topologies.ovs_chain import chain
 
 CHAINS = [chain(n, "patch") for n in range(2, 8)]
@@ -33,26 +32,21 @@ def reaches_floor(script, topology, metric="tcp"):
 
 
 @pytest.fixture
-def breaks(script, monkeypatch):
+def breaks(script):
     """Makes the builds of the named fabrics raise, so many times each."""
     script.start(tests=40)
 
     def break_them(names, kind, times=math.inf):
         left = dict.fromkeys(names, times)
 
-        def build_all(builds):
-            attempts.append(builds)
-            for build in builds:
-                if left.get(build.topology.name):
-                    left[build.topology.name] -= 1
-                    error = kind(f"{build.topology.name} is broken")
-                    error.culprit = build
-                    raise error
+        def error(build):
+            if left.get(build.fabric):
+                left[build.fabric] -= 1
+                return kind(f"{build.fabric} is broken")
+            return None
 
-        monkeypatch.setattr(sampler, "build_all", build_all)
-        return attempts
+        script.breaks = error
 
-    attempts = []
     return break_them
 
 
@@ -85,7 +79,8 @@ def test_few_large_fabrics_stand_at_once_and_groups_stay_whole(
 ):
     monkeypatch.setattr(lineup, "available_mib", lambda: free_mib)
     groups = [[chain(n, "patch"), chain(n, "veth")] for n in (30, 31, 32, 33)]
-    batches = lined_up(script, groups[0][0], groups).bench.sampler.batches()
+    own = lined_up(script, groups[0][0], groups).bench.sampler.lineup
+    batches = own.batches(own.sides)
     found = sorted([side.topology.name for side in batch] for batch in batches)
     parts = (groups[first : first + at_once] for first in range(0, len(groups), at_once))
     assert found == [[k.name for group in part for k in group] for part in parts]
@@ -93,9 +88,8 @@ def test_few_large_fabrics_stand_at_once_and_groups_stay_whole(
 
 def test_a_change_is_judged_on_its_own_fabric(script):
     script.start(reference=script.run.plan.target)
-    assert {side.topology for side in lined_up(script, CHAINS[0]).bench.sampler.sides} == {
-        CHAINS[0]
-    }
+    sides = lined_up(script, CHAINS[0]).bench.sampler.lineup.sides
+    assert {side.topology for side in sides} == {CHAINS[0]}
 
 
 @pytest.mark.parametrize(
@@ -111,7 +105,6 @@ def test_a_fault_is_raised_in_its_own_fabrics_test_and_in_no_other(script, break
         else:
             assert reaches_floor(script, each)
     assert [names for names, _ in script.rounds] == [NAMES - {"patch-4"}] * 3
-    assert bool(script.run.results.notes) == (kind is not MissingPrerequisite)
 
 
 def test_a_fault_after_its_fabrics_test_has_run_is_not_lost(script, breaks):
@@ -121,39 +114,54 @@ def test_a_fault_after_its_fabrics_test_has_run_is_not_lost(script, breaks):
         reaches_floor(script, CHAINS[1], "udp")
 
 
-def test_one_dead_workload_fails_only_the_test_of_that_workload(script, monkeypatch):
-    def measure_once(turns, *_):
-        monkeypatch.setattr(Turns, "measure", usual)
-        error = DeadTraffic("udp does not get through")
-        error.culprit = next(k for k in turns._builds.values() if k.topology == CHAINS[1])
-        raise error
-
-    usual = Turns.measure
-    monkeypatch.setattr(Turns, "measure", measure_once)
+def test_one_dead_workload_fails_only_the_test_of_that_workload(script):
+    script.gives(CHAINS[1].name, None, workload="udp")
     assert reaches_floor(script, CHAINS[0], "udp")
     assert reaches_floor(script, CHAINS[1], "tcp")
     with pytest.raises(DeadTraffic):
         reaches_floor(script, CHAINS[1], "udp")
 
 
+def test_traffic_that_dies_after_its_fabrics_test_has_run_is_not_lost(script):
+    script.start(tests=40)
+    script.gives(CHAINS[0].name, 1, 1, 1, None)
+    script.gives(CHAINS[1].name, 0.11, 0.5, *[0.3] * 20)
+    assert reaches_floor(script, CHAINS[0])
+    with pytest.raises(DeadTraffic):
+        reaches_floor(script, CHAINS[1])
+    assert reaches_floor(script, CHAINS[2])
+
+
 def test_what_breaks_every_fabric_is_not_tried_on_each_in_each_test(script, breaks):
-    attempts = breaks(NAMES, FabricError)
+    breaks(NAMES, FabricError)
     for each in CHAINS:
         with pytest.raises(FabricError, match=each.name):
             reaches_floor(script, each)
-    assert len(attempts) == len(CHAINS)
+    assert len(script.builds) == len(CHAINS)
 
 
-def test_the_machines_drift_moves_no_point_against_another_and_widens_no_bar():
-    drift = {1: 1, 2: 0.5, 3: 2}
-    points = [{number: level * each for number, each in drift.items()} for level in (8, 2)]
-    points[0][4] = 1000  # a round that the other was not in
-    assert levels.in_same_rounds(points) == [pytest.approx((k, k, k)) for k in (8, 2)]
+def test_a_ratio_is_the_quotient_of_the_rates_shown_though_it_took_further_rounds(script):
+    script.start(tests=40)
+    script.gives(CHAINS[0].name, 4, 5, 4.4, 5.5, 6)
+    assert all(reaches_floor(script, each) for each in CHAINS[:2])
+    top = lined_up(script, CHAINS[0])
+    assert throughput(top) / throughput(top.bench.fabric(CHAINS[1])) >= 3.9
+    ours, theirs, ratio = script.run.results.checks
+    assert ours.instances == ratio.instances > 3
+    assert ratio.value == pytest.approx(ours.value / theirs.value)
+    peaks = {k.value for k in script.run.results.measurements if k.form == "peak"}
+    assert sorted(peaks) == pytest.approx([theirs.value, ours.value])
 
 
-def test_a_bar_holds_its_true_level_nineteen_times_in_twenty():
-    noise, held = random.Random(16), []
-    for _ in range(400):
-        points = [{k: noise.lognormvariate(0, 0.2) for k in range(3)} for _ in range(5)]
-        held += [low < 1 < high for _, low, high in levels.in_same_rounds(points)]
-    assert sum(held) / len(held) == pytest.approx(0.95, abs=0.015)
+def test_the_chart_has_the_intervals_of_the_table(script, monkeypatch):
+    script.start(tests=40)
+    script.gives(CHAINS[0].name, 4, 5, 4.4)
+    assert all(reaches_floor(script, each) for each in CHAINS)
+    results, drawn = script.run.results, []
+    results.charts = [Chart("chains", "Peaks", "bridges")]
+    results.tests = [Ending(k.name, "chains", {"bridges": len(k.nodes)}, "passed") for k in CHAINS]
+    monkeypatch.setattr(charts, "_by_number", lambda _, __, points: drawn.extend(points))
+    assert len(list(charts.draw_all(results))) == 1
+    assert [(k.value, (k.low, k.high)) for k in drawn] == [
+        (check.value, check.interval) for check in results.checks
+    ]

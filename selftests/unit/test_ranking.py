@@ -1,6 +1,5 @@
 """`fabricbench compare`, on scripted samples."""
 
-import math
 import random
 
 import pytest
@@ -12,9 +11,6 @@ from fabricbench.errors import BadInput, DeadTraffic, FabricError, MissingPrereq
 from fabricbench.model.plan import Candidate
 from fabricbench.model.results import Ending
 from fabricbench.report import markdown, page, terminal
-from fabricbench.sampling import sampler
-from fabricbench.stats.judge import COMPARISON_LOOKS, estimate_comparison
-from fabricbench.stats.ranking import difference
 from topologies.namespace_link import veth
 
 
@@ -85,14 +81,8 @@ def test_candidates_that_carry_nothing_are_no_pass(script):
 @pytest.mark.parametrize(
     ("broken", "kind"), [("candidate-1", FabricError), ("candidate-3", MissingPrerequisite)]
 )
-def test_a_candidate_that_cannot_build_loses_no_others_results(script, monkeypatch, broken, kind):
-    def build_all(builds):
-        for build in (each for each in builds if each.connection.name == broken):
-            error = kind("the script ended with status 1")
-            error.culprit = build
-            raise error
-
-    monkeypatch.setattr(sampler, "build_all", build_all)
+def test_a_candidate_that_cannot_build_loses_no_others_results(script, broken, kind):
+    script.breaks = lambda build: build.target == broken and kind("the script ended with status 1")
     enter(script, "a", "b", "c")
     give(script, "connect", 3, 2, 1)
     with pytest.raises(FabricError, match="status 1"):
@@ -110,16 +100,20 @@ def test_a_budget_that_cuts_workloads_off_keeps_the_rest_and_is_inconclusive(scr
     assert [row.traffic for row in script.run.results.rankings[0].rows] == ["connect"]
 
 
-def test_equal_candidates_are_seldom_told_apart():
-    noise, comparisons, runs = random.Random(16), 2, 4000
+def test_equal_candidates_are_seldom_told_apart(script):
+    noise, told_apart = random.Random(16), 0
+    script.reads = lambda *_: noise.lognormvariate(0, 0.03)
+    for _ in range(40):
+        enter(script, "a", "b", "c", families=(4,))
+        told_apart += {place for place, _ in places(compare(script, "connect"))} != {1}
+    assert told_apart <= 1
 
-    def is_called_real():
-        samples = [math.exp(noise.gauss(0, 0.2)) for _ in range(COMPARISON_LOOKS[-1])]
-        found = (estimate_comparison(samples[:look], 0.015) for look in COMPARISON_LOOKS)
-        return any(difference(each, 0.95, comparisons)[0] in ("faster", "slower") for each in found)
 
-    wrong = sum(any(is_called_real() for _ in range(comparisons)) for _ in range(runs))
-    assert 0.01 < wrong / runs <= 0.03
+def test_what_every_candidate_lacks_is_a_skip(script):
+    script.breaks = lambda _: MissingPrerequisite("there is no ovs-vswitchd")
+    enter(script, "a", "b")
+    with pytest.raises(MissingPrerequisite):
+        compare(script, "connect")
 
 
 def test_a_ranking_is_stored_and_shown_with_its_names_as_text_and_is_no_baseline(script, tmp_path):

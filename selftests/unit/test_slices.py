@@ -6,6 +6,7 @@ import statistics
 from types import SimpleNamespace
 
 import pytest
+from scripted import HERE
 
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.generated import GeneratedFlow
@@ -13,14 +14,14 @@ from fabricbench.agent.probes.tools import signalled
 from fabricbench.agent.probes.tools.tcp import TcpProbe
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.workloads import Load
-from fabricbench.sampling.schedule import Schedule
+from fabricbench.sampling.timings import Slicing
 
 
 class BurstyFlow(TcpProbe):
     """A window arrives each `period`, counted from when the sender was last continued."""
 
     def __init__(self, period):
-        fabric = SimpleNamespace(switches=[], target=SimpleNamespace(clock="wall"))
+        fabric = SimpleNamespace(switches=[], target=HERE)
         super().__init__(SimpleNamespace(fabric=fabric), Load("tcp", "quiet"))
         self.period, self.now, self.resumed = period, 0, 0
         self._warming = {"done": self.warm_after, "seconds": period}  # faster, on all cores
@@ -39,7 +40,7 @@ class BurstyFlow(TcpProbe):
 
 
 def sliced(monkeypatch, period):
-    flow, slicing = BurstyFlow(period), Schedule().short
+    flow, slicing = BurstyFlow(period), Slicing(16, 0.008, 0.002)
     monkeypatch.setattr(signalled, "time", flow)
     for _ in range(slicing.count):
         flow.slice(slicing.settle_seconds, slicing.seconds)

@@ -1,42 +1,26 @@
 """How many visits each workload of an existing network gets."""
 
-from collections import Counter
-from types import SimpleNamespace
-
-from fabricbench.claims.surveying import sample_until_steady
+from fabricbench.claims.surveying import survey
 from fabricbench.model.workloads import Load
-from fabricbench.registry.bundled import bundled_registry
-from fabricbench.sampling.budget import Budget
+from topologies.namespace_link import veth
 
-SWINGS = {"latency": 0.01, "udp": 0.03, "connect": 0.3, "connect_sustained": 0.3}
-
-
-class SwingingSampler:
-    last_round_seconds = 1
-
-    def __init__(self):
-        self.visits = Counter()
-
-    def sample_until(self, rounds, wanted, on_round, is_wide):
-        self.visits |= {load: rounds for ((_, load),) in wanted}
-
-    def readings(self, side, load):
-        values = (1 + SWINGS[load.workload] * (-1) ** n for n in range(self.visits[load]))
-        return [SimpleNamespace(values={load.workload: each}) for each in values]
+SWINGS = {"tcp_sustained": 0.3, "connect_sustained": 0.3, "udp": 0.03, "latency": 0.01}
 
 
-def visits(budget):
-    run = SimpleNamespace(registry=bundled_registry(), budget=budget)
-    bench = SimpleNamespace(run=run, sampler=SwingingSampler(), on_round=None)
-    loads = [Load(name, "quiet") for name in SWINGS]
-    return list(sample_until_steady(SimpleNamespace(bench=bench, side="path"), loads).values())
+def visits(script):
+    for name, swing in SWINGS.items():
+        script.gives("veth", 1 + swing, 1 - swing, workload=name)
+    (fabric,), loads = script.fabrics(veth), [Load(name, "quiet") for name in SWINGS]
+    samples = script.run.samples[survey(fabric, loads)]
+    return [len(samples.readings((fabric.side, load))) for load in loads]
 
 
-def test_a_short_flow_is_visited_until_its_mean_is_steady_and_a_sustained_one_is_not():
-    assert visits(Budget()) == [6, 13, 24, 6]
+def test_a_short_flow_is_visited_until_its_mean_is_steady_and_a_sustained_one_is_not(script):
+    assert visits(script) == [3, 6, 14, 6]
 
 
-def test_a_spent_budget_allows_no_further_visits():
-    budget = Budget(5)
-    budget.start({})
-    assert visits(budget) == [6, 6, 6, 6]
+def test_a_spent_budget_allows_no_further_visits(script):
+    script.start(budget_seconds=11)
+    script.run.budget.start({})
+    script.seconds_a_round = 1
+    assert visits(script) == [3, 6, 6, 6]

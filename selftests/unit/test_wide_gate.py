@@ -4,18 +4,15 @@ from contextlib import suppress
 
 import pytest
 from scripted import HERE, PLAN
+from whole_gate import EVERYTHING
 
 from fabricbench.api import Bench, is_no_slower
-from fabricbench.claims import soaking
 from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
 from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.workloads import DIRECTIONS, Reading
+from fabricbench.model.workloads import DIRECTIONS
 from fabricbench.report import coverage, markdown, page, terminal
-from fabricbench.sampling.soak import Period
 from fabricbench.topology.ipv6 import twin
 from topologies.namespace_link import veth
-
-EVERYTHING = [name for name, each in WORKLOADS.items() if each.in_gate and not each.is_special]
 
 
 @pytest.fixture
@@ -78,18 +75,40 @@ def test_a_slowdown_that_comes_with_age_fails_and_each_try_ages_its_build(script
     assert all(("tcp_sustained", "unconstrained") in loads for _, loads in script.rounds[8:])
 
 
-def test_a_red_test_does_not_age_what_has_failed_and_ages_few_builds(script, gate):
+def test_a_red_test_sends_no_sustained_traffic_and_says_so(script, gate):
     script.gives("veth", 0.5, workload="connect")
-    script.gives("veth", 0.72, workload="udp", stage="aged")
-    checks = gate("connect", "udp", "tcp_sustained")
-    assert outcome(checks, "aged") == {("udp", "inconclusive", 3)}
+    assert {k.metric for k in gate("connect", "tcp_sustained")} == {"connect"}
+    said = coverage.statements(script.run.results)
+    assert "Not covered on veth, since a check had failed by then: sustained traffic." in said
 
 
-def test_a_noisy_load_takes_more_turns_on_the_aged_build_and_not_more_builds(script, gate):
-    script.gives("veth", 1.05, 1.45, workload="connect")
-    checks = gate("connect", "udp", "tcp_sustained")
-    assert outcome(checks, "aged") == {("connect", "pass", 1), ("udp", "pass", 1)}
-    assert {k.workload: n for k, n in script.lengths.items()} == {"connect": 5, "udp": 1}
+def test_plain_harm_in_slow_rounds_does_not_wait_for_eight_builds(script, gate):
+    script.seconds_a_round = 15
+    script.gives("veth", 0.1, 0.12, workload="connect")
+    assert outcome(gate("connect", "udp_mtu")) == {
+        ("connect", "fail", 5),
+        ("udp_mtu", "inconclusive", 5),
+    }
+
+
+@pytest.mark.parametrize(("forward", "reverse"), [(0.7, 0.7), (1, 0.5)])
+def test_twins_fail_together_at_their_tolerance_and_alone_at_a_wider_one(
+    script, gate, forward, reverse
+):
+    tails = {"forward": 1 / forward, "reverse": 1 / reverse}
+    script.reads = lambda build, load: {
+        "latency": 1,
+        "latency_p99": tails[load.direction] if build.is_subject and load.ip == 4 else 1,
+    }
+    checks = gate("latency", directions=DIRECTIONS, families=(4,))
+    limits = {(k.limit, len(k.pooled)) for k in checks if k.verdict == "fail"}
+    assert limits == {(0.75, 2), *[(0.75**2**0.5, 0)] * (forward != reverse)}
+
+
+@pytest.mark.parametrize(("speed", "is_better"), [(1.04, False), (1.06, True)])
+def test_only_what_is_surely_past_half_the_tolerance_is_improved(script, gate, speed, is_better):
+    script.gives("veth", speed, workload="connect")
+    assert [each.is_improvement for each in gate("connect")] == [is_better]
 
 
 @pytest.mark.parametrize(("cost", "verdict"), [(0.5, "pass"), (30, "fail")])
@@ -118,6 +137,17 @@ def test_what_the_reference_never_carried_is_not_covered_but_what_it_loses_is_re
     script.gives("veth", 1, None, workload="udp_mtu", target="reference")
     with pytest.raises(DeadTraffic):
         gate("udp_mtu", "connect")
+
+
+def test_a_load_that_takes_its_fabric_along_costs_no_other_its_cover(script, gate):
+    wrecked = []
+
+    def dies(build, load, _):
+        wrecked.extend([build] * (load.workload == "udp_gso"))
+        return any(build is each for each in wrecked)
+
+    script.dies = dies
+    assert outcome(gate("udp_gso", "udp_mtu")) == {("udp_mtu", "pass", 8)}
 
 
 @pytest.mark.parametrize("render", [page.render, markdown.render, terminal.render])
@@ -158,14 +188,12 @@ def test_an_address_has_an_ipv6_twin_of_the_same_shape(address, expected):
     ],
 )
 def test_one_disturbed_round_does_not_blur_a_soak_but_builds_of_two_kinds_do(
-    script, gate, monkeypatch, builds, soaked, verdict
+    script, gate, builds, soaked, verdict
 ):
-    def steady_periods(pair, loads, coverage):
-        values = dict(zip(pair.sides, (soaked, 1), strict=True))
-        readings = {(k, load): Reading({"udp": values[k]}) for k in values for load in loads}
-        return [Period(1, readings, {}, dict.fromkeys(values, 15))] * 8
+    def reads(build, _):
+        usual = soaked if script.run.results.soaks else builds[build.number % len(builds)]
+        return usual if build.is_subject else 1
 
-    monkeypatch.setattr(soaking, "_run", steady_periods)
-    script.gives("veth", *builds, workload="udp")
+    script.reads = reads
     checks = gate("udp", families=(4,), soak_seconds=8)
     assert ("udp", verdict, 1) in outcome(checks, "soaked")

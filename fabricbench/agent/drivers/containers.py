@@ -50,6 +50,9 @@ class _Inside(Place):
     def set_sysctl(self, key: str, value: str) -> None:
         self._network.set_sysctl(key, value)
 
+    def gso_size(self, interface: str) -> int:
+        return self._network.gso_size(interface)
+
     def path_mtu(self, interface: str, address: str) -> int:
         return self._network.path_mtu(interface, address)
 

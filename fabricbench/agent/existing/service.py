@@ -10,7 +10,7 @@ from fabricbench.agent.existing import addresses
 from fabricbench.agent.existing.ports import RestedPorts, try_ports
 from fabricbench.agent.existing.relay import Relay
 from fabricbench.agent.fabric import LiveFabric
-from fabricbench.agent.probes.base import Probe
+from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.probes.under_load import generated_flow
 from fabricbench.agent.service import FabricAgent
@@ -128,7 +128,7 @@ class Visit(FabricAgent):
         ports = self._visits.rested_ports[direction] if holds_ports else self._visits.ports
         return _Route(self._fabric, self._fabric.topology.path(direction), ports, ())
 
-    def _probe(self, load: Load) -> Probe:
+    def _flow(self, load: Load) -> FlowProbe:
         workload = self._workloads[load.workload]
         assert workload.traffic
         is_udp = workload.traffic.kind in ("datagrams", "pings")

@@ -37,7 +37,6 @@ _DEAD_TRAFFIC, PORT_IN_USE = 3, 4  # the generator's exit statuses
 _MOST_PORTS_TRIED = 16
 _SHARE_OF_TIME_IF_HELD = 0.05
 _MOST_WORKERS = 8
-_SHARE_OF_TIMEOUT_IF_OPTIONAL = 0.12  # over a second, after which a lost SYN is sent again
 
 
 class GeneratedFlow(FlowProbe):
@@ -50,8 +49,6 @@ class GeneratedFlow(FlowProbe):
         self._size = 0
         self._warming: dict[str, float] = {}
         self._late_nanoseconds = 5e6  # beyond the quickest ping
-        is_optional = workload.is_optional or load.ip == 6
-        self._patience = route.timeout * (_SHARE_OF_TIMEOUT_IF_OPTIONAL if is_optional else 1)
 
     def open(self) -> None:
         route, program, options = self.route, str(find_generator()), self._options()
@@ -59,7 +56,7 @@ class GeneratedFlow(FlowProbe):
         own = route.receiver.address6 if is_ipv6 else route.receiver.address
         for tries_left in reversed(range(_MOST_PORTS_TRIED)):
             port = str(route.free_port())
-            argv = [program, "serve", kind, own, port, *options]
+            argv = [program, "serve", kind, own, port, *options, *self._receivers_own()]
             self.receivers = [server := route.receiver.place.spawn(argv, commanded=True)]
             if server.ask(None, 2 * route.timeout) is not None:
                 break
@@ -73,7 +70,7 @@ class GeneratedFlow(FlowProbe):
     def warm(self) -> None:
         self._send_on_each_flow()
         self.place()
-        if not holds_within(self._patience, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
+        if not holds_within(self.route.patience, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
             raise self._dead("does not get through")
         longest = _LONGEST_SLOW_START_SECONDS if self.item == "byte" else _LONGEST_WARMING_SECONDS
         self._warming = self._turn(0, longest, quota=_WARM_AFTER[self.item])
@@ -118,7 +115,7 @@ class GeneratedFlow(FlowProbe):
             is_held = totals["held"] > _SHARE_OF_TIME_IF_HELD * totals["nanoseconds"]
             reading.counts[SENDER_BOUND] = float(is_held)
         if self.item == "byte":
-            reading.settings |= tcp_settings.flow_settings(self.load.form)
+            reading.settings |= tcp_settings.flow_settings(self.route, self.load)
         return reading
 
     def counted_slices(self) -> list[dict[str, float]]:
@@ -145,7 +142,7 @@ class GeneratedFlow(FlowProbe):
         options: dict[str, object] = {
             "token": secrets.randbits(62),
             "timeout_ms": round(self.route.timeout * 1000),
-            "connect_ms": round(self._patience * 1000),
+            "connect_ms": round(self.route.patience * 1000),
             "workers": load.streams,
             **dict(traffic.options),
             **self.route.flow_options(load),
@@ -161,7 +158,16 @@ class GeneratedFlow(FlowProbe):
                 options.setdefault("size", tcp_settings.WRITE_WHEN_COUNTING)
                 # With Nagle, some flows send the tail of each write apart, a third slower.
                 options["no_delay"] = 1
+            elif tcp_settings.writes_single_packets(self.route, load):
+                options |= {"size": tcp_settings.one_packet(self.route), "no_delay": 1}
         return [f"{name}={value}" for name, value in options.items()]
+
+    def _receivers_own(self) -> list[str]:
+        """Linux keeps a packet within half of the receiver's window."""
+        is_single = self.item == "byte" and tcp_settings.writes_single_packets(
+            self.route, self.load
+        )
+        return [f"window={2 * tcp_settings.QUIET_WINDOW_KIB * 1024}"] * is_single
 
     @contextmanager
     def running(self, seconds: float) -> Iterator[None]:

@@ -31,8 +31,8 @@ class Route:
         """What the sender connects to."""
         self.destination6 = twin(path.dialled) if path.dialled else self.receiver.address6
         self.timeout = fabric.timeout
-        self.joins_namespaces = fabric.places.keys().isdisjoint((path.sender, path.receiver))
-        """Neither end is a container or a VM."""
+        self.patience = fabric.timeout
+        """For a flow's first packets."""
         self._ports = ports
         self._drivers = drivers
 

@@ -87,7 +87,7 @@ def _identical_pairs(run: Run, load: Load, pairs: int) -> int:
     _say(f"  false-alarm rate: {verdicts['fail']} of {pairs} ({verdicts['fail'] / pairs:.0%})")
     noise = [ratio for each in found for ratio in each.log_ratios]
     smallest = smallest_tolerance(
-        noise, sum(each.seconds for each in found) / len(noise), run.schedule
+        noise, sum(each.seconds for each in found) / len(noise), run.timings
     )
     _say(f"  spread of one pair of builds: {statistics.stdev(noise):.1%}")
     _say(f"  smallest tolerance: {f'{smallest * 100:g}%' if smallest else 'none up to 50%'}")

@@ -14,10 +14,9 @@ from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.plan import Plan
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load
-from fabricbench.sampling.rounds import Side
+from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.run import Run
-from fabricbench.sampling.sampler import Sampler
-from fabricbench.stats.judge import Estimate, estimate
+from fabricbench.stats.sequential import Estimate, Prior, estimate
 from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
 
 ONE_BRIDGE = Topology(
@@ -79,29 +78,23 @@ class Rig:
         return script
 
 
-def new_sampler(run: Run) -> Sampler:
-    return Sampler(
-        [Side(connection, ONE_BRIDGE) for connection in run.connections],
-        run.schedule,
-        run.registry.workloads,
-    )
-
-
-def log_ratios(sampler: Sampler, load: Load) -> list[float]:
+def log_ratios(run: Run, load: Load) -> list[float]:
     """Of each pair of builds; below 0 the subject is worse."""
     sign = 1 if METRICS[load.workload].higher_is_better else -1
-    ours, theirs = (sampler.readings(side, load) for side in sampler.sides)
-    pairs = zip(ours, theirs, strict=True)
-    return [sign * math.log(a.values[load.workload] / b.values[load.workload]) for a, b in pairs]
+    cells = [(Side(connection, ONE_BRIDGE), load) for connection in run.connections]
+    rounds = (each for samples in run.samples.values() for each in samples.of(cells))
+    pairs = ([each[cell].values[load.workload] for cell in cells] for each in rounds)
+    return [sign * math.log(ours / theirs) for ours, theirs in pairs]
 
 
 def long_run(run: Run, load: Load, rounds: int) -> Estimate:
-    sampler = new_sampler(run)
+    run.forget_samples()
+    bench = Bench(run, "selfcheck")
+    bench.fabric(ONE_BRIDGE)
     for _ in range(rounds):
-        sampler.sample([load])
-    sampler.tear_down()
-    ratios = [math.exp(each) for each in log_ratios(sampler, load)]
-    return replace(estimate(ratios, least_spread=0), looks=1)
+        bench.sample([load])
+    bench.close()
+    return estimate(log_ratios(run, load), Prior())
 
 
 def compare(run: Run, load: Load) -> Comparison:
@@ -110,7 +103,7 @@ def compare(run: Run, load: Load) -> Comparison:
     run.forget_samples()
     start = time.monotonic()
     bench = Bench(run, "selfcheck")
-    checks = compare_targets(bench.fabric(ONE_BRIDGE), run.reference, [load])
-    ratios = log_ratios(bench.sampler, load)
+    checks = compare_targets(bench.fabric(ONE_BRIDGE), Side(run.reference, ONE_BRIDGE), [load])
+    ratios = log_ratios(run, load)
     bench.close()
     return Comparison(checks, ratios, time.monotonic() - start)

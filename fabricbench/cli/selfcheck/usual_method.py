@@ -2,13 +2,12 @@
 
 import statistics
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from fabricbench.claims.bench import Bench
 from fabricbench.cli.selfcheck.rig import ONE_BRIDGE
-from fabricbench.model.workloads import Length, Load
-from fabricbench.sampling.rounds import Side
+from fabricbench.model.workloads import Load
 from fabricbench.sampling.run import Run
-from fabricbench.sampling.sampler import Sampler
 
 _RUNS, _SECONDS, _THRESHOLD = 3, 10, 0.1
 
@@ -26,11 +25,10 @@ class UsualComparison:
 def compare_usually(run: Run) -> UsualComparison:
     """Before, then after, as with an upgrade."""
     start, load, means = time.monotonic(), Load("tcp", "peak"), []
-    for connection in reversed(run.connections):
-        side = Side(connection, ONE_BRIDGE)
-        sampler = Sampler([side], replace(run.schedule, peak=Length(_SECONDS)))
-        for _ in range(_RUNS):
-            sampler.sample([load])
-        sampler.tear_down()
-        means.append(statistics.fmean(each.values["tcp"] for each in sampler.readings(side, load)))
+    bench = Bench(run, "selfcheck", timings=run.timings.as_published(_SECONDS))
+    bench.fabric(ONE_BRIDGE)
+    for side in reversed(bench.sides):
+        peaks = (bench.sample([load], [side])[side, load] for _ in range(_RUNS))
+        means.append(statistics.fmean(each.values["tcp"] for each in peaks))
+    bench.close()
     return UsualComparison(means[1] / means[0], time.monotonic() - start)

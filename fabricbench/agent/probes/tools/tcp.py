@@ -8,12 +8,13 @@ from fabricbench.agent.probes.tcp_settings import (
     QUIET_WINDOW_KIB,
     WRITE_WHEN_COUNTING,
     flow_settings,
+    one_packet,
+    writes_single_packets,
 )
 from fabricbench.agent.probes.tools.iperf3 import Iperf3Probe
 from fabricbench.model.workloads import Length, Reading
 
-# A flow that has moved so much after so long is at its full speed.
-_RAMP_SECONDS, _RAMP_BYTES = 0.1, 8_000_000
+_RAMP_SECONDS = 0.1
 _ROUND_TRIPS = 50  # so that slow start is a small part of a peak
 
 
@@ -31,9 +32,7 @@ class TcpProbe(Iperf3Probe):
         seconds = max(length.seconds, math.ceil(ramp))
         if self.load.streams > 1:
             # They start one after another, so the sum of their own reports would be too high.
-            return self._counted_peak(seconds, seconds)
-        if length.brief_seconds and self.route.joins_namespaces and not ramp:
-            return self._counted_peak(length.brief_seconds, seconds)
+            return self._counted_peak(seconds)
         _, result, spent = self.run_plainly([], seconds)
         return Reading(
             {"tcp": result.received_bits_per_second / 1e9},
@@ -52,6 +51,8 @@ class TcpProbe(Iperf3Probe):
         )
         if self.write_size:
             options += ["-l", str(self.write_size)]
+        elif writes_single_packets(self.route, self.load):
+            options += ["-l", str(one_packet(self.route)), "--no-delay"]
         self.start_flow(options)
 
     def warm(self) -> None:
@@ -62,19 +63,16 @@ class TcpProbe(Iperf3Probe):
         return {"done": sum(self.bytes_received())}
 
     def summarize(self, totals: dict[str, float]) -> Reading:
-        settings = flow_settings(self.load.form)
+        settings = flow_settings(self.route, self.load)
         return Reading(
             {self.load.workload: 8 * totals["done"] / totals["seconds"] / 1e9}, settings=settings
         )
 
-    def _counted_peak(self, seconds: float, if_slow: float) -> Reading:
-        """By the receivers' counts: iperf3 times only whole seconds, and only its own stream."""
+    def _counted_peak(self, seconds: float) -> Reading:
+        """By the receivers' counts: iperf3 times only its own stream."""
         self.launch()
         self.warm()
         self.resume()
-        share = min(1, 2 * seconds / _RAMP_SECONDS)
-        time.sleep(share * _RAMP_SECONDS)
-        self.slice(0, seconds if self.progress()["done"] > share * _RAMP_BYTES else if_slow)
-        reading, sender = self.close(), self.route.sender.place
-        reading.settings["congestion"] = sender.sysctl("ipv4/tcp_congestion_control") or ""
-        return reading
+        time.sleep(_RAMP_SECONDS)
+        self.slice(0, seconds)
+        return self.close()

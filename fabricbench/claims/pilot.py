@@ -1,0 +1,30 @@
+"""Which loads a fabric carries at all. A change cannot harm the others."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from fabricbench.claims.bench import Bench
+from fabricbench.model.workloads import Load
+from fabricbench.sampling.protocol import Side
+from fabricbench.sampling.timings import PILOT_PATIENCES
+
+
+def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) -> dict[Load, str]:
+    """The optional loads that start on none of several builds of `sides`, with their symptoms.
+
+    The pilot judges nothing. Any load that it has seen start must then work on every build.
+    """
+    missing = {load: "" for load in loads if bench.is_optional(load)}
+    trials = [list(missing)]
+    for patience in PILOT_PATIENCES:
+        for trial in filter(None, trials):
+            protocol = bench.protocol(trial, sides).as_pilot(patience)
+            found = bench.sampler.sample(protocol)
+            missing |= {load: symptom for (_, load), symptom in found.deaths.items()}
+            missing = {
+                k: missing[k] for k in missing if not any((s, k) in found.readings for s in sides)
+            }
+        # A load can take its fabric along, as a GSO batch does VPP's host interface.
+        by_workload = groupby(sorted(missing, key=lambda k: k.workload), lambda k: k.workload)
+        trials = [list(own) for _, own in by_workload]
+    return missing
