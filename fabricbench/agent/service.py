@@ -19,7 +19,7 @@ from fabricbench.errors import FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
 from fabricbench.model.evidence import Configuration, Observation
-from fabricbench.model.messages import BuildFabric, Built, FabricService, Shells
+from fabricbench.model.messages import BuildFabric, Built, FabricService, Shells, SliceFlow
 from fabricbench.model.workloads import Length, Load, Reading, Usage
 from fabricbench.topology import HOST
 
@@ -86,12 +86,15 @@ class FabricAgent(FabricService):
             self._counters_at_close = {}
             self._flows[load].warm()
 
-    def slice_flow(self, load: Load, settle: float, seconds: float, calibrate: bool) -> None:
+    def slice_flow(self, turn: SliceFlow) -> None:
+        flow = self._flows[turn.load]
         with self._fabric.daemons_alive():
+            if turn.core is not None:
+                flow.move_to(turn.core)
             with self._fabric.bystanders_running():
-                self._flows[load].slice(settle, seconds)
-            if calibrate:
-                self._flows[load].calibrate(seconds)
+                flow.slice(turn.settle_seconds, turn.seconds)
+            if turn.calibrate:
+                flow.calibrate(turn.seconds)
 
     def read_flow(self, load: Load) -> Reading:
         with self._fabric.daemons_alive():

@@ -15,7 +15,7 @@ from fabricbench.claims.soaking import judge_soak
 from fabricbench.errors import DeadTraffic
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Metric
-from fabricbench.sampling.protocol import Protocol, Side
+from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.timings import AGED_BUILDS, FRESH_BUILDS
 from fabricbench.stats.sequential import Estimate, Prior
 
@@ -43,14 +43,12 @@ def compare_targets(fabric: Fabric, theirs: Side, loads: Sequence[Load]) -> list
 def in_order(bench: Bench, loads: Sequence[Load]) -> list[Load]:
     """Those that most often need further rounds come first, since such a round can end there."""
 
-    def rank(load: Load) -> tuple[bool, float]:
+    def rank(load: Load) -> tuple[bool, bool, bool]:
         workload = bench.workload(load)
-        is_noisy = any(_is_noisy(load, each) for each in workload.metrics) and not any(
-            each.base for each in workload.metrics
-        )
-        limit = bench.plan.limit_of_change(workload.metrics[0].name, load)
-        is_main = limit >= bench.plan.limit_of_change("", replace(load, ip=bench.plan.families[0]))
-        return workload.manner == "at_once", 0 if is_main else 1 if is_noisy else 2
+        is_main = not workload.is_coarse and load.ip == bench.plan.families[0]
+        is_noisy = any(workload.is_noisy(load.form, each) for each in workload.metrics)
+        is_tight = is_main and load.form != "unconstrained"
+        return workload.manner == "at_once", not is_tight, not (is_tight or is_noisy)
 
     return sorted(loads, key=rank)
 
@@ -58,66 +56,57 @@ def in_order(bench: Bench, loads: Sequence[Load]) -> list[Load]:
 def _judge(
     fabric: Fabric, theirs: Side, loads: Sequence[Load], explainer: Explainer
 ) -> list[Check]:
-    bench = fabric.bench
+    bench, sides = fabric.bench, [fabric.side, theirs]
     uncarried = never_carried(bench, loads, [theirs])
     carried = [load for load in loads if load not in uncarried]
     if not carried:
         raise DeadTraffic(next(iter(uncarried.values()), "no workload suits these options"))
     sustained = [load for load in carried if bench.workload(load).manner == "sustained"]
     short = in_order(bench, [load for load in carried if load not in sustained])
-    sides, checks = [fabric.side, theirs], list[Check]()
-    protocols: list[Protocol] = []
+    again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
+    fresh, aged = bench.protocol(short, sides), bench.protocol(sustained + again, sides)
 
-    def run(
-        own: Sequence[Load], pending: list[PendingCheck], builds: tuple[int, int], share: float
-    ) -> None:
-        protocols.append(protocol := bench.protocol(own, sides))
-        checks.extend(decide(bench, protocol, pending, goal_of(bench, protocol, builds), share))
-
-    fresh = list(_checks(fabric, theirs, short))
-    noise: dict[PendingCheck, Estimate] = {}
-    if short:
-        run(short, fresh, FRESH_BUILDS, _FRESH_SHARE)
+    pending, checks = list(_checks(fabric, theirs, short)), []
+    if pending:
+        checks = decide(bench, fresh, pending, goal_of(bench, fresh, FRESH_BUILDS), _FRESH_SHARE)
         explainer.read_settings(checks)
-    if short and not has_failed(checks):
-        noise = {k: k.estimate(bench.run.samples[protocols[0]].of(k.cells)) for k in fresh}
-    if sustained and not has_failed(checks):
-        aged = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
-        pending = [
-            _on_few_builds(bench, k, noise) for k in _checks(fabric, theirs, sustained + aged)
+    if has_failed(checks):
+        coverage = record_coverage(fabric, [fresh], uncarried)
+        coverage.left_out |= (
+            {"a check had failed by then": ["sustained traffic"]} if sustained else {}
+        )
+        return checks
+
+    noise = {each: each.estimate(bench.run.samples[fresh].of(each.cells)) for each in pending}
+    if sustained:
+        later = [
+            _on_few_builds(bench, k, noise) for k in _checks(fabric, theirs, sustained + again)
         ]
-        run(sustained + aged, pending, AGED_BUILDS, _AGED_SHARE)
-    coverage = record_coverage(fabric, protocols, uncarried)
-    if has_failed(checks) and sustained and len(protocols) == bool(short):
-        coverage.left_out["a check had failed by then"] = ["sustained traffic"]
+        checks += decide(bench, aged, later, goal_of(bench, aged, AGED_BUILDS), _AGED_SHARE)
+    coverage = record_coverage(fabric, [fresh, aged], uncarried)
     if bench.plan.soak_seconds and not has_failed(checks):
         checks += judge_soak(fabric, theirs, noise, _SOAK_SHARE, coverage)
     return checks
 
 
 def _checks(fabric: Fabric, theirs: Side, loads: Sequence[Load]) -> Iterator[PendingCheck]:
-    """Noisy twins are pooled. Each is also judged alone, as coarsely as its noise is larger."""
-    bench = fabric.bench
+    """Noisy twins are pooled. On new builds each is also judged alone, as much more coarsely as
+    it is noisier. One aged build could not show that."""
+    bench, prior = fabric.bench, Prior(least=fabric.bench.timings.least_deviation)
     twins: dict[tuple[Metric, Load, float], list[Load]] = defaultdict(list)
-    for load, metric in ((k, metric) for k in loads for metric in bench.workload(k).metrics):
+    for load in loads:
+        workload = bench.workload(load)
         path = load.direction.removesuffix("_reverse").replace("reverse", "forward")
-        alike = replace(load, direction=path, ip=4) if _is_noisy(load, metric) else load
-        twins[metric, alike, bench.plan.limit_of_change(metric.name, load)].append(load)
-    prior = Prior(least=bench.timings.least_deviation)
-    for (metric, _, limit), own in twins.items():
-        alone = [([load], limit ** math.sqrt(len(own))) for load in own if own[1:]]
-        for some, bound in ((own, limit), *alone):
+        for metric in workload.metrics:
+            is_pooled = workload.is_noisy(load.form, metric)
+            alike = replace(load, direction=path, ip=4) if is_pooled else load
+            twins[metric, alike, bench.plan.limit_of_change(metric.name, load)].append(load)
+    for (metric, alike, limit), own in twins.items():
+        alone = own if own[1:] and alike.stage == "fresh" else []
+        for some, bound in ((own, limit), *(([k], limit ** math.sqrt(len(own))) for k in alone)):
             tops, bottoms = (tuple((side, k) for k in some) for side in (fabric.side, theirs))
-            yield PendingCheck(
-                "against", fabric.name, metric, bound, prior, tops, bottoms, False, True
-            )
-
-
-def _is_noisy(load: Load, metric: Metric) -> bool:
-    return metric.is_noisy or (load.form == "unconstrained" and load.workload in _SHORT_BULK)
-
-
-_SHORT_BULK = ("tcp", "tcp_streams")
+            check = PendingCheck("against", fabric.name, metric, bound, prior, tops, bottoms)
+            yield replace(check, as_speed=True)
 
 
 def _on_few_builds(

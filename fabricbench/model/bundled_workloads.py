@@ -61,7 +61,7 @@ WORKLOADS = {
         ),
         Workload(
             "latency",
-            (_round_trip("latency"), replace(_round_trip("latency_p99"), is_noisy=True)),
+            (_round_trip("latency"), replace(_round_trip("latency_p99"), is_tail=True)),
             _FLOW,
             starts_slowly=True,
             needs_long_slices=True,  # a pause by signal disturbs the tail

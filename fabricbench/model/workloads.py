@@ -53,8 +53,8 @@ class Metric:
     higher_is_better: bool = True
     base: float = 0
     """Added to both sides of a ratio, for a cost that is about zero in a healthy fabric."""
-    is_noisy: bool = False
-    """A gate pools its directions and families, as it does those of any flow on all cores."""
+    is_tail: bool = False
+    """It rests on a few of a flow's items."""
 
     def mean(self, values: Sequence[float]) -> float:
         if self.base:  # some may be 0
@@ -123,6 +123,11 @@ class Workload:
         if source == "generator":  # which starts at once, and pauses between two exchanges
             return replace(self, starts_slowly=False, needs_long_slices=False)
         return replace(self, traffic=None, is_optional=False) if "peak" in self.forms else None
+
+    def is_noisy(self, form: Form, metric: Metric) -> bool:
+        """Short bulk flows on all cores share those by chance."""
+        is_bulk = self.has_streams or bool(self.traffic and self.traffic.on_every_core)
+        return metric.is_tail or (is_bulk and form == "unconstrained")
 
     @property
     def can_be_chosen(self) -> bool:

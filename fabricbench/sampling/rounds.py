@@ -57,21 +57,25 @@ class Runner:
                 self.open(step)
             self.warm(step)
             calibrates = self._calibrates and step.cells[0][1].form != "peak"
-            for _ in range(step.timing.count):
-                self.take_turns(step.cells, step.timing, calibrates)
+            for number in range(step.timing.count):
+                if step.timing.side_by_side:
+                    self._run_side_by_side(step.cells, step.timing, number)
+                else:
+                    self.take_turns(step.cells, step.timing, calibrates)
             if step.timing.count:
-                self._keep(self.ask(step.cells, CloseFlow))
+                self._keep(self.ask(step.cells, lambda _, load: CloseFlow(load)))
             else:
-                self.round.readings |= dict.fromkeys(self.ask(step.cells, DropFlow), Reading({}))
+                started = self.ask(step.cells, lambda _, load: DropFlow(load))
+                self.round.readings |= dict.fromkeys(started, Reading({}))
 
     def open(self, step: Step) -> None:
-        self.ask(step.cells, lambda load: OpenFlow(load, step.patience))
+        self.ask(step.cells, lambda _, load: OpenFlow(load, step.patience))
 
     def warm(self, step: Step) -> None:
-        self.ask(step.cells, lambda load: WarmFlow(load, len(self._builds)))
+        self.ask(step.cells, lambda _, load: WarmFlow(load, len(self._builds)))
 
     def take_turns(self, cells: Sequence[Cell], slicing: Slicing, calibrate: bool) -> None:
-        def turn(load: Load) -> SliceFlow:
+        def turn(_: Side, load: Load) -> SliceFlow:
             return SliceFlow(load, slicing.settle_seconds, slicing.seconds, calibrate)
 
         in_turns = self._workloads[cells[0][1].workload].manner != "at_once"
@@ -80,7 +84,7 @@ class Runner:
     def ask(
         self,
         cells: Sequence[Cell],
-        request: Callable[[Load], FabricRequest[Answer]],
+        request: Callable[[Side, Load], FabricRequest[Answer]],
         seconds: float = 0,
         in_turns: bool = False,
         or_more: float = 0,
@@ -90,7 +94,7 @@ class Runner:
         for batch in ([k] for k in order) if in_turns and not self._may_overlap else [order]:
             self._budget.require(seconds)
             sent = [
-                (cell, self._builds[cell[0]].send(request(cell[1]), seconds + or_more))
+                (cell, self._builds[cell[0]].send(request(*cell), seconds + or_more))
                 for cell in batch
                 if self._is_alive(cell)
             ]
@@ -104,6 +108,14 @@ class Runner:
                     self.round.faults.setdefault(cell[0], error)
         return answers
 
+    def _run_side_by_side(self, cells: Sequence[Cell], slicing: Slicing, number: int) -> None:
+        def turn(side: Side, load: Load) -> SliceFlow:
+            core = (number + self.round.number + (side == cells[0][0])) % 2
+            return SliceFlow(load, slicing.settle_seconds, slicing.seconds, False, core)
+
+        for load in dict.fromkeys(load for _, load in cells):
+            self.ask([cell for cell in cells if cell[1] == load], turn, slicing.seconds)
+
     def _is_alive(self, cell: Cell) -> bool:
         is_over = cell in self.round.deaths or cell[0] in self.round.faults
         return cell[0] in self._builds and not is_over
@@ -114,7 +126,7 @@ class Runner:
 
     def _run_tools(self, cells: Sequence[Cell], length: Length) -> None:
         more = length.offer_seconds * _MOST_OFFERS + (LONGEST_FLOW_SECONDS if length.bytes else 0)
-        self._keep(self.ask(cells, lambda k: MeasurePeak(k, length), length.seconds, True, more))
+        self._keep(self.ask(cells, lambda _, k: MeasurePeak(k, length), length.seconds, True, more))
 
     def _keep(self, readings: Readings) -> None:
         """Verdicts rest on logarithms, and a NaN would pass or fail by accident."""

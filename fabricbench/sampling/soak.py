@@ -65,7 +65,9 @@ def _readings(
                 runner.take_turns(step.cells, turn, cycle % _CYCLES_A_CALIBRATION == 0)
             if clock.monotonic() > due or found.deaths or found.faults:
                 break
-        readings = runner.ask([cell for step in steps for cell in step.cells], ReadFlow)
+        readings = runner.ask(
+            [cell for step in steps for cell in step.cells], lambda _, k: ReadFlow(k)
+        )
         for error in (*found.faults.values(), *map(DeadTraffic, found.deaths.values())):
             raise error
         yield readings

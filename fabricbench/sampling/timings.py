@@ -1,6 +1,7 @@
 """How long each measurement runs, and on how many builds. Every such number is here."""
 
 import math
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -44,6 +45,8 @@ class Slicing:
     count: int
     seconds: float
     settle_seconds: float
+    side_by_side: bool = False
+    """Two sides run at once, each on a core of its own, and swap cores after every slice."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ class Timings:
         is_crowded = any(each.needs_all_cores or each.bystanders for each in fabrics)
         if is_crowded or workload.needs_long_slices or not load.is_one_quiet_flow:
             return self.long
-        has_tail = any(each.is_noisy for each in workload.metrics)
+        has_tail = any(each.is_tail for each in workload.metrics)
         is_coarse = workload.is_coarse or (load.ip == 6 and not has_tail)
         return self.coarse if self.coarse and is_coarse else self.short
 
@@ -124,8 +127,12 @@ _GATE = replace(
     _PLAIN,
     short=Slicing(12, 0.004, 0.001),
     coarse=Slicing(5, 0.004, 0.001),
-    long=Slicing(4, 0.02, 0.005),
+    long=Slicing(3, 0.026, 0.005),
     with_vms=Slicing(2, 0.15, 0.03),
+)
+# That is as exact as taking turns, in three fifths of the time.
+_GATE_ON_TWO_CORES = replace(
+    _GATE, short=Slicing(12, 0.004, 0.001, True), coarse=Slicing(6, 0.004, 0.001, True)
 )
 # A bulk flow must outlast a shaper's burst, and fill the queues on its way.
 _EXISTING = replace(_BY_TOOLS, long=Slicing(4, 0.015, 0.005), bulk=Slicing(1, 0.15, 0.05))
@@ -158,7 +165,9 @@ def timings_of(plan: Plan) -> Timings:
     elif target.clock == "instructions":
         timings = _COUNTED_GATE if plan.reference and is_generated else _COUNTED
     else:
-        timings = (_GATE if plan.reference else _PLAIN) if is_generated else _BY_TOOLS
+        is_pair = len(plan.targets) == 2 and not any(each.kernel for each in plan.targets)
+        gate = _GATE_ON_TWO_CORES if is_pair and len(os.sched_getaffinity(0)) > 1 else _GATE
+        timings = (gate if plan.reference else _PLAIN) if is_generated else _BY_TOOLS
         timings = replace(timings, seconds=_SECONDS_IN_A_GUEST) if target.kernel else timings
     if plan.profile == "published":
         timings = replace(timings.as_published(), repeats=4, seconds=10 * timings.seconds)

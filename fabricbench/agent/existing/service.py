@@ -17,7 +17,7 @@ from fabricbench.agent.service import FabricAgent
 from fabricbench.errors import FabricError
 from fabricbench.model.evidence import Configuration
 from fabricbench.model.existing import PORTS, End
-from fabricbench.model.messages import BuildFabric, Built, Facts, TargetService
+from fabricbench.model.messages import BuildFabric, Built, Facts, SliceFlow, TargetService
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load, Reading
 from fabricbench.topology import ExistingEnd
@@ -114,12 +114,12 @@ class Visit(FabricAgent):
     def check_traffic(self) -> None:
         self._try_ports("forward", "requests")
 
-    def slice_flow(self, load: Load, settle: float, seconds: float, calibrate: bool) -> None:
+    def slice_flow(self, turn: SliceFlow) -> None:
         """This machine's speed says nothing of the ends', so it is never calibrated."""
-        if self._workloads[load.workload].manner == "in_turns":
-            least = _ROUND_TRIPS_OF_A_TURN * self._fabric.round_trip_seconds
-            settle, seconds = max(settle, least), max(seconds, least)
-        super().slice_flow(load, settle, seconds, calibrate=False)
+        in_turns = self._workloads[turn.load.workload].manner == "in_turns"
+        least = _ROUND_TRIPS_OF_A_TURN * self._fabric.round_trip_seconds * in_turns
+        settle, seconds = max(turn.settle_seconds, least), max(turn.seconds, least)
+        super().slice_flow(SliceFlow(turn.load, settle, seconds, calibrate=False))
 
     def configuration(self) -> Configuration:
         return Configuration([])

@@ -26,6 +26,7 @@ class FlowProbe(Probe):
         self._calibrations: list[float] = []
         self._scheduling = "all cores"
         self._placed: list[Task] = []
+        self._threads: list[int] = []
 
     @abstractmethod
     def open(self) -> None:
@@ -59,6 +60,13 @@ class FlowProbe(Probe):
         self._scheduling = scheduling.share_one_core(self._placed, self.downstream)
         self._placed += self.downstream
         return True
+
+    def move_to(self, core: int) -> None:
+        """For a slice beside another flow's. Nothing may then come between its steps."""
+        self._threads = self._threads or scheduling.take_the_lead(
+            tasks_of(self.senders), self.downstream
+        )
+        scheduling.move(self._threads, core)
 
     def end(self) -> None:
         # First, or a receiver that spins on its closed socket starves the dying sender.

@@ -7,7 +7,7 @@ inverse of what a packet costs, and a UDP sender cannot outrun its receiver.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from fabricbench.agent.program import CountsCores, Task
@@ -15,7 +15,8 @@ from fabricbench.agent.program import CountsCores, Task
 IN_ORDER = "one core, in order"
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
-_FAIR, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(5)
+_TWO_CORES = max(_ALL_CORES), max(_ALL_CORES - _ONE_CORE or _ONE_CORE)
+_FAIR, _SENDER, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(6)
 
 
 def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
@@ -23,6 +24,18 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     _place(senders, _ONE_CORE, _FAIR)
     in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
     return IN_ORDER if in_order else "one core, fair"
+
+
+def take_the_lead(senders: Collection[Task], downstream: Collection[Task]) -> list[int]:
+    """With both cores in use, other work would cut into a fair sender. Returns what to `move`."""
+    _place(senders, _ONE_CORE, _SENDER)
+    return [t for each in (*senders, *downstream) for t in each.threads() if _is_movable(each, t)]
+
+
+def move(threads: Iterable[int], core: int) -> None:
+    for thread in threads:
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, {_TWO_CORES[core]})
 
 
 def keep_core(
@@ -69,10 +82,14 @@ def _place(processes: Iterable[Task], cores: set[int], priority: int) -> bool:
     granted = True
     for process, thread in ((k, thread) for k in processes for thread in k.threads()):
         with suppress(ProcessLookupError):  # threads come and go
-            if not (isinstance(process, CountsCores) and thread == process.pid):
+            if _is_movable(process, thread):
                 os.sched_setaffinity(thread, cores)
             granted &= _prioritize(thread, priority)
     return granted
+
+
+def _is_movable(process: Task, thread: int) -> bool:
+    return not (isinstance(process, CountsCores) and thread == process.pid)
 
 
 def _prioritize(thread: int, priority: int) -> bool:
