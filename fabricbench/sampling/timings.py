@@ -153,7 +153,7 @@ _COUNTED_GATE = replace(
     coarse=Slicing(3, 0.001, 0.0003),
     long=Slicing(1, 0.008, 0.004),
     idle=Slicing(1, 0.1, 0.02),
-    most_builds=18,
+    most_builds=27,
 )
 _SECONDS_IN_A_GUEST = 600  # where every build of a comparison is a new boot
 

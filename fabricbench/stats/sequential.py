@@ -1,8 +1,8 @@
-"""Samples and a limit in, a verdict out. docs/method.md gives the reasoning.
+"""Samples and a limit in, a verdict out. docs/method.md gives the reasoning and the sources.
 
-This is a group sequential test with alpha spending (Lan and DeMets, 1983): samples are analysed
+This is a group sequential test with alpha spending: samples are analysed
 only at set counts, the looks, and each look spends a set share of the error rates. The statistic
-is a moderated t (Smyth, 2004) on logarithms, with one sample from each build of a fabric.
+is a moderated t on logarithms, with one sample from each build of a fabric.
 """
 
 import math

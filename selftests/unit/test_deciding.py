@@ -26,7 +26,7 @@ def test_a_clear_pass_and_a_clear_failure_stop_at_the_first_look(script):
     assert (script.verdicts, len(script.rounds)) == ([("pass", 3), ("fail", 3)], 6)
 
 
-@pytest.mark.parametrize(("limit", "builds"), [(0.92, 4), (0.96, 6), (0.975, 9), (0.993, 40)])
+@pytest.mark.parametrize(("limit", "builds"), [(0.92, 3), (0.96, 5), (0.975, 8), (0.99, 41)])
 def test_a_closer_limit_takes_more_builds_even_with_no_noise(script, limit, builds):
     assert ratio(script) >= limit
     assert (script.verdicts, len(script.rounds)) == ([("pass", builds)], builds)
@@ -36,11 +36,11 @@ def test_what_stays_open_ends_inconclusive_at_the_last_look(script):
     script.gives("linux_bridge", *NOISY)
     with pytest.raises(Inconclusive):
         assert ratio(script) >= 1
-    assert (script.verdicts, len(script.rounds)) == ([("inconclusive", 40)], 40)
+    assert (script.verdicts, len(script.rounds)) == ([("inconclusive", 41)], 41)
 
 
-@pytest.mark.parametrize(("seconds", "builds"), [(3, 19), (5, 9), (10, 6), (100, 3)])
-def test_the_look_at_which_the_budget_is_spent_is_the_last(script, seconds, builds):
+@pytest.mark.parametrize(("seconds", "builds"), [(3, 17), (5, 12), (10, 8), (100, 4)])
+def test_the_round_in_which_a_claims_time_is_spent_is_the_last(script, seconds, builds):
     script.gives("linux_bridge", *NOISY)
     script.seconds_a_round = seconds
     with pytest.raises(Inconclusive):
@@ -48,13 +48,13 @@ def test_the_look_at_which_the_budget_is_spent_is_the_last(script, seconds, buil
     assert script.verdicts == [("inconclusive", builds)]
 
 
-def test_the_instruction_clock_has_no_time_budget_but_stops_at_nine_builds(script):
+def test_the_instruction_clock_has_no_time_budget_but_stops_at_twelve_builds(script):
     script.start(target=replace(HERE, clock="instructions"))
     script.gives("linux_bridge", *NOISY)
     script.seconds_a_round = 1e6
     with pytest.raises(Inconclusive):
         assert ratio(script) >= 1
-    assert script.verdicts == [("inconclusive", 9)]
+    assert script.verdicts == [("inconclusive", 12)]
 
 
 def test_a_failure_ends_the_sampling_and_is_all_that_is_said(script):
@@ -84,7 +84,7 @@ def test_samples_are_shared_only_within_one_protocol(script):
         assert len(script.rounds) == rounds_so_far
 
 
-@pytest.mark.parametrize(("tests", "stored"), [(1, 12), (9, 4), (100, 1)])
+@pytest.mark.parametrize(("tests", "stored"), [(1, 12), (9, 4), (100, 2)])
 def test_a_floor_judges_two_peaks_and_stores_quiet_flows_for_a_baseline(script, tests, stored):
     script.start(tests)
     (fabric,) = script.fabrics(veth)
@@ -95,7 +95,7 @@ def test_a_floor_judges_two_peaks_and_stores_quiet_flows_for_a_baseline(script, 
 
 
 def test_many_tests_share_the_false_alarm_rate_and_so_fail_later(script):
-    for tests, builds in ((1, 3), (1000, 6)):
+    for tests, builds in ((1, 3), (1000, 8)):
         script.start(tests)
         with pytest.raises(ClaimFailed):
             assert ratio(script) >= 1.2

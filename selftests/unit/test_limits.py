@@ -12,13 +12,13 @@ from fabricbench.model.target import Regime
 def test_an_override_beats_even_a_more_specific_default(with_overrides):
     limits = with_overrides(b"[ovs_chain]\ntcp_floor = 7", "kernel")
     assert (limits.tcp_floor, limits.tcp_floor.provisional) == (7, False)
-    assert limits.patch_over_veth == 0.95
+    assert limits.patch_over_veth == 0.85
 
 
 def test_an_override_for_one_datapath_leaves_the_other(with_overrides):
     content = b"[ovs_chain.kernel]\npatch_over_veth = 2"
     assert with_overrides(content, "kernel").patch_over_veth == 2
-    assert with_overrides(content, "userspace").patch_over_veth == 0.95
+    assert with_overrides(content, "userspace").patch_over_veth == 0.85
 
 
 def test_a_file_saved_on_windows_reads_the_same(with_overrides):
@@ -64,3 +64,10 @@ def test_a_derived_limit_leads_back_to_its_key(with_overrides):
     rate, ceiling = limits.veth_hop_cost.rate_after(6), limits.floor("latency", slowdown=3)
     assert (rate, rate.source.value_for(rate)) == (0.25, 0.5)
     assert (ceiling, ceiling.source.value_for(ceiling)) == (300, 100)
+
+
+def test_a_derived_limit_leads_back_to_its_keys_value(with_overrides):
+    cost = with_overrides(b"[ovs_chain]\nveth_hop_cost = 0.25").veth_hop_cost
+    derived = cost.scaled(2).scaled(3), cost.rate_after(4).scaled(0.5), cost.scaled(2).rate_after(3)
+    assert derived == (1.5, 0.25, 0.4)
+    assert [each.source.value_for(each) for each in derived] == pytest.approx([0.25] * 3)

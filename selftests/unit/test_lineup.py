@@ -53,7 +53,7 @@ def breaks(script):
 def test_the_first_test_keeps_its_own_time_for_further_looks(script):
     script.start(tests=40)
     script.seconds_a_round = 15
-    script.gives(CHAINS[0].name, 0.13, 0.7, *[0.3] * 20)
+    script.gives(CHAINS[0].name, 0.08, 0.5, *[0.2] * 20)
     assert reaches_floor(script, CHAINS[0])
     assert script.verdicts[0][1] > 3
 
@@ -125,7 +125,7 @@ def test_one_dead_workload_fails_only_the_test_of_that_workload(script):
 def test_traffic_that_dies_after_its_fabrics_test_has_run_is_not_lost(script):
     script.start(tests=40)
     script.gives(CHAINS[0].name, 1, 1, 1, None)
-    script.gives(CHAINS[1].name, 0.11, 0.5, *[0.3] * 20)
+    script.gives(CHAINS[1].name, 0.08, 0.5, *[0.2] * 20)
     assert reaches_floor(script, CHAINS[0])
     with pytest.raises(DeadTraffic):
         reaches_floor(script, CHAINS[1])

@@ -20,7 +20,7 @@ def test_a_short_flow_is_visited_until_its_mean_is_steady_and_a_sustained_one_is
 
 
 def test_a_spent_budget_allows_no_further_visits(script):
-    script.start(budget_seconds=11)
-    script.run.budget.start({})
+    script.start(budget_seconds=200)
+    script.run.budget.start({"another test": 195})
     script.seconds_a_round = 1
     assert visits(script) == [3, 6, 6, 6]

@@ -62,7 +62,7 @@ def test_a_slow_build_that_comes_late_is_still_seen(script, gate):
 
 def test_a_sustained_sample_that_looks_worse_is_confirmed_before_it_fails(script, gate):
     script.gives("veth", 0.01, workload="tcp_sustained")
-    assert outcome(gate("tcp_sustained")) == {("tcp_sustained", "fail", 3)}
+    assert outcome(gate("tcp_sustained")) == {("tcp_sustained", "fail", 2)}
     script.gives("veth", 0.7, 1, 1, 1, 1, workload="tcp_sustained")
     assert outcome(gate("tcp_sustained")) == {("tcp_sustained", "pass", 3)}
 
@@ -70,7 +70,7 @@ def test_a_sustained_sample_that_looks_worse_is_confirmed_before_it_fails(script
 def test_a_slowdown_that_comes_with_age_fails_and_each_try_ages_its_build(script, gate):
     script.gives("veth", 0.5, workload="connect", stage="aged")
     checks = gate("connect", "tcp_sustained")
-    assert outcome(checks, "aged") == {("connect", "fail", 3)}
+    assert outcome(checks, "aged") == {("connect", "fail", 2)}
     assert {verdict for _, verdict, _ in outcome(checks)} == {"pass"}
     assert all(("tcp_sustained", "unconstrained") in loads for _, loads in script.rounds[8:])
 
@@ -86,8 +86,8 @@ def test_plain_harm_in_slow_rounds_does_not_wait_for_eight_builds(script, gate):
     script.seconds_a_round = 15
     script.gives("veth", 0.1, 0.12, workload="connect")
     assert outcome(gate("connect", "udp_mtu")) == {
-        ("connect", "fail", 5),
-        ("udp_mtu", "inconclusive", 5),
+        ("connect", "fail", 3),
+        ("udp_mtu", "inconclusive", 3),
     }
 
 
@@ -124,7 +124,7 @@ def test_what_dies_on_the_subject_fails_and_the_rest_is_still_judged(script, gat
     script.gives("veth", *values, workload="udp_mtu")
     checks = gate("udp_mtu", "connect")
     assert outcome(checks) == {("udp_mtu", "fail", len(values)), ("connect", "pass", 8)}
-    assert [k.is_dead for k in checks] == [True, False]
+    assert [k.metric for k in checks if k.is_dead] == ["udp_mtu"]
 
 
 def test_what_the_reference_never_carried_is_not_covered_but_what_it_loses_is_red(script, gate):
