@@ -10,7 +10,7 @@ from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.coverage import record_coverage
 from fabricbench.claims.deciding import decide, goal_of, has_failed
 from fabricbench.claims.explaining import Explainer
-from fabricbench.claims.pilot import never_carried
+from fabricbench.claims.pilot import never_carried, require_traffic
 from fabricbench.claims.soaking import judge_soak
 from fabricbench.errors import DeadTraffic
 from fabricbench.model.results import Check
@@ -59,8 +59,7 @@ def _judge(
     bench, sides = fabric.bench, [fabric.side, theirs]
     uncarried = never_carried(bench, loads, [theirs])
     carried = [load for load in loads if load not in uncarried]
-    if not carried:
-        raise DeadTraffic(next(iter(uncarried.values()), "no workload suits these options"))
+    require_traffic(bench, carried, uncarried)
     sustained = [load for load in carried if bench.workload(load).manner == "sustained"]
     short = in_order(bench, [load for load in carried if load not in sustained])
     again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]

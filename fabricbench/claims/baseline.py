@@ -10,12 +10,12 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.coverage import record_coverage
 from fabricbench.claims.deciding import decide
-from fabricbench.claims.pilot import never_carried
+from fabricbench.claims.pilot import never_carried, require_traffic
 from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import survey
 from fabricbench.errors import ClaimFailed
 from fabricbench.model.results import SUBJECT, Check, Measurement
-from fabricbench.model.workloads import CPU_CALIBRATION, WRITES, Load, Metric, Reading
+from fabricbench.model.workloads import CPU_CALIBRATION, Load, Metric, Reading
 from fabricbench.report import wording
 from fabricbench.sampling.protocol import Readings
 from fabricbench.sampling.sampler import Goal
@@ -42,6 +42,7 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
         bench.check_traffic()
         return []
     loads = [load for load in loads if load not in uncarried]
+    require_traffic(bench, loads, uncarried)
     if plan.target.existing:
         protocol, builds = survey(fabric, loads), VISITS_IF_UNBROKEN
     else:
@@ -49,8 +50,10 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
     checks = decide(bench, protocol, pending, Goal(Looks.once(builds), seconds=0))
     record_coverage(fabric, [protocol], uncarried)
     differences = _note_differences(fabric)
-    for each, check in zip(pending, checks, strict=True):
+    by_traffic = {(each.metric.name, each.load.direction): each for each in pending}
+    for check in checks:
         if check.verdict == "fail" and not check.is_dead:
+            each = by_traffic[check.metric, check.direction]
             ours = mean_counts(bench.run.samples[protocol].readings(each.tops[0]))
             counts = reasons.differing_counts(ours, each.stored[-1].counts, "baseline")
             check.reasons = [*differences, *counts]
@@ -59,10 +62,12 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
 
 def _note_differences(fabric: Fabric) -> list[str]:
     here, results, found = fabric.side.connection.environment, fabric.bench.run.results, []
-    for path, stored in fabric.bench.plan.baselines.items():
+    for path, stored in (plan := fabric.bench.plan).baselines.items():
         there = stored.environment[SUBJECT]
         if there.get("addresses") != here.get("addresses"):
             results.note(f"Warning: {path} took another path, between {there.get('addresses')}.")
+        if not plan.has_long_writes and any(k.has_long_writes for k in stored.measurements):
+            results.note(f"The tcp of {path} is left out: it wrote more at a time than the others.")
         found += reasons.differing_environments(here, there, "baseline")
     for line in found:
         results.note(f"Differs in {line}.")
@@ -137,15 +142,13 @@ def _stored(fabric: Fabric, load: Load, metric: Metric) -> Iterator[Measurement]
     """From each baseline that has it. One with a CPU calibration is best, as ours has one."""
     plan = fabric.bench.plan
     wanted = fabric.topology.digest, metric.name, load.form, load.direction, load.streams
-    is_new = plan.target.clock == "wall" and not plan.has_long_writes
-    has_writes = is_new and (metric.name, load.form) == ("tcp", "quiet")
     for results in plan.baselines.values():
         compared = {check.test for check in results.checks if check.kind == "against"}
         same = [
             each
             for each in results.measurements
             if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
-            and (WRITES in each.settings) == has_writes
+            and (plan.has_long_writes or not each.has_long_writes)
             and each.test not in compared
             and each.value + metric.base > 0
         ]

@@ -156,7 +156,7 @@ class Bench:
                     self.sampler.next_build(self.sides[0])
 
     def check_traffic(self) -> None:
-        if not self._has_carried_traffic:
+        if not self.run.checked.issuperset(self.sides):
             self.sample([])
 
     def sample(self, loads: Iterable[Load], sides: Sequence[Side] = ()) -> Readings:
@@ -176,8 +176,8 @@ class Bench:
 
     @property
     def _has_carried_traffic(self) -> bool:
-        sides = self.sampler.lineup.sides
-        return any(k.sides == sides and samples.rounds for k, samples in self.run.samples.items())
+        lineup = self.sampler.lineup
+        return self.run.checked.issuperset(k for k in lineup.sides if k not in lineup.broken)
 
 
 def _own_groups(sides: Sequence[Side]) -> list[list[Side]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from fabricbench.claims import advice
 from fabricbench.claims.bench import Bench
@@ -128,7 +128,7 @@ class _Claim:
         return check.given(rounds).answered(self.bench.test, judgement, rounds)
 
     def restate(self) -> None:
-        """A verdict stands, but for a change that the later rounds have shown to fail."""
+        """A verdict stands, unless later rounds show it to fail. That fails the running test."""
         if self._stated_rounds == len(self._samples.rounds):
             return
         self._stated_rounds = len(self._samples.rounds)
@@ -137,8 +137,11 @@ class _Claim:
         for each, check in self.checks.items():
             latest = self.judge(each)
             is_same = latest.verdict == check.verdict and latest.count > check.instances
-            if is_same or (each.is_change and latest.verdict == "fail" != check.verdict):
-                vars(check).update(vars(replace(self.stated(each, latest), advice=check.advice)))
+            has_turned = latest.verdict == "fail" != check.verdict
+            if is_same or has_turned:
+                vars(check).update(vars(self.stated(each, latest)), advice=check.advice * is_same)
+            if has_turned and not each.is_change:  # whose own test has ended
+                require_passed(self.bench, [check])
 
     def advice(self, check: PendingCheck, goal: Goal) -> str:
         rounds = self._samples.of(check.cells)
@@ -155,7 +158,7 @@ class _Claim:
     def _symptom(self, check: PendingCheck) -> str:
         """Of a change's subject. Any other death leaves nothing to judge by."""
         deaths = self._samples.deaths
-        for cell in (*check.bottoms, *self.also, *(() if check.is_change else check.tops)):
+        for cell in check.bottoms if check.is_change else (*check.cells, *self.also):
             if cell in deaths:
                 raise DeadTraffic(deaths[cell])
         return next((deaths[cell] for cell in check.tops if cell in deaths), "")

@@ -1,9 +1,10 @@
 """Which loads a fabric carries at all. A change cannot harm the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from fabricbench.claims.bench import Bench
+from fabricbench.errors import DeadTraffic
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.timings import PILOT_PATIENCES
@@ -28,3 +29,11 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
         by_workload = groupby(sorted(missing, key=lambda k: k.workload), lambda k: k.workload)
         trials = [list(own) for _, own in by_workload]
     return missing
+
+
+def require_traffic(bench: Bench, carried: Sequence[Load], uncarried: Mapping[Load, str]) -> None:
+    """With all of its traffic dead, a fabric would still idle well."""
+    workloads = map(bench.workload, carried)
+    has_traffic = any(each.traffic or each.manner == "in_turns" for each in workloads)
+    if not carried or (uncarried and not has_traffic):
+        raise DeadTraffic(next(iter(uncarried.values()), "no workload suits these options"))

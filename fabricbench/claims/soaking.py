@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
@@ -39,7 +39,7 @@ def judge_soak(
         and (k.load.form, k.load.ip) == ("quiet", bench.plan.families[0])
     }
     if not deviations:
-        return []
+        raise DeadTraffic("the reference carries none of the workloads that a soak would send")
     bench.run.budget.require(bench.plan.soak_seconds)
     periods = _run(fabric, theirs, [load for load, _ in deviations], coverage)
     rounds = [_with_memory(each) for each in periods]
@@ -57,9 +57,10 @@ def judge_soak(
     for (load, metric), deviation in deviations.items():
         soaked = _check(fabric, load, metric, "soaked", theirs, max(deviation, _LEAST_DEVIATION))
         decay = _check(fabric, load, metric, "decay", fabric.side, _DRIFT)
+        against_start = (zip(each, cycle(quarters[0])) for each in quarters[1:])
         checks += [
             worst(soaked, [[_beside(soaked, k, k) for k in each] for each in quarters]),
-            worst(decay, [[*map(_beside, [decay] * len(k), k, quarters[0])] for k in quarters[1:]]),
+            worst(decay, [[_beside(decay, *k) for k in each] for each in against_start]),
         ]
     bench.run.results.checks += checks
     return checks

@@ -8,7 +8,7 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.deciding import decide, goal_of, require_passed
 from fabricbench.claims.figures import measure
-from fabricbench.claims.pilot import never_carried
+from fabricbench.claims.pilot import never_carried, require_traffic
 from fabricbench.claims.recording import record
 from fabricbench.errors import DeadTraffic, OutOfTime
 from fabricbench.model.limits import Limits, floor_key
@@ -75,14 +75,15 @@ def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) 
         if not k.base and (limit := limits.get(floor_key(k, offloads=True))) is not None
     ]
     dead = never_carried(bench, loads, [fabric.side])
-    protocol = survey(fabric, [load for load in loads if load not in dead])
+    carried = [load for load in loads if load not in dead]
+    if loads:
+        require_traffic(bench, carried, dead)
+    protocol = survey(fabric, carried)
     samples = bench.run.samples[protocol]
     record(bench, samples, [(fabric.side, load) for load in loads])
-    dead |= {load: symptom for (_, load), symptom in samples.deaths.items()}
+    for symptom in (*samples.deaths.values(), *(dead[k.load] for k in pending if k.load in dead)):
+        raise DeadTraffic(symptom)
     for load, symptom in dead.items():
-        is_judged = any(each.load == load for each in pending)
-        if is_judged or len(dead) == len(loads) or not bench.is_optional(load):
-            raise DeadTraffic(symptom)
         what = wording.of_load(load, load.workload)
         bench.run.results.note(f"{fabric.name} does not carry {what}: {symptom}.")
     if not pending:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from fabricbench.model.workloads import Direction, Family, Form, Stage
+from fabricbench.model.workloads import WRITES, Direction, Family, Form, Stage
 from fabricbench.stats.ranking import Difference
 from fabricbench.stats.sequential import Spread, Verdict
 from fabricbench.topology.drawing import Drawing
@@ -46,6 +46,12 @@ class Measurement:
     higher_is_better: bool | None = None
     """None if the file is older than this field."""
     base: float = 0
+
+    @property
+    def has_long_writes(self) -> bool:
+        """Of a single-core TCP flow on the wall clock that wrote 128 KB at a time."""
+        is_such = (self.metric, self.form, self.unit) == ("tcp", "quiet", "Gbit/s")
+        return is_such and WRITES not in self.settings
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class Workload:
     """Whether --against judges it when --metrics is not given."""
     has_streams: bool = False
     starts_slowly: bool = False
-    """Its flow is opened first and measured last."""
+    """Its flow is opened at the start of a round."""
     needs_long_slices: bool = False
     traffic: Traffic | None = None
     is_optional: bool = False

@@ -111,7 +111,7 @@ class Inquiry:
         if self.sampler.lineup.is_heavy:
             for error in self.sampler.stand.prepare(self.sides).values():
                 raise error
-            yield self.sampler.stand.use()
+            yield self.sampler.stand.use(self.sides)
             return
         builds = {side: side.new_build() for side in shuffled(self.sides)}
         try:
@@ -122,7 +122,7 @@ class Inquiry:
 
     def _read(self, builds: Builds) -> None:
         if builds not in self._read_builds:
-            self._read_builds.append(builds)
+            self._read_builds.append(dict(builds))
             self.configurations.append(ask_all(builds, ReadConfiguration()))
 
     def _is_worth_repeating(self, question: Question) -> bool:

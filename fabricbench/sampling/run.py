@@ -51,11 +51,13 @@ class Run:
         """Tests with the same protocol share them."""
         self.on_more_rounds = defaultdict[Protocol, list[Callable[[], None]]](list)
         self.lineups: dict[Hashable, Lineup] = {}
+        self.checked: set[Side] = set()
+        """Those that have passed a traffic check."""
         self.inventories: dict[Side, dict[str, int]] = {}
         self.round_numbers = count(1)
 
     def forget_samples(self) -> None:
-        for each in (self.samples, self.on_more_rounds, self.lineups):
+        for each in (self.samples, self.on_more_rounds, self.lineups, self.checked):
             each.clear()
 
     def close(self) -> None:

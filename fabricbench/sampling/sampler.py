@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from fabricbench.errors import FabricbenchError, OutOfTime
+from fabricbench.errors import FabricbenchError, MissingPrerequisite, OutOfTime
 from fabricbench.host.clock import clock
 from fabricbench.model.messages import CheckTraffic, TakeInventory
 from fabricbench.sampling.lineup import Lineup
@@ -90,7 +90,10 @@ class Sampler:
                     self.sample(protocol, {cell for k in lacking for cell in questions[k]})
             except OutOfTime as error:
                 out_of_time = error
-            answers |= {k: judge(k) for k in still_open if count(k)}
+            for question in filter(count, still_open):
+                latest = judge(question)
+                if latest.verdict == "fail" or answers.get(question, latest).verdict != "fail":
+                    answers[question] = latest
             now, is_red = clock.monotonic(), any(k.verdict == "fail" for k in answers.values())
             has_least = all(count(k) >= looks.least for k in still_open)
             if out_of_time and not (has_least or is_red):
@@ -132,12 +135,13 @@ class Sampler:
     def checked_builds(self, sides: Collection[Side]) -> dict[Side, Build]:
         """New ones, which have passed the traffic check."""
         self.lineup.report(self.stand.prepare(sides), self._needed)
-        builds, faults = {k: build for k, build in self.stand.use().items() if k in sides}, {}
+        builds, faults = self.stand.use(sides), {}
         for side, pending in [(k, build.send(CheckTraffic())) for k, build in builds.items()]:
             try:
                 pending.result()
             except FabricbenchError as error:
                 faults[side] = error
+        self._run.checked |= builds.keys() - faults.keys()
         self.lineup.report(faults, self._needed)
         return {side: build for side, build in builds.items() if side not in faults}
 
@@ -145,6 +149,14 @@ class Sampler:
         run, builds = self._run, self.checked_builds(sides)
         new = {k: builds[k] for k in builds if k.topology.counted and k not in run.inventories}
         run.inventories |= ask_all(new, TakeInventory())
-        Runner(builds, run.registry.workloads, run.budget, into).run(steps)
-        self.stand.is_sound = not (into.faults or into.deaths) and len(builds) == len(sides)
-        self.lineup.report({k: into.faults[k] for k in sides if k in into.faults}, self._needed)
+        try:
+            Runner(builds, run.registry.workloads, run.budget, into).run(steps)
+            self.stand.is_sound = not (into.faults or into.deaths) and len(builds) == len(sides)
+        finally:  # a fault counts, also in a round that is cut short
+            # A tool that another test's fabric lacks stops only this protocol, in that test.
+            faults = {
+                side: error
+                for side, error in into.faults.items()
+                if side in (self._needed or sides) or not isinstance(error, MissingPrerequisite)
+            }
+            self.lineup.report(faults, self._needed)

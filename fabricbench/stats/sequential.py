@@ -1,8 +1,8 @@
 """Samples and a limit in, a verdict out. docs/method.md gives the reasoning and the sources.
 
-This is a group sequential test with alpha spending: samples are analysed
-only at set counts, the looks, and each look spends a set share of the error rates. The statistic
-is a moderated t on logarithms, with one sample from each build of a fabric.
+This is a group sequential test with alpha spending: samples are analysed only at set counts, the
+looks, and each look spends a set share of the error rates. The statistic is a moderated t on
+logarithms, with one sample from each build of a fabric.
 """
 
 import math
@@ -62,8 +62,9 @@ class Estimate:
 
 
 def estimate(logs: Sequence[float], prior: Prior) -> Estimate:
-    """Of many samples, the extremes are trimmed, or one stall would cost dozens of builds."""
-    count, cut = len(logs), len(logs) // _SAMPLES_A_TRIMMED_PAIR
+    """Of many builds, the extremes are trimmed, or one stall would cost dozens more. Samples
+    that share an error are not sampled until they decide, and all count."""
+    count, cut = len(logs), 0 if prior.shared else len(logs) // _SAMPLES_A_TRIMMED_PAIR
     kept = sorted(logs)[cut : count - cut]
     winsorized = [*kept[:1] * cut, *kept, *kept[-1:] * cut]
     degrees = len(kept) - 1 + prior.degrees

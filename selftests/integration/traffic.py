@@ -36,7 +36,7 @@ def assert_reads(expected, within, fabric, load, prepare, metric=None):
         bench.sampler.stand.tear_down()
         prepare()
         # Past the traffic check, which would take seconds through such a cap.
-        builds, found = bench.sampler.stand.use(), Round(0)
+        builds, found = bench.sampler.stand.use([fabric.side]), Round(0)
         Runner(builds, bench.run.registry.workloads, Budget(), found).run(
             bench.protocol([load]).steps
         )

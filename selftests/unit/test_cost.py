@@ -7,7 +7,7 @@ import pytest
 from scripted import HERE, NOISY
 
 from fabricbench.api import Bench, is_no_slower, throughput
-from fabricbench.errors import ClaimFailed, Inconclusive, OutOfTime
+from fabricbench.errors import ClaimFailed, FabricError, Inconclusive, OutOfTime
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
 from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import half_width
@@ -169,3 +169,14 @@ def test_a_ratio_at_its_limit_is_told_that_time_may_not_help(script):
     script.gives("linux_bridge", *NOISY)
     with pytest.raises(Inconclusive, match="its value is so close to the limit"):
         assert ratio(script) >= 1
+
+
+def test_a_fault_is_not_lost_when_it_has_used_up_the_budget(script):
+    def reads(build, _):
+        script.now += 1000 * (build.number == 10)
+        return 0 if build.number == 10 else 1
+
+    start(script, 100, reference=HERE, precision=1e-5)
+    script.reads = reads
+    with pytest.raises(FabricError, match="gave 0"):
+        gate(script, "connect", "latency")

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from fabricbench.api import Bench, measure, throughput
-from fabricbench.errors import DeadTraffic, FabricError, MissingPrerequisite
+from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError, MissingPrerequisite
 from fabricbench.model.results import Chart, Ending
 from fabricbench.report import charts
 from fabricbench.sampling import lineup
@@ -165,3 +165,13 @@ def test_the_chart_has_the_intervals_of_the_table(script, monkeypatch):
     assert [(k.value, (k.low, k.high)) for k in drawn] == [
         (check.value, check.interval) for check in results.checks
     ]
+
+
+def test_a_floor_that_later_rounds_show_to_fail_is_not_left_green(script):
+    script.start(tests=40)
+    script.gives(CHAINS[0].name, 1, 1, 1, *[0.01] * 99)
+    script.gives(CHAINS[1].name, 0.08, 0.125)
+    assert reaches_floor(script, CHAINS[0])
+    with pytest.raises(ClaimFailed, match=CHAINS[0].name):
+        reaches_floor(script, CHAINS[1])
+    assert script.verdicts[0][0] == "fail"

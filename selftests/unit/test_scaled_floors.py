@@ -8,7 +8,7 @@ from scripted import HERE
 
 from fabricbench.api import Bench, measure
 from fabricbench.cli.calibrate import limits_text
-from fabricbench.errors import ClaimFailed
+from fabricbench.errors import ClaimFailed, DeadTraffic
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.limits_reader import load_limits
 from fixtures.ovs_chain import chain_floor
@@ -85,3 +85,9 @@ def test_a_users_bound_on_a_hop_eases_the_scaled_floor(with_overrides):
 def test_the_instruction_clock_needs_no_scaling():
     regime = replace(HERE, datapath="kernel", clock="instructions").regime
     assert not load_limits(DEFAULT_LIMITS, None, regime).scaled_metrics(offloads=True)
+
+
+@pytest.mark.parametrize("pair", [[None], [20, None]])
+def test_a_pair_that_dies_is_dead_traffic(judged, pair):
+    with pytest.raises(DeadTraffic):
+        judged(pair, [8])

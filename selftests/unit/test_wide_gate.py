@@ -197,3 +197,39 @@ def test_one_disturbed_round_does_not_blur_a_soak_but_builds_of_two_kinds_do(
     script.reads = reads
     checks = gate("udp", families=(4,), soak_seconds=8)
     assert ("udp", verdict, 1) in outcome(checks, "soaked")
+
+
+def test_an_early_failure_stands_whatever_the_later_builds_read(script, gate):
+    script.gives("veth", *[0.3] * 3, *[1] * 99, workload="connect")
+    assert outcome(gate("connect")) == {("connect", "fail", 3)}
+
+
+def test_one_collapsed_period_of_a_long_soak_is_not_trimmed_away(script, gate):
+    def reads(build, _):
+        soaks = script.run.results.soaks
+        return 0.01 if build.is_subject and soaks and len(soaks[0].seconds) == 40 else 1
+
+    script.reads = reads
+    checks = gate("udp", families=(4,), soak_seconds=72)
+    assert ("udp", "inconclusive", 1) in outcome(checks, "soaked")
+
+
+def test_the_build_that_a_command_acted_on_outlasts_the_pilot(script, gate):
+    script.start(reference=HERE)
+    fabric = Bench(script.run, "test", workloads=["udp"]).fabric(veth())
+    fabric.run("left", "true")
+    (first,) = (each for each in script.builds.values() if each.is_subject)
+    assert is_no_slower(fabric)
+    assert first.ran
+
+
+def test_a_fabric_that_carries_nothing_does_not_pass_by_idling(script, gate):
+    script.dies = lambda _, load, __: load.ip == 6
+    with pytest.raises(DeadTraffic):
+        gate("tcp", "idle_cpu", families=(6,))
+
+
+def test_a_soak_with_nothing_to_send_is_red(script, gate):
+    script.gives("veth", None, workload="udp", target="reference")
+    with pytest.raises(DeadTraffic, match="soak"):
+        gate("udp", "udp_mtu", soak_seconds=8)
