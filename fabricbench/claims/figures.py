@@ -181,6 +181,7 @@ def _prior(bench: Bench, cells: Sequence[Cell]) -> Prior:
     least = bench.timings.least_deviation
     if cells[0][1].form != "peak":
         return Prior(least=least)
-    if cells[1:] and isinstance(bench.step(cells).timing, timings.Slicing):
+    are_together = cells[1:] and len(bench.sampler.lineup.batches([k for k, _ in cells])) == 1
+    if are_together and isinstance(bench.step(cells).timing, timings.Slicing):
         return Prior(_DEVIATION_IN_TURNS, _DEGREES, least)
     return Prior(_DEVIATION_OF_A_PEAK * math.sqrt(len(cells)), _DEGREES, least)

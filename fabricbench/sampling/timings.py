@@ -130,9 +130,9 @@ _GATE = replace(
     long=Slicing(3, 0.026, 0.005),
     with_vms=Slicing(2, 0.15, 0.03),
 )
-# That is as exact as taking turns, in three fifths of the time.
+# That is as exact as taking turns, in half the time.
 _GATE_ON_TWO_CORES = replace(
-    _GATE, short=Slicing(12, 0.004, 0.001, True), coarse=Slicing(6, 0.004, 0.001, True)
+    _GATE, short=Slicing(6, 0.009, 0.001, True), coarse=Slicing(2, 0.012, 0.001, True)
 )
 # A bulk flow must outlast a shaper's burst, and fill the queues on its way.
 _EXISTING = replace(_BY_TOOLS, long=Slicing(4, 0.015, 0.005), bulk=Slicing(1, 0.15, 0.05))
