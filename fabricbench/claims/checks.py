@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from fabricbench.errors import BadDeclaration
@@ -97,19 +97,22 @@ class PendingCheck:
         return self.metric.unit(self.side.connection.target.clock)
 
     def answered(self, test: str, judgement: Judgement, rounds: Sequence[Readings]) -> Check:
-        check = self._check(test, judgement, "; ".join(self.details(rounds)))
+        twins = zip(self.tops, self.bottoms, strict=False)
+        alone = [replace(self, tops=(top,), bottoms=(bottom,)) for top, bottom in twins] or [self]
+        worst = min(alone, key=lambda each: sum(each.logs(rounds)))
+        check = self._check(test, judgement, worst.load, "; ".join(self.details(rounds)))
         check.spread = self.estimate(rounds).spread
         if check.is_borderline:
             check.detail = f"borderline: surely past half the tolerance; {check.detail}"
         return check
 
-    def as_dead(self, test: str, builds: int, symptom: str) -> Check:
-        check = self._check(test, Judgement("fail", 0, (0, 0), builds), symptom)
+    def as_dead(self, test: str, builds: int, load: Load, symptom: str) -> Check:
+        check = self._check(test, Judgement("fail", 0, (0, 0), builds), load, symptom)
         check.is_dead = True
         return check
 
-    def _check(self, test: str, judgement: Judgement, detail: str) -> Check:
-        twins = [wording.of_load(load, self.metric.name) for _, load in self.tops]
+    def _check(self, test: str, judgement: Judgement, load: Load, detail: str) -> Check:
+        twins = [wording.of_load(each, self.metric.name) for _, each in self.tops]
         return Check(
             test=test,
             kind=self.kind,
@@ -120,8 +123,8 @@ class PendingCheck:
             verdict=judgement.verdict,
             subject=self.subject,
             unit=self.unit if self.kind == "floor" else "",
-            form=self.load.form,
-            direction=self.load.direction,
+            form=load.form,
+            direction=load.direction,
             instances=judgement.count,
             at_most=self.at_most,
             provisional=getattr(self.limit, "provisional", False),
@@ -129,7 +132,7 @@ class PendingCheck:
             detail=detail,
             fabric=self.side.topology.name,
             published=self.published,
-            ip=self.load.ip,
-            stage=self.load.stage,
+            ip=load.ip,
+            stage=load.stage,
             pooled=twins if twins[1:] else [],
         )

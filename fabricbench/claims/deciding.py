@@ -116,14 +116,15 @@ class _Claim:
 
     def judge(self, check: PendingCheck) -> Judgement:
         rounds = self._samples.of(check.cells)
-        if self._symptom(check):
+        if self._dead(check):
             return Judgement("fail", 0, (0, 0), len(rounds) + 1)
         check, risks = check.given(rounds), self._risks(check, len(rounds))
         return check.judge(check.estimate(rounds), risks)
 
     def stated(self, check: PendingCheck, judgement: Judgement) -> Check:
-        if not judgement.value:
-            return check.as_dead(self.bench.test, judgement.count, self._symptom(check))
+        if not judgement.value and (cell := self._dead(check)):
+            symptom = self._samples.deaths[cell]
+            return check.as_dead(self.bench.test, judgement.count, cell[1], symptom)
         rounds = self._samples.of(check.cells)[: judgement.count]
         return check.given(rounds).answered(self.bench.test, judgement, rounds)
 
@@ -155,10 +156,10 @@ class _Claim:
         wrong_pass, false_alarm = self.looks.risks(count)
         return wrong_pass, false_alarm * self.alarm_shares.get(check, 1)
 
-    def _symptom(self, check: PendingCheck) -> str:
-        """Of a change's subject. Any other death leaves nothing to judge by."""
+    def _dead(self, check: PendingCheck) -> Cell | None:
+        """A cell of a change's subject. Any other death leaves nothing to judge by."""
         deaths = self._samples.deaths
         for cell in check.bottoms if check.is_change else (*check.cells, *self.also):
             if cell in deaths:
                 raise DeadTraffic(deaths[cell])
-        return next((deaths[cell] for cell in check.tops if cell in deaths), "")
+        return next((cell for cell in check.tops if cell in deaths), None)

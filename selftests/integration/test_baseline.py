@@ -62,4 +62,5 @@ def test_files_as_people_save_them_give_the_run_that_clean_ones_give(suite, stor
 
 def test_a_run_of_ratios_alone_makes_a_baseline_with_a_cpu_calibration(suite):
     ran = suite.run("-k", "ovs_chain and patch_is_no_slower", "--bridges=2", suite.lax)
-    assert {CPU_CALIBRATION in each["counts"] for each in ran.results["measurements"]} == {True}
+    quiet = [each for each in ran.results["measurements"] if each["form"] == "quiet"]
+    assert [CPU_CALIBRATION in each["counts"] for each in quiet] == [True, True]

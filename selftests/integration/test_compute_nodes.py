@@ -14,7 +14,9 @@ from fabricbench.errors import BadInput, DeadTraffic, FabricError
 from fabricbench.model.messages import ListShells, MeasurePeak
 from fabricbench.model.results import Check, Ending, Results
 from fabricbench.model.workloads import Length, Load
+from fabricbench.sampling import stand
 from fabricbench.target import capacity
+from fabricbench.target.builds import kill
 from fabricbench.topology import Bystander, Namespace
 from fixtures.density import scenarios
 from fixtures.density_findings import published_share, remarks
@@ -118,19 +120,23 @@ def test_ovs_is_reached_from_a_sandbox_with_over_a_thousand_descriptors(workbenc
     assert len(workbench.sample([Load("latency", "quiet")])) == 1
 
 
-def test_a_build_that_fails_half_way_leaves_nothing(workbench):
+def test_a_build_that_fails_half_way_leaves_nothing(workbench, monkeypatch):
     lost = replace(
         compute_nodes(Scenario(1), offloads=False),
         bystanders=(Bystander("n1a", "255.255.255.255"),),
     )
-    fabric = workbench.fabric(lost)
+    sandboxes = []
+
+    def look_and_kill(builds):
+        sandboxes.extend(each.send(ListShells("sh")).result().pid_namespace for each in builds)
+        assert all(map(processes_in, sandboxes[len(sandboxes) - len(builds) :]))
+        kill(builds)
+
+    monkeypatch.setattr(stand, "kill", look_and_kill)
+    workbench.fabric(lost)
     with pytest.raises(FabricError, match="ping died"):
         workbench.build()
-    sandbox = (
-        workbench.sampler.stand.builds[fabric.side].send(ListShells("sh")).result().pid_namespace
-    )
-    assert processes_in(sandbox)
-    workbench.close()
+    (sandbox,) = sandboxes
     assert not processes_in(sandbox)
 
 

@@ -47,7 +47,8 @@ def test_a_slower_path_fails_against_the_other_and_against_its_own_baseline(suit
     later = suite.run(
         NAMESPACES, slow, f"--baseline={stored.folder}", *FORWARD_TCP, before=lab.enter
     )
-    assert [(each["kind"], each["ip"]) for each in paired.failed_checks + later.failed_checks] == [
+    alone = [each for each in paired.failed_checks + later.failed_checks if not each["pooled"]]
+    assert [(each["kind"], each["ip"]) for each in alone] == [
         ("against", 4),
         ("against", 6),
         ("baseline", 4),

@@ -103,6 +103,7 @@ def test_twins_fail_together_at_their_tolerance_and_alone_at_a_wider_one(
     checks = gate("latency", directions=DIRECTIONS, families=(4,))
     limits = {(k.limit, len(k.pooled)) for k in checks if k.verdict == "fail"}
     assert limits == {(0.75, 2), *[(0.75**2**0.5, 0)] * (forward != reverse)}
+    assert forward == reverse or {k.direction for k in checks if k.verdict == "fail"} == {"reverse"}
 
 
 @pytest.mark.parametrize(("speed", "is_better"), [(1.04, False), (1.06, True)])
