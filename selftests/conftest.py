@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -49,6 +50,19 @@ delivered_share = 0.01
 ovs_over_veth = 0
 [density]
 rules_on_testers_keep = 0
+"""
+EXAMPLE = Path(__file__).parents[1] / "examples/own_link"
+ROUTER = """
+import pytest
+from fabricbench.api import is_no_slower, throughput
+from topologies.namespace_link import veth
+
+def test_floor(bench, limits):
+    assert throughput(bench.fabric(veth())).reaches(limits.floor("tcp"))
+
+@pytest.mark.change
+def test_change(bench):
+    assert is_no_slower(bench.fabric(veth()))
 """
 
 
@@ -166,6 +180,19 @@ def this_checkout_on_the_path():
 @pytest.fixture
 def suite(tmp_path):
     return Suite(tmp_path)
+
+
+@pytest.fixture
+def example(suite):
+    return shutil.copytree(EXAMPLE, suite.folder / "ma suite é")
+
+
+@pytest.fixture
+def router(suite):
+    """A suite that has only a test file."""
+    (folder := suite.folder / "perf").mkdir()
+    (folder / "test_router.py").write_text(ROUTER)
+    return folder
 
 
 @pytest.fixture(scope="module")

@@ -157,7 +157,8 @@ def _decide(figures: Sequence[Figure], pending: Sequence[PendingCheck]) -> bool:
 
 
 def _store_a_baseline(bench: Bench, protocol: Protocol, cells: Sequence[Cell]) -> None:
-    builds = min(timings.STORED_BUILDS, timings.STORED_BUILDS_A_RUN // bench.run.tests)
+    most = timings.STORED_BUILDS[bench.plan.target.clock]
+    builds = min(most, timings.STORED_BUILDS_A_RUN // bench.run.tests)
     if not bench.sampler.lineup.is_heavy and bench.run.budget.allowance() > _SECONDS_TO_STORE:
         with suppress(OutOfTime):
             bench.sampler.collect(protocol, cells, max(1, builds))

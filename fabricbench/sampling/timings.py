@@ -26,7 +26,7 @@ RANKED_SUSTAINED_BUILDS = 5
 """They are dear, and fewer give no useful interval."""
 VISITS, VISITS_IF_UNBROKEN = (6, 24), 3
 """To an existing network. An unbroken flow takes up to ten seconds."""
-STORED_BUILDS, STORED_BUILDS_A_RUN = 12, 36
+STORED_BUILDS, STORED_BUILDS_A_RUN = {"wall": 12, "instructions": 3}, 36
 """Of a fabric's single-core flow. A small run has the time to store a better baseline."""
 
 # The share of a target's timeout for which an optional flow may be silent at its start.

@@ -1,7 +1,6 @@
 """Real CNI plugins, and users' own files."""
 
 import json
-from pathlib import Path
 
 import pytest
 from traffic import A_FLOW, TCP_PAYLOAD_SHARE, assert_reads, bytes_crossing
@@ -48,27 +47,6 @@ def test_the_bandwidth_plugins_cap_is_read(workbench, monkeypatch):
     fabric = workbench.fabric(pods("capped"))
     load = Load("tcp", "quiet")
     assert_reads(0.04 * TCP_PAYLOAD_SHARE, 0.1, fabric, load, lambda: fabric.run("left", "true"))
-
-
-@pytest.mark.apart
-def test_a_users_file_names_its_own_nic_and_leases_and_the_machine_keeps_none(suite):
-    (leases := suite.folder / "leases").mkdir()
-    ranges = [[{"subnet": "10.9.0.0/24"}], [{"subnet": "2001:db8::/64"}]]
-    ipam = {"type": "host-local", "ranges": ranges, "dataDir": str(leases)}
-    single = {
-        "cniVersion": "0.3.1",
-        "name": "n",
-        "type": "macvlan",
-        "master": "enp9s0",
-        "ipam": ipam,
-    }
-    ours, theirs = suite.file(json.dumps(single), ".conf"), conflist(suite, BRIDGE)
-    chosen = ("-k", "cni_network", "--metrics=latency", "--directions=forward", "--tolerance=99%")
-    ran = suite.run(*chosen, f"--cni={ours}", f"--against=cni={theirs}")
-    assert ran.status == 0, ran.output
-    assert {each["ip"] for each in ran.results["checks"]} == {4, 6}
-    assert "CNI plugins: macvlan, reference bridge" in ran.output
-    assert not [*leases.iterdir(), *Path("/var/lib").glob("cni/networks/fabricbench-selftest")]
 
 
 @pytest.mark.apart

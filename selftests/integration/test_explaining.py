@@ -90,17 +90,8 @@ def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
 
 
 @pytest.mark.apart
-@pytest.mark.parametrize(
-    "fabric",
-    [
-        ("-k", "ovs_chain and veth", "--bridges=2"),
-        ("-k", "namespace_link and linux_bridge"),
-        ("-k", "docker_network and nat"),
-        ("-k", "vm_wiring and hybrid_veth", "--endpoints=namespace"),
-    ],
-    ids=lambda each: each[1].split()[0],
-)
-def test_identical_builds_differ_in_no_setting(suite, fabric):
+def test_identical_builds_differ_in_no_setting(suite):
+    fabric = ("-k", "ovs_chain and veth", "--bridges=2")
     ran = suite.run(*fabric, "--against=self", *UDP[1:], "--tolerance=99%", "--explain=always")
     assert ran.results["diagnoses"], ran.output
     assert [each["settings"] for each in ran.results["diagnoses"] if each["settings"]] == []

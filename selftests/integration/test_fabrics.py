@@ -59,7 +59,8 @@ def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form)
 
 
 def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
-    build = workbench.sampler.next_build(workbench.fabric(chain(16, "veth")).side)
+    side = workbench.fabric(chain(16, "veth")).side
+    build = workbench.sampler.next_build(side)
     for request in (OpenFlow, WarmFlow):
         build.send(request(Load("udp", "quiet"))).result()
     twice = "for n in 1 2; do grep Udp: /proc/net/snmp; sleep 0.2; done"

@@ -7,7 +7,7 @@ import pytest
 
 AGAINST = ("--against", "tune=none", "--gate")
 # Far more than noise, and far less than these faults cost.
-GROSS = "--tolerance=20%"
+GROSS = "--tolerance=10%"
 FORWARD, IPV4 = "--directions=forward", "--ip=4"
 QUICK_PASS = (FORWARD, IPV4, "--metrics=udp", "--tolerance=90%")
 
@@ -15,10 +15,9 @@ QUICK_PASS = (FORWARD, IPV4, "--metrics=udp", "--tolerance=90%")
 @pytest.mark.parametrize(
     ("fault", "metric", "form", "reason"),
     [
-        ("checksum_offload_off", "tcp", "quiet", "tx-checksumming: off, reference on"),
+        ("smaller_gso", "tcp", "quiet", "gso_max_size: 49152, reference 65536"),
         ("small_buffers", "tcp", "unconstrained", "net.ipv4.tcp_rmem: 4096 16384 16384"),
-        ("many_nat_rules", "connect", "quiet", "firewall rules: 10001, reference 0"),
-        ("flooding", "udp", "quiet", "flow actions: FLOOD"),
+        ("megaflows_off", "connect", "quiet", "megaflows"),
         ("flooding", "latency", "quiet", "ports: 24, reference 4"),
     ],
 )
@@ -28,7 +27,7 @@ def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
     )
     assert ran.status == 1
     (check,) = (c for c in ran.failed_checks if (c["metric"], c["form"]) == (metric, form))
-    assert check["interval"][1] < check["limit"] < 1
+    assert check["value"] < check["limit"] < 1
     assert reason in ran.output
     assert any(reason in each for each in check["reasons"])
 

@@ -85,17 +85,6 @@ def test_a_new_port_is_timed_until_its_first_packet(workbench, path):
     assert one_reading(fabric, Load("port_up", "peak")).values["port_up"] > 2000 / 3
 
 
-def test_a_gate_has_ipv6_and_the_time_of_a_new_port_and_names_the_version(suite):
-    (prefix := suite.folder / "my ovn").mkdir()
-    (prefix / "usr").symlink_to("/usr")
-    chosen = ("-k", "ovn_network and services", "--services=3", "--metrics=latency,port_up")
-    ran = suite.run(*chosen, f"--ovn={prefix}", "--against=ovn=/usr", "--tolerance=99%")
-    assert ran.status == 0, ran.output
-    judged = {(each["metric"], each["ip"]) for each in ran.results["checks"]}
-    assert {("latency", 4), ("latency", 6), ("port_up", 4)} <= judged
-    assert re.match(r"\d+\.\d+", ran.results["environment"]["reference"]["ovn"])
-
-
 def test_without_ovn_it_is_left_out_unless_it_is_named(suite):
     def collected(*selection):
         before = suite.without("ovn-northd")

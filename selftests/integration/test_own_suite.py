@@ -1,45 +1,13 @@
 """A user's own suite, with its own kinds, metrics and limits, under every command."""
 
-import shutil
-import tomllib
-from pathlib import Path
 
 import pytest
 
-from fabricbench.host.programs import find_ovs
-
-EXAMPLE = Path(__file__).parents[2] / "examples/own_link"
 PINGS = ("--metrics=pings", "--directions=forward")
-ROUTER = """
-import pytest
-from fabricbench.api import is_no_slower, throughput
-from topologies.namespace_link import veth
-
-def test_floor(bench, limits):
-    assert throughput(bench.fabric(veth())).reaches(limits.floor("tcp"))
-
-@pytest.mark.change
-def test_change(bench):
-    assert is_no_slower(bench.fabric(veth()))
-"""
-SHAPE = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
-
-
-@pytest.fixture
-def example(suite):
-    return shutil.copytree(EXAMPLE, suite.folder / "ma suite é")
-
-
-@pytest.fixture
-def router(suite):
-    """A suite that has only a test file."""
-    (folder := suite.folder / "perf").mkdir()
-    (folder / "test_router.py").write_text(ROUTER)
-    return folder
 
 
 def test_the_example_is_short_and_gates_a_tune_script_on_its_own_link_and_metric(suite, example):
-    files = [each for each in EXAMPLE.iterdir() if each.is_file()]
+    files = [each for each in example.iterdir() if each.is_file()]
     assert sum(len(each.read_text().splitlines()) for each in files) < 80
     script = example / "blocklist.sh"
     ran = suite.run(example, "--gate", "--tune", script, "--against", "tune=none", *PINGS)
@@ -49,17 +17,6 @@ def test_the_example_is_short_and_gates_a_tune_script_on_its_own_link_and_metric
     assert any("firewall rules: 5000" in each for each in check["reasons"])
     assert "<span>Macvlan</span>" in (ran.folder / "report.html").read_text()
     assert "arning" not in ran.output
-
-
-def test_the_examples_link_is_a_macvlan_and_its_metric_is_what_a_known_cap_allows(suite, example):
-    cap = "tc qdisc add dev eth0 root tbf rate 2mbit burst 1600 latency 100ms"
-    is_macvlan = "ip -d link show eth0 | grep 'macvlan mode'"
-    script = suite.script(f"[ $FABRICBENCH_NODE != pod ] || {{ {is_macvlan} && {cap}; }}")
-    (example / "limits.toml").write_text("[macvlan]\npings_floor = 1e6\n[tolerance]\npings = 0.9")
-    ran = suite.run(example, "--gate", f"--tune={script}", "--against=self", *PINGS)
-    assert (ran.status, ran.outcomes) == (0, ["passed"]), ran.output
-    best = max(sample for each in ran.results["measurements"] for sample in each["samples"])
-    assert best == pytest.approx(250 / 98, rel=0.05)  # thousands of 98-byte frames a second
 
 
 @pytest.mark.apart
@@ -185,35 +142,3 @@ def test_help_lists_the_suites_options(suite, example):
     assert (bundled.returncode, own.returncode) == (0, 0)
     assert ("--bridges" in bundled.stdout, "--bridges" in own.stdout) == (True, False)
     assert "--against" in own.stdout
-
-
-def test_calibrate_sets_the_floor_of_an_own_suite_to_half_of_a_known_cap(suite, router):
-    script = suite.script(f"[ $FABRICBENCH_NODE != left ] || {SHAPE}")
-    done = suite.call("calibrate", router, "--runs=1", "--output=mine.toml", f"--tune={script}")
-    assert "It passes" in done.stdout
-    (regime,) = tomllib.loads((suite.folder / "mine.toml").read_text())["router"].values()
-    assert regime == {"tcp_floor": pytest.approx(0.02 * 0.956 / 2, rel=0.15)}
-
-
-def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
-    (router / "test_router.py").write_text(ROUTER.replace("veth", "ovs_veth"))
-    real = find_ovs(None)
-    for prefix in ("good", "slow"):
-        for source in (real.tool, real.server, real.switch, real.schema):
-            link = suite.folder / prefix / ("share/openvswitch" if source == real.schema else "bin")
-            link.mkdir(parents=True, exist_ok=True)
-            (link / source.name).symlink_to(source)
-    script = suite.script(f"case $FABRICBENCH_NODE$PATH in left*/slow/bin:*) {SHAPE};; esac")
-    quick = (
-        "--metrics=tcp",
-        "--directions=forward",
-        "--ip=4",
-        "--tolerance=80%",
-        "--explain=never",
-        f"--tune={script}",
-    )
-    done = suite.call("bisect", router, *quick, "--ovs-prefixes", "good", "slow")
-    assert (done.returncode, "First slow: slow, confirmed" in done.stdout) == (0, True), done.stdout
-    for ours, status in (("good", 0), ("slow", 1)):
-        step = suite.call("bisect-step", router, *quick, "--ovs", ours, "--against", "ovs=good")
-        assert step.returncode == status, step.stdout

@@ -29,7 +29,8 @@ def test_a_run_writes_everything_without_being_asked(suite):
     results = ran.results
     assert results["format"] == 1
     assert {"kernel", "cpu", "datapath", "clock", "ovs"} <= results["environment"]["subject"].keys()
-    peaks = {each["test"]: each for each in results["measurements"] if each["form"] == "peak"}
+    floors = [each for each in results["measurements"] if "its_floor" in each["test"]]
+    peaks = {each["test"]: each for each in floors if each["form"] == "peak"}
     assert [each["fabric"] for each in peaks.values()] == ["one-bridge", "patch-2", "veth-2"]
     assert [check["kind"] for check in results["checks"]] == ["floor"] * 3 + ["ratio"] * 3
     assert all(c["interval"][0] < c["value"] < c["interval"][1] for c in results["checks"])
@@ -56,18 +57,6 @@ def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(s
     (check,) = ran.failed_checks
     (pair,) = re.findall(r"the limit is 0.500 times bare veth's ([\d.]+) Gbit/s", check["detail"])
     assert check["limit"] == pytest.approx(float(pair) / 2, rel=0.01)
-
-
-def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
-    slow = capped_sender(suite)
-    compare = "--benchmark-compare-fail=mean:50%"
-    assert suite.one_bridge(suite.lax, "--benchmark-save=fast").status == 0
-    slower = suite.one_bridge(
-        suite.lax, slow, "--benchmark-compare", compare, "--benchmark-save=slow"
-    )
-    assert (slower.status, slower.results["exit_status"]) == (1, 1)
-    assert "performance has regressed" in slower.output
-    assert suite.one_bridge(suite.lax, "--benchmark-compare=0002", compare).status == 0
 
 
 @pytest.mark.parametrize(
@@ -162,9 +151,8 @@ def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
     body = f"""case "$*" in *"-t 600"*) mkdir '{once}' && kill -9 $$;; esac
         exec {programs.require("iperf3")} "$@" """
     environment = suite.stand_in("iperf3", body.replace("&& kill", "2>/dev/null && kill"))
-    ran = suite.run(
-        "-k", "ovs_chain and floor and not veth", "--bridges=1,2", suite.lax, env=environment
-    )
+    chosen = ("-k", "ovs_chain and floor and not veth", "--bridges=1,2", "--traffic=tools")
+    ran = suite.run(*chosen, suite.lax, env=environment)
     # The two share their rounds, in a random order.
     assert (ran.status, sorted(ran.outcomes)) == (1, ["failed", "passed"])
     assert "iperf3 died: it was killed by signal 9" in ran.output

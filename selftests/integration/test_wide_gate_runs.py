@@ -28,17 +28,16 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
     assert [(k["metric"], k["ip"], k["is_dead"]) for k in ran.failed_checks] == [("udp", 6, True)]
     assert "since the reference does not carry it: udp_fragments, reverse." in ran.output
-    assert "10,000 connections reverse" in ran.output
+    assert "since a check had failed by then: sustained traffic." in ran.output
     assert {check["metric"] for check in ran.results["checks"]} == {
         *("tcp", "tcp_streams", "udp", "udp_flows", "udp_mtu", "udp_gso"),
         *("latency", "latency_p99", "latency_loaded", "connect", "connect_exchange"),
         *("heartbeat", "idle_cpu", "idle_memory", "idle_packets"),
-        *("tcp_sustained", "connect_sustained", "connect_faults"),
     }
     # That tolerance would pass anything, so each ratio of rates is worked out from the samples.
     samples = {(k["site"], *map(k.get, KEY)): k["samples"] for k in ran.results["measurements"]}
     for check in ran.results["checks"]:
-        if check["metric"].startswith(("tcp", "udp")) and not check["is_dead"]:
+        if check["metric"].startswith(("tcp", "udp")) and not (check["is_dead"] or check["pooled"]):
             ours, theirs = (
                 geometric_mean(samples[site, *map(check.get, KEY)][: check["instances"]])
                 for site in ("subject", "reference")
@@ -57,6 +56,13 @@ def test_harm_that_no_short_flow_meets_is_red(suite, fault, workload, failed):
     chosen = (f"--metrics={workload}", "--directions=forward", "--explain=never")
     ran = suite.run(*VETH, suite.fault(fault), "--against=tune=none", *chosen)
     assert failed <= {check["metric"] for check in ran.failed_checks}, ran.output
+
+
+def test_sustained_traffic_is_followed_by_the_short_workloads_again(suite):
+    chosen = ("--metrics=udp,tcp_sustained,connect_sustained", "--directions=reverse", "--ip=4")
+    ran = suite.run(*VETH, "--against=self", "--gate", "--tolerance=99%", *chosen)
+    assert (ran.status, "10,000 connections reverse" in ran.output) == (0, True), ran.output
+    assert [k["metric"] for k in ran.results["checks"] if k["stage"] == "aged"] == ["udp"]
 
 
 def test_a_soak_fails_a_fabric_that_slows_down_later_and_draws_it(suite):

@@ -35,6 +35,7 @@ CAUSES = {
     "small_buffers": ("tcp", "tcp_[rw]mem: 4096 16384 16384"),
     "small_flow_table": ("udp_flows", r"set flows.*\[full\]|meta l4proto udp drop"),
     "small_mtu": ("tcp", "to-right mtu: 1000"),
+    "smaller_gso": ("tcp", "gso_max_size: 49152"),
     "throttled_veth": ("tcp", "tbf .*rate 10Mbit"),
     "tracked_many_times": ("udp", "OVS's connection tracking"),
 }
@@ -56,3 +57,15 @@ def test_the_cause_is_in_the_first_three_lines(suite, fault):
     diagnosis = ran.results["diagnoses"][0]
     first = [diagnosis["inferred"], *diagnosis["observed"][:2]]
     assert re.search(cause, "\n".join(first)), ran.output
+
+
+@pytest.mark.parametrize(
+    "fabric",
+    [("-k", "namespace_link and linux_bridge"), ("-k", "docker_network and nat"), HYBRID_PORT],
+    ids=lambda each: each[1].split()[0],
+)
+def test_identical_builds_differ_in_no_setting(suite, fabric):
+    chosen = ("--directions=forward", "--ip=4", "--metrics=udp", "--tolerance=99%")
+    ran = suite.run(*fabric, "--against=self", *chosen, "--explain=always")
+    assert ran.results["diagnoses"], ran.output
+    assert [each["settings"] for each in ran.results["diagnoses"] if each["settings"]] == []

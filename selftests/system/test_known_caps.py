@@ -1,0 +1,67 @@
+"""Commands and plugins that take several runs through a slow link of a known rate."""
+
+import tomllib
+
+import pytest
+
+from fabricbench.host.programs import find_ovs
+
+PINGS = ("--metrics=pings", "--directions=forward")
+SHAPE = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
+CAPPED = f"[ $FABRICBENCH_NODE != left ] || {SHAPE}"
+
+
+def test_the_examples_link_is_a_macvlan_and_its_metric_is_what_a_known_cap_allows(suite, example):
+    cap = "tc qdisc add dev eth0 root tbf rate 2mbit burst 1600 latency 100ms"
+    is_macvlan = "ip -d link show eth0 | grep 'macvlan mode'"
+    script = suite.script(f"[ $FABRICBENCH_NODE != pod ] || {{ {is_macvlan} && {cap}; }}")
+    (example / "limits.toml").write_text("[macvlan]\npings_floor = 1e6\n[tolerance]\npings = 0.9")
+    ran = suite.run(example, "--gate", f"--tune={script}", "--against=self", *PINGS)
+    assert (ran.status, ran.outcomes) == (0, ["passed"]), ran.output
+    best = max(sample for each in ran.results["measurements"] for sample in each["samples"])
+    assert best == pytest.approx(250 / 98, rel=0.05)  # thousands of 98-byte frames a second
+
+
+def test_calibrate_sets_the_floor_of_an_own_suite_to_half_of_a_known_cap(suite, router):
+    script = suite.script(CAPPED)
+    done = suite.call("calibrate", router, "--runs=1", "--output=mine.toml", f"--tune={script}")
+    assert "It passes" in done.stdout
+    (regime,) = tomllib.loads((suite.folder / "mine.toml").read_text())["router"].values()
+    assert regime == {"tcp_floor": pytest.approx(0.02 * 0.956 / 2, rel=0.15)}
+
+
+def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
+    tests = router / "test_router.py"
+    tests.write_text(tests.read_text().replace("veth", "ovs_veth"))
+    real = find_ovs(None)
+    for prefix in ("good", "slow"):
+        for source in (real.tool, real.server, real.switch, real.schema):
+            link = suite.folder / prefix / ("share/openvswitch" if source == real.schema else "bin")
+            link.mkdir(parents=True, exist_ok=True)
+            (link / source.name).symlink_to(source)
+    script = suite.script(f"case $FABRICBENCH_NODE$PATH in left*/slow/bin:*) {SHAPE};; esac")
+    quick = (
+        "--metrics=tcp",
+        "--directions=forward",
+        "--ip=4",
+        "--tolerance=80%",
+        "--explain=never",
+        f"--tune={script}",
+    )
+    done = suite.call("bisect", router, *quick, "--ovs-prefixes", "good", "slow")
+    assert (done.returncode, "First slow: slow, confirmed" in done.stdout) == (0, True), done.stdout
+    for ours, status in (("good", 0), ("slow", 1)):
+        step = suite.call("bisect-step", router, *quick, "--ovs", ours, "--against", "ovs=good")
+        assert step.returncode == status, step.stdout
+
+
+def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
+    slow = f"--tune={suite.script(CAPPED)}"
+    compare = "--benchmark-compare-fail=mean:50%"
+    assert suite.one_bridge(suite.lax, "--benchmark-save=fast").status == 0
+    slower = suite.one_bridge(
+        suite.lax, slow, "--benchmark-compare", compare, "--benchmark-save=slow"
+    )
+    assert (slower.status, slower.results["exit_status"]) == (1, 1)
+    assert "performance has regressed" in slower.output
+    assert suite.one_bridge(suite.lax, "--benchmark-compare=0002", compare).status == 0
