@@ -70,18 +70,15 @@ def _judge(
         checks = decide(bench, fresh, pending, goal_of(bench, fresh, FRESH_BUILDS), _FRESH_SHARE)
         explainer.read_settings(checks)
     if has_failed(checks):
-        coverage = record_coverage(fabric, [fresh], uncarried)
-        coverage.left_out |= (
-            {"a check had failed by then": ["sustained traffic"]} if sustained else {}
-        )
+        left_out = record_coverage(fabric, [fresh], uncarried).left_out
+        if sustained:
+            left_out["a check had failed by then"] = ["sustained traffic"]
         return checks
 
     noise = {each: each.estimate(bench.run.samples[fresh].of(each.cells)) for each in pending}
     if sustained:
-        later = [
-            _on_few_builds(bench, k, noise) for k in _checks(fabric, theirs, sustained + again)
-        ]
-        checks += decide(bench, aged, later, goal_of(bench, aged, AGED_BUILDS), _AGED_SHARE)
+        pending = [_with_prior(bench, k, noise) for k in _checks(fabric, theirs, sustained + again)]
+        checks += decide(bench, aged, pending, goal_of(bench, aged, AGED_BUILDS), _AGED_SHARE)
     coverage = record_coverage(fabric, [fresh, aged], uncarried)
     if bench.plan.soak_seconds and not has_failed(checks):
         checks += judge_soak(fabric, theirs, noise, _SOAK_SHARE, coverage)
@@ -108,7 +105,7 @@ def _checks(fabric: Fabric, theirs: Side, loads: Sequence[Load]) -> Iterator[Pen
             yield replace(check, as_speed=True)
 
 
-def _on_few_builds(
+def _with_prior(
     bench: Bench, check: PendingCheck, noise: Mapping[PendingCheck, Estimate]
 ) -> PendingCheck:
     """An aged load takes the turns that it took on new builds, and is taken to vary as there."""

@@ -18,7 +18,7 @@ from fabricbench.host.clock import clock
 from fabricbench.model.results import PROFILES_FOLDER, Check, Diagnosis, FlameGraph
 from fabricbench.model.workloads import Load
 from fabricbench.report import wording
-from fabricbench.sampling.inquiry import Inquiry, Question
+from fabricbench.sampling.profiling import Profiling, Question
 from fabricbench.sampling.protocol import Side
 
 _MOST_OBSERVED, _MOST_IN_A_NOTE = 6, 12
@@ -30,14 +30,14 @@ _TRAFFIC_CHECK = "the traffic check"
 class Explainer:
     def __init__(self, fabric: Fabric, theirs: Side) -> None:
         self._fabric, self._bench, self._sides = fabric, fabric.bench, (fabric.side, theirs)
-        self._inquiry = Inquiry(self._bench.run, self._bench.sampler, self._sides)
+        self._profiling = Profiling(self._bench.run, self._bench.sampler, self._sides)
         self._targets = [side.connection.target for side in self._sides]
         self._is_self = self._targets[0] == self._targets[1]
 
     def read_settings(self, checks: Sequence[Check]) -> None:
         """A pass needs the settings of two pairs of builds, and need not build any for that."""
         if not self._is_self and all(check.verdict != "fail" for check in checks):
-            self._inquiry.read_standing()
+            self._profiling.read_standing()
 
     def explain(self, checks: Sequence[Check]) -> None:
         failed = [check for check in checks if check.verdict == "fail"]
@@ -87,8 +87,8 @@ class Explainer:
         failed: Sequence[Check],
         of_standing: bool,
     ) -> None:
-        start, inquiry = clock.monotonic(), self._inquiry
-        inquiry.ask(questions, of_standing)
+        start, profiling = clock.monotonic(), self._profiling
+        profiling.ask(questions, of_standing)
         found = Diagnosis(self._bench.test, self._fabric.name, "", [])
         measured = []
         for question, check in zip_longest(questions, chosen):
@@ -102,12 +102,12 @@ class Explainer:
         )
         found.inferred = one_line(inferred) if failed or not chosen else ""
         found.observed = observed[:_MOST_OBSERVED]
-        if not differences and not versions and inquiry.configurations:
+        if not differences and not versions and profiling.configurations:
             found.observed.append("no version or setting differs")
         elif left_out := len(observed[_MOST_OBSERVED:]):
             found.observed.append(f"{left_out} more, in the lists of report.html")
         found.settings = [*versions, *(each.in_full for each in differences)]
-        found.missing = list(dict.fromkeys(map(one_line, [*found.missing, *inquiry.missing])))
+        found.missing = list(dict.fromkeys(map(one_line, [*found.missing, *profiling.missing])))
         found.seconds = round(clock.monotonic() - start, 1)
         self._bench.run.results.diagnoses.append(found)
         for check in failed:
@@ -122,7 +122,7 @@ class Explainer:
             (Profile(a, stacks.parse(a.recording)), Profile(b, stacks.parse(b.recording)))
             for a, b in (
                 map(k.__getitem__, self._sides)
-                for k in self._inquiry.observations.get(question, ())
+                for k in self._profiling.observations.get(question, ())
             )
         ]
         found.missing += [
@@ -167,10 +167,10 @@ class Explainer:
         return files
 
     def _note_differences(self) -> None:
-        self._inquiry.read_enough()
+        self._profiling.read_enough()
         # That the scripts' names differ does not show that one of them did anything.
         shown = [*self._versions(), *(each.briefly for each in self._differences())]
-        name, unread = self._fabric.name, "".join(f" {k}." for k in {*self._inquiry.missing})
+        name, unread = self._fabric.name, "".join(f" {k}." for k in {*self._profiling.missing})
         self._bench.run.results.note(
             f"The sides of {name} differ in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
             if shown
@@ -184,13 +184,13 @@ class Explainer:
         return reasons.differing_environments(versions, theirs)
 
     def _differences(self) -> list[settings.Difference]:
-        inquiry, kernels = self._inquiry, [each.kernel for each in self._targets]
-        ours, theirs = ([each[side] for each in inquiry.configurations] for side in self._sides)
-        inquiry.missing += [text for each in (*ours, *theirs) for text in each.missing]
+        profiling, kernels = self._profiling, [each.kernel for each in self._targets]
+        ours, theirs = ([each[side] for each in profiling.configurations] for side in self._sides)
+        profiling.missing += [text for each in (*ours, *theirs) for text in each.missing]
         # With one build of each side, every random address would be a difference.
         found = settings.differences(ours, theirs) if ours[1:] else []
         try:
             return found + (kernel_options.differences(*kernels) if len({*kernels}) > 1 else [])
         except MissingPrerequisite as error:
-            inquiry.missing.append(str(error))
+            profiling.missing.append(str(error))
             return found

@@ -15,16 +15,17 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
 
     The pilot judges nothing. Any load that it has seen start must then work on every build.
     """
-    missing = {load: "" for load in loads if bench.is_optional(load)}
+    missing = {
+        load: "" for load in loads if bench.is_optional(load) and bench.workload(load).traffic
+    }
     trials = [list(missing)]
     for patience in PILOT_PATIENCES:
         for trial in filter(None, trials):
             protocol = bench.protocol(trial, sides).as_pilot(patience)
             found = bench.sampler.sample(protocol)
             missing |= {load: symptom for (_, load), symptom in found.deaths.items()}
-            missing = {
-                k: missing[k] for k in missing if not any((s, k) in found.readings for s in sides)
-            }
+            started = {load for _, load in found.readings}
+            missing = {load: missing[load] for load in missing if load not in started}
         # A load can take its fabric along, as a GSO batch does VPP's host interface.
         by_workload = groupby(sorted(missing, key=lambda k: k.workload), lambda k: k.workload)
         trials = [list(own) for _, own in by_workload]

@@ -21,7 +21,7 @@ from fabricbench.model.results import REFERENCE, SUBJECT, Measurement, Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.workloads import CPU_CALIBRATION, WRITES
 from fabricbench.report import content, wording
-from fabricbench.stats.steps import Values, spread_between_runs
+from fabricbench.stats.steps import Values, deviation_between_runs
 
 MOST_RUNS = 10_000
 _KEEP_APART = ("cores", "datapath", "clock", "VMs", "between", "addresses", "max rate")
@@ -125,7 +125,7 @@ def _core_speeds(points: Sequence[_Point]) -> list[float]:
 
 
 def _roughness(speeds: Values) -> float:
-    return spread_between_runs(speeds) if len(speeds) > 5 else math.inf
+    return deviation_between_runs(speeds) if len(speeds) > 5 else math.inf
 
 
 class _Reader:

@@ -18,7 +18,7 @@ FALSE_FINDING = 0.025
 _LEAST_LEVEL, _LEAST_SLIDE, _SHORT_LEVEL = 2, 8, 6  # runs
 _MOST_BLOCKS, _LATEST = 48, 24
 _ENDS_OF_A_SLIDE = 13  # that are tried
-_ODD = 3.5  # spreads, by which a run differs from both of its neighbours
+_ODD = 3.5  # deviations, by which a run differs from both of its neighbours
 _MOST_CORRELATION = 0.8
 
 
@@ -35,14 +35,14 @@ class Change:
 
 @dataclass(frozen=True)
 class _Noise:
-    spread: float
+    deviation: float
     correlation: float
     """Between one run and the next."""
-    freedom: int
+    degrees: int
 
     def variance_of_mean(self, runs: int) -> float:
         alike = (1 + self.correlation) / (1 - self.correlation)
-        return self.spread**2 / max(1, runs / alike)
+        return self.deviation**2 / max(1, runs / alike)
 
 
 def changes(series: Values, drift: float, how_many_series: int) -> list[Change]:
@@ -61,17 +61,17 @@ def changes(series: Values, drift: float, how_many_series: int) -> list[Change]:
     return [*search.described(starts), *([latest[0]] if latest else [])]
 
 
-def spread_between_runs(values: Values) -> float:
+def deviation_between_runs(values: Values) -> float:
     """A standard deviation that neither a step nor a bad night moves."""
     return float(np.median(np.abs(np.diff(values)))) / (0.6745 * math.sqrt(2))
 
 
 def _without_odd_runs(values: Values) -> Values:
     """One bad night is no step."""
-    spread = spread_between_runs(values)
+    deviation = deviation_between_runs(values)
     before, after = np.r_[values[2], values[:-1]], np.r_[values[1:], values[-1]]
     usual = np.median([before, values, after], axis=0)
-    return np.where(np.abs(values - usual) > _ODD * spread, usual, values)
+    return np.where(np.abs(values - usual) > _ODD * deviation, usual, values)
 
 
 def _proposed(values: Values, drift: float) -> set[int]:
@@ -120,10 +120,10 @@ class _Search:
     def may_have_a_step(self) -> bool:
         """Most series have none, and this is a hundred times quicker than looking for them."""
         pairs = (self.values[1:] + self.values[:-1]) / 2
-        spread = spread_between_runs(self.values)
+        deviation = deviation_between_runs(self.values)
         sizes, weights = _contrasts(self.values)
-        is_apart = np.any((np.abs(sizes) - self.drift) * weights > 2 * spread)
-        return bool(is_apart or np.ptp(pairs) > self.drift + 4 * spread)
+        is_apart = np.any((np.abs(sizes) - self.drift) * weights > 2 * deviation)
+        return bool(is_apart or np.ptp(pairs) > self.drift + 4 * deviation)
 
     def sure_steps(self, proposed: set[int]) -> list[int]:
         """The least sure is dropped, and its neighbours are placed anew, until all are sure."""
@@ -131,7 +131,7 @@ class _Search:
         while starts := self._placed(starts):
             noise = self._noise(_residuals(self.values, starts), len(starts) + 1)
             scores = [self._score(a, b, noise) for a, b in pairwise(_levels(self.values, starts))]
-            if min(scores) > -stdtrit(noise.freedom, self.risk):
+            if min(scores) > -stdtrit(noise.degrees, self.risk):
                 break
             del starts[scores.index(min(scores))]
         return starts
@@ -165,13 +165,13 @@ class _Search:
         residuals = values - values.mean() - size * ramps[best]
         noise = self._noise(residuals, 4)
         error = math.sqrt(noise.variance_of_mean(len(values)) * len(values) / weights[best])
-        if abs(size) - 2 * self.drift < -stdtrit(noise.freedom, self.risk) * error:
+        if abs(size) - 2 * self.drift < -stdtrit(noise.degrees, self.risk) * error:
             return None
         a, b = spans[best]
         return self._change(start + a + 1, start + b, size, error, noise), residuals
 
     def _change(self, first: int, last: int, size: float, error: float, noise: _Noise) -> Change:
-        margin = float(stdtrit(noise.freedom, 0.975)) * math.hypot(error, self.drift / 2)
+        margin = float(stdtrit(noise.degrees, 0.975)) * math.hypot(error, self.drift / 2)
         return Change(first, last, size, (size - margin, size + margin))
 
     def _placed(self, starts: list[int]) -> list[int]:
@@ -188,11 +188,11 @@ class _Search:
         return placed
 
     def _noise(self, residuals: Values, parameters: int) -> _Noise:
-        freedom, squares = max(1, len(residuals) - parameters), float(residuals @ residuals)
+        degrees, squares = max(1, len(residuals) - parameters), float(residuals @ residuals)
         correlation = float(residuals[1:] @ residuals[:-1]) / squares if squares else 0
         # A few runs show some by chance.
         correlation = min(max(0, correlation - len(residuals) ** -0.5), _MOST_CORRELATION)
-        return _Noise(max(math.sqrt(squares / freedom), self.drift / 10), correlation, freedom)
+        return _Noise(max(math.sqrt(squares / degrees), self.drift / 10), correlation, degrees)
 
     def _score(self, before: Values, after: Values, noise: _Noise) -> float:
         """A short level must stand without its most striking run."""

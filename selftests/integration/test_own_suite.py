@@ -1,6 +1,5 @@
 """A user's own suite, with its own kinds, metrics and limits, under every command."""
 
-
 import pytest
 
 PINGS = ("--metrics=pings", "--directions=forward")

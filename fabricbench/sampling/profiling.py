@@ -46,7 +46,7 @@ class Question:
 
 
 @dataclass
-class Inquiry:
+class Profiling:
     run: Run
     sampler: Sampler
     sides: Sequence[Side]
