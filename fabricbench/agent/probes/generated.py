@@ -85,6 +85,11 @@ class GeneratedFlow(FlowProbe):
         fabric = self.route.fabric
         is_counted = fabric.target.regime == "instructions" and not fabric.topology.needs_all_cores
         has_tail = self.item == "exchange" and not fabric.bystanders  # which must be felt
+        if self._is_bound_by_one_switch():
+            ends = tasks_of([*self.senders, *self.receivers])
+            self._placed = [*ends, *fabric.switches]
+            scheduling.keep_apart(ends, fabric.switches)
+            return False
         if not is_counted or (self.load.form == "quiet" and not has_tail):
             return super().place()
         senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
@@ -127,6 +132,14 @@ class GeneratedFlow(FlowProbe):
         usual = median_high(each["done"] / each["seconds"] for each in slices)
         most = _FASTEST_IN_ORDER * usual or math.inf
         return [each for each in slices if each["done"] / each["seconds"] <= most]
+
+    def _is_bound_by_one_switch(self) -> bool:
+        """One unconstrained stream, which one thread in userspace forwards."""
+        load, fabric = self.load, self.route.fabric
+        is_one = load.streams == 1 and self.item == "byte" and not self.traffic.on_every_core
+        has_one = fabric.target.datapath == "userspace" and len(fabric.switches) == 1
+        is_free = load.form == "unconstrained" and not fabric.topology.needs_all_cores
+        return is_one and has_one and is_free
 
     def _send_on_each_flow(self) -> None:
         """Before the flow is placed, so that a slow switch can take the packets in batches."""

@@ -26,6 +26,12 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     return IN_ORDER if in_order else "one core, fair"
 
 
+def keep_apart(ends: Iterable[Task], switches: Iterable[Task]) -> None:
+    """A switch gets a core of its own. Which end it shared one with would move a flow by 20%."""
+    _place(ends, _ALL_CORES - _ONE_CORE or _ALL_CORES, _FAIR)
+    _place(switches, _ONE_CORE, _FAIR)
+
+
 def take_the_lead(senders: Collection[Task], downstream: Collection[Task]) -> list[int]:
     """With both cores in use, other work would cut into a fair sender. Returns what to `move`."""
     _place(senders, _ONE_CORE, _SENDER)
