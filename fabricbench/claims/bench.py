@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from fabricbench.claims.scaling import Yardstick, bare_veth
@@ -149,11 +148,14 @@ class Bench:
 
     def build(self) -> None:
         """Make the first builds, unless an earlier test has left samples to share."""
-        if self.fabrics and not self.plan.candidates:
-            with suppress(DeadTraffic):  # which is the claim's failure, and no error of the set-up
-                self.sampler.lineup.report({}, self.sides)
-                if not self._has_carried_traffic:
-                    self.sampler.next_build(self.sides[0])
+        if not self.fabrics or self.plan.candidates:
+            return
+        # What broke under traffic is the claim's failure, and no error of the set-up.
+        lineup = self.sampler.lineup
+        if lineup.unbuilt.issuperset(lineup.broken.keys() & self.sides):
+            lineup.report({}, self.sides)
+            if not self._has_carried_traffic:
+                self.sampler.next_build(self.sides[0])
 
     def check_traffic(self) -> None:
         if not self.run.checked.issuperset(self.sides):

@@ -52,7 +52,7 @@ def _by_tolerance(checks: list[Check]) -> str:
     twins = {name for each in checks for name in each.pooled}
     for each in checks:
         if each.stage == "fresh":
-            name = wording.traffic(each.metric, each.form, "forward", each.ip)
+            name = wording.traffic(each.metric, each.form, "forward", 4 if each.pooled else each.ip)
             if wording.of_check(each) in twins:
                 name = f"{wording.traffic(each.metric, each.form, 'forward')} one way alone"
             names[round(100 * (1 - each.limit), 1)][name] = None

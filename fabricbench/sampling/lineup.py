@@ -22,6 +22,8 @@ class Lineup:
         self.groups = groups
         self.sides = tuple(dict.fromkeys(side for group in groups for side in group))
         self.broken: dict[Side, FabricbenchError] = {}
+        self.unbuilt: set[Side] = set()
+        """Those of the broken whose build failed."""
         self._tested: set[Side] = set()
         self._most_nodes = min(_MOST_NODES, available_mib() // _FREE_MIB_A_NODE)
 

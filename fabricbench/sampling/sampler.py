@@ -129,12 +129,12 @@ class Sampler:
         """The one that the next round will use."""
         self.lineup.report({}, [side])
         (batch,) = (each for each in self.lineup.batches(self.lineup.sides) if side in each)
-        self.lineup.report(self.stand.prepare(batch), [*self._needed, side])
+        self._prepare(batch, [*self._needed, side])
         return self.stand.builds[side]
 
     def checked_builds(self, sides: Collection[Side]) -> dict[Side, Build]:
         """New ones, which have passed the traffic check."""
-        self.lineup.report(self.stand.prepare(sides), self._needed)
+        self._prepare(sides, self._needed)
         builds, faults = self.stand.use(sides), {}
         for side, pending in [(k, build.send(CheckTraffic())) for k, build in builds.items()]:
             try:
@@ -144,6 +144,11 @@ class Sampler:
         self._run.checked |= builds.keys() - faults.keys()
         self.lineup.report(faults, self._needed)
         return {side: build for side, build in builds.items() if side not in faults}
+
+    def _prepare(self, sides: Collection[Side], needed: Collection[Side]) -> None:
+        faults = self.stand.prepare(sides)
+        self.lineup.unbuilt |= faults.keys()
+        self.lineup.report(faults, needed)
 
     def _measure(self, sides: Collection[Side], steps: Sequence[Step], into: Round) -> None:
         run, builds = self._run, self.checked_builds(sides)

@@ -47,12 +47,10 @@ def test_a_slower_path_fails_against_the_other_and_against_its_own_baseline(suit
     later = suite.run(
         NAMESPACES, slow, f"--baseline={stored.folder}", *FORWARD_TCP, before=lab.enter
     )
-    alone = [each for each in paired.failed_checks + later.failed_checks if not each["pooled"]]
-    assert [(each["kind"], each["ip"]) for each in alone] == [
-        ("against", 4),
-        ("against", 6),
-        ("baseline", 4),
-    ], paired.output + later.output
+    # The first failure ends a gate, so either family may still be open.
+    failed = [{each["kind"] for each in ran.failed_checks} for ran in (paired, later)]
+    assert failed == [{"against"}, {"baseline"}], paired.output + later.output
+    assert {each["ip"] for each in paired.results["checks"] if each["value"] < 0.8} == {4, 6}
     other = suite.run(lab.over_ssh, slow, f"--baseline={stored.folder}", before=lab.enter)
     assert (other.status, "not comparable: its between is" in other.output) == (4, True)
 

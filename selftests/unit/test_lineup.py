@@ -175,3 +175,12 @@ def test_a_floor_that_later_rounds_show_to_fail_is_not_left_green(script):
     with pytest.raises(ClaimFailed, match=CHAINS[0].name):
         reaches_floor(script, CHAINS[1])
     assert script.verdicts[0][0] == "fail"
+
+
+def test_a_fabric_that_broke_under_traffic_fails_its_claim_and_not_its_set_up(script):
+    script.gives(CHAINS[1].name, 0)
+    assert reaches_floor(script, CHAINS[0])
+    fabric = lined_up(script, CHAINS[1])
+    fabric.bench.build()
+    with pytest.raises(FabricError, match="gave 0"):
+        throughput(fabric).reaches(0.1)
