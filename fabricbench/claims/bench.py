@@ -87,8 +87,9 @@ class Bench:
         # In an emulated guest, the emulator sets a fabric's share of it.
         if not (self.plan.judges_a_change or self.proves_traffic_only or self.plan.target.emulated):
             self.close()
-            side, metrics = Side(self.run.subject, bare_veth(offloads)), limits.scaled_metrics
-            self.yardstick = Yardstick(side, metrics(offloads)) if metrics(offloads) else None
+            side = Side(self.run.subject, bare_veth(offloads))
+            metrics = limits.scaled_metrics(offloads)
+            self.yardstick = Yardstick(side, metrics) if metrics else None
 
     @property
     def sides(self) -> list[Side]:
