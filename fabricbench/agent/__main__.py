@@ -7,6 +7,7 @@ import resource
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from fabricbench.agent import drivers, probes
 from fabricbench.agent.server import TargetServer
@@ -21,7 +22,9 @@ for package in (drivers, probes):
 # A large fabric has several descriptors for each of its namespaces.
 resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_FILES, _MOST_FILES))
 # A compiler beside the run would otherwise take whole turns from one side or the other.
-with suppress(PermissionError):
+with suppress(PermissionError, FileNotFoundError):
     os.nice(_AHEAD_OF_OTHER_WORK)
+    # That ranks us only within our session, which is our own. This ranks the session: sched(7).
+    Path("/proc/self/autogroup").write_text(str(_AHEAD_OF_OTHER_WORK))
 gc.freeze()  # the collector would otherwise copy every page in each sandbox
 TargetServer(Connection(os.dup(0))).serve()

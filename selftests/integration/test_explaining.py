@@ -37,6 +37,10 @@ def dropping_one_in(suite, packets):
     )
 
 
+def samples_in(function, folded):
+    return sum(int(line.split()[-1]) for line in folded.splitlines() if function in line)
+
+
 def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every_output(suite):
     bystander = suite.folder / "bystander"
     bystander.symlink_to(sys.executable)
@@ -57,7 +61,8 @@ def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every
     files = diagnosis["flame_graphs"][0]["files"]
     ours, theirs = ((ran.folder / files[k]).read_text() for k in ("subject", "reference"))
     assert all(re.fullmatch(r".+;.+ \d+", line) for line in (ours + theirs).splitlines())
-    assert ("nft_do_chain_[k]" in ours, "nft_do_chain" in theirs) == (True, False)
+    # A softirq of any namespace may interrupt the reference, and is then sampled as its work.
+    assert samples_in("nft_do_chain_[k]", ours) > 10 * samples_in("nft_do_chain_[k]", theirs)
     assert "bystander" not in ours + theirs
 
 
