@@ -34,7 +34,7 @@ class ClaimFailed(FabricbenchError):
 
 
 class Inconclusive(FabricbenchError):
-    """The budget ran out before a verdict: a failure under --gate, and a warning otherwise."""
+    """The budget ran out before a verdict: red in a comparison, and under --gate."""
 
 
 class OutOfTime(Inconclusive):

@@ -14,6 +14,7 @@ from hypothesis import settings
 
 from fabricbench.claims.bench import Bench
 from fabricbench.host import linux
+from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.programs import require
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.limits_reader import load_limits
@@ -134,6 +135,14 @@ class Suite:
         path = self.file(f"#!/bin/sh\n{body}\n", ".sh")
         path.chmod(0o755)
         return path
+
+    def copy_of_ovs(self, name):
+        real, prefix = find_ovs(None), self.folder / name
+        for source in (real.tool, real.server, real.switch, real.schema):
+            folder = prefix / ("share/openvswitch" if source == real.schema else "bin")
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, folder)
+        return prefix
 
     @property
     def lax(self):

@@ -12,28 +12,22 @@ permissions:
 jobs:
   night:
     runs-on: self-hosted
-    timeout-minutes: 45
-    env:
-      NIGHTS: /var/lib/fabricbench
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
           clean: false # keeps .venv
 
-      - name: Measure
-        run: >
-          sudo ./run -k ovs_chain --bridges 1-9 --results="$NIGHTS/$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
-          --label commit="$GITHUB_SHA"
+      - name: Gate the newest kernel and Open vSwitch
+        run: sudo docs/recipes/nightly.sh
 
-      - name: Look for steps
-        if: ${{ !cancelled() }}
-        run: |
-          touch accepted.toml
-          sudo ./run history "$NIGHTS" --accepted=accepted.toml --output="$RUNNER_TEMP/history.html"
+      - name: Show the summary
+        if: always()
+        run: cat nightly/gate/summary.md >> "$GITHUB_STEP_SUMMARY"
 
-      - name: Keep the page
-        if: ${{ !cancelled() }}
+      - name: Keep the reports
+        if: always()
         uses: actions/upload-artifact@v4
         with:
-          name: history
-          path: ${{ runner.temp }}/history.html
+          name: nightly
+          path: nightly

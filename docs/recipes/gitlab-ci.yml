@@ -28,20 +28,14 @@ kernel-gate:
 # machine, and its runs are kept there.
 nightly:
   tags: [fabricbench]
-  timeout: 45m
+  timeout: 2h
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   variables:
-    NIGHTS: /var/lib/fabricbench
     GIT_CLEAN_FLAGS: none # keeps .venv
   script:
-    - rm -f history.html && touch accepted.toml
-    - >
-      sudo ./run -k ovs_chain --bridges 1-9 --results="$NIGHTS/$CI_JOB_ID"
-      --label commit="$CI_COMMIT_SHA" || status=$?
-    - sudo ./run history "$NIGHTS" --accepted=accepted.toml --output=history.html
-    - exit "${status:-0}"
+    - sudo docs/recipes/nightly.sh
   artifacts:
     when: always
     paths:
-      - history.html
+      - nightly

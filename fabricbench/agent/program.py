@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fabricbench.errors import FabricError
+from fabricbench.model.text import redacted
 
 
 class Watched(Protocol):
@@ -141,7 +142,7 @@ class Program(ABC):
 
 
 def with_log(heading: str, log: str, lines: int = 25) -> str:
-    tail = log.splitlines()[-lines:] or ["(none)"]
+    tail = redacted(log).splitlines()[-lines:] or ["(none)"]
     return "\n    ".join([heading, *(line[:500] for line in tail)])
 
 

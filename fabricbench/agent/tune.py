@@ -1,6 +1,7 @@
 """Run a user's tune script in each namespace, without letting it change the machine."""
 
 import re
+import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,9 @@ from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.program import with_log
 from fabricbench.errors import FabricError
+from fabricbench.host.programs import SEARCH_PATH
 from fabricbench.model.images import SCRATCH
-from fabricbench.model.text import printable
+from fabricbench.model.text import printable, redacted
 from fabricbench.topology import HOST, Topology
 
 # sysctl(8) exits 0 on a read-only key, and a script may go on after a failed write. Either would
@@ -23,7 +25,16 @@ _REFUSAL = re.compile(
     re.MULTILINE,
 )
 _MOST_CHARACTERS = 500
-_FAILED_SYSCTL = re.compile(r"^sysctl: setting key.*", re.MULTILINE)
+# A script without `set -e` goes on after an error, and exits 0. Programs run in the C locale.
+_ERROR = re.compile(
+    r"\b(errors?|fatal|fail(s|ed|ure)|cannot|can't|could not|couldn't|unable|invalid|illegal|bad"
+    r"|unknown|unrecognized|no such|not (found|permitted|supported)|does not exist|denied|missing"
+    r"|usage|RTNETLINK answers|Traceback)\b",
+    re.IGNORECASE,
+)
+_NO_ERROR = re.compile(r"\++ |.*(\bwarning\b|\|(INFO|WARN)\|)", re.IGNORECASE)  # or `set -x`
+_ERROR_ON_ANY_STREAM = re.compile(r"sysctl: (setting key|cannot stat)|.*: (command )?not found$")
+_OWN_PROGRAMS = Path(__file__).with_name("tune_path")
 
 
 def tune(fabric: LiveFabric, script: Path) -> dict[str, str]:
@@ -45,21 +56,40 @@ def _run_in(fabric: LiveFabric, name: str, script: Path) -> str:
     }
     guard = partial(_isolate, fabric.namespaces[name], protect_machine=not fabric.target.kernel)
     where, errors, failure = f"tune script {script} in {name}", "", None
-    with tempfile.NamedTemporaryFile(dir=SCRATCH) as stdout:
+    with (
+        tempfile.NamedTemporaryFile(dir=SCRATCH) as stdout,
+        tempfile.NamedTemporaryFile(dir=SCRATCH) as of_sysctl,
+    ):
+        environment["FABRICBENCH_SYSCTL_LOG"] = of_sysctl.name
+        environment["PATH"] = f"{_OWN_PROGRAMS}:{environment.get('PATH', SEARCH_PATH)}"
         try:
             process = fabric.namespaces[name].spawn([script], environment, guard, stdout.fileno())
-            errors = process.finish(fabric.target.tune_timeout)
+            errors = redacted(process.finish(fabric.target.tune_timeout))
         except FabricError as error:
             failure = str(error)
-        printed = printable(Path(stdout.name).read_text(errors="replace"))
-    everything = f"{failure or errors}\n{printed}"
-    _refuse_machine_wide(where, everything)
+        printed, discarded = (
+            redacted(printable(Path(each.name).read_text(errors="replace")))
+            for each in (stdout, of_sysctl)
+        )
+    _refuse_machine_wide(where, f"{failure or errors}\n{printed}\n{discarded}")
     if failure:
         also = with_log("\nIts standard output:", printed) if printed else ""
         raise FabricError(f"{where}: {failure}{also}")
-    if refused := _FAILED_SYSCTL.search(everything):
-        raise FabricError(f"{where} did not take effect: {refused[0]}")
+    if found := failed_commands(errors, printed):
+        raise FabricError(with_log(f"{where} did not take effect as written:", "\n".join(found)))
     return errors
+
+
+def failed_commands(errors: str, printed: str) -> list[str]:
+    """The lines of a script's standard error and output in which a command says that it failed."""
+
+    def is_complaint(line: str) -> bool:
+        program, colon, _ = line.partition(": ")
+        is_signed = colon and shutil.which(program, path=SEARCH_PATH)
+        return bool(is_signed or _ERROR.search(line)) and not _NO_ERROR.match(line)
+
+    found = list(filter(is_complaint, errors.splitlines()))
+    return found + list(filter(_ERROR_ON_ANY_STREAM.match, printed.splitlines()))
 
 
 def _role(topology: Topology, namespace: str) -> str:

@@ -1,10 +1,9 @@
-"""What would decide an inconclusive check: more time, or another limit."""
+"""How much more time would decide an inconclusive check."""
 
 import math
 from dataclasses import replace
 
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.model.plan import Plan
 from fabricbench.report import wording
 from fabricbench.sampling.sampler import Goal
 from fabricbench.sampling.timings import MOST_BUILDS
@@ -29,13 +28,3 @@ def more_time(
             time = wording.duration(max(1, more * seconds_a_round))
             return f"about {time} more ({option}) would probably {judgement.verdict} it"
     return "its value is so close to the limit that more time may never decide it"
-
-
-def other_limit(
-    check: PendingCheck, found: Estimate, risks: tuple[float, float], plan: Plan
-) -> str:
-    low, high = found.interval(risks[0])
-    if not check.is_change:
-        return f"a limit beyond {wording.number(high if check.at_most else low)} would pass it"
-    percent = math.floor(100 * plan.tolerance_for(low, check.load)) + 1
-    return f"--tolerance {percent}% would pass it" if percent < 100 else "no tolerance would"

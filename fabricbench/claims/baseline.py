@@ -15,7 +15,7 @@ from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import survey
 from fabricbench.errors import ClaimFailed
 from fabricbench.model.results import SUBJECT, Check, Measurement
-from fabricbench.model.workloads import CPU_CALIBRATION, Load, Metric, Reading
+from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, Load, Metric, Reading
 from fabricbench.report import wording
 from fabricbench.sampling.protocol import Readings
 from fabricbench.sampling.sampler import Goal
@@ -64,8 +64,6 @@ def _note_differences(fabric: Fabric) -> list[str]:
     here, results, found = fabric.side.connection.environment, fabric.bench.run.results, []
     for path, stored in (plan := fabric.bench.plan).baselines.items():
         there = stored.environment[SUBJECT]
-        if there.get("addresses") != here.get("addresses"):
-            results.note(f"Warning: {path} took another path, between {there.get('addresses')}.")
         if not plan.has_long_writes and any(k.has_long_writes for k in stored.measurements):
             results.note(f"The tcp of {path} is left out: it wrote more at a time than the others.")
         found += reasons.differing_environments(here, there, "baseline")
@@ -118,7 +116,12 @@ class _BaselineCheck(PendingCheck):
         """Logarithms of the core's speed in each baseline and each build, if they compare."""
         records: list[Measurement | Reading] = [*self.stored, *(k[self.tops[0]] for k in rounds)]
         names = {record.settings.get(CPU_CALIBRATION) for record in records}
-        if len(names) > 1 or not all(k.counts.get(CPU_CALIBRATION, 0) > 0 for k in records):
+        policies = {record.settings.get(CPU_POLICY) for record in records} - {None}
+        if (
+            len(names) > 1
+            or len(policies) > 1
+            or not all(k.counts.get(CPU_CALIBRATION, 0) > 0 for k in records)
+        ):
             return None
         speeds = [-math.log(record.counts[CPU_CALIBRATION]) for record in records]
         return speeds[: len(self.stored)], speeds[len(self.stored) :]

@@ -14,15 +14,23 @@ from fabricbench.model.workloads import TrafficSource, Workload
 from fabricbench.target.facts import facts_of
 
 
-def with_folders_opened(
-    paths: list[Path],
+def is_folder_of_runs(path: Path) -> bool:
+    return path.is_dir() and not (path / "results.json").exists()
+
+
+def baselines_below(
+    folder: Path,
     target: Target,
     workloads: Mapping[str, Workload],
     limits: Limits,
     traffic: TrafficSource | None,
     machine: str | None,
-) -> tuple[list[Path], list[str]]:
-    """A folder of runs stands for those since its last step. The sentences say which."""
+    accepted: Path | None,
+) -> tuple[dict[str, Results], str]:
+    """A folder of runs stands for those since its last step. The sentence says which."""
+    # Only here, for the time that they take to import.
+    from fabricbench.history.accepting import read_accepted
+    from fabricbench.history.latest import since_the_last_step
 
     def refusal(results: Results) -> str:
         if REFERENCE in results.environment:
@@ -33,17 +41,9 @@ def with_folders_opened(
             return f"needs --traffic {_traffic(results)}"
         return _why_unfit(results, target, workloads)
 
-    runs, notes = [], []
-    for path in paths:
-        if path.is_dir() and not (path / "results.json").exists():
-            from fabricbench.history.latest import since_the_last_step  # only then, for its time
-
-            found, said = since_the_last_step(path, limits, refusal)
-            runs += found
-            notes.append(said)
-        else:
-            runs.append(path)
-    return runs, notes
+    known = read_accepted(accepted) if accepted else []
+    found, said = since_the_last_step(folder, limits, refusal, known)
+    return {str(path): results for path, results in found.items()}, said
 
 
 def load_baselines(
@@ -87,6 +87,10 @@ def _why_unfit(results: Results, target: Target, workloads: Mapping[str, Workloa
         # The first release knew no more of an arm64 than that.
         if theirs != ours and not (theirs == "aarch64" and ours.startswith(theirs)):
             return f"is not comparable: its {key} is {theirs}, not {ours}"
+    if target.existing and target.existing.addresses:  # without, each end has only one
+        theirs = results.environment[SUBJECT].get("addresses", "not stated")
+        if theirs not in map(" and ".join, target.existing.addresses):
+            return f"is not comparable: it took another path, between {theirs}"
     if (vms := results.environment[SUBJECT].get("VMs")) and kvm_available() != ("KVM" in vms):
         return f"is not comparable: its VMs are {vms}, and these would not be"
     return ""

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from itertools import combinations, permutations
 
 from fabricbench.claims.against import in_order
-from fabricbench.claims.bench import Fabric
+from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.deciding import goal_of
 from fabricbench.claims.pilot import never_carried
 from fabricbench.claims.ranking import Gaps, ranking_of
 from fabricbench.claims.recording import record
-from fabricbench.errors import DeadTraffic, FabricError, MissingPrerequisite, OutOfTime
+from fabricbench.errors import (
+    DeadTraffic,
+    FabricError,
+    Inconclusive,
+    MissingPrerequisite,
+    OutOfTime,
+)
 from fabricbench.model.results import Gap
 from fabricbench.model.workloads import Load, Metric
 from fabricbench.report import wording
@@ -34,7 +40,7 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
     short = in_order(bench, [load for load in carried if load not in sustained])
     metrics = sum(len(bench.workload(load).metrics) for load in carried)
     share = 1 / max(1, run.tests * metrics * math.comb(len(sides), 2))
-    rows, cut_short = list[Gaps](), None
+    rows, undecided, cut_short = list[Gaps](), list[_Pair](), None
     for own, builds in ((short, FRESH_BUILDS), (sustained, (RANKED_SUSTAINED_BUILDS,) * 2)):
         if not own:
             continue
@@ -42,11 +48,12 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
         goal, samples = goal_of(bench, protocol, builds), run.samples[protocol]
         field = _Field(fabric, sides, samples, goal.looks, share)
         try:
-            bench.sampler.sample_until(protocol, goal, field.questions(own), field.judge)
+            answers = bench.sampler.sample_until(protocol, goal, field.questions(own), field.judge)
         except OutOfTime as error:
             cut_short = error
             break
         rows += field.rows(own)
+        undecided += [pair for pair, each in answers.items() if each.verdict == "inconclusive"]
         record(bench, samples, [(side, load) for load in own for side in field.carriers(load)])
         dead |= {
             load: text for (_, load), text in samples.deaths.items() if not field.carriers(load)
@@ -63,7 +70,19 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
         raise FabricError("\n".join(broken.values()))
     if cut_short or not rows:
         raise cut_short or DeadTraffic(next(iter(dead.values()), "no workload suits these options"))
+    names = {wording.of_load(k, m.name) for k, m, *_ in undecided if not _is_coarse(bench, k, m)}
+    if names:
+        raise Inconclusive(
+            f"inconclusive: {fabric.name}: the time ran out before the candidates were told apart "
+            f"or tied on {'; '.join(sorted(names))}. --budget gives more."
+        )
     return True
+
+
+def _is_coarse(bench: Bench, load: Load, metric: Metric) -> bool:
+    """A noisy or sustained load can show a gross difference, but seldom that there is none."""
+    workload = bench.workload(load)
+    return workload.manner == "sustained" or workload.is_noisy(load.form, metric)
 
 
 @dataclass(frozen=True)

@@ -148,9 +148,7 @@ class _Claim:
         rounds = self._samples.of(check.cells)
         share, seconds = self.alarm_shares[check], self.bench.sampler.round_seconds
         check = check.given(rounds)
-        found = check.estimate(rounds)
-        limit = advice.other_limit(check, found, self._risks(check, found.count), self.bench.plan)
-        return f"{advice.more_time(check, found, goal, share, seconds)}; {limit}"
+        return advice.more_time(check, check.estimate(rounds), goal, share, seconds)
 
     def _risks(self, check: PendingCheck, count: int) -> tuple[float, float]:
         wrong_pass, false_alarm = self.looks.risks(count)

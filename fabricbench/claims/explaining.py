@@ -174,8 +174,8 @@ class Explainer:
         self._bench.run.results.note(
             f"The sides of {name} differ in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
             if shown
-            else f"Warning: the sides of {name} do not differ in any version or setting. The "
-            f"change may have done nothing.{unread}"
+            else f"The sides of {name} do not differ in any version or setting that can be "
+            f"read.{unread}"
         )
 
     def _versions(self) -> list[str]:

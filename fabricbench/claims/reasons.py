@@ -23,7 +23,6 @@ _COUNTS = {
 
 
 def tune_errors(target: str, by_namespace: dict[str, str]) -> list[str]:
-    """A script that goes on after an error may have changed nothing."""
     distinct = list(dict.fromkeys(map(one_line, by_namespace.values())))
     return [
         f"The {target}'s tune script wrote to stderr: {k}" for k in distinct[:_MOST_TUNE_ERRORS]

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 
 from fabricbench.errors import BadInput, FabricbenchError
+from fabricbench.model.exit_status import BAD_USAGE, INTERRUPTED, exit_status
 
 _COMMANDS = {
     "run": "run the bundled suite, or yours at a path; the arguments are pytest's",
@@ -19,7 +20,6 @@ _COMMANDS = {
     "bisect": "find the first slow kernel or Open vSwitch in a list",
     "bisect-step": "one comparison, for `git bisect run`",
 }
-_FAILED, _INTERRUPTED, _BAD_USAGE = 1, 2, 4
 
 
 def main() -> int:
@@ -41,6 +41,6 @@ def main() -> int:
         return 128 + signal.SIGPIPE
     except FabricbenchError as error:
         print(f"ERROR: {error}", file=sys.stderr)
-        return _BAD_USAGE if isinstance(error, BadInput) else _FAILED
+        return BAD_USAGE if isinstance(error, BadInput) else exit_status(["fail"])
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return INTERRUPTED

@@ -6,11 +6,23 @@ from typing import NoReturn
 from fabricbench.errors import BadInput
 
 
+class _Once(argparse.Action):
+    """argparse would keep only the last."""
+
+    def __call__(
+        self, _: object, given: argparse.Namespace, value: object, option: str | None = None
+    ) -> None:
+        if getattr(given, self.dest) not in (self.default, value):
+            raise BadInput(f"{option} is given twice, and takes one")
+        setattr(given, self.dest, value)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str | None, epilog: str | None = None) -> None:
         super().__init__(
             f"fabricbench {command}", description=description, epilog=epilog, allow_abbrev=False
         )
+        self.register("action", None, _Once)
 
     def error(self, message: str) -> NoReturn:
         raise BadInput(f"{self.prog}: {message}")

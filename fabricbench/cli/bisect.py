@@ -8,10 +8,9 @@ from fabricbench.cli.arguments import Parser
 from fabricbench.cli.bisection import Answer, bisect
 from fabricbench.cli.child_run import run_suite
 from fabricbench.errors import BadInput
+from fabricbench.model.exit_status import OF_BISECT, exit_status
 from fabricbench.plugin.option_values import read_path
 from fabricbench.plugin.target_options import read_candidate
-
-_FOUND, _NONE_SLOWER, _CANNOT_TELL = 0, 1, 3
 
 
 def main(arguments: list[str]) -> int:
@@ -23,8 +22,12 @@ def main(arguments: list[str]) -> int:
         "slower than the first, and 3 if it cannot tell.",
     )
     lists = parser.add_mutually_exclusive_group(required=True)
-    lists.add_argument("--kernels", nargs="+", metavar="KERNEL", help="the good one first")
-    lists.add_argument("--ovs-prefixes", nargs="+", metavar="PREFIX", help="the good one first")
+    lists.add_argument(
+        "--kernels", nargs="+", action="extend", metavar="KERNEL", help="the good one first"
+    )
+    lists.add_argument(
+        "--ovs-prefixes", nargs="+", action="extend", metavar="PREFIX", help="the good one first"
+    )
     parser.add_argument("--results", metavar="DIR", help="a new folder for every step's results")
     given, selection = parser.parse_known_args(arguments)
     key, candidates = ("kernel", given.kernels) if given.kernels else ("ovs", given.ovs_prefixes)
@@ -40,7 +43,7 @@ def main(arguments: list[str]) -> int:
     def compare(new: int, old: int) -> Answer:
         targets = [f"--{key}={candidates[new]}", f"--against={key}={candidates[old]}"]
         print(f"{candidates[new]} against {candidates[old]}", flush=True)
-        run = run_suite([*selection, *targets], Path(folder, f"step-{next(steps)}"))
+        run = run_suite([*selection, *targets, "--gate"], Path(folder, f"step-{next(steps)}"))
         print(f"  {run.answer}: {run.summary}", flush=True)
         return run.answer
 
@@ -49,9 +52,9 @@ def main(arguments: list[str]) -> int:
     print(f"Each step's report is in {folder}")
     if finding.confirmed:
         print(f"First slow: {suspects[0]}, confirmed against its predecessor")
-        return _FOUND
+        return exit_status(["fail"], OF_BISECT)
     if not suspects:
         print("The last is no slower than the first")
-        return _NONE_SLOWER
+        return exit_status(["pass"], OF_BISECT)
     print(f"Cannot tell: no single step was confirmed. The suspects are {', '.join(suspects)}")
-    return _CANNOT_TELL
+    return exit_status(["inconclusive"], OF_BISECT)

@@ -4,12 +4,15 @@ import sys
 from pathlib import Path
 
 from fabricbench.cli.arguments import Parser
+from fabricbench.cli.bisection import Answer
 from fabricbench.cli.child_run import run_suite
 from fabricbench.errors import BadInput
 from fabricbench.host.temporary import temporary_folder
+from fabricbench.model.exit_status import OF_GIT_BISECT, exit_status
 from fabricbench.plugin.target_options import PREFIXES, read_candidate
+from fabricbench.stats.sequential import Verdict
 
-_STATUSES = {"good": 0, "slow": 1, "cannot tell": 125}
+_VERDICTS: dict[Answer, Verdict] = {"good": "pass", "slow": "fail", "cannot tell": "inconclusive"}
 _STOP_BISECTING = 128
 
 
@@ -41,8 +44,8 @@ def _step(arguments: list[str]) -> int:
                 read_candidate(key, given[key])
     except BadInput as error:
         print(f"cannot tell, as this commit did not build: {error}")
-        return _STATUSES["cannot tell"]
+        return exit_status(["inconclusive"], OF_GIT_BISECT)
     with temporary_folder() as folder:
-        run = run_suite(["--explain=never", *arguments], Path(folder, "step"))
+        run = run_suite(["--explain=never", "--gate", *arguments], Path(folder, "step"))
     print(f"{run.answer}: {run.summary}")
-    return _STATUSES[run.answer]
+    return exit_status([_VERDICTS[run.answer]], OF_GIT_BISECT)

@@ -11,6 +11,7 @@ from fabricbench.cli.child_run import run_suite
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.host.ownership import write_atomically
 from fabricbench.host.temporary import temporary_folder
+from fabricbench.model.exit_status import exit_status
 from fabricbench.model.results import SUBJECT, Check, Results
 from fabricbench.plugin.option_values import read_count, read_new_file
 from fabricbench.report.wording import number
@@ -48,7 +49,7 @@ def main(arguments: list[str]) -> int:
         proof = run_suite([*selection, f"--limits={output}"], Path(folder, "proof")).results
     troubles = [ending.message for ending in proof.tests if ending.outcome != "passed"]
     print(*troubles or [f"It passes. Use it with --limits={output}"], sep="\n")
-    return 1 if troubles else 0
+    return exit_status(["fail" if troubles else "pass"])
 
 
 def limits_text(runs: list[Results]) -> str:

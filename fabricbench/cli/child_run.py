@@ -31,16 +31,17 @@ class ChildRun:
     @property
     def answer(self) -> Answer:
         """Only a failed check is slow. A guest that panics, or dead traffic, is another fault."""
-        verdicts = {"dead" if each.is_dead else each.verdict for each in self.results.checks}
-        if "fail" in verdicts:
+        if any(each.verdict == "fail" and not each.is_dead for each in self.results.checks):
             return "slow"
-        return "good" if verdicts == {"pass"} and not self.broken else "cannot tell"
+        return "cannot tell" if self.results.exit_status else "good"
 
     @property
     def summary(self) -> str:
         """The worst check, or else what went wrong."""
         if self.answer != "slow" and (self.broken or not self.results.checks):
             return next(iter(self.broken), "") or "nothing was measured"
+        if self.answer == "cannot tell" and all(k.verdict == "pass" for k in self.results.checks):
+            return self.results.notes[-1] if self.results.notes else "a test failed"
         return wording.sentence(min(self.results.checks, key=lambda c: (c.verdict, c.value)))
 
 

@@ -15,7 +15,8 @@ def main(arguments: list[str]) -> int:
         __doc__,
         "There are 2 to 16 candidates, and the first is the reference. Other arguments are "
         "pytest's, such as -k namespace_link, or your suite's path before the candidates. With no "
-        "selection, the fabric is one OVS bridge. The exit status is 1 if a candidate broke.",
+        "selection, the fabric is one OVS bridge. The exit status is 1 if a candidate broke, or "
+        "the order is left open.",
     )
     lists = parser.add_mutually_exclusive_group(required=True)
     add = partial(lists.add_argument, nargs="+", action="extend")

@@ -7,6 +7,7 @@ from fabricbench.cli.arguments import Parser
 from fabricbench.cli.output import write
 from fabricbench.errors import BadInput
 from fabricbench.history.reading import why_unfit
+from fabricbench.model.exit_status import exit_status
 from fabricbench.model.figures import figures_of
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import load_results
@@ -48,4 +49,4 @@ def main(arguments: list[str]) -> int:
         print(f"The run does not say which way {name} is better, so that is left out.")
     for option, path in paths.items():
         write(path, _FORMATS[option][0](results))
-    return 0
+    return exit_status(["pass"])

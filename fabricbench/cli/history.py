@@ -10,19 +10,24 @@ from fabricbench.errors import BadInput
 from fabricbench.history.accepting import accept, read_accepted
 from fabricbench.history.finding import find
 from fabricbench.history.reading import files_below, read_history
+from fabricbench.history.stops import find_stops
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.exit_status import exit_status
 from fabricbench.model.history import History
-from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.limits_reader import load_history_limits
 from fabricbench.model.text import printable
 from fabricbench.plugin.option_values import read_new_file, read_path
 from fabricbench.report import findings, page
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser("history", __doc__, "The exit status is 1 while a fall is in effect.")
+    epilog = "The exit status is 1 while a fall is in effect, or something is no longer measured."
+    parser = Parser("history", __doc__, epilog)
     parser.add_argument("folders", nargs="+", metavar="DIR")
     parser.add_argument("--output", metavar="FILE", help="the page (default: history_TIME.html)")
-    parser.add_argument("--gate", action="store_true", help="too few runs to judge also fail")
+    parser.add_argument(
+        "--gate", action="store_true", help="has no effect: a history is always strict"
+    )
     add_options(parser)
     given = parser.parse_intermixed_args(arguments)
     default = time.strftime("history_%F_%H-%M-%S.html")
@@ -33,7 +38,7 @@ def main(arguments: list[str]) -> int:
     history = judged(files, given.accepted, given.limits)
     write(output, page.render_history(history))
     print(printable("\n".join(findings.terminal(history))))
-    return int(bool(history.falls or (given.gate and history.unjudged)))
+    return exit_status([history.verdict])
 
 
 def add_options(parser: Parser) -> None:
@@ -44,7 +49,8 @@ def add_options(parser: Parser) -> None:
 def judged(files: Sequence[Path], accepted: str | None, limits: str | None) -> History:
     known = [] if accepted is None else read_accepted(read_path("--accepted", accepted))
     overrides = None if limits is None else read_path("--limits", limits)
-    history = read_history(files, load_limits(DEFAULT_LIMITS, overrides, "kernel", suite=None))
+    history = read_history(files, load_history_limits(DEFAULT_LIMITS, overrides))
     find(history)
+    find_stops(history)
     accept(history, known)
     return history

@@ -7,6 +7,7 @@ from fabricbench.cli.arguments import Parser
 from fabricbench.cli.output import write
 from fabricbench.errors import BadInput
 from fabricbench.history.reading import start_of
+from fabricbench.model.exit_status import exit_status
 from fabricbench.model.results_reader import load_results
 from fabricbench.plugin.option_values import read_new_file, read_path
 from fabricbench.report import page, spreadsheet
@@ -37,4 +38,4 @@ def main(arguments: list[str]) -> int:
     if "--output" in paths:
         found = history.judged(files, given.accepted, given.limits) if files[1:] else None
         write(paths["--output"], page.render(load_results(files[-1]), found))
-    return 0
+    return exit_status(["pass"])

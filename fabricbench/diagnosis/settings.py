@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from fabricbench.diagnosis.finding import one_line, some
 from fabricbench.model.evidence import Attributes, Configuration, Entry, Kind, Listing, Setting
+from fabricbench.model.text import HIDDEN, SECRET_NAME, redacted
 
 Some = TypeVar("Some")
 
@@ -62,7 +63,7 @@ class Difference:
                 )
         text = "; ".join(filter(None, parts))
         text = text if self.changes else f"{self.name} {text}"
-        return one_line(f"{text} ({self.where})" if self.where else text)
+        return one_line(redacted(f"{text} ({self.where})" if self.where else text))
 
 
 def differences(ours: Sequence[Configuration], theirs: Sequence[Configuration]) -> list[Difference]:
@@ -92,7 +93,8 @@ def _of_attributes(ours: list[Attributes], theirs: list[Attributes]) -> Iterator
             continue
         # One write changes a sysctl of every interface, or several values of one thing.
         is_apart = first.kind in ("sysctl", "other")
-        groups[key.rpartition(".")[2] * is_apart].append(f"{key}: {here[0]}, reference {there[0]}")
+        shown = [HIDDEN if SECRET_NAME.search(key) else redacted(k[0]) for k in (here, there)]
+        groups[key.rpartition(".")[2] * is_apart].append(f"{key}: {', reference '.join(shown)}")
     for lead, *others in groups.values():
         changes = (f"{first.name} {lead}".strip(), *others)
         yield Difference(first.kind, first.name, (first.place,), changes)
@@ -187,6 +189,7 @@ def _words(entry: Entry, longest: float) -> str:
 
 
 def _cut(text: str, longest: float) -> str:
+    text = redacted(text)
     return text if len(text) <= longest else f"{text[: int(longest)]}…"
 
 

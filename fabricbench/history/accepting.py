@@ -53,7 +53,10 @@ def accept(history: History, accepted: list[Accepted]) -> None:
         near.sort(key=lambda each: entry.names(each.run))
         for finding in {each.worst.series.figure.machine: each for each in near}.values():
             _accept(finding, entry, history)
-        if not near:
+        stops = [each for each in history.stops if any(map(entry.names, each.nearby))]
+        for stop in stops:
+            stop.accepted_because = entry.reason
+        if not near and not stops:
             history.notes.append(f"No fall is at {entry.run}, where one is accepted.")
     rank(history)
 

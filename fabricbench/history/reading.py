@@ -2,12 +2,13 @@
 
 import math
 import os
+import re
 import statistics
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,8 @@ from fabricbench.model.history import Figure, History, Series, StoredRun
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import REFERENCE, SUBJECT, Measurement, Results
 from fabricbench.model.results_reader import load_results
-from fabricbench.model.workloads import CPU_CALIBRATION, WRITES
+from fabricbench.model.text import read_text
+from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, WRITES
 from fabricbench.report import content, wording
 from fabricbench.stats.steps import Values, deviation_between_runs
 
@@ -28,38 +30,69 @@ _KEEP_APART = ("cores", "datapath", "clock", "VMs", "between", "addresses", "max
 
 
 def files_below(folders: Iterable[Path]) -> list[Path]:
-    def walk(folder: Path) -> Iterator[Path]:
-        if not folder.exists():
-            raise BadInput(f"there is no folder {folder}")
-        yield from () if folder.is_dir() else (folder,)
-        for there, _, names in os.walk(folder):
-            yield from (Path(there, "results.json"),) if "results.json" in names else ()
-
-    found = list(islice((k for each in folders for k in walk(each)), MOST_RUNS + 1))
-    if len(found) > MOST_RUNS:
+    """Each once, by the path with the fewest links: a run is known by its folder's name."""
+    waiting, files, seen = deque(folders), list[Path](), set()
+    for folder in (each for each in waiting if not each.exists()):
+        raise BadInput(f"there is no folder {folder}")
+    while waiting:
+        if (real := os.path.realpath(path := waiting.popleft())) in seen:
+            continue
+        seen.add(real)
+        if not path.is_dir():
+            files.append(path)
+        elif len(files) <= MOST_RUNS:
+            for each in _entries(path):
+                (waiting.append if each.is_symlink() else waiting.appendleft)(each)
+    if len(files) > MOST_RUNS:
         raise BadInput(f"there are over {MOST_RUNS:,} runs, which is the most: name fewer folders")
-    return sorted({each.resolve() for each in found})
+    return sorted(files)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Those that are runs or may hold some. A link whose end is gone is a damaged run."""
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise BadInput(f"{folder}: {error.strerror}") from None
+    if (own := folder / "results.json") in entries:
+        return [own, *(each for each in entries if each.is_dir() and not each.is_symlink())]
+    return [k for k in entries if not k.is_file() or k.resolve().name == "results.json"]
 
 
 def read_history(
     files: Sequence[Path], limits: Limits, refusal: Callable[[Results], str] = lambda _: ""
 ) -> History:
     """A run is also left out for any `refusal` of it."""
-    reader, left_out = _Reader(), []
+    reader, left_out, unfit = _Reader(), [], []
     for path in files:
         try:
             results = load_results(path)
-            if cause := why_unfit(results) or refusal(results) or reader.add(path, results):
-                raise BadInput(f"{path} {cause}")
         except BadInput as error:
             left_out.append(str(error))
+            unfit.append(_unfit_run(path, str(error)))
+            continue
+        if cause := why_unfit(results):
+            is_meant = results.rankings or (results.exit_status, results.profile) == (0, "smoke")
+            unfit.append(_unfit_run(path, "" if is_meant else f"{path} {cause}"))
+        if cause := cause or refusal(results) or reader.add(path, results):
+            left_out.append(f"{path} {cause}")
     series = [each.series(figure, limits) for figure, each in reader.points.items()]
     series.sort(key=lambda each: (each.figure.machine, each.figure.traffic, each.figure.form))
     runs = sorted(reader.runs.values(), key=lambda each: each.seconds)
     notes = [
         f"No run says which way {name} is better, so it is left out." for name in reader.unknown
     ]
-    return History(runs, series, left_out, notes=notes)
+    return History(runs, series, left_out, unfit, notes=notes)
+
+
+def _unfit_run(path: Path, damage: str) -> StoredRun:
+    """A file that is cut short, or of a newer format, may still say when it began."""
+    with suppress(BadInput, ValueError, OverflowError):
+        for started in re.findall(r'"started":\s*"([^"]+)"', read_text(path, most_mib=512))[:1]:
+            seconds = datetime.fromisoformat(started).timestamp()
+            return StoredRun(path, started, seconds, damage=damage)
+    written = datetime.fromtimestamp(path.lstat().st_mtime).astimezone()
+    return StoredRun(path, f"{written:%FT%T%z}", written.timestamp(), damage=damage)
 
 
 def start_of(results: Results) -> float:
@@ -83,6 +116,7 @@ class _Point(NamedTuple):
     value: float
     speed: float
     calibration: str
+    policy: str
     core_speed: float
     """A logarithm, as `speed` is. NaN if it is not known."""
 
@@ -116,12 +150,14 @@ class _Points:
 
 
 def _core_speeds(points: Sequence[_Point]) -> list[float]:
-    """Against the usual one. Another Python does other work in its calibration."""
-    known = defaultdict(list)
-    for each in points:
-        known[each.calibration].append(each.core_speed)
+    """Against the usual one. Another Python does other work in its calibration, and what another
+    governor costs is a finding."""
+    first = next((each.policy for each in points if each.policy), "")
+    kinds, known = [(k.calibration, k.policy or first) for k in points], defaultdict(list)
+    for kind, each in zip(kinds, points, strict=True):
+        known[kind].append(each.core_speed)
     usual = {name: statistics.median(speeds) for name, speeds in known.items()}
-    return [each.core_speed - usual[each.calibration] for each in points]
+    return [each.core_speed - usual[kind] for kind, each in zip(kinds, points, strict=True)]
 
 
 def _roughness(speeds: Values) -> float:
@@ -141,6 +177,7 @@ class _Reader:
             return f"is the same run as {twin.path}"
         machines = results.machines or {"": results.environment}
         environments = {host: each.get(SUBJECT, {}) for host, each in machines.items()}
+        names = {host: _machine(host, facts, results) for host, facts in environments.items()}
         self.runs[identity] = run = StoredRun(
             path,
             results.started,
@@ -149,8 +186,10 @@ class _Reader:
             results.labels,
             environments,
             tuple(results.rerun),
+            tuple(names.values()),
+            results.exit_status != 0,
+            tuple(each.test for each in results.tests if each.outcome in ("failed", "error")),
         )
-        names = {host: _machine(host, facts, results) for host, facts in environments.items()}
         figures = [each for each in figures_of(results) if each[0].machine in names]
         calibrated = [own for own, _ in figures if own.counts.get(CPU_CALIBRATION, 0) > 0]
         for own, metric in figures:
@@ -176,13 +215,14 @@ class _Reader:
         return ""
 
 
-def _calibration(own: Measurement, calibrated: Sequence[Measurement]) -> tuple[str, float]:
+def _calibration(own: Measurement, calibrated: Sequence[Measurement]) -> tuple[str, str, float]:
     """A peak has none, but a quiet flow of the same fabric was taken in the same rounds."""
     beside = (k for k in calibrated if (k.machine, k.topology) == (own.machine, own.topology))
     source = own if own.counts.get(CPU_CALIBRATION, 0) > 0 else next(beside, None)
     if not source:
-        return "", math.nan
-    return source.settings.get(CPU_CALIBRATION, ""), -math.log(source.counts[CPU_CALIBRATION])
+        return "", "", math.nan
+    name, policy = (source.settings.get(each, "") for each in (CPU_CALIBRATION, CPU_POLICY))
+    return name, policy, -math.log(source.counts[CPU_CALIBRATION])
 
 
 def _machine(host: str, facts: dict[str, str], results: Results) -> str:

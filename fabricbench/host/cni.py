@@ -38,6 +38,18 @@ def find_plugin(name: str, own: Sequence[Path] = ()) -> str:
     return found
 
 
+def require_own_plugins(folders: Sequence[Path]) -> None:
+    """A link in an unpacked package would run the machine's plugin, and so would a broken one."""
+    real = [each.resolve() for each in folders]
+    for folder in (each for each in real if str(each) not in _USUAL_FOLDERS):
+        for link in filter(Path.is_symlink, folder.iterdir()):
+            if not (link.exists() and any(map(link.resolve().is_relative_to, real))):
+                raise BadInput(
+                    f"--cni-path: {link} leads out of it, to {link.readlink()}; name the folder "
+                    "that holds the plugin itself"
+                )
+
+
 def checked(path: Path, saved: str, own: Sequence[Path]) -> str:
     """The text of a file, as plain JSON, if it is a network whose plugins are all there."""
     try:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabricbench.errors import BadInput, MissingPrerequisite
-from fabricbench.host.programs import find_under, own_libraries, require
+from fabricbench.host.prefix import given_or_installed
+from fabricbench.host.programs import require
+
+LIBRARIES = "libovn"
 
 
 @dataclass(frozen=True)
@@ -16,24 +18,13 @@ class OvnInstallation:
     environment: dict[str, str]
 
 
-def find_ovn(prefix: Path | None) -> OvnInstallation:
-    """Under `prefix`, or the installed one."""
-    if prefix:
-        return _under(prefix)
-    require("ovn-controller")
-    try:
-        return _under(Path(require("ovn-northd")).parent.resolve().parent)
-    except BadInput as error:
-        raise MissingPrerequisite(f"the installed OVN is incomplete: {error}") from None
-
-
-def _under(prefix: Path) -> OvnInstallation:
-    northd, controller = (
-        find_under(prefix, "OVN", f"ovn-{each}", ("bin", "sbin"))
-        for each in ("northd", "controller")
+def find_ovn(path: Path | None) -> OvnInstallation:
+    """Under that prefix, or the installed one."""
+    prefix = given_or_installed(
+        "OVN", path, lambda: require("ovn-controller") and require("ovn-northd")
     )
-    schemas = {
-        each: find_under(prefix, "OVN", f"ovn-{each}.ovsschema", ("share/ovn",))
-        for each in ("nb", "sb")
-    }
-    return OvnInstallation(northd, controller, schemas, own_libraries(prefix, "libovn"))
+    northd, controller = (
+        prefix.find(f"bin/ovn-{each}", f"sbin/ovn-{each}") for each in ("northd", "controller")
+    )
+    schemas = {each: prefix.find(f"share/ovn/ovn-{each}.ovsschema") for each in ("nb", "sb")}
+    return OvnInstallation(northd, controller, schemas, prefix.libraries(LIBRARIES))

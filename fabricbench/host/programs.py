@@ -4,10 +4,9 @@ import importlib.util
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
-from fabricbench.errors import BadInput, FabricError, MissingPrerequisite, NeedsRoot
+from fabricbench.errors import FabricError, MissingPrerequisite, NeedsRoot
 
 # Daemons live in sbin, which a plain user's PATH often lacks.
 SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
@@ -41,7 +40,6 @@ _PACKAGES = {
     "xz": "xz-utils",
 }
 _DEADLINE_SECONDS = 300
-_OVS_PROGRAM_FOLDERS = ("sbin", "bin", "lib/openvswitch-switch")
 
 
 def require(program: str) -> str:
@@ -88,53 +86,3 @@ def output_of(name: str, *arguments: str | Path) -> bytes:
         complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise FabricError(complaint or f"{name} ended with status {done.returncode}")
     return done.stdout
-
-
-@dataclass(frozen=True)
-class OvsInstallation:
-    tool: Path
-    server: Path
-    switch: Path
-    schema: Path
-    environment: dict[str, str]
-
-
-def find_ovs(prefix: Path | None) -> OvsInstallation:
-    """The daemons and schema under `prefix`, or those of the installed Open vSwitch."""
-    if prefix:
-        return _ovs_under(prefix)
-    folder = Path(require("ovs-vswitchd")).parent.resolve()
-    try:
-        return _ovs_under(folder.parent)
-    except BadInput as error:
-        raise MissingPrerequisite(f"the installed Open vSwitch is incomplete: {error}") from None
-
-
-def _ovs_under(prefix: Path) -> OvsInstallation:
-    switch, server, tool = (
-        find_under(prefix, "Open vSwitch", name, _OVS_PROGRAM_FOLDERS)
-        for name in ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool")
-    )
-    schema = find_under(prefix, "Open vSwitch", "vswitch.ovsschema", ("share/openvswitch",))
-    environment = own_libraries(prefix, "libopenvswitch")
-    if prefix != Path("/usr"):
-        environment["PATH"] = os.pathsep.join([str(tool.parent), SEARCH_PATH])
-    return OvsInstallation(tool, server, switch, schema, environment)
-
-
-def find_under(prefix: Path, product: str, name: str, folders: tuple[str, ...]) -> Path:
-    for candidate in (root / folder / name for root in _roots(prefix) for folder in folders):
-        if candidate.is_file():
-            return candidate
-    raise BadInput(f"{prefix} holds no {product}: {name} is not in {', '.join(folders)}")
-
-
-def own_libraries(prefix: Path, name: str) -> dict[str, str]:
-    """The environment in which a shared build loads its own library, and not the installed one."""
-    roots = () if prefix == Path("/usr") else _roots(prefix)
-    found = [each for root in roots for each in root.glob(f"lib*/**/{name}*.so*")]
-    return {"LD_LIBRARY_PATH": str(found[0].parent)} if found else {}
-
-
-def _roots(prefix: Path) -> tuple[Path, Path]:
-    return prefix, prefix / "usr"  # an install prefix, or unpacked packages

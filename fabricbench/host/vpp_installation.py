@@ -4,10 +4,15 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.errors import MissingPrerequisite
+from fabricbench.host.prefix import given_or_installed
 from fabricbench.host.programs import SEARCH_PATH
 
 PLUGINS = ("af_packet_plugin.so", "vhost_plugin.so")
+LIBRARIES = r"lib(vlib|vnet|vppinfra)|.*_plugin\.so"
+_ADVICE = (
+    "install FD.io's packages vpp and vpp-plugin-core, or give a build's prefix as --vpp=PREFIX"
+)
 _APIS = ("memclnt", "vlib", "vpe", "interface", "af_packet", "vhost_user")
 
 
@@ -19,30 +24,20 @@ class VppInstallation:
     environment: dict[str, str]
 
 
-def find_vpp(prefix: Path | None) -> VppInstallation:
-    """What lies under `prefix`, or the installed VPP."""
-    if prefix:
-        return _vpp_under(prefix)
-    advice = (
-        "install FD.io's packages vpp and vpp-plugin-core, or give a build's prefix as --vpp=PREFIX"
-    )
-    if not (program := shutil.which("vpp", path=SEARCH_PATH)):
-        raise MissingPrerequisite(f"VPP is not installed: {advice}")
+def find_vpp(path: Path | None) -> VppInstallation:
+    """Under that prefix, or the installed one."""
+    prefix = given_or_installed("VPP", path, _installed_program)
     try:
-        return _vpp_under(Path(program).resolve().parent.parent)
-    except BadInput as error:
-        raise MissingPrerequisite(f"{error}: {advice}") from None
-
-
-def _vpp_under(prefix: Path) -> VppInstallation:
-    def find(*patterns: str) -> Path:
-        roots = (prefix, prefix / "usr")  # an install prefix, or unpacked packages
-        for found in (path for root in roots for each in patterns for path in root.glob(each)):
-            return found
-        raise BadInput(f"{prefix} holds no whole VPP: there is no {patterns[0]}")
-
-    program = find("bin/vpp")
-    plugins = [find(f"lib*/vpp_plugins/{name}", f"lib*/*/vpp_plugins/{name}") for name in PLUGINS]
-    api_files = [find(f"share/vpp/api/*/{name}.api.json") for name in _APIS]
+        program = prefix.find("bin/vpp")
+        plugins = [prefix.find(f"lib*/vpp_plugins/{k}", f"lib*/*/vpp_plugins/{k}") for k in PLUGINS]
+        api_files = [prefix.find(f"share/vpp/api/*/{name}.api.json") for name in _APIS]
+    except MissingPrerequisite as error:
+        raise MissingPrerequisite(f"{error}: {_ADVICE}") from None
     folder = plugins[0].parent
     return VppInstallation(program, folder, api_files, {"LD_LIBRARY_PATH": str(folder.parent)})
+
+
+def _installed_program() -> str:
+    if not (program := shutil.which("vpp", path=SEARCH_PATH)):
+        raise MissingPrerequisite(f"VPP is not installed: {_ADVICE}")
+    return str(Path(program).resolve())

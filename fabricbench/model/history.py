@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from fabricbench.stats.sequential import Verdict
+
 
 @dataclass(frozen=True, eq=False)
 class StoredRun:
@@ -13,11 +15,18 @@ class StoredRun:
     started: str
     seconds: float
     """Of its start, since the epoch."""
-    headline: str
-    labels: dict[str, str]
-    environments: dict[str, dict[str, str]]
+    headline: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    environments: dict[str, dict[str, str]] = field(default_factory=dict)
     """The subject's, on each machine of a fleet or on ``."""
-    rerun: tuple[str, ...]
+    rerun: tuple[str, ...] = ()
+    machines: tuple[str, ...] = ()
+    """As its figures name them."""
+    is_red: bool = False
+    failed: tuple[str, ...] = ()
+    """The tests."""
+    damage: str = ""
+    """Why it has no figures, though it set out to have some."""
 
     @property
     def name(self) -> str:
@@ -100,17 +109,43 @@ class Finding:
 
 
 @dataclass
+class Stop:
+    """What has failed, or has not been measured, from one run to the latest."""
+
+    run: StoredRun
+    nearby: list[StoredRun]
+    """By one of these it may be accepted. There are none if nothing at all is measured."""
+    what: list[str]
+    accepted_because: str = ""
+
+
+@dataclass
 class History:
     runs: list[StoredRun]
     """The oldest first."""
     series: list[Series]
     left_out: list[str]
+    unfit: list[StoredRun]
+    """Those that are left out, but for copies."""
     findings: list[Finding] = field(default_factory=list)
     """The worst first."""
     notes: list[str] = field(default_factory=list)
     unjudged: str = ""
     """Why nothing can be said of the latest run."""
+    stops: list[Stop] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Each keeps it from passing. That a history is young is none."""
 
     @property
     def falls(self) -> list[Finding]:
         return [each for each in self.findings if each.is_in_effect]
+
+    @property
+    def open_stops(self) -> list[Stop]:
+        return [each for each in self.stops if not each.accepted_because]
+
+    @property
+    def verdict(self) -> Verdict:
+        return (
+            "fail" if self.falls or self.open_stops else "inconclusive" if self.doubts else "pass"
+        )

@@ -54,6 +54,17 @@ def load_limits(
     return Limits((*tables, bundled), regime, metrics, own)
 
 
+def load_history_limits(defaults: Path, overrides: Path | None) -> Limits:
+    """A file may have a suite's own sections too, but none that seems meant for a history."""
+    known = _known_keys(_read(defaults), (), METRICS.values())
+    names = {name for section, name in known if section == "history"}
+    for key in _read(overrides) if overrides else ():
+        is_meant = key[-1] in names or difflib.get_close_matches(key[0].lower(), ["history"])
+        if overrides and is_meant and _in_any_regime(key) not in known:
+            _require_own(overrides, key, known, ())
+    return load_limits(defaults, overrides, "kernel", suite=None)
+
+
 def _in_any_regime(key: Key) -> Key:
     return (key[0], *key[2:]) if key[2:] and key[1] in _REGIMES else key
 

@@ -1,9 +1,11 @@
 """What a run is asked to do, once its options have been read."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from fabricbench.model.limits import Limits
+from fabricbench.model.request import Request
 from fabricbench.model.results import Results
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import FAMILIES, WRITES, Direction, Family, Load, TrafficSource
@@ -44,6 +46,7 @@ class Plan:
     labels: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """What the user should know of how the options were taken."""
+    request: Request = field(default_factory=Request)
 
     @property
     def targets(self) -> list[Target]:
@@ -54,7 +57,7 @@ class Plan:
     def judges_a_change(self) -> bool:
         return bool(self.reference or self.baselines)
 
-    @property
+    @cached_property
     def has_long_writes(self) -> bool:
         """The size of a write moves a single-core TCP flow's rate, so a baseline's is kept."""
         stored = [each for results in self.baselines.values() for each in results.measurements]
@@ -67,11 +70,6 @@ class Plan:
         if load.ip == 6:
             limit = min(limit, 1 - stated.ipv6)
         return limit if load.stage == "fresh" else limit * (1 - stated[load.stage])
-
-    def tolerance_for(self, limit: float, load: Load) -> float:
-        """The --tolerance at which a load's lowest ratio that passes is at most `limit`."""
-        more = 0 if load.stage == "fresh" else self.limits.section("tolerance")[load.stage]
-        return 1 - limit / (1 - more)
 
     def _limit_when_fresh(self, metric: str, load: Load) -> float:
         stated = self.limits.section("tolerance")

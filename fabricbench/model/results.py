@@ -306,6 +306,8 @@ class Results:
     rankings: list[Ranking] = field(default_factory=list)
     diagnoses: list[Diagnosis] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
+    is_comparison: bool = False
+    """False too if the file is older than this field."""
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""

@@ -1,6 +1,7 @@
 """Text that comes from outside: a user's file, or what a program printed."""
 
 import json
+import os
 import re
 import stat
 from pathlib import Path
@@ -8,6 +9,22 @@ from pathlib import Path
 from fabricbench.errors import BadInput
 
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+SECRET_NAME = re.compile(
+    r"(?:token|secret|passw(?:or)?d|credentials?|psk|(?:api|access|private|preshared)[-_]?key)\b",
+    re.IGNORECASE,
+)
+HIDDEN = "***"
+_LOGIN_IN_URL = re.compile(r"(?<=://)(?<!ssh://)(?<!docker://)[^/\s]+(?=@)")
+_NAMED_SECRET = re.compile(rf"({SECRET_NAME.pattern}=|\bBearer )[^\s&;,]+", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+def redacted(text: str) -> str:
+    """Without the logins of URLs, values named as secrets, and those of such variables."""
+    for name, value in os.environ.items():
+        if SECRET_NAME.search(name.replace("_", "-")) and len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, HIDDEN)
+    return _NAMED_SECRET.sub(rf"\1{HIDDEN}", _LOGIN_IN_URL.sub(HIDDEN, text))
 
 
 def printable(text: str) -> str:

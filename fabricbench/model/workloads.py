@@ -30,6 +30,9 @@ FAMILIES: tuple[Family, ...] = (4, 6)
 CPU_CALIBRATION = "yardstick_us"
 """The count that says how fast the core itself was during a reading. Format 1 fixes its name."""
 
+CPU_POLICY = "cpu policy"
+"""The setting that says how the core's clock is governed. A change of it is not divided out."""
+
 MEGABYTES_OF = "megabytes_of_"
 """With a program's name after it, the count that is its share of `idle_memory`."""
 

@@ -13,13 +13,14 @@ from fabricbench.model.plan import Plan
 from fabricbench.plugin.option_values import read_choices, read_counts
 from fabricbench.plugin.options import PLAN, REGISTRY
 from fabricbench.plugin.suite_limits import section_of
+from fabricbench.plugin.typed import listed
 
 _MOST_STREAMS = 64
 
 
 def axis_text(config: pytest.Config, option: str, usual: str, published: str) -> str:
-    """The option as given, or its default under the run's profile."""
-    given: str | None = config.getoption(option)
+    """The option as given, or its default under the run's profile. Repeated lists add up."""
+    given = listed(config, option)
     if given is not None:
         return given
     return published if config.stash[PLAN].profile == "published" else usual

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import pytest
 
 from fabricbench.claims.bench import Bench
-from fabricbench.model.limits import Limits
+from fabricbench.model.limits import SHARED, Limits
 from fabricbench.model.results import Results
 from fabricbench.plugin.axes import workloads_of
+from fabricbench.plugin.fleet import is_worker
 from fabricbench.plugin.lifecycle import LIFECYCLE, experiment_of
-from fabricbench.plugin.options import LIMITS
+from fabricbench.plugin.options import LIMIT_READERS, LIMITS
 
 
 @pytest.fixture
@@ -35,13 +36,25 @@ def limits(request: pytest.FixtureRequest, _limits_in_use: list[Limits]) -> Limi
 
 
 @pytest.fixture(scope="session")
-def _limits_in_use(pytestconfig: pytest.Config) -> Iterator[list[Limits]]:
-    """A wrong name that is like no right one passes for a suite's own key, so the run tells."""
-    used: list[Limits] = []
+def _limits_in_use(request: pytest.FixtureRequest) -> Iterator[list[Limits]]:
+    """A wrong name that is like no right one passes for a suite's own key, until none reads it."""
+    config, session, used = request.config, request.session, list[Limits]()
     yield used
     unread = sorted({key for each in used for key in each.unread()})
-    if unread and (lifecycle := pytestconfig.stash.get(LIFECYCLE, None)):
-        lifecycle.run.results.note(f"No test of this run read the limits {', '.join(unread)}.")
+    if unread and (lifecycle := config.stash.get(LIFECYCLE, None)):
+        lifecycle.run.results.note(
+            said := f"No test of this run read the limits {', '.join(unread)}."
+        )
+        is_part = is_worker(config) or any("::" in each for each in config.args)
+        has_all_run = not is_part and config.stash[LIMIT_READERS] <= set(session.items)
+        is_own = any(not each.startswith(f"{SHARED}.") for each in unread)  # of no other file
+        if (
+            lifecycle.run.plan.request.strict_by
+            and has_all_run
+            and is_own
+            and not session.testsfailed
+        ):
+            pytest.fail(f"{said} Mend or delete them.", pytrace=False)
 
 
 @pytest.fixture

@@ -75,7 +75,8 @@ class Controller:
     def __init__(self, config: pytest.Config, choice: FolderChoice) -> None:
         self._config = config
         self._choice = choice
-        self._results = Results(profile=config.stash[PLAN].profile)
+        plan = config.stash[PLAN]
+        self._results = Results(profile=plan.profile, is_comparison=plan.judges_a_change)
         self._record: Record | None = None
 
     @pytest.hookimpl(optionalhook=True)

@@ -10,7 +10,7 @@ import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.host.ownership import giving_what_is_new, make_folder
-from fabricbench.model.results import Results
+from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.plugin.option_values import read_path
 
 RESULTS, REPORT, SUMMARY, TEST_LOG = "results.json", "report.html", "summary.md", "pytest.html"
@@ -45,8 +45,9 @@ def choose_folder(given: str | None) -> FolderChoice:
     if given is None:
         return FolderChoice(None)
     folder = read_path("--results", given)
-    for name in (RESULTS, REPORT, SUMMARY, TEST_LOG):
-        if (folder / name).exists():
+    logs = (f"{LOGS}/{each}.log" for each in (SUBJECT, REFERENCE, "candidate-*"))
+    for pattern in (RESULTS, REPORT, SUMMARY, TEST_LOG, *logs):
+        for name in (each.relative_to(folder) for each in folder.glob(pattern)):
             raise BadInput(f"--results: {folder} holds an earlier {name}; name a new folder")
     return FolderChoice(folder)
 

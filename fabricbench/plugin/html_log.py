@@ -1,14 +1,28 @@
 """pytest-html's page: each test's outcome and log, under our verdicts and charts."""
 
 import html
+import os
 from pathlib import Path
 
 import pytest
 from pytest_html import plugin as pytest_html
+from pytest_metadata.plugin import metadata_key
 
 from fabricbench.model.results import Results
+from fabricbench.model.text import redacted
 from fabricbench.plugin.folder import TEST_LOG
 from fabricbench.report import page
+
+
+class Discretion:
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        """pytest-metadata copies a CI job's variables into the page, and some hold tokens."""
+        metadata: dict[str, object] = config.stash.get(metadata_key, {})
+        for key in metadata.keys() & os.environ.keys():
+            del metadata[key]
+        for key, value in metadata.items():
+            metadata[key] = redacted(value) if isinstance(value, str) else value
 
 
 class _Additions:

@@ -16,6 +16,7 @@ from fabricbench.host.facts import loaded_modules
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.temporary import remove_abandoned
 from fabricbench.model.results import Chart, Ending, function_of
+from fabricbench.model.text import redacted
 from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
 from fabricbench.plugin.progress import Progress
@@ -86,7 +87,7 @@ class Lifecycle:
             for line in reasons.tune_errors(each.name, each.tune_errors):
                 results.note(line)
         if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
-            line = shlex.join(invocation.with_sudo(item.config))
+            line = shlex.join(map(redacted, invocation.with_sudo(item.config)))
             results.note(f"Some fabrics need root. To run them, type: {line}")
         if loaded := sorted(loaded_modules() - self._modules):
             self._modules |= set(loaded)

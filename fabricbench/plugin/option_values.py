@@ -11,6 +11,7 @@ from typing import TypeVar
 import pytest
 
 from fabricbench.errors import BadInput
+from fabricbench.model.text import redacted
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -168,7 +169,7 @@ def read_fraction(option: str, text: str, what: str = "a slowdown") -> float:
 def read_choices(option: str, text: str, choices: Sequence[Choice]) -> list[Choice]:
     """Some of `choices`, or `all`, in the order of `choices`."""
     wanted = set(items(text.lower()))
-    if wanted == {"all"}:
+    if "all" in wanted and wanted <= {"all", *choices}:
         return list(choices)
     if not wanted or not wanted <= set(choices):
         raise BadInput(f"{option}={text!r}: write one or more of {','.join(choices)}")
@@ -192,7 +193,7 @@ def read_labels(option: str, texts: Sequence[str]) -> dict[str, str]:
             raise BadInput(f"{option} {key}: write one line of 1 to {_LONGEST_LABEL} characters")
         if re.sub("[.-]", "_", key) in (re.sub("[.-]", "_", each) for each in labels):
             raise BadInput(f"{option} names {key} twice")
-        labels[key] = value
+        labels[key] = redacted(f"{key}={value}").partition("=")[2]
     return labels
 
 

@@ -5,33 +5,39 @@ PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pyte
 
 import re
 from argparse import SUPPRESS, Namespace
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from fabricbench.claims.baseline_files import load_baselines, traffic_of, with_folders_opened
+from fabricbench.claims.baseline_files import (
+    baselines_below,
+    is_folder_of_runs,
+    load_baselines,
+    traffic_of,
+)
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.bundled_workloads import SOAK_WORKLOADS, WORKLOADS
 from fabricbench.model.limits import Limits
 from fabricbench.model.limits_reader import OwnSuite, load_limits
 from fabricbench.model.plan import EXPLAIN_CHOICES, PROFILES, Explain, Plan
+from fabricbench.model.request import Request
+from fabricbench.model.results import Results
+from fabricbench.model.target import Target
 from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, Family, TrafficSource
 from fabricbench.plugin import option_values as values
+from fabricbench.plugin import typed
 from fabricbench.plugin.suite_limits import is_bundled
-from fabricbench.plugin.target_options import read_candidates, read_targets
+from fabricbench.plugin.target_options import changed_programs, read_candidates, read_targets
 from fabricbench.registry.registry import Registry
 
 PLAN = pytest.StashKey[Plan]()
 LIMITS = pytest.StashKey[dict[Path, Limits]]()
 """By test file. The plan's own lack those of a user's suite."""
+LIMIT_READERS = pytest.StashKey[set[pytest.Item]]()
+"""The collected tests that take `limits`, selected or not."""
 REGISTRY = pytest.StashKey[Registry]()
-_ONCE = dict.fromkeys(("--ovs", "--ovn", "--vpp", "--cni", "--between"), "") | {
-    "--tune": ": call them from one script, or rank them with `fabricbench compare`",
-    "--kernel": ": join a kernel's several packages with commas",
-    "--limits": ": merge the files",
-}
 _LONGEST_SOAK_HOURS = 24
 _LONGEST_BUDGET_HOURS = 7 * 24
 
@@ -86,6 +92,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=[],
         help="compare with an earlier results.json, or a folder of runs; repeat it for several",
     )
+    add("--accepted", metavar="FILE", help="the falls that a folder of --baseline runs may follow")
     add("--candidate", action="append", default=[], help=SUPPRESS)  # from `fabricbench compare`
     add("--explain", help="say why --against is slower: always, failures (default) or never")
     add("--hold", action="store_true", help="keep a failed fabric up, and say how to get into it")
@@ -95,13 +102,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--gate",
         action="store_true",
-        help="an inconclusive verdict, a skip or nothing measured also fails the run",
+        help="as in any comparison, an inconclusive verdict, a skip or nothing measured is red",
     )
 
 
 def read_plan(config: pytest.Config) -> Plan:
     given, registry = config.option, config.stash[REGISTRY]
-    _refuse_repeats(config)
+    typed.refuse_repeats(config)
+    typed.add_up_lists(config)
     if given.against and given.baseline:
         raise BadInput("--against and --baseline are two references: give one of them")
     candidates = read_candidates(given) if given.candidate else ()
@@ -110,16 +118,12 @@ def read_plan(config: pytest.Config) -> Plan:
     )
     # The keys that a user's suite allows are known only once it is collected.
     suite = OwnSuite() if all(is_bundled(Path(each)) for each in config.args) else None
-    paths = [values.read_path("--baseline", text) for text in given.baseline]
     limits = load_limits(
         DEFAULT_LIMITS, limits_option(config), target.regime, suite, registry.metrics
     )
     labels, asked = values.read_labels("--label", given.label), given.traffic
     asked = None if asked is None else values.read_choice("--traffic", asked, TRAFFIC_SOURCES)
-    paths, notes = with_folders_opened(
-        paths, target, registry.workloads, limits, asked, labels.get("machine")
-    )
-    baselines = load_baselines(paths, target, registry.workloads)
+    baselines, notes = _baselines(config, target, limits, asked, labels.get("machine"))
     traffic = traffic_of(baselines, asked)
     # One with no peak has no floor, and so serves only in a comparison.
     sent = registry.sent_by(traffic).workloads.values()
@@ -130,7 +134,7 @@ def read_plan(config: pytest.Config) -> Plan:
         workloads = values.read_choices("--metrics", given.metrics, choices)
     directions = _or(given.directions, "all" if is_wide or given.metrics else "forward")
     tolerance = given.tolerance
-    return Plan(
+    plan = Plan(
         target=target,
         limits=limits,
         workloads=tuple(workloads),
@@ -149,16 +153,45 @@ def read_plan(config: pytest.Config) -> Plan:
         labels=labels,
         notes=tuple(notes),
     )
+    return replace(plan, request=_request(given, plan))
 
 
-def _refuse_repeats(config: pytest.Config) -> None:
-    """The last would silently replace the others, which the user believes to be in force."""
-    typed = list(map(str, config.invocation_params.args))
-    for option, advice in _ONCE.items():
-        found = {each.partition("=")[2] for each in typed if each.startswith(f"{option}=")}
-        found |= {value for each, value in pairwise(typed) if each == option}
-        if len(found) > 1:
-            raise BadInput(f"{option} is given {len(found)} times, and takes one{advice}")
+def _baselines(
+    config: pytest.Config,
+    target: Target,
+    limits: Limits,
+    traffic: TrafficSource | None,
+    machine: str | None,
+) -> tuple[dict[str, Results], list[str]]:
+    given, workloads = config.option, config.stash[REGISTRY].workloads
+    paths = [values.read_path("--baseline", text) for text in given.baseline]
+    folders = list(filter(is_folder_of_runs, paths))
+    accepted = None if given.accepted is None else values.read_path("--accepted", given.accepted)
+    if accepted and not folders:
+        raise BadInput("--accepted is about a folder of runs: add --baseline=FOLDER")
+    baselines = load_baselines([k for k in paths if k not in folders], target, workloads)
+    notes = []
+    for folder in folders:
+        found, said = baselines_below(folder, target, workloads, limits, traffic, machine, accepted)
+        baselines |= found
+        notes.append(said)
+    return baselines, notes
+
+
+def _request(given: Namespace, plan: Plan) -> Request:
+    def named(text: str | None) -> bool:
+        return text is not None and "all" not in values.items(text.lower())
+
+    causes = {"compare": given.candidate, "--against": given.against, "--baseline": given.baseline}
+    strict_by = next((name for name, is_so in causes.items() if is_so), "--gate" * given.gate)
+    if plan.profile == "smoke" and plan.judges_a_change and given.gate:
+        raise BadInput("--gate needs a verdict, and --profile=smoke judges no speed: leave one out")
+    return Request(
+        strict_by,
+        metrics=plan.workloads if named(given.metrics) else (),
+        families=plan.families if named(given.ip) else (),
+        programs=changed_programs(plan.targets) if plan.judges_a_change else (),
+    )
 
 
 def _explain(given: Namespace) -> Explain:

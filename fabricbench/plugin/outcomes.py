@@ -15,7 +15,8 @@ from fabricbench.errors import (
     NeedsRoot,
     OutOfTime,
 )
-from fabricbench.model.results import Outcome, Results
+from fabricbench.model.results import Outcome
+from fabricbench.plugin.options import PLAN
 
 NEEDS_ROOT = pytest.StashKey[bool]()
 _INCONCLUSIVE = "inconclusive"
@@ -29,7 +30,7 @@ def _as_outcomes(item: pytest.Item) -> Iterator[None]:
         item.stash[NEEDS_ROOT] = isinstance(error, NeedsRoot)
         raise pytest.skip.Exception(str(error), _use_item_location=True) from None
     except FabricbenchError as error:
-        if isinstance(error, Inconclusive) and not item.config.option.gate:
+        if isinstance(error, Inconclusive) and not item.config.stash[PLAN].request.strict_by:
             raise pytest.xfail.Exception(str(error)) from None
         failure = pytest.fail.Exception(str(error), pytrace=False)
         raise failure.with_traceback(_down_to_the_suite(error.__traceback__)) from None
@@ -84,15 +85,3 @@ def describe(report: pytest.TestReport) -> tuple[Outcome, str]:
     if isinstance(report.longrepr, tuple):
         reason = report.longrepr[2].removeprefix("Skipped: ")
     return "skipped", reason
-
-
-def objection(results: Results, config: pytest.Config) -> str | None:
-    """Why a run in which no test failed is red all the same."""
-    skipped = sum(ending.outcome == "skipped" for ending in results.tests)
-    if skipped and skipped == len(results.tests):
-        return "Every test was skipped, so the run has shown nothing."
-    if config.option.gate and skipped:
-        return f"--gate allows no skip, and there were {skipped}."
-    if config.option.gate and not results.checks:
-        return "--gate needs a verdict, and nothing was measured."
-    return None

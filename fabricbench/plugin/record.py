@@ -2,33 +2,38 @@
 
 import math
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.host.ownership import give_to_user, make_folder, write_atomically
+from fabricbench.model.exit_status import exit_status
+from fabricbench.model.request import Answer
 from fabricbench.model.results import PROFILES_FOLDER, Results
-from fabricbench.plugin import benchmark, html_log, invocation, outcomes
-from fabricbench.plugin.folder import LOGS, REPORT, RESULTS, SUMMARY, TEST_LOG
+from fabricbench.model.text import redacted
+from fabricbench.plugin import benchmark, html_log, invocation
+from fabricbench.plugin.folder import REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.plugin.options import PLAN
 from fabricbench.report import markdown, page, terminal
 from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import half_width
 
-_FAILED = int(pytest.ExitCode.TESTS_FAILED)
-
 
 class Record:
-    def __init__(self, config: pytest.Config, folder: Path, results: Results) -> None:
+    def __init__(
+        self, config: pytest.Config, folder: Path, results: Results, tests: Iterable[str] = ()
+    ) -> None:
         self._config = config
+        self._request = replace(config.stash[PLAN].request, tests=tuple(tests))
         self._folder = folder
         self._results = results
         results.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
-        results.command = invocation.as_typed(config)
-        results.rerun = invocation.for_one_test(config)
+        results.command = list(map(redacted, invocation.as_typed(config)))
+        results.rerun = list(map(redacted, invocation.for_one_test(config)))
         self._fault = ""
         try:
             write_atomically(folder / RESULTS, results.as_json())
@@ -55,11 +60,8 @@ class Record:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         """`results.json` comes last, so that it says PASS only of a run that is stored whole."""
         results = self._results
-        if session.exitstatus == pytest.ExitCode.OK:
-            objection = outcomes.objection(results, self._config) or benchmark.objection(session)
-            if objection:
-                results.notes.append(objection)
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            self._decide(session)
         results.notes += _missed_precision(results, self._config)
         results.exit_status = int(session.exitstatus)
         with self._noting_faults():
@@ -70,11 +72,20 @@ class Record:
             self.save()
         if self._fault:
             results.notes.append(self._fault)
-            session.exitstatus = results.exit_status = results.exit_status or _FAILED
+            session.exitstatus = results.exit_status = results.exit_status or exit_status(["fail"])
             for name in (SUMMARY, REPORT, TEST_LOG):  # they may say PASS, and their room may do
                 with suppress(OSError):
                     (self._folder / name).unlink()
             self.save()
+
+    def _decide(self, session: pytest.Session) -> None:
+        answers = self._request.answers(self._results)
+        if session.exitstatus:  # also for a test that has no fabric
+            answers = [Answer("fail")]
+        elif objection := benchmark.objection(session):
+            answers.append(Answer("fail", objection))
+        self._results.notes += filter(None, (each.objection for each in answers))
+        session.exitstatus = exit_status((k.verdict for k in answers), self._request.statuses)
 
     @contextmanager
     def _noting_faults(self) -> Iterator[None]:
@@ -93,8 +104,7 @@ class Record:
             terminalreporter.line(f"Report:  {self._folder / REPORT}")
 
     def pytest_unconfigure(self) -> None:
-        for name in (LOGS, TEST_LOG):
-            give_to_user(self._folder / name)
+        give_to_user(self._folder / TEST_LOG)
 
 
 def _missed_precision(results: Results, config: pytest.Config) -> list[str]:

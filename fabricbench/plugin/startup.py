@@ -9,7 +9,7 @@ import pytest
 from fabricbench.errors import BadInput
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.plugin import axes, benchmark, duration, fleet, hooks
+from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, html_log, typed
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -17,9 +17,17 @@ from fabricbench.plugin.folder import (
     hand_over_other_plugins_files,
 )
 from fabricbench.plugin.hold import Hold
+from fabricbench.plugin.keywords import refuse_idle_words
 from fabricbench.plugin.lifecycle import LIFECYCLE, Lifecycle, uses_bench
 from fabricbench.plugin.option_values import bad_input_is_usage
-from fabricbench.plugin.options import LIMITS, PLAN, REGISTRY, limits_option, read_plan
+from fabricbench.plugin.options import (
+    LIMIT_READERS,
+    LIMITS,
+    PLAN,
+    REGISTRY,
+    limits_option,
+    read_plan,
+)
 from fabricbench.plugin.record import Record
 from fabricbench.plugin.suite_limits import limits_by_file
 from fabricbench.registry import bundled
@@ -52,6 +60,7 @@ def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
     benchmark.leave_no_empty_storage(config)
+    config.pluginmanager.register(html_log.Discretion())
     if config.option.help:
         return
     config.stash[_MODULES] = loaded_modules()  # looking for the kernel datapath may load one
@@ -75,17 +84,20 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
+    collected = list(items)
     yield  # after -k and -m
     _refuse_late_registration(config)
-    plan = config.stash[PLAN]
+    plan, matched = config.stash[PLAN], list(items)
     # pytest makes a skip of a test with no parameters, such as a ratio of chains at one bridge.
     empty = {item for item in items if uses_bench(item) and axes.has_no_case(item)}
     config.hook.pytest_deselected(items=list(empty))
     items[:] = [item for item in items if item not in empty]
     chosen = list(filter(uses_bench, items))
-    if config.option.gate and items and not chosen:
-        raise pytest.UsageError("--gate needs a verdict, and no selected test uses `bench`")
+    if (strict_by := plan.request.strict_by) and items and not chosen:
+        raise pytest.UsageError(f"{strict_by} needs a verdict, and no selected test uses `bench`")
     with bad_input_is_usage():
+        if any(map(uses_bench, collected)):
+            typed.refuse_repeated_selections(config)
         config.stash[LIMITS] = _limits(config, items)
     reasons = defaultdict(list)
     left_out, unrequested = set(), axes.unrequested(chosen, plan)
@@ -103,7 +115,13 @@ def pytest_collection_modifyitems(
     if chosen and len(left_out) == len(chosen):
         cause = " ".join(notes) or "Tests marked `change` run only under --against or --baseline."
         raise pytest.UsageError(f"none of the selected tests applies to this run. {cause}")
+    if plan.judges_a_change:
+        with bad_input_is_usage():
+            refuse_idle_words(config.option.keyword, collected, matched, items)
     config.stash[_NOTES] = notes
+    config.stash[LIMIT_READERS] = {
+        k for k in collected if "limits" in getattr(k, "fixturenames", ())
+    }
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -154,7 +172,7 @@ def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) ->
         config.pluginmanager.register(worker := fleet.Worker(run.results))
         run.keep = worker.keep
     else:
-        record = Record(config, folder, run.results)
+        record = Record(config, folder, run.results, [item.nodeid for item in items])
         run.save, run.keep = record.save, record.keep
     if config.option.hold:
         config.pluginmanager.register(Hold(lifecycle.progress))

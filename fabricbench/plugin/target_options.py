@@ -4,13 +4,15 @@ import os
 import subprocess
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host import cni
 from fabricbench.host.ovn_installation import find_ovn
-from fabricbench.host.programs import find_ovs
+from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.plan import Candidate
@@ -35,7 +37,7 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
     if given.between is not None:
         # The datapath only chooses limits here, and looking for one could load a module.
         ours, theirs = (Target("kernel", existing=k) for k in between.read_networks(given, changes))
-        return ours, theirs if given.against else None
+        return ours, _reference(given.against, ours, theirs)
     between.refuse_without_between(given, changes)
     if "kernel" in changes and given.kernel is None:
         raise BadInput(
@@ -44,15 +46,41 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
         )
     if "cni" in changes and given.cni is None:
         raise BadInput("--against cni=... compares two files: give the other as --cni=FILE")
-    if changes.get("tune") == "none" and len(changes) == 1 and given.tune in (None, "none"):
-        raise BadInput(
-            "--against tune=none would compare a thing with itself: add --tune=SCRIPT, "
-            "or write --against self"
-        )
     reference = target = _given_target(given, in_guest=given.kernel is not None)
     for key, text in changes.items():
         reference = _with(reference, key, text, f"--against {key}")
-    return target, reference if given.against else None
+    return target, _reference(given.against, target, reference)
+
+
+def changed_programs(targets: Sequence[Target]) -> tuple[str, ...]:
+    """Those in which the targets differ. Of one target, those that an option has replaced."""
+    first, *others = [*targets, Target("kernel")] if len(targets) == 1 else targets
+    keys = (*PREFIXES, "cni")
+    return tuple(k for k in keys if any(getattr(first, k) != getattr(each, k) for each in others))
+
+
+def _reference(against: list[str], ours: Target, theirs: Target) -> Target | None:
+    is_meant = any(each.strip().lower() == "self" for each in against)
+    if against and not is_meant and _identity(ours) == _identity(theirs):
+        raise BadInput(
+            f"--against {' '.join(against)} would compare a thing with itself: give the change "
+            "as --tune, --ovs, --kernel or the like, or write --against self"
+        )
+    return theirs if against else None
+
+
+def _identity(target: Target) -> list[object]:
+    """What really runs, however its path is written."""
+    if network := target.existing:
+        return [sorted(map(str, network.ends)), {frozenset(each) for each in network.addresses}]
+    files = [target.tune]
+    with suppress(MissingPrerequisite):
+        files += [(ovs := find_ovs(target.ovs)).switch, ovs.server]
+    with suppress(MissingPrerequisite):
+        files += [(ovn := find_ovn(target.ovn)).northd, ovn.controller]
+    with suppress(MissingPrerequisite):
+        files.append(find_vpp(target.vpp).program)
+    return [target.kernel, target.cni and target.cni.text, *(k and k.resolve() for k in files)]
 
 
 def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
@@ -65,7 +93,7 @@ def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
         raise BadInput(f"compare takes 2 to {_MOST_CANDIDATES} candidates, and not {len(asked)}")
     if len(keys) > 1:
         raise BadInput("compare takes one kind of candidate: tune scripts, kernels or OVS prefixes")
-    for option in (*keys, "between", "against", "baseline", "soak", "gate"):
+    for option in (*keys, "between", "against", "baseline", "soak"):
         if getattr(given, option):
             raise BadInput(f"compare ranks its candidates against the first: leave out --{option}")
     if given.profile.strip().lower() == "smoke":
@@ -119,6 +147,7 @@ def _cni_path(text: str | None) -> tuple[Path, ...]:
     for folder in folders:
         if not folder.is_dir():
             raise BadInput(f"--cni-path: there is no folder {folder}")
+    cni.require_own_plugins(folders)
     return folders
 
 

@@ -28,6 +28,8 @@ def headline(results: Results) -> str:
     if results.exit_status == 0:
         word = "INCONCLUSIVE" if outcomes["inconclusive"] else "PASS"
         word = "RANKED" if results.rankings and word == "PASS" else word
+        if results.is_comparison and results.profile == "smoke":
+            return "NOT JUDGED: traffic gets through, and speed was not judged"
     else:
         word = "FAIL" if results.exit_status == 1 else "INTERRUPTED"
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
@@ -70,6 +72,8 @@ def compared(results: Results) -> str:
     if results.rankings:
         standings = sorted(results.rankings[0].standings, key=lambda k: (len(k.site), k.site))
         return f"Candidates: {', '.join(each.candidate for each in standings)}."
+    if results.is_comparison and results.profile == "smoke":
+        return "No speed was compared."
     if any(check.kind == "baseline" for check in results.checks):
         return "Compared with stored runs."
     if not (reference := results.environment.get(REFERENCE)):

@@ -17,11 +17,13 @@ def statements(results: Results) -> list[str]:
         for sentence in _sentences(each, checks, results):
             fabrics[sentence][each.fabric] = None
     lines = [f"{head} on {', '.join(names)}{rest}." for (head, rest), names in fabrics.items()]
-    return [*lines, _BEYOND] if lines else []
+    return [*lines, _BEYOND] if lines and results.exit_status == 0 else lines
 
 
 def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator[tuple[str, str]]:
-    yield "Covered", f", {_directions(checks)}: {_by_tolerance(checks)}"
+    doubted = {(k.metric, k.form) for k in checks if k.verdict != "pass"}
+    if passed := [k for k in checks if (k.metric, k.form) not in doubted]:
+        yield "Covered", f", {_directions(passed)}: {_by_tolerance(passed)}"
     fresh = [k for k in checks if k.stage == "fresh" and not k.is_dead]
     short = [k for k in fresh if k.metric not in own.sustained_metrics] or fresh or checks
     seconds = wording.duration(own.carried.get("seconds", 0))
@@ -33,7 +35,7 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
     )
     if own.sustained:
         lasting = [k for k in checks if k.metric in own.sustained_metrics or k.stage == "aged"]
-        aged = [k for k in checks if k.stage == "aged"]
+        aged = [k for k in passed if k.stage == "aged"]
         text = f", on {_builds(lasting)}: {'; '.join(own.sustained)}"
         if aged:
             widths = _span([round(100 * (1 - k.limit)) for k in aged])

@@ -3,7 +3,7 @@
 import json
 import math
 
-from fabricbench.model.history import Finding, History, Shift
+from fabricbench.model.history import Finding, History, Shift, Stop
 from fabricbench.report import wording
 
 _MOST_SHIFTS = 5
@@ -12,9 +12,13 @@ _MOST_SHIFTS = 5
 def headline(history: History) -> str:
     if falls := history.falls:
         return f"FAIL: {wording.counted(len(falls), 'fall')} in effect at the latest run"
-    if history.unjudged:
-        return f"INCONCLUSIVE: {history.unjudged}"
-    accepted = sum(bool(each.accepted_because) for each in history.findings)
+    for stop in history.open_stops:
+        return f"FAIL: since {stop.run.name}: {stop.what[0]}"
+    for doubt in filter(None, (*history.doubts, history.unjudged)):
+        return f"INCONCLUSIVE: {doubt}"
+    accepted = sum(
+        bool(k.accepted_because) for each in (history.findings, history.stops) for k in each
+    )
     rest = f", but for {accepted} accepted" if accepted else ""
     return f"PASS: no fall in effect after {wording.counted(len(history.runs), 'run')}{rest}"
 
@@ -46,12 +50,24 @@ def acceptance(finding: Finding) -> str:
     return f'[[step]]\nrun = {json.dumps(finding.run.started)}\ndown_to = {least}\nreason = ""'
 
 
+def stop_title(stop: Stop) -> str:
+    state = f"accepted: {stop.accepted_because}" if stop.accepted_because else "in effect"
+    return f"Stop at {stop.run.name}, started {stop.run.started}; {state}"
+
+
+def stop_lines(stop: Stop) -> list[str]:
+    more = len(stop.what[_MOST_SHIFTS:])
+    return [*stop.what[:_MOST_SHIFTS], *[f"and {more} more"] * bool(more)]
+
+
 def terminal(history: History) -> list[str]:
     found = []
     for each in history.findings:
         told = [*lines(each), f"Confirm: {each.command}"]
         told += ["Accept:", *acceptance(each).splitlines()] if each.is_in_effect else []
         found += [title(each), *(f"  {line}" for line in told), ""]
+    for stop in history.stops:
+        found += [stop_title(stop), *(f"  {line}" for line in stop_lines(stop)), ""]
     left_out = [f"Left out: {each}" for each in history.left_out]
     return [*found, *left_out, *history.notes, headline(history)]
 

@@ -50,7 +50,7 @@ def _render(template: str, results: Results, history: History | None) -> str:
 
     targets, worst = content.targets(results), content.worst(results)
     keys = dict.fromkeys(key for facts in targets.values() for key in facts)
-    is_fall = history and history.falls and results.exit_status == 0
+    is_fall = history and history.verdict != "pass" and results.exit_status == 0
     experiments = dict.fromkeys(ending.experiment for ending in results.tests)
     ended = {ending.test for ending in results.tests}
     unfinished = results.of_tests({each.test for each in results.soaks} - ended)

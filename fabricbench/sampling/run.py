@@ -32,6 +32,7 @@ class Run:
         self.keep: Callable[[str, str], None] = lambda name, text: None
         """Stores a file of stacks beside the results."""
         self.results = Results(profile=plan.profile, labels=plan.labels, notes=[*plan.notes])
+        self.results.is_comparison = plan.judges_a_change
         recipes = self.registry.recipe_for
         # What is reused is not replicated, and would keep what a tune script did to it.
         reuses = not (plan.reference or plan.target.tune)

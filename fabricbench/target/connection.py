@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, cast
 
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
+from fabricbench.host.ownership import giving_what_is_new, make_folder
 from fabricbench.model.messages import (
     Answer,
     BuildFabric,
@@ -97,7 +98,9 @@ class AgentConnection:
         """Returns at once, so that several targets can start side by side."""
         if not (self._channel and self.is_running):
             self._parked = {}
-            self._log.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self._log.parent)
+            with giving_what_is_new(self._log):
+                self._log.touch()
             booting = _SECONDS_TO_BOOT if self.target.kernel else 0
             self._channel = Channel(self._transport(), f"the {self.name} target", booting)
         return self._channel

@@ -86,13 +86,13 @@ def test_an_inconclusive_verdict_is_red_only_under_the_gate(suite, gate):
     assert "inconclusive: too close" in ran.output
 
 
-def test_a_script_that_did_nothing_is_pointed_out_with_its_error(suite):
-    script = suite.script("echo chatter; sysctl -w net.ipv4.tcp_rmen=1; printf '\\033[2J' >&2")
+def test_a_script_that_did_nothing_is_pointed_out_with_what_it_said(suite):
+    script = suite.script("echo chatter; echo tuning >&2; printf '\\033[2J' >&2")
     ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
     assert ran.status == 0, ran.output
     for said in (ran.output, (ran.folder / "summary.md").read_text()):
-        assert said.count("tune script wrote to stderr: sysctl: cannot stat") == 1
-        assert "Warning: the sides of one-bridge do not differ" in said
+        assert said.count("tune script wrote to stderr: tuning") == 1
+        assert "The sides of one-bridge do not differ" in said
         assert ("chatter" in said, "\x1b" in said) == (False, False)
 
 
@@ -105,7 +105,7 @@ def test_a_pass_lists_what_differs_and_a_smaller_route_mtu_is_not_dead_traffic(s
     assert ran.status == 0, ran.output
     assert re.search(r"routes only here: 10.77.0.0/24 dev eth0 .*mtu 1400", ran.output)
     assert "sysctl net.ipv4.tcp_sack: 0, reference 1 (in left, right)" in ran.output
-    assert ("Warning" in ran.output, "stderr" in ran.output) == (False, False)
+    assert ("do not differ" in ran.output, "stderr" in ran.output) == (False, False)
 
 
 def test_a_tune_script_runs_once_in_each_namespace_with_its_variables(suite):
@@ -142,7 +142,7 @@ def test_a_tune_script_that_fails_or_hangs_is_an_error_with_its_output(suite, bo
         ("vm/swappiness", "sysctl -w vm.swappiness={}"),
         ("vm/swappiness", "echo {} > /proc/sys/vm/swappiness; true"),
         ("net/core/netdev_max_backlog", "sysctl -w net.core.netdev_max_backlog={}; true"),
-        ("net/core/rmem_max", "sysctl -w net.core.rmem_max={}; true"),
+        ("net/core/rmem_max", "sysctl -w net.core.rmem_max={} >/dev/null 2>&1; true"),
     ],
 )
 def test_a_machine_wide_sysctl_is_refused(suite, key, command):

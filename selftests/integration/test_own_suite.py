@@ -111,6 +111,8 @@ def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, r
     lax = suite.file("[router]\ntcp_floor = 1e-6")
     again = suite.run(*ran.results["rerun"][2:], test["test"], "--limits", lax)
     assert (again.status, again.results["tests"][0]["test"]) == (0, test["test"]), again.output
+    gated = suite.run("perf", "--limits", lax, "--gate")
+    assert (gated.status, "router.tcp_min. Mend or delete" in gated.output) == (1, True)
 
 
 @pytest.mark.apart

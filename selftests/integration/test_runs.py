@@ -78,13 +78,13 @@ def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(s
         (["--clock=instructions"], "add --kernel"),
         (["--kernel=/etc/passwd"], "--kernel: .*passwd"),
         (["--vm-kernel=/etc/passwd"], "--vm-kernel: .*passwd"),
-        (["--vpp=/etc"], "/etc holds no whole VPP"),
+        (["--vpp=/etc"], "/etc holds no VPP"),
         (["--rates=1G-2G"], "--rates.*FIRST-LAST:STEP"),
         (["--instances=301"], "--instances.*1 to 300"),
         (["--endpoints=container"], "vm, namespace"),
         (["--tune-timeout=1-3"], "one whole number"),
         (["--hold", "-n2"], "leave out --kernel, -n"),
-        (["--ovs=/etc"], "/etc holds no Open vSwitch: ovs-vswitchd"),
+        (["--ovs=/etc"], "/etc holds no Open vSwitch: .*ovs-vswitchd"),
         (["--baseline=/etc/passwd"], "/etc/passwd is truncated, or is not JSON"),
     ],
 )
@@ -133,13 +133,7 @@ def test_a_missing_privilege_is_a_skip_that_says_how_to_get_it(suite):
 
 
 def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
-    real = programs.find_ovs(None)
-    for source in (real.tool, real.server, real.schema):
-        link = (
-            suite.folder / ("share/openvswitch" if source == real.schema else "bin") / source.name
-        )
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(source)
+    suite.copy_of_ovs(".")
     suite.stand_in("bin/ovs-vswitchd", '[ "$1" = --version ] || { echo out of luck; exit 3; }')
     ran = suite.run("-k", "namespace_link and floor", "--profile=smoke", "--ovs", suite.folder)
     assert (ran.status, ran.outcomes) == (1, ["passed", "passed", "error", "error"])

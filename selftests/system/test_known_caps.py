@@ -4,8 +4,6 @@ import tomllib
 
 import pytest
 
-from fabricbench.host.programs import find_ovs
-
 PINGS = ("--metrics=pings", "--directions=forward")
 SHAPE = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
 CAPPED = f"[ $FABRICBENCH_NODE != left ] || {SHAPE}"
@@ -33,12 +31,8 @@ def test_calibrate_sets_the_floor_of_an_own_suite_to_half_of_a_known_cap(suite, 
 def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
     tests = router / "test_router.py"
     tests.write_text(tests.read_text().replace("veth", "ovs_veth"))
-    real = find_ovs(None)
     for prefix in ("good", "slow"):
-        for source in (real.tool, real.server, real.switch, real.schema):
-            link = suite.folder / prefix / ("share/openvswitch" if source == real.schema else "bin")
-            link.mkdir(parents=True, exist_ok=True)
-            (link / source.name).symlink_to(source)
+        suite.copy_of_ovs(prefix)
     script = suite.script(f"case $FABRICBENCH_NODE$PATH in left*/slow/bin:*) {SHAPE};; esac")
     quick = (
         "--metrics=tcp",

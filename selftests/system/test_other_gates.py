@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -37,8 +38,10 @@ def test_a_users_file_names_its_own_nic_and_leases_and_the_machine_keeps_none(su
 
 
 def test_a_gate_has_ipv6_and_the_time_of_a_new_port_and_names_the_version(suite):
-    (prefix := suite.folder / "my ovn").mkdir()
-    (prefix / "usr").symlink_to("/usr")
+    shutil.copytree("/usr/share/ovn", (prefix := suite.folder / "my ovn") / "share/ovn")
+    (prefix / "bin").mkdir()
+    for program in ("ovn-northd", "ovn-controller"):
+        shutil.copy(f"/usr/bin/{program}", prefix / "bin")
     chosen = ("-k", "ovn_network and services", "--services=3", "--metrics=latency,port_up")
     ran = suite.run(*chosen, f"--ovn={prefix}", "--against=ovn=/usr", "--tolerance=99%")
     assert ran.status == 0, ran.output

@@ -142,17 +142,13 @@ def advice_of_gate(script, *values, **plan):
     return script.run.results.checks[0]
 
 
-def test_the_advised_time_and_tolerance_each_decide_the_check(script):
+def test_the_advised_time_decides_the_check(script):
     script.seconds_a_round = 50
     values = (0.95, 1.053)
     check = advice_of_gate(script, *values)
     assert (check.verdict, check.instances) == ("inconclusive", 9)
-    minutes, percent = re.fullmatch(
-        r"about ([\d.]+) min more \(--budget\) would probably pass it; "
-        r"--tolerance (\d+)% would pass it",
-        check.advice,
-    ).groups()
-    assert advice_of_gate(script, *values, tolerance=int(percent) / 100).verdict == "pass"
+    advice = r"about ([\d.]+) min more \(--budget\) would probably pass it"
+    (minutes,) = re.fullmatch(advice, check.advice).groups()
     longer = advice_of_gate(script, *values, budget_seconds=5000)
     assert longer.verdict == "pass"
     assert longer.instances <= 9 + float(minutes) * 60 / 50

@@ -1,8 +1,11 @@
 """`fabricbench history`, `report`, `export` and a folder as a baseline, on made-up nights."""
 
 import json
+import os
 import random
+import re
 import shlex
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -11,21 +14,22 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families
 from fabricbench.cli import export, history, report
 from fabricbench.errors import BadInput
 from fabricbench.history import reading
+from fabricbench.history.accepting import read_accepted
 from fabricbench.history.latest import since_the_last_step
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.limits_reader import load_limits
-from fabricbench.model.results import Measurement, Results
+from fabricbench.model.results import Ending, Measurement, Results
 
 MARKUP = '<img src=x> "quoted" \\ {brace}'
 RELEASED = Path(__file__).parents[1] / "released/runs"
 
 
-def store(night, speed=1.0, core=1.0, cpu="Xeon", kernel="6.1", folder="runs"):
+def store(night, speed=1.0, core=1.0, cpu="Xeon", kernel="6.1", folder="runs", **facts):
     noise = random.Random(night)
     results = Results(
-        started=f"2026-03-{night:02}T02:00:00+0000",
+        started=f"{date(2026, 3, 1) + timedelta(night - 1)}T02:00:00+0000",
         exit_status=0,
-        environment={"subject": {"cpu": cpu, "clock": "wall", "kernel": kernel}},
+        environment={"subject": {"cpu": cpu, "clock": "wall", "kernel": kernel, **facts}},
         labels={"git-commit": f"{MARKUP}{night}"},
         rerun=["fabricbench", "run", "--bridges=1", "--label", "git-commit=x"],
     )
@@ -42,6 +46,20 @@ def store(night, speed=1.0, core=1.0, cpu="Xeon", kernel="6.1", folder="runs"):
     (path := Path(folder, f"night-{night}", "results.json")).parent.mkdir(parents=True)
     path.write_text(results.as_json())
     return path
+
+
+def change(path, **fields):
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def fail(path, **fields):
+    ending = Ending("test_floor[veth-2]", "ovs_chain", {}, "failed")
+    change(path, exit_status=1, tests=[vars(ending)], **fields)
+
+
+def accepting(entry):
+    Path("known.toml").write_text(f'[[step]]\n{entry}\nreason = "known"\n', encoding="utf-16")
+    return "--accepted=known.toml"
 
 
 @pytest.fixture(autouse=True)
@@ -92,8 +110,7 @@ def test_report_is_not_headed_pass_over_a_fall(a_fall):
     ],
 )
 def test_a_file_accepts_just_the_step_that_it_names(a_fall, judge, entry, status):
-    Path("known.toml").write_text(f'[[step]]\n{entry}\nreason = "mitigations"\n', encoding="utf-16")
-    assert judge("--accepted=known.toml")[0] == status
+    assert judge(accepting(entry))[0] == status
 
 
 def test_a_step_is_not_accepted_without_a_reason(a_fall, judge):
@@ -105,9 +122,10 @@ def test_a_step_is_not_accepted_without_a_reason(a_fall, judge):
 def test_a_mistyped_limit_is_refused_and_a_suites_own_are_not(a_fall, judge):
     Path("own.toml").write_text("[mine]\nfloor = 3\n[history]\ndrift = 0.5\n")
     assert judge("--limits=own.toml")[0] == 0
-    Path("own.toml").write_text("[history]\ndrfit = 0.5\n")
-    with pytest.raises(BadInput, match=r"the nearest is history\.drift"):
-        judge("--limits=own.toml")
+    for key in ("history.drfit", "histroy.drift", "History.drift", "nightly.drift", "drift"):
+        Path("own.toml").write_text(f"{key} = 0.5\n")
+        with pytest.raises(BadInput, match=f"unknown key {key}; the nearest is .*drift"):
+            judge("--limits=own.toml")
 
 
 def test_a_slower_core_another_machine_and_a_mended_fall_are_green(judge):
@@ -118,19 +136,20 @@ def test_a_slower_core_another_machine_and_a_mended_fall_are_green(judge):
     assert (status, said.count("Fall of"), "; over" in said) == (0, 1, True), said
 
 
-def test_unfit_files_are_named_and_too_few_runs_do_not_pass_a_gate(judge):
+def test_a_young_history_is_green_only_if_no_run_is_damaged(judge):
     cut, foreign, killed, _ = map(store, (1, 2, 3, 4))
+    assert judge("--gate")[0] == 0
     cut.write_text(cut.read_text()[:200])
     foreign.write_text('{"benchmarks": []}')
+    os.utime(foreign, (0, 0))
     killed.write_text(json.dumps(json.loads(killed.read_text()) | {"exit_status": None}))
     status, said = judge(str(RELEASED))
-    assert status == 0
+    assert status == 1
     assert [k.split()[2] for k in said.splitlines() if k.startswith("Left out")] == [
-        str(each.resolve()) for each in (cut, foreign, killed)
+        str(each.absolute()) for each in (cut, foreign, killed)
     ]
     assert "INCONCLUSIVE: too few runs to judge" in said
     assert "4 runs from" in Path("page.html").read_text()
-    assert judge("--gate")[0] == 1
 
 
 def test_too_many_runs_are_refused(a_fall, judge, monkeypatch):
@@ -139,10 +158,110 @@ def test_too_many_runs_are_refused(a_fall, judge, monkeypatch):
         judge()
 
 
-def test_a_folder_stands_for_its_runs_since_the_last_step(a_fall):
+DAMAGE = {
+    "holds no measurement": lambda path: fail(path, measurements=[]),
+    "did not finish": lambda path: change(path, exit_status=None),
+    "is truncated": lambda path: path.write_text(path.read_text()[:200]),
+    "newer format": lambda path: change(path, format=2),
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGE)
+def test_damaged_nights_are_red_until_one_is_sound_and_cannot_be_accepted(judge, cause):
+    for path in [store(night) for night in range(1, 28)][12:]:
+        DAMAGE[cause](path)
+    status, said = judge(accepting('run = "night-13"'))
+    assert status == 1
+    assert re.search(f"FAIL: since night-13: Nothing is measured: 15 runs .*{cause}", said)
+    store(28)
+    assert judge()[0] == 0
+
+
+@pytest.mark.parametrize("is_reported", [True, False])
+def test_a_fabric_that_is_no_longer_measured_is_red_until_that_is_accepted(judge, is_reported):
+    for path in [store(night) for night in range(1, 28)][12:]:
+        rest = json.loads(path.read_text())["measurements"][:1]
+        (fail if is_reported else change)(path, measurements=rest)
+    status, said = judge()
+    assert (status, "FAIL: since night-13" in said) == (1, True), said
+    assert "one-bridge: latency, quiet, is not measured" in said
+    assert ("test_floor[veth-2] fails" in Path("page.html").read_text()) == is_reported
+    assert [judge(accepting(f'run = "night-{n}"'))[0] for n in (13, 20)] == [0, 1]
+
+
+@pytest.mark.parametrize("nights", [1, 12])
+def test_another_datapath_at_half_the_speed_is_red(judge, nights):
+    for night in range(1, 16 + nights):
+        is_new = night > 15
+        store(night, 0.5 if is_new else 1, datapath="userspace" if is_new else "kernel")
+    status, said = judge()
+    assert status == 1
+    assert re.search("since night-16: .* datapath kernel.*; .* datapath userspace", said)
+    assert judge(accepting('run = "night-16"'))[0] == 0
+
+
+def test_a_weekly_job_and_a_machine_that_joins_have_not_stopped(judge):
+    for night in range(1, 28):
+        store(night)
+        if night % 7 == 1:
+            store(night, cpu="Weekly", folder="runs/weekly", speed=2)
+        if night > 22:
+            store(night, cpu="New", folder="runs/yet-another", speed=3)
+    status, said = judge()
+    assert status == 0, said
+
+
+@pytest.mark.parametrize("nights", [1, 2])
+def test_a_slow_latest_night_does_not_pass(judge, nights):
+    for night in range(1, 16 + nights):
+        store(night, 0.6 if night > 15 else 1)
+    assert judge()[0] == 1
+
+
+@pytest.mark.parametrize(("policy", "status"), [("performance", 0), ("powersave", 1)])
+def test_what_another_governor_costs_is_not_divided_out(judge, policy, status):
+    for night in range(1, 21):
+        run = json.loads((path := store(night, core=0.7 if night > 14 else 1)).read_text())
+        for each in run["measurements"] if night > 5 else ():
+            each["settings"]["cpu policy"] = policy if night > 14 else "performance"
+        change(path, **run)
+    assert judge()[0] == status
+
+
+def test_linked_runs_are_each_read_once(judge):
+    (runs := Path("runs")).mkdir()
+    for night in range(1, 21):
+        path = store(night, 0.6 if night >= 16 else 1, folder="elsewhere").absolute()
+        (runs / f"link-{night}").symlink_to(path.parent)
+    (runs / "newest").symlink_to("link-20")
+    (runs / "loop").symlink_to(runs.absolute())
+    status, said = judge()
+    assert (status, "at link-16" in said, "Left out" in said) == (1, True, False), said
+    assert "20 runs from" in Path("page.html").read_text()
+    (runs / "link-21").symlink_to("gone")
+    assert "Stop at link-21" in judge()[1]
+
+
+@pytest.mark.parametrize(
+    ("good", "slow", "have_failed", "entry", "nights"),
+    [
+        (15, 3, True, "", range(6, 16)),
+        (15, 12, False, "", range(6, 16)),
+        (4, 3, True, "", range(1, 5)),
+        (15, 5, False, 'run = "night-16"', range(16, 21)),
+        (15, 1, True, 'run = "night-16"', [16]),
+        (4, 3, True, 'run = "night-5"', range(5, 8)),
+        (4, 3, True, 'run = "night-5"\ndown_to = 0.8', range(1, 5)),
+    ],
+)
+def test_only_an_accepted_fall_becomes_the_baseline(good, slow, have_failed, entry, nights):
+    paths = [store(night, 0.6 if night > good else 1) for night in range(1, good + slow + 1)]
+    for path in paths[good:] * have_failed:
+        fail(path)
+    accepted = read_accepted(Path(accepting(entry).partition("=")[2])) if entry else []
     limits = load_limits(DEFAULT_LIMITS, None, "kernel")
-    paths, _ = since_the_last_step(Path("runs"), limits, lambda _: "")
-    assert paths == [each.resolve() for each in a_fall[15:]]
+    baselines, _ = since_the_last_step(Path("runs"), limits, lambda _: "", accepted)
+    assert list(baselines) == [paths[night - 1] for night in nights]
 
 
 def test_each_export_knows_which_way_is_better_and_keeps_labels_as_text():

@@ -15,8 +15,9 @@ from fabricbench.agent.drivers.ovs_daemons import greet, wait_for_database
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.fabric import LiveFabric, SparePort
 from fabricbench.agent.process import Process
-from fabricbench.host.ovn_installation import find_ovn
-from fabricbench.host.programs import find_ovs
+from fabricbench.host.ovn_installation import LIBRARIES, find_ovn
+from fabricbench.host.ovs_installation import find_ovs
+from fabricbench.host.prefix import require_running_from
 from fabricbench.topology import HOST, OvnBridge, OvnCentral, OvnPort, Port
 from fabricbench.topology.ovn import logical_name
 
@@ -73,6 +74,8 @@ class OvnDriver(Driver):
             greet(self.fabric.namespaces[here.namespace], there.underlay, self.fabric.timeout)
 
     def versions(self) -> dict[str, str]:
+        for daemon in (self._northd, *self._controllers.values()):
+            require_running_from(self.fabric.target.ovn, daemon.pid, LIBRARIES)
         asked = self.fabric.host.spawn([self._ovn.northd, "--version"], self._ovn.environment)
         version = re.search(r"\d\S*", asked.finish(self.fabric.timeout))
         return {"ovn": version[0] if version else "unknown"}

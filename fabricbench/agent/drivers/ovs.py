@@ -70,7 +70,7 @@ class OvsDriver(Driver):
             switch.remove()
 
     def versions(self) -> dict[str, str]:
-        return {"ovs": self._ask_all("version")[0].splitlines()[0].split()[-1]}
+        return {"ovs": next(iter(self._switches.values())).version()}
 
     def configuration(self) -> Iterator[Setting]:
         for switch in self._switches.values():

@@ -13,7 +13,8 @@ from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.process import Process
 from fabricbench.agent.program import CountsCores, NamedThreads, holds_within
 from fabricbench.errors import FabricError
-from fabricbench.host.programs import find_ovs
+from fabricbench.host.ovs_installation import LIBRARIES, find_ovs
+from fabricbench.host.prefix import require_running_from
 from fabricbench.topology import HOST
 
 _OPENFLOW = "--protocols=OpenFlow10,OpenFlow13,OpenFlow14,OpenFlow15"
@@ -24,7 +25,7 @@ class OpenVSwitch:
     def __init__(self, fabric: LiveFabric, namespace: str) -> None:
         self.namespace = fabric.namespaces[namespace]
         self._timeout = fabric.timeout
-        self._ovs = find_ovs(fabric.target.ovs)
+        self._prefix, self._ovs = fabric.target.ovs, find_ovs(fabric.target.ovs)
         self._run = Path("/run/openvswitch" + ("" if namespace == HOST else f"-{namespace}"))
         self._socket = self._run / "db.sock"
         self._run.mkdir()
@@ -42,6 +43,12 @@ class OpenVSwitch:
         is_userspace = fabric.target.datapath == "userspace"  # where the main thread forwards
         fabric.switches.append(self._switch.task if is_userspace else CountsCores(self._switch.pid))
         fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
+
+    def version(self) -> str:
+        version = self.ask("version").splitlines()[0].split()[-1]
+        for daemon in (self._switch, self._server):
+            require_running_from(self._prefix, daemon.pid, LIBRARIES)
+        return version
 
     def database(self) -> Database:
         return Database(self._socket, self._ovs.schema, self._timeout, self._switch)

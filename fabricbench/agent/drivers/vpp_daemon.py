@@ -11,8 +11,9 @@ from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.program import holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host import linux
+from fabricbench.host.prefix import require_running_from
 from fabricbench.host.programs import require_binding
-from fabricbench.host.vpp_installation import PLUGINS, find_vpp
+from fabricbench.host.vpp_installation import LIBRARIES, PLUGINS, find_vpp
 
 _RUN = Path("/run/vpp")
 _API_SOCKET = _RUN / "api.sock"
@@ -43,6 +44,7 @@ class VppDaemon:
         if not holds_within(3 * fabric.timeout, _API_SOCKET.exists, self.process):
             raise FabricError(self.process.report("did not open its API socket"))
         self._api.connect("fabricbench")
+        require_running_from(fabric.target.vpp, self.process.pid, LIBRARIES)
         # It pins itself to one core, which the traffic tools may need.
         os.sched_setaffinity(self.process.pid, os.sched_getaffinity(0))
 

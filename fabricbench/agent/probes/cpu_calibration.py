@@ -8,11 +8,24 @@ of each. A kernel or OVS upgrade touches neither.
 import platform
 import time
 import zlib
+from pathlib import Path
 
 from fabricbench.agent.probes import scheduling
 
 NAME = f"zlib {zlib.ZLIB_RUNTIME_VERSION}, Python {platform.python_version()}"
 _TEXT = b"".join(b"%d %x\n" % (number**3, number * 7919) for number in range(1500))
+_OF_THE_CLOCK = (
+    "cpufreq/policy0/scaling_governor",
+    "cpufreq/policy0/scaling_max_freq",
+    "cpufreq/boost",
+    "intel_pstate/no_turbo",
+)
+
+
+def policy() -> str:
+    """Empty where the kernel does not govern the clock, as in most VMs."""
+    files = (Path("/sys/devices/system/cpu", each) for each in _OF_THE_CLOCK)
+    return ", ".join(f"{each.name} {each.read_text().strip()}" for each in files if each.exists())
 
 
 def microseconds() -> float:

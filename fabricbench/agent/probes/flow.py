@@ -8,7 +8,7 @@ from fabricbench.agent.probes import cpu_calibration, scheduling
 from fabricbench.agent.probes.base import Probe, tasks_of
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Task
-from fabricbench.model.workloads import CPU_CALIBRATION, Length, Load, Reading
+from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, Length, Load, Reading
 
 
 class FlowProbe(Probe):
@@ -95,6 +95,8 @@ class FlowProbe(Probe):
         if self._calibrations:
             reading.counts[CPU_CALIBRATION] = statistics.harmonic_mean(self._calibrations)
             reading.settings[CPU_CALIBRATION] = cpu_calibration.NAME
+            if policy := cpu_calibration.policy():
+                reading.settings[CPU_POLICY] = policy
         reading.settings["scheduling"] = self._scheduling
         reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
         self.slices, self._calibrations = [], []

@@ -2,6 +2,7 @@
 
 from fabricbench.cli.arguments import Parser
 from fabricbench.cli.doctor import abilities, noise
+from fabricbench.model.exit_status import exit_status
 
 
 def main(arguments: list[str]) -> int:
@@ -15,4 +16,4 @@ def main(arguments: list[str]) -> int:
             lines = [f"  {each.name}: {each.how}"] if is_ready else [f"  {each.name}"]
             print(*lines, *(f"    {lack}" for lack in each.lacks), sep="\n")
     print("Noise", *(f"  {each}" for each in list(noise.sources()) or ["none found"]), sep="\n")
-    return 0 if found[0].is_ready else 1
+    return exit_status(["pass" if found[0].is_ready else "fail"])

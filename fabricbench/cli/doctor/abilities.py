@@ -10,8 +10,8 @@ from fabricbench.errors import FabricbenchError, FabricError, MissingPrerequisit
 from fabricbench.host.cni import find_plugin
 from fabricbench.host.facts import require_tun
 from fabricbench.host.ovn_installation import find_ovn
+from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.programs import (
-    find_ovs,
     find_perf,
     output_of,
     require,

@@ -17,6 +17,7 @@ from fabricbench.host.lock import machine_lock
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.bundled_workloads import GATE_WORKLOADS
+from fabricbench.model.exit_status import exit_status
 from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
@@ -78,7 +79,7 @@ def main(arguments: list[str]) -> int:
                 wrong += _slowed_pairs(run, load, slow_pairs, max(long_rounds, 2), rules)
             if usual and workload == "tcp":
                 _usual_method(rig, rules, usual)
-    return 1 if wrong else 0
+    return exit_status(["fail" if wrong else "pass"])
 
 
 def _identical_pairs(run: Run, load: Load, pairs: int) -> int:
