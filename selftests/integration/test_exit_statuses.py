@@ -34,18 +34,9 @@ def test_what_would_compare_less_than_was_asked_is_refused(suite, arguments, mes
 
 
 def test_repeated_lists_add_up(suite):
-    lists = (
-        "--bridges",
-        "1",
-        "--bridges=9",
-        "--metrics=udp",
-        "--metrics",
-        "tcp",
-        "-k",
-        "ovs_chain",
-    )
-    listed = suite.call("run", *lists, "--collect-only", "-q").stdout
-    assert {*re.findall(r"bridges_\d+|udp|tcp", listed)} == {"bridges_1", "bridges_9", "udp", "tcp"}
+    lists = ("--bridges", "2", "--bridges=9", "--metrics=udp", "--metrics", "tcp")
+    listed = suite.call("run", "-k", "ovs_chain", *lists, "--collect-only", "-q").stdout
+    assert {*re.findall(r"bridges_\d+|udp|tcp", listed)} == {"bridges_2", "bridges_9", "udp", "tcp"}
 
 
 def test_an_inconclusive_comparison_is_red_without_the_gate(suite):
@@ -87,11 +78,11 @@ def test_a_wrapper_around_the_machines_switch_is_an_error(suite):
 @pytest.fixture(scope="module")
 def smoke(module_suite):
     """Under sudo in a CI job, into a folder that holds another program's log."""
-    (logs := module_suite.folder / "run 0/logs").mkdir(parents=True)
+    script = module_suite.script('echo "$GIT_URL" >&2')
+    (logs := module_suite.folder / "run 1/logs").mkdir(parents=True)
     (logs / "theirs.log").touch()
     url = "https://ci:glpat-0123456789@git.example/ovs.git"
     job = {"JENKINS_URL": "https://ci.example", "GIT_URL": url, "SUDO_UID": "77", "SUDO_GID": "77"}
-    script = module_suite.script('echo "$GIT_URL" >&2')
     given = (f"--tune={script}", f"--label=repo={url}", f"--junitxml={logs.parent}/junit.xml")
     return module_suite.run(
         *VETH, *given, "--against=self", "--profile=smoke", env=os.environ | job
