@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE: a conftest.py may import this, through the API, before pyte
 
 pytest_plugins = [
     "fabricbench.plugin.options",
+    "fabricbench.plugin.html_log",
     "fabricbench.plugin.axes",
     "fabricbench.plugin.fixtures",
     "fabricbench.plugin.fleet",

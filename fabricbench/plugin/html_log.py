@@ -14,15 +14,14 @@ from fabricbench.plugin.folder import TEST_LOG
 from fabricbench.report import page
 
 
-class Discretion:
-    @pytest.hookimpl(trylast=True)
-    def pytest_configure(self, config: pytest.Config) -> None:
-        """pytest-metadata copies a CI job's variables into the page, and some hold tokens."""
-        metadata: dict[str, object] = config.stash.get(metadata_key, {})
-        for key in metadata.keys() & os.environ.keys():
-            del metadata[key]
-        for key, value in metadata.items():
-            metadata[key] = redacted(value) if isinstance(value, str) else value
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    """pytest-metadata copies a CI job's variables into the page, and some hold tokens."""
+    metadata: dict[str, object] = config.stash.get(metadata_key, {})
+    for key in metadata.keys() & os.environ.keys():
+        del metadata[key]
+    for key, value in metadata.items():
+        metadata[key] = redacted(value) if isinstance(value, str) else value
 
 
 class _Additions:

@@ -9,7 +9,7 @@ import pytest
 from fabricbench.errors import BadInput
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, html_log, typed
+from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, typed
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -60,7 +60,6 @@ def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
     benchmark.leave_no_empty_storage(config)
-    config.pluginmanager.register(html_log.Discretion())
     if config.option.help:
         return
     config.stash[_MODULES] = loaded_modules()  # looking for the kernel datapath may load one
