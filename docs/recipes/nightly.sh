@@ -9,8 +9,9 @@ set -euo pipefail
 : "${KERNEL_IN_USE:=$(uname -r)}"      # an installed version, or a package
 : "${BRIDGES:=1,9}"
 
+rm -rf nightly && mkdir nightly
 packages=$(mktemp -d)
-trap 'rm -rf "$packages"' EXIT
+trap 'rm -rf "$packages"; chown -R --reference=. nightly' EXIT
 apt-get update -qq
 mapfile -t parts < <(apt-cache depends --recurse --important "$KERNEL" |
     grep -E '^linux-(image|modules|binary)-.*[0-9]\.[0-9]' | grep -v unsigned)
@@ -25,15 +26,13 @@ newest=(
     --label ovs-package="$(dpkg-deb -f "$packages"/openvswitch-switch_*.deb Version)"
 )
 night=$NIGHTS/$(date +%F_%H-%M-%S)
-rm -rf nightly
 status=0
 ./run "${newest[@]}" --against kernel="$KERNEL_IN_USE" --against ovs=/usr \
     --results=nightly/gate || status=1
 
 # A slope of small steps passes every gate, so each night's figures are kept too.
 ./run "${newest[@]}" --results="$night" || status=1
-cp -r "$night" nightly/figures
+cp -r "$night" nightly/figures || status=1
 touch accepted.toml
 ./run history "$NIGHTS" --accepted=accepted.toml --output=nightly/history.html || status=1
-chown -R --reference=. nightly
 exit $status

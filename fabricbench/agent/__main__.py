@@ -22,7 +22,7 @@ for package in (drivers, probes):
 # A large fabric has several descriptors for each of its namespaces.
 resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_FILES, _MOST_FILES))
 # A compiler beside the run would otherwise take whole turns from one side or the other.
-with suppress(PermissionError, FileNotFoundError):
+with suppress(OSError):  # without the privilege, or in a guest, where it has no session
     os.nice(_AHEAD_OF_OTHER_WORK)
     # That ranks us only within our session, which is our own. This ranks the session: sched(7).
     Path("/proc/self/autogroup").write_text(str(_AHEAD_OF_OTHER_WORK))

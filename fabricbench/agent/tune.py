@@ -29,11 +29,15 @@ _MOST_CHARACTERS = 500
 _ERROR = re.compile(
     r"\b(errors?|fatal|fail(s|ed|ure)|cannot|can't|could not|couldn't|unable|invalid|illegal|bad"
     r"|unknown|unrecognized|no such|not (found|permitted|supported)|does not exist|denied|missing"
-    r"|usage|RTNETLINK answers|Traceback)\b",
+    r"|not complete|usage|RTNETLINK answers|Traceback)\b",
     re.IGNORECASE,
 )
-_NO_ERROR = re.compile(r"\++ |.*(\bwarning\b|\|(INFO|WARN)\|)", re.IGNORECASE)  # or `set -x`
-_ERROR_ON_ANY_STREAM = re.compile(r"sysctl: (setting key|cannot stat)|.*: (command )?not found$")
+_NO_ERROR = re.compile(
+    r"\++ |.*(\b(warning|(0|no) errors)\b|\|(INFO|WARN)\|)", re.IGNORECASE
+)  # or `set -x`
+_ERROR_ON_ANY_STREAM = re.compile(
+    r"sysctl: (setting key|cannot stat)|Error: |Cannot |RTNETLINK answers|.*: (command )?not found$"
+)
 _OWN_PROGRAMS = Path(__file__).with_name("tune_path")
 
 
@@ -75,20 +79,28 @@ def _run_in(fabric: LiveFabric, name: str, script: Path) -> str:
     if failure:
         also = with_log("\nIts standard output:", printed) if printed else ""
         raise FabricError(f"{where}: {failure}{also}")
-    if found := failed_commands(errors, printed):
+    if found := failed_commands(errors, printed, script):
         raise FabricError(with_log(f"{where} did not take effect as written:", "\n".join(found)))
     return errors
 
 
-def failed_commands(errors: str, printed: str) -> list[str]:
+def failed_commands(errors: str, printed: str, script: Path) -> list[str]:
     """The lines of a script's standard error and output in which a command says that it failed."""
 
     def is_complaint(line: str) -> bool:
-        program, colon, _ = line.partition(": ")
+        program, colon, rest = line.partition(": ")
         is_signed = colon and shutil.which(program, path=SEARCH_PATH)
+        if program == str(script):  # its own message, unless the shell's with a line number
+            is_signed = rest if re.match(r"(line )?\d+: ", rest) else ""
         return bool(is_signed or _ERROR.search(line)) and not _NO_ERROR.match(line)
 
-    found = list(filter(is_complaint, errors.splitlines()))
+    # `set -x` marks only the first line of a long argument.
+    own = (
+        {line.strip() for line in script.read_text(errors="replace").splitlines()}
+        if errors
+        else {""}
+    )
+    found = [k for k in errors.splitlines() if is_complaint(k) and k.strip() not in own]
     return found + list(filter(_ERROR_ON_ANY_STREAM.match, printed.splitlines()))
 
 

@@ -175,7 +175,7 @@ class Explainer:
             f"The sides of {name} differ in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
             if shown
             else f"The sides of {name} do not differ in any version or setting that can be "
-            f"read.{unread}"
+            f"read. The change may have done nothing.{unread}"
         )
 
     def _versions(self) -> list[str]:

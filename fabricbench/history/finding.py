@@ -1,7 +1,6 @@
 """Find the steps and slides of every series, and join those that have one cause."""
 
 import math
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -10,9 +9,7 @@ import numpy as np
 from fabricbench.history import confirming
 from fabricbench.model.history import Finding, History, Series, Shift, StoredRun
 from fabricbench.report import wording
-from fabricbench.stats.steps import LEAST_RUNS, changes, deviation_between_runs
-
-_DEVIATIONS_IF_UNUSUAL = 5
+from fabricbench.stats.steps import LEAST_RUNS, changes
 
 
 def find(history: History) -> None:
@@ -24,7 +21,6 @@ def find(history: History) -> None:
     history.findings = [each for shifts in groups.values() for each in _joined(shifts)]
     history.findings = _with_slides_absorbed(history.findings)
     rank(history)
-    history.doubts += _unusual(judged, history.runs[-1:])
     _say_what_is_too_short(history, judged)
 
 
@@ -91,24 +87,6 @@ def _with_slides_absorbed(findings: list[Finding]) -> list[Finding]:
             slide.shifts += [shift for each in steps for shift in each.shifts]
             kept = [each for each in kept if each not in steps]
     return kept
-
-
-def _unusual(judged: Sequence[Series], latest: Sequence[StoredRun]) -> list[str]:
-    """One run makes no step, however slow it is. It must not pass either."""
-    found = []
-    for series in (each for each in judged if each.runs[-1] in latest):
-        *earlier, last = series.speeds[series.marks[-1] if series.marks else 0 :]
-        if len(earlier) > 1:
-            # That of the whole series, which an earlier slow night does not widen.
-            deviation = deviation_between_runs(np.array(series.speeds))
-            loss = last - statistics.median(earlier)
-            if -loss > series.drift + _DEVIATIONS_IF_UNUSUAL * deviation:
-                found.append((math.exp(loss), series.figure))
-    return [
-        f"the latest run is unusually slow, down to {ratio:.2f} on {figure.fabric}, "
-        f"{figure.traffic}. It takes two or three such runs to make a step"
-        for ratio, figure in sorted(found)[:1]
-    ]
 
 
 def _say_what_is_too_short(history: History, judged: Sequence[Series]) -> None:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 
 from fabricbench.errors import BadInput
 from fabricbench.history.accepting import Accepted, accept
@@ -17,6 +17,7 @@ from fabricbench.model.results_reader import load_results
 from fabricbench.report import wording
 
 _MOST_RUNS = 10  # of each series
+_DRIFTS_IF_SLOW = 4
 
 
 def since_the_last_step(
@@ -33,6 +34,8 @@ def since_the_last_step(
     for series in history.series:
         for run in _sound_level(series, history, accepted)[-_MOST_RUNS:]:
             figures[run].add((series.figure.fabric, series.figure.traffic, series.figure.form))
+    if not figures:
+        raise BadInput(f"--baseline: every comparable run in {folder} has failed")
     runs, baselines = [each for each in history.runs if each in figures], {}
     for run in runs:
         baselines[run.path] = results = load_results(run.path)
@@ -58,9 +61,16 @@ def _sound_level(series: Series, history: History, accepted: Sequence[Accepted])
             end = runs.index(shift.first)
             break
         start = runs.index(shift.last)
-    # A run fails before there are enough like it to show a step.
-    for number in (n for n in range(start + 1, end) if runs[n].is_red):
-        ratio = math.exp(fmean(series.speeds[number:end]) - fmean(series.speeds[start:number]))
-        if any(each.names(runs[number]) and ratio >= each.down_to for each in accepted):
-            start = number
-    return [each for each in runs[start:end] if not each.is_red] or runs[start:end]
+    # A run fails, or is plainly slower, before there are enough like it to show a step.
+    kept: list[int] = []
+    may_be_red = start > 0 and any(k.accepted_because for s, k in shifts if s.last is runs[start])
+    for number in range(start, end):
+        run, speed = runs[number], series.speeds[number]
+        change = speed - median(series.speeds[n] for n in kept[-_MOST_RUNS:]) if kept else 0
+        is_slow = change < -_DRIFTS_IF_SLOW * series.drift
+        if not is_slow and (may_be_red or not run.is_red):
+            kept.append(number)
+            may_be_red &= run.is_red
+        elif any(each.names(run) and math.exp(change) >= each.down_to for each in accepted):
+            kept, may_be_red = [number], run.is_red
+    return [runs[number] for number in kept]

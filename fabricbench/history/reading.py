@@ -4,10 +4,11 @@ import math
 import os
 import re
 import statistics
+import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -56,7 +57,9 @@ def _entries(folder: Path) -> list[Path]:
         raise BadInput(f"{folder}: {error.strerror}") from None
     if (own := folder / "results.json") in entries:
         return [own, *(each for each in entries if each.is_dir() and not each.is_symlink())]
-    return [k for k in entries if not k.is_file() or k.resolve().name == "results.json"]
+    return [
+        k for k in entries if not k.is_file() or (k.is_symlink() and k.resolve().suffix == ".json")
+    ]
 
 
 def read_history(
@@ -73,7 +76,8 @@ def read_history(
             continue
         if cause := why_unfit(results):
             is_meant = results.rankings or (results.exit_status, results.profile) == (0, "smoke")
-            unfit.append(_unfit_run(path, "" if is_meant else f"{path} {cause}"))
+            damage = "" if is_meant else f"{path} {cause}"
+            unfit.append(_with_outcomes(_unfit_run(path, damage), results))
         if cause := cause or refusal(results) or reader.add(path, results):
             left_out.append(f"{path} {cause}")
     series = [each.series(figure, limits) for figure, each in reader.points.items()]
@@ -93,6 +97,17 @@ def _unfit_run(path: Path, damage: str) -> StoredRun:
             return StoredRun(path, started, seconds, damage=damage)
     written = datetime.fromtimestamp(path.lstat().st_mtime).astimezone()
     return StoredRun(path, f"{written:%FT%T%z}", written.timestamp(), damage=damage)
+
+
+def _with_outcomes(run: StoredRun, results: Results) -> StoredRun:
+    facts = results.environment.get(SUBJECT, {})
+    return replace(
+        run,
+        is_red=results.exit_status != 0,
+        host=(results.labels.get("machine", ""), facts.get("cpu", ""), facts.get("datapath", "")),
+        tests=tuple(dict.fromkeys(sys.intern(each.test) for each in results.tests)),
+        failed=tuple(each.test for each in results.tests if each.outcome in ("failed", "error")),
+    )
 
 
 def start_of(results: Results) -> float:
@@ -178,7 +193,7 @@ class _Reader:
         machines = results.machines or {"": results.environment}
         environments = {host: each.get(SUBJECT, {}) for host, each in machines.items()}
         names = {host: _machine(host, facts, results) for host, facts in environments.items()}
-        self.runs[identity] = run = StoredRun(
+        run = StoredRun(
             path,
             results.started,
             start_of(results),
@@ -187,9 +202,8 @@ class _Reader:
             environments,
             tuple(results.rerun),
             tuple(names.values()),
-            results.exit_status != 0,
-            tuple(each.test for each in results.tests if each.outcome in ("failed", "error")),
         )
+        self.runs[identity] = run = _with_outcomes(run, results)
         figures = [each for each in figures_of(results) if each[0].machine in names]
         calibrated = [own for own, _ in figures if own.counts.get(CPU_CALIBRATION, 0) > 0]
         for own, metric in figures:

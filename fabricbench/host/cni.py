@@ -42,6 +42,8 @@ def require_own_plugins(folders: Sequence[Path]) -> None:
     """A link in an unpacked package would run the machine's plugin, and so would a broken one."""
     real = [each.resolve() for each in folders]
     for folder in (each for each in real if str(each) not in _USUAL_FOLDERS):
+        if not any(each.is_symlink() or shutil.which(str(each)) for each in folder.iterdir()):
+            raise BadInput(f"--cni-path: {folder} holds no plugin; name the folder that does")
         for link in filter(Path.is_symlink, folder.iterdir()):
             if not (link.exists() and any(map(link.resolve().is_relative_to, real))):
                 raise BadInput(

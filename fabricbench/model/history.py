@@ -23,8 +23,10 @@ class StoredRun:
     machines: tuple[str, ...] = ()
     """As its figures name them."""
     is_red: bool = False
+    host: tuple[str, ...] = ()
+    """What even a run that built nothing knows of its machine."""
+    tests: tuple[str, ...] = ()
     failed: tuple[str, ...] = ()
-    """The tests."""
     damage: str = ""
     """Why it has no figures, though it set out to have some."""
 

@@ -15,14 +15,17 @@ SECRET_NAME = re.compile(
 )
 HIDDEN = "***"
 _LOGIN_IN_URL = re.compile(r"(?<=://)(?<!ssh://)(?<!docker://)[^/\s]+(?=@)")
-_NAMED_SECRET = re.compile(rf"({SECRET_NAME.pattern}=|\bBearer )[^\s&;,]+", re.IGNORECASE)
+_NAMED_SECRET = re.compile(
+    rf"""({SECRET_NAME.pattern}"?(?:=|: ?)"?|\bBearer )[^\s&;,"]+""", re.IGNORECASE
+)
 _SHORTEST_SECRET = 8
 
 
 def redacted(text: str) -> str:
     """Without the logins of URLs, values named as secrets, and those of such variables."""
     for name, value in os.environ.items():
-        if SECRET_NAME.search(name.replace("_", "-")) and len(value) >= _SHORTEST_SECRET:
+        is_secret = SECRET_NAME.search(name.replace("_", "-")) or name.endswith("_KEY")
+        if is_secret and len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, HIDDEN)
     return _NAMED_SECRET.sub(rf"\1{HIDDEN}", _LOGIN_IN_URL.sub(HIDDEN, text))
 

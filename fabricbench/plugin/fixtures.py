@@ -28,33 +28,34 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
 
 
 @pytest.fixture
-def limits(request: pytest.FixtureRequest, _limits_in_use: list[Limits]) -> Limits:
+def limits(request: pytest.FixtureRequest, _limits_in_use: list[tuple[Limits, set[str]]]) -> Limits:
     """The limits in the section that has the name of the test's file, less `test_`."""
     own = request.config.stash[LIMITS][request.node.path].section(experiment_of(request.node))
-    _limits_in_use.append(own)
+    _limits_in_use.append((own, own.unread()))
     return own
 
 
 @pytest.fixture(scope="session")
-def _limits_in_use(request: pytest.FixtureRequest) -> Iterator[list[Limits]]:
+def _limits_in_use(request: pytest.FixtureRequest) -> Iterator[list[tuple[Limits, set[str]]]]:
     """A wrong name that is like no right one passes for a suite's own key, until none reads it."""
-    config, session, used = request.config, request.session, list[Limits]()
+    config, session, used = request.config, request.session, list[tuple[Limits, set[str]]]()
     yield used
-    unread = sorted({key for each in used for key in each.unread()})
-    if unread and (lifecycle := config.stash.get(LIFECYCLE, None)):
-        lifecycle.run.results.note(
-            said := f"No test of this run read the limits {', '.join(unread)}."
-        )
-        is_part = is_worker(config) or any("::" in each for each in config.args)
-        has_all_run = not is_part and config.stash[LIMIT_READERS] <= set(session.items)
-        is_own = any(not each.startswith(f"{SHARED}.") for each in unread)  # of no other file
-        if (
-            lifecycle.run.plan.request.strict_by
-            and has_all_run
-            and is_own
-            and not session.testsfailed
-        ):
-            pytest.fail(f"{said} Mend or delete them.", pytrace=False)
+    unread = {key for each, _ in used for key in each.unread()}
+    if not (unread and (lifecycle := config.stash.get(LIFECYCLE, None))):
+        return
+    said = f"No test of this run read the limits {', '.join(sorted(unread))}."
+    lifecycle.run.results.note(said)
+    # Another file may read a shared one, and other options `reverse_cost` beside `forward_cost`.
+    words = {word for _, keys in used for key in keys - unread for word in _words(key)}
+    stray = [k for k in unread if not k.startswith(f"{SHARED}.") and words.isdisjoint(_words(k))]
+    is_part = is_worker(config) or any("::" in each for each in config.args)
+    has_all_run = not is_part and config.stash[LIMIT_READERS] <= set(session.items)
+    if stray and has_all_run and lifecycle.run.plan.request.strict_by and not session.testsfailed:
+        pytest.fail(f"{said} Mend or delete them.", pytrace=False)
+
+
+def _words(key: str) -> list[str]:
+    return key.rpartition(".")[2].split("_")
 
 
 @pytest.fixture

@@ -37,9 +37,9 @@ def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
     assert (refused.status, refused.folder.exists()) == (4, False)
     ran = suite.run(*options, f"--budget={least}s")
     # Without the budget it would take 640 builds. On a slow machine it gets no look at all.
-    assert ran.status == 0, ran.output
+    assert ran.status == ("inconclusive: " in ran.output), ran.output
     assert all(check["instances"] < 640 for check in ran.results["checks"])
-    assert "still wider than --precision" in ran.output or ran.outcomes == ["inconclusive"]
+    assert "still wider than --precision" in ran.output or ran.status
 
 
 @pytest.mark.apart
@@ -49,7 +49,7 @@ def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
         (["compare", "--tunes", "none"], "2 to 16 candidates, and not 1"),
         (["compare", "--tunes", *["none"] * 17], "2 to 16 candidates, and not 17"),
         (["compare", "--tunes", "none", "absent.sh"], "absent.sh does not exist"),
-        (["compare", "--tunes", "none", "none", "--gate"], "leave out --gate"),
+        (["compare", "--tunes", "none", "none", "--soak=1m"], "leave out --soak"),
         (["compare", "--tunes", "none", "none", "--tune=none"], "leave out --tune"),
         (["compare", "--tunes", "none", "--kernels", "a"], "not allowed with"),
         (["run", "--budget=5"], "it needs a unit"),

@@ -51,8 +51,6 @@ def test_runs_in_a_row_never_crowd_one_port_with_connections_in_time_wait(suite,
 def test_at_most_one_of_20_unchanged_runs_fails_against_three_baselines(suite, lab):
     path = (NAMESPACES, f"--addresses={FIRST_PATH}")
     baselines = [f"--baseline={suite.run(*path, before=lab.enter).folder}" for _ in range(3)]
-    outcomes = Counter(
-        suite.run(*path, *baselines, before=lab.enter).outcomes[0] for _ in range(20)
-    )
-    print(outcomes)
-    assert outcomes["passed"] + outcomes["inconclusive"] >= 19
+    runs = [suite.run(*path, *baselines, before=lab.enter) for _ in range(20)]
+    print(Counter(each.status for each in runs))
+    assert sum(bool(each.results["checks"]) and not each.failed_checks for each in runs) >= 19

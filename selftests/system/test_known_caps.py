@@ -31,7 +31,7 @@ def test_calibrate_sets_the_floor_of_an_own_suite_to_half_of_a_known_cap(suite, 
 def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
     tests = router / "test_router.py"
     tests.write_text(tests.read_text().replace("veth", "ovs_veth"))
-    for prefix in ("good", "slow"):
+    for prefix in ("good", "next", "slow"):
         suite.copy_of_ovs(prefix)
     script = suite.script(f"case $FABRICBENCH_NODE$PATH in left*/slow/bin:*) {SHAPE};; esac")
     quick = (
@@ -44,7 +44,7 @@ def test_bisect_and_bisect_step_take_an_own_suite(suite, router):
     )
     done = suite.call("bisect", router, *quick, "--ovs-prefixes", "good", "slow")
     assert (done.returncode, "First slow: slow, confirmed" in done.stdout) == (0, True), done.stdout
-    for ours, status in (("good", 0), ("slow", 1)):
+    for ours, status in (("next", 0), ("slow", 1)):
         step = suite.call("bisect-step", router, *quick, "--ovs", ours, "--against", "ovs=good")
         assert step.returncode == status, step.stdout
 

@@ -108,13 +108,18 @@ def test_only_what_passed_is_covered(script):
         ("RTNETLINK answers: File exists", True),
         ("Error: Specified qdisc kind is unknown.", True),
         ("cat: the programs of this machine sign their complaints", True),
-        ("tuning eth0: done", False),
+        ("./tune.sh: 7: Syntax slip", True),
+        ("./tune.sh: tuning eth0, with 0 errors", False),
+        ("  ct state invalid drop", False),
         ("+ nft add rule t c ct state invalid drop", False),
         ("Warning: sch_htb: quantum of class 10001 is big. Consider r2q change.", False),
     ],
 )
-def test_a_scripts_errors_are_told_from_its_chatter(line, is_an_error):
-    assert failed_commands(line, "") == [line] * is_an_error
+def test_a_scripts_errors_are_told_from_its_chatter(tmp_path, line, is_an_error):
+    (script := tmp_path / "tune.sh").write_text("nft '\n  ct state invalid drop\n'")
+    script.chmod(0o755)
+    line = line.replace("./tune.sh", str(script))
+    assert failed_commands(line, "", script) == [line] * is_an_error
 
 
 def test_credentials_are_hidden_and_logins_of_ends_are_not(monkeypatch):

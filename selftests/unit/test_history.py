@@ -29,6 +29,7 @@ def store(night, speed=1.0, core=1.0, cpu="Xeon", kernel="6.1", folder="runs", *
     results = Results(
         started=f"{date(2026, 3, 1) + timedelta(night - 1)}T02:00:00+0000",
         exit_status=0,
+        tests=[Ending("test_floor[veth-2]", "ovs_chain", {}, "passed")],
         environment={"subject": {"cpu": cpu, "clock": "wall", "kernel": kernel, **facts}},
         labels={"git-commit": f"{MARKUP}{night}"},
         rerun=["fabricbench", "run", "--bridges=1", "--label", "git-commit=x"],
@@ -211,6 +212,30 @@ def test_a_weekly_job_and_a_machine_that_joins_have_not_stopped(judge):
     assert status == 0, said
 
 
+def test_a_machine_that_joins_is_no_stop_on_its_first_night(judge):
+    for night in range(1, 16):
+        store(night)
+    change(store(15, cpu="New", folder="runs/new", speed=3), started="2026-03-15T03:00:00+0000")
+    assert judge()[0] == 0
+
+
+@pytest.mark.parametrize("fault", ["fails", "is slow", "is dead"])
+def test_a_later_job_does_not_hide_an_earlier_ones_fault(judge, fault):
+    for night in range(1, 16):
+        path = store(night, 0.5 if (night, fault) == (15, "is slow") else 1)
+        change(store(night, 2, cpu="Atom", folder="runs/b"), started=f"2026-03-{night:02}T03:00Z")
+    if fault != "is slow":
+        fail(path, **{"measurements": []} if fault == "is dead" else {})
+    assert judge()[0] == 1
+
+
+def test_a_folder_of_failed_runs_is_no_baseline():
+    fail(store(1))
+    limits = load_limits(DEFAULT_LIMITS, None, "kernel")
+    with pytest.raises(BadInput, match="has failed"):
+        since_the_last_step(Path("runs"), limits, lambda _: "", [])
+
+
 @pytest.mark.parametrize("nights", [1, 2])
 def test_a_slow_latest_night_does_not_pass(judge, nights):
     for night in range(1, 16 + nights):
@@ -248,6 +273,8 @@ def test_linked_runs_are_each_read_once(judge):
         (15, 3, True, "", range(6, 16)),
         (15, 12, False, "", range(6, 16)),
         (4, 3, True, "", range(1, 5)),
+        (2, 7, False, "", range(1, 3)),
+        (15, 5, True, 'run = "night-16"', range(16, 21)),
         (15, 5, False, 'run = "night-16"', range(16, 21)),
         (15, 1, True, 'run = "night-16"', [16]),
         (4, 3, True, 'run = "night-5"', range(5, 8)),
