@@ -9,5 +9,6 @@ pytest_plugins = [
     "fixtures.ovn_network",
     "fixtures.cni_network",
     "fixtures.overlay_tunnel",
+    "fixtures.loaded_switch",
     "fixtures.existing_network",
 ]

@@ -1,6 +1,7 @@
 """All that a suite imports, beside `fabricbench.topology`. docs/api.md describes it."""
 
 from fabricbench.agent.driver import Driver
+from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.probes.base import Probe
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.change import is_no_slower
@@ -25,11 +26,13 @@ from fabricbench.plugin.option_values import (
     read_rates,
 )
 from fabricbench.plugin.options import plan_of
+from fabricbench.registry.operations import AREAS as OPERATIONS
 from fabricbench.registry.registry import Registry
 from fabricbench.target.abilities import has_cni_plugins, has_link_kind, has_ovn
 from fabricbench.target.capacity import Demand, require_room
 
 __all__ = [
+    "OPERATIONS",
     "BadInput",
     "Bench",
     "Demand",
@@ -41,6 +44,7 @@ __all__ = [
     "Limits",
     "Metric",
     "MissingPrerequisite",
+    "Operation",
     "Plan",
     "Preparer",
     "Probe",

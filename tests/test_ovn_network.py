@@ -2,7 +2,7 @@
 
 import pytest
 
-from fabricbench.api import has_ovn, is_no_slower, keeps, measure
+from fabricbench.api import OPERATIONS, has_ovn, is_no_slower, keeps, measure
 
 pytestmark = [
     pytest.mark.on_request(
@@ -44,3 +44,10 @@ def test_a_new_port_comes_up_in_time(ovn_network, limits):
 @pytest.mark.metrics("tcp", "port_up")
 def test_path_is_no_slower(ovn_network):
     assert is_no_slower(ovn_network)
+
+
+@pytest.mark.change
+@pytest.mark.applies(lambda plan, _: plan.reference, unless="no baseline holds operations")
+@pytest.mark.metrics(*OPERATIONS["ovn"])
+def test_operations_are_no_slower(two_chassis):
+    assert is_no_slower(two_chassis)

@@ -9,14 +9,14 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from fabricbench.agent import drivers, probes
+from fabricbench.agent import drivers, operations, probes
 from fabricbench.agent.server import TargetServer
 
 _MOST_FILES = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
 _AHEAD_OF_OTHER_WORK = -15
 
 # Sandboxes are forked from here, so the slow imports are paid for once.
-for package in (drivers, probes):
+for package in (drivers, probes, operations):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         import_module(module.name)
 # A large fabric has several descriptors for each of its namespaces.

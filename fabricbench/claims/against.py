@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fabricbench.claims.bench import Bench, Fabric
@@ -16,11 +16,20 @@ from fabricbench.errors import DeadTraffic
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Metric
 from fabricbench.sampling.protocol import Side
-from fabricbench.sampling.timings import AGED_BUILDS, FRESH_BUILDS
+from fabricbench.sampling.timings import AGED_BUILDS, FRESH_BUILDS, OPERATION_BUILDS
 from fabricbench.stats.sequential import Estimate, Prior
 
 # Of the false-alarm rate. The last two have wide tolerances.
 _FRESH_SHARE, _AGED_SHARE, _SOAK_SHARE = 0.8, 0.15, 0.05
+_OPERATIONS_SHARE = 0.2  # beside flows
+_DEVIATIONS = {
+    "operation_time": 0.12,
+    "operation_cpu": 0.1,
+    "operation_memory": 0.05,
+    "operation_gap": 0.2,
+    "operation_count": 0.05,
+}
+_DEGREES_OF_AN_OPERATION = 10
 # Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
 _DEVIATION_IF_UNBROKEN, _DEVIATION_IF_SUSTAINED, _LEAST_DEVIATION_IF_AGED = 0.2, 0.08, 0.05
 _MOST_DEGREES = 15  # of a prior: with more, one stall among aged builds could fail a check
@@ -48,7 +57,7 @@ def in_order(bench: Bench, loads: Sequence[Load]) -> list[Load]:
         is_main = not workload.is_coarse and load.ip == bench.plan.families[0]
         is_noisy = any(workload.is_noisy(load.form, each) for each in workload.metrics)
         is_tight = is_main and load.form != "unconstrained"
-        return workload.manner == "at_once", not is_tight, not (is_tight or is_noisy)
+        return workload.manner != "in_turns", not is_tight, not (is_tight or is_noisy)
 
     return sorted(loads, key=rank)
 
@@ -56,10 +65,40 @@ def in_order(bench: Bench, loads: Sequence[Load]) -> list[Load]:
 def _judge(
     fabric: Fabric, theirs: Side, loads: Sequence[Load], explainer: Explainer
 ) -> list[Check]:
-    bench, sides = fabric.bench, [fabric.side, theirs]
+    bench = fabric.bench
     uncarried = never_carried(bench, loads, [theirs])
     carried = [load for load in loads if load not in uncarried]
     require_traffic(bench, carried, uncarried)
+    operations = [load for load in carried if load.form == "operation"]
+    if flows := [load for load in carried if load not in operations]:
+        share = 1 - _OPERATIONS_SHARE * bool(operations)
+        checks = _judge_flows(fabric, theirs, flows, uncarried, explainer, share)
+    else:
+        share, checks = 0, []
+    if not operations or has_failed(checks):
+        return checks
+    protocol = bench.protocol(operations, [fabric.side, theirs])
+    pending = [
+        replace(each, prior=Prior(_DEVIATIONS[each.metric.kind], _DEGREES_OF_AN_OPERATION, 0.02))
+        for each in _checks(fabric, theirs, operations)
+    ]
+    checks += decide(
+        bench, protocol, pending, goal_of(bench, protocol, OPERATION_BUILDS), 1 - share
+    )
+    if not flows:
+        record_coverage(fabric, [protocol], uncarried)
+    return checks
+
+
+def _judge_flows(
+    fabric: Fabric,
+    theirs: Side,
+    carried: Sequence[Load],
+    uncarried: Collection[Load],
+    explainer: Explainer,
+    share: float,
+) -> list[Check]:
+    bench, sides = fabric.bench, [fabric.side, theirs]
     sustained = [load for load in carried if bench.workload(load).manner == "sustained"]
     short = in_order(bench, [load for load in carried if load not in sustained])
     again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
@@ -67,7 +106,9 @@ def _judge(
 
     pending, checks = list(_checks(fabric, theirs, short)), []
     if pending:
-        checks = decide(bench, fresh, pending, goal_of(bench, fresh, FRESH_BUILDS), _FRESH_SHARE)
+        checks = decide(
+            bench, fresh, pending, goal_of(bench, fresh, FRESH_BUILDS), share * _FRESH_SHARE
+        )
         explainer.read_settings(checks)
     if has_failed(checks):
         left_out = record_coverage(fabric, [fresh], uncarried).left_out
@@ -78,10 +119,12 @@ def _judge(
     noise = {each: each.estimate(bench.run.samples[fresh].of(each.cells)) for each in pending}
     if sustained:
         pending = [_with_prior(bench, k, noise) for k in _checks(fabric, theirs, sustained + again)]
-        checks += decide(bench, aged, pending, goal_of(bench, aged, AGED_BUILDS), _AGED_SHARE)
+        checks += decide(
+            bench, aged, pending, goal_of(bench, aged, AGED_BUILDS), share * _AGED_SHARE
+        )
     coverage = record_coverage(fabric, [fresh, aged], uncarried)
     if bench.plan.soak_seconds and not has_failed(checks):
-        checks += judge_soak(fabric, theirs, noise, _SOAK_SHARE, coverage)
+        checks += judge_soak(fabric, theirs, noise, share * _SOAK_SHARE, coverage)
     return checks
 
 

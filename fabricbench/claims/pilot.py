@@ -15,17 +15,16 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
 
     The pilot judges nothing. Any load that it has seen start must then work on every build.
     """
-    missing = {
-        load: "" for load in loads if bench.is_optional(load) and bench.workload(load).traffic
-    }
+    started = (k for k in loads if bench.workload(k).traffic or k.form == "operation")
+    missing = dict.fromkeys(filter(bench.is_optional, started), "")
     trials = [list(missing)]
     for patience in PILOT_PATIENCES:
         for trial in filter(None, trials):
             protocol = bench.protocol(trial, sides).as_pilot(patience)
             found = bench.sampler.sample(protocol)
             missing |= {load: symptom for (_, load), symptom in found.deaths.items()}
-            started = {load for _, load in found.readings}
-            missing = {load: missing[load] for load in missing if load not in started}
+            alive = {load for _, load in found.readings}
+            missing = {load: missing[load] for load in missing if load not in alive}
         # A load can take its fabric along, as a GSO batch does VPP's host interface.
         by_workload = groupby(sorted(missing, key=lambda k: k.workload), lambda k: k.workload)
         trials = [list(own) for _, own in by_workload]
@@ -35,6 +34,6 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
 def require_traffic(bench: Bench, carried: Sequence[Load], uncarried: Mapping[Load, str]) -> None:
     """With all of its traffic dead, a fabric would still idle well."""
     workloads = map(bench.workload, carried)
-    has_traffic = any(each.traffic or each.manner == "in_turns" for each in workloads)
+    has_traffic = any(each.traffic or each.manner != "at_once" for each in workloads)
     if not carried or (uncarried and not has_traffic):
         raise DeadTraffic(next(iter(uncarried.values()), "no workload suits these options"))

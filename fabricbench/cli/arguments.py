@@ -1,6 +1,7 @@
 """An argument parser whose refusals are one line, with exit status 4."""
 
 import argparse
+from pathlib import Path
 from typing import NoReturn
 
 from fabricbench.errors import BadInput
@@ -26,3 +27,13 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise BadInput(f"{self.prog}: {message}")
+
+
+def has_selection(arguments: list[str]) -> bool:
+    """Whether pytest's arguments choose tests, by -k, -m or a path."""
+    for before, each in zip(["", *arguments], arguments, strict=False):
+        may_be_a_value = before.startswith("--") and "=" not in before
+        is_path = not may_be_a_value and Path(each.partition("::")[0]).exists()
+        if is_path or each.startswith(("-k", "-m")):
+            return True
+    return False

@@ -1,10 +1,9 @@
 """Rank tune scripts, kernels or Open vSwitch versions, all measured in the same rounds."""
 
 from functools import partial
-from pathlib import Path
 
 from fabricbench.cli import run
-from fabricbench.cli.arguments import Parser
+from fabricbench.cli.arguments import Parser, has_selection
 
 _CANDIDATES = {"tune": "tunes", "kernel": "kernels", "ovs": "ovs_prefixes"}
 
@@ -34,10 +33,7 @@ def main(arguments: list[str]) -> int:
 
 def _usual_selection(arguments: list[str]) -> list[str]:
     """Every fabric of the suite would take hours."""
-    for before, each in zip(["", *arguments], arguments, strict=False):
-        may_be_a_value = before.startswith("--") and "=" not in before
-        is_path = not may_be_a_value and Path(each.partition("::")[0]).exists()
-        if is_path or each.startswith(("-k", "-m")):
-            return []
+    if has_selection(arguments):
+        return []
     has_length = any(each.startswith("--bridges") for each in arguments)
     return ["-k", "ovs_chain", *([] if has_length else ["--bridges=1"])]

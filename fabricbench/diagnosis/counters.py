@@ -23,7 +23,7 @@ _NOTABLE, _TROUBLING = 1.5, 2.5  # times the reference's
 _STANDARD_ERRORS = 3
 _NEARLY_FULL = 0.9
 _MOST_NAMED = 3
-_UNITS = {"byte": (1e9, "per GB"), "second": (1, "per second")}
+_UNITS = {"operation": (1, "a turn"), "byte": (1e9, "per GB"), "second": (1, "per second")}
 
 
 @dataclass(frozen=True)

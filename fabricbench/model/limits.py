@@ -74,6 +74,9 @@ class Limits:
                     )
         return None
 
+    def kind_of(self, metric: str) -> str:
+        return self._metrics[metric].kind if metric in self._metrics else ""
+
     def unread(self) -> set[str]:
         """The suite's own keys for this section that nothing has asked for."""
         return {".".join(key) for key in self._unread if key[0] in (self._section, SHARED)}

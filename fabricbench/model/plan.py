@@ -74,7 +74,7 @@ class Plan:
     def _limit_when_fresh(self, metric: str, load: Load) -> float:
         stated = self.limits.section("tolerance")
         usual = max(stated.default, stated.baseline if self.baselines else 0)
-        for key in (f"{metric}_{load.form}", metric):
+        for key in (f"{metric}_{load.form}", metric, self.limits.kind_of(metric)):
             if (own := stated.get(key)) is not None:
                 # Who has widened the default has not asked for narrower ones beside it.
                 least = 0 if stated.is_overridden(key) else usual

@@ -45,6 +45,8 @@ class Target:
     """With one, nothing is built, and traffic runs between its ends."""
     long_writes: bool = False
     """Whether a single-core TCP flow writes 128 KB at a time, as its baselines did."""
+    old_ovs: Path | None = None
+    """The `ovs` of the run's reference, from which an upgrade starts."""
 
     @property
     def regime(self) -> Regime:

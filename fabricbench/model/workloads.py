@@ -8,15 +8,16 @@ from typing import Literal
 Clock = Literal["wall", "instructions"]
 Direction = str
 """`forward`, `reverse`, or one that a topology names."""
-Form = Literal["peak", "quiet", "unconstrained"]
+Form = Literal["peak", "quiet", "unconstrained", "operation"]
 """`peak` is a fabric's full speed. The other two compare builds of one fabric: `quiet` on one core
-with a fixed window, `unconstrained` with the target's own settings on every core."""
+with a fixed window, `unconstrained` with the target's own settings on every core. An `operation`
+is no flow, and is done beside one."""
 
 Family = Literal[4, 6]
 Stage = Literal["fresh", "aged", "soaked", "decay"]
 """When a load runs: on a new build, after the sustained workloads, or at the end of a soak. A
 `decay` is that end over the soak's start."""
-Manner = Literal["in_turns", "at_once", "sustained"]
+Manner = Literal["in_turns", "at_once", "sustained", "operation"]
 """How the builds of a round share the machine. `at_once`, they all feel the same hiccups."""
 
 Statistic = Literal["gigabits", "thousands", "median", "p99", "late", "faults"]
@@ -58,6 +59,8 @@ class Metric:
     """Added to both sides of a ratio, for a cost that is about zero in a healthy fabric."""
     is_tail: bool = False
     """It rests on a few of a flow's items."""
+    kind: str = ""
+    """Of an operation's figure: the key of its tolerance, unless it has its own."""
 
     def mean(self, values: Sequence[float]) -> float:
         if self.base:  # some may be 0
@@ -118,10 +121,12 @@ class Workload:
     """Its tolerance is wide, so a gate gives it few slices at first."""
     is_special: bool = False
     """Only some fabrics have it, so it runs only in tests whose `metrics` marker names it."""
+    turns: int = 1
+    """Of an operation, on each build."""
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
         """None if that source cannot send it."""
-        if not self.traffic and self.manner == "in_turns":
+        if not self.traffic and self.manner in ("in_turns", "operation"):
             return self
         if source == "generator":  # which starts at once, and pauses between two exchanges
             return replace(self, starts_slowly=False, needs_long_slices=False)
@@ -139,7 +144,7 @@ class Workload:
     @property
     def is_repeated_when_aged(self) -> bool:
         """The short ones are, and idling, which shows what the traffic has left behind."""
-        return self.manner == "in_turns" or not self.traffic
+        return self.manner == "in_turns" or (self.manner == "at_once" and not self.traffic)
 
     @property
     def paired_forms(self) -> list[Form]:

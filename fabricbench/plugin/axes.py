@@ -40,6 +40,8 @@ def workloads_of(test: pytest.Item) -> tuple[str, ...]:
     """The metrics that were asked for, or else the test's own."""
     own, known = _own_workloads(test), test.config.stash[REGISTRY].workloads
     asked = test.config.stash[PLAN].workloads
+    if all(name in known and known[name].manner == "operation" for name in own):
+        return tuple(k for k in own if k in asked)
     return tuple(k for k in asked if k in own or not known[k].is_special) if asked else own
 
 

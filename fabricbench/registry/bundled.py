@@ -28,6 +28,7 @@ from fabricbench.agent.probes.tools.offered import OfferedProbe, PdrProbe
 from fabricbench.agent.probes.tools.tcp import TcpProbe
 from fabricbench.agent.probes.tools.udp import UdpProbe
 from fabricbench.model.bundled_workloads import WORKLOADS
+from fabricbench.registry.operations import AREAS, OPTIONAL
 from fabricbench.registry.registry import Registry
 from fabricbench.target.bridge_filter import BridgeFilterGuard
 from fabricbench.target.images.containers import ContainerPreparer
@@ -93,6 +94,8 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     }
     for name, workload in WORKLOADS.items():
         registry.add_workload(workload, probes.get(name))
+    for name, operation in (each for area in AREAS.values() for each in area.items()):
+        registry.add_operation(name, operation, is_special=True, is_optional=name in OPTIONAL)
 
 
 def bundled_registry() -> Registry:

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 
 from fabricbench.agent.driver import Driver
+from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.probes.base import Probe
 from fabricbench.errors import BadDeclaration, BadInput, FabricError
 from fabricbench.model.recipe import Preparer, Recipe
@@ -13,7 +14,15 @@ from fabricbench.topology import Link, Node, Topology
 
 # A metric's name is typed after --metrics, and is a key of [tolerance].
 _METRIC_NAME = re.compile(
-    r"(?!(all|default|baseline|provisional|ipv6|aged|soaked|decay)$)[a-z][a-z0-9_]*"
+    r"(?!(all|default|baseline|provisional|ipv6|aged|soaked|decay"
+    r"|operation_(time|cpu|memory|gap|count))$)[a-z][a-z0-9_]*"
+)
+# The end of the name, the unit on each clock, the base, and the kind.
+_OF_EVERY_OPERATION = (
+    ("", "ms", "Minstr", 20, "time"),
+    ("_cpu", "ms of CPU", "Minstr", 10, "cpu"),
+    ("_memory", "MB more", "MB more", 20, "memory"),
+    ("_gap", "ms", "Minstr", 20, "gap"),
 )
 
 
@@ -49,6 +58,31 @@ class Registry:
     def add_metric(self, metric: Metric, probe: type[Probe]) -> None:
         """A workload that has this one metric, and its name."""
         self.add_workload(Workload(metric.name, (metric,)), probe)
+
+    def add_operation(
+        self,
+        name: str,
+        operation: type[Operation],
+        is_special: bool = False,
+        is_optional: bool = False,
+    ) -> None:
+        """Its metrics are `name`, its time, and that with `_cpu`, `_memory`, `_gap` or a count."""
+        _require_subclass(operation, Operation)
+        figures = [
+            *_OF_EVERY_OPERATION,
+            *((f"_{k}", unit, unit, 20, "count") for k, unit in operation.counted),
+        ]
+        metrics = tuple(
+            Metric(name + end, unit, counted, False, base, kind=f"operation_{kind}")
+            for end, unit, counted, base, kind in figures
+        )
+        workload = Workload(name, metrics, ("operation",), manner="operation", has_directions=False)
+        self.add_workload(
+            replace(
+                workload, is_special=is_special, is_optional=is_optional, turns=operation.turns
+            ),
+            operation,
+        )
 
     def add_workload(self, workload: Workload, probe: type[Probe] | None = None) -> None:
         """One that has no peak, and whose flows the generator sends, needs no probe."""

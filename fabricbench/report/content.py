@@ -91,6 +91,11 @@ def notes(results: Results) -> list[str]:
     lines += [f"{each.fabric}: {text}" for each in results.rankings for text in each.findings]
     if any(facts.get("clock") == "instructions" for facts in results.environment.values()):
         lines.append(_INSTRUCTION_CLOCK)
+    is_userspace = any(
+        k.get("datapath") == "userspace" and "ovs" in k for k in targets(results).values()
+    )
+    if results.is_comparison and is_userspace:
+        lines.append("The kernel datapath was not used. --kernel runs it in a guest.")
     if results.profile == "smoke":
         lines.append("The smoke profile proves that traffic passes, and judges no speed.")
     return lines

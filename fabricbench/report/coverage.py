@@ -22,17 +22,22 @@ def statements(results: Results) -> list[str]:
 
 def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator[tuple[str, str]]:
     doubted = {(k.metric, k.form) for k in checks if k.verdict != "pass"}
-    if passed := [k for k in checks if (k.metric, k.form) not in doubted]:
-        yield "Covered", f", {_directions(passed)}: {_by_tolerance(passed)}"
+    passed = [k for k in checks if (k.metric, k.form) not in doubted]
+    if flows := [each for each in passed if each.form != "operation"]:
+        yield "Covered", f", {_directions(flows)}: {_by_tolerance(flows)}"
+    operations = [k for k in checks if k.form == "operation"]
+    if names := _operations_that_passed(operations):
+        yield "Covered", f", the operations {', '.join(names)}"
     fresh = [k for k in checks if k.stage == "fresh" and not k.is_dead]
     short = [k for k in fresh if k.metric not in own.sustained_metrics] or fresh or checks
     seconds = wording.duration(own.carried.get("seconds", 0))
     items = [wording.amount(n, item) for item, n in own.carried.items() if item != "seconds"]
-    yield (
-        "Traffic",
-        f": {_builds(short)} a side"
-        + (f", which carried {', '.join(items)} in {seconds} of turns" if items else ""),
-    )
+    if any(each.form != "operation" for each in checks):
+        yield (
+            "Traffic",
+            f": {_builds(short)} a side"
+            + (f", which carried {', '.join(items)} in {seconds} of turns" if items else ""),
+        )
     if own.sustained:
         lasting = [k for k in checks if k.metric in own.sustained_metrics or k.stage == "aged"]
         aged = [k for k in passed if k.stage == "aged"]
@@ -47,6 +52,14 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
             yield "Soaked", f": {lasted} of {wording.duration(soak.planned_seconds)}, on 1 build"
     for reason, names in own.left_out.items():
         yield "Not covered", f", since {reason}: {'; '.join(names)}"
+
+
+def _operations_that_passed(checks: list[Check]) -> list[str]:
+    """Each is named as the first of its metrics, and the others add to that name."""
+    metrics = {each.metric for each in checks}
+    names = [each.metric for each in checks if f"{each.metric}_cpu" in metrics]
+    doubted = {each.metric for each in checks if each.verdict != "pass"}
+    return [k for k in names if not any(f"{each}_".startswith(f"{k}_") for each in doubted)]
 
 
 def _by_tolerance(checks: list[Check]) -> str:

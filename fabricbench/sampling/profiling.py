@@ -127,7 +127,8 @@ class Profiling:
 
     def _is_worth_repeating(self, question: Question) -> bool:
         load, workloads = question.load, self.run.registry.workloads
-        return bool(load and not question.is_dead and workloads[load.workload].manner == "in_turns")
+        is_short = load and workloads[load.workload].manner in ("in_turns", "operation")
+        return bool(is_short and not question.is_dead)
 
     def _observe_all(self, builds: Builds, questions: Sequence[Question]) -> None:
         for question in questions:

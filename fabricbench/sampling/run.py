@@ -38,7 +38,10 @@ class Run:
         reuses = not (plan.reference or plan.target.tune)
         ipv6 = 6 in plan.families and plan.traffic == "generator" and bool(plan.reference)
         names = [f"candidate-{n + 1}" for n in range(len(plan.candidates))] or [SUBJECT, REFERENCE]
-        targets = (replace(k, ipv6=ipv6, long_writes=plan.has_long_writes) for k in plan.targets)
+        old_ovs, long_writes = (plan.reference or plan.target).ovs, plan.has_long_writes
+        targets = (
+            replace(k, ipv6=ipv6, long_writes=long_writes, old_ovs=old_ovs) for k in plan.targets
+        )
         self.connections = [
             AgentConnection(name, target, logs, recipes, reuses)
             for name, target in zip(names, targets, strict=False)

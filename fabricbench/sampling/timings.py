@@ -15,6 +15,8 @@ FRESH_BUILDS = 8, 93
 than the tolerance, and only their number makes up for that."""
 AGED_BUILDS = 1, 12
 """Such a build takes many seconds, so one that looks well is enough."""
+OPERATION_BUILDS = 3, 27
+"""Counts and CPU time repeat well, and what upgrades break they break grossly."""
 FLOOR_BUILDS = 2, 41
 CHART_BUILDS = 3, 41
 """Two builds clear a floor, but make a ragged chart."""
@@ -34,6 +36,9 @@ PATIENCE = 0.35
 """A SYN that is lost twice is sent again after 3 s."""
 PILOT_PATIENCES = 0.02, 0.03, 0.12
 """Of each build that is asked whether it carries a load. The last outwaits one lost packet."""
+
+_SECONDS_AN_OPERATIONS_TURN = 0.1
+"""Only for estimates: a turn lasts until its work is done."""
 
 # To settle, and to measure. After the other side's turn, TCP goes through slow start again.
 _ROUND_TRIPS = {"bulk": (12, 12), "datagrams": (1.5, 0)}
@@ -87,6 +92,8 @@ class Timings:
         ):
             return self.peak
         traffic = workload.traffic
+        if workload.manner == "operation":
+            return Slicing(workload.turns, _SECONDS_AN_OPERATIONS_TURN, 0)
         if workload.manner == "at_once":
             return self.heartbeat if traffic else self.idle
         if traffic and traffic.amount:

@@ -4,6 +4,7 @@ from fabricbench.topology.base import FIRST_PORT, HOST, Link, Node, Port, Wire
 from fabricbench.topology.ovn import Acl, OvnBridge, OvnCentral, OvnPort, OvnTunnel, Service
 from fabricbench.topology.parts import (
     ArpEntry,
+    Bond,
     Bridge,
     Bystander,
     CniLink,
@@ -37,6 +38,7 @@ __all__ = [
     "HOST",
     "Acl",
     "ArpEntry",
+    "Bond",
     "Bridge",
     "Bystander",
     "CniLink",

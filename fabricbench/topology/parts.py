@@ -109,17 +109,37 @@ class LinuxBridge(Bridge):
 
 
 @dataclass(frozen=True)
+class Bond:
+    """Some of an OVS bridge's interfaces as one port, with LACP and `balance-tcp`."""
+
+    name: str
+    interfaces: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class OvsBridge(Bridge):
     """Each namespace with such bridges has an Open vSwitch of its own."""
 
     flows: str = ""
     """In the language of `ovs-ofctl add-flows`. With none, it is a learning switch."""
+    groups: str = ""
+    meters: str = ""
+    """These have one on each line, as `ovs-ofctl add-group` and `add-meter` take it."""
+    bonds: tuple[Bond, ...] = ()
+    idle_tunnels: tuple[str, ...] = ()
+    """Addresses of absent hosts. Each gets a VXLAN port, named BRIDGE-0 and so on."""
 
     label = "OVS bridge"
 
     @property
     def has_own_flows(self) -> bool:
         return bool(self.flows)
+
+    def problems(self, links: Sequence[Link]) -> Iterator[str]:
+        own = {k.interface for link in links for k in (link.a, link.b) if k.node == self.name}
+        for bond in self.bonds:
+            if len(own.intersection(bond.interfaces)) < max(2, len(bond.interfaces)):
+                yield f"bond {bond.name} needs two or more interfaces of {self.name}"
 
 
 @dataclass(frozen=True)

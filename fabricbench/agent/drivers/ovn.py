@@ -10,7 +10,7 @@ from pyroute2.netlink.rtnl.ndmsg import NUD_PERMANENT
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers.ovn_northbound import Northbound, router_mac, subnet_of
-from fabricbench.agent.drivers.ovs_client import Database, PortRow
+from fabricbench.agent.drivers.ovs_client import Database, PortRow, control
 from fabricbench.agent.drivers.ovs_daemons import greet, wait_for_database
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.fabric import LiveFabric, SparePort
@@ -60,10 +60,7 @@ class OvnDriver(Driver):
             with self._database(bridge, self._northd) as database:
                 database.set_external_ids(self._settings_of(bridge))
             (run := _RUN / bridge.namespace).mkdir()
-            switch = f"unix:{self._socket_of(bridge)}"
-            self._controllers[bridge.name] = self._start(
-                bridge.namespace, run, self._ovn.controller, switch
-            )
+            self._start_controller(bridge)
             self.fabric.environments[bridge.namespace]["OVN_RUNDIR"] = str(run)
         self.fabric.make_spare_port = self._spare_port
 
@@ -79,6 +76,21 @@ class OvnDriver(Driver):
         asked = self.fabric.host.spawn([self._ovn.northd, "--version"], self._ovn.environment)
         version = re.search(r"\d\S*", asked.finish(self.fabric.timeout))
         return {"ovn": version[0] if version else "unknown"}
+
+    def restart_controllers(self) -> None:
+        """As for an upgrade: each leaves its chassis and its flows in place."""
+        for name, controller in self._controllers.items():
+            self.fabric.daemons.remove(controller)
+            path = _RUN / self._bridges[name].namespace / f"ovn-controller.{controller.pid}.ctl"
+            control(path, ["exit", "--restart"], self._timeout, controller)
+            controller.finish(self._timeout)
+            self._start_controller(self._bridges[name])
+
+    def _start_controller(self, bridge: OvnBridge) -> None:
+        argv = self._ovn.controller, f"unix:{self._socket_of(bridge)}"
+        self._controllers[bridge.name] = self._start(
+            bridge.namespace, _RUN / bridge.namespace, *argv
+        )
 
     def _serve(self, name: str, schema: Path) -> Process:
         file, host = _RUN / f"{name}.db", self.fabric.host

@@ -34,7 +34,7 @@ class OvsDriver(Driver):
         super().__init__(fabric)
         self._userspace = fabric.target.datapath == "userspace"
         self._bridges = self.topology.every(OvsBridge)
-        self._switches: dict[str, OpenVSwitch] = {}
+        self.switches: dict[str, OpenVSwitch] = {}
 
     def create_nodes(self) -> None:
         """The daemons start up while the links are made, unless those are many: ovs-vswitchd
@@ -44,11 +44,10 @@ class OvsDriver(Driver):
 
     def attach(self) -> None:
         self._start_switches()
-        for namespace, switch in self._switches.items():
+        for namespace, switch in self.switches.items():
             self._add_bridges(switch, [b for b in self._bridges if b.namespace == namespace])
         for bridge in self._bridges:
-            if bridge.flows:
-                self._switches[bridge.namespace].add_flows(bridge.name, bridge.flows)
+            self.switches[bridge.namespace].add_rules(bridge)
         for internal in self.topology.every(InternalPort):
             here, there = (self.fabric.namespace_of(port) for port in (internal.a, internal.b))
             if here is not there:
@@ -66,30 +65,36 @@ class OvsDriver(Driver):
                 greet(self.fabric.namespace_of(port), peer, self.fabric.timeout)
 
     def dismantle(self) -> None:
-        for switch in self._switches.values():
+        for switch in self.switches.values():
             switch.remove()
 
     def versions(self) -> dict[str, str]:
-        return {"ovs": next(iter(self._switches.values())).version()}
+        return {"ovs": next(iter(self.switches.values())).version()}
 
     def configuration(self) -> Iterator[Setting]:
-        for switch in self._switches.values():
+        for switch in self.switches.values():
             yield from ovs_state.of_switch(switch)
         for bridge in self._bridges:
-            yield from ovs_state.of_bridge(self._switches[bridge.namespace], bridge.name)
+            yield from ovs_state.of_bridge(self.switches[bridge.namespace], bridge.name)
 
     def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:
-        if self._userspace and self.topology.offloads and self.topology.every(Vxlan):
+        tunnels = (
+            self.fabric.namespace_of(k)
+            for each in self.topology.every(Vxlan)
+            for k in (each.a, each.b)
+        )
+        is_crossed = {k in self.fabric.in_use for k in tunnels} == {True}
+        if self._userspace and self.topology.offloads and is_crossed:
             yield (
                 "the userspace datapath cannot tunnel an offloaded segment: give the Topology "
                 "offloads=False, or use the kernel datapath"
             )
 
     def statistics(self) -> dict[Named, int]:
-        return {k: n for each in self._switches.values() for k, n in ovs_state.coverage(each)}
+        return {k: n for each in self.switches.values() for k, n in ovs_state.coverage(each)}
 
     def fills(self) -> dict[Named, Fill]:
-        switches = self._switches.values()
+        switches = self.switches.values()
         return {k: fill for each in switches for k, fill in ovs_state.fills(each, self._userspace)}
 
     def counters(self) -> dict[str, float]:
@@ -99,7 +104,7 @@ class OvsDriver(Driver):
         return {"upcalls": sum(map(int, upcalls)), "lost_upcalls": sum(map(int, lost))}
 
     def inventory(self, namespace: str) -> dict[str, int]:
-        if not (switch := self._switches.get(namespace)):
+        if not (switch := self.switches.get(namespace)):
             return {}
         bridges = [bridge.name for bridge in self._bridges if bridge.namespace == namespace]
         ports = re.findall(r"^ {4}\S+ \d+/", switch.ask("dpif/show"), re.MULTILINE)
@@ -107,12 +112,12 @@ class OvsDriver(Driver):
 
     def _start_switches(self) -> None:
         for namespace in dict.fromkeys(bridge.namespace for bridge in self._bridges):
-            if namespace not in self._switches:
+            if namespace not in self.switches:
                 self._require_datapath()
-                self._switches[namespace] = OpenVSwitch(self.fabric, namespace)
+                self.switches[namespace] = OpenVSwitch(self.fabric, namespace)
 
     def _ask_all(self, *command: str) -> list[str]:
-        return [switch.ask(*command) for switch in self._switches.values()]
+        return [switch.ask(*command) for switch in self.switches.values()]
 
     def _require_datapath(self) -> None:
         if self._userspace:
@@ -138,6 +143,8 @@ class OvsDriver(Driver):
                 last.append((port.node, row))
             else:
                 rows[port.node].ports.append(row)
+        for bridge in bridges:
+            rows[bridge.name].ports[:] = _with_bonds_and_tunnels(bridge, rows[bridge.name].ports)
         # Without it, the userspace datapath forwards offloaded segments with no checksum.
         tso = self._userspace and self.topology.offloads
         with switch.database() as database:
@@ -146,8 +153,8 @@ class OvsDriver(Driver):
                 datapath_type="netdev" if self._userspace else "system",
                 other_config=({"userspace-tso-enable": "true"} if tso else {}) | self._threads(),
             )
-            for bridge, row in last:
-                database.add_port(bridge, row)
+            for name, row in last:
+                database.add_port(name, row)
 
     def _threads(self) -> dict[str, str]:
         """What it would choose. Unless told, it chooses anew once it is pinned to a core."""
@@ -171,6 +178,16 @@ class OvsDriver(Driver):
             if not isinstance(link, Tap | OvnTunnel):
                 yield link.a, link.b, _row(link, link.a, link.b)
                 yield link.b, link.a, _row(link, link.b, link.a)
+
+
+def _with_bonds_and_tunnels(bridge: OvsBridge, rows: list[PortRow]) -> list[PortRow]:
+    for bond in bridge.bonds:
+        members = tuple(each for each in rows if each.name in bond.interfaces)
+        rows = [*(k for k in rows if k not in members), PortRow(bond.name, members=members)]
+    return rows + [
+        PortRow(f"{bridge.name}-{n}", "vxlan", {"remote_ip": address, "key": "flow"})
+        for n, address in enumerate(bridge.idle_tunnels)
+    ]
 
 
 def _row(link: Link, port: Port, peer: Port) -> PortRow:

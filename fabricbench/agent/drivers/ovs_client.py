@@ -20,7 +20,7 @@ ovs_bindings.adapt()
 _COLUMNS = {
     "Open_vSwitch": ["bridges", "other_config", "external_ids", "next_cfg", "cur_cfg"],
     "Bridge": ["name", "ports", "datapath_type", "fail_mode"],
-    "Port": ["name", "interfaces", "tag"],
+    "Port": ["name", "interfaces", "tag", "lacp", "bond_mode"],
     "Interface": ["name", "type", "options", "ofport", "error", "mtu_request", "external_ids"],
 }
 
@@ -33,6 +33,8 @@ class PortRow:
     vlan: int | None = None
     mtu: int | None = None
     external_ids: dict[str, str] = field(default_factory=dict)
+    members: tuple["PortRow", ...] = ()
+    """Those of a bond."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,15 @@ class Database(Client):
         self._commit(transaction, "external ids")
 
     def _port(self, transaction: Any, port: PortRow) -> Any:
-        interface = self._named(
+        interfaces = [self._interface(transaction, each) for each in port.members or [port]]
+        columns = {"lacp": ["active"], "bond_mode": ["balance-tcp"]} if port.members else {}
+        tag = [port.vlan] if port.vlan else []
+        return self._named(
+            transaction, "Port", port.name, interfaces=interfaces, tag=tag, **columns
+        )
+
+    def _interface(self, transaction: Any, port: PortRow) -> Any:
+        return self._named(
             transaction,
             "Interface",
             port.name,
@@ -146,8 +156,6 @@ class Database(Client):
             external_ids=port.external_ids,
             mtu_request=[port.mtu] if port.mtu else [],
         )
-        tag = [port.vlan] if port.vlan else []
-        return self._named(transaction, "Port", port.name, interfaces=[interface], tag=tag)
 
     def _apply(self, transaction: Any, root: Any, wanted: int) -> None:
         root.next_cfg = wanted

@@ -3,7 +3,10 @@
 import json
 import re
 import shutil
+import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,34 +18,55 @@ from fabricbench.agent.program import CountsCores, NamedThreads, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.ovs_installation import LIBRARIES, find_ovs
 from fabricbench.host.prefix import require_running_from
-from fabricbench.topology import HOST
+from fabricbench.topology import HOST, OvsBridge
 
 _OPENFLOW = "--protocols=OpenFlow10,OpenFlow13,OpenFlow14,OpenFlow15"
 _DUMP_HEADER = re.compile(r"\s*(NXST|OFPST)_FLOW reply")
+_FLOWS_PER_TIMEOUT = 50_000
 
 
 class OpenVSwitch:
     def __init__(self, fabric: LiveFabric, namespace: str) -> None:
         self.namespace = fabric.namespaces[namespace]
-        self._timeout = fabric.timeout
-        self._prefix, self._ovs = fabric.target.ovs, find_ovs(fabric.target.ovs)
+        self._fabric, self._timeout = fabric, fabric.timeout
         self._run = Path("/run/openvswitch" + ("" if namespace == HOST else f"-{namespace}"))
-        self._socket = self._run / "db.sock"
+        self._socket, self._file = self._run / "db.sock", self._run / "conf.db"
         self._run.mkdir()
-        folders = dict.fromkeys(("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR"), str(self._run))
-        self._environment = self._ovs.environment | folders
-        fabric.environments[namespace] |= self._environment
-        database = self._run / "conf.db"
-        self._spawn(self._ovs.tool, "create", database, self._ovs.schema).finish(self._timeout)
-        server = self._start(self._ovs.server, database, f"--remote=punix:{self._socket}")
-        self._server = server
-        fabric.daemons.append(server)
-        wait_for_database(server, self._socket, self._timeout)
-        self._switch = self._start(self._ovs.switch, f"unix:{self._socket}")
-        fabric.daemons.append(self._switch)
-        is_userspace = fabric.target.datapath == "userspace"  # where the main thread forwards
-        fabric.switches.append(self._switch.task if is_userspace else CountsCores(self._switch.pid))
-        fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
+        self._use(fabric.target.ovs)
+        self._spawn(self._ovs.tool, "create", self._file, self._ovs.schema).finish(self._timeout)
+        self._start_server()
+        self._start_switch()
+
+    def restart(self, prefix: Path | None) -> None:
+        """As the distributions do, in ovs-lib: the datapath stays, and the rules are put back."""
+        bridges = self.tool(["ovs-vsctl", "list-br"]).split()
+        saved = {each: self._saved(each) for each in bridges}
+        self._stop(self._server)
+        self._use(prefix)
+        self._spawn(self._ovs.tool, "convert", self._file, self._ovs.schema).finish(self._timeout)
+        self._start_server()
+        self._stop(self._switch)
+        for tasks in (self._fabric.switches, self._fabric.slow_paths):
+            tasks[:] = [each for each in tasks if each.pid != self._switch.pid]
+        waiting = ("Open_vSwitch", ".", "other_config", "flow-restore-wait=true")
+        self.tool(["ovs-vsctl", "--no-wait", "add", *waiting])
+        self._start_switch()
+        self.tool(["ovs-vsctl", "set", "Open_vSwitch", ".", f"external_ids:pid={self._switch.pid}"])
+        for bridge in saved.values():
+            self.add_rules(bridge)
+        self.tool(["ovs-vsctl", "remove", *waiting])
+
+    @property
+    def pid(self) -> int:
+        return self._switch.pid
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._switch.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._switch.signal(signal.SIGCONT)
 
     def version(self) -> str:
         version = self.ask("version").splitlines()[0].split()[-1]
@@ -53,21 +77,32 @@ class OpenVSwitch:
     def database(self) -> Database:
         return Database(self._socket, self._ovs.schema, self._timeout, self._switch)
 
-    def add_flows(self, bridge: str, flows: str) -> None:
-        """As one bundle. The bindings speak no OpenFlow."""
-        source = self._run / f"{bridge}.flows"
-        lines = flows.lstrip("\ufeff").splitlines()
-        # Blanked, so that a complaint's line number is still the user's.
-        source.write_text("".join(f"{'' if _DUMP_HEADER.match(k) else k}\n" for k in lines))
-        self._spawn("ovs-ofctl", "--bundle", "add-flows", bridge, source).finish(self._timeout)
+    def add_rules(self, bridge: OvsBridge) -> None:
+        """The flows as one bundle. The bindings speak no OpenFlow."""
+        for meter in filter(None, bridge.meters.splitlines()):
+            self.tool(["ovs-ofctl", "-OOpenFlow15", "add-meter", bridge.name, meter])
+        for kind, text, options in (
+            ("groups", bridge.groups, "-OOpenFlow15"),
+            ("flows", bridge.flows, "--bundle"),
+        ):
+            if text:
+                source = self._run / f"{bridge.name}.{kind}"
+                lines = text.lstrip("\ufeff").splitlines()
+                # Blanked, so that a complaint's line number is still the user's.
+                source.write_text("".join(f"{'' if _DUMP_HEADER.match(k) else k}\n" for k in lines))
+                seconds = self._timeout * (1 + len(lines) / _FLOWS_PER_TIMEOUT)
+                self.tool(["ovs-ofctl", options, f"add-{kind}", bridge.name, str(source)], seconds)
+
+    def tool(self, argv: list[str], seconds: float = 0) -> str:
+        """What one of this Open vSwitch's own commands prints."""
+        return self.namespace.output_of(argv, seconds or self._timeout, self._environment)
 
     def ask(self, command: str, *arguments: str) -> str:
         path = self._run / f"ovs-vswitchd.{self._switch.pid}.ctl"
         return str(control(path, [command, *arguments], self._timeout, self._switch))
 
     def ofctl(self, command: str, bridge: str) -> str:
-        argv = ["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge]
-        return self.namespace.output_of(argv, self._timeout, self._environment)
+        return self.tool(["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge])
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """The database's rows, without the columns in which the switch reports its state."""
@@ -95,11 +130,51 @@ class OpenVSwitch:
         self._switch.finish(self._timeout)
         shutil.rmtree(self._run)
 
+    def _use(self, prefix: Path | None) -> None:
+        self._prefix, self._ovs = prefix, find_ovs(prefix)
+        folders = dict.fromkeys(("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR"), str(self._run))
+        self._environment = self._ovs.environment | folders
+        self._fabric.environments[self.namespace.name] |= self._environment
+
+    def _start_server(self) -> None:
+        self._server = self._start(self._ovs.server, self._file, f"--remote=punix:{self._socket}")
+        wait_for_database(self._server, self._socket, self._timeout)
+
+    def _start_switch(self) -> None:
+        fabric, self._switch = self._fabric, self._start(self._ovs.switch, f"unix:{self._socket}")
+        is_userspace = fabric.target.datapath == "userspace"  # where the main thread forwards
+        fabric.switches.append(self._switch.task if is_userspace else CountsCores(self._switch.pid))
+        fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
+
+    def _stop(self, daemon: Process) -> None:
+        self._fabric.daemons.remove(daemon)
+        daemon.signal(signal.SIGTERM)
+        if not daemon.ended_within(self._timeout):
+            raise FabricError(daemon.report("does not end"))
+
+    def _saved(self, bridge: str) -> OvsBridge:
+        flows, groups, meters = (
+            self.tool(
+                ["ovs-ofctl", "-OOpenFlow15", "--no-names", "--no-stats", f"dump-{k}", bridge]
+            )
+            for k in ("flows", "groups", "meters")
+        )
+        return OvsBridge(
+            bridge,
+            flows=flows,
+            groups="\n".join(re.findall("group_id=.*", groups)),
+            meters="\n".join(
+                " ".join(k.split()) for k in re.findall(r"meter=.*(?:\ntype=.*)*", meters)
+            ),
+        )
+
     def _spawn(self, *argv: str | Path) -> Process:
         return self.namespace.spawn(argv, self._environment)
 
     def _start(self, *argv: str | Path) -> Process:
-        return self._spawn(*argv, "--pidfile", "-vsyslog:off", "-vconsole:info")
+        daemon = self._spawn(*argv, "--pidfile", "-vsyslog:off", "-vconsole:info")
+        self._fabric.daemons.append(daemon)
+        return daemon
 
 
 def wait_for_database(server: Process, path: Path, timeout: float) -> None:

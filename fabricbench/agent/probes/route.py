@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, cycle, islice
+from typing import TypeVar
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
@@ -10,6 +11,8 @@ from fabricbench.errors import DeadTraffic, FabricError
 from fabricbench.model.workloads import Load
 from fabricbench.topology import FIRST_PORT, Topology, TrafficPath
 from fabricbench.topology.ipv6 import twin
+
+Some = TypeVar("Some", bound=Driver)
 
 _MOST_PORTS_TRIED = 200
 
@@ -35,6 +38,9 @@ class Route:
         """For a flow's first packets."""
         self._ports = ports
         self._drivers = drivers
+
+    def driver(self, kind: type[Some]) -> Some:
+        return next(each for each in self._drivers if isinstance(each, kind))
 
     def free_port(self) -> int:
         for port in islice(self._ports, _MOST_PORTS_TRIED):

@@ -1,0 +1,127 @@
+"""What an operation is, and what is measured of every one."""
+
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+from fabricbench.agent.operations.gap import longest_gap
+from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.route import Route
+from fabricbench.agent.process import Process
+from fabricbench.host.programs import require
+from fabricbench.model.images import SCRATCH
+from fabricbench.model.workloads import Load, Reading
+
+_TIMEOUTS_PER_COMMAND = 3
+_SHRINKING_IF_EMULATED = 10
+
+
+class Operation(FlowProbe):
+    """Both sides `prepare` at once. They then take turns to `run`, which alone is measured."""
+
+    item = "operation"
+    turns: ClassVar[int] = 1
+    """The more it has, the less of the machine's changes of speed falls between the sides."""
+    counted: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """The name and unit of each of its own figures, of which less is better. It fills `counts`."""
+
+    def __init__(self, route: Route, load: Load) -> None:
+        super().__init__(route, load)
+        self.fabric = route.fabric
+        self.counts: dict[str, float] = {}
+        self.programs: list[Process] = []
+        """Those whose CPU time and memory count as the fabric's daemons' do."""
+        self._is_prepared = False
+
+    def prepare(self) -> None:
+        pass
+
+    @abstractmethod
+    def run(self, turn: int) -> None:
+        """Return once the fabric has done all of the work."""
+
+    def undo(self) -> None:
+        """Other operations follow on the same build."""
+
+    def sized(self, count: int) -> int:
+        return max(1, count // _SHRINKING_IF_EMULATED) if self.fabric.target.emulated else count
+
+    def command(self, program: str, *arguments: str | Path, is_measured: bool = False) -> str:
+        """In the host namespace. One that `is_measured` does its work itself, in the kernel."""
+        process = self.fabric.host.spawn([require(program), *arguments])
+        self.programs += [process] * is_measured
+        return process.finish(self.timeout)
+
+    def file_of(self, lines: Iterable[str], name: str = "input") -> Path:
+        path = SCRATCH / f"{self.load.workload}.{name}"
+        path.write_text("".join(f"{line}\n" for line in lines))
+        return path
+
+    @property
+    def timeout(self) -> float:
+        return _TIMEOUTS_PER_COMMAND * self.fabric.timeout
+
+    def open(self) -> None:
+        """There is nothing to start."""
+
+    def warm(self) -> None:
+        self.prepare()
+        self._is_prepared = True
+
+    def slice(self, settle: float, seconds: float) -> None:
+        with longest_gap(self.route) as gap:
+            daemons = self._daemons()
+            cpu, megabytes = _cpu_seconds(daemons), sum(map(_forget_peak, daemons))
+            start = time.monotonic()
+            self.run(len(self.slices))
+            seconds = time.monotonic() - start
+            daemons = list(dict.fromkeys([*daemons, *self._daemons()]))  # one may have restarted
+            cpu = _cpu_seconds(daemons) - cpu
+            megabytes = sum(_peak_megabytes(each) for each in daemons) - megabytes
+        turn = {"done": 1, "seconds": seconds, "cpu": cpu, "megabytes": megabytes}
+        self.slices.append(turn | {"gap": gap.seconds})
+
+    def read(self) -> Reading:
+        return self.summarize({k: sum(each[k] for each in self.slices) for k in ("seconds", "cpu")})
+
+    def summarize(self, totals: dict[str, float]) -> Reading:
+        name = self.load.workload
+        values = {
+            "cpu": 1e3 * totals["cpu"],
+            "memory": max(0, *(each["megabytes"] for each in self.slices)),
+            "gap": 1e3 * max(each["gap"] for each in self.slices),
+            **{each: self.counts[each] for each, _ in self.counted},
+        }
+        named = {f"{name}_{kind}": value for kind, value in values.items()}
+        return Reading({name: 1e3 * totals["seconds"], **named}, carried={"operation": 1})
+
+    def end(self) -> None:
+        if self._is_prepared:
+            self._is_prepared = False
+            self.undo()
+        for each in self.programs:
+            each.kill()
+
+    def _daemons(self) -> list[Process]:
+        return [*(k for k in self.fabric.daemons if isinstance(k, Process)), *self.programs]
+
+
+def _cpu_seconds(processes: Iterable[Process]) -> float:
+    return sum(each.task.cpu_seconds() for each in processes)
+
+
+def _forget_peak(process: Process) -> float:
+    """Returns what it holds now, which is its peak from here on: proc_pid_clear_refs(5)."""
+    if process.status is None:
+        with suppress(FileNotFoundError):  # CONFIG_PROC_PAGE_MONITOR
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+    return _peak_megabytes(process)
+
+
+def _peak_megabytes(process: Process) -> float:
+    status = process.proc("status") if process.status is None else ""
+    return sum(map(int, re.findall(r"^VmHWM:\s*(\d+)", status, re.MULTILINE))) * 1024 / 1e6

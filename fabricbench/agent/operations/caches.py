@@ -1,0 +1,94 @@
+"""Upcalls, and the flows that the datapath caches for thousands of clients."""
+
+from collections.abc import Iterable
+
+from fabricbench.agent.operations.frames import CLIENTS, CLIENTS6, frame, frame6
+from fabricbench.agent.operations.on_switch import IN, OUT, TABLE, SwitchOperation
+
+_PASS = f"table={TABLE},priority=1,actions=output:{OUT}"
+
+
+class Upcalls(SwitchOperation):
+    """Each packet is the first of its flow."""
+
+    turns = 4
+
+    def prepare(self) -> None:
+        self.add_flows([f"table={TABLE},ip,actions=move:ip_src->reg5,output:{OUT}"])
+        self._frames = list(map(frame, range(self.sized(4000))))
+
+    def run(self, turn: int) -> None:
+        self.deliver(self._frames[turn :: self.turns])
+
+
+class _Clients(SwitchOperation):
+    """They pass a rule that is about another, so that a few cached flows could serve them all."""
+
+    counted = ("flows", "datapath flows"), ("misses", "packets")
+
+    def rules(self) -> Iterable[str]:
+        raise NotImplementedError
+
+    def client(self, number: int) -> bytes:
+        raise NotImplementedError
+
+    def prepare(self) -> None:
+        self.add_flows(self.rules())
+        self._frames = list(map(self.client, range(self.sized(2000))))
+
+    def run(self, turn: int) -> None:
+        flows = self.datapath("flows")
+        self.deliver(self._frames)
+        self.counts["flows"] = max(0, self.datapath("flows") - flows)
+        self.add_flows([f"table={TABLE + 2},actions=drop"])  # which has them revalidated
+        self.settle()
+        missed = self.datapath("missed")
+        self.deliver(self._frames)  # which shows whether they have stayed
+        self.counts["misses"] = self.datapath("missed") - missed
+
+
+class Ipv4Clients(_Clients):
+    def rules(self) -> Iterable[str]:
+        return _PASS, f"table={TABLE},priority=5,ip,nw_src={CLIENTS + 0x8000},actions=drop"
+
+    def client(self, number: int) -> bytes:
+        return frame(number)
+
+
+class Ipv6Clients(_Clients):
+    def rules(self) -> Iterable[str]:
+        return _PASS, f"table={TABLE},priority=5,ipv6,ipv6_src={CLIENTS6 + 0x8000},actions=drop"
+
+    def client(self, number: int) -> bytes:
+        return frame6(number)
+
+
+class ClientPorts(_Clients):
+    def rules(self) -> Iterable[str]:
+        return _PASS, f"table={TABLE},priority=5,udp,udp_src=53,actions=drop"
+
+    def client(self, number: int) -> bytes:
+        return frame(port=1024 + number)
+
+
+class ClientMacs(_Clients):
+    """A learning switch takes a flow for each."""
+
+    def rules(self) -> Iterable[str]:
+        learn = f"learn(table={TABLE + 1},cookie=0xfab,eth_dst=eth_src,output:in_port)"
+        return (f"table={TABLE},actions={learn},output:{OUT}",)
+
+    def client(self, number: int) -> bytes:
+        return frame(mac=number)
+
+
+class Flooding(SwitchOperation):
+    """To every port of the bridge, from MACs that it has yet to learn."""
+
+    turns = 2
+
+    def prepare(self) -> None:
+        self.add_flows([f"table={TABLE},in_port={IN},actions=normal"])
+
+    def run(self, turn: int) -> None:
+        self.deliver([frame(mac=n * self.turns + turn) for n in range(self.sized(100))])

@@ -1,0 +1,66 @@
+"""Meters and policers: each must hold its rate, and let what is below it pass."""
+
+import time
+
+from fabricbench.agent.operations.frames import frame
+from fabricbench.agent.operations.on_switch import OUT, TABLE, SwitchOperation
+
+_METER = 900
+_LOW_KBIT, _BURST_KBIT = 10_000, 200
+# Just past 2**32, in bits and in bytes a second. Cut to 32 bits, either is below 10 Mbit/s.
+_HIGH_KBITS = 4_300_000, 34_365_000
+_SECONDS = 0.1
+_FRAME = frame(size=1400)
+
+
+class _Limit(SwitchOperation):
+    turns = 3
+    counted = ("excess", "% of its rate"), ("loss", "% of the packets")
+
+    def limit_to(self, kbit: int, burst_kbit: int) -> None:
+        raise NotImplementedError
+
+    def run(self, turn: int) -> None:
+        kbit = _HIGH_KBITS[turn - 1] if turn else self.sized(_LOW_KBIT)
+        self.limit_to(kbit, kbit // 1000 if turn else _BURST_KBIT)
+        self.settle()
+        sent, arrived, seconds = self.flood()
+        allowed = (kbit * seconds + _BURST_KBIT) * 1000 / (8 * len(_FRAME))
+        due = min(sent, kbit * seconds * 1000 / (8 * len(_FRAME)))
+        for name, share in (("excess", arrived / allowed - 1), ("loss", 1 - arrived / due)):
+            self.counts[name] = max(self.counts.get(name, 0), 100 * share)
+
+    def flood(self) -> tuple[int, int, float]:
+        sent, arrived, start = 0, 0, time.monotonic()
+        while (seconds := time.monotonic() - start) < _SECONDS or sent < self.sized(1000):
+            sent, arrived = sent + 32, arrived + self.offer([_FRAME] * 32)
+        return sent, arrived, seconds
+
+
+class MeterRate(_Limit):
+    def prepare(self) -> None:
+        self.ofctl("add-meter", f"meter={_METER},kbps,band=type=drop,rate=1")
+        self.add_flows([f"table={TABLE},actions=meter:{_METER},output:{OUT}"])
+
+    def limit_to(self, kbit: int, burst_kbit: int) -> None:
+        band = f"type=drop,rate={kbit},burst_size={burst_kbit}"
+        self.ofctl("mod-meter", f"meter={_METER},kbps,burst,band={band}")
+
+    def undo(self) -> None:
+        self.ofctl("del-meter", f"meter={_METER}")
+
+
+class PolicerRate(_Limit):
+    def prepare(self) -> None:
+        self.add_flows([f"table={TABLE},actions=output:{OUT}"])
+        self.limit_to(_LOW_KBIT, _BURST_KBIT)
+        if "police" not in self.command("tc", "filter", "show", "dev", "tenant-in", "ingress"):
+            self.undo()
+            raise self.route.dead("no policer is set, as with a kernel that lacks act_police")
+
+    def limit_to(self, kbit: int, burst_kbit: int) -> None:
+        settings = f"ingress_policing_rate={kbit}", f"ingress_policing_burst={burst_kbit}"
+        self.vsctl("set", "interface", "tenant-in", *settings)
+
+    def undo(self) -> None:
+        self.limit_to(0, 0)

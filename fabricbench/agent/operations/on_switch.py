@@ -1,0 +1,140 @@
+"""What operations on Open vSwitch share: a pair of ports and some tables of their own."""
+
+import re
+import socket
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from fabricbench.agent.drivers.ovs import OvsDriver
+from fabricbench.agent.drivers.veth import add_veth
+from fabricbench.agent.operations.base import Operation
+from fabricbench.agent.probes.route import Route
+from fabricbench.agent.program import NamedThreads
+from fabricbench.model.workloads import Load
+from fabricbench.topology import OvsBridge, Port
+
+IN, OUT = 60001, 60002
+"""The OpenFlow numbers of the ports. All that comes in goes to TABLE."""
+TABLE = 200
+COOKIE = "cookie=0xfab"
+_TENANT = "tenant"
+_EVERY_PROTOCOL = 3
+_BATCH = 32  # frames; so many fit into every queue on the way
+_MARKER = bytes.fromhex("02bb00000001 02aa00000001 88b5") + bytes(46)
+_SILENCE_OF_TIMEOUT = 0.05
+_CALM_LOOKS, _SECONDS_BETWEEN_LOOKS = 4, 0.002  # revalidators rest for 5 ms between two rounds
+
+
+class SwitchOperation(Operation):
+    """On the fabric's first OVS bridge."""
+
+    def __init__(self, route: Route, load: Load) -> None:
+        super().__init__(route, load)
+        bridge = self.fabric.topology.every(OvsBridge)[0]
+        self.bridge, self.switch = bridge.name, route.driver(OvsDriver).switches[bridge.namespace]
+
+    def warm(self) -> None:
+        if _TENANT not in self.fabric.namespaces:
+            self._add_ports()
+        with self.fabric.namespaces[_TENANT].entered():
+            self._sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+            self._sink = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+            self._sender.bind(("in", 0))
+            self._sink.bind(("out", _EVERY_PROTOCOL))
+        super().warm()
+        self.settle()
+
+    def end(self) -> None:
+        was_prepared = self._is_prepared
+        super().end()
+        if was_prepared:
+            self.ofctl("del-flows", f"{COOKIE}/-1")
+            self.switch.ask("revalidator/purge")
+            self._sender.close()
+            self._sink.close()
+
+    def ofctl(self, command: str, *arguments: object) -> str:
+        argv = ["ovs-ofctl", "-OOpenFlow15", "--no-names", *command.split(), self.bridge]
+        return self.switch.tool([*argv, *map(str, arguments)], self.timeout)
+
+    def vsctl(self, *arguments: str) -> str:
+        return self.switch.tool(["ovs-vsctl", *arguments], self.timeout)
+
+    def add_flows(self, flows: Iterable[str]) -> None:
+        """They are removed after the operation."""
+        self.ofctl("--bundle add-flows", self.file_of(f"{COOKIE},{each}" for each in flows))
+
+    def settle(self) -> None:
+        """Until the switch has seen what was done, and has checked its cached flows."""
+        self.catch_up()
+        # `revalidator/wait` would sit out half a second, until their next round.
+        revalidators, calm = NamedThreads(self.switch.pid, "revalidator"), 0
+        deadline = time.monotonic() + self.timeout
+        while calm < _CALM_LOOKS and time.monotonic() < deadline:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            calm = 0 if "R" in revalidators.states() else calm + 1
+
+    def catch_up(self) -> None:
+        """Until its main thread has dealt with all that the kernel has told it so far."""
+        for _ in range(2):
+            self.switch.ask("version")
+
+    def datapath(self, what: str) -> int:
+        """Its `flows`, or the packets that have `missed` them."""
+        return sum(map(int, re.findall(rf"\b{what}: ?(\d+)", self.switch.ask("dpctl/show"))))
+
+    def coverage(self, counter: str) -> int:
+        return int(self.switch.ask("coverage/read-counter", counter))
+
+    def deliver(self, frames: Sequence[bytes]) -> None:
+        """Each must come out of the other port."""
+        for first in range(0, len(frames), _BATCH):
+            missing = len(batch := frames[first : first + _BATCH])
+            self._send(batch)
+            while missing and self._receive(self.fabric.timeout):
+                missing -= 1
+            if missing:
+                raise self.route.dead(
+                    f"{self.load.workload} loses {missing} of {len(batch)} frames"
+                )
+
+    def offer(self, frames: Sequence[bytes]) -> int:
+        """Returns how many came out. A frame that always passes follows each batch."""
+        arrived = 0
+        for first in range(0, len(frames), _BATCH):
+            self._send([*frames[first : first + _BATCH], _MARKER])
+            while self._receive(_SILENCE_OF_TIMEOUT * self.fabric.timeout) not in (_MARKER, b""):
+                arrived += 1
+        return arrived
+
+    def wait_for_delivery(self, frame: bytes) -> None:
+        deadline = time.monotonic() + self.fabric.timeout
+        while not self.offer([frame]):
+            if time.monotonic() > deadline:
+                raise self.route.dead(f"{self.load.workload} has no effect")
+
+    def _send(self, frames: Iterable[bytes]) -> None:
+        for frame in frames:
+            with suppress(OSError):  # a queue has refused it
+                self._sender.send(frame)
+
+    def _receive(self, seconds: float) -> bytes:
+        self._sink.settimeout(seconds)
+        with suppress(TimeoutError):
+            return self._sink.recv(len(_MARKER))
+        return b""
+
+    def _add_ports(self) -> None:
+        self.fabric.add_namespace(_TENANT)
+        commands = []
+        for end, number in (("in", IN), ("out", OUT)):
+            add_veth(self.fabric, Port(_TENANT, end), Port(self.bridge, name := f"tenant-{end}"))
+            commands += ["--", "add-port", self.bridge, name]
+            commands += ["--", "set", "interface", name, f"ofport_request={number}"]
+        self.vsctl(*commands)
+        rules = (
+            f"priority=65000,in_port={IN},actions=goto_table:{TABLE}",
+            f"priority=65001,in_port={IN},dl_type=0x88b5,actions=output:{OUT}",
+        )
+        self.ofctl("--bundle add-flows", self.file_of(rules))

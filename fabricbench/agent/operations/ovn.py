@@ -1,0 +1,75 @@
+"""Changes to large objects of OVN until every chassis has them, and a controller's restart."""
+
+from ipaddress import IPv4Address
+
+from fabricbench.agent.drivers.ovn import OvnDriver
+from fabricbench.agent.operations.base import Operation
+from fabricbench.host.programs import require
+from fabricbench.topology import HOST
+
+_FIRST = IPv4Address("172.20.0.0")
+
+
+class _OnOvn(Operation):
+    turns = 3
+
+    def nbctl(self, *commands: list[str]) -> None:
+        self._ask("--wait=hv", *(k for each in commands for k in ("--", *each)))
+
+    def names(self, table: str, *conditions: str) -> list[str]:
+        return sorted(self._ask("--bare", "--columns=name", "find", table, *conditions).split())
+
+    def _ask(self, *arguments: str) -> str:
+        argv = [require("ovn-nbctl"), *arguments]
+        return self.fabric.host.output_of(argv, self.timeout, self.fabric.environment(HOST))
+
+
+class PortGroupChange(_OnOvn):
+    """A port joins a large group, whose ACL admits its members."""
+
+    def prepare(self) -> None:
+        self._switch, pods = (
+            self.names("Logical_Switch")[0],
+            self.names("Logical_Switch_Port", "up=true", 'type=""'),
+        )
+        self._ports = [f"member{n}" for n in range(self.sized(500))]
+        self.nbctl(*(k for n, name in enumerate(self._ports) for k in self._new_port(name, n)))
+        self._members = [*pods, *self._ports[self.turns :]]
+        match = "outport == @members && ip4.src == $members_ip4"
+        acl = ["acl-add", "members", "to-lport", "1002", match, "allow"]
+        self.nbctl(["pg-add", "members", *self._members], acl)
+
+    def run(self, turn: int) -> None:
+        self.nbctl(["pg-set-ports", "members", *self._members, *self._ports[: turn + 1]])
+
+    def undo(self) -> None:
+        self.nbctl(["pg-del", "members"], *(["lsp-del", each] for each in self._ports))
+
+    def _new_port(self, name: str, number: int) -> list[list[str]]:
+        addresses = f"02:dd:{(_FIRST + number).packed.hex(':')} {_FIRST + number}"
+        return [["lsp-add", self._switch, name], ["lsp-set-addresses", name, addresses]]
+
+
+class LoadBalancerChange(_OnOvn):
+    """One of many addresses gets other backends."""
+
+    def prepare(self) -> None:
+        services = (self._service(n, 1) for n in range(self.sized(500)))
+        self.nbctl(*services, *(["ls-lb-add", k, "large"] for k in self.names("Logical_Switch")))
+
+    def run(self, turn: int) -> None:
+        self.nbctl(self._service(turn, 2))
+
+    def undo(self) -> None:
+        self.nbctl(["lb-del", "large"])
+
+    def _service(self, number: int, backend: int) -> list[str]:
+        return ["--may-exist", "lb-add", "large", f"{_FIRST + number}:443", f"10.9.0.{backend}:443"]
+
+
+class ControllerRestart(_OnOvn):
+    turns = 1
+
+    def run(self, turn: int) -> None:
+        self.route.driver(OvnDriver).restart_controllers()
+        self.nbctl(["sync"])

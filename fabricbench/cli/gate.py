@@ -1,0 +1,48 @@
+"""Compare a new Open vSwitch, kernel, OVN or tune script with what is installed."""
+
+import platform
+
+from fabricbench.cli import run
+from fabricbench.cli.arguments import Parser, has_selection
+from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.host.prefix import given_or_installed
+from fabricbench.host.programs import require
+
+_ON_THE_SWITCH = "(loaded_switch and not -kernel])"
+_ON_OVN = "(ovn_network and not (chassis] or router or acls))"
+_TESTS = {"ovs": _ON_THE_SWITCH, "ovn": _ON_OVN, "kernel": "loaded_switch", "tune": "loaded_switch"}
+_DAEMONS = {"ovs": "ovs-vswitchd", "ovn": "ovn-northd"}
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser(
+        "gate",
+        __doc__,
+        "It runs the tests that such a change can affect, unless -k or a path selects others. "
+        "Other arguments are those of `fabricbench run`. The exit status is 0 if all is no worse.",
+    )
+    parser.add_argument("--ovs", metavar="PREFIX")
+    parser.add_argument("--ovn", metavar="PREFIX")
+    parser.add_argument("--kernel", help="a package, build tree or installed version")
+    parser.add_argument("--tune", metavar="SCRIPT")
+    parser.add_argument(
+        "--against", action="append", default=[], metavar="KEY=VALUE", help="another reference"
+    )
+    given = vars(parser.parse_known_args(arguments)[0])
+    named = {each.partition("=")[0].strip().lower() for each in given["against"]}
+    changed = [key for key in _TESTS if (key in named if named else given[key] is not None)]
+    if not (changed or named):
+        raise BadInput("gate needs a change: give --ovs, --kernel, --ovn or --tune")
+    against = [] if named else [f"--against={key}={_installed(key)}" for key in changed]
+    tests = " or ".join(dict.fromkeys(_TESTS[key] for key in changed or ["tune"]))
+    selection = [] if has_selection(arguments) else ["-k", tests]
+    return run.main([*arguments, *against, *selection, "--gate"])
+
+
+def _installed(key: str) -> str:
+    if key not in _DAEMONS:
+        return platform.release() if key == "kernel" else "none"
+    try:
+        return str(given_or_installed(key, None, lambda: require(_DAEMONS[key])).path)
+    except MissingPrerequisite as error:
+        raise BadInput(f"there is nothing to compare with: {error}, or give --against") from None

@@ -1,0 +1,56 @@
+"""Operations on real daemons, held to what they count. No test here depends on a speed."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from fabricbench.api import OPERATIONS
+from fabricbench.model.workloads import Load
+from topologies.loaded_switch import loaded_switch
+from topologies.ovn_network import ovn
+
+pytestmark = pytest.mark.apart
+SMALL = ("--flows=500", "--ports=20")
+MANUAL = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+BOUNDS = {
+    "flow_bundle_memory": (2, 500),
+    "ipv4_clients_flows": (0, 100),
+    "client_ports_flows": (0, 100),
+    "client_macs_flows": (1000, 2100),
+    "meter_rate_excess": (0, 50),
+    "restart_gap": (20, 60_000),
+}
+
+
+@pytest.mark.parametrize("area", OPERATIONS)
+def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
+    workbench.fabric(ovn("two_chassis", 0, False) if area == "ovn" else loaded_switch(500, 20))
+    names = [each for each in OPERATIONS[area] if each != "policer_rate"]  # few kernels have it
+    readings = workbench.sample(Load(name, "operation") for name in names)
+    values = {name: value for each in readings.values() for name, value in each.values.items()}
+    assert [name for name in names if values[f"{name}_cpu"] <= 0] == []
+    bounded = {name: values[name] for name in BOUNDS.keys() & values.keys()}
+    assert {k: n for k, n in bounded.items() if not BOUNDS[k][0] <= n <= BOUNDS[k][1]} == {}
+    assert [name for name in OPERATIONS[area] if f"`{name}`" not in MANUAL] == []
+
+
+def test_the_gate_is_red_on_flows_that_the_datapath_no_longer_shares(suite):
+    ran = suite.call("gate", suite.fault("megaflows_off"), "--metrics=ipv4_clients", *SMALL)
+    assert ran.returncode == 1
+    assert re.search(r"ipv4_clients_flows is 0\.0\d+", ran.stdout), ran.stdout
+    assert "Why loaded-500-20 failed" in ran.stdout
+
+
+def test_traffic_passes_every_stage(suite):
+    ran = suite.run("-k", "loaded_switch", *SMALL, "--profile=smoke")
+    assert (ran.status, ran.outcomes) == (0, ["passed"]), ran.output
+
+
+def test_the_manuals_own_operation_joins_a_comparison(suite, router):
+    (example,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    (router / "conftest.py").write_text(f"from fabricbench.api import Operation\n{example}")
+    ran = suite.run(router, "--against=self", "--metrics=add_addresses", "--tolerance=99%")
+    assert ran.status == 0, ran.output
+    assert len(ran.results["checks"]) == 4
+    assert "Covered on veth, the operations add_addresses." in ran.output

@@ -1,0 +1,49 @@
+"""A busy hypervisor's switch: traffic through all of its stages, and operations beside traffic."""
+
+import re
+
+import pytest
+
+from fabricbench.api import OPERATIONS, is_no_slower, measure
+from topologies.loaded_switch import FLOATING, REMOTE, SERVICE, STAGES
+
+pytestmark = [pytest.mark.on_request("they take minutes"), pytest.mark.slow_by(2)]
+AREAS = [
+    pytest.param(area, marks=pytest.mark.metrics(*names))
+    for area, names in OPERATIONS.items()
+    if area != "ovn"
+]
+
+
+@pytest.mark.floor
+def test_traffic_passes_every_stage_and_reaches_its_floor(loaded_switch, metric, limits):
+    def count(name, node, *argv):
+        return sum(map(int, re.findall(rf"{name}[=:](\d+)", loaded_switch.run(node, *argv))))
+
+    for node, address in (("left", SERVICE), ("left", REMOTE), ("right", FLOATING)):
+        loaded_switch.run(node, "ping", "-c2", "-i0.2", "-w10", address)
+    loaded_switch.run("host", "ovs-appctl", "revalidator/purge")  # which hands in the counts
+    ofctl = ("host", "ovs-ofctl", "-OOpenFlow13")
+    hits = {
+        stage: count("packet_count", *ofctl, "dump-aggregate", "br-int", f"table={table}")
+        for stage, table in STAGES.items()
+    }
+    hits["group"] = count("packet_count", *ofctl, "dump-group-stats", "br-int")
+    hits["meter's band"] = count("packet_in_count", *ofctl, "meter-stats", "br-int")
+    hits["bond"] = count("rx pkts", *ofctl, "dump-ports", "br-tor", "down1") + count(
+        "rx pkts", *ofctl, "dump-ports", "br-tor", "down2"
+    )
+    assert [stage for stage, packets in hits.items() if not packets] == []
+    assert measure(loaded_switch, metric, "outbound").reaches(limits.floor(metric))
+
+
+@pytest.mark.change
+def test_traffic_is_no_slower(loaded_switch):
+    assert is_no_slower(loaded_switch)
+
+
+@pytest.mark.change
+@pytest.mark.applies(lambda plan, _: plan.reference, unless="no baseline holds operations")
+@pytest.mark.parametrize("area", AREAS)
+def test_operations_are_no_slower(loaded_switch, area):
+    assert is_no_slower(loaded_switch)

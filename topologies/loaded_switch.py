@@ -1,0 +1,172 @@
+"""A busy hypervisor: many rules and ports, with conntrack, NAT, a group, a meter and a bond."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv6Address
+from itertools import cycle, islice
+
+from fabricbench.topology import (
+    ArpEntry,
+    Bond,
+    Link,
+    Namespace,
+    OvsBridge,
+    Patch,
+    Port,
+    Topology,
+    TrafficPath,
+    Veth,
+    Vxlan,
+)
+
+LEFT, RIGHT, REMOTE, SERVICE, FLOATING = (f"10.77.1.{n}" for n in (2, 3, 4, 100, 200))
+STAGES = {
+    "port security": 10,
+    "security group": 11,
+    "ACLs": 12,
+    "service group": 14,
+    "SNAT": 16,
+    "meter": 17,
+    "tunnel": 18,
+    "DNAT": 21,
+    "ACLs of what comes in": 25,
+}
+"""The table of each."""
+_MACS = {LEFT: "02:00:00:00:00:02", RIGHT: "02:00:00:00:00:03", REMOTE: "02:00:00:00:00:04"}
+_PORTS_A_VM = 20  # the others are tunnels, as on a hypervisor in a large cluster
+_LEGEND = "loaded-F-P is a hypervisor's switch with F rules and P ports."
+
+
+def loaded_switch(flows: int, ports: int) -> Topology:
+    """left ──veth── br-int ──patch── br-ex ══bond══ br-tor ──veth── right
+
+    A tunnel from br-int crosses the bond too, to `remote` on another hypervisor.
+    """
+    vms = range(ports // _PORTS_A_VM)
+    chassis = tuple(str(IPv4Address("198.18.0.1") + n) for n in range(ports - len(vms)))
+    rules = [*_pipeline(), *_of_ports(len(vms), len(chassis))]
+    rules += islice(_idle_rules(), max(0, flows - len(rules)))
+    integration = OvsBridge(
+        "br-int",
+        flows="\n".join(rules),
+        groups="\n".join(_groups()),
+        meters="meter=1,pktps,stats,band=type=drop,rate=10000000",
+        idle_tunnels=chassis,
+    )
+    nodes = (
+        *map(Namespace, ("left", "right", "remote", "vms", "peer")),
+        integration,
+        OvsBridge("br-ex", "192.0.2.1/24", bonds=(Bond("uplink", ("up1", "up2")),)),
+        OvsBridge("br-tor", bonds=(Bond("downlink", ("down1", "down2")),)),
+        OvsBridge("br-phy", "192.0.2.2/24", "peer"),
+        OvsBridge("br-peer", namespace="peer"),
+    )
+    links: list[Link] = [
+        Veth(_end("left", LEFT), Port("br-int", "to-left")),
+        Veth(_end("right", RIGHT), Port("br-tor", "to-right")),
+        Veth(_end("remote", REMOTE), Port("br-peer", "to-remote")),
+        Patch(Port("br-int", "to-ex"), Port("br-ex", "to-int")),
+        *(Veth(Port("br-ex", f"up{n}"), Port("br-tor", f"down{n}")) for n in (1, 2)),
+        Veth(Port("br-tor", "to-peer"), Port("br-phy", "wire")),
+        Vxlan(Port("br-int", "tunnel"), Port("br-peer", "tunnel"), "192.0.2.1", "192.0.2.2"),
+        *(Veth(Port("vms", f"eth{n}"), Port("br-int", f"vm{n}")) for n in vms),
+    ]
+    known = {
+        "left": {SERVICE: RIGHT, RIGHT: RIGHT, REMOTE: REMOTE},
+        "right": {FLOATING: LEFT, LEFT: LEFT},
+        "remote": {LEFT: LEFT},
+    }
+    return Topology(
+        name=f"loaded-{flows}-{ports}",
+        nodes=nodes,
+        links=tuple(links),
+        sender="left",
+        receiver="right",
+        paths=(
+            TrafficPath("outbound", "left", "right", SERVICE),
+            TrafficPath("inbound", "right", "left", FLOATING),
+        ),
+        arp_entries=tuple(
+            ArpEntry(node, "eth0", address, _MACS[owner])
+            for node, own in known.items()
+            for address, owner in own.items()
+        ),
+        legend=_LEGEND,
+    )
+
+
+def _end(name: str, address: str) -> Port:
+    return Port(name, "eth0", f"{address}/24", _MACS[address])
+
+
+def _families() -> Iterator[tuple[str, str, dict[str, str]]]:
+    """The protocol, the prefix of its address fields, and each address in it."""
+    addresses = (LEFT, RIGHT, REMOTE, SERVICE, FLOATING)
+    yield "ip", "nw", {each: each for each in addresses}
+    yield "ipv6", "ipv6", {k: str(IPv6Address("fdfb::") + int(IPv4Address(k))) for k in addresses}
+
+
+def _groups() -> Iterator[str]:
+    for number, (_, _, own) in enumerate(_families(), 1):
+        bucket = f"bucket=actions=ct(commit,zone=2,nat(dst={own[RIGHT]}),table=15)"
+        yield f"group_id={number},type=select,selection_method=dp_hash,{bucket},{bucket}"
+
+
+def _pipeline() -> Iterator[str]:
+    """Zone 1 is the security group's, 2 the service's, and 3 the floating address's.
+
+    A new outbound connection is recirculated six times, which is the userspace datapath's most.
+    """
+    yield "table=0,priority=9,in_port=to-left,actions=goto_table:10"
+    yield "table=0,priority=9,in_port=to-ex,actions=goto_table:20"
+    yield "table=0,priority=9,in_port=tunnel,actions=goto_table:23"
+    yield "table=17,actions=meter:1,output:to-ex"
+    yield "table=18,actions=output:tunnel"
+    yield "table=26,actions=output:to-left"
+    for table, following in ((11, 13), (13, 15), (14, 15), (21, 22), (24, 26)):
+        yield f"table={table},priority=1,actions=goto_table:{following}"
+    for group, (ip, nw, own) in enumerate(_families(), 1):
+        new = f"{ip},ct_state=+trk+new"
+        yield from (
+            f"table={table},priority={priority},{match},actions={actions}"
+            for table, priority, match, actions in (
+                (10, 5, f"{ip},dl_src={_MACS[LEFT]},{nw}_src={own[LEFT]}", "ct(zone=1,table=11)"),
+                (11, 5, new, "goto_table:12"),
+                (12, 1, ip, "ct(commit,zone=1),goto_table:13"),
+                (13, 5, f"{ip},{nw}_dst={own[SERVICE]}", "ct(zone=2,nat,table=14)"),
+                (14, 5, new, f"group:{group}"),
+                (15, 5, f"{ip},{nw}_dst={own[REMOTE]}", "goto_table:18"),
+                (15, 1, ip, "goto_table:16"),
+                (16, 5, ip, f"ct(commit,zone=3,nat(src={own[FLOATING]}),table=17)"),
+                (20, 5, ip, "ct(zone=3,nat,table=21)"),
+                (
+                    21,
+                    6,
+                    f"{new},{nw}_dst={own[FLOATING]}",
+                    f"ct(commit,zone=3,nat(dst={own[LEFT]}),table=22)",
+                ),
+                (21, 5, new, "ct(commit,zone=3),goto_table:22"),
+                (22, 5, ip, "ct(zone=2,nat,table=23)"),
+                (23, 5, ip, "ct(zone=1,table=24)"),
+                (24, 5, new, "goto_table:25"),
+                (25, 1, ip, "ct(commit,zone=1),goto_table:26"),
+            )
+        )
+
+
+def _of_ports(vms: int, tunnels: int) -> Iterator[str]:
+    yield from (f"table=0,priority=9,in_port=vm{n},actions=goto_table:10" for n in range(vms))
+    for n in range(tunnels):
+        yield f"table=0,priority=9,in_port=br-int-{n},actions=goto_table:23"
+
+
+def _idle_rules() -> Iterator[str]:
+    """Other tenants', in 128 masks of each family and table. None matches our traffic."""
+    for n, table in enumerate(cycle((10, 12, 25))):
+        is_ipv6, length, ports = n // 3 % 2, n // 6 % 16, 0xFFFF << (n // 96 % 8) & 0xFFFF
+        network = n // 768 << 16
+        source = (
+            f"tcp6,ipv6_src={IPv6Address('2001:db8::') + network}/{113 + length}"
+            if is_ipv6
+            else f"tcp,nw_src={IPv4Address('16.0.0.0') + network}/{17 + length}"
+        )
+        yield f"table={table},priority={100 + n % 768},{source},tp_dst=512/{ports:#x},actions=drop"
