@@ -158,11 +158,12 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """For `-n 2 --dist=loadgroup`: the tests that measure stay in one queue."""
+    """For `-n 2 --dist=loadgroup`: the tests that measure stay in one queue, and the files
+    of the others go to whichever worker is free."""
     if config.pluginmanager.has_plugin("xdist"):
         for item in items:
             is_apart = item.get_closest_marker("apart") or item.path.parent.name == "unit"
-            group = "apart" if is_apart else "measuring"
+            group = item.path.stem if is_apart else "measuring"
             item.add_marker(pytest.mark.xdist_group(group))
 
 
@@ -180,6 +181,7 @@ def a_machine_lock_for_each_worker(pytestconfig, tmp_path_factory):
 def this_checkout_on_the_path():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+        patch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest")  # which is slow to load
         # In the runs that tests start, pytest-benchmark would take these for its own, and stop.
         for name in [each for each in os.environ if each.startswith("PYTEST_XDIST_")]:
             patch.delenv(name)

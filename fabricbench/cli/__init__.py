@@ -1,5 +1,6 @@
 """The `fabricbench` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ _COMMANDS = {
     "bisect": "find the first slow kernel or Open vSwitch in a list",
     "bisect-step": "one comparison, for `git bisect run`",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the usual 700, collecting is much of the start
 
 
 def main() -> int:
@@ -29,6 +31,7 @@ def main() -> int:
         print("usage: fabricbench COMMAND [--help]\n")
         print(*(f"  {command:12} {what}" for command, what in _COMMANDS.items()), sep="\n")
         return 0
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if name not in _COMMANDS:

@@ -55,18 +55,6 @@ def test_a_slower_path_fails_against_the_other_and_against_its_own_baseline(suit
     assert (other.status, "not comparable: its between is" in other.output) == (4, True)
 
 
-def test_max_rate_bounds_every_kind_of_traffic_and_says_what_it_hides(suite, lab):
-    """A policer just above it would drop what goes beyond."""
-    police = "iifname data1 limit rate over 1300 kbytes/second burst 60 kbytes counter"
-    metrics = "--metrics=tcp_streams,udp,udp_mtu,latency,connect,latency_loaded"
-    with lab.firewall("lab2", police):
-        options = (ADDRESSES, "--max-rate=10 Mbit/s", metrics, "--directions=forward")
-        ran = suite.run(NAMESPACES, *options, before=lab.enter)
-        assert "counter packets 0 " in lab.sh("ip netns exec lab2 nft list ruleset")
-    assert ran.status == 0, ran.output
-    assert "--max-rate held the subject back" in ran.output
-
-
 def test_a_workload_with_no_floor_must_still_get_through(suite, lab):
     options = (NAMESPACES, ADDRESSES, "--metrics=udp_mtu", "--directions=forward")
     carried = suite.run(*options, before=lab.enter)

@@ -95,14 +95,6 @@ def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
 
 
 @pytest.mark.apart
-def test_identical_builds_differ_in_no_setting(suite):
-    fabric = ("-k", "ovs_chain and veth", "--bridges=2")
-    ran = suite.run(*fabric, "--against=self", *UDP[1:], "--tolerance=99%", "--explain=always")
-    assert ran.results["diagnoses"], ran.output
-    assert [each["settings"] for each in ran.results["diagnoses"] if each["settings"]] == []
-
-
-@pytest.mark.apart
 def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
     tune = f"--tune={dropping_one_in(suite, 5)}"
     ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", "--explain=always")

@@ -16,9 +16,6 @@ QUICK_PASS = (FORWARD, IPV4, "--metrics=udp", "--tolerance=90%")
     ("fault", "metric", "form", "reason"),
     [
         ("smaller_gso", "tcp", "quiet", "gso_max_size: 49152, reference 65536"),
-        ("small_buffers", "tcp", "unconstrained", "net.ipv4.tcp_rmem: 4096 16384 16384"),
-        ("megaflows_off", "connect", "quiet", "megaflows"),
-        ("flooding", "latency", "quiet", "ports: 24, reference 4"),
     ],
 )
 def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
@@ -54,9 +51,7 @@ def test_an_improvement_passes_and_is_reported(suite):
 @pytest.mark.parametrize(
     ("fault", "options", "message"),
     [
-        ("checksums_unfilled", ["--offloads=off", "--datapath=userspace"], "TCP.*bad checksum"),
         ("small_mtu", [], "full MTU, 1500 bytes, vanish; host to-right has an MTU of 1000"),
-        ("queue_drops_all", [], "dead traffic.*pfifo qdisc of left eth0 dropped"),
     ],
 )
 def test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message):

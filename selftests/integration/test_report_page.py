@@ -85,7 +85,8 @@ def test_a_full_runs_report_is_small_and_has_every_chart_and_fabric(full_run, br
     results, report = full_run
     page = opened(browser, report, width)
     assert report.stat().st_size < 5_000_000
-    experiments = {path.stem.removeprefix("test_") for path in (SUITE / "tests").glob("test_*.py")}
+    charted = (k for k in (SUITE / "tests").glob("test_*.py") if "mark.chart" in k.read_text())
+    experiments = {path.stem.removeprefix("test_") for path in charted}
     assert {chart["experiment"] for chart in results["charts"]} == experiments
     assert charts_on(page) == {chart["title"] for chart in results["charts"]}
     drawn = page.locator("div:has(+ .path) > strong").all_text_contents()

@@ -65,18 +65,6 @@ def test_sustained_traffic_is_followed_by_the_short_workloads_again(suite):
     assert [k["metric"] for k in ran.results["checks"] if k["stage"] == "aged"] == ["udp"]
 
 
-def test_a_soak_fails_a_fabric_that_slows_down_later_and_draws_it(suite):
-    # Five seconds after the first datagrams, when only a soak's build is still up.
-    cap = "tc qdisc add dev eth0 root tbf rate 20mbit burst 1600 latency 2ms"
-    sent = "grep -q 'Udp: [0-9]* [0-9]* [0-9]* [0-9]\\{4\\}' /proc/net/snmp"
-    later = f"until {sent}; do sleep 0.2; done; sleep 5"
-    slower = cap.replace("add", "change").replace("20mbit", "2mbit")
-    script = suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {cap}; ({later}; {slower}) &")
-    ran = suite.run(*SOAK, f"--tune={script}", "--against=self", "--soak=12s", "--tolerance=50%")
-    assert ("udp", "decay") in {(k["metric"], k["stage"]) for k in ran.failed_checks}, ran.output
-    assert "daemons' memory, MB" in (ran.folder / "report.html").read_text()
-
-
 @pytest.mark.apart
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_soak_keeps_what_it_measured(suite, how):

@@ -54,3 +54,15 @@ def test_at_most_one_of_20_unchanged_runs_fails_against_three_baselines(suite, l
     runs = [suite.run(*path, *baselines, before=lab.enter) for _ in range(20)]
     print(Counter(each.status for each in runs))
     assert sum(bool(each.results["checks"]) and not each.failed_checks for each in runs) >= 19
+
+
+def test_max_rate_bounds_every_kind_of_traffic_and_says_what_it_hides(suite, lab):
+    """A policer just above it would drop what goes beyond."""
+    police = "iifname data1 limit rate over 1300 kbytes/second burst 60 kbytes counter"
+    metrics = "--metrics=tcp_streams,udp,udp_mtu,latency,connect,latency_loaded"
+    with lab.firewall("lab2", police):
+        options = (f"--addresses={FIRST_PATH}", "--max-rate=10 Mbit/s", metrics, "--directions=forward")
+        ran = suite.run(NAMESPACES, *options, before=lab.enter)
+        assert "counter packets 0 " in lab.sh("ip netns exec lab2 nft list ruleset")
+    assert ran.status == 0, ran.output
+    assert "--max-rate held the subject back" in ran.output

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from selftests.integration.test_wide_gate_runs import SOAK
+
 
 @pytest.mark.parametrize(
     ("fault", "workloads", "metric", "ip"),
@@ -59,3 +61,15 @@ def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(
     ran = suite.run("-k", "cni_network", f"--cni={ours}", f"--against=cni={theirs}")
     assert "tcp_sustained" in {check["metric"] for check in ran.failed_checks}, ran.output
     assert "tbf" in " ".join(ran.results["diagnoses"][0]["observed"][:3])
+
+
+def test_a_soak_fails_a_fabric_that_slows_down_later_and_draws_it(suite):
+    # Five seconds after the first datagrams, when only a soak's build is still up.
+    cap = "tc qdisc add dev eth0 root tbf rate 20mbit burst 1600 latency 2ms"
+    sent = "grep -q 'Udp: [0-9]* [0-9]* [0-9]* [0-9]\\{4\\}' /proc/net/snmp"
+    later = f"until {sent}; do sleep 0.2; done; sleep 5"
+    slower = cap.replace("add", "change").replace("20mbit", "2mbit")
+    script = suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {cap}; ({later}; {slower}) &")
+    ran = suite.run(*SOAK, f"--tune={script}", "--against=self", "--soak=12s", "--tolerance=50%")
+    assert ("udp", "decay") in {(k["metric"], k["stage"]) for k in ran.failed_checks}, ran.output
+    assert "daemons' memory, MB" in (ran.folder / "report.html").read_text()
