@@ -43,7 +43,10 @@ def test_traffic_is_no_slower(loaded_switch):
 
 
 @pytest.mark.change
-@pytest.mark.applies(lambda plan, _: plan.reference, unless="no baseline holds operations")
+@pytest.mark.applies(
+    lambda plan, _: plan.reference and not plan.candidates,
+    unless="only --against judges operations",
+)
 @pytest.mark.parametrize("area", AREAS)
 def test_operations_are_no_slower(loaded_switch, area):
     assert is_no_slower(loaded_switch)

@@ -169,5 +169,6 @@ class FabricAgent(FabricService):
     def _explained(self, reading: Reading) -> Reading:
         self._counters_at_close = self._counters()
         for name, total in self._counters_at_close.items():
-            reading.counts.setdefault(name, total - self._counters_before[name])
+            rise = total - self._counters_before[name]
+            reading.counts.setdefault(name, total if rise < 0 else rise)  # a daemon has restarted
         return reading

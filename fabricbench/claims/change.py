@@ -49,7 +49,7 @@ def _loads(fabric: Fabric, metric: str) -> Iterator[Load]:
             loads = loads[:1] if workload.repeats_on_ipv6 else []
         if 6 in plan.families and workload.traffic:
             yield from (replace(load, ip=6) for load in loads)
-        elif 4 not in plan.families and workload.manner == "at_once":  # it sends nothing
+        elif 4 not in plan.families and workload.manner != "in_turns":  # it has no family
             yield from loads
 
 

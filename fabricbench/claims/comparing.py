@@ -82,7 +82,7 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
 def _is_coarse(bench: Bench, load: Load, metric: Metric) -> bool:
     """A noisy or sustained load can show a gross difference, but seldom that there is none."""
     workload = bench.workload(load)
-    return workload.manner == "sustained" or workload.is_noisy(load.form, metric)
+    return workload.manner in ("sustained", "operation") or workload.is_noisy(load.form, metric)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ _PACKAGES = {
     "nft": "nftables",
     "nsenter": "util-linux",
     "ovn-controller": "ovn-host",
+    "ovn-nbctl": "ovn-common",
     "ovn-northd": "ovn-central",
     "ovs-vswitchd": "openvswitch-switch",
     "perf": "linux-perf",

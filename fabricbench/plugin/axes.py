@@ -74,8 +74,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("offloads", [state == "on" for state in states], ids=ids)
     if "metric" in wanted:
         # A comparison would make thousands of other tests, only to leave them out.
-        is_left_out = config.stash[PLAN].reference and not metafunc.definition.get_closest_marker("change")
-        metafunc.parametrize("metric", workloads_of(metafunc.definition)[: 1 if is_left_out else None])
+        is_left_out = config.stash[PLAN].reference and not metafunc.definition.get_closest_marker(
+            "change"
+        )
+        metafunc.parametrize(
+            "metric", workloads_of(metafunc.definition)[: 1 if is_left_out else None]
+        )
     if "direction" in wanted:
         metafunc.parametrize("direction", config.stash[PLAN].directions)
 

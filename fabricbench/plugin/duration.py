@@ -15,12 +15,14 @@ from fabricbench.sampling.timings import (
     BASELINE_BUILDS,
     CHART_BUILDS,
     FRESH_BUILDS,
+    OPERATION_BUILDS,
     Timings,
     timings_of,
 )
 
 # In seconds, for a few bridges on the machine of docs/figures.md.
 _TO_BUILD, _TO_START_A_FLOW, _TO_SUSTAIN, _TO_BOOT = 0.15, 0.03, 2, 25
+_TO_OPERATE = 0.5
 _SLOWNESS_IF_EMULATED = 8
 
 
@@ -50,6 +52,9 @@ def _first_look(item: pytest.Item, plan: Plan, registry: Registry) -> float:
     workloads = [registry.workload_of(name) for name in names]
     if plan.profile == "smoke":
         seconds = _TO_BUILD * len(plan.targets)
+    elif all(each.manner == "operation" for each in workloads):
+        turns = len(plan.targets) * OPERATION_BUILDS[0] * (1 + len(workloads))
+        return turns * _TO_OPERATE * (_SLOWNESS_IF_EMULATED if plan.target.emulated else 1)
     elif plan.reference:
         seconds = _TO_BUILD * (FRESH_BUILDS[0] + 1) * len(plan.targets)
         seconds += sum(_compared(each, plan) for each in workloads)

@@ -64,7 +64,7 @@ class Registry:
         name: str,
         operation: type[Operation],
         is_special: bool = False,
-        is_optional: bool = False,
+        is_optional: bool = True,
     ) -> None:
         """Its metrics are `name`, its time, and that with `_cpu`, `_memory`, `_gap` or a count."""
         _require_subclass(operation, Operation)

@@ -95,7 +95,7 @@ def notes(results: Results) -> list[str]:
         k.get("datapath") == "userspace" and "ovs" in k for k in targets(results).values()
     )
     if results.is_comparison and is_userspace:
-        lines.append("The kernel datapath was not used. --kernel runs it in a guest.")
+        lines.append("The kernel datapath was not used: these figures are the userspace one's.")
     if results.profile == "smoke":
         lines.append("The smoke profile proves that traffic passes, and judges no speed.")
     return lines

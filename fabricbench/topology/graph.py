@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from fabricbench.errors import BadDeclaration
 from fabricbench.topology.base import HOST, Link, Node, Port
-from fabricbench.topology.parts import ArpEntry, Bystander, IpRoute, Ruleset, TrafficPath
+from fabricbench.topology.parts import ArpEntry, Bystander, IpRoute, OvsBridge, Ruleset, TrafficPath
 
 Kind = TypeVar("Kind", bound=Node | Link)
 
@@ -50,7 +50,9 @@ class Graph:
 
     @cached_property
     def rule_lines(self) -> int:
-        return sum(ruleset.text.count("\n") for ruleset in self.rulesets)
+        # OVS takes a flow about twenty times as quickly as a firewall does a rule.
+        flows = sum(each.flows.count("\n") for each in self.every(OvsBridge))
+        return flows // 20 + sum(ruleset.text.count("\n") for ruleset in self.rulesets)
 
     @cached_property
     def round_trip_seconds(self) -> float:

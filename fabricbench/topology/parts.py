@@ -1,7 +1,7 @@
 """The bundled kinds of node and link, and what else a topology is made of."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
 from fabricbench.topology.base import HOST, Link, Node, Port
@@ -122,6 +122,7 @@ class OvsBridge(Bridge):
 
     flows: str = ""
     """In the language of `ovs-ofctl add-flows`. With none, it is a learning switch."""
+    _: KW_ONLY
     groups: str = ""
     meters: str = ""
     """These have one on each line, as `ovs-ofctl add-group` and `add-meter` take it."""

@@ -64,3 +64,16 @@ def test_a_run_of_ratios_alone_makes_a_baseline_with_a_cpu_calibration(suite):
     ran = suite.run("-k", "ovs_chain and patch_is_no_slower", "--bridges=2", suite.lax)
     quiet = [each for each in ran.results["measurements"] if each["form"] == "quiet"]
     assert [CPU_CALIBRATION in each["counts"] for each in quiet] == [True, True]
+
+
+def test_nights_that_failed_on_a_harm_are_no_baseline_for_it(suite, stored):
+    for night in range(1, 19):
+        results = json.loads(stored.read_text())
+        results |= {"started": f"2026-03-{night:02}T02:00:00+0000", "exit_status": int(night > 15)}
+        for each in results["measurements"] if night > 15 else ():
+            each["value"] /= 50
+        (folder := suite.folder / f"nights/{night}").mkdir(parents=True)
+        (folder / "results.json").write_text(json.dumps(results))
+    ran = suite.one_bridge(suite.fault("checksum_offload_off"), "--baseline=nights")
+    assert (ran.status, "The 3 from 16 on failed or fell" in ran.output) == (1, True), ran.output
+    assert ("Covered" in ran.output, "would pass it" in ran.output) == (False, False)

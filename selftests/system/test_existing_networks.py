@@ -61,7 +61,12 @@ def test_max_rate_bounds_every_kind_of_traffic_and_says_what_it_hides(suite, lab
     police = "iifname data1 limit rate over 1300 kbytes/second burst 60 kbytes counter"
     metrics = "--metrics=tcp_streams,udp,udp_mtu,latency,connect,latency_loaded"
     with lab.firewall("lab2", police):
-        options = (f"--addresses={FIRST_PATH}", "--max-rate=10 Mbit/s", metrics, "--directions=forward")
+        options = (
+            f"--addresses={FIRST_PATH}",
+            "--max-rate=10 Mbit/s",
+            metrics,
+            "--directions=forward",
+        )
         ran = suite.run(NAMESPACES, *options, before=lab.enter)
         assert "counter packets 0 " in lab.sh("ip netns exec lab2 nft list ruleset")
     assert ran.status == 0, ran.output

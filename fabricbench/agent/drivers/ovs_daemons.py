@@ -148,7 +148,7 @@ class OpenVSwitch:
 
     def _stop(self, daemon: Process) -> None:
         self._fabric.daemons.remove(daemon)
-        daemon.signal(signal.SIGTERM)
+        control(self._run / f"{daemon.name}.{daemon.pid}.ctl", ["exit"], self._timeout, daemon)
         if not daemon.ended_within(self._timeout):
             raise FabricError(daemon.report("does not end"))
 

@@ -1,6 +1,7 @@
 """What an operation is, and what is measured of every one."""
 
 import re
+import resource
 import time
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -66,7 +67,9 @@ class Operation(FlowProbe):
         return _TIMEOUTS_PER_COMMAND * self.fabric.timeout
 
     def open(self) -> None:
-        """There is nothing to start."""
+        ends = self.route.sender.place.name, self.route.receiver.place.name
+        if not all(each in self.fabric.namespaces for each in ends):
+            raise self.route.dead("an operation needs a fabric between namespaces")
 
     def warm(self) -> None:
         self.prepare()
@@ -75,12 +78,12 @@ class Operation(FlowProbe):
     def slice(self, settle: float, seconds: float) -> None:
         with longest_gap(self.route) as gap:
             daemons = self._daemons()
-            cpu, megabytes = _cpu_seconds(daemons), sum(map(_forget_peak, daemons))
+            cpu, megabytes = self._cpu_seconds(daemons), sum(map(_forget_peak, daemons))
             start = time.monotonic()
             self.run(len(self.slices))
             seconds = time.monotonic() - start
             daemons = list(dict.fromkeys([*daemons, *self._daemons()]))  # one may have restarted
-            cpu = _cpu_seconds(daemons) - cpu
+            cpu = self._cpu_seconds(daemons) - cpu
             megabytes = sum(_peak_megabytes(each) for each in daemons) - megabytes
         turn = {"done": 1, "seconds": seconds, "cpu": cpu, "megabytes": megabytes}
         self.slices.append(turn | {"gap": gap.seconds})
@@ -109,9 +112,11 @@ class Operation(FlowProbe):
     def _daemons(self) -> list[Process]:
         return [*(k for k in self.fabric.daemons if isinstance(k, Process)), *self.programs]
 
-
-def _cpu_seconds(processes: Iterable[Process]) -> float:
-    return sum(each.task.cpu_seconds() for each in processes)
+    def _cpu_seconds(self, daemons: Iterable[Process]) -> float:
+        """The kernel datapath works in the calls of whoever sends, which is the agent."""
+        is_ours = self.fabric.target.datapath == "kernel"
+        own = resource.getrusage(resource.RUSAGE_SELF).ru_stime * is_ours
+        return own + sum(each.task.cpu_seconds() for each in daemons)
 
 
 def _forget_peak(process: Process) -> float:

@@ -83,7 +83,7 @@ class ClientMacs(_Clients):
 
 
 class Flooding(SwitchOperation):
-    """To every port of the bridge, from MACs that it has yet to learn."""
+    """From MACs that the bridge has yet to learn."""
 
     turns = 2
 

@@ -91,7 +91,8 @@ class NatExhaustion(_Tracking):
     def prepare(self) -> None:
         self._pool = self.sized(4000)
         self.track(f",nat(src=203.0.113.1:10000-{9999 + self._pool})")
-        self.offer([frame(n, port=10_000 + n) for n in range(self._pool)])
+        if self.offer([frame(n, port=10_000 + n) for n in range(self._pool)]) < self._pool / 2:
+            raise self.route.dead("the NAT pool does not fill")
 
     def run(self, turn: int) -> None:
         count = self.sized(250)

@@ -12,5 +12,4 @@ class Upgrade(Restart):
     """From the reference's build. The reference itself only restarts."""
 
     def prepare(self) -> None:
-        if self.fabric.target.old_ovs != self.fabric.target.ovs:
-            self.switch.restart(self.fabric.target.old_ovs)
+        self.switch.restart(self.fabric.target.old_ovs)

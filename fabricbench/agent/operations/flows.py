@@ -108,8 +108,9 @@ class UnrelatedSetting(_WithCachedFlows):
     counted = (("translations", "flows"),)
 
     def run(self, turn: int) -> None:
-        before = self.coverage("xlate_actions")
+        # The revalidators hand their own counts in only once a second.
+        before, flows = self.coverage("rev_reconfigure"), self.datapath("flows")
         self.vsctl("set", "bridge", self.bridge, f"other_config:dp-desc=turn{turn}")
         self.settle()
-        more = self.coverage("xlate_actions") - before
-        self.counts["translations"] = min(more, self.counts.get("translations", more))
+        rounds = self.coverage("rev_reconfigure") - before
+        self.counts["translations"] = self.counts.get("translations", 0) + rounds * flows

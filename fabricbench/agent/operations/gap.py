@@ -13,7 +13,6 @@ from multiprocessing.connection import Connection
 
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.route import Route
-from fabricbench.errors import FabricError
 
 _BEAT_SECONDS = 0.01
 _SENT = struct.Struct("d")
@@ -52,9 +51,7 @@ def longest_gap(route: Route) -> Iterator[Gap]:
 
 
 def _socket(route: Route, node: str) -> socket.socket:
-    if not (namespace := route.fabric.namespaces.get(node)):
-        raise FabricError(f"an operation needs a fabric between namespaces, and {node} is none")
-    with namespace.entered():
+    with route.fabric.namespaces[node].entered():
         return socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
 
 

@@ -4,6 +4,7 @@ import shutil
 from ipaddress import IPv4Address
 
 from fabricbench.agent.operations.base import Operation
+from fabricbench.agent.program import holds_within
 from fabricbench.host.programs import SEARCH_PATH
 
 _FIRST = IPv4Address("172.16.0.0")
@@ -82,5 +83,9 @@ class NamespaceChurn(Operation):
         lines = []
         for pod in (f"pod{turn}-{n}" for n in range(self.sized(3))):
             lines += [f"netns add {pod}", f"link add {pod} type veth peer eth0 netns {pod}"]
-            lines += [f"link set {pod} up", f"link del {pod}", f"netns del {pod}"]
+            lines += [f"link set {pod} up", f"netns del {pod}"]
+        before = self.fabric.host.interfaces()
         self.command("ip", "-batch", self.file_of(lines), is_measured=True)
+        # The kernel removes a namespace later, and its veth pair with it.
+        if not holds_within(self.timeout, lambda: self.fabric.host.interfaces() == before):
+            raise self.route.dead("a deleted namespace does not go")

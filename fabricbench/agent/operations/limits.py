@@ -1,6 +1,7 @@
 """Meters and policers: each must hold its rate, and let what is below it pass."""
 
 import time
+from collections.abc import Sequence
 
 from fabricbench.agent.operations.frames import frame
 from fabricbench.agent.operations.on_switch import OUT, TABLE, SwitchOperation
@@ -22,17 +23,17 @@ class _Limit(SwitchOperation):
 
     def run(self, turn: int) -> None:
         kbit = _HIGH_KBITS[turn - 1] if turn else self.sized(_LOW_KBIT)
-        self.limit_to(kbit, kbit // 1000 if turn else _BURST_KBIT)
+        self.limit_to(kbit, burst_kbit := kbit // 4000 if turn else _BURST_KBIT)
         self.settle()
-        sent, arrived, seconds = self.flood()
-        allowed = (kbit * seconds + _BURST_KBIT) * 1000 / (8 * len(_FRAME))
+        sent, arrived, seconds = self.flood(3 * burst_kbit * 1000 // (8 * len(_FRAME)))
+        allowed = (kbit * seconds + burst_kbit) * 1000 / (8 * len(_FRAME))
         due = min(sent, kbit * seconds * 1000 / (8 * len(_FRAME)))
         for name, share in (("excess", arrived / allowed - 1), ("loss", 1 - arrived / due)):
             self.counts[name] = max(self.counts.get(name, 0), 100 * share)
 
-    def flood(self) -> tuple[int, int, float]:
+    def flood(self, least: int) -> tuple[int, int, float]:
         sent, arrived, start = 0, 0, time.monotonic()
-        while (seconds := time.monotonic() - start) < _SECONDS or sent < self.sized(1000):
+        while (seconds := time.monotonic() - start) < _SECONDS or sent < least:
             sent, arrived = sent + 32, arrived + self.offer([_FRAME] * 32)
         return sent, arrived, seconds
 
@@ -52,6 +53,8 @@ class MeterRate(_Limit):
 
 class PolicerRate(_Limit):
     def prepare(self) -> None:
+        if self.fabric.target.datapath == "userspace":
+            raise self.route.dead("the userspace datapath takes a frame before the policer does")
         self.add_flows([f"table={TABLE},actions=output:{OUT}"])
         self.limit_to(_LOW_KBIT, _BURST_KBIT)
         if "police" not in self.command("tc", "filter", "show", "dev", "tenant-in", "ingress"):
@@ -61,6 +64,11 @@ class PolicerRate(_Limit):
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
         settings = f"ingress_policing_rate={kbit}", f"ingress_policing_burst={burst_kbit}"
         self.vsctl("set", "interface", "tenant-in", *settings)
+
+    def offer(self, frames: Sequence[bytes]) -> int:
+        """A marker would be policed too. The kernel has forwarded a frame once it is sent."""
+        self._send(frames)
+        return sum(1 for _ in iter(lambda: self._receive(0), b""))
 
     def undo(self) -> None:
         self.limit_to(0, 0)

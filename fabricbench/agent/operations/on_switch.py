@@ -121,7 +121,7 @@ class SwitchOperation(Operation):
 
     def _receive(self, seconds: float) -> bytes:
         self._sink.settimeout(seconds)
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, BlockingIOError):
             return self._sink.recv(len(_MARKER))
         return b""
 

@@ -4,6 +4,7 @@ from ipaddress import IPv4Address
 
 from fabricbench.agent.drivers.ovn import OvnDriver
 from fabricbench.agent.operations.base import Operation
+from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.programs import require
 from fabricbench.topology import HOST
 
@@ -20,8 +21,11 @@ class _OnOvn(Operation):
         return sorted(self._ask("--bare", "--columns=name", "find", table, *conditions).split())
 
     def _ask(self, *arguments: str) -> str:
-        argv = [require("ovn-nbctl"), *arguments]
-        return self.fabric.host.output_of(argv, self.timeout, self.fabric.environment(HOST))
+        ovn = find_ovn(self.fabric.target.ovn)
+        own = ovn.northd.with_name("ovn-nbctl")
+        argv = (own if own.exists() else require("ovn-nbctl"), *arguments)
+        environment = self.fabric.environment(HOST) | ovn.environment
+        return self.fabric.host.output_of(argv, self.timeout, environment)
 
 
 class PortGroupChange(_OnOvn):
