@@ -69,12 +69,3 @@ def test_identical_builds_differ_in_no_setting(suite, fabric):
     ran = suite.run(*fabric, "--against=self", *chosen, "--explain=always")
     assert ran.results["diagnoses"], ran.output
     assert [each["settings"] for each in ran.results["diagnoses"] if each["settings"]] == []
-
-
-def test_identical_builds_differ_in_no_setting(suite):
-    fabric = ("-k", "ovs_chain and veth", "--bridges=2")
-    ran = suite.run(
-        *fabric, "--against=self", "--ip=4", "--metrics=udp", "--tolerance=99%", "--explain=always"
-    )
-    assert ran.results["diagnoses"], ran.output
-    assert [each["settings"] for each in ran.results["diagnoses"] if each["settings"]] == []
