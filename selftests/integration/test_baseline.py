@@ -71,7 +71,7 @@ def test_nights_that_failed_on_a_harm_are_no_baseline_for_it(suite, stored):
         results = json.loads(stored.read_text())
         results |= {"started": f"2026-03-{night:02}T02:00:00+0000", "exit_status": int(night > 15)}
         for each in results["measurements"] if night > 15 else ():
-            each["value"] /= 50
+            each["value"] /= 50 + night / 100
         (folder := suite.folder / f"nights/{night}").mkdir(parents=True)
         (folder / "results.json").write_text(json.dumps(results))
     ran = suite.one_bridge(suite.fault("checksum_offload_off"), "--baseline=nights")
