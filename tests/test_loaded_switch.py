@@ -6,13 +6,15 @@ import pytest
 
 from fabricbench.api import OPERATIONS, is_no_slower, measure
 from topologies.loaded_switch import FLOATING, REMOTE, SERVICE, STAGES
+from topologies.ovs_chain import chain
 
 pytestmark = [pytest.mark.on_request("they take minutes"), pytest.mark.slow_by(2)]
-AREAS = [
-    pytest.param(area, marks=pytest.mark.metrics(*names))
-    for area, names in OPERATIONS.items()
-    if area != "ovn"
-]
+OFF_THE_SWITCH = ("ovsdb", "kernel")
+
+
+def areas(*names):
+    cases = [pytest.param(k, marks=pytest.mark.metrics(*OPERATIONS[k])) for k in names]
+    return pytest.mark.parametrize("area", cases)
 
 
 @pytest.mark.floor
@@ -34,7 +36,8 @@ def test_traffic_passes_every_stage_and_reaches_its_floor(loaded_switch, metric,
         "rx pkts", *ofctl, "dump-ports", "br-tor", "down2"
     )
     assert [stage for stage, packets in hits.items() if not packets] == []
-    assert measure(loaded_switch, metric, "outbound").reaches(limits.floor(metric))
+    for path in loaded_switch.topology.directions(["forward"]):
+        assert measure(loaded_switch, metric, path).reaches(limits.floor(metric))
 
 
 @pytest.mark.change
@@ -43,10 +46,22 @@ def test_traffic_is_no_slower(loaded_switch):
 
 
 @pytest.mark.change
-@pytest.mark.applies(
-    lambda plan, _: plan.reference and not plan.candidates,
-    unless="only --against judges operations",
-)
-@pytest.mark.parametrize("area", AREAS)
+@pytest.mark.brief
+@pytest.mark.metrics("tcp", "udp", "latency", "connect", "udp_flows", "udp_fragments", "idle_cpu")
+def test_traffic_is_not_much_slower(loaded_switch):
+    assert is_no_slower(loaded_switch)
+
+
+@pytest.mark.change
+@pytest.mark.brief
+@areas(*(each for each in OPERATIONS if each not in (*OFF_THE_SWITCH, "ovn")))
 def test_operations_are_no_slower(loaded_switch, area):
     assert is_no_slower(loaded_switch)
+
+
+@pytest.mark.change
+@pytest.mark.brief
+@areas(*OFF_THE_SWITCH)
+def test_operations_off_the_switch_are_no_slower(bench, area):
+    """Its load would only add noise, so one empty bridge carries the traffic beside them."""
+    assert is_no_slower(bench.fabric(chain(1)))

@@ -47,10 +47,7 @@ def test_path_is_no_slower(ovn_network):
 
 
 @pytest.mark.change
-@pytest.mark.applies(
-    lambda plan, _: plan.reference and not plan.candidates,
-    unless="only --against judges operations",
-)
+@pytest.mark.brief
 @pytest.mark.metrics(*OPERATIONS["ovn"])
 def test_operations_are_no_slower(two_chassis):
     assert is_no_slower(two_chassis)

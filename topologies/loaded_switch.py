@@ -36,7 +36,7 @@ _PORTS_A_VM = 20  # the others are tunnels, as on a hypervisor in a large cluste
 _LEGEND = "loaded-F-P is a hypervisor's switch with F rules and P ports."
 
 
-def loaded_switch(flows: int, ports: int) -> Topology:
+def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
     """left ──veth── br-int ──patch── br-ex ══bond══ br-tor ──veth── right
 
     A tunnel from br-int crosses the bond too, to `remote` on another hypervisor.
@@ -65,8 +65,8 @@ def loaded_switch(flows: int, ports: int) -> Topology:
         Veth(_end("right", RIGHT), Port("br-tor", "to-right")),
         Veth(_end("remote", REMOTE), Port("br-peer", "to-remote")),
         Patch(Port("br-int", "to-ex"), Port("br-ex", "to-int")),
-        *(Veth(Port("br-ex", f"up{n}"), Port("br-tor", f"down{n}")) for n in (1, 2)),
-        Veth(Port("br-tor", "to-peer"), Port("br-phy", "wire")),
+        *(Veth(_wide("br-ex", f"up{n}"), _wide("br-tor", f"down{n}")) for n in (1, 2)),
+        Veth(_wide("br-tor", "to-peer"), _wide("br-phy", "wire")),
         Vxlan(Port("br-int", "tunnel"), Port("br-peer", "tunnel"), "192.0.2.1", "192.0.2.2"),
         *(Veth(Port("vms", f"eth{n}"), Port("br-int", f"vm{n}")) for n in vms),
     ]
@@ -84,7 +84,9 @@ def loaded_switch(flows: int, ports: int) -> Topology:
         paths=(
             TrafficPath("outbound", "left", "right", SERVICE),
             TrafficPath("inbound", "right", "left", FLOATING),
+            TrafficPath("tunnelled", "left", "remote", REMOTE),
         ),
+        offloads=offloads,
         arp_entries=tuple(
             ArpEntry(node, "eth0", address, _MACS[owner])
             for node, own in known.items()
@@ -96,6 +98,11 @@ def loaded_switch(flows: int, ports: int) -> Topology:
 
 def _end(name: str, address: str) -> Port:
     return Port(name, "eth0", f"{address}/24", _MACS[address])
+
+
+def _wide(bridge: str, name: str) -> Port:
+    """With room for the tunnel's headers."""
+    return Port(bridge, name, mtu=1600)
 
 
 def _families() -> Iterator[tuple[str, str, dict[str, str]]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fabricbench.claims.bench import Bench, Fabric
@@ -15,21 +15,24 @@ from fabricbench.claims.soaking import judge_soak
 from fabricbench.errors import DeadTraffic
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Metric
-from fabricbench.sampling.protocol import Side
-from fabricbench.sampling.timings import AGED_BUILDS, FRESH_BUILDS, OPERATION_BUILDS
+from fabricbench.sampling.protocol import Protocol, Side
+from fabricbench.sampling.timings import AGED_BUILDS, BRIEF_BUILDS, FRESH_BUILDS
 from fabricbench.stats.sequential import Estimate, Prior
 
 # Of the false-alarm rate. The last two have wide tolerances.
 _FRESH_SHARE, _AGED_SHARE, _SOAK_SHARE = 0.8, 0.15, 0.05
-_OPERATIONS_SHARE = 0.2  # beside flows
+_BRIEF_SHARE = 0.2  # of operations beside flows
+# Of one pair of builds in a brief look, by the kind of metric.
 _DEVIATIONS = {
     "operation_time": 0.12,
     "operation_cpu": 0.1,
     "operation_memory": 0.05,
     "operation_gap": 0.2,
     "operation_count": 0.05,
+    "flow": 0.06,
+    "noisy flow": 0.15,
 }
-_DEGREES_OF_AN_OPERATION = 10
+_BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF = 10, 0.02
 # Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
 _DEVIATION_IF_UNBROKEN, _DEVIATION_IF_SUSTAINED, _LEAST_DEVIATION_IF_AGED = 0.2, 0.08, 0.05
 _MOST_DEGREES = 15  # of a prior: with more, one stall among aged builds could fail a check
@@ -69,61 +72,38 @@ def _judge(
     uncarried = never_carried(bench, loads, [theirs])
     carried = [load for load in loads if load not in uncarried]
     require_traffic(bench, carried, uncarried)
-    operations = [load for load in carried if load.form == "operation"]
-    if flows := [load for load in carried if load not in operations]:
-        share = 1 - _OPERATIONS_SHARE * bool(operations)
-        checks = _judge_flows(fabric, theirs, flows, uncarried, explainer, share)
-    else:
-        share, checks = 0, []
-    if not operations or has_failed(checks):
-        return checks
-    protocol = bench.protocol(operations, [fabric.side, theirs])
-    pending = [
-        replace(each, prior=Prior(_DEVIATIONS[each.metric.kind], _DEGREES_OF_AN_OPERATION, 0.02))
-        for each in _checks(fabric, theirs, operations)
-    ]
-    checks += decide(
-        bench, protocol, pending, goal_of(bench, protocol, OPERATION_BUILDS), 1 - share
-    )
-    if not flows:
-        record_coverage(fabric, [protocol], uncarried)
-    return checks
+    brief = [load for load in carried if bench.is_brief or load.form == "operation"]
+    flows = [load for load in carried if load not in brief]
+    share = 1 - _BRIEF_SHARE * bool(brief) if flows else 0
+    protocols, checks, noise = list[Protocol](), list[Check](), dict[PendingCheck, Estimate]()
 
+    def judge(
+        own: Sequence[Load], pending: Sequence[PendingCheck], builds: tuple[int, int], share: float
+    ) -> None:
+        protocols.append(protocol := bench.protocol(own, [fabric.side, theirs]))
+        checks.extend(decide(bench, protocol, pending, goal_of(bench, protocol, builds), share))
 
-def _judge_flows(
-    fabric: Fabric,
-    theirs: Side,
-    carried: Sequence[Load],
-    uncarried: Collection[Load],
-    explainer: Explainer,
-    share: float,
-) -> list[Check]:
-    bench, sides = fabric.bench, [fabric.side, theirs]
-    sustained = [load for load in carried if bench.workload(load).manner == "sustained"]
-    short = in_order(bench, [load for load in carried if load not in sustained])
-    again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
-    fresh, aged = bench.protocol(short, sides), bench.protocol(sustained + again, sides)
-
-    pending, checks = list(_checks(fabric, theirs, short)), []
-    if pending:
-        checks = decide(
-            bench, fresh, pending, goal_of(bench, fresh, FRESH_BUILDS), share * _FRESH_SHARE
-        )
+    sustained = [load for load in flows if bench.workload(load).manner == "sustained"]
+    short = in_order(bench, [load for load in flows if load not in sustained])
+    if pending := list(_checks(fabric, theirs, short)):
+        judge(short, pending, FRESH_BUILDS, share * _FRESH_SHARE)
         explainer.read_settings(checks)
-    if has_failed(checks):
-        left_out = record_coverage(fabric, [fresh], uncarried).left_out
-        if sustained:
-            left_out["a check had failed by then"] = ["sustained traffic"]
-        return checks
-
-    noise = {each: each.estimate(bench.run.samples[fresh].of(each.cells)) for each in pending}
-    if sustained:
+        if not has_failed(checks):
+            samples = bench.run.samples[protocols[0]]
+            noise = {each: each.estimate(samples.of(each.cells)) for each in pending}
+    is_cut_short = sustained and has_failed(checks)
+    if sustained and not is_cut_short:
+        again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
         pending = [_with_prior(bench, k, noise) for k in _checks(fabric, theirs, sustained + again)]
-        checks += decide(
-            bench, aged, pending, goal_of(bench, aged, AGED_BUILDS), share * _AGED_SHARE
-        )
-    coverage = record_coverage(fabric, [fresh, aged], uncarried)
-    if bench.plan.soak_seconds and not has_failed(checks):
+        judge(sustained + again, pending, AGED_BUILDS, share * _AGED_SHARE)
+    if brief and not has_failed(checks):
+        pending = [_as_brief(bench, each) for each in _checks(fabric, theirs, brief)]
+        judge(brief, pending, BRIEF_BUILDS, 1 - share)
+
+    coverage = record_coverage(fabric, protocols, uncarried)
+    if is_cut_short:
+        coverage.left_out["a check had failed by then"] = ["sustained traffic"]
+    if flows and bench.plan.soak_seconds and not has_failed(checks):
         checks += judge_soak(fabric, theirs, noise, share * _SOAK_SHARE, coverage)
     return checks
 
@@ -146,6 +126,16 @@ def _checks(fabric: Fabric, theirs: Side, loads: Sequence[Load]) -> Iterator[Pen
             tops, bottoms = (tuple((side, k) for k in some) for side in (fabric.side, theirs))
             check = PendingCheck("against", fabric.name, metric, bound, prior, tops, bottoms)
             yield replace(check, as_speed=True)
+
+
+def _as_brief(bench: Bench, check: PendingCheck) -> PendingCheck:
+    kind, limit = check.metric.kind, check.limit
+    if not kind:
+        is_noisy = bench.workload(check.load).is_noisy(check.load.form, check.metric)
+        kind = "noisy flow" if is_noisy else "flow"
+        limit *= 1 - bench.plan.limits.section("tolerance").brief
+    prior = Prior(_DEVIATIONS[kind], _BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF)
+    return replace(check, limit=limit, prior=prior)
 
 
 def _with_prior(

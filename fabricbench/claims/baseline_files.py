@@ -54,11 +54,15 @@ def load_baselines(
         results = load_results(path)
         if cause := _why_unfit(results, target, workloads):
             raise BadInput(f"{path} {cause}")
-        for name, other in baselines.items():
-            if other.measurements == results.measurements:
-                raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
-        baselines[str(path)] = results
+        add_baseline(baselines, str(path), results)
     return baselines
+
+
+def add_baseline(baselines: dict[str, Results], path: str, results: Results) -> None:
+    for name, other in baselines.items():
+        if other.measurements == results.measurements:
+            raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
+    baselines[path] = results
 
 
 def traffic_of(baselines: Mapping[str, Results], asked: TrafficSource | None) -> TrafficSource:

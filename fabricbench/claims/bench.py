@@ -55,6 +55,8 @@ class Bench:
         self.workloads = workloads
         """Those that --metrics asked for, or else the test's own."""
         self.timings = timings or run.timings
+        self.is_brief = False
+        """Its flows are compared as operations are: on few builds, and only for gross harm."""
         self.fabrics: list[Fabric] = []
         self.on_round = on_round
         self.owes_a_claim = False

@@ -43,8 +43,8 @@ def record_coverage(
 
 def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:
     plan, sendable = fabric.bench.plan, fabric.bench.run.registry.workloads
-    if all(sendable[name].manner == "operation" for name in fabric.bench.workloads):
-        return  # its traffic is another test's
+    if fabric.bench.is_brief:
+        return  # the rest is another test's
     gate = [k for k, each in (WORKLOADS | sendable).items() if each.in_gate and not each.is_special]
     missing = [name for name in gate if name not in fabric.bench.workloads]
     if plan.target.existing:

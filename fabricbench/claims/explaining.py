@@ -46,8 +46,8 @@ class Explainer:
             chosen = self._chosen(failed or checks)
             has_aged = bool(failed) and all(check.stage != "fresh" for check in failed)
             self._diagnose(list(map(self._question, chosen)), chosen, failed, has_aged)
-        # Each look at the settings takes builds, and the fabric's test of traffic has had one.
-        if not failed and not self._is_self and any(k.form != "operation" for k in checks):
+        # Each look at the settings takes builds, so it is left to a full test.
+        if not failed and not self._is_self and not self._bench.is_brief:
             self._note_differences()
 
     def explain_death(self) -> None:

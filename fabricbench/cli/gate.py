@@ -8,9 +8,10 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host.prefix import given_or_installed
 from fabricbench.host.programs import require
 
-_ON_THE_SWITCH = "(loaded_switch and not -kernel])"
+# One empty bridge shows a few percent on each packet, which a loaded switch's other work hides.
+_ALL = "ovs_chain or (loaded_switch and not traffic_is_no_slower)"
 _ON_OVN = "(ovn_network and not (chassis] or router or acls))"
-_TESTS = {"ovs": _ON_THE_SWITCH, "ovn": _ON_OVN, "kernel": "loaded_switch", "tune": "loaded_switch"}
+_TESTS = {"ovs": f"(({_ALL}) and not [kernel])", "ovn": _ON_OVN, "kernel": _ALL, "tune": _ALL}
 _DAEMONS = {"ovs": "ovs-vswitchd", "ovn": "ovn-northd"}
 
 
@@ -28,6 +29,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--against", action="append", default=[], metavar="KEY=VALUE", help="another reference"
     )
+    parser.add_argument("--bridges", action="append", metavar="LIST", help="default: 1")
     given = vars(parser.parse_known_args(arguments)[0])
     named = {each.partition("=")[0].strip().lower() for each in given["against"]}
     changed = [key for key in _TESTS if (key in named if named else given[key] is not None)]
@@ -36,7 +38,8 @@ def main(arguments: list[str]) -> int:
     against = [] if named else [f"--against={key}={_installed(key)}" for key in changed]
     tests = " or ".join(dict.fromkeys(_TESTS[key] for key in changed or ["tune"]))
     selection = [] if has_selection(arguments) else ["-k", tests]
-    return run.main([*arguments, *against, *selection, "--gate"])
+    lengths = ["--bridges=1"] if selection and not given["bridges"] else []
+    return run.main([*arguments, *against, *selection, *lengths, "--gate"])
 
 
 def _installed(key: str) -> str:

@@ -40,7 +40,7 @@ def workloads_of(test: pytest.Item) -> tuple[str, ...]:
     """The metrics that were asked for, or else the test's own."""
     own, known = _own_workloads(test), test.config.stash[REGISTRY].workloads
     asked = test.config.stash[PLAN].workloads
-    if all(name in known and known[name].manner == "operation" for name in own):
+    if test.get_closest_marker("brief"):
         return tuple(k for k in own if k in asked)
     return tuple(k for k in asked if k in own or not known[k].is_special) if asked else own
 
@@ -135,6 +135,8 @@ def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
         return "--between builds no fabric" if plan.target.existing else "they need --between=A,B"
     if item.get_closest_marker("floor") and not plan.target.has_floors:
         return "floors do not apply to an emulated CPU with this clock and datapath"
+    if item.get_closest_marker("brief") and (plan.candidates or not plan.reference):
+        return "they need --against"
     for marker in item.iter_markers("applies"):
         if not marker.args[0](plan, parameters(item)):
             return str(marker.kwargs["unless"])

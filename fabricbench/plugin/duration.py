@@ -13,9 +13,9 @@ from fabricbench.registry.registry import Registry
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
 from fabricbench.sampling.timings import (
     BASELINE_BUILDS,
+    BRIEF_BUILDS,
     CHART_BUILDS,
     FRESH_BUILDS,
-    OPERATION_BUILDS,
     Timings,
     timings_of,
 )
@@ -52,8 +52,8 @@ def _first_look(item: pytest.Item, plan: Plan, registry: Registry) -> float:
     workloads = [registry.workload_of(name) for name in names]
     if plan.profile == "smoke":
         seconds = _TO_BUILD * len(plan.targets)
-    elif all(each.manner == "operation" for each in workloads):
-        turns = len(plan.targets) * OPERATION_BUILDS[0] * (1 + len(workloads))
+    elif item.get_closest_marker("brief"):
+        turns = len(plan.targets) * BRIEF_BUILDS[0] * (1 + len(workloads))
         return turns * _TO_OPERATE * (_SLOWNESS_IF_EMULATED if plan.target.emulated else 1)
     elif plan.reference:
         seconds = _TO_BUILD * (FRESH_BUILDS[0] + 1) * len(plan.targets)

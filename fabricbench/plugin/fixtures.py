@@ -23,6 +23,7 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
         timings = timings.as_published(**published.kwargs)
     limits = request.config.stash[LIMITS][request.node.path]
     bench = Bench(run, request.node.nodeid, tick, workloads_of(request.node), timings, limits)
+    bench.is_brief = bool(request.node.get_closest_marker("brief"))
     yield bench
     bench.close(wait=False)
 

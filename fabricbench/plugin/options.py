@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from fabricbench.claims.baseline_files import (
+    add_baseline,
     baselines_below,
     is_folder_of_runs,
     load_baselines,
@@ -173,7 +174,8 @@ def _baselines(
     notes = []
     for folder in folders:
         found, said = baselines_below(folder, target, workloads, limits, traffic, machine, accepted)
-        baselines |= found
+        for path, results in found.items():
+            add_baseline(baselines, path, results)
         notes.append(said)
     return baselines, notes
 

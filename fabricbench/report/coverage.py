@@ -31,7 +31,9 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
     fresh = [k for k in checks if k.stage == "fresh" and not k.is_dead]
     short = [k for k in fresh if k.metric not in own.sustained_metrics] or fresh or checks
     seconds = wording.duration(own.carried.get("seconds", 0))
-    items = [wording.amount(n, item) for item, n in own.carried.items() if item != "seconds"]
+    items = [
+        wording.amount(n, k) for k, n in own.carried.items() if k not in ("seconds", "operation")
+    ]
     if any(each.form != "operation" for each in checks):
         yield (
             "Traffic",

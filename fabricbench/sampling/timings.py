@@ -15,8 +15,8 @@ FRESH_BUILDS = 8, 93
 than the tolerance, and only their number makes up for that."""
 AGED_BUILDS = 1, 12
 """Such a build takes many seconds, so one that looks well is enough."""
-OPERATION_BUILDS = 3, 27
-"""Counts and CPU time repeat well, and what upgrades break they break grossly."""
+BRIEF_BUILDS = 2, 27
+"""Of operations, and of a brief test's flows. What upgrades break there they break grossly."""
 FLOOR_BUILDS = 2, 41
 CHART_BUILDS = 3, 41
 """Two builds clear a floor, but make a ragged chart."""

@@ -49,7 +49,7 @@ class RouteChurn(SwitchOperation):
 class VrfRouteChurn(RouteChurn):
     """In a table that the switch has no use for, as a routing daemon fills it."""
 
-    table, staying = 100, 20_000
+    turns, table, staying = 1, 100, 20_000
 
 
 class NeighbourChurn(SwitchOperation):

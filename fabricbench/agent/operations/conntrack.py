@@ -46,7 +46,7 @@ class _Filled(_Tracking):
 
 
 class ConntrackDump(_Filled):
-    turns = 2
+    turns = 1
 
     def run(self, turn: int) -> None:
         if (found := self.entries()) < self.sized(_CONNECTIONS):

@@ -8,32 +8,36 @@ from fabricbench.agent.operations.on_switch import OUT, TABLE, SwitchOperation
 
 _METER = 900
 _LOW_KBIT, _BURST_KBIT = 10_000, 200
-# Just past 2**32, in bits and in bytes a second. Cut to 32 bits, either is below 10 Mbit/s.
-_HIGH_KBITS = 4_300_000, 34_365_000
+# Just past 2**32, in bits and in bytes a second. Cut to 32 bits, next to nothing is left.
+_PAST_BITS, _PAST_BYTES = 4_294_968, 34_359_739
+# A meter is refilled by the millisecond, so a shorter burst would let nothing more pass.
+_HIGH = (_PAST_BITS, 0), *((kbit, kbit // 1000 + 1) for kbit in (_PAST_BITS, _PAST_BYTES))
 _SECONDS = 0.1
 _FRAME = frame(size=1400)
+_FRAMES_A_KBIT = 1000 / (8 * len(_FRAME))
 
 
 class _Limit(SwitchOperation):
-    turns = 3
+    turns = 1 + len(_HIGH)
     counted = ("excess", "% of its rate"), ("loss", "% of the packets")
 
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
+        """With a burst of 0, the switch chooses one."""
         raise NotImplementedError
 
     def run(self, turn: int) -> None:
-        kbit = _HIGH_KBITS[turn - 1] if turn else self.sized(_LOW_KBIT)
-        self.limit_to(kbit, burst_kbit := kbit // 4000 if turn else _BURST_KBIT)
+        kbit, burst_kbit = _HIGH[turn - 1] if turn else (self.sized(_LOW_KBIT), _BURST_KBIT)
+        self.limit_to(kbit, burst_kbit)
         self.settle()
-        sent, arrived, seconds = self.flood(3 * burst_kbit * 1000 // (8 * len(_FRAME)))
-        allowed = (kbit * seconds + burst_kbit) * 1000 / (8 * len(_FRAME))
-        due = min(sent, kbit * seconds * 1000 / (8 * len(_FRAME)))
+        sent, arrived, seconds = self.flood(max(500, 2 * burst_kbit * _FRAMES_A_KBIT), not turn)
+        allowed = (kbit * seconds + burst_kbit) * _FRAMES_A_KBIT
+        due = min(sent, kbit * seconds * _FRAMES_A_KBIT)
         for name, share in (("excess", arrived / allowed - 1), ("loss", 1 - arrived / due)):
             self.counts[name] = max(self.counts.get(name, 0), 100 * share)
 
-    def flood(self, least: int) -> tuple[int, int, float]:
+    def flood(self, least: float, is_timed: bool) -> tuple[int, int, float]:
         sent, arrived, start = 0, 0, time.monotonic()
-        while (seconds := time.monotonic() - start) < _SECONDS or sent < least:
+        while (seconds := time.monotonic() - start) < _SECONDS * is_timed or sent < least:
             sent, arrived = sent + 32, arrived + self.offer([_FRAME] * 32)
         return sent, arrived, seconds
 
@@ -44,8 +48,8 @@ class MeterRate(_Limit):
         self.add_flows([f"table={TABLE},actions=meter:{_METER},output:{OUT}"])
 
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
-        band = f"type=drop,rate={kbit},burst_size={burst_kbit}"
-        self.ofctl("mod-meter", f"meter={_METER},kbps,burst,band={band}")
+        flag, size = ("burst,", f",burst_size={burst_kbit}") if burst_kbit else ("", "")
+        self.ofctl("mod-meter", f"meter={_METER},kbps,{flag}band=type=drop,rate={kbit}{size}")
 
     def undo(self) -> None:
         self.ofctl("del-meter", f"meter={_METER}")
