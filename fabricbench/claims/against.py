@@ -29,8 +29,7 @@ _DEVIATIONS = {
     "operation_memory": 0.05,
     "operation_gap": 0.2,
     "operation_count": 0.05,
-    "flow": 0.06,
-    "noisy flow": 0.15,
+    "": 0.06,  # a flow's
 }
 _BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF = 10, 0.02
 # Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
@@ -97,7 +96,10 @@ def _judge(
         pending = [_with_prior(bench, k, noise) for k in _checks(fabric, theirs, sustained + again)]
         judge(sustained + again, pending, AGED_BUILDS, share * _AGED_SHARE)
     if brief and not has_failed(checks):
-        pending = [_as_brief(bench, each) for each in _checks(fabric, theirs, brief)]
+        # A tail needs more exchanges than a few builds carry.
+        pending = [
+            _as_brief(bench, k) for k in _checks(fabric, theirs, brief) if not k.metric.is_tail
+        ]
         judge(brief, pending, BRIEF_BUILDS, 1 - share)
 
     coverage = record_coverage(fabric, protocols, uncarried)
@@ -129,13 +131,9 @@ def _checks(fabric: Fabric, theirs: Side, loads: Sequence[Load]) -> Iterator[Pen
 
 
 def _as_brief(bench: Bench, check: PendingCheck) -> PendingCheck:
-    kind, limit = check.metric.kind, check.limit
-    if not kind:
-        is_noisy = bench.workload(check.load).is_noisy(check.load.form, check.metric)
-        kind = "noisy flow" if is_noisy else "flow"
-        limit *= 1 - bench.plan.limits.section("tolerance").brief
-    prior = Prior(_DEVIATIONS[kind], _BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF)
-    return replace(check, limit=limit, prior=prior)
+    further = 0 if check.metric.kind else bench.plan.limits.section("tolerance").brief
+    prior = Prior(_DEVIATIONS[check.metric.kind], _BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF)
+    return replace(check, limit=check.limit * (1 - further), prior=prior)
 
 
 def _with_prior(

@@ -43,7 +43,8 @@ def _loads(fabric: Fabric, metric: str) -> Iterator[Load]:
         if not plan.reference:
             yield figure.load("quiet")
             continue
-        loads = [figure.load(form) for form in workload.paired_forms]
+        forms = workload.paired_forms[: 1 if fabric.bench.is_brief else None]
+        loads = list(map(figure.load, forms))
         if 4 in plan.families:
             yield from loads
             loads = loads[:1] if workload.repeats_on_ipv6 else []

@@ -70,7 +70,7 @@ class Registry:
         _require_subclass(operation, Operation)
         figures = [
             *_OF_EVERY_OPERATION,
-            *((f"_{k}", unit, unit, 20, "count") for k, unit in operation.counted),
+            *((f"_{k}", unit, unit, base, "count") for k, unit, base in operation.counted),
         ]
         metrics = tuple(
             Metric(name + end, unit, counted, False, base, kind=f"operation_{kind}")

@@ -93,7 +93,7 @@ class Timings:
             return self.peak
         traffic = workload.traffic
         if workload.manner == "operation":
-            return Slicing(workload.turns, _SECONDS_AN_OPERATIONS_TURN, 0)
+            return Slicing(workload.turns, _SECONDS_AN_OPERATIONS_TURN, 0, self.short.side_by_side)
         if workload.manner == "at_once":
             return self.heartbeat if traffic else self.idle
         if traffic and traffic.amount:

@@ -5,11 +5,12 @@ import resource
 import time
 from abc import abstractmethod
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import ClassVar
 
 from fabricbench.agent.operations.gap import longest_gap
+from fabricbench.agent.operations.lockstep import in_lockstep
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.process import Process
@@ -22,13 +23,14 @@ _SHRINKING_IF_EMULATED = 10
 
 
 class Operation(FlowProbe):
-    """Both sides `prepare` at once. They then take turns to `run`, which alone is measured."""
+    """Both sides `prepare` at once. Only the turns in which they `run` are measured."""
 
     item = "operation"
     turns: ClassVar[int] = 1
-    """The more it has, the less of the machine's changes of speed falls between the sides."""
-    counted: ClassVar[tuple[tuple[str, str], ...]] = ()
-    """The name and unit of each of its own figures, of which less is better. It fills `counts`."""
+    """Where the sides take turns, more of them leave less of the machine's drift in a ratio."""
+    counted: ClassVar[tuple[tuple[str, str, float], ...]] = ()
+    """Its own figures, of which less is better, and which it puts into `counts`. Each has a name,
+    a unit, and a base that is added to both sides of its ratio."""
 
     def __init__(self, route: Route, load: Load) -> None:
         super().__init__(route, load)
@@ -37,6 +39,7 @@ class Operation(FlowProbe):
         self.programs: list[Process] = []
         """Those whose CPU time and memory count as the fabric's daemons' do."""
         self._is_prepared = False
+        self._lockstep: ExitStack | None = None
 
     def prepare(self) -> None:
         pass
@@ -44,6 +47,9 @@ class Operation(FlowProbe):
     @abstractmethod
     def run(self, turn: int) -> None:
         """Return once the fabric has done all of the work."""
+
+    def settle(self) -> None:
+        """Wait for the work that a turn has left behind. Its CPU time counts, its time does not."""
 
     def undo(self) -> None:
         """Other operations follow on the same build."""
@@ -73,7 +79,13 @@ class Operation(FlowProbe):
 
     def warm(self) -> None:
         self.prepare()
+        self.settle()
         self._is_prepared = True
+
+    def move_to(self, core: int) -> None:
+        if not self._lockstep:
+            self._lockstep = ExitStack()
+            self._lockstep.enter_context(in_lockstep(core, self.fabric.switches))
 
     def slice(self, settle: float, seconds: float) -> None:
         with longest_gap(self.route) as gap:
@@ -82,6 +94,7 @@ class Operation(FlowProbe):
             start = time.monotonic()
             self.run(len(self.slices))
             seconds = time.monotonic() - start
+            self.settle()
             daemons = list(dict.fromkeys([*daemons, *self._daemons()]))  # one may have restarted
             cpu = self._cpu_seconds(daemons) - cpu
             megabytes = sum(_peak_megabytes(each) for each in daemons) - megabytes
@@ -97,12 +110,14 @@ class Operation(FlowProbe):
             "cpu": 1e3 * totals["cpu"],
             "memory": max(0, *(each["megabytes"] for each in self.slices)),
             "gap": 1e3 * max(each["gap"] for each in self.slices),
-            **{each: self.counts[each] for each, _ in self.counted},
+            **{each: self.counts[each] for each, *_ in self.counted},
         }
         named = {f"{name}_{kind}": value for kind, value in values.items()}
         return Reading({name: 1e3 * totals["seconds"], **named}, carried={"operation": 1})
 
     def end(self) -> None:
+        if self._lockstep:
+            self._lockstep.close()
         if self._is_prepared:
             self._is_prepared = False
             self.undo()

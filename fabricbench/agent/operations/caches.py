@@ -24,7 +24,7 @@ class Upcalls(SwitchOperation):
 class _Clients(SwitchOperation):
     """They pass a rule that is about another, so that a few cached flows could serve them all."""
 
-    counted = ("flows", "datapath flows"), ("misses", "packets")
+    counted = ("flows", "datapath flows", 100), ("misses", "packets", 100)
 
     def rules(self) -> Iterable[str]:
         raise NotImplementedError

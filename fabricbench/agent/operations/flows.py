@@ -105,7 +105,7 @@ class Revalidation(_WithCachedFlows):
 class UnrelatedSetting(_WithCachedFlows):
     """No cached flow depends on it, so none need be translated again."""
 
-    counted = (("translations", "flows"),)
+    counted = (("translations", "flows", 100),)
 
     def run(self, turn: int) -> None:
         # The revalidators hand their own counts in only once a second.

@@ -1,6 +1,5 @@
 """The longest time for which a fabric carries nothing, while something is done to it."""
 
-import os
 import select
 import socket
 import struct
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
+from fabricbench.agent.operations.lockstep import forked
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.route import Route
 
@@ -28,26 +28,17 @@ def longest_gap(route: Route) -> Iterator[Gap]:
     """A process of its own sends a datagram on each beat, so that the agent cannot hold it up."""
     gap, (ours, theirs) = Gap(), Pipe()
     with (
+        ours,
+        theirs,
         _socket(route, route.sender.place.name) as sender,
         _socket(route, route.receiver.place.name) as receiver,
     ):
         receiver.bind((route.receiver.address, route.free_port()))
         sender.connect((route.destination, receiver.getsockname()[1]))
-        if not (watcher := os.fork()):
-            try:
-                with scheduling.undisturbed():
-                    _watch(sender, receiver, theirs)
-            finally:
-                os._exit(0)
-    theirs.close()
-    try:
-        _ask(ours, route, "is dead before it")
-        yield gap
-        gap.seconds = _ask(ours, route, "does not come back after it")
-    finally:
-        os.kill(watcher, 9)
-        os.waitpid(watcher, 0)
-        ours.close()
+        with forked(lambda: _watch(sender, receiver, theirs)):
+            _ask(ours, route, "is dead before it")
+            yield gap
+            gap.seconds = _ask(ours, route, "does not come back after it")
 
 
 def _socket(route: Route, node: str) -> socket.socket:
@@ -62,6 +53,7 @@ def _ask(watcher: Connection, route: Route, otherwise: str) -> float:
     return float(watcher.recv())
 
 
+@scheduling.undisturbed()
 def _watch(sender: socket.socket, receiver: socket.socket, agent: Connection) -> None:
     """Once a datagram from after a question has come, it answers with the gap since the last.
 

@@ -19,7 +19,7 @@ _FRAMES_A_KBIT = 1000 / (8 * len(_FRAME))
 
 class _Limit(SwitchOperation):
     turns = 1 + len(_HIGH)
-    counted = ("excess", "% of its rate"), ("loss", "% of the packets")
+    counted = ("excess", "% of its rate", 20), ("loss", "% of the packets", 20)
 
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
         """With a burst of 0, the switch chooses one."""

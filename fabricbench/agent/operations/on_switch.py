@@ -10,7 +10,7 @@ from fabricbench.agent.drivers.ovs import OvsDriver
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.probes.route import Route
-from fabricbench.agent.program import NamedThreads
+from fabricbench.agent.program import Workers
 from fabricbench.model.workloads import Load
 from fabricbench.topology import OvsBridge, Port
 
@@ -43,7 +43,6 @@ class SwitchOperation(Operation):
             self._sender.bind(("in", 0))
             self._sink.bind(("out", _EVERY_PROTOCOL))
         super().warm()
-        self.settle()
 
     def end(self) -> None:
         was_prepared = self._is_prepared
@@ -66,14 +65,15 @@ class SwitchOperation(Operation):
         self.ofctl("--bundle add-flows", self.file_of(f"{COOKIE},{each}" for each in flows))
 
     def settle(self) -> None:
-        """Until the switch has seen what was done, and has checked its cached flows."""
+        """Until the switch has seen what was done, and has checked its cached flows and freed
+        what it had put off."""
         self.catch_up()
         # `revalidator/wait` would sit out half a second, until their next round.
-        revalidators, calm = NamedThreads(self.switch.pid, "revalidator"), 0
+        workers, calm = Workers(self.switch.pid), 0
         deadline = time.monotonic() + self.timeout
         while calm < _CALM_LOOKS and time.monotonic() < deadline:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
-            calm = 0 if "R" in revalidators.states() else calm + 1
+            calm = 0 if "R" in workers.states() else calm + 1
 
     def catch_up(self) -> None:
         """Until its main thread has dealt with all that the kernel has told it so far."""

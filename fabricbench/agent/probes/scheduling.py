@@ -35,13 +35,23 @@ def keep_apart(ends: Iterable[Task], switches: Iterable[Task]) -> None:
 def take_the_lead(senders: Collection[Task], downstream: Collection[Task]) -> list[int]:
     """With both cores in use, other work would cut into a fair sender. Returns what to `move`."""
     _place(senders, _ONE_CORE, _SENDER)
-    return [t for each in (*senders, *downstream) for t in each.threads() if _is_movable(each, t)]
+    return movable([*senders, *downstream])
+
+
+def movable(processes: Iterable[Task]) -> list[int]:
+    return [t for each in processes for t in each.threads() if _is_movable(each, t)]
 
 
 def move(threads: Iterable[int], core: int) -> None:
     for thread in threads:
         with suppress(ProcessLookupError):
             os.sched_setaffinity(thread, {_TWO_CORES[core]})
+
+
+def unpin(threads: Iterable[int]) -> None:
+    for thread in threads:
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, _ALL_CORES)
 
 
 def keep_core(
