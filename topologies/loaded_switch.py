@@ -32,6 +32,7 @@ STAGES = {
 }
 """The table of each."""
 _MACS = {LEFT: "02:00:00:00:00:02", RIGHT: "02:00:00:00:00:03", REMOTE: "02:00:00:00:00:04"}
+_UNDERLAY_MTU = 1600
 _PORTS_A_VM = 20  # the others are tunnels, as on a hypervisor in a large cluster
 _LEGEND = "loaded-F-P is a hypervisor's switch with F rules and P ports."
 
@@ -39,7 +40,8 @@ _LEGEND = "loaded-F-P is a hypervisor's switch with F rules and P ports."
 def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
     """left ──veth── br-int ──patch── br-ex ══bond══ br-tor ──veth── right
 
-    A tunnel from br-int crosses the bond too, to `remote` on another hypervisor.
+    A tunnel from br-int leads to `remote` on another hypervisor. It has a wire of its own:
+    the userspace datapath of OVS in early 2024 crashes on a tunnel over such a bond.
     """
     vms = range(ports // _PORTS_A_VM)
     chassis = tuple(str(IPv4Address("198.18.0.1") + n) for n in range(ports - len(vms)))
@@ -55,8 +57,9 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
     nodes = (
         *map(Namespace, ("left", "right", "remote", "vms", "peer")),
         integration,
-        OvsBridge("br-ex", "192.0.2.1/24", bonds=(Bond("uplink", ("up1", "up2")),)),
+        OvsBridge("br-ex", bonds=(Bond("uplink", ("up1", "up2")),)),
         OvsBridge("br-tor", bonds=(Bond("downlink", ("down1", "down2")),)),
+        OvsBridge("br-tun", "192.0.2.1/24"),
         OvsBridge("br-phy", "192.0.2.2/24", "peer"),
         OvsBridge("br-peer", namespace="peer"),
     )
@@ -65,8 +68,8 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
         Veth(_end("right", RIGHT), Port("br-tor", "to-right")),
         Veth(_end("remote", REMOTE), Port("br-peer", "to-remote")),
         Patch(Port("br-int", "to-ex"), Port("br-ex", "to-int")),
-        *(Veth(_wide("br-ex", f"up{n}"), _wide("br-tor", f"down{n}")) for n in (1, 2)),
-        Veth(_wide("br-tor", "to-peer"), _wide("br-phy", "wire")),
+        *(Veth(Port("br-ex", f"up{n}"), Port("br-tor", f"down{n}")) for n in (1, 2)),
+        Veth(*(Port(each, "wire", mtu=_UNDERLAY_MTU) for each in ("br-tun", "br-phy"))),
         Vxlan(Port("br-int", "tunnel"), Port("br-peer", "tunnel"), "192.0.2.1", "192.0.2.2"),
         *(Veth(Port("vms", f"eth{n}"), Port("br-int", f"vm{n}")) for n in vms),
     ]
@@ -98,11 +101,6 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
 
 def _end(name: str, address: str) -> Port:
     return Port(name, "eth0", f"{address}/24", _MACS[address])
-
-
-def _wide(bridge: str, name: str) -> Port:
-    """With room for the tunnel's headers."""
-    return Port(bridge, name, mtu=1600)
 
 
 def _families() -> Iterator[tuple[str, str, dict[str, str]]]:

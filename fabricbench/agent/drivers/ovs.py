@@ -44,6 +44,10 @@ class OvsDriver(Driver):
 
     def attach(self) -> None:
         self._start_switches()
+        for tunnel in self.topology.every(Vxlan) if self._userspace else ():
+            # Linux sees the frames of that datapath's ports too, and would answer ARP from each.
+            for port in (tunnel.a, tunnel.b):
+                self.fabric.namespace_of(port).set_sysctl("ipv4/conf/all/arp_ignore", "1")
         for namespace, switch in self.switches.items():
             self._add_bridges(switch, [b for b in self._bridges if b.namespace == namespace])
         for bridge in self._bridges:
