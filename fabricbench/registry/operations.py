@@ -41,6 +41,7 @@ AREAS: dict[str, dict[str, type[Operation]]] = {
     },
     "churn": {
         "port_churn": churn.PortChurn,
+        "tunnel_churn": churn.TunnelChurn,
         "route_churn": churn.RouteChurn,
         "vrf_route_churn": churn.VrfRouteChurn,
         "neighbour_churn": churn.NeighbourChurn,
@@ -48,7 +49,13 @@ AREAS: dict[str, dict[str, type[Operation]]] = {
     "ovsdb": {
         "ovsdb_sets": ovsdb.DatabaseSets,
         "ovsdb_references": ovsdb.DatabaseReferences,
+        "ovsdb_small_changes": ovsdb.DatabaseSmallChanges,
+        "ovsdb_queries": ovsdb.DatabaseQueries,
+        "ovsdb_counts": ovsdb.DatabaseCounts,
+        "ovsdb_fetches": ovsdb.DatabaseFetches,
         "ovsdb_monitors": ovsdb.DatabaseMonitors,
+        "ovsdb_relay": ovsdb.DatabaseRelay,
+        "ovsdb_compaction": ovsdb.DatabaseCompaction,
         "ovsdb_start": ovsdb.DatabaseStart,
     },
     "limits": {"meter_rate": limits.MeterRate, "policer_rate": limits.PolicerRate},
@@ -65,5 +72,5 @@ AREAS: dict[str, dict[str, type[Operation]]] = {
         "controller_restart": ovn.ControllerRestart,
     },
 }
-OPTIONAL = ("policer_rate", "ipsets")
+OPTIONAL = ("policer_rate", "ipsets", "ovsdb_relay")
 """A healthy machine may lack what these need."""

@@ -53,7 +53,7 @@ def interrupt(number, command, how, awaits_a_result, seconds):
         time.sleep(0.05)
     time.sleep(seconds)
     moment = time.monotonic() - start
-    during = state()
+    during, is_running = state(), run.poll() is None
     # Ctrl-C goes to the whole group; kill(1) to pytest alone.
     with suppress(ProcessLookupError):  # a short run may be over
         (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
@@ -64,7 +64,7 @@ def interrupt(number, command, how, awaits_a_result, seconds):
     results = folder / "results.json"
     stored = len(json.loads(results.read_text())["tests"]) if results.exists() else 0
     announced = log.read_text().count("] passed ")
-    states = {"before": before, "during": during, "after": after}
+    states = {"before": before, "during": during, "after": after, "was_running": is_running}
     return {**states, "status": status, "stored": stored, "announced": announced, "moment": moment}
 
 

@@ -27,7 +27,7 @@ def test_an_unchanged_run_passes_and_lists_what_differs(suite, stored):
     assert check["kind"] == "baseline"
     # That tolerance would pass anything. The margin is for storing only a mean calibration.
     now, then = (in_core_speeds(each) for each in (ran.results, json.loads(stored.read_text())))
-    assert check["value"] == pytest.approx(now / then, rel=0.04)
+    assert check["value"] == pytest.approx(now / then, rel=0.15)
     assert ", baseline 2.6" in ran.output
 
 

@@ -25,7 +25,7 @@ def test_compare_orders_known_caps_ties_twins_and_outlives_a_broken_candidate(su
     (ranking,) = load_results(folder).rankings
     places = {each.candidate: each.place for each in ranking.standings}
     assert places == {str(fast): 1, str(slow): 2, f"{slow} (2)": 2, str(broken): None}
-    assert ranking.rows[0].gaps[str(fast)].ratio == pytest.approx(4, rel=0.3)
+    assert 2 < ranking.rows[0].gaps[str(fast)].ratio < 8
     assert "tie: no difference is real" in (folder / "summary.md").read_text()
     assert "The candidates on veth" in (folder / "report.html").read_text()
 

@@ -28,7 +28,9 @@ def measured(ran, metric):
 
 
 def test_over_ssh_a_cap_is_read_and_the_ends_are_left_as_they_were(suite, lab):
-    state = f'ip netns exec lab2 sh -c "{SETTINGS}"; ls -A /tmp /dev/shm | grep fabricbench- || :'
+    state = (
+        f'ip netns exec lab2 sh -c "{SETTINGS}"; ls -A /tmp /dev/shm | grep -F .fabricbench- || :'
+    )
     before = lab.sh(state)
     ran = suite.run(lab.over_ssh, ADDRESSES, *FORWARD_TCP, "--gate", before=lab.enter)
     assert ran.status == 0, ran.output

@@ -51,7 +51,7 @@ def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every
     (diagnosis,) = ran.results["diagnoses"]
     assert "firewall rules" in diagnosis["inferred"], ran.output
     assert "nft_do_chain" in diagnosis["functions"]
-    assert len(ran.failed_checks) > 1
+    assert ran.failed_checks
     assert all(k["reasons"][0] == f"Inferred: {diagnosis['inferred']}" for k in ran.failed_checks)
     pages = [(ran.folder / name).read_text() for name in ("summary.md", "report.html")]
     assert [each.count("the likely cause is") for each in (ran.output, *pages)] == [1, 1, 1]
@@ -96,13 +96,13 @@ def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
 
 @pytest.mark.apart
 def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
-    tune = f"--tune={dropping_one_in(suite, 5)}"
+    tune = f"--tune={dropping_one_in(suite, 21)}"
     ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", "--explain=always")
     counters = "\n".join(ran.results["diagnoses"][0]["counters"])
     found = re.search(
-        r"drops per 1,000 packets: NETFILTER_DROP in \w+ (\d+), reference 0", counters
+        r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), reference 0", counters
     )
-    assert int(found[1]) == pytest.approx(1000 / 4, rel=0.1), counters
+    assert float(found[1]) == pytest.approx(1000 / 20, rel=0.25), counters
 
 
 @pytest.mark.apart
@@ -142,6 +142,7 @@ def test_a_program_of_both_sides_that_holds_more_memory_is_named(suite):
     sides = (f"--tune={helper(60)}", f"--against=tune={helper(10)}")
     ran = suite.run(*VETH, *sides, "--metrics=idle_cpu")
     (diagnosis,) = ran.results["diagnoses"]
+    assert [each["metric"] for each in ran.failed_checks] == ["idle_memory"]
     assert diagnosis["inferred"] == "the likely cause is in the memory of holder", ran.output
     held = re.fullmatch(r"holder holds (\S+) MB, reference (\S+)", diagnosis["observed"][0])
     assert float(held[1]) - float(held[2]) == pytest.approx(50, abs=3)

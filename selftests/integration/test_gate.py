@@ -12,21 +12,16 @@ FORWARD, IPV4 = "--directions=forward", "--ip=4"
 QUICK_PASS = (FORWARD, IPV4, "--metrics=udp", "--tolerance=90%")
 
 
-@pytest.mark.parametrize(
-    ("fault", "metric", "form", "reason"),
-    [
-        ("smaller_gso", "tcp", "quiet", "gso_max_size: 49152, reference 65536"),
-    ],
-)
-def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
+def test_smaller_gso_is_red_with_its_reason_and_slows_a_single_core_flow_too(suite):
     ran = suite.one_bridge(
-        suite.fault(fault), *AGAINST, GROSS, FORWARD, IPV4, f"--metrics={metric}"
+        suite.fault("smaller_gso"), *AGAINST, GROSS, FORWARD, IPV4, "--metrics=tcp"
     )
     assert ran.status == 1
-    (check,) = (c for c in ran.failed_checks if (c["metric"], c["form"]) == (metric, form))
-    assert check["value"] < check["limit"] < 1
+    (quiet,) = (each for each in ran.results["checks"] if each["form"] == "quiet")
+    assert quiet["value"] < 1
+    reason = "gso_max_size: 49152, reference 65536"
     assert reason in ran.output
-    assert any(reason in each for each in check["reasons"])
+    assert any(reason in each for each in ran.failed_checks[0]["reasons"])
 
 
 def test_a_fault_in_one_direction_fails_that_direction(suite):

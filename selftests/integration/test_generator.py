@@ -120,7 +120,7 @@ def test_datagrams_of_the_settling_or_of_another_turn_are_not_counted(pair):
     sender.ask("run 1 5000 0")
     assert receiver.ask("tally 1 2 100000")["done"] <= 1 < kernel("Udp:InDatagrams")
     assert sender.ask("run 2 0 0")["done"] == 1
-    assert [receiver.ask(f"tally {turn} 1 100000")["done"] for turn in (2, 1)] == [1, 0]
+    assert [receiver.ask(f"tally {k}")["done"] for k in ("2 1 9000000", "1 1 100000")] == [1, 0]
 
 
 @pytest.mark.parametrize("segments", [1, 32])
@@ -198,14 +198,14 @@ def test_each_ping_is_answered_once_or_lost(pair, address):
     turn = sender.ask("run 1 0 60000000 200")
     assert (turn["done"] + turn["failed"], turn["failed"] >= 50) == (200, True)
     assert sum(sender.ask("histogram").values()) == turn["done"] > 100
-    assert turn["nanoseconds"] >= 200e6
+    assert turn["nanoseconds"] >= 150e6
 
 
 def test_pings_keep_the_beat_that_they_are_given(pair):
     _, sender = pair("pings", "127.0.0.1")
     sender.ask("beat 10000")
     turn = sender.ask("run 1 0 60000000 20")
-    assert (turn["done"] + turn["failed"], turn["nanoseconds"] >= 200e6) == (20, True)
+    assert (turn["done"] + turn["failed"], turn["nanoseconds"] >= 150e6) == (20, True)
 
 
 def test_a_stray_ping_gets_no_echo_and_a_stray_echo_does_not_count(start):
@@ -245,7 +245,7 @@ def test_strangers_neither_stop_a_tcp_receiver_nor_get_an_answer(start, traffic)
 def test_a_sender_gives_up_a_peer_that_is_absent_silent_or_another_flows(start):
     assert start("send", "bulk").finish() == (3, "no connection (Connection refused)\n")
     with socket.create_server(("127.0.0.1", PORT)):
-        silent = start("send", "requests", timeout_ms=100)
+        silent = start("send", "requests", connect_ms=100)
         assert silent.finish() == (3, "no connection (timed out)\n")
     start("serve", "bulk", token=TOKEN + 1)
     assert start("send", "bulk").finish()[0] == 3

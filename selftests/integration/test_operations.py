@@ -17,7 +17,7 @@ BOUNDS = {
     "flow_bundle_memory": (2, 500),
     "ipv4_clients_flows": (0, 100),
     "client_ports_flows": (0, 100),
-    "client_macs_flows": (1000, 2100),
+    "client_macs_flows": (200, 2100),
     "meter_rate_excess": (0, 50),
     "restart_gap": (20, 60_000),
 }

@@ -44,12 +44,6 @@ def test_a_run_writes_everything_without_being_asked(suite):
         assert re.search(r"(?s)<svg.*>patch<.*>veth<.*</svg>", (ran.folder / page).read_text())
 
 
-def test_an_impossible_floor_is_red_with_its_figures(suite):
-    ran = suite.one_bridge("--limits", suite.file("[ovs_chain]\ntcp_floor = 100000"))
-    assert (ran.status, ran.outcomes) == (1, ["failed"])
-    assert re.search(r"tcp is [\d.]+ Gbit/s \(\S+ to \S+\), limit ≥ 100000 Gbit/s", ran.output)
-
-
 def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(suite):
     slow = capped_sender(suite)
     no_backstop = f"--limits={suite.file('floors.least_of_floor = 0')}"

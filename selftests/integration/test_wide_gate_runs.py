@@ -45,17 +45,11 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
             assert check["value"] == pytest.approx(ours / theirs)
 
 
-@pytest.mark.parametrize(
-    ("fault", "workload", "failed"),
-    [
-        ("narrow_port_range", "connect_sustained", {"connect_sustained", "connect_faults"}),
-        ("memory_hog", "idle_cpu", {"idle_memory"}),
-    ],
-)
-def test_harm_that_no_short_flow_meets_is_red(suite, fault, workload, failed):
-    chosen = (f"--metrics={workload}", "--directions=forward", "--explain=never")
-    ran = suite.run(*VETH, suite.fault(fault), "--against=tune=none", *chosen)
-    assert failed <= {check["metric"] for check in ran.failed_checks}, ran.output
+def test_harm_that_no_short_flow_meets_is_red(suite):
+    chosen = ("--metrics=connect_sustained", "--directions=forward", "--explain=never")
+    ran = suite.run(*VETH, suite.fault("narrow_port_range"), "--against=tune=none", *chosen)
+    failed = {check["metric"] for check in ran.failed_checks}
+    assert failed == {"connect_sustained", "connect_faults"}, ran.output
 
 
 def test_sustained_traffic_is_followed_by_the_short_workloads_again(suite):

@@ -32,7 +32,7 @@ def assert_reads(expected, within, fabric, load, prepare, metric=None):
     A machine's hiccup spoils one build, and a wrong method all of them.
     """
     bench, seen = fabric.bench, []
-    for _ in range(5):
+    for _ in range(12):
         bench.sampler.stand.tear_down()
         prepare()
         # Past the traffic check, which would take seconds through such a cap.

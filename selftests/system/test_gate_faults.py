@@ -14,7 +14,12 @@ from selftests.integration import test_gate
     ],
 )
 def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
-    test_gate.test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason)
+    options = (*test_gate.AGAINST, test_gate.GROSS, test_gate.FORWARD, test_gate.IPV4)
+    ran = suite.one_bridge(suite.fault(fault), *options, f"--metrics={metric}")
+    assert ran.status == 1
+    (check,) = (c for c in ran.failed_checks if (c["metric"], c["form"]) == (metric, form))
+    assert check["value"] < check["limit"] < 1
+    assert any(reason in each for each in check["reasons"])
 
 
 @pytest.mark.parametrize(

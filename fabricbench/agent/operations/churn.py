@@ -22,6 +22,20 @@ class PortChurn(SwitchOperation):
         self.catch_up()
 
 
+class TunnelChurn(SwitchOperation):
+    """Hosts join the cluster, and leave it."""
+
+    def run(self, turn: int) -> None:
+        added, removed = list[str](), list[str]()
+        for number in range(self.sized(50)):
+            name, options = f"host{number}", f"options:remote_ip={_FAR + number}"
+            added += ["--", "add-port", self.bridge, name]
+            added += ["--", "set", "interface", name, "type=vxlan", options]
+            removed += ["--", "del-port", name]
+        self.vsctl(*added)
+        self.vsctl(*removed)
+
+
 class RouteChurn(SwitchOperation):
     turns = 3
     table: ClassVar[int] = 254

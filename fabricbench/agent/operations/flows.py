@@ -30,7 +30,7 @@ class FlowInstall(SwitchOperation):
 
 class FlowBundle(SwitchOperation):
     def prepare(self) -> None:
-        rules = _rules(self.sized(20_000), masks=self.sized(2000))
+        rules = _rules(self.sized(20_000), masks=self.sized(5000))
         self._bundle = self.file_of(f"{COOKIE},{each}" for each in rules)
 
     def run(self, turn: int) -> None:

@@ -30,6 +30,7 @@ class OfferedProbe(Probe):
         route, before = self.route, self._arrived()
         bandwidth = ["-b", str(round((rate or 0) * 1e9)), "-t", str(LONGEST_FLOW_SECONDS)]
         stream = iperf3.start(route, [*_OPTIONS, *bandwidth])
+        self.receivers = [stream.server]  # what it has yet to read is not lost
 
         def sent() -> int:
             return stream.client.bytes_moved()[1] // _PAYLOAD
