@@ -17,12 +17,14 @@ from fabricbench.api import Results, load_results
 
 _RELEASE = "cc3bea6"
 _CHECKOUT = Path(__file__).resolve().parents[1]
-_GATE = ["-k", "ovs_chain", "--against=self", "--gate"]
+_GATE = ["run", "-k", "ovs_chain", "--against=self", "--gate"]
 _JOBS = {
-    "main job": ["-k", "ovs_chain", "--bridges=1-9"],
+    "main job": ["run", "-k", "ovs_chain", "--bridges=1-9"],
     "gate": [*_GATE, "--bridges=1"],
     "long gate": [*_GATE, "--bridges=1,9"],
+    "whole gate": ["gate", "--against=self"],
 }
+_IN_THE_RELEASE = {**_JOBS, "whole gate": _JOBS["gate"]}
 
 
 def install_release(folder: Path) -> Path:
@@ -40,7 +42,7 @@ def install_release(folder: Path) -> Path:
 
 def timed(python: Path, job: list[str], folder: Path) -> tuple[float, float, Results]:
     """Seconds, and the most MB that its processes held."""
-    command = [str(python), "-P", "-m", "fabricbench", "run", *job, f"--results={folder}"]
+    command = [str(python), "-P", "-m", "fabricbench", *job, f"--results={folder}"]
     start, megabytes = time.monotonic(), 0.0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder.parent) as run:
         while run.returncode is None:
@@ -72,8 +74,9 @@ def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> No
     for pair in range(pairs):
         seconds = {}
         for side in list(pythons)[:: -1 if pair % 2 else 1]:
+            job = (_IN_THE_RELEASE if side == "release" else _JOBS)[name]
             seconds[side], megabytes, results = timed(
-                pythons[side], _JOBS[name], folder / f"{name} {side} {pair}"
+                pythons[side], job, folder / f"{name} {side} {pair}"
             )
             verdicts = [check.verdict for check in results.checks]
             passed = f"{verdicts.count('pass')} of {len(verdicts)} checks passed"
@@ -90,7 +93,11 @@ def main(pairs: int, jobs: list[str]) -> None:
         folder = Path(temporary)
         pythons = {"checkout": Path(sys.executable), "release": install_release(folder)}
         for python in pythons.values():  # compiles them
-            timed(python, ["-k", "ovs_chain", "--bridges=1"], Path(tempfile.mkdtemp(dir=folder)))
+            timed(
+                python,
+                ["run", "-k", "ovs_chain", "--bridges=1"],
+                Path(tempfile.mkdtemp(dir=folder)),
+            )
         for name in jobs:
             compare(name, pythons, pairs, folder)
 

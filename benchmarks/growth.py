@@ -1,4 +1,4 @@
-"""How the time and memory of a build grow with bridges, neighbours, ACLs and services.
+"""How a build's time and memory grow with bridges, neighbours, flows, ports, ACLs and services.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.growth [ROUNDS [PART-OF-NAME]]
 """
@@ -13,6 +13,7 @@ from fabricbench.api import Bench
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Topology
 from topologies.density import Scenario, compute_nodes
+from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
 from topologies.ovs_chain import chain
 
@@ -40,6 +41,8 @@ def main(repeats: int, part_of_name: str) -> None:
             (chain(8, "veth"), chain(64, "veth")),
             [compute_nodes(Scenario(count), offloads=offloads) for count in (30, 300)],
             [compute_nodes(each, offloads=offloads) for each in (Scenario(30), with_rules)],
+            [loaded_switch(flows, 200, offloads) for flows in (20_000, 200_000)],
+            [loaded_switch(20_000, ports, offloads) for ports in (200, 2000)],
             *([ovn(path, size, offloads) for size in (500, 5000)] for path in ("acls", "services")),
         ]
         build(run, chain(1))  # starts the target

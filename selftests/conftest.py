@@ -97,9 +97,9 @@ class Suite:
     def call(self, *arguments, before=(), **options):
         return self._finish([*before, *self.command(*arguments)], **options)
 
-    def run(self, *arguments, **options):
+    def run(self, *arguments, command="run", **options):
         results = self.folder / f"run {next(self._numbers)}"
-        done = self.call("run", *arguments, "--results", results, **options)
+        done = self.call(command, *arguments, "--results", results, **options)
         return Ran(done.returncode, done.stdout, results)
 
     def pytest(self, *arguments, **options):

@@ -13,8 +13,11 @@ OFF_THE_SWITCH = ("ovsdb", "kernel")
 
 
 def areas(*names):
-    cases = [pytest.param(k, marks=pytest.mark.metrics(*OPERATIONS[k])) for k in names]
-    return pytest.mark.parametrize("area", cases)
+    def marks(area):
+        part = "kernel" if area == "kernel" else "ovs"
+        return pytest.mark.metrics(*OPERATIONS[area]), pytest.mark.upgrade(of=part)
+
+    return pytest.mark.parametrize("area", [pytest.param(k, marks=marks(k)) for k in names])
 
 
 @pytest.mark.floor
@@ -47,6 +50,7 @@ def test_traffic_is_no_slower(loaded_switch):
 
 @pytest.mark.change
 @pytest.mark.brief
+@pytest.mark.upgrade(of="ovs")
 @pytest.mark.metrics("tcp", "udp", "latency", "connect", "udp_flows", "udp_fragments", "idle_cpu")
 def test_traffic_is_not_much_slower(loaded_switch):
     assert is_no_slower(loaded_switch)

@@ -48,6 +48,7 @@ def test_path_is_no_slower(ovn_network):
 
 @pytest.mark.change
 @pytest.mark.brief
+@pytest.mark.upgrade(of="ovn")
 @pytest.mark.metrics(*OPERATIONS["ovn"])
 def test_operations_are_no_slower(two_chassis):
     assert is_no_slower(two_chassis)

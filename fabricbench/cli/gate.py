@@ -8,10 +8,8 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host.prefix import given_or_installed
 from fabricbench.host.programs import require
 
-# One empty bridge shows a few percent on each packet, which a loaded switch's other work hides.
-_ALL = "ovs_chain or (loaded_switch and not traffic_is_no_slower)"
-_ON_OVN = "(ovn_network and not (chassis] or router or acls))"
-_TESTS = {"ovs": f"(({_ALL}) and not [kernel])", "ovn": _ON_OVN, "kernel": _ALL, "tune": _ALL}
+# Whose tests a change can affect, by their marker `upgrade`.
+_PARTS = {"ovs": ["ovs"], "ovn": ["ovn"], "kernel": ["ovs", "kernel"], "tune": ["ovs", "kernel"]}
 _DAEMONS = {"ovs": "ovs-vswitchd", "ovn": "ovn-northd"}
 
 
@@ -32,12 +30,13 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--bridges", action="append", metavar="LIST", help="default: 1")
     given = vars(parser.parse_known_args(arguments)[0])
     named = {each.partition("=")[0].strip().lower() for each in given["against"]}
-    changed = [key for key in _TESTS if (key in named if named else given[key] is not None)]
+    changed = [key for key in _PARTS if (key in named if named else given[key] is not None)]
     if not (changed or named):
         raise BadInput("gate needs a change: give --ovs, --kernel, --ovn or --tune")
     against = [] if named else [f"--against={key}={_installed(key)}" for key in changed]
-    tests = " or ".join(dict.fromkeys(_TESTS[key] for key in changed or ["tune"]))
-    selection = [] if has_selection(arguments) else ["-k", tests]
+    parts = dict.fromkeys(part for key in changed or ["tune"] for part in _PARTS[key])
+    tests = " or ".join(f"upgrade(of='{each}')" for each in parts)
+    selection = [] if has_selection(arguments) else ["-m", tests]
     lengths = ["--bridges=1"] if selection and not given["bridges"] else []
     return run.main([*arguments, *against, *selection, *lengths, "--gate"])
 

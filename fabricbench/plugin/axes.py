@@ -127,7 +127,8 @@ def _never(_: Plan) -> bool:
 def _is_named(item: pytest.Item) -> bool:
     words = re.findall(r"\w{3,}", item.config.option.keyword.lower())
     is_given = any(item.path.name in each for each in item.config.args)
-    return is_given or section_of(item.path).startswith(tuple(words))
+    is_in_gate = "upgrade" in item.config.option.markexpr
+    return is_given or is_in_gate or section_of(item.path).startswith(tuple(words))
 
 
 def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:

@@ -43,6 +43,7 @@ _MARKERS = (
     "existing: measures the network of --between, and is all that runs with that option",
     "floor: asserts an absolute rate; left out where the target has no floors",
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
+    "upgrade(of): `fabricbench gate` runs it for a change that can affect ovs, ovn or the kernel",
     "brief: under --against, a look on few builds at just these tests' own metrics",
     "metrics(*names): what these tests measure, unless --metrics says otherwise",
     "full_length(seconds, size, instances): how long peaks run under --profile=published",

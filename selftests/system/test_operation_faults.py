@@ -1,0 +1,118 @@
+"""Every operation can turn the gate red."""
+
+import os
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from fabricbench.api import OPERATIONS
+from fabricbench.host.ovn_installation import find_ovn
+from fabricbench.host.programs import require
+
+KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
+SMALL = ("--flows=2000", "--ports=40")
+SLOW_MALLOC = """
+#include <stddef.h>
+void *__libc_malloc(size_t);
+void *malloc(size_t size) { for (volatile int n = 0; n < 6000; n++) {} return __libc_malloc(size); }
+"""
+ON_THE_SWITCH = '[ "$FABRICBENCH_NODE" = host ] || exit 0\n'
+MANY_ROUTES = """seq 0 29999 | awk '{print "route add blackhole 100.64." int($1/256) "." $1%256}' |
+    ip -batch -"""
+MANY_CHAINS = (
+    """{ echo add table ip many; seq 60000 | sed 's/^/add chain ip many c/'; } | nft -f -"""
+)
+
+
+def wrap(program, before):
+    """It stays the same process, and runs from the same prefix."""
+    (real := program.parent / "real").mkdir(exist_ok=True)
+    moved = program.rename(real / program.name)
+    program.write_text(f'#!/bin/sh\n{before}\nexec {shlex.quote(str(moved))} "$@"\n')
+    program.chmod(0o755)
+
+
+def slow_down(suite, *programs):
+    library = suite.folder / "slow.so"
+    build = ["cc", "-shared", "-fPIC", "-xc", "-o", library, "-"]
+    subprocess.run(build, input=SLOW_MALLOC, text=True, check=True)
+    for each in programs:
+        wrap(each, f"export LD_PRELOAD={library}")
+
+
+def red_metrics(suite, operations, *change, **options):
+    chosen = (f"--metrics={','.join(operations)}", "--explain=never", *SMALL)
+    ran = suite.run(*change, *chosen, command="gate", **options)
+    assert ran.status == 1, ran.output
+    return {each["metric"] for each in ran.failed_checks}
+
+
+def assert_red(suite, operations, *change, **options):
+    red = red_metrics(suite, operations, *change, **options)
+    assert [name for name in operations if not red & {name, f"{name}_cpu"}] == []
+
+
+@pytest.mark.parametrize("area", [each for each in OPERATIONS if each not in ("kernel", "ovn")])
+def test_a_switch_that_allocates_slowly(suite, area):
+    prefix = suite.copy_of_ovs("slow")
+    slow_down(suite, prefix / "bin/ovs-vswitchd", prefix / "bin/ovsdb-server")
+    assert_red(suite, [k for k in OPERATIONS[area] if k != "policer_rate"], f"--ovs={prefix}")
+
+
+def test_an_ovn_that_allocates_slowly(suite):
+    real, prefix = find_ovn(None), suite.folder / "slow"
+    for folder, files in (
+        ("bin", (real.northd, real.controller)),
+        ("share/ovn", real.schemas.values()),
+    ):
+        (prefix / folder).mkdir(parents=True)
+        for each in files:
+            shutil.copy(each, prefix / folder)
+    slow_down(suite, *(prefix / "bin").iterdir())
+    assert_red(suite, OPERATIONS["ovn"], f"--ovn={prefix}")
+
+
+@pytest.mark.parametrize(
+    ("fault", "operations"),
+    [(MANY_CHAINS, ["nft_rules", "nft_sets"]), (MANY_ROUTES, ["route_churn", "namespace_churn"])],
+    ids=["chains", "routes"],
+)
+def test_a_large_table_that_every_change_reads_again(suite, fault, operations):
+    assert_red(suite, operations, f"--tune={suite.script(ON_THE_SWITCH + fault)}")
+
+
+def test_an_ipset_that_does_its_work_four_times(suite):
+    real = require("ipset")
+    is_marked = f'[ "$3" = restore ] && {real} list slow >&2'
+    again = f'{is_marked} && for n in 1 2 3; do {real} "$@"; done'
+    environment = suite.stand_in("ipset", f'{again}\nexec {real} "$@"')
+    marked = suite.script(f"{ON_THE_SWITCH}ipset create slow hash:ip")
+    assert_red(suite, ["ipsets"], f"--tune={marked}", env=environment)
+
+
+IN_A_GUEST = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb")
+
+
+@pytest.mark.parametrize(
+    ("operation", "tool", "options"),
+    [
+        ("meter_rate", "ovs-ofctl", []),
+        pytest.param("policer_rate", "ovs-vsctl", [f"--kernel={KERNEL}"], marks=IN_A_GUEST),
+    ],
+)
+@pytest.mark.parametrize(
+    ("edit", "count"),
+    [(r"s/rate=10*\\b/&0/", "excess"), (r"s/rate=34359739/rate=1/", "loss")],
+    ids=["too high", "cut to 32 bits"],
+)
+def test_a_limit_that_is_set_wrongly(suite, operation, tool, options, edit, count):
+    prefix = suite.copy_of_ovs("wrong")
+    shutil.copy(require(tool), prefix / "bin")
+    wrap(
+        prefix / "bin" / tool,
+        f'for k; do set -- "$@" "$(printf %s "$k" | sed "{edit}")"; shift; done',
+    )
+    change = (f"--ovs={prefix}", "--against=ovs=/usr", *options)
+    assert f"{operation}_{count}" in red_metrics(suite, [operation], *change)
