@@ -23,13 +23,20 @@ BOUNDS = {
 }
 
 
-@pytest.mark.parametrize("area", OPERATIONS)
-def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
-    workbench.fabric(ovn("two_chassis", 0, False) if area == "ovn" else loaded_switch(500, 20))
-    names = [each for each in OPERATIONS[area] if each != "policer_rate"]  # few kernels have it
-    readings = workbench.sample(Load(name, "operation") for name in names)
+def figures_of(bench, area, names):
+    offloads = bench.plan.target.datapath == "kernel"
+    is_ovn = area == "ovn"
+    bench.fabric(ovn("two_chassis", 0, offloads) if is_ovn else loaded_switch(500, 20, offloads))
+    readings = bench.sample(Load(name, "operation") for name in names)
     values = {name: value for each in readings.values() for name, value in each.values.items()}
     assert [name for name in names if values[f"{name}_cpu"] <= 0] == []
+    return values
+
+
+@pytest.mark.parametrize("area", OPERATIONS)
+def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
+    names = [each for each in OPERATIONS[area] if each != "policer_rate"]  # few kernels have it
+    values = figures_of(workbench, area, names)
     bounded = {name: values[name] for name in BOUNDS.keys() & values.keys()}
     assert {k: n for k, n in bounded.items() if not BOUNDS[k][0] <= n <= BOUNDS[k][1]} == {}
     assert [name for name in OPERATIONS[area] if f"`{name}`" not in MANUAL] == []

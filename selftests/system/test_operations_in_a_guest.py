@@ -1,0 +1,38 @@
+"""Every operation on the kernel datapath, on the kernel that FABRICBENCH_TEST_KERNEL names."""
+
+import os
+
+import pytest
+
+from fabricbench.api import OPERATIONS
+from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.plan import Plan
+from fabricbench.model.target import Target
+from fabricbench.target.images.kernel import find_kernel
+from selftests.integration.test_operations import figures_of
+
+KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
+
+pytestmark = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb")
+BOUNDS = {
+    "ipv4_clients_flows": (0, 50),
+    "client_macs_flows": (100, 300),
+    "meter_rate_excess": (0, 50),
+    "meter_rate_loss": (0, 20),
+    "policer_rate_excess": (0, 50),
+}
+
+
+@pytest.fixture(scope="session")
+def local_plan():
+    target = Target("kernel", kernel=find_kernel(KERNEL), clock="instructions", emulated=True)
+    return Plan(target, load_limits(DEFAULT_LIMITS, None, target.regime))
+
+
+@pytest.mark.parametrize("area", OPERATIONS)
+def test_each_operation_costs_cpu_and_counts_what_it_should(workbench, area):
+    values = figures_of(workbench, area, list(OPERATIONS[area]))
+    print({name: round(value, 1) for name, value in values.items()})
+    bounded = {name: values[name] for name in BOUNDS.keys() & values.keys()}
+    assert {k: n for k, n in bounded.items() if not BOUNDS[k][0] <= n <= BOUNDS[k][1]} == {}
