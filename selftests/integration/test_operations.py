@@ -18,7 +18,7 @@ BOUNDS = {
     "ipv4_clients_flows": (0, 100),
     "client_ports_flows": (0, 100),
     "client_macs_flows": (200, 2100),
-    "meter_rate_excess": (0, 50),
+    "meter_rate_excess": (0, 12),
     "restart_gap": (20, 60_000),
 }
 

@@ -18,9 +18,9 @@ pytestmark = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL 
 BOUNDS = {
     "ipv4_clients_flows": (0, 50),
     "client_macs_flows": (100, 300),
-    "meter_rate_excess": (0, 50),
-    "meter_rate_loss": (0, 20),
-    "policer_rate_excess": (0, 50),
+    "meter_rate_excess": (0, 12),
+    "meter_rate_loss": (0, 5),
+    "policer_rate_excess": (0, 12),
 }
 
 
@@ -33,6 +33,5 @@ def local_plan():
 @pytest.mark.parametrize("area", OPERATIONS)
 def test_each_operation_costs_cpu_and_counts_what_it_should(workbench, area):
     values = figures_of(workbench, area, list(OPERATIONS[area]))
-    print({name: round(value, 1) for name, value in values.items()})
     bounded = {name: values[name] for name in BOUNDS.keys() & values.keys()}
     assert {k: n for k, n in bounded.items() if not BOUNDS[k][0] <= n <= BOUNDS[k][1]} == {}

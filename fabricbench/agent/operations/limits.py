@@ -18,8 +18,10 @@ _FRAMES_A_KBIT = 1000 / (8 * len(_FRAME))
 
 
 class _Limit(SwitchOperation):
+    """Its counts are means, so that a rate which the reference gets wrong hides no other."""
+
     turns = 1 + len(_HIGH)
-    counted = ("excess", "% of its rate", 20), ("loss", "% of the packets", 20)
+    counted = ("excess", "% of its rate", 5), ("loss", "% of the packets", 5)
 
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
         """With a burst of 0, the switch chooses one."""
@@ -33,7 +35,7 @@ class _Limit(SwitchOperation):
         allowed = (kbit * seconds + burst_kbit) * _FRAMES_A_KBIT
         due = min(sent, kbit * seconds * _FRAMES_A_KBIT)
         for name, share in (("excess", arrived / allowed - 1), ("loss", 1 - arrived / due)):
-            self.counts[name] = max(self.counts.get(name, 0), 100 * share)
+            self.counts[name] = self.counts.get(name, 0) + 100 * max(0, share) / self.turns
 
     def flood(self, least: float, is_timed: bool) -> tuple[int, int, float]:
         sent, arrived, start = 0, 0, time.monotonic()

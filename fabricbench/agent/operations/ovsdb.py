@@ -139,7 +139,7 @@ class _OnDatabase(Operation):
 
 class DatabaseSets(_OnDatabase):
     def run(self, turn: int) -> None:
-        self.come_and_go(self.sized(15))
+        self.come_and_go(15)
 
 
 class DatabaseReferences(_OnDatabase):
@@ -163,14 +163,14 @@ class DatabaseQueries(_OnDatabase):
 
     def run(self, turn: int) -> None:
         query = _step("select", "Port", where=[["name", "==", "port1"]])
-        self.client.transact(*[[query]] * self.sized(100))
+        self.client.transact(*[[query]] * 100)
 
 
 class DatabaseCounts(_OnDatabase):
     """The protocol counts rows by an empty change."""
 
     def run(self, turn: int) -> None:
-        self.client.transact(*[[_step("mutate", "Port", mutations=[])]] * self.sized(4))
+        self.client.transact(*[[_step("mutate", "Port", mutations=[])]] * 4)
 
 
 class _Watched(_OnDatabase):
@@ -227,7 +227,7 @@ class DatabaseRelay(_OnDatabase):
             raise self.route.dead("the relay does not reach its server")
 
     def run(self, turn: int) -> None:
-        for number in range(self.sized(10)):
+        for number in range(10):
             name, address = f"{turn}-{number}", str(_FIRST + 2 * (10 * turn + number) + 1)
             renamed = _step("update", "Addresses", row={"name": name})
             self.client.transact([_change("Addresses", "members", "insert", address), renamed])
