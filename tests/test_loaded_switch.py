@@ -35,9 +35,7 @@ def test_traffic_passes_every_stage_and_reaches_its_floor(loaded_switch, metric,
     }
     hits["group"] = count("packet_count", *ofctl, "dump-group-stats", "br-int")
     hits["meter's band"] = count("packet_in_count", *ofctl, "meter-stats", "br-int")
-    hits["bond"] = count("rx pkts", *ofctl, "dump-ports", "br-tor", "down1") + count(
-        "rx pkts", *ofctl, "dump-ports", "br-tor", "down2"
-    )
+    hits["bond"] = sum(count("tx pkts", *ofctl, "dump-ports", "br-ex", k) for k in ("up1", "up2"))
     assert [stage for stage, packets in hits.items() if not packets] == []
     for path in loaded_switch.topology.directions(["forward"]):
         assert measure(loaded_switch, metric, path).reaches(limits.floor(metric))

@@ -58,7 +58,8 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
         *map(Namespace, ("left", "right", "remote", "vms", "peer")),
         integration,
         OvsBridge("br-ex", bonds=(Bond("uplink", ("up1", "up2")),)),
-        OvsBridge("br-tor", bonds=(Bond("downlink", ("down1", "down2")),)),
+        # In the same switch, a packet's cost would depend on which member is polled first.
+        OvsBridge("br-tor", namespace="peer", bonds=(Bond("downlink", ("down1", "down2")),)),
         OvsBridge("br-tun", "192.0.2.1/24"),
         OvsBridge("br-phy", "192.0.2.2/24", "peer"),
         OvsBridge("br-peer", namespace="peer"),

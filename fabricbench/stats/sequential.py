@@ -12,8 +12,6 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Literal
 
-from scipy.special import stdtrit
-
 Verdict = Literal["pass", "fail", "inconclusive"]
 Spread = Literal["measured", "assumed"]
 """Whether an interval rests on the samples alone, or on what such figures usually vary by."""
@@ -164,4 +162,6 @@ def _growing(first: int, last: int) -> list[int]:
 
 @lru_cache(maxsize=4096)
 def _students_t(degrees: float, risk: float) -> float:
+    from scipy.special import stdtrit  # only here: every command imports this file for its types
+
     return -float(stdtrit(degrees, risk))
