@@ -12,8 +12,10 @@ class Finding:
     topic: str = ""
 
 
-def some(texts: Sequence[str], most: int, separator: str = ", ") -> str:
-    more = [f"and {len(texts) - most:,} more"] if len(texts) > most else []
+def some(texts: Sequence[str], most: int, separator: str = ", ", of: int = 0) -> str:
+    """`texts` may be just the first `of` many."""
+    count = max(of, len(texts))
+    more = [f"and {count - most:,} more"] if count > most else []
     return separator.join([*texts[:most], *more])
 
 

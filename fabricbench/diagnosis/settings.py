@@ -58,9 +58,8 @@ class Difference:
             ("only on the reference", self.removed),
         ):
             if entries:
-                parts.append(
-                    f"{heading}: {some([_words(k, longest) for k in entries], most, '; ')}"
-                )
+                first = [_words(each, longest) for each in entries[:most]]
+                parts.append(f"{heading}: {some(first, most, '; ', len(entries))}")
         text = "; ".join(filter(None, parts))
         text = text if self.changes else f"{self.name} {text}"
         return one_line(redacted(f"{text} ({self.where})" if self.where else text))
@@ -177,7 +176,7 @@ def _most_telling_first(entries: Sequence[Entry]) -> tuple[Entry, ...]:
 
 
 def _actions(flows: Sequence[Entry]) -> set[str]:
-    return {_cut(each.text.partition("actions=")[2], _IN_A_TITLE) for each in flows}
+    return {_cut(k, _IN_A_TITLE) for k in {each.text.partition("actions=")[2] for each in flows}}
 
 
 def _words(entry: Entry, longest: float) -> str:

@@ -204,7 +204,10 @@ class _Reader:
             tuple(names.values()),
         )
         self.runs[identity] = run = _with_outcomes(run, results)
-        figures = [each for each in figures_of(results) if each[0].machine in names]
+        # An operation's figures have no calibration, and mean something only beside a reference.
+        figures = [
+            k for k in figures_of(results) if k[0].machine in names and k[0].form != "operation"
+        ]
         calibrated = [own for own, _ in figures if own.counts.get(CPU_CALIBRATION, 0) > 0]
         for own, metric in figures:
             if not metric:

@@ -42,6 +42,7 @@ AREAS: dict[str, dict[str, type[Operation]]] = {
     "churn": {
         "port_churn": churn.PortChurn,
         "tunnel_churn": churn.TunnelChurn,
+        "route_change": churn.RouteChange,
         "route_churn": churn.RouteChurn,
         "vrf_route_churn": churn.VrfRouteChurn,
         "neighbour_churn": churn.NeighbourChurn,

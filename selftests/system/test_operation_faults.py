@@ -76,7 +76,7 @@ def test_an_ovn_that_allocates_slowly(suite):
 
 @pytest.mark.parametrize(
     ("fault", "operations"),
-    [(MANY_CHAINS, ["nft_rules", "nft_sets"]), (MANY_ROUTES, ["route_churn", "namespace_churn"])],
+    [(MANY_CHAINS, ["nft_rules", "nft_sets"]), (MANY_ROUTES, ["route_change", "namespace_churn"])],
     ids=["chains", "routes"],
 )
 def test_a_large_table_that_every_change_reads_again(suite, fault, operations):

@@ -36,19 +36,24 @@ class TunnelChurn(SwitchOperation):
         self.vsctl(*removed)
 
 
-class RouteChurn(SwitchOperation):
-    turns = 3
-    table: ClassVar[int] = 254
-    staying: ClassVar[int] = 2000
+class RouteChange(SwitchOperation):
+    """Beside only the routes that the fabric has, so that nothing hides their cost."""
 
-    def prepare(self) -> None:
-        self._routes("add", range(self.sized(self.staying)))
+    turns = 2
+    table: ClassVar[int] = 254
 
     def run(self, turn: int) -> None:
         route = {"dst": f"{_FAR - 1}/32", "table": self.table, "oif": 1}
         for command in ("add", "del"):
             self.switch.namespace.netlink.route(command, **route)
             self.catch_up()
+
+
+class RouteChurn(RouteChange):
+    staying: ClassVar[int] = 2000
+
+    def prepare(self) -> None:
+        self._routes("add", range(self.sized(self.staying)))
 
     def undo(self) -> None:
         self._routes("del", range(self.sized(self.staying)))
