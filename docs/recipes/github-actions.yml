@@ -35,7 +35,7 @@ jobs:
 
       - name: Compare them
         run: >
-          ./run -k ovs_chain --bridges 1,9 --gate --clock=instructions
+          ./run gate --clock=instructions
           --kernel=new.deb --against kernel=old.deb --results=gate
 
       - name: Show the summary

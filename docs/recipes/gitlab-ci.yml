@@ -12,7 +12,7 @@ kernel-gate:
     - mv "$OLD"_*.deb old.deb
     - mv "$NEW"_*.deb new.deb
     - >
-      ./run -k ovs_chain --bridges 1,9 --gate --clock=instructions
+      ./run gate --clock=instructions
       --kernel=new.deb --against kernel=old.deb --results=gate --junitxml=junit.xml
   artifacts:
     when: always
