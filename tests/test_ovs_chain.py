@@ -33,7 +33,5 @@ def test_veth_hop_costs_no_more_than_its_bound(chains, bridges, limits):
 
 
 @pytest.mark.change
-@pytest.mark.upgrade(of="ovs")
 def test_chain_is_no_slower(ovs_chain):
-    """It shows a few percent on each packet, which a loaded switch's other work would hide."""
     assert is_no_slower(ovs_chain)

@@ -1,5 +1,6 @@
 """The agent in a sandbox: it builds one fabric at a time, and measures it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from fabricbench.agent.probes.route import Route, port_numbers
 from fabricbench.agent.probes.under_load import generated_flow
 from fabricbench.agent.tune import tune
 from fabricbench.agent.usage import read_usage
-from fabricbench.errors import FabricError
+from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
 from fabricbench.model.evidence import Configuration, Observation
@@ -142,6 +143,9 @@ class FabricAgent(FabricService):
         raise FabricError(f"there is no namespace {node!r}; there are {known}")
 
     def shells(self, shell: str) -> Shells:
+        for load in list(self._flows):  # one that was cut short may still hold its cores
+            with suppress(FabricbenchError):
+                self.drop_flow(load)
         fabric, commands = self._fabric, {}
         for name, namespace in fabric.namespaces.items():
             variables = [f"{key}={value}" for key, value in fabric.environment(name).items()]

@@ -31,6 +31,7 @@ _DEVIATIONS = {
     "operation_count": 0.05,
     "": 0.06,  # a flow's
 }
+_DEVIATIONS_OUT_OF_LOCKSTEP = _DEVIATIONS | {"operation_time": 0.2, "operation_cpu": 0.2}
 _BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF = 10, 0.02
 # Of one pair of builds, as docs/figures.md measures them. An unbroken flow has no short turns.
 _DEVIATION_IF_UNBROKEN, _DEVIATION_IF_SUSTAINED, _LEAST_DEVIATION_IF_AGED = 0.2, 0.08, 0.05
@@ -132,7 +133,12 @@ def _checks(fabric: Fabric, theirs: Side, loads: Sequence[Load]) -> Iterator[Pen
 
 def _as_brief(bench: Bench, check: PendingCheck) -> PendingCheck:
     further = 0 if check.metric.kind else bench.plan.limits.section("tolerance").brief
-    prior = Prior(_DEVIATIONS[check.metric.kind], _BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF)
+    target, timing = bench.plan.target, bench.step(check.cells).timing
+    # On the kernel datapath, the switch's main thread cannot be held to a core.
+    is_in_lockstep = getattr(timing, "side_by_side", False) and target.datapath == "userspace"
+    is_steady = is_in_lockstep or target.clock == "instructions"
+    deviations = _DEVIATIONS if is_steady else _DEVIATIONS_OUT_OF_LOCKSTEP
+    prior = Prior(deviations[check.metric.kind], _BRIEF_DEGREES, _LEAST_DEVIATION_IF_BRIEF)
     return replace(check, limit=check.limit * (1 - further), prior=prior)
 
 

@@ -26,8 +26,7 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
             alive = {load for _, load in found.readings}
             missing = {load: missing[load] for load in missing if load not in alive}
         # A load can take its fabric along, as a GSO batch does VPP's host interface.
-        flows = (k for k in missing if k.form != "operation")  # which lacks a tool, not patience
-        by_workload = groupby(sorted(flows, key=lambda k: k.workload), lambda k: k.workload)
+        by_workload = groupby(sorted(missing, key=lambda k: k.workload), lambda k: k.workload)
         trials = [list(own) for _, own in by_workload]
     return missing
 

@@ -27,7 +27,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--against", action="append", default=[], metavar="KEY=VALUE", help="another reference"
     )
-    parser.add_argument("--bridges", action="append", metavar="LIST", help="default: 1")
+    parser.add_argument(
+        "--soak", metavar="TIME", help="also runs all workloads on the loaded switch"
+    )
     given = vars(parser.parse_known_args(arguments)[0])
     named = {each.partition("=")[0].strip().lower() for each in given["against"]}
     changed = [key for key in _PARTS if (key in named if named else given[key] is not None)]
@@ -35,10 +37,10 @@ def main(arguments: list[str]) -> int:
         raise BadInput("gate needs a change: give --ovs, --kernel, --ovn or --tune")
     against = [] if named else [f"--against={key}={_installed(key)}" for key in changed]
     parts = dict.fromkeys(part for key in changed or ["tune"] for part in _PARTS[key])
+    parts |= {"soak": None} if given["soak"] and "ovs" in parts else {}
     tests = " or ".join(f"upgrade(of='{each}')" for each in parts)
     selection = [] if has_selection(arguments) else ["-m", tests]
-    lengths = ["--bridges=1"] if selection and not given["bridges"] else []
-    return run.main([*arguments, *against, *selection, *lengths, "--gate"])
+    return run.main([*arguments, *against, *selection, "--gate"])
 
 
 def _installed(key: str) -> str:

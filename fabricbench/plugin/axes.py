@@ -127,7 +127,7 @@ def _never(_: Plan) -> bool:
 def _is_named(item: pytest.Item) -> bool:
     words = re.findall(r"\w{3,}", item.config.option.keyword.lower())
     is_given = any(item.path.name in each for each in item.config.args)
-    is_in_gate = "upgrade" in item.config.option.markexpr
+    is_in_gate = "upgrade" in item.config.option.markexpr and "upgrade" in item.keywords
     return is_given or is_in_gate or section_of(item.path).startswith(tuple(words))
 
 

@@ -93,7 +93,8 @@ class Timings:
             return self.peak
         traffic = workload.traffic
         if workload.manner == "operation":
-            return Slicing(workload.turns, _SECONDS_AN_OPERATIONS_TURN, 0, self.short.side_by_side)
+            in_lockstep = self.short.side_by_side and not _is_crowded(fabrics)
+            return Slicing(workload.turns, _SECONDS_AN_OPERATIONS_TURN, 0, in_lockstep)
         if workload.manner == "at_once":
             return self.heartbeat if traffic else self.idle
         if traffic and traffic.amount:
@@ -119,8 +120,7 @@ class Timings:
             return self.under_load
         if self.bulk and workload.traffic and workload.traffic.kind == "bulk":
             return self.bulk
-        is_crowded = any(each.needs_all_cores or each.bystanders for each in fabrics)
-        if is_crowded or workload.needs_long_slices or not load.is_one_quiet_flow:
+        if _is_crowded(fabrics) or workload.needs_long_slices or not load.is_one_quiet_flow:
             return self.long
         has_tail = any(each.is_tail for each in workload.metrics)
         is_coarse = workload.is_coarse or (load.ip == 6 and not has_tail)
@@ -179,6 +179,10 @@ def timings_of(plan: Plan) -> Timings:
     if plan.profile == "published":
         timings = replace(timings.as_published(), repeats=4, seconds=10 * timings.seconds)
     return replace(timings, most_builds=MOST_BUILDS) if plan.budget_seconds else timings
+
+
+def _is_crowded(fabrics: Collection[Topology]) -> bool:
+    return any(each.needs_all_cores or each.bystanders for each in fabrics)
 
 
 def _stretched(usual: Slicing, round_trip: float, load: Load, traffic: Traffic | None) -> Slicing:

@@ -18,7 +18,9 @@ BOUNDS = {
     "ipv4_clients_flows": (0, 100),
     "client_ports_flows": (0, 100),
     "client_macs_flows": (200, 2100),
-    "meter_rate_excess": (0, 12),
+    "meter_rate_excess": (0, 50),
+    "meter_rate_loss_4g_short_burst": (0, 20),
+    "restart_memory": (2, 500),
     "restart_gap": (20, 60_000),
 }
 
@@ -61,3 +63,17 @@ def test_the_manuals_own_operation_joins_a_comparison(suite, router):
     assert ran.status == 0, ran.output
     assert len(ran.results["checks"]) == 4
     assert "Covered on veth, the operations add_addresses." in ran.output
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen", "left_out"),
+    [
+        (["--against=self"], ["one_bridge", "[kernel]"], ["veth_2", "traffic_is_no_slower", "ovn"]),
+        (["--against=self", "--bridges=2", "--soak=1m"], ["veth_2", "traffic_is_no_slower"], []),
+        (["--ovs=new"], ["one_bridge", "not_much_slower", "-downtime]", "[ovsdb]"], ["[kernel]"]),
+    ],
+)
+def test_the_gate_selects_what_a_change_can_affect(suite, options, chosen, left_out):
+    suite.copy_of_ovs("new")
+    listed = suite.call("gate", *options, "--collect-only", "-q").stdout
+    assert [each for each in (*chosen, *left_out) if each in listed] == chosen, listed

@@ -104,7 +104,7 @@ IN_A_GUEST = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL 
 )
 @pytest.mark.parametrize(
     ("edit", "count"),
-    [(r"s/rate=10*\\b/&0/", "excess"), (r"s/rate=4294968/rate=1/", "loss")],
+    [(r"s/rate=10*\\b/&0/", "excess"), (r"s/rate=4294968/rate=1/", "loss_4g")],
     ids=["too high", "cut to 32 bits"],
 )
 def test_a_limit_that_is_set_wrongly(suite, operation, tool, options, edit, count):

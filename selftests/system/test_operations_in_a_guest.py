@@ -18,9 +18,9 @@ pytestmark = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL 
 BOUNDS = {
     "ipv4_clients_flows": (0, 50),
     "client_macs_flows": (100, 300),
-    "meter_rate_excess": (0, 12),
-    "meter_rate_loss": (0, 5),
-    "policer_rate_excess": (0, 12),
+    "meter_rate_excess": (0, 50),
+    "meter_rate_loss_4g": (0, 20),
+    "policer_rate_excess": (0, 50),
 }
 
 

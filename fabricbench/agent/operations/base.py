@@ -90,14 +90,15 @@ class Operation(FlowProbe):
     def slice(self, settle: float, seconds: float) -> None:
         with longest_gap(self.route) as gap:
             daemons = self._daemons()
-            cpu, megabytes = self._cpu_seconds(daemons), sum(map(_forget_peak, daemons))
+            cpu, held = self._cpu_seconds(daemons), {each: _forget_peak(each) for each in daemons}
             start = time.monotonic()
             self.run(len(self.slices))
             seconds = time.monotonic() - start
             self.settle()
             daemons = list(dict.fromkeys([*daemons, *self._daemons()]))  # one may have restarted
             cpu = self._cpu_seconds(daemons) - cpu
-            megabytes = sum(_peak_megabytes(each) for each in daemons) - megabytes
+            living = (each for each in daemons if each.status is None)
+            megabytes = sum(_peak_megabytes(each) - held.get(each, 0) for each in living)
         turn = {"done": 1, "seconds": seconds, "cpu": cpu, "megabytes": megabytes}
         self.slices.append(turn | {"gap": gap.seconds})
 

@@ -10,32 +10,37 @@ _METER = 900
 _LOW_KBIT, _BURST_KBIT = 10_000, 200
 # Just past 2**32, in bits and in bytes a second. Cut to 32 bits, next to nothing is left.
 _PAST_BITS, _PAST_BYTES = 4_294_968, 34_359_739
-# A meter is refilled by the millisecond, so a shorter burst would let nothing more pass.
-_HIGH = (_PAST_BITS, 0), *((kbit, kbit // 1000 + 1) for kbit in (_PAST_BITS, _PAST_BYTES))
+# By the count of its loss: a rate and a burst. A meter is refilled by the millisecond, so a shorter
+# burst would let nothing more pass.
+_HIGH = {
+    "loss_4g": (_PAST_BITS, 0),
+    "loss_4g_short_burst": (_PAST_BITS, _PAST_BITS // 1000 + 1),
+    "loss_34g": (_PAST_BYTES, _PAST_BYTES // 1000 + 1),
+}
 _SECONDS = 0.1
 _FRAME = frame(size=1400)
 _FRAMES_A_KBIT = 1000 / (8 * len(_FRAME))
 
 
 class _Limit(SwitchOperation):
-    """Its counts are means, so that a rate which the reference gets wrong hides no other."""
-
     turns = 1 + len(_HIGH)
-    counted = ("excess", "% of its rate", 5), ("loss", "% of the packets", 5)
+    counted = ("excess", "% of its rate", 20), *((k, "% lost", 20) for k in ("loss", *_HIGH))
 
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
         """With a burst of 0, the switch chooses one."""
         raise NotImplementedError
 
     def run(self, turn: int) -> None:
-        kbit, burst_kbit = _HIGH[turn - 1] if turn else (self.sized(_LOW_KBIT), _BURST_KBIT)
+        cases = {"loss": (self.sized(_LOW_KBIT), _BURST_KBIT), **_HIGH}
+        name, (kbit, burst_kbit) = list(cases.items())[turn]
         self.limit_to(kbit, burst_kbit)
         self.settle()
         sent, arrived, seconds = self.flood(max(500, 2 * burst_kbit * _FRAMES_A_KBIT), not turn)
-        allowed = (kbit * seconds + burst_kbit) * _FRAMES_A_KBIT
         due = min(sent, kbit * seconds * _FRAMES_A_KBIT)
-        for name, share in (("excess", arrived / allowed - 1), ("loss", 1 - arrived / due)):
-            self.counts[name] = self.counts.get(name, 0) + 100 * max(0, share) / self.turns
+        self.counts[name] = 100 * max(0, 1 - arrived / due)
+        if not turn:  # the only rate that the agent can exceed
+            allowed = (kbit * seconds + burst_kbit) * _FRAMES_A_KBIT
+            self.counts["excess"] = 100 * max(0, arrived / allowed - 1)
 
     def flood(self, least: float, is_timed: bool) -> tuple[int, int, float]:
         sent, arrived, start = 0, 0, time.monotonic()

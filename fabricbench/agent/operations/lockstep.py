@@ -47,18 +47,28 @@ def in_lockstep(core: int, switches: Sequence[Task]) -> Iterator[None]:
         with forked(lambda: _fill(core)) as filler, forked(lambda: swap(filler)):
             yield
     finally:
-        scheduling.unpin(_threads(switches))
+        scheduling.unpin(_threads(()))
 
 
 def _fill(core: int) -> None:
     """The cores may be two halves of one, and the slower side must not gain by the other's end."""
     os.setsid()
-    with suppress(OSError):  # a kernel without autogroups
-        Path("/proc/self/autogroup").write_text("19")
+    while not _yields_as_a_group():
+        time.sleep(0.1)
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     scheduling.move([0], core)
     while True:
         pass
+
+
+def _yields_as_a_group() -> bool:
+    """Without root, the machine may set one group's priority in a tenth of a second."""
+    try:
+        with suppress(FileNotFoundError):  # a kernel without autogroups
+            Path("/proc/self/autogroup").write_text("19")
+    except OSError:
+        return False
+    return True
 
 
 def _threads(switches: Sequence[Task], but: int = 0) -> list[int]:
