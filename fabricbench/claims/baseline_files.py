@@ -1,6 +1,7 @@
 """Read the runs of --baseline, and refuse those that cannot be compared."""
 
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 
 from fabricbench.errors import BadInput
@@ -54,15 +55,15 @@ def load_baselines(
         results = load_results(path)
         if cause := _why_unfit(results, target, workloads):
             raise BadInput(f"{path} {cause}")
-        add_baseline(baselines, str(path), results)
+        baselines = with_baselines(baselines, {str(path): results})
     return baselines
 
 
-def add_baseline(baselines: dict[str, Results], path: str, results: Results) -> None:
-    for name, other in baselines.items():
+def with_baselines(known: dict[str, Results], more: dict[str, Results]) -> dict[str, Results]:
+    for (name, other), (path, results) in product(known.items(), more.items()):
         if other.measurements == results.measurements:
             raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
-    baselines[path] = results
+    return known | more
 
 
 def traffic_of(baselines: Mapping[str, Results], asked: TrafficSource | None) -> TrafficSource:

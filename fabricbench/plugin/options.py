@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from fabricbench.claims.baseline_files import (
-    add_baseline,
     baselines_below,
     is_folder_of_runs,
     load_baselines,
     traffic_of,
+    with_baselines,
 )
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
@@ -174,8 +174,7 @@ def _baselines(
     notes = []
     for folder in folders:
         found, said = baselines_below(folder, target, workloads, limits, traffic, machine, accepted)
-        for path, results in found.items():
-            add_baseline(baselines, path, results)
+        baselines = with_baselines(baselines, found)
         notes.append(said)
     return baselines, notes
 

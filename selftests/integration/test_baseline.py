@@ -77,3 +77,10 @@ def test_nights_that_failed_on_a_harm_are_no_baseline_for_it(suite, stored):
     ran = suite.one_bridge(suite.fault("checksum_offload_off"), "--baseline=nights")
     assert (ran.status, "The 3 from 16 on failed or fell" in ran.output) == (1, True), ran.output
     assert ("Covered" in ran.output, "would pass it" in ran.output) == (False, False)
+
+
+def test_a_run_of_a_folder_is_not_counted_again_beside_it(suite, stored):
+    (folder := suite.folder / "nights/1").mkdir(parents=True)
+    (folder / "results.json").write_bytes(stored.read_bytes())
+    ran = suite.one_bridge("--baseline=nights", "--baseline", stored)
+    assert (ran.status, "is the same run as" in ran.output) == (4, True), ran.output
