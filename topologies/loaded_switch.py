@@ -84,7 +84,8 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
         nodes=nodes,
         links=tuple(links),
         sender="left",
-        receiver="right",
+        # Of the traffic beside an operation. Across the bond, LACP's timers would set its gaps.
+        receiver="remote",
         paths=(
             TrafficPath("outbound", "left", "right", SERVICE),
             TrafficPath("inbound", "right", "left", FLOATING),
