@@ -47,7 +47,7 @@ def in_lockstep(core: int, switches: Sequence[Task]) -> Iterator[None]:
         with forked(lambda: _fill(core)) as filler, forked(lambda: swap(filler)):
             yield
     finally:
-        scheduling.unpin(_threads(()))
+        scheduling.move(_threads(()), None)
 
 
 def _fill(core: int) -> None:

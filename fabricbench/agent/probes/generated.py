@@ -91,7 +91,10 @@ class GeneratedFlow(FlowProbe):
             scheduling.keep_apart(ends, fabric.switches)
             return False
         if not is_counted or (self.load.form == "quiet" and not has_tail):
-            return super().place()
+            is_placed = super().place()
+            if is_placed and is_counted and self.item != "ping":  # a heartbeat is there to feel it
+                scheduling.put_off_housekeeping(fabric.switches, fabric.slow_paths)
+            return is_placed
         senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
         self._placed = [*senders, *receivers, *fabric.slow_paths]
         self._scheduling = scheduling.keep_core(senders, receivers, fabric.slow_paths)

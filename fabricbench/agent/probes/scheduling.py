@@ -16,7 +16,7 @@ IN_ORDER = "one core, in order"
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
 _TWO_CORES = max(_ALL_CORES), max(_ALL_CORES - _ONE_CORE or _ONE_CORE)
-_FAIR, _SENDER, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(6)
+_IDLE, _FAIR, _SENDER, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(-1, 6)
 
 
 def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
@@ -42,16 +42,17 @@ def movable(processes: Iterable[Task]) -> list[int]:
     return [t for each in processes for t in each.threads() if _is_movable(each, t)]
 
 
-def move(threads: Iterable[int], core: int) -> None:
+def move(threads: Iterable[int], core: int | None) -> None:
+    """To one of two cores, or with None, back to all."""
     for thread in threads:
         with suppress(ProcessLookupError):
-            os.sched_setaffinity(thread, {_TWO_CORES[core]})
+            os.sched_setaffinity(thread, _ALL_CORES if core is None else {_TWO_CORES[core]})
 
 
-def unpin(threads: Iterable[int]) -> None:
-    for thread in threads:
-        with suppress(ProcessLookupError):
-            os.sched_setaffinity(thread, _ALL_CORES)
+def put_off_housekeeping(switches: Iterable[Task], slow_paths: Iterable[Task]) -> None:
+    """Beside a kernel datapath, only a switch's slow path forwards. The rest can wait."""
+    _place((each for each in switches if isinstance(each, CountsCores)), _ONE_CORE, _IDLE)
+    _place(slow_paths, _ONE_CORE, _DOWNSTREAM)
 
 
 def keep_core(
@@ -109,9 +110,9 @@ def _is_movable(process: Task, thread: int) -> bool:
 
 
 def _prioritize(thread: int, priority: int) -> bool:
-    policy = os.SCHED_FIFO if priority else os.SCHED_OTHER
+    policy = {_IDLE: os.SCHED_IDLE, _FAIR: os.SCHED_OTHER}.get(priority, os.SCHED_FIFO)
     try:
-        os.sched_setscheduler(thread, policy, os.sched_param(priority))
+        os.sched_setscheduler(thread, policy, os.sched_param(max(0, priority)))
     except PermissionError:
         return False
     return True
