@@ -6,13 +6,21 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 /* A write into a slow fabric must not outlast its turn by much. */
 #define LONGEST_WRITE (20 * MILLISECOND)
 
+static int file = -1; /* of the payload */
+
 static void open_bulk(struct worker *worker)
 {
+    if (options.sendfile && file < 0 &&
+        ((file = memfd_create("payload", 0)) < 0 || !write_fully(file, payload(), MOST_BYTES))) {
+        die("memfd_create");
+    }
     worker->sockets[0] = open_stream(FOR_BULK);
     worker->size = options.size > 0 ? options.size : MOST_BYTES;
     const long in_a_millisecond = (options.most_kbit / 8 / options.workers) + 1;
@@ -25,7 +33,13 @@ static void open_bulk(struct worker *worker)
 
 static void write_once(struct worker *worker)
 {
-    const ssize_t written = write(worker->sockets[0], payload(), (size_t)worker->size);
+    static unsigned char discarded[MOST_BYTES]; /* never written to: tcp(7) on MSG_TRUNC */
+    const int socket = worker->sockets[0];
+    while (options.echo && recv(socket, discarded, MOST_BYTES, MSG_DONTWAIT | MSG_TRUNC) > 0) {
+    }
+    off_t offset = 0;
+    const ssize_t written = options.sendfile ? sendfile(socket, file, &offset, (size_t)worker->size)
+                                             : write(socket, payload(), (size_t)worker->size);
     if (written >= 0) {
         worker->counts.done += written;
         pace(worker, on_the_wire(written));

@@ -114,6 +114,17 @@ static void set_mark(struct mark *mark)
     pthread_mutex_unlock(&mark->lock);
 }
 
+static bool is_over(const struct shift *shift)
+{
+    const int64_t items = shift->worker->counts.done + shift->worker->counts.failed;
+    const bool is_late = shift->end - shift->start >= shift->length;
+    if (shift->quota > 0) {
+        return is_late || items >= shift->quota;
+    }
+    return is_late &&
+           (items >= options.least || shift->end - shift->start > options.timeout_ms * MILLISECOND);
+}
+
 /* Both marks fall just after a step, so a slice never holds a part of a burst or an exchange. */
 static void *work(void *argument)
 {
@@ -132,8 +143,7 @@ static void *work(void *argument)
     do {
         worker->traffic->step(worker);
         shift->end = now();
-    } while (shift->end - shift->start < shift->length &&
-             (shift->quota == 0 || worker->counts.done + worker->counts.failed < shift->quota));
+    } while (!is_over(shift));
     set_mark(shift->first_end);
     if (worker->traffic->finish) {
         worker->traffic->finish(worker);
@@ -205,8 +215,12 @@ static void run_turn(struct worker *workers, long count, const struct command *c
     }
     drain(workers, count);
     printf("nanoseconds=%" PRId64 " done=%" PRId64 " failed=%" PRId64 " slow=%" PRId64
-           " held=%" PRId64 " size=%ld\n",
+           " held=%" PRId64 " size=%ld",
            end - start, sum.done, sum.failed, sum.slow, sum.held, workers[0].size);
+    if (workers[0].traffic->report) {
+        workers[0].traffic->report(&workers[0]);
+    }
+    puts("");
 }
 
 static void report_round_trips(struct worker *workers)
@@ -254,13 +268,19 @@ void send_on_command(const struct traffic *traffic)
 
 void serve_on_command(const struct traffic *traffic)
 {
+    const long room = room_for_sockets();
     traffic->listen();
     puts("ready");
     for (struct command command; next_command(&command);) {
-        if (!traffic->tally || !is(&command, "tally", 3)) {
+        const long *numbers = command.numbers;
+        if (traffic->tally && is(&command, "tally", 3)) {
+            traffic->tally((uint32_t)numbers[0], numbers[1], numbers[2] * MICROSECOND);
+        } else if (is(&command, "room", 0)) {
+            printf("sockets=%ld\n", room);
+        } else if (traffic->speak && is(&command, "speak", 0)) {
+            traffic->speak();
+        } else {
             refuse("no such command", command.name);
         }
-        const long *numbers = command.numbers;
-        traffic->tally((uint32_t)numbers[0], numbers[1], numbers[2] * MICROSECOND);
     }
 }

@@ -1,26 +1,31 @@
 /* Short TCP connections. The receiver's close or response shows that it was reached. */
 #include "generator.h"
 
+#include <fcntl.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* Long enough for a SYN that was lost once, which Linux sends again after a second. */
-#define LONGEST_CONNECTION (2500 * MILLISECOND)
-enum { EVENTS = 64, MOST_PACKETS_EACH_WAY = 6 };
+enum { EVENTS = 64, MOST_EMPTY_PACKETS = 5 };
+/* The last byte of a greeting says how many kilobytes follow it. */
+enum { LENGTH = MESSAGE_BYTES - 1, KILOBYTE = 1000 };
+static const unsigned char kilobytes[] = {10, 30, 100};
 
-static void open_nothing(struct worker *worker)
+static void prepare_request(struct worker *worker)
 {
     worker->size = options.exchange ? MESSAGE_BYTES : 0;
+    worker->batch = allocate(1, MOST_BYTES);
+    write_greeting(worker->batch, FOR_REQUESTS);
+    memcpy(worker->batch + MESSAGE_BYTES, payload(), MOST_BYTES - MESSAGE_BYTES);
 }
 
-static bool converse(int stream)
+static bool converse(const struct worker *worker, int stream)
 {
     unsigned char message[MESSAGE_BYTES];
-    write_greeting(message, FOR_REQUESTS);
     if (!connect_to_peer(stream)) {
         return false;
     }
-    if (options.exchange && !(write_fully(stream, message, sizeof message) &&
+    if (options.exchange && !(write_fully(stream, worker->batch, (size_t)worker->size) &&
                               read_fully(stream, message, sizeof message))) {
         return false;
     }
@@ -29,17 +34,21 @@ static bool converse(int stream)
 
 static void connect_once(struct worker *worker)
 {
+    if (options.transfers) {
+        worker->batch[LENGTH] = kilobytes[worker->next_flow++ % (long)sizeof kilobytes];
+        worker->size = MESSAGE_BYTES + ((long)KILOBYTE * worker->batch[LENGTH]);
+    }
     const int64_t start = now();
     const int stream = open_socket(SOCK_STREAM);
-    set_timeout(stream, SO_SNDTIMEO, LONGEST_CONNECTION);
-    set_timeout(stream, SO_RCVTIMEO, LONGEST_CONNECTION);
-    if (converse(stream)) {
+    set_timeout(stream, SO_SNDTIMEO, LONGEST_ANSWER);
+    set_timeout(stream, SO_RCVTIMEO, LONGEST_ANSWER);
+    if (converse(worker, stream)) {
         count_round_trip(worker, now() - start);
     } else {
         worker->counts.failed++;
     }
     close(stream);
-    pace(worker, (MOST_PACKETS_EACH_WAY * on_the_wire(0)) + worker->size);
+    pace(worker, (MOST_EMPTY_PACKETS * on_the_wire(0)) + on_the_wire(worker->size));
 }
 
 static void watch(int events, int socket)
@@ -57,16 +66,29 @@ static void accept_one(int events, int listener)
         pause_for(100 * MICROSECOND); /* it was reset, or there is no descriptor for it yet */
     } else if (options.exchange) {
         set_option(stream, SOL_SOCKET, SO_RCVLOWAT, MESSAGE_BYTES);
+        if (options.flows > 1) {
+            reset_on_close(stream);
+        }
         watch(events, stream);
     } else {
         close(stream);
     }
 }
 
+/* There is one at a time, so this may block. */
+static bool takes_transfer(int stream, size_t size)
+{
+    static unsigned char content[MOST_BYTES];
+    set_timeout(stream, SO_RCVTIMEO, LONGEST_ANSWER);
+    return size <= sizeof content && fcntl(stream, F_SETFL, 0) == 0 &&
+           read_fully(stream, content, size) && memcmp(content, payload(), size) == 0;
+}
+
 static void respond(int stream)
 {
     unsigned char message[MESSAGE_BYTES];
-    if (read_fully(stream, message, sizeof message) && purpose_of(message) == FOR_REQUESTS) {
+    if (read_fully(stream, message, sizeof message) && purpose_of(message) == FOR_REQUESTS &&
+        (!options.transfers || takes_transfer(stream, (size_t)KILOBYTE * message[LENGTH]))) {
         (void)write_fully(stream, message, sizeof message); /* the sender counts a failure */
         if (options.hangs_up) {
             return; /* its close wakes us again */
@@ -97,7 +119,7 @@ static void *serve_in_thread(void *argument)
     return NULL;
 }
 
-static void accept_connections(void)
+void accept_connections(void)
 {
     static int listener;
     listener = open_bound_socket(SOCK_STREAM | SOCK_NONBLOCK);
@@ -106,7 +128,7 @@ static void accept_connections(void)
 
 const struct traffic connections = {
     .name = "connections",
-    .open = open_nothing,
+    .open = prepare_request,
     .step = connect_once,
     .listen = accept_connections,
 };

@@ -34,13 +34,13 @@ static struct {
 
 static long size_that_fills_the_mtu(int socket)
 {
-    const bool is_ipv4 = options.address.ss_family == AF_INET;
     int mtu = 0;
     socklen_t size = sizeof mtu;
-    if (getsockopt(socket, is_ipv4 ? SOL_IP : SOL_IPV6, is_ipv4 ? IP_MTU : IPV6_MTU, &mtu, &size)) {
+    if (getsockopt(socket, is_ipv4() ? SOL_IP : SOL_IPV6, is_ipv4() ? IP_MTU : IPV6_MTU, &mtu,
+                   &size)) {
         die("IP_MTU");
     }
-    const long fits = mtu - (is_ipv4 ? IPV4_AND_UDP : IPV6_AND_UDP);
+    const long fits = mtu - (is_ipv4() ? IPV4_AND_UDP : IPV6_AND_UDP);
     return fits < LARGEST_DATAGRAM ? fits : LARGEST_DATAGRAM;
 }
 

@@ -7,12 +7,14 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
-enum { MOST_WORKERS = 64, MOST_FLOWS = 4096, MOST_BYTES = 128 * 1024, MESSAGE_BYTES = 64 };
+enum { MOST_WORKERS = 64, MOST_FLOWS = 16384, MOST_BYTES = 128 * 1024, MESSAGE_BYTES = 64 };
 
 #define MICROSECOND 1000LL
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 #define SLOW (200 * MILLISECOND) /* the least that a retransmission timeout costs */
+/* Long enough for a SYN that was lost once, which Linux sends again after a second. */
+#define LONGEST_ANSWER (2500 * MILLISECOND)
 
 struct options {
     struct sockaddr_storage address;
@@ -24,11 +26,21 @@ struct options {
     long size;       /* of a write or a datagram; 0 fills the path's MTU */
     long window;     /* 0 leaves the buffers to the kernel */
     long no_delay;   /* whether a bulk flow does without Nagle's algorithm */
-    long flows;      /* source ports of datagrams */
+    long flows;      /* source ports of datagrams, or connections that are held */
+    long least;      /* items in a turn without a quota, however slow the fabric */
     long segments;   /* datagrams in one send, by GSO */
     long exchange;   /* whether a connection carries a request and its response */
     long hangs_up;   /* whether the sender then closes first, and so holds its port for a while */
     long receipts;   /* whether each datagram is answered, and the next waits for that */
+    long transfers;  /* whether a connection's request is of 10 to 100 kB */
+    long echo;       /* whether the receiver of a bulk flow sends it all back */
+    long sendfile;   /* whether a bulk flow comes from a file's pages */
+    long split;      /* whether a request takes two writes, under Nagle's algorithm */
+    long sctp;       /* in place of TCP */
+    long udp;        /* likewise, for an idle flow */
+    long multicast;  /* whether numbered datagrams go to a group */
+    long broadcast;  /* or to the whole link */
+    long marks;      /* whether they take turns with several DSCP classes and ECN codes */
     long connect_ms; /* after which a long connection that is not made is given up */
     long timeout_ms; /* after which a silent peer is given up */
     long most_kbit;  /* what all workers together may put on the wire in a second; 0 is any */
@@ -74,10 +86,13 @@ struct traffic {
     void (*finish)(struct worker *worker);             /* of a turn, once its time is taken */
     int64_t (*under_way)(const struct worker *worker); /* sent, and not yet delivered */
     int64_t (*delivered)(const struct worker *worker); /* so far; any thread may ask */
+    void (*report)(const struct worker *worker);       /* adds to the reply of a turn */
     void (*listen)(void);                              /* leaves threads that serve */
     void (*tally)(uint32_t turn, int64_t sent, int64_t silence);
+    void (*speak)(void);
 };
-extern const struct traffic bulk, datagrams, requests, connections, pings;
+extern const struct traffic bulk, datagrams, requests, connections, pings, numbered, held, idle;
+void accept_connections(void);
 
 void count_round_trip(struct worker *worker, int64_t nanoseconds);
 int64_t on_the_wire(int64_t payload_bytes);
@@ -99,11 +114,16 @@ void pause_for(int64_t nanoseconds);
 void in_background(void *(*work)(void *), void *argument);
 
 /* sockets.c */
-enum purpose { FOR_BULK = 1, FOR_REQUESTS };
+enum purpose { FOR_BULK = 1, FOR_REQUESTS, FOR_WAKING };
+bool is_ipv4(void);
+long room_for_sockets(void);
 int open_socket(int type);
 int open_bound_socket(int type);
 void set_option(int socket, int level, int name, int value);
 void set_timeout(int socket, int name, int64_t nanoseconds);
+void send_at_once(int socket);
+void reset_on_close(int socket);
+bool is_readable_by(int socket, int64_t deadline);
 bool connect_to_peer(int socket);
 int open_stream(enum purpose purpose);
 void accept_streams(void);

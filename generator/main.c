@@ -19,7 +19,8 @@ struct options options = {
 
 static const struct traffic *traffic_named(const char *name)
 {
-    const struct traffic *const known[] = {&bulk, &datagrams, &requests, &connections, &pings};
+    const struct traffic *const known[] = {&bulk,  &datagrams, &requests, &connections,
+                                           &pings, &numbered,  &held,     &idle};
     for (size_t index = 0; index < sizeof known / sizeof known[0]; index++) {
         if (strcmp(known[index]->name, name) == 0) {
             return known[index];
@@ -56,13 +57,30 @@ static void read_option(char *text)
         long *value;
         long least, most;
     } known[] = {
-        {"token", &options.token, 0, LONG_MAX},   {"workers", &options.workers, 1, MOST_WORKERS},
-        {"size", &options.size, 0, MOST_BYTES},   {"window", &options.window, 0, INT_MAX},
-        {"flows", &options.flows, 1, MOST_FLOWS}, {"segments", &options.segments, 1, 64},
-        {"exchange", &options.exchange, 0, 1},    {"timeout_ms", &options.timeout_ms, 1, INT_MAX},
-        {"hangs_up", &options.hangs_up, 0, 1},    {"connect_ms", &options.connect_ms, 1, INT_MAX},
-        {"receipts", &options.receipts, 0, 1},    {"no_delay", &options.no_delay, 0, 1},
-        {"one_core", &options.one_core, 0, 1},    {"most_kbit", &options.most_kbit, 1, INT_MAX},
+        {"token", &options.token, 0, LONG_MAX},
+        {"workers", &options.workers, 1, MOST_WORKERS},
+        {"size", &options.size, 0, MOST_BYTES},
+        {"window", &options.window, 0, INT_MAX},
+        {"flows", &options.flows, 1, MOST_FLOWS},
+        {"segments", &options.segments, 1, 64},
+        {"exchange", &options.exchange, 0, 1},
+        {"timeout_ms", &options.timeout_ms, 1, INT_MAX},
+        {"hangs_up", &options.hangs_up, 0, 1},
+        {"connect_ms", &options.connect_ms, 1, INT_MAX},
+        {"receipts", &options.receipts, 0, 1},
+        {"no_delay", &options.no_delay, 0, 1},
+        {"one_core", &options.one_core, 0, 1},
+        {"most_kbit", &options.most_kbit, 1, INT_MAX},
+        {"transfers", &options.transfers, 0, 1},
+        {"echo", &options.echo, 0, 1},
+        {"sendfile", &options.sendfile, 0, 1},
+        {"split", &options.split, 0, 1},
+        {"sctp", &options.sctp, 0, 1},
+        {"udp", &options.udp, 0, 1},
+        {"least", &options.least, 0, INT_MAX},
+        {"multicast", &options.multicast, 0, 1},
+        {"broadcast", &options.broadcast, 0, 1},
+        {"marks", &options.marks, 0, 1},
     };
     char *value = strchr(text, '=');
     if (!value) {

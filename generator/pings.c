@@ -2,8 +2,6 @@
 #include "generator.h"
 
 #include <endian.h>
-#include <poll.h>
-#include <time.h>
 
 #define LEAST_PATIENCE (20 * MILLISECOND)
 
@@ -37,12 +35,10 @@ static void begin(struct worker *worker)
 /* Waits for one echo. A ping counts as failed until its echo is here. */
 static void take_echo(struct worker *worker, int64_t deadline)
 {
-    const int64_t left = deadline > now() ? deadline - now() : 0;
-    const struct timespec span = {left / SECOND, left % SECOND};
-    struct pollfd watched = {.fd = worker->sockets[0], .events = POLLIN};
+    const int socket = worker->sockets[0];
     struct ping echo = {0};
-    if (ppoll(&watched, 1, &span, NULL) <= 0 ||
-        !is_ours(&echo, recv(watched.fd, &echo, sizeof echo, MSG_TRUNC))) {
+    if (!is_readable_by(socket, deadline) ||
+        !is_ours(&echo, recv(socket, &echo, sizeof echo, MSG_TRUNC))) {
         return;
     }
     const int64_t arrived = now();

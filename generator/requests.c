@@ -1,26 +1,34 @@
 /* A request and its response, one after another, on one long TCP connection. */
 #include "generator.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+enum { HEADER_BYTES = 16 };
 
 static void open_requests(struct worker *worker)
 {
     worker->sockets[0] = open_stream(FOR_REQUESTS);
-    worker->size = MESSAGE_BYTES;
-    set_option(worker->sockets[0], IPPROTO_TCP, TCP_NODELAY, 1);
+    worker->size = options.size > 0 ? options.size : MESSAGE_BYTES;
+    worker->batch = allocate(1, MOST_BYTES);
+    if (worker->size <= HEADER_BYTES) {
+        refuse("out of range", "size");
+    }
+    if (!options.split) {
+        send_at_once(worker->sockets[0]);
+    }
 }
 
 static void exchange_once(struct worker *worker)
 {
-    unsigned char message[MESSAGE_BYTES] = {0};
+    const int socket = worker->sockets[0];
+    const size_t size = (size_t)worker->size;
+    const size_t first = options.split ? HEADER_BYTES : size;
     const int64_t start = now();
-    if (!write_fully(worker->sockets[0], message, sizeof message) ||
-        !read_fully(worker->sockets[0], message, sizeof message)) {
+    if (!write_fully(socket, worker->batch, first) ||
+        (first < size && !write_fully(socket, worker->batch + first, size - first)) ||
+        !read_fully(socket, worker->batch, size)) {
         give_up("a request got no response");
     }
     count_round_trip(worker, now() - start);
-    pace(worker, on_the_wire(MESSAGE_BYTES));
+    pace(worker, on_the_wire(worker->size));
 }
 
 const struct traffic requests = {

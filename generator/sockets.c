@@ -5,15 +5,39 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { BACKLOG = 4096, MOST_STREAMS = 4 * MOST_WORKERS };
+enum { BACKLOG = 4096, MOST_STREAMS = 4 * MOST_WORKERS, OTHER_DESCRIPTORS = 16, SCTP_NODELAY = 3 };
 
 static atomic_int streams;
+
+bool is_ipv4(void)
+{
+    return options.address.ss_family == AF_INET;
+}
+
+/* Any process may raise its soft limit as far as the hard one. */
+long room_for_sockets(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
+        die("RLIMIT_NOFILE");
+    }
+    const rlim_t wanted = (rlim_t)MOST_FLOWS * MOST_WORKERS;
+    limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+    if (setrlimit(RLIMIT_NOFILE, &limit) != 0) {
+        die("RLIMIT_NOFILE");
+    }
+    const long room = (long)limit.rlim_cur - OTHER_DESCRIPTORS;
+    return room > options.workers ? room : options.workers;
+}
 
 void set_option(int socket, int level, int name, int value)
 {
@@ -30,10 +54,34 @@ void set_timeout(int socket, int name, int64_t nanoseconds)
     }
 }
 
+void send_at_once(int socket)
+{
+    set_option(socket, options.sctp ? IPPROTO_SCTP : IPPROTO_TCP,
+               options.sctp ? SCTP_NODELAY : TCP_NODELAY, 1);
+}
+
+/* So that no FIN is sent again in a later flow's turn, and no port waits a minute. */
+void reset_on_close(int socket)
+{
+    const struct linger none = {.l_onoff = 1};
+    if (setsockopt(socket, SOL_SOCKET, SO_LINGER, &none, sizeof none) != 0) {
+        die("setsockopt");
+    }
+}
+
+bool is_readable_by(int socket, int64_t deadline)
+{
+    const int64_t time = now();
+    const int64_t left = deadline > time ? deadline - time : 0;
+    const struct timespec span = {left / SECOND, left % SECOND};
+    struct pollfd watched = {.fd = socket, .events = POLLIN};
+    return ppoll(&watched, 1, &span, NULL) > 0;
+}
+
 int open_socket(int type)
 {
-    const int opened = socket(options.address.ss_family, type, 0);
-    if (opened < 0 && errno == EAFNOSUPPORT) {
+    const int opened = socket(options.address.ss_family, type, options.sctp ? IPPROTO_SCTP : 0);
+    if (opened < 0 && (errno == EAFNOSUPPORT || options.sctp)) {
         give_up("no socket");
     }
     if (opened < 0) {
@@ -143,12 +191,19 @@ static void serve_stream(int stream, unsigned char *buffer)
     const int purpose = read_fully(stream, buffer, MESSAGE_BYTES) ? purpose_of(buffer) : 0;
     set_timeout(stream, SO_RCVTIMEO, 0);
     if (purpose == FOR_REQUESTS) {
-        set_option(stream, IPPROTO_TCP, TCP_NODELAY, 1);
-        while (write_fully(stream, buffer, MESSAGE_BYTES) &&
-               read_fully(stream, buffer, MESSAGE_BYTES)) {
+        send_at_once(stream);
+        for (size_t size = MESSAGE_BYTES; write_fully(stream, buffer, size);) {
+            size = options.size > 0 ? (size_t)options.size : MESSAGE_BYTES;
+            if (!read_fully(stream, buffer, size)) {
+                break;
+            }
         }
     } else if (purpose == FOR_BULK && write_fully(stream, buffer, MESSAGE_BYTES)) {
-        while (read(stream, buffer, MOST_BYTES) > 0) {
+        set_option(stream, IPPROTO_TCP, TCP_NODELAY, (int)options.echo);
+        for (ssize_t got = 0; (got = read(stream, buffer, MOST_BYTES)) > 0;) {
+            if (options.echo && !write_fully(stream, buffer, (size_t)got)) {
+                break;
+            }
         }
     }
 }

@@ -54,6 +54,13 @@ class Driver:
         """A few running totals that are stored with each measurement."""
         return {}
 
+    def make_cold(self) -> None:
+        """Forget what traffic has taught the path: neighbours, MACs and cached flows."""
+
+    def cache_misses(self) -> int:
+        """The packets so far for which a datapath had no flow."""
+        return 0
+
     def statistics(self) -> dict[Named, int]:
         """Every running total. These are read only for a diagnosis."""
         return {}

@@ -11,9 +11,9 @@ from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.observer import Observer
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
+from fabricbench.agent.probes.choosing import generated_flow
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route, port_numbers
-from fabricbench.agent.probes.under_load import generated_flow
 from fabricbench.agent.tune import tune
 from fabricbench.agent.usage import read_usage
 from fabricbench.errors import FabricbenchError, FabricError
@@ -40,7 +40,7 @@ class FabricAgent(FabricService):
         topology, target = request.topology, request.target
         self._probes, self._workloads = request.probes, request.workloads
         self._flows, self._counters_at_close = {}, {}
-        self._ports = port_numbers(topology)
+        self._ports = port_numbers(topology, target)
         self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
         with self._fabric.daemons_alive():
             self._drivers = [driver(self._fabric) for driver in request.drivers]

@@ -21,7 +21,7 @@ from fabricbench.stats.sequential import Estimate, Prior
 
 # Of the false-alarm rate. The last two have wide tolerances.
 _FRESH_SHARE, _AGED_SHARE, _SOAK_SHARE = 0.8, 0.15, 0.05
-_BRIEF_SHARE = 0.2  # of operations beside flows
+_BRIEF_SHARE = 0.2  # of operations and applications' traffic, beside other flows
 # Of one pair of builds in a brief look, by the kind of metric.
 _DEVIATIONS = {
     "operation_time": 0.12,
@@ -72,7 +72,7 @@ def _judge(
     uncarried = never_carried(bench, loads, [theirs])
     carried = [load for load in loads if load not in uncarried]
     require_traffic(bench, carried, uncarried)
-    brief = [load for load in carried if bench.is_brief or load.form == "operation"]
+    brief = [load for load in carried if bench.is_brief or bench.workload(load).is_brief]
     flows = [load for load in carried if load not in brief]
     share = 1 - _BRIEF_SHARE * bool(brief) if flows else 0
     protocols, checks, noise = list[Protocol](), list[Check](), dict[PendingCheck, Estimate]()
@@ -83,31 +83,36 @@ def _judge(
         protocols.append(protocol := bench.protocol(own, [fabric.side, theirs]))
         checks.extend(decide(bench, protocol, pending, goal_of(bench, protocol, builds), share))
 
-    sustained = [load for load in flows if bench.workload(load).manner == "sustained"]
-    short = in_order(bench, [load for load in flows if load not in sustained])
+    lasting = [load for load in flows if bench.workload(load).is_lasting]
+    idle = [load for load in lasting if bench.workload(load).manner == "idle"]
+    short = in_order(bench, [load for load in flows if load not in lasting])
     if pending := list(_checks(fabric, theirs, short)):
         judge(short, pending, FRESH_BUILDS, share * _FRESH_SHARE)
         explainer.read_settings(checks)
         if not has_failed(checks):
             samples = bench.run.samples[protocols[0]]
             noise = {each: each.estimate(samples.of(each.cells)) for each in pending}
-    is_cut_short = sustained and has_failed(checks)
-    if sustained and not is_cut_short:
-        again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
-        pending = [_with_prior(bench, k, noise) for k in _checks(fabric, theirs, sustained + again)]
-        judge(sustained + again, pending, AGED_BUILDS, share * _AGED_SHARE)
-    if brief and not has_failed(checks):
+    # Also after a failure: they take seconds, and may show what is really broken.
+    if brief:
         # A tail needs more exchanges than a few builds carry.
         pending = [
             _as_brief(bench, k) for k in _checks(fabric, theirs, brief) if not k.metric.is_tail
         ]
         judge(brief, pending, BRIEF_BUILDS, 1 - share)
+    is_cut_short = lasting and has_failed(checks)
+    if lasting and not is_cut_short:
+        sustained = [load for load in lasting if load not in idle]
+        again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
+        own = [*sustained, *(again if sustained else ()), *idle]
+        pending = [_with_prior(bench, k, noise) for k in _checks(fabric, theirs, own)]
+        judge(own, pending, AGED_BUILDS, share * _AGED_SHARE)
 
     coverage = record_coverage(fabric, protocols, uncarried)
     if is_cut_short:
-        coverage.left_out["a check had failed by then"] = ["sustained traffic"]
+        kinds = ("idle flows" if load in idle else "sustained traffic" for load in lasting)
+        coverage.left_out["a check had failed by then"] = list(dict.fromkeys(kinds))
     if flows and bench.plan.soak_seconds and not has_failed(checks):
-        checks += judge_soak(fabric, theirs, noise, share * _SOAK_SHARE, coverage)
+        checks += judge_soak(fabric, theirs, noise, idle, share * _SOAK_SHARE, coverage)
     return checks
 
 
@@ -132,7 +137,9 @@ def _checks(fabric: Fabric, theirs: Side, loads: Sequence[Load]) -> Iterator[Pen
 
 
 def _as_brief(bench: Bench, check: PendingCheck) -> PendingCheck:
-    further = 0 if check.metric.kind else bench.plan.limits.section("tolerance").brief
+    further = (
+        0 if bench.workload(check.load).is_brief else bench.plan.limits.section("tolerance").brief
+    )
     target, timing = bench.plan.target, bench.step(check.cells).timing
     # On the kernel datapath, the switch's main thread cannot be held to a core.
     is_in_lockstep = getattr(timing, "side_by_side", False) and target.datapath == "userspace"

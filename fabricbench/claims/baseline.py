@@ -29,7 +29,8 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
     # A real network may drop fragments, say. If it still does, no baseline can have them.
     unstored = [k.load for k in pending if not k.stored and plan.target.existing]
     uncarried = never_carried(bench, unstored, [fabric.side])
-    pending = [each for each in pending if each.load not in uncarried]
+    newer = [k for k in dict.fromkeys(unstored) if k not in uncarried and _may_lack(fabric, k)]
+    pending = [each for each in pending if each.load not in (*uncarried, *newer)]
     if lacking := [each for each in pending if not each.stored]:
         names = (
             wording.traffic(each.metric.name, "quiet", each.load.direction) for each in lacking
@@ -41,14 +42,16 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
     if bench.proves_traffic_only:
         bench.check_traffic()
         return []
-    loads = [load for load in loads if load not in uncarried]
+    loads = [load for load in loads if load not in (*uncarried, *newer)]
     require_traffic(bench, loads, uncarried)
     if plan.target.existing:
         protocol, builds = survey(fabric, loads), VISITS_IF_UNBROKEN
     else:
         protocol, builds = bench.protocol(loads, [fabric.side]), BASELINE_BUILDS[plan.target.clock]
     checks = decide(bench, protocol, pending, Goal(Looks.once(builds), seconds=0))
-    record_coverage(fabric, [protocol], uncarried)
+    coverage = record_coverage(fabric, [protocol], uncarried)
+    if newer:
+        coverage.left_out["no baseline has it"] = [wording.of_load(k, k.workload) for k in newer]
     differences = _note_differences(fabric)
     by_traffic = {(each.metric.name, each.load.direction): each for each in pending}
     for check in checks:
@@ -58,6 +61,12 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
             counts = reasons.differing_counts(ours, each.stored[-1].counts, "baseline")
             check.reasons = [*differences, *counts]
     return checks
+
+
+def _may_lack(fabric: Fabric, load: Load) -> bool:
+    """A baseline from before applications' traffic was sent still serves for the rest."""
+    workload, named = fabric.bench.workload(load), fabric.bench.plan.request.metrics
+    return workload.is_gross and workload.name not in named
 
 
 def _note_differences(fabric: Fabric) -> list[str]:

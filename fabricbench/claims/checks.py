@@ -7,7 +7,7 @@ from statistics import fmean
 
 from fabricbench.errors import BadDeclaration
 from fabricbench.model.results import Check, Kind
-from fabricbench.model.workloads import SENDER_BOUND, Load, Metric
+from fabricbench.model.workloads import CONNECTIONS_HELD, SENDER_BOUND, SILENT_SECONDS, Load, Metric
 from fabricbench.report import wording
 from fabricbench.sampling.protocol import Cell, Readings, Side
 from fabricbench.stats.sequential import Estimate, Judgement, Prior, estimate, judge
@@ -77,6 +77,11 @@ class PendingCheck:
             yield f"{' against '.join(both)} {self.unit}"
             if self.as_speed and not self.metric.higher_is_better and self.kind == "ratio":
                 yield "as a speed"
+        counts = [each[self.tops[0]].counts for each in rounds]
+        if silences := [each[SILENT_SECONDS] for each in counts if SILENT_SECONDS in each]:
+            yield f"after {wording.duration(min(silences))} of silence"
+        if held := [each[CONNECTIONS_HELD] for each in counts if CONNECTIONS_HELD in each]:
+            yield f"{min(held):,.0f} connections held"
         for side in dict.fromkeys(
             cell[0]
             for cell in self.cells

@@ -20,7 +20,7 @@ from fabricbench.errors import (
     OutOfTime,
 )
 from fabricbench.model.results import Gap
-from fabricbench.model.workloads import Load, Metric
+from fabricbench.model.workloads import Load, Metric, Workload
 from fabricbench.report import wording
 from fabricbench.sampling.protocol import Samples, Side
 from fabricbench.sampling.timings import FRESH_BUILDS, RANKED_SUSTAINED_BUILDS
@@ -36,12 +36,13 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
     sides = [Side(each, fabric.topology) for each in run.connections]
     dead = never_carried(bench, loads, sides)
     carried = [load for load in loads if load not in dead]
-    sustained = [load for load in carried if bench.workload(load).manner == "sustained"]
-    short = in_order(bench, [load for load in carried if load not in sustained])
+    dear = [load for load in carried if _is_dear(bench.workload(load))]
+    dear.sort(key=lambda load: bench.workload(load).is_lasting)
+    short = in_order(bench, [load for load in carried if load not in dear])
     metrics = sum(len(bench.workload(load).metrics) for load in carried)
     share = 1 / max(1, run.tests * metrics * math.comb(len(sides), 2))
     rows, undecided, cut_short = list[Gaps](), list[_Pair](), None
-    for own, builds in ((short, FRESH_BUILDS), (sustained, (RANKED_SUSTAINED_BUILDS,) * 2)):
+    for own, builds in ((short, FRESH_BUILDS), (dear, (RANKED_SUSTAINED_BUILDS,) * 2)):
         if not own:
             continue
         protocol = bench.protocol(own, sides)
@@ -79,10 +80,14 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
     return True
 
 
+def _is_dear(workload: Workload) -> bool:
+    return workload.is_lasting or workload.is_gross
+
+
 def _is_coarse(bench: Bench, load: Load, metric: Metric) -> bool:
     """A noisy or sustained load can show a gross difference, but seldom that there is none."""
     workload = bench.workload(load)
-    return workload.manner in ("sustained", "operation") or workload.is_noisy(load.form, metric)
+    return _is_dear(workload) or workload.is_noisy(load.form, metric)
 
 
 @dataclass(frozen=True)

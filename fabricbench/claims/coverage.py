@@ -1,14 +1,23 @@
 """Record what stands behind the verdict on a change, and what does not."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Coverage
-from fabricbench.model.workloads import SENDER_BOUND, Load, Reading, metrics_of
+from fabricbench.model.workloads import (
+    CONNECTIONS_HELD,
+    FORGOTTEN,
+    SENDER_BOUND,
+    SILENT_SECONDS,
+    Load,
+    Reading,
+    metrics_of,
+)
 from fabricbench.report import wording
-from fabricbench.sampling.protocol import Protocol
+from fabricbench.sampling.protocol import Protocol, Readings
 
 _WHOLE_SHARE = 0.8  # of an amount; what a part leaves in the socket is not counted
 
@@ -32,13 +41,33 @@ def record_coverage(
     if held and bench.plan.target.existing:
         names = [f"more speed of {wording.of_load(k, k.workload)}" for k in held]
         left_out["--max-rate holds it back"] = names
-    lasting = [k for k in bench.run.registry.workloads.values() if k.manner == "sustained"]
+    lasting = [k for k in bench.run.registry.workloads.values() if k.is_lasting]
     sustained = list(_sustained(fabric, readings))
     coverage = Coverage(bench.test, fabric.name, {}, sustained, [*metrics_of(lasting)], left_out)
     for reading in (each for own in readings.values() for each in own):
         coverage.add(reading.carried)
+    rounds = [k.readings for each in protocols for k in bench.run.samples[each].rounds]
+    note_what_was_held(coverage, fabric, rounds)
     bench.run.results.coverage.append(coverage)
     return coverage
+
+
+def note_what_was_held(coverage: Coverage, fabric: Fabric, rounds: Sequence[Readings]) -> None:
+    """The fewest connections at once, and each idle flow's shortest silence."""
+    held, silences = list[float](), defaultdict[str, list[float]](list)
+    for (side, load), reading in (each for own in rounds for each in own.items()):
+        counts = reading.counts
+        if side == fabric.side:
+            held += [counts[CONNECTIONS_HELD]] if CONNECTIONS_HELD in counts else []
+            silences[load.workload] += [counts[SILENT_SECONDS]] if SILENT_SECONDS in counts else []
+        elif counts.get(FORGOTTEN):
+            name = f"{wording.of_load(load, load.workload)} for so long"
+            names = coverage.left_out.setdefault("the reference forgets it too", [])
+            names += [name] * (name not in names)
+    coverage.held += [f"{min(held):,.0f} connections at once"] if held else []
+    coverage.held += [
+        f"{name} silent for {wording.duration(min(own))}" for name, own in silences.items() if own
+    ]
 
 
 def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:

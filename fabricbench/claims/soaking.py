@@ -6,6 +6,7 @@ from itertools import cycle, pairwise
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
+from fabricbench.claims.coverage import note_what_was_held
 from fabricbench.errors import DeadTraffic
 from fabricbench.model.bundled_workloads import DAEMON_MEMORY, SOAK_WORKLOADS
 from fabricbench.model.results import Check, Coverage, Series, Soak
@@ -27,6 +28,7 @@ def judge_soak(
     fabric: Fabric,
     theirs: Side,
     noise: Mapping[PendingCheck, Estimate],
+    idle: Sequence[Load],
     share: float,
     coverage: Coverage,
 ) -> list[Check]:
@@ -41,7 +43,7 @@ def judge_soak(
     if not deviations:
         raise DeadTraffic("the reference carries none of the workloads that a soak would send")
     bench.run.budget.require(bench.plan.soak_seconds)
-    periods = _run(fabric, theirs, [load for load, _ in deviations], coverage)
+    periods = _run(fabric, theirs, [*(load for load, _ in deviations), *idle], coverage)
     rounds = [_with_memory(each) for each in periods]
     edges = (len(rounds) * n // _QUARTERS for n in range(_QUARTERS + 1))
     quarters = [rounds[first:last] for first, last in pairwise(edges)]
@@ -62,6 +64,12 @@ def judge_soak(
             worst(soaked, [[_beside(soaked, k, k) for k in each] for each in quarters]),
             worst(decay, [[_beside(decay, *k) for k in each] for each in against_start]),
         ]
+    woken = periods[-1].woken
+    for load in idle:
+        metric = bench.workload(load).metrics[0]
+        check = _check(fabric, load, metric, "soaked", theirs, _LEAST_DEVIATION)
+        checks.append(worst(check, [[woken | {check.tops[0]: woken[fabric.side, load]}]]))
+    note_what_was_held(coverage, fabric, [woken])
     bench.run.results.checks += checks
     return checks
 

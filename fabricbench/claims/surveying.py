@@ -27,8 +27,10 @@ def survey(fabric: Fabric, loads: Sequence[Load]) -> Protocol:
     bench = fabric.bench
 
     def length(load: Load) -> int:
-        traffic = bench.workload(load).traffic
-        return bool(traffic.amount) + traffic.is_unbroken if traffic else 0
+        workload = bench.workload(load)
+        if workload.is_gross:
+            return 2 + (workload.manner == "idle")
+        return bool(traffic.amount) + traffic.is_unbroken if (traffic := workload.traffic) else 0
 
     def steadiness(cell: Cell) -> Judgement:
         metric, readings = bench.workload(cell[1]).metrics[0], samples.readings(cell)

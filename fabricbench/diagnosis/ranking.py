@@ -31,8 +31,8 @@ _IF_IT_DROPS, _IF_MEASURED, _IF_LIKELY, _IF_HIT, _IF_UNRELATED = 6, 4, 2, 0.5, -
 _IF_A_DEFAULT = -4.5
 _LEAST_TO_INFER = 3.5
 _PROTOCOLS = {
-    r"\btcp_": r"tcp|connect|latency|traffic check",
-    r"\budp_|udp-": r"udp",
+    r"\btcp_": r"tcp|connect|latency|first_packet|traffic check",
+    r"\budp_|udp-": r"udp|occasional",
     r"\bip(v)?6\b": r"IPv6",
 }
 # For causes that no setting shows.

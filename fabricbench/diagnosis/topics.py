@@ -39,6 +39,7 @@ TOPICS = (
         r"|_*hash_conntrack|resolve_normal_ct|init_conntrack",
         counters=r"^the conntrack",
         settings=r"^rule .*\b(ct|conntrack|[sd]?nat|masquerade)\b|^flow .*\bct\(|^sysctl .*nf_conn",
+        traffic=r"idle_(tcp|udp)|tcp_many",
     ),
     Topic("nftables", r"_*nft_|nf_tables", r"NETFILTER|nft_", r"^(rule|chain) "),
     Topic("iptables", r"ip6?t_do_table|xt_|\w+_mt[46]?$", r"NETFILTER|ip6?t_do", r"^rule "),
@@ -77,7 +78,7 @@ TOPICS = (
         functions=r"_*qdisc_|sch_|(tbf|htb|netem|fq|cake|pfifo|bfifo)_|tcf_|cls_",
         counters=r"QDISC|TC_(IN|E)GRESS",
         settings=r"^qdisc |txqlen|policing|OVS (QoS|Queue)",
-        traffic=r"latency_loaded|tcp_sustained",
+        traffic=r"latency_loaded|tcp_(sustained|duplex)",
     ),
     Topic(
         "the queue of a listener",
@@ -93,9 +94,21 @@ TOPICS = (
     Topic(
         "TCP's window",
         counters=r"ZeroWindow|Prune|RcvCollapsed",
-        settings=r"tcp_[rw]mem|tcp_window|congestion|initcwnd|notsent",
-        traffic=r"tcp unconstrained|tcp_streams",
+        settings=r"tcp_[rw]mem|tcp_window|congestion|init[cr]wnd|notsent",
+        traffic=r"tcp unconstrained|tcp_(streams|transfers)",
     ),
+    Topic(
+        "neighbours and caches that expire",
+        settings=r"\b(arp|neigh|nd-\w+)\b|arp_|ndisc|ag(e)?ing.time|max-idle|flow-limit",
+        traffic=r"first_packet|occasional_",
+    ),
+    Topic(
+        "multicast and broadcast",
+        counters=r"Mcast|Bcast",
+        settings=r"(?i)[mb]cast|multicast|broadcast|igmp|\b(22[4-9]|23\d|255)\.\d+\.\d+\.\d",
+        traffic=r"udp_(multi|broad)cast",
+    ),
+    Topic("marked packets", settings=r"dscp|ecn|tos\b|dsfield", traffic=r"udp_mark"),
     Topic(OTHER_PROGRAMS, settings=r"^program ", traffic=r"idle_(cpu|memory)|heartbeat|daemon_"),
     Topic("links that never rest", settings=r"^port ", traffic=r"idle_packets"),
     Topic(

@@ -39,7 +39,100 @@ def _cost(name: str, unit: str, base: float) -> Metric:
     return Metric(name, unit, unit, higher_is_better=False, base=base)
 
 
+def _share(name: str) -> Metric:
+    return _cost(name, "in 10,000", base=10)
+
+
+def _wait(name: str, base: float) -> Metric:
+    return Metric(name, "ms", "Minstr", higher_is_better=False, base=base)
+
+
+def _gross(traffic: Traffic, *metrics: Metric) -> Workload:
+    """Any fabric carries TCP."""
+    is_optional = traffic.is_udp or "sctp" in dict(traffic.options)
+    usual = Workload(metrics[0].name, metrics, ("quiet",), traffic=traffic, is_optional=is_optional)
+    return replace(usual, is_coarse=True, is_gross=True, turns=2)
+
+
+def _numbered(*statistics: Statistic, per_turn: int = 512, **options: int) -> Traffic:
+    return Traffic("numbered", ("thousands", *statistics), (*options.items(),), per_turn=per_turn)
+
+
+def _writes(name: str, size: int, **options: int) -> Workload:
+    """Each is one packet. With Nagle's algorithm, flows settle into rhythms of different speeds."""
+    given = (("size", size), ("no_delay", 1), *options.items())
+    return _gross(replace(_BULK, options=given), _rate(name))
+
+
+def _idle(name: str, **options: int) -> Workload:
+    traffic = Traffic("idle", ("wait",), (*options.items(),), per_turn=1)
+    return replace(_gross(traffic, _wait(name, base=100)), manner="idle")
+
+
 _BULK = Traffic("bulk", ("gigabits",))
+_EXCHANGE = ("exchange", 1)
+# In the order of a round, which may end before those that take long.
+_OF_APPLICATIONS = (
+    _gross(
+        Traffic("connections", ("thousands",), (_EXCHANGE, ("transfers", 1)), per_turn=30),
+        _connections("tcp_transfers"),
+    ),
+    _writes("tcp_small_writes", 200),
+    _writes("tcp_sendfile", 32768, sendfile=1),
+    _writes("tcp_duplex", 32768, echo=1),
+    _gross(
+        Traffic("requests", ("median",), (("sctp", 1), ("size", 4000))), _round_trip("sctp_latency")
+    ),
+    _gross(
+        _numbered("lost", "duplicated", "reordered", "corrupted", per_turn=1024),
+        _packets("udp_delivery"),
+        *map(_share, ("udp_loss", "udp_duplicates", "udp_reordering", "udp_corruption")),
+    ),
+    replace(
+        _gross(
+            _numbered("misdelivered", multicast=1),
+            _packets("udp_multicast"),
+            _share("udp_multicast_faults"),
+        ),
+        repeats_on_ipv6=True,
+    ),
+    _gross(
+        _numbered("misdelivered", broadcast=1),
+        _packets("udp_broadcast"),
+        _share("udp_broadcast_faults"),
+    ),
+    _gross(
+        _numbered("misdelivered", "remarked", marks=1),
+        _packets("udp_marked"),
+        *map(_share, ("udp_marked_faults", "udp_marks_changed")),
+    ),
+    replace(
+        _gross(
+            Traffic("connections", ("wait",), (_EXCHANGE,), per_turn=1, is_cold=True),
+            _wait("first_packet", base=2),
+        ),
+        manner="at_once",
+        repeats_on_ipv6=True,
+    ),
+    replace(
+        _gross(
+            Traffic("requests", ("wait",), (("split", 1),), per_turn=2),
+            _wait("tcp_split_request", base=2),
+        ),
+        manner="at_once",
+        turns=1,
+    ),
+    replace(
+        _gross(
+            Traffic("pings", ("wait", "misses"), per_turn=1, pause=2.1),
+            _wait("occasional_packet", base=2),
+            _cost("occasional_upcalls", "upcalls", base=1),
+        ),
+        manner="at_once",
+        has_directions=False,
+        turns=1,
+    ),
+)
 WORKLOADS = {
     workload.name: workload
     for workload in (
@@ -88,13 +181,16 @@ WORKLOADS = {
         _generated(_rate("udp_mtu"), "quiet", _datagrams("gigabits")),
         _generated(_rate("udp_gso"), "quiet", _datagrams("gigabits", segments=32)),
         # A flood loses fragments, and their siblings then fill the reassembly queue for 30 s.
-        _generated(
-            _rate("udp_fragments"), "quiet", _datagrams("gigabits", size=10_000, receipts=1)
+        replace(
+            _generated(
+                _rate("udp_fragments"), "quiet", _datagrams("gigabits", size=10_000, receipts=1)
+            ),
+            repeats_on_ipv6=True,
         ),
         _generated(
             _connections("connect_exchange"),
             "quiet",
-            Traffic("connections", ("thousands",), (("exchange", 1),)),
+            Traffic("connections", ("thousands",), (_EXCHANGE,)),
         ),
         _generated(
             replace(_round_trip("latency_loaded"), base=2000),
@@ -121,6 +217,17 @@ WORKLOADS = {
             manner="at_once",
             has_directions=False,
         ),
+        *_OF_APPLICATIONS,
+        _gross(
+            Traffic(
+                "held",
+                ("thousands", "lost"),
+                (_EXCHANGE, ("hangs_up", 1), ("flows", 3000)),
+                per_turn=1,
+            ),
+            Metric("tcp_many", "kexchanges/s", "exchanges/Minstr"),
+            _share("tcp_many_lost"),
+        ),
         Workload(
             "tcp_sustained",
             (_rate("tcp_sustained"),),
@@ -137,13 +244,15 @@ WORKLOADS = {
             traffic=Traffic(
                 "connections",
                 ("thousands", "faults"),
-                (("exchange", 1), ("hangs_up", 1), ("workers", 4)),
+                (_EXCHANGE, ("hangs_up", 1), ("workers", 4)),
                 # Each way. Past 14,000 to one address, Linux searches long for each free port.
                 amount=10_000,
             ),
             is_optional=True,
             manner="sustained",
         ),
+        _idle("idle_tcp"),
+        _idle("idle_udp", udp=1),
         Workload(
             "port_up",
             (Metric("port_up", "ms", "Minstr", higher_is_better=False),),

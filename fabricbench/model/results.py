@@ -167,6 +167,8 @@ class Coverage:
     left_out: dict[str, list[str]]
     """Workloads, by the reason."""
     machine: str = ""
+    held: list[str] = field(default_factory=list)
+    """How many connections were open at once and how long flows were idle, in words."""
 
     def add(self, carried: Mapping[str, float]) -> None:
         self.carried |= {item: self.carried.get(item, 0) + more for item, more in carried.items()}

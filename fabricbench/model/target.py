@@ -1,5 +1,6 @@
 """A place where fabrics run, as data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from fabricbench.model.existing import ExistingNetwork
 from fabricbench.model.images import Kernel
 from fabricbench.model.workloads import Clock
+from fabricbench.topology import FIRST_PORT
 
 Datapath = Literal["kernel", "userspace"]
 Regime = Literal["userspace", "kernel", "instructions"]
@@ -47,6 +49,12 @@ class Target:
     """Whether a single-core TCP flow writes 128 KB at a time, as its baselines did."""
     old_ovs: Path | None = None
     """The `ovs` of the run's reference, from which an upgrade starts."""
+    ports: tuple[int, ...] = ()
+    """Those of --dport, on which probes listen in place of the usual ones."""
+
+    def first_ports(self, count: int) -> Sequence[int]:
+        """For a fabric that publishes so many."""
+        return self.ports if count and self.ports else range(FIRST_PORT, FIRST_PORT + count)
 
     @property
     def regime(self) -> Regime:

@@ -17,12 +17,28 @@ Family = Literal[4, 6]
 Stage = Literal["fresh", "aged", "soaked", "decay"]
 """When a load runs: on a new build, after the sustained workloads, or at the end of a soak. A
 `decay` is that end over the soak's start."""
-Manner = Literal["in_turns", "at_once", "sustained", "operation"]
-"""How the builds of a round share the machine. `at_once`, they all feel the same hiccups."""
+Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation"]
+"""How the builds of a round share the machine. `at_once`, they all feel the same hiccups. An `idle`
+flow is silent while the round's others run."""
 
-Statistic = Literal["gigabits", "thousands", "median", "p99", "late", "faults"]
-"""What is made of a flow: its bits or its items a second, a percentile of its round trips, its
-late or lost pings in a thousand, or its slow or failed connections in ten thousand."""
+Statistic = Literal[
+    "gigabits",  # a second
+    "thousands",  # of its items a second
+    "median",  # of its round trips, in µs
+    "p99",
+    "wait",  # their mean in ms, with a failure as a long one
+    "late",  # or lost, of a thousand pings
+    "misses",  # of the datapath's cache, for each item
+    # Of ten thousand items:
+    "faults",  # slow or failed
+    "lost",
+    "duplicated",
+    "reordered",
+    "corrupted",
+    "misdelivered",  # those four together
+    "remarked",
+]
+"""What is made of a flow."""
 TrafficSource = Literal["tools", "generator"]
 """What sends the flows that take turns. Other peaks than TCP's are always the standard tools'."""
 TRAFFIC_SOURCES: tuple[TrafficSource, ...] = ("tools", "generator")
@@ -43,7 +59,10 @@ SENDER_BOUND = "sender_bound"
 WRITES = "writes"
 """The setting that a single-core TCP flow has if each write was one packet."""
 
-LONGEST_FLOW_SECONDS = 600
+CONNECTIONS_HELD, SILENT_SECONDS, FORGOTTEN = "connections_held", "silent_seconds", "forgotten"
+"""The counts that say how many were open at once, how long a flow was idle, and if it then hung."""
+
+LONGEST_FLOW_SECONDS, LONGEST_FILL_SECONDS = 600, 300
 
 DIRECTIONS: tuple[Direction, ...] = ("forward", "reverse")
 
@@ -77,7 +96,9 @@ class Metric:
 class Traffic:
     """A workload as our generator runs it. docs/generator.md has the kinds and their options."""
 
-    kind: Literal["bulk", "datagrams", "requests", "connections", "pings"]
+    kind: Literal[
+        "bulk", "datagrams", "requests", "connections", "pings", "numbered", "held", "idle"
+    ]
     statistics: tuple[Statistic, ...]
     """One for each of the workload's metrics."""
     options: tuple[tuple[str, int], ...] = ()
@@ -86,6 +107,20 @@ class Traffic:
     """An unconstrained TCP flow goes the same way meanwhile."""
     amount: int = 0
     """The bytes or connections that a sustained workload carries."""
+    per_turn: int = 0
+    """A turn sends so many items, in place of lasting a set time."""
+    is_cold: bool = False
+    """Before each turn, the path forgets its neighbours, MACs and cached flows."""
+    pause: float = 0
+    """Seconds before each turn, in which the fabric carries nothing."""
+
+    @property
+    def flows(self) -> int:
+        return dict(self.options).get("flows", 1)
+
+    @property
+    def is_udp(self) -> bool:
+        return self.kind in ("datagrams", "pings", "numbered") or "udp" in dict(self.options)
 
     @property
     def is_unbroken(self) -> bool:
@@ -121,8 +156,10 @@ class Workload:
     """Its tolerance is wide, so a gate gives it few slices at first."""
     is_special: bool = False
     """Only some fabrics have it, so it runs only in tests whose `metrics` marker names it."""
+    is_gross: bool = False
+    """What harms it harms it grossly, so it is judged on few builds."""
     turns: int = 1
-    """Of an operation, on each build."""
+    """On each build, of an operation or of a flow with `per_turn`."""
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
         """None if that source cannot send it."""
@@ -145,6 +182,17 @@ class Workload:
     def is_repeated_when_aged(self) -> bool:
         """The short ones are, and idling, which shows what the traffic has left behind."""
         return self.manner == "in_turns" or (self.manner == "at_once" and not self.traffic)
+
+    @property
+    def is_lasting(self) -> bool:
+        """It takes seconds, so a gate gives it one pair of builds, if that looks well."""
+        is_held = bool(self.traffic and self.traffic.kind == "held")
+        return self.manner in ("sustained", "idle") or is_held
+
+    @property
+    def is_brief(self) -> bool:
+        """A gate gives such workloads a few rounds of their own."""
+        return self.is_gross and not self.is_lasting
 
     @property
     def paired_forms(self) -> list[Form]:

@@ -90,10 +90,14 @@ def _compared(workload: Workload, plan: Plan) -> float:
     ways = len(plan.directions) if workload.has_directions else 1
     if workload.manner == "sustained":
         return targets * ways * min(_TO_SUSTAIN, timings.sustained_seconds)
+    if workload.manner == "idle":  # all wait at once, while other flows run
+        return timings.silent_seconds / 2
     forms = workload.paired_forms
     loads = [Load(workload.name, form) for form in forms]
     if workload.repeats_on_ipv6 and len(plan.families) > 1 and plan.traffic == "generator":
         loads.append(Load(workload.name, forms[0], ip=6))
     seconds = sum(_step(load, workload, timings) for load in loads)
     in_turns = 1 if workload.manner == "at_once" else targets
-    return seconds * ways * in_turns * (FRESH_BUILDS[0] + 1)
+    return (
+        seconds * ways * in_turns * (BRIEF_BUILDS[0] if workload.is_gross else FRESH_BUILDS[0] + 1)
+    )

@@ -30,7 +30,12 @@ from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, F
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin import typed
 from fabricbench.plugin.suite_limits import is_bundled
-from fabricbench.plugin.target_options import changed_programs, read_candidates, read_targets
+from fabricbench.plugin.target_options import (
+    changed_programs,
+    read_candidates,
+    read_ports,
+    read_targets,
+)
 from fabricbench.registry.registry import Registry
 
 PLAN = pytest.StashKey[Plan]()
@@ -39,7 +44,7 @@ LIMITS = pytest.StashKey[dict[Path, Limits]]()
 LIMIT_READERS = pytest.StashKey[set[pytest.Item]]()
 """The collected tests that take `limits`, selected or not."""
 REGISTRY = pytest.StashKey[Registry]()
-_LONGEST_SOAK_HOURS = 24
+_LONGEST_SOAK_HOURS, _PORTS_OF_A_SOAK = 24, 3
 _LONGEST_BUDGET_HOURS = 7 * 24
 
 
@@ -58,6 +63,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--ip", metavar="LIST", help="the families that --against compares: 4, 6 or 4,6 (default)")
     add("--soak", metavar="TIME", help="with --against, also keep a pair under load, such as 10m")
     add("--directions", metavar="LIST", help="forward, reverse or all")
+    add("--dport", metavar="LIST", help="the ports that probes send to (default: from 5201 up)")
     add("--datapath", default="auto", help="OVS datapath: auto, kernel or userspace")
     add("--profile", default="quick", help="smoke, quick or published (default: quick)")
     add("--results", metavar="DIR", help="folder for the results (default: a new one in results/)")
@@ -238,6 +244,10 @@ def _soak_seconds(given: Namespace, traffic: TrafficSource, workloads: list[str]
         return 0
     seconds = values.read_duration("--soak", given.soak, _LONGEST_SOAK_HOURS)
     _require_wide_gate("--soak", given, traffic)
+    if 0 < len(read_ports(given)) < _PORTS_OF_A_SOAK:
+        raise BadInput(
+            f"--soak keeps several flows open, so it needs {_PORTS_OF_A_SOAK} of --dport"
+        )
     if not set(SOAK_WORKLOADS) & set(workloads):
         raise BadInput(f"--soak needs one of {', '.join(SOAK_WORKLOADS)} in --metrics")
     if given.profile.strip().lower() == "smoke":

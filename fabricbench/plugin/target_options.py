@@ -30,13 +30,15 @@ PREFIXES = ("ovs", "ovn", "vpp")
 _KEYS = ("kernel", *PREFIXES, "cni", "tune")
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
 _MOST_CANDIDATES = 16
+_MOST_PORTS, _LAST_PORT = 16, 65535
 
 
 def read_targets(given: Namespace) -> tuple[Target, Target | None]:
     changes = _read_changes(given.against)
     if given.between is not None:
         # The datapath only chooses limits here, and looking for one could load a module.
-        ours, theirs = (Target("kernel", existing=k) for k in between.read_networks(given, changes))
+        networks, ports = between.read_networks(given, changes), read_ports(given)
+        ours, theirs = (Target("kernel", existing=k, ports=ports) for k in networks)
         return ours, _reference(given.against, ours, theirs)
     between.refuse_without_between(given, changes)
     if "kernel" in changes and given.kernel is None:
@@ -50,6 +52,13 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
     for key, text in changes.items():
         reference = _with(reference, key, text, f"--against {key}")
     return target, _reference(given.against, target, reference)
+
+
+def read_ports(given: Namespace) -> tuple[int, ...]:
+    ports = [] if given.dport is None else values.read_counts("--dport", given.dport, _LAST_PORT)
+    if len(ports) > _MOST_PORTS:
+        raise BadInput(f"--dport takes up to {_MOST_PORTS} ports, and not {len(ports):,}")
+    return tuple(ports)
 
 
 def changed_programs(targets: Sequence[Target]) -> tuple[str, ...]:
@@ -138,6 +147,7 @@ def _empty_target(given: Namespace, in_guest: bool) -> Target:
         clock=clock,
         emulated=emulated or clock == "instructions",
         cni_path=_cni_path(given.cni_path),
+        ports=read_ports(given),
     )
 
 

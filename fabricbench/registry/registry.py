@@ -76,7 +76,9 @@ class Registry:
             Metric(name + end, unit, counted, False, base, kind=f"operation_{kind}")
             for end, unit, counted, base, kind in figures
         )
-        workload = Workload(name, metrics, ("operation",), manner="operation", has_directions=False)
+        workload = Workload(
+            name, metrics, ("operation",), manner="operation", has_directions=False, is_gross=True
+        )
         self.add_workload(
             replace(
                 workload, is_special=is_special, is_optional=is_optional, turns=operation.turns

@@ -48,6 +48,8 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
             widths = _span([round(100 * (1 - k.limit)) for k in aged])
             text += f"; then {len(aged)} of the short checks again, within {widths}%"
         yield "Sustained", text
+    if own.held:
+        yield "Held", f": {'; '.join(own.held)}"
     for soak in results.soaks:
         if soak.test == own.test:
             lasted = wording.duration(soak.seconds[-1] if soak.seconds else 0)

@@ -7,6 +7,7 @@ from fabricbench.model.results import Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
 
 _OF_ONE_FORM = metrics_of(each for each in WORKLOADS.values() if len(each.forms) == 1)
+_IDLE = metrics_of(each for each in WORKLOADS.values() if each.manner == "idle")
 _STAGES = {
     "fresh": "",
     "aged": "after sustained traffic",
@@ -41,7 +42,8 @@ def traffic(metric: str, form: str, direction: str, ip: int = 4, stage: str = "f
     """Such as `tcp unconstrained, reverse`. What is usual, or the only choice, goes unsaid."""
     name = f"{metric} {form}" if form == "unconstrained" and metric not in _OF_ONE_FORM else metric
     name += " over IPv6" if ip == 6 else ""
-    return ", ".join(filter(None, (name, direction * (direction != "forward"), _STAGES[stage])))
+    when = "after the soak" if stage == "soaked" and metric in _IDLE else _STAGES[stage]
+    return ", ".join(filter(None, (name, direction * (direction != "forward"), when)))
 
 
 def of_load(load: Load, metric: str) -> str:

@@ -149,7 +149,7 @@ class Profiling:
             self._turns(load, question.is_dead),
             (OpenFlow(load, PATIENCE if question.is_dead else 1), WarmFlow(load, len(builds))),
         )
-        at_once = self.run.registry.workloads[load.workload].manner == "at_once"
+        at_once = self.run.registry.workloads[load.workload].manner in ("at_once", "idle")
         # A dead flow's packets are lost while it is opened.
         for request in () if question.is_dead else opening:
             self._send(alive, request)

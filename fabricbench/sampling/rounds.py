@@ -16,7 +16,14 @@ from fabricbench.model.messages import (
     SliceFlow,
     WarmFlow,
 )
-from fabricbench.model.workloads import LONGEST_FLOW_SECONDS, Length, Load, Reading, Workload
+from fabricbench.model.workloads import (
+    LONGEST_FILL_SECONDS,
+    LONGEST_FLOW_SECONDS,
+    Length,
+    Load,
+    Reading,
+    Workload,
+)
 from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.protocol import Cell, Readings, Round, Side, Step
 from fabricbench.sampling.timings import Slicing
@@ -46,7 +53,7 @@ class Runner:
         self._may_overlap = len(clocks) == len(builds) and "wall" not in clocks
 
     def run(self, steps: Sequence[Step]) -> None:
-        early = [step for step in steps if self._starts_slowly(step)]
+        early = [step for step in steps if self._opens_early(step)]
         for step in early:
             self.open(step)
         for step in steps:
@@ -55,18 +62,23 @@ class Runner:
                 continue
             if step not in early:
                 self.open(step)
-            self.warm(step)
-            calibrates = self._calibrates and step.cells[0][1].form != "peak"
-            for number in range(step.timing.count):
-                if step.timing.side_by_side:
-                    self._run_side_by_side(step.cells, step.timing, number)
-                else:
-                    self.take_turns(step.cells, step.timing, calibrates)
-            if step.timing.count:
-                self._keep(self.ask(step.cells, lambda _, load: CloseFlow(load)))
+            self.measure(step)
+
+    def measure(self, step: Step) -> None:
+        """Its flows are open."""
+        self.warm(step)
+        assert isinstance(step.timing, Slicing)
+        calibrates = self._calibrates and step.cells[0][1].form != "peak"
+        for number in range(step.timing.count):
+            if step.timing.side_by_side:
+                self._run_side_by_side(step.cells, step.timing, number)
             else:
-                started = self.ask(step.cells, lambda _, load: DropFlow(load))
-                self.round.readings |= dict.fromkeys(started, Reading({}))
+                self.take_turns(step.cells, step.timing, calibrates)
+        if step.timing.count:
+            self._keep(self.ask(step.cells, lambda _, load: CloseFlow(load)))
+        else:
+            started = self.ask(step.cells, lambda _, load: DropFlow(load))
+            self.round.readings |= dict.fromkeys(started, Reading({}))
 
     def open(self, step: Step) -> None:
         self.ask(step.cells, lambda _, load: OpenFlow(load, step.patience))
@@ -78,7 +90,7 @@ class Runner:
         def turn(_: Side, load: Load) -> SliceFlow:
             return SliceFlow(load, slicing.settle_seconds, slicing.seconds, calibrate)
 
-        in_turns = self._workloads[cells[0][1].workload].manner != "at_once"
+        in_turns = self._workloads[cells[0][1].workload].manner not in ("at_once", "idle")
         self.ask(cells, turn, slicing.seconds, in_turns)
 
     def ask(
@@ -91,6 +103,8 @@ class Runner:
     ) -> dict[Cell, Answer]:
         """The answers of those that live. Each takes `seconds`, and at worst so many `or_more`."""
         answers, order = {}, shuffled(cells)
+        flows = (self._workloads[load.workload].traffic for _, load in cells)
+        or_more += LONGEST_FILL_SECONDS * any(each and each.flows > 1 for each in flows)
         for batch in ([k] for k in order) if in_turns and not self._may_overlap else [order]:
             self._budget.require(seconds)
             sent = [
@@ -120,9 +134,10 @@ class Runner:
         is_over = cell in self.round.deaths or cell[0] in self.round.faults
         return cell[0] in self._builds and not is_over
 
-    def _starts_slowly(self, step: Step) -> bool:
+    def _opens_early(self, step: Step) -> bool:
         workload = self._workloads[step.cells[0][1].workload]
-        return workload.starts_slowly and isinstance(step.timing, Slicing)
+        is_early = workload.starts_slowly or workload.manner == "idle"
+        return is_early and isinstance(step.timing, Slicing)
 
     def _run_tools(self, cells: Sequence[Cell], length: Length) -> None:
         more = length.offer_seconds * _MOST_OFFERS + (LONGEST_FLOW_SECONDS if length.bytes else 0)

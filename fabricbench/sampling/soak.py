@@ -8,7 +8,7 @@ from itertools import count
 
 from fabricbench.errors import DeadTraffic
 from fabricbench.host.clock import clock
-from fabricbench.model.messages import ReadFlow, ReadUsage
+from fabricbench.model.messages import DropFlow, ReadFlow, ReadUsage
 from fabricbench.model.workloads import CPU_CALIBRATION, Reading
 from fabricbench.sampling.protocol import Cell, Protocol, Readings, Round, Side, Step
 from fabricbench.sampling.rounds import Runner, ask_all, shuffled
@@ -28,13 +28,20 @@ class Period:
     readings: Readings
     cores: dict[Side, float]
     megabytes: dict[Side, float]
+    woken: Readings
+    """Of the idle flows, which speak after the last period."""
 
 
 def soak(run: Run, sampler: Sampler, protocol: Protocol, seconds: float) -> Iterator[Period]:
-    """The flows of all steps stay open throughout, and take turns without a pause."""
+    """The flows of all steps stay open throughout. All but the idle take turns without a pause."""
     sides, builds = protocol.sides, sampler.checked_builds(protocol.sides)
     runner = Runner(builds, run.registry.workloads, run.budget, Round(next(run.round_numbers)))
-    for step in protocol.steps:
+    workloads = run.registry.workloads
+    idle = [k for k in protocol.steps if workloads[k.cells[0][1].workload].manner == "idle"]
+    busy = [k for k in protocol.steps if k not in idle]
+    for step in idle:
+        runner.open(step)
+    for step in busy:
         runner.open(step)
         runner.warm(step)
     has_vms = any(side.topology.has_own_kernels for side in sides)
@@ -42,15 +49,28 @@ def soak(run: Run, sampler: Sampler, protocol: Protocol, seconds: float) -> Iter
     periods = min(max(round(seconds), LEAST_PERIODS), MOST_PERIODS)
     start, before = clock.monotonic(), ask_all(builds, ReadUsage())
     for number in count(1):
-        readings = _mean(
-            _readings(runner, protocol.steps, turn, start + seconds * number / periods)
-        )
+        readings = _mean(_readings(runner, busy, turn, start + seconds * number / periods))
         after = ask_all(builds, ReadUsage())
         cores = {side: after[side].cores_since(before[side]) for side in sides}
         elapsed, before = clock.monotonic() - start, after
-        yield Period(elapsed, readings, cores, {side: after[side].megabytes for side in sides})
-        if number >= LEAST_PERIODS and (number == periods or elapsed >= seconds):
+        is_last = number >= LEAST_PERIODS and (number == periods or elapsed >= seconds)
+        woken = _wake(runner, idle, busy) if is_last else {}
+        yield Period(elapsed, readings, cores, {k: after[k].megabytes for k in sides}, woken)
+        if is_last:
             return
+
+
+def _wake(runner: Runner, idle: Sequence[Step], busy: Sequence[Step]) -> Readings:
+    runner.ask([cell for step in busy for cell in step.cells], lambda _, load: DropFlow(load))
+    for step in idle:
+        runner.measure(step)
+    _require_alive(runner.round)
+    return runner.round.readings
+
+
+def _require_alive(found: Round) -> None:
+    for error in (*found.faults.values(), *map(DeadTraffic, found.deaths.values())):
+        raise error
 
 
 def _readings(
@@ -68,8 +88,7 @@ def _readings(
         readings = runner.ask(
             [cell for step in steps for cell in step.cells], lambda _, k: ReadFlow(k)
         )
-        for error in (*found.faults.values(), *map(DeadTraffic, found.deaths.values())):
-            raise error
+        _require_alive(found)
         yield readings
         if clock.monotonic() > deadline:
             return

@@ -16,7 +16,7 @@ than the tolerance, and only their number makes up for that."""
 AGED_BUILDS = 1, 12
 """Such a build takes many seconds, so one that looks well is enough."""
 BRIEF_BUILDS = 2, 27
-"""Of operations, and of a brief test's flows. What upgrades break there they break grossly."""
+"""Of operations, applications' traffic and a brief test's flows. What breaks those is gross."""
 FLOOR_BUILDS = 2, 41
 CHART_BUILDS = 3, 41
 """Two builds clear a floor, but make a ragged chart."""
@@ -37,7 +37,7 @@ PATIENCE = 0.35
 PILOT_PATIENCES = 0.02, 0.03, 0.12
 """Of each build that is asked whether it carries a load. The last outwaits one lost packet."""
 
-_SECONDS_AN_OPERATIONS_TURN = 0.1
+_SECONDS_AN_OPERATIONS_TURN, _SECONDS_A_COUNTED_TURN = 0.1, 0.03
 """Only for estimates: a turn lasts until its work is done."""
 
 # To settle, and to measure. After the other side's turn, TCP goes through slow start again.
@@ -77,6 +77,8 @@ class Timings:
     soak: Slicing = Slicing(1, 0.015, 0.001)
     sustained_seconds: float = 10
     """For each side, direction and workload."""
+    silent_seconds: float = 10
+    """The least for which an idle flow waits."""
     repeats: int = 1
     least_deviation: float = 0.015
     """Builds are never taken to agree better than this: a slow one may be yet to come."""
@@ -95,6 +97,11 @@ class Timings:
         if workload.manner == "operation":
             in_lockstep = self.short.side_by_side and not _is_crowded(fabrics)
             return Slicing(workload.turns, _SECONDS_AN_OPERATIONS_TURN, 0, in_lockstep)
+        if workload.manner == "idle":
+            return Slicing(1, self.silent_seconds, 0)
+        if traffic and traffic.per_turn:
+            side_by_side = self._usual(load, workload, fabrics).side_by_side
+            return Slicing(workload.turns, traffic.pause + _SECONDS_A_COUNTED_TURN, 0, side_by_side)
         if workload.manner == "at_once":
             return self.heartbeat if traffic else self.idle
         if traffic and traffic.amount:

@@ -4,7 +4,7 @@ import ipaddress
 import json
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from fabricbench.host import cni, linux
 from fabricbench.host.programs import SEARCH_PATH, require
 from fabricbench.model.evidence import Attributes, Setting
 from fabricbench.model.images import SCRATCH
-from fabricbench.topology import FIRST_PORT, HOST, CniLink, CniNetwork
+from fabricbench.topology import HOST, CniLink, CniNetwork
 
 _STATE = Path("/var/lib/cni")
 _WRITTEN_BY_PLUGINS = ("/var/lib", "/var/log", "/etc")
@@ -93,7 +93,7 @@ class CniDriver(Driver):
             for namespace in (self.fabric.host, pod):
                 namespace.set_sysctl(IPV6_OFF, "0")
         is_mapped = link.a.node == self.topology.receiver
-        ports = range(FIRST_PORT, FIRST_PORT + network.host_ports * is_mapped)
+        ports = self.fabric.target.first_ports(network.host_ports * is_mapped)
         for plugin in chain.plugins:
             result = self._call(self._request(plugin, result, ports), pod, link.a.interface)
         addresses = _addresses(result or {})
@@ -105,7 +105,9 @@ class CniDriver(Driver):
         self.fabric.addresses6 |= {link.a.node: addresses[6]} if 6 in addresses else {}
         self.fabric.bring_up(link.a)
 
-    def _request(self, plugin: dict[str, Any], earlier: object, ports: range) -> dict[str, Any]:
+    def _request(
+        self, plugin: dict[str, Any], earlier: object, ports: Sequence[int]
+    ) -> dict[str, Any]:
         request = plugin | ({"prevResult": earlier} if earlier else {})
         if "dataDir" in plugin.get("ipam", {}):  # the user's own leases are there
             request["ipam"] = plugin["ipam"] | {"dataDir": str(self._state)}

@@ -15,7 +15,7 @@ from fabricbench.agent.program import Program, Task, with_log
 from fabricbench.errors import FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
-from fabricbench.topology import FIRST_PORT, HOST, Container, DockerBridge, DockerLink
+from fabricbench.topology import HOST, Container, DockerBridge, DockerLink
 
 
 class _Inside(Place):
@@ -114,7 +114,7 @@ class ContainerDriver(Driver):
     def _start(self, container: Container) -> Any:
         client = self._engine.client
         is_bridged = any(link.a.node == container.name for link in self.topology.every(DockerLink))
-        numbers = range(FIRST_PORT, FIRST_PORT + container.published_ports)
+        numbers = self.fabric.target.first_ports(container.published_ports)
         ports = [(number, protocol) for number in numbers for protocol in ("tcp", "udp")]
         host_config = client.create_host_config(
             network_mode="host" if container.shares_host else "bridge" if is_bridged else "none",

@@ -107,6 +107,13 @@ class OvsDriver(Driver):
         lost = re.findall(r"lost:(\d+)", "".join(self._ask_all("dpctl/show")))
         return {"upcalls": sum(map(int, upcalls)), "lost_upcalls": sum(map(int, lost))}
 
+    def make_cold(self) -> None:
+        self._ask_all("fdb/flush")
+        self._ask_all("revalidator/purge")
+
+    def cache_misses(self) -> int:
+        return sum(map(int, re.findall(r"missed:(\d+)", "".join(self._ask_all("dpctl/show")))))
+
     def inventory(self, namespace: str) -> dict[str, int]:
         if not (switch := self.switches.get(namespace)):
             return {}

@@ -1,10 +1,13 @@
-"""Routes and permanent ARP entries of namespaces. A VM's routes are set with its NIC."""
+"""Routes and neighbours of namespaces. A VM's routes are set with its NIC."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from socket import AF_BRIDGE, AF_INET, AF_INET6
+from typing import Any
 
-from pyroute2 import NetlinkError
-from pyroute2.netlink.rtnl.ndmsg import states
+from pyroute2 import IPRoute, NetlinkError
+from pyroute2.netlink.rtnl.ndmsg import NTF_MASTER, NUD_NOARP, NUD_PERMANENT, states
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers.link_settings import lasting_name
@@ -36,6 +39,19 @@ class RouteDriver(Driver):
                 state=states["permanent"],
             )
 
+    def make_cold(self) -> None:
+        """A Linux bridge's MACs are neighbours too, whoever made that bridge."""
+        for netlink in (each.netlink for each in self.fabric.in_use):
+            for family in (AF_INET, AF_INET6, AF_BRIDGE):
+                for entry in list(netlink.neigh("dump", family=family)):
+                    if not entry["state"] & (NUD_PERMANENT | NUD_NOARP):
+                        _forget(netlink, entry)
+        for name, place in self.fabric.places.items():
+            if self.topology.by_name[name].has_own_kernel and name in self.topology.endpoints:
+                for option in ("-4", "-6"):
+                    flush = ["ip", option, "neigh", "flush", "dev", "eth0"]
+                    place.spawn(flush).finish(self.fabric.timeout)
+
     def _add(self, namespace: NetworkNamespace, route: IpRoute) -> None:
         try:
             if route.gateway:  # CNI plugins need some before this step
@@ -57,3 +73,13 @@ class RouteDriver(Driver):
                 lines = _AGE.sub("", lasting_name(printed)).splitlines()
                 entries = [Entry(" ".join(k.split())) for k in lines if " table local " not in k]
                 yield Listing("route", namespace.name, name, entries)
+
+
+def _forget(netlink: IPRoute, entry: Any) -> None:
+    where = {"ifindex": entry["ifindex"], "family": entry["family"]}
+    with suppress(NetlinkError):  # it has gone by itself
+        if entry["family"] != AF_BRIDGE:
+            netlink.neigh("del", dst=entry.get("dst"), **where)
+        elif entry.get("master"):
+            vlan = {"vlan": entry.get("vlan")} if entry.get("vlan") else {}
+            netlink.neigh("del", lladdr=entry.get("lladdr"), flags=NTF_MASTER, **vlan, **where)

@@ -41,7 +41,8 @@ def try_ports(route: Route, kind: str) -> float:
     def argv(role: str, port: int) -> list[str]:
         return ["generator", role, kind, route.destination, str(port), *options]
 
-    servers = {k: route.receiver.place.spawn(argv("serve", k), commanded=True) for k in PORTS}
+    named, place = route.fabric.target.ports, route.receiver.place
+    servers = {k: place.spawn(argv("serve", k), commanded=True) for k in named or PORTS}
     senders: dict[int, Program] = {}
     try:
         for port, server in servers.items():
@@ -50,7 +51,11 @@ def try_ports(route: Route, kind: str) -> float:
                     [*argv("send", port), source], commanded=True
                 )
             elif server.status != PORT_IN_USE:
-                raise FabricError(server.report("did not listen"))
+                raise FabricError(server.report(f"did not listen on port {port}"))
+            elif named:
+                raise FabricError(
+                    f"--dport: {_PROTOCOLS[kind]} port {port} is taken at {place.name}"
+                )
         silent = _silent(senders, route.timeout)
         if silent or not senders:
             raise FabricError(_complaint(route, _PROTOCOLS[kind], silent))
@@ -79,7 +84,7 @@ def _is_answered(sender: Program, seconds: float) -> bool:
 
 
 def _complaint(route: Route, protocol: str, silent: Mapping[int, Program]) -> str:
-    ports = f"ports {PORTS[0]} to {PORTS[-1]}"
+    ports = "ports of --dport" if route.fabric.target.ports else f"ports {PORTS[0]} to {PORTS[-1]}"
     if not silent:
         return f"{route.receiver.place.name} has all of its {protocol} {ports} in use"
     port, sender = next(iter(silent.items()))

@@ -10,9 +10,9 @@ from fabricbench.agent.existing import addresses
 from fabricbench.agent.existing.ports import RestedPorts, try_ports
 from fabricbench.agent.existing.relay import Relay
 from fabricbench.agent.fabric import LiveFabric
+from fabricbench.agent.probes.choosing import generated_flow
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
-from fabricbench.agent.probes.under_load import generated_flow
 from fabricbench.agent.service import FabricAgent
 from fabricbench.errors import FabricError
 from fabricbench.model.evidence import Configuration
@@ -30,7 +30,7 @@ class Visits(TargetService):
     """What outlasts a visit: the logins, and what is known of the path."""
 
     def __init__(self) -> None:
-        self.ports: Iterator[int] = cycle(PORTS)
+        self.ports: Iterator[int] | None = None
         self.rested_ports = defaultdict[str, RestedPorts](partial(RestedPorts, time.time()))
         """By direction."""
         self.round_trips: dict[tuple[str, str], float] = {}
@@ -83,6 +83,8 @@ class _Route(Route):
         options: dict[str, object] = {"source": source, "one_core": int(load.form == "quiet")}
         if (network := self.fabric.target.existing) and network.most_gbit:
             options["most_kbit"] = round(network.most_gbit * 1e6) - _KBIT_FOR_PINGS
+        if self.fabric.target.ports and load.form == "unconstrained":
+            options["hangs_up"] = 0  # so few ports cannot rest until TIME_WAIT is over
         return options
 
 
@@ -125,16 +127,17 @@ class Visit(FabricAgent):
         return Configuration([])
 
     def _route(self, direction: str, holds_ports: bool = False) -> Route:
-        ports = self._visits.rested_ports[direction] if holds_ports else self._visits.ports
+        visits, named = self._visits, self._fabric.target.ports
+        visits.ports = visits.ports or cycle(named or PORTS)
+        ports = visits.rested_ports[direction] if holds_ports and not named else visits.ports
         return _Route(self._fabric, self._fabric.topology.path(direction), ports, ())
 
     def _flow(self, load: Load) -> FlowProbe:
         workload = self._workloads[load.workload]
         assert workload.traffic
-        is_udp = workload.traffic.kind in ("datagrams", "pings")
-        for kind in ("requests", *["pings"] * is_udp):
+        for kind in ("requests", *["pings"] * workload.traffic.is_udp):
             self._try_ports(load.direction, kind)
-        route = self._route(load.direction, "hangs_up" in dict(workload.traffic.options))
+        route = self._route(load.direction, "faults" in workload.traffic.statistics)
         return generated_flow(route, load, workload, workload.traffic)
 
     def _try_ports(self, direction: str, kind: str) -> None:
@@ -145,5 +148,5 @@ class Visit(FabricAgent):
 
     def _explained(self, reading: Reading) -> Reading:
         reading.counts = {k: n for k, n in reading.counts.items() if not k.startswith("cpu_")}
-        del reading.settings["scheduling"]
+        reading.settings.pop("scheduling", None)
         return reading

@@ -25,10 +25,22 @@ _ITEMS = {
     "requests": "exchange",
     "connections": "connection",
     "pings": "ping",
+    "numbered": "datagram",
+    "held": "exchange",
+    "idle": "exchange",
 }
-_WARM_AFTER = {"byte": 256 * 1024, "packet": 30, "exchange": 10, "connection": 10, "ping": 2}
+_WARM_AFTER = {
+    "byte": 256 * 1024,
+    "packet": 30,
+    "datagram": 30,
+    "exchange": 10,
+    "connection": 10,
+    "ping": 2,
+}
+_OF_ROUND_TRIPS = {"median", "p99", "wait", "late"}
+_MILLISECONDS_IF_FAILED = 2500  # for which the generator waits
 _WARMING_SECONDS, _LONGEST_WARMING_SECONDS = 0.002, 0.05
-_LONGEST_SLOW_START_SECONDS = 0.5
+_LONGEST_SLOW_START_SECONDS, _MOST_WRITES_TO_WARM = 0.5, 200
 _ROUND_TRIPS_TO_GROW_A_WINDOW = 15
 _FLOWS_AT_ONCE = 64  # so many first packets fit into any socket on the way
 _FASTEST_IN_ORDER = 3  # times the median slice
@@ -63,7 +75,7 @@ class GeneratedFlow(FlowProbe):
             if not (tries_left and server.ended_within(1) and server.status == PORT_IN_USE):
                 raise self._silence_of(server)
         dialled = route.destination6 if is_ipv6 else route.destination
-        argv = [program, "send", kind, dialled, port, *options]
+        argv = [program, "send", kind, dialled, port, *options, *self._senders_own()]
         self.senders = [route.sender.place.spawn(argv, commanded=True)]
         self._ask(self.senders[0], None)
 
@@ -73,7 +85,8 @@ class GeneratedFlow(FlowProbe):
         if not holds_within(self.route.patience, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
             raise self._dead("does not get through")
         longest = _LONGEST_SLOW_START_SECONDS if self.item == "byte" else _LONGEST_WARMING_SECONDS
-        self._warming = self._turn(0, longest, quota=_WARM_AFTER[self.item])
+        quota = min(_WARM_AFTER[self.item], _MOST_WRITES_TO_WARM * self._size or math.inf)
+        self._warming = self._turn(0, longest, round(quota))
         if self.item == "byte" and (round_trip := self.route.fabric.round_trip_seconds):
             self._turn(0, _ROUND_TRIPS_TO_GROW_A_WINDOW * round_trip)
         self._round_trips()  # which forgets them
@@ -104,18 +117,10 @@ class GeneratedFlow(FlowProbe):
         self.slices.append(self._turn(settle, seconds))
 
     def summarize(self, totals: dict[str, float]) -> Reading:
-        rate, round_trips = totals["done"] / totals["seconds"], self._round_trips()
-        statistics = {
-            "gigabits": lambda: rate * (1 if self.item == "byte" else self._size) * 8 / 1e9,
-            "thousands": lambda: rate / 1e3,
-            "median": lambda: percentile(round_trips, 0.5) / 1e3,
-            "p99": lambda: percentile(round_trips, 0.99) / 1e3,
-            "late": lambda: 1e3 * (self._late(round_trips) + totals["failed"]) / totals["sent"],
-            "faults": lambda: 1e4 * (totals["slow"] + totals["failed"]) / totals["sent"],
-        }
+        statistics = self.statistics(totals)
         named = zip(self._workload.metrics, self.traffic.statistics, strict=True)
-        reading = Reading({metric.name: statistics[each]() for metric, each in named})
-        if self.item in ("packet", "ping"):
+        reading = Reading({metric.name: statistics[each] for metric, each in named})
+        if self.item in ("packet", "datagram", "ping"):
             reading.counts["loss"] = 1 - totals["done"] / max(totals["sent"], totals["done"])
         if self.item == "connection":
             reading.counts |= {f"{each}_connections": totals[each] for each in ("slow", "failed")}
@@ -125,6 +130,22 @@ class GeneratedFlow(FlowProbe):
         if self.item == "byte":
             reading.settings |= tcp_settings.flow_settings(self.route, self.load)
         return reading
+
+    def statistics(self, totals: dict[str, float]) -> dict[str, float]:
+        rate, sent, failed = totals["done"] / totals["seconds"], totals["sent"], totals["failed"]
+        round_trips = self._round_trips()
+        waited = sum(nanoseconds * count for nanoseconds, count in round_trips.items()) / 1e6
+        found = {
+            "gigabits": rate * (1 if self.item == "byte" else self._size) * 8 / 1e9,
+            "thousands": rate / 1e3,
+            "wait": (waited + failed * _MILLISECONDS_IF_FAILED) / sent,
+            "faults": 1e4 * (totals["slow"] + failed) / sent,
+        }
+        if round_trips:
+            found["median"] = percentile(round_trips, 0.5) / 1e3
+            found["p99"] = percentile(round_trips, 0.99) / 1e3
+            found["late"] = 1e3 * (self._late(round_trips) + failed) / sent
+        return found
 
     def counted_slices(self) -> list[dict[str, float]]:
         """Once a slow switch has starved the sender for a second, the kernel lets it run first
@@ -146,8 +167,8 @@ class GeneratedFlow(FlowProbe):
 
     def _send_on_each_flow(self) -> None:
         """Before the flow is placed, so that a slow switch can take the packets in batches."""
-        for _ in range(dict(self.traffic.options).get("flows", 1) // _FLOWS_AT_ONCE):
-            self._turn(0, _LONGEST_WARMING_SECONDS, quota=_FLOWS_AT_ONCE)
+        for _ in range(self.traffic.flows // _FLOWS_AT_ONCE):
+            self._turn(0, self.route.timeout, quota=_FLOWS_AT_ONCE)
 
     def _late(self, round_trips: dict[float, float]) -> float:
         too_long = min(round_trips) + self._late_nanoseconds
@@ -163,6 +184,10 @@ class GeneratedFlow(FlowProbe):
             **dict(traffic.options),
             **self.route.flow_options(load),
         }
+        if traffic.flows > 1:
+            # Any two turns visit every flow. On that clock the slowest do not count, so each does.
+            is_counted = self.route.fabric.target.clock == "instructions"
+            options["least"] = traffic.flows if is_counted else traffic.flows // 2
         if traffic.on_every_core:
             options["workers"] = min(max(2, len(os.sched_getaffinity(0))), _MOST_WORKERS)
         if traffic.kind == "bulk" and load.form == "quiet":
@@ -177,6 +202,9 @@ class GeneratedFlow(FlowProbe):
             elif tcp_settings.writes_single_packets(self.route, load):
                 options |= {"size": tcp_settings.one_packet(self.route), "no_delay": 1}
         return [f"{name}={value}" for name, value in options.items()]
+
+    def _senders_own(self) -> list[str]:
+        return []
 
     def _receivers_own(self) -> list[str]:
         """Linux keeps a packet within half of the receiver's window."""
@@ -206,21 +234,27 @@ class GeneratedFlow(FlowProbe):
         self.drain()
         self._size = round(found["size"])
         found["sent"] = found["done"] + found["failed"]
-        if self.item == "packet":
-            delay = self.route.fabric.round_trip_seconds
-            silence = max(settle, _LEAST_SILENCE_SECONDS + delay)
-            tally = f"tally {self._turns} {found['done']:.0f} {silence * 1e6:.0f}"
-            arrived = numbers(self._ask(self.receivers[0], tally))
-            # What a queue took in quickly, it may have given out slowly.
-            found["nanoseconds"] = max(found["nanoseconds"], arrived["nanoseconds"])
-            # Packets that the fabric made twice are not more work done.
-            found["done"] = min(found["done"], arrived["done"])
+        found |= self._delivered(found, settle)
         found["seconds"] = found["nanoseconds"] / 1e9
         return found | {role: cpu * found["seconds"] / elapsed for role, cpu in spent.items()}
 
+    def _delivered(self, sent: dict[str, float], settle: float) -> dict[str, float]:
+        """The counts of a turn that only the receiver knows."""
+        if self.item != "packet":
+            return {}
+        silence = max(settle, _LEAST_SILENCE_SECONDS + self.route.fabric.round_trip_seconds)
+        tally = f"tally {self._turns} {sent['done']:.0f} {silence * 1e6:.0f}"
+        arrived = numbers(self._ask(self.receivers[0], tally))
+        return {
+            # What a queue took in quickly, it may have given out slowly.
+            "nanoseconds": max(sent["nanoseconds"], arrived["nanoseconds"]),
+            # Packets that the fabric made twice are not more work done.
+            "done": min(sent["done"], arrived["done"]),
+        }
+
     def _round_trips(self) -> dict[float, float]:
         """Counts by nanoseconds, since it was last asked."""
-        if self.item not in ("exchange", "ping"):
+        if _OF_ROUND_TRIPS.isdisjoint(self.traffic.statistics):
             return {}
         found = numbers(self._ask(self.senders[0], "histogram"))
         return {float(nanoseconds): count for nanoseconds, count in found.items()}

@@ -8,6 +8,7 @@ from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricError
+from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load
 from fabricbench.topology import FIRST_PORT, Topology, TrafficPath
 from fabricbench.topology.ipv6 import twin
@@ -17,10 +18,11 @@ Some = TypeVar("Some", bound=Driver)
 _MOST_PORTS_TRIED = 200
 
 
-def port_numbers(topology: Topology) -> Iterator[int]:
-    """Each is new, unless only a few are published."""
+def port_numbers(topology: Topology, target: Target) -> Iterator[int]:
+    """Each is new, unless only a few are published or named."""
     published = max((node.open_ports or 0 for node in topology.nodes), default=0)
-    return cycle(range(FIRST_PORT, FIRST_PORT + published)) if published else count(FIRST_PORT)
+    few = target.first_ports(published) if published else target.ports
+    return cycle(few) if few else count(FIRST_PORT)
 
 
 class Route:
@@ -46,7 +48,17 @@ class Route:
         for port in islice(self._ports, _MOST_PORTS_TRIED):
             if not self.receiver.place.listens_on(port):
                 return port
-        raise FabricError(f"{self.receiver.place.name} publishes too few ports for this traffic")
+        name = self.receiver.place.name
+        if self.fabric.target.ports:
+            raise FabricError(f"{name} has all ports of --dport in use: name one more")
+        raise FabricError(f"{name} publishes too few ports for this traffic")
+
+    def make_cold(self) -> None:
+        for each in self._drivers:
+            each.make_cold()
+
+    def cache_misses(self) -> int:
+        return sum(each.cache_misses() for each in self._drivers)
 
     def flow_options(self, load: Load) -> dict[str, object]:
         """What the generator needs to know of this route."""
@@ -66,4 +78,6 @@ class Route:
         clues = (
             clue for each in self._drivers for clue in each.clues((self.sender, self.receiver))
         )
+        if ports := self.fabric.target.ports:
+            way += f" on --dport {','.join(map(str, ports))}"
         return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *clues]))

@@ -14,13 +14,6 @@ _SHORTEST_BEAT_SECONDS = 0.001
 _SHARE_OF_CORE_FOR_PINGS = 0.5
 
 
-def generated_flow(route: Route, load: Load, workload: Workload, traffic: Traffic) -> GeneratedFlow:
-    if "late" in traffic.statistics:
-        return Heartbeat(route, load, workload, traffic)
-    kind = SustainedFlow if traffic.amount else BesideBulk if traffic.beside_bulk else GeneratedFlow
-    return kind(route, load, workload, traffic)
-
-
 class Heartbeat(GeneratedFlow):
     """On a fabric that is slow for its beat, every ping would be late, and no stall would show."""
 

@@ -1,0 +1,118 @@
+/* Thousands of TCP connections that stay open. The first step opens them, and each later step has
+ * an exchange on every one. One that fails stays closed. */
+#include "generator.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { AT_ONCE = 64, UNOPENED = 0, LOST = -1 };
+
+struct visits {
+    struct pollfd watched[AT_ONCE];
+    int *sockets[AT_ONCE];
+    nfds_t count;
+};
+
+static void make_room(struct worker *worker)
+{
+    const long room = room_for_sockets() / options.workers;
+    options.flows = options.flows < room ? options.flows : room;
+    worker->size = MESSAGE_BYTES;
+}
+
+static void lose(struct worker *worker, int *socket)
+{
+    if (*socket > 0) {
+        close(*socket);
+    }
+    *socket = LOST;
+    worker->counts.failed++;
+}
+
+static bool ask(int socket)
+{
+    unsigned char message[MESSAGE_BYTES];
+    write_greeting(message, FOR_REQUESTS);
+    return write_fully(socket, message, sizeof message);
+}
+
+static void start(struct worker *worker, struct visits *visits, int *socket)
+{
+    const bool is_new = *socket == UNOPENED;
+    if (is_new) {
+        *socket = open_socket(SOCK_STREAM | SOCK_NONBLOCK);
+        set_option(*socket, SOL_SOCKET, SO_RCVLOWAT, MESSAGE_BYTES);
+        reset_on_close(*socket);
+    }
+    if (is_new ? connect_to_peer(*socket) || errno == EINPROGRESS
+               : *socket != LOST && ask(*socket)) {
+        visits->watched[visits->count] = (struct pollfd){*socket, is_new ? POLLOUT : POLLIN, 0};
+        visits->sockets[visits->count++] = socket;
+    } else {
+        lose(worker, socket);
+    }
+    pace(worker, 2 * on_the_wire(MESSAGE_BYTES));
+}
+
+static bool has_succeeded(const struct pollfd *watched)
+{
+    unsigned char message[MESSAGE_BYTES];
+    if (watched->events == POLLOUT) {
+        return watched->revents == POLLOUT;
+    }
+    return read_fully(watched->fd, message, sizeof message) && purpose_of(message) == FOR_REQUESTS;
+}
+
+static void visit_all(struct worker *worker)
+{
+    struct visits visits = {0};
+    long next = 0;
+    for (;;) {
+        for (; next < options.flows && visits.count < AT_ONCE; next++) {
+            start(worker, &visits, &worker->sockets[next]);
+        }
+        if (visits.count == 0 ||
+            poll(visits.watched, visits.count, (int)(LONGEST_ANSWER / MILLISECOND)) == 0) {
+            break;
+        }
+        for (nfds_t index = visits.count; index-- > 0;) {
+            struct pollfd *watched = &visits.watched[index];
+            if (!watched->revents) {
+                continue;
+            }
+            if (has_succeeded(watched)) {
+                worker->counts.done++;
+            } else {
+                lose(worker, visits.sockets[index]);
+            }
+            *watched = visits.watched[--visits.count];
+            visits.sockets[index] = visits.sockets[visits.count];
+        }
+    }
+    /* A table is full, and all that follow would wait as long. */
+    while (visits.count > 0) {
+        lose(worker, visits.sockets[--visits.count]);
+    }
+    for (; next < options.flows; next++) {
+        lose(worker, &worker->sockets[next]);
+    }
+}
+
+static void report(const struct worker *worker)
+{
+    long count = 0;
+    for (long index = 0; index < options.flows; index++) {
+        count += worker->sockets[index] > 0;
+    }
+    printf(" open=%ld tried=%ld", count, options.flows);
+}
+
+const struct traffic held = {
+    .name = "held",
+    .open = make_room,
+    .step = visit_all,
+    .report = report,
+    .listen = accept_connections,
+};
