@@ -6,7 +6,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { EVENTS = 64, MOST_EMPTY_PACKETS = 5 };
+enum { EVENTS = 64, SAME_PORTS = 8, MOST_EMPTY_PACKETS = 5 };
 /* The last byte of a greeting says how many kilobytes follow it. */
 enum { LENGTH = MESSAGE_BYTES - 1, KILOBYTE = 1000 };
 static const unsigned char kilobytes[] = {10, 30, 100};
@@ -19,13 +19,29 @@ static void prepare_request(struct worker *worker)
     memcpy(worker->batch + MESSAGE_BYTES, payload(), MOST_BYTES - MESSAGE_BYTES);
 }
 
-static bool converse(const struct worker *worker, int stream)
+/* By the time that a port's turn comes again, its last connection has left this end. */
+static bool connect_from_same_port(struct worker *worker, int stream)
+{
+    static _Thread_local struct sockaddr_storage used[SAME_PORTS];
+    struct sockaddr_storage *own = &used[worker->next_flow++ % SAME_PORTS];
+    set_option(stream, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (own->ss_family != 0 && bind(stream, (struct sockaddr *)own, options.address_size) == 0) {
+        return connect(stream, (struct sockaddr *)&options.address, options.address_size) == 0;
+    }
+    const bool is_made = connect_to_peer(stream);
+    *own = is_made ? address_of(stream) : *own;
+    return is_made;
+}
+
+static bool converse(struct worker *worker, int stream)
 {
     unsigned char message[MESSAGE_BYTES];
-    if (!connect_to_peer(stream)) {
+    if (!(options.same_ports ? connect_from_same_port(worker, stream) : connect_to_peer(stream))) {
         return false;
     }
+    const bool half_closes = worker->batch[LENGTH] == kilobytes[0];
     if (options.exchange && !(write_fully(stream, worker->batch, (size_t)worker->size) &&
+                              (!half_closes || shutdown(stream, SHUT_WR) == 0) &&
                               read_fully(stream, message, sizeof message))) {
         return false;
     }

@@ -32,12 +32,11 @@ static struct {
     int64_t strays, heard; /* of any turn */
 } arrivals = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static long size_that_fills_the_mtu(int socket)
+long size_that_fills_the_mtu(int socket)
 {
     int mtu = 0;
     socklen_t size = sizeof mtu;
-    if (getsockopt(socket, is_ipv4() ? SOL_IP : SOL_IPV6, is_ipv4() ? IP_MTU : IPV6_MTU, &mtu,
-                   &size)) {
+    if (getsockopt(socket, ip_level(), is_ipv4() ? IP_MTU : IPV6_MTU, &mtu, &size)) {
         die("IP_MTU");
     }
     const long fits = mtu - (is_ipv4() ? IPV4_AND_UDP : IPV6_AND_UDP);

@@ -38,8 +38,11 @@ struct options {
     long split;      /* whether a request takes two writes, under Nagle's algorithm */
     long sctp;       /* in place of TCP */
     long udp;        /* likewise, for an idle flow */
-    long multicast;  /* whether numbered datagrams go to a group */
+    long multicast;  /* whether datagrams go to a group */
     long broadcast;  /* or to the whole link */
+    long sizes;      /* whether they take turns with the sizes around each edge */
+    long new_flows;  /* whether every few of them leave from a new port */
+    long same_ports; /* whether connections come from the same few ports */
     long marks;      /* whether they take turns with several DSCP classes and ECN codes */
     long connect_ms; /* after which a long connection that is not made is given up */
     long timeout_ms; /* after which a silent peer is given up */
@@ -116,6 +119,10 @@ void in_background(void *(*work)(void *), void *argument);
 /* sockets.c */
 enum purpose { FOR_BULK = 1, FOR_REQUESTS, FOR_WAKING };
 bool is_ipv4(void);
+int ip_level(void);
+struct sockaddr_storage address_of(int socket);
+uint16_t port_of(const struct sockaddr_storage *address);
+long size_that_fills_the_mtu(int socket);
 long room_for_sockets(void);
 int open_socket(int type);
 int open_bound_socket(int type);
@@ -131,5 +138,9 @@ bool read_fully(int socket, void *buffer, size_t size);
 bool write_fully(int socket, const void *buffer, size_t size);
 void write_greeting(unsigned char *message, enum purpose purpose);
 int purpose_of(const unsigned char *message);
+
+/* groups.c */
+struct sockaddr_storage group_beside(int socket, const struct sockaddr_storage *with_port);
+int join_group_beside(int socket);
 
 #endif

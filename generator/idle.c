@@ -1,5 +1,6 @@
 /* A TCP connection or a UDP flow that is silent until the receiver is told to speak. A tracker that
- * has forgotten a flow would take the sender's word for a new one. Meanwhile the port is free. */
+ * has forgotten a flow would take the sender's word for a new one. Meanwhile the port is free. With
+ * `multicast`, the sender joins a group, and the receiver speaks to that. */
 #include "generator.h"
 
 #include <errno.h>
@@ -41,11 +42,12 @@ static int open_flow(void)
     if (!connect_to_peer(socket)) {
         give_up("no route");
     }
+    const int listening = options.multicast ? join_group_beside(socket) : socket;
     const int64_t deadline = now() + (options.connect_ms * MILLISECOND);
     do {
         (void)says(socket, FOR_REQUESTS);
-        if (hears(socket, FOR_REQUESTS, now() + BETWEEN_GREETINGS)) {
-            return socket;
+        if (hears(listening, FOR_REQUESTS, now() + BETWEEN_GREETINGS)) {
+            return listening;
         }
     } while (now() < deadline);
     errno = EAGAIN;
@@ -75,8 +77,9 @@ static void send_copies(int socket, enum purpose purpose)
 {
     unsigned char message[MESSAGE_BYTES];
     write_greeting(message, purpose);
+    const struct sockaddr_storage to = options.multicast ? group_beside(socket, &peer) : peer;
     for (int copy = 0; copy < COPIES; copy++) {
-        (void)sendto(socket, message, sizeof message, 0, (struct sockaddr *)&peer,
+        (void)sendto(socket, message, sizeof message, 0, (const struct sockaddr *)&to,
                      options.address_size);
     }
     close(socket);

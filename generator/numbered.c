@@ -2,20 +2,19 @@
  * roll call follows each, so a receiver that is held up loses none. */
 #include "generator.h"
 
-#include <arpa/inet.h>
 #include <endian.h>
 #include <errno.h>
-#include <ifaddrs.h>
 #include <inttypes.h>
-#include <net/if.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
-enum { BATCH = 32, DATAGRAM_BYTES = 1000, REMEMBERED = 1 << 16, ECN_BITS = 3, CONGESTED = 3 };
-enum { ARRIVED, DUPLICATED, REORDERED, CORRUPTED, REMARKED, TOTALS };
+enum { BATCH = 32, FEW = 8, USUAL_BYTES = 1000, MOST_FILLER = 20000, HEADER_BYTES = 20 };
+enum { REMEMBERED = 1 << 16, ECN_BITS = 3, CONGESTED = 3 };
+enum { ARRIVED, DUPLICATED, REORDERED, CORRUPTED, REMARKED, TRANSLATED, TOTALS };
 #define LEAST_PATIENCE (20 * MILLISECOND)
 #define LONGEST_STRAGGLING SECOND
 
@@ -26,18 +25,23 @@ enum { CLASSES = sizeof classes / sizeof classes[0] };
 /* All in network order. */
 struct datagram {
     uint64_t token;
-    uint32_t number, inverted;
-    unsigned char filler[DATAGRAM_BYTES - 16];
+    uint32_t number, inverted; /* from 1 */
+    uint16_t size, port;       /* its own, and its source */
+    unsigned char filler[MOST_FILLER];
 };
 struct roll_call {
-    uint64_t token, serial;
+    uint64_t token;
+    uint32_t zero, serial;
     uint64_t totals[TOTALS]; /* in the answer, since the receiver's start */
 };
 
+static struct datagram datagram; /* that is being sent, or has come */
+
 static struct {
     struct sockaddr_storage destination;
-    uint32_t numbered;
-    uint64_t serial;
+    uint32_t numbered, serial;
+    uint16_t port;
+    long full_size;
     int64_t totals[TOTALS], at_begin[TOTALS];
     int64_t round_trip, straggled;
 } sender;
@@ -58,75 +62,60 @@ static unsigned mark_of(uint32_t number)
     return (classes[class_of(number)] << 2U) | ((number / CLASSES) & ECN_BITS);
 }
 
-static int level(void)
+/* Where frames are padded, where headers of tunnels no longer fit, and where a fragment starts. */
+static size_t size_of(uint32_t number)
 {
-    return is_ipv4() ? IPPROTO_IP : IPPROTO_IPV6;
+    enum { SHORT = 32, BELOW_FULL = 72, ABOVE = 16, AROUND_TWO = 48 };
+    const long turn = number % (SHORT + BELOW_FULL + ABOVE + AROUND_TWO);
+    const long near_full = turn - SHORT - BELOW_FULL;
+    if (!options.sizes) {
+        return USUAL_BYTES;
+    }
+    if (turn < SHORT) {
+        return (size_t)(HEADER_BYTES + turn);
+    }
+    return (size_t)(near_full < ABOVE ? sender.full_size + near_full
+                                      : (2 * sender.full_size) + near_full - AROUND_TWO + 8);
 }
 
-static void *host_part(struct sockaddr_storage *address)
+static void open_flow(struct worker *worker)
 {
-    return address->ss_family == AF_INET ? (void *)&((struct sockaddr_in *)address)->sin_addr
-                                         : (void *)&((struct sockaddr_in6 *)address)->sin6_addr;
-}
-
-static unsigned interface_of(int socket)
-{
-    struct sockaddr_storage own = {0};
-    socklen_t size = sizeof own;
-    struct ifaddrs *all = NULL;
-    if (getsockname(socket, (struct sockaddr *)&own, &size) != 0 || getifaddrs(&all) != 0) {
-        die("getifaddrs");
+    const int socket = worker->sockets[0] = open_socket(SOCK_DGRAM);
+    if (!connect_to_peer(socket)) {
+        give_up("no route");
     }
-    unsigned index = 0;
-    for (const struct ifaddrs *each = all; each && index == 0; each = each->ifa_next) {
-        struct sockaddr_storage *other = (struct sockaddr_storage *)each->ifa_addr;
-        if (other && other->ss_family == own.ss_family &&
-            memcmp(host_part(other), host_part(&own), is_ipv4() ? 4 : 16) == 0) {
-            index = if_nametoindex(each->ifa_name);
-        }
-    }
-    freeifaddrs(all);
-    return index;
-}
-
-/* On the link of that socket's address. No router forwards these. */
-static struct sockaddr_storage group_beside(int socket)
-{
-    struct sockaddr_storage group = options.address;
-    const char *ipv4 = options.broadcast ? "255.255.255.255" : "239.251.0.1";
-    const char *ipv6 = options.broadcast ? "ff02::1" : "ff12::fb:1";
-    inet_pton(group.ss_family, is_ipv4() ? ipv4 : ipv6, host_part(&group));
-    if (!is_ipv4()) {
-        ((struct sockaddr_in6 *)&group)->sin6_scope_id = interface_of(socket);
-    }
-    return group;
+    const struct sockaddr_storage own = address_of(socket);
+    sender.port = port_of(&own);
+    set_timeout(socket, SO_SNDTIMEO, options.timeout_ms * MILLISECOND);
+    set_option(socket, SOL_SOCKET, SO_BROADCAST, (int)options.broadcast);
 }
 
 static void open_numbered(struct worker *worker)
 {
-    const int socket = worker->sockets[0] = open_socket(SOCK_DGRAM);
-    worker->size = DATAGRAM_BYTES;
+    enum { JUMBO = 9000 };
     if (options.workers > 1) {
         refuse("out of range", "workers");
     }
-    if (!connect_to_peer(socket)) {
-        give_up("no route");
-    }
-    set_timeout(socket, SO_SNDTIMEO, options.timeout_ms * MILLISECOND);
-    /* For IPv4, Linux takes the link of the source address that `connect` has chosen. */
-    const bool is_to_many = options.multicast || options.broadcast;
-    sender.destination = is_to_many ? group_beside(socket) : options.address;
-    set_option(socket, SOL_SOCKET, SO_BROADCAST, (int)options.broadcast);
+    open_flow(worker);
+    worker->size = USUAL_BYTES;
+    const long fits = size_that_fills_the_mtu(worker->sockets[0]);
+    sender.full_size = fits < JUMBO ? fits : JUMBO;
+    sender.destination = options.multicast || options.broadcast
+                             ? group_beside(worker->sockets[0], &options.address)
+                             : options.address;
+    memcpy(datagram.filler, payload(), sizeof datagram.filler);
 }
 
-static void send_next(int socket)
+static void send_next(struct worker *worker)
 {
-    struct datagram datagram = {.token = htobe64((uint64_t)options.token)};
-    datagram.number = htobe32(++sender.numbered);
+    const size_t size = size_of(++sender.numbered);
+    datagram.token = htobe64((uint64_t)options.token);
+    datagram.number = htobe32(sender.numbered);
     datagram.inverted = ~datagram.number;
-    memcpy(datagram.filler, payload(), sizeof datagram.filler);
+    datagram.size = htobe16((uint16_t)size);
+    datagram.port = sender.port;
     _Alignas(struct cmsghdr) unsigned char control[CMSG_SPACE(sizeof(int))] = {0};
-    struct iovec content = {&datagram, sizeof datagram};
+    struct iovec content = {&datagram, size};
     struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1};
     message.msg_name = &sender.destination;
     message.msg_namelen = options.address_size;
@@ -135,18 +124,20 @@ static void send_next(int socket)
         message.msg_control = control;
         message.msg_controllen = sizeof control;
         struct cmsghdr *note = (struct cmsghdr *)control;
-        note->cmsg_level = level();
+        note->cmsg_level = ip_level();
         note->cmsg_type = is_ipv4() ? IP_TOS : IPV6_TCLASS;
         note->cmsg_len = CMSG_LEN(sizeof mark);
         memcpy(CMSG_DATA(note), &mark, sizeof mark);
     }
-    (void)sendmsg(socket, &message, 0); /* a refused one is a lost one */
+    (void)sendmsg(worker->sockets[0], &message, 0); /* a refused one is a lost one */
+    worker->counts.done++;
+    pace(worker, on_the_wire((int64_t)size));
 }
 
 /* It is sent again until it is answered, after twice the wait each time. */
 static void call_the_roll(int socket)
 {
-    const struct roll_call call = {htobe64((uint64_t)options.token), ++sender.serial, {0}};
+    const struct roll_call call = {htobe64((uint64_t)options.token), 0, ++sender.serial, {0}};
     const int64_t start = now();
     const int64_t longest = sender.round_trip ? options.timeout_ms : options.connect_ms;
     int64_t patience = LEAST_PATIENCE + sender.round_trip;
@@ -182,12 +173,16 @@ static void begin(struct worker *worker)
 
 static void send_batch(struct worker *worker)
 {
-    for (int index = 0; index < BATCH; index++) {
-        send_next(worker->sockets[0]);
+    if (options.new_flows) {
+        close(worker->sockets[0]);
+        open_flow(worker);
     }
-    worker->counts.done += BATCH;
+    const int count = options.new_flows || options.sizes ? FEW : BATCH;
+    for (int index = 0; index < count; index++) {
+        send_next(worker);
+    }
     call_the_roll(worker->sockets[0]);
-    pace(worker, (BATCH + 1) * on_the_wire(DATAGRAM_BYTES));
+    pace(worker, on_the_wire(sizeof(struct roll_call)));
 }
 
 static int64_t in_this_turn(int total)
@@ -212,7 +207,8 @@ static void await_stragglers(struct worker *worker)
 static void report(const struct worker *worker)
 {
     (void)worker;
-    const char *const names[] = {"arrived", "duplicated", "reordered", "corrupted", "remarked"};
+    const char *const names[] = {"arrived",   "duplicated", "reordered",
+                                 "corrupted", "remarked",   "translated"};
     for (int index = 0; index < TOTALS; index++) {
         printf(" %s=%" PRId64, names[index], in_this_turn(index));
     }
@@ -226,11 +222,12 @@ static bool keeps_its_mark(uint32_t number, unsigned mark)
     return mark == sent || ((sent & ECN_BITS) != 0 && mark == (sent | CONGESTED));
 }
 
-static void count(const struct datagram *datagram, ssize_t size, unsigned mark)
+static void count(size_t size, unsigned mark, uint16_t port)
 {
-    const uint32_t number = be32toh(datagram->number);
-    if (size != sizeof *datagram || datagram->inverted != ~datagram->number ||
-        memcmp(datagram->filler, payload(), sizeof datagram->filler) != 0) {
+    const uint32_t number = be32toh(datagram.number);
+    if (size < HEADER_BYTES || size > HEADER_BYTES + MOST_FILLER ||
+        size != be16toh(datagram.size) || datagram.inverted != ~datagram.number ||
+        memcmp(datagram.filler, payload(), size - HEADER_BYTES) != 0) {
         receiver.totals[CORRUPTED]++;
     } else if (receiver.seen[number % REMEMBERED] == number) {
         receiver.totals[DUPLICATED]++;
@@ -240,6 +237,7 @@ static void count(const struct datagram *datagram, ssize_t size, unsigned mark)
         receiver.totals[ARRIVED]++;
         receiver.totals[REORDERED] += number < *highest;
         receiver.totals[REMARKED] += options.marks && !keeps_its_mark(number, mark);
+        receiver.totals[TRANSLATED] += port != datagram.port;
         *highest = number > *highest ? number : *highest;
     }
 }
@@ -259,30 +257,28 @@ static unsigned mark_in(struct msghdr *message)
 /* Returns whether there was one. */
 static bool take_one(int socket)
 {
-    union {
-        struct datagram datagram;
-        struct roll_call call;
-    } got = {0};
     _Alignas(struct cmsghdr) unsigned char control[CMSG_SPACE(sizeof(int))];
     struct sockaddr_storage from = {0};
-    struct iovec room = {&got, sizeof got};
+    struct iovec room = {&datagram, sizeof datagram};
     struct msghdr message = {.msg_iov = &room, .msg_iovlen = 1};
     message.msg_name = &from;
     message.msg_namelen = sizeof from;
     message.msg_control = control;
     message.msg_controllen = sizeof control;
     const ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_TRUNC);
-    if (size < (ssize_t)sizeof(uint64_t) || be64toh(got.call.token) != (uint64_t)options.token) {
+    if (size < (ssize_t)sizeof(uint64_t) || be64toh(datagram.token) != (uint64_t)options.token) {
         return size >= 0;
     }
-    if (size != sizeof got.call || socket != receiver.own) {
-        count(&got.datagram, size, mark_in(&message));
+    struct roll_call call;
+    memcpy(&call, &datagram, sizeof call);
+    if (size != sizeof call || call.zero != 0) {
+        count((size_t)size, mark_in(&message), port_of(&from));
         return true;
     }
     for (int index = 0; index < TOTALS; index++) {
-        got.call.totals[index] = htobe64(receiver.totals[index]);
+        call.totals[index] = htobe64(receiver.totals[index]);
     }
-    (void)sendto(socket, &got, sizeof got.call, MSG_DONTWAIT, (struct sockaddr *)&from,
+    (void)sendto(socket, &call, sizeof call, MSG_DONTWAIT, (struct sockaddr *)&from,
                  message.msg_namelen);
     return true;
 }
@@ -302,23 +298,12 @@ static void *receive_in_thread(void *argument)
     return NULL;
 }
 
-static int join_group(void)
-{
-    const struct group_req request = {interface_of(receiver.own), group_beside(receiver.own)};
-    const int socket = open_socket(SOCK_DGRAM);
-    if (bind(socket, (const struct sockaddr *)&request.gr_group, options.address_size) != 0 ||
-        (options.multicast &&
-         setsockopt(socket, level(), MCAST_JOIN_GROUP, &request, sizeof request) != 0)) {
-        give_up("the receiver cannot join the group");
-    }
-    return socket;
-}
-
 static void receive(void)
 {
     receiver.own = open_bound_socket(SOCK_DGRAM);
-    receiver.group = options.multicast || options.broadcast ? join_group() : -1;
-    set_option(receiver.own, level(), is_ipv4() ? IP_RECVTOS : IPV6_RECVTCLASS, (int)options.marks);
+    receiver.group = options.multicast || options.broadcast ? join_group_beside(receiver.own) : -1;
+    set_option(receiver.own, ip_level(), is_ipv4() ? IP_RECVTOS : IPV6_RECVTCLASS,
+               (int)options.marks);
     in_background(receive_in_thread, NULL);
 }
 

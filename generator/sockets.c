@@ -23,6 +23,27 @@ bool is_ipv4(void)
     return options.address.ss_family == AF_INET;
 }
 
+int ip_level(void)
+{
+    return is_ipv4() ? IPPROTO_IP : IPPROTO_IPV6;
+}
+
+struct sockaddr_storage address_of(int socket)
+{
+    struct sockaddr_storage own = {0};
+    socklen_t size = sizeof own;
+    if (getsockname(socket, (struct sockaddr *)&own, &size) != 0) {
+        die("getsockname");
+    }
+    return own;
+}
+
+/* In network order. Both families have it in the same place. */
+uint16_t port_of(const struct sockaddr_storage *address)
+{
+    return ((const struct sockaddr_in *)address)->sin_port;
+}
+
 /* Any process may raise its soft limit as far as the hard one. */
 long room_for_sockets(void)
 {

@@ -103,7 +103,8 @@ def _judge(
     if lasting and not is_cut_short:
         sustained = [load for load in lasting if load not in idle]
         again = [replace(k, stage="aged") for k in short if bench.workload(k).is_repeated_when_aged]
-        own = [*sustained, *(again if sustained else ()), *idle]
+        ages = any(bench.workload(load).manner == "sustained" for load in sustained)
+        own = [*sustained, *(again if ages else ()), *idle]
         pending = [_with_prior(bench, k, noise) for k in _checks(fabric, theirs, own)]
         judge(own, pending, AGED_BUILDS, share * _AGED_SHARE)
 

@@ -32,7 +32,7 @@ _IF_A_DEFAULT = -4.5
 _LEAST_TO_INFER = 3.5
 _PROTOCOLS = {
     r"\btcp_": r"tcp|connect|latency|first_packet|traffic check",
-    r"\budp_|udp-": r"udp|occasional",
+    r"\budp_|udp-": r"udp|occasional|multicast",
     r"\bip(v)?6\b": r"IPv6",
 }
 # For causes that no setting shows.

@@ -71,11 +71,15 @@ def _idle(name: str, **options: int) -> Workload:
 
 _BULK = Traffic("bulk", ("gigabits",))
 _EXCHANGE = ("exchange", 1)
-# In the order of a round, which may end before those that take long.
+# In the order of a round, which may end before those that wait.
 _OF_APPLICATIONS = (
     _gross(
         Traffic("connections", ("thousands",), (_EXCHANGE, ("transfers", 1)), per_turn=30),
         _connections("tcp_transfers"),
+    ),
+    _gross(
+        Traffic("connections", ("thousands",), (_EXCHANGE, ("same_ports", 1)), per_turn=24),
+        _connections("tcp_reconnect"),
     ),
     _writes("tcp_small_writes", 200),
     _writes("tcp_sendfile", 32768, sendfile=1),
@@ -84,9 +88,20 @@ _OF_APPLICATIONS = (
         Traffic("requests", ("median",), (("sctp", 1), ("size", 4000))), _round_trip("sctp_latency")
     ),
     _gross(
-        _numbered("lost", "duplicated", "reordered", "corrupted", per_turn=1024),
+        _numbered("lost", "duplicated", "reordered", "corrupted", "translated", per_turn=1024),
         _packets("udp_delivery"),
         *map(_share, ("udp_loss", "udp_duplicates", "udp_reordering", "udp_corruption")),
+        _share("udp_ports_changed"),
+    ),
+    _gross(
+        _numbered("lost", "corrupted", sizes=1, per_turn=168),  # each size once
+        _packets("udp_sizes"),
+        *map(_share, ("udp_sizes_lost", "udp_sizes_corrupted")),
+    ),
+    _gross(
+        _numbered("lost", new_flows=1, per_turn=256),
+        _packets("udp_new_flows"),
+        _share("udp_new_flows_lost"),
     ),
     replace(
         _gross(
@@ -116,20 +131,10 @@ _OF_APPLICATIONS = (
     ),
     replace(
         _gross(
-            Traffic("requests", ("wait",), (("split", 1),), per_turn=2),
+            Traffic("requests", ("wait",), (("split", 1),), per_turn=1),
             _wait("tcp_split_request", base=2),
         ),
         manner="at_once",
-        turns=1,
-    ),
-    replace(
-        _gross(
-            Traffic("pings", ("wait", "misses"), per_turn=1, pause=2.1),
-            _wait("occasional_packet", base=2),
-            _cost("occasional_upcalls", "upcalls", base=1),
-        ),
-        manner="at_once",
-        has_directions=False,
         turns=1,
     ),
 )
@@ -218,6 +223,16 @@ WORKLOADS = {
             has_directions=False,
         ),
         *_OF_APPLICATIONS,
+        replace(
+            _gross(
+                Traffic("pings", ("wait", "misses"), per_turn=1, pause=2.1),
+                _wait("occasional_packet", base=2),
+                _cost("occasional_upcalls", "upcalls", base=1),
+            ),
+            manner="at_once",
+            has_directions=False,
+            turns=1,
+        ),
         _gross(
             Traffic(
                 "held",
@@ -253,6 +268,7 @@ WORKLOADS = {
         ),
         _idle("idle_tcp"),
         _idle("idle_udp", udp=1),
+        _idle("idle_multicast", udp=1, multicast=1),
         Workload(
             "port_up",
             (Metric("port_up", "ms", "Minstr", higher_is_better=False),),

@@ -37,6 +37,7 @@ Statistic = Literal[
     "corrupted",
     "misdelivered",  # those four together
     "remarked",
+    "translated",  # to another source port
 ]
 """What is made of a flow."""
 TrafficSource = Literal["tools", "generator"]
@@ -186,8 +187,8 @@ class Workload:
     @property
     def is_lasting(self) -> bool:
         """It takes seconds, so a gate gives it one pair of builds, if that looks well."""
-        is_held = bool(self.traffic and self.traffic.kind == "held")
-        return self.manner in ("sustained", "idle") or is_held
+        is_long = self.traffic and (self.traffic.kind == "held" or self.traffic.pause)
+        return self.manner in ("sustained", "idle") or bool(is_long)
 
     @property
     def is_brief(self) -> bool:

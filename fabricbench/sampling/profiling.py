@@ -127,7 +127,8 @@ class Profiling:
 
     def _is_worth_repeating(self, question: Question) -> bool:
         load, workloads = question.load, self.run.registry.workloads
-        is_short = load and workloads[load.workload].manner in ("in_turns", "operation")
+        workload = workloads[load.workload] if load else None
+        is_short = workload and workload.manner != "at_once" and not workload.is_lasting
         return bool(is_short and not question.is_dead)
 
     def _observe_all(self, builds: Builds, questions: Sequence[Question]) -> None:
@@ -186,7 +187,7 @@ class Profiling:
         timings = timings if is_dead else replace(timings, sustained_seconds=sustained)
         usual = timings.of(load, workload, [self.sides[0].topology])
         assert isinstance(usual, Slicing)
-        if workload.manner != "in_turns":
+        if workload.manner != "in_turns" or workload.is_lasting:
             return usual
         least = _TURNS[self.sides[0].connection.target.clock]
         seconds = max(least.seconds, usual.settle_seconds + usual.seconds)

@@ -39,6 +39,31 @@ CAUSES = {
     "throttled_veth": ("tcp", "tbf .*rate 10Mbit"),
     "tracked_many_times": ("udp", "OVS's connection tracking"),
 }
+# These also give the figures that must turn red.
+OF_APPLICATIONS = {
+    "bare_acks_lost": ("tcp_split_request", {"tcp_split_request"}, "@waiting"),
+    "broadcast_dropped": ("udp_broadcast", {"udp_broadcast"}, "ff:ff:ff:ff:ff:ff actions=drop"),
+    "connection_cap": ("tcp_many", {"tcp_many_lost"}, "ct count over 1000"),
+    "corrupted_datagrams": ("udp_delivery", {"udp_corruption"}, "numgen inc mod 300"),
+    "ecn_cleared": ("udp_marked", {"udp_marks_changed"}, "ecn"),
+    "first_datagram_lost": ("udp_new_flows", {"udp_new_flows_lost"}, "ct mark"),
+    "forgetful_firewall": ("idle_tcp,idle_udp", {"idle_tcp", "idle_udp"}, "ct state"),
+    "half_duplex": ("tcp_duplex", {"tcp_duplex"}, "@talking"),
+    "ipv6_fragments_dropped": ("udp_fragments", {"udp_fragments"}, "exthdr frag exists"),
+    "membership_expires": ("idle_multicast", {"idle_multicast"}, "@joined"),
+    "mirrored_twice": ("udp_delivery", {"udp_duplicates"}, "dup to"),
+    "multicast_policed": ("udp_multicast", {"udp_multicast_faults"}, "239.0.0.0/8 limit"),
+    "no_scatter_gather": ("tcp_sendfile", {"tcp_sendfile"}, "scatter-gather: off|segmentation"),
+    "one_size_dropped": ("udp_sizes", {"udp_sizes_lost"}, "length 1496"),
+    "reordering_queue": ("udp_delivery", {"udp_reordering"}, "htb|priority set"),
+    "short_lived_flows": ("occasional_packet", {"occasional_upcalls"}, "max-idle: 500"),
+    "slow_neighbours": ("first_packet", {"first_packet"}, "nd-neighbor-solicit"),
+    "small_first_window": ("tcp_transfers", {"tcp_transfers"}, "initcwnd 1"),
+    "small_packets_held": ("tcp_small_writes", {"tcp_small_writes"}, "htb|priority set"),
+    "starved_class": ("udp_marked", {"udp_marked_faults"}, "dscp ef limit"),
+    "used_ports_refused": ("tcp_reconnect", {"tcp_reconnect"}, "@used"),
+}
+CAUSES |= {fault: (workload, cause) for fault, (workload, _, cause) in OF_APPLICATIONS.items()}
 FABRICS = {"checksums_unfilled": WITHOUT_TSO, "throttled_veth": HYBRID_PORT}
 DIRECTIONS = {"one_way_slow": "reverse"}
 
@@ -54,6 +79,8 @@ def test_the_cause_is_in_the_first_three_lines(suite, fault):
     chosen = (*FABRICS.get(fault, ONE_BRIDGE), f"--metrics={workload}", f"--directions={direction}")
     ran = suite.run(*chosen, suite.fault(fault), "--against=tune=none")
     assert ran.status == 1, ran.output
+    if fault in OF_APPLICATIONS:
+        assert {each["metric"] for each in ran.failed_checks} >= OF_APPLICATIONS[fault][1]
     diagnosis = ran.results["diagnoses"][0]
     first = [diagnosis["inferred"], *diagnosis["observed"][:2]]
     assert re.search(cause, "\n".join(first)), ran.output

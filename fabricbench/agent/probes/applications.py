@@ -38,7 +38,7 @@ class NumberedFlow(CountedFlow):
         return reading
 
     def statistics(self, totals: dict[str, float]) -> dict[str, float]:
-        counts = _faults(totals) | {"remarked": totals["remarked"]}
+        counts = _faults(totals) | {name: totals[name] for name in ("remarked", "translated")}
         counts["misdelivered"] = sum(counts[each] for each in _FAULTS)
         shares = {name: 1e4 * count / totals["sent"] for name, count in counts.items()}
         return super().statistics(totals) | shares
