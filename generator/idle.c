@@ -131,7 +131,7 @@ static void speak(void)
     } else {
         (void)says(stream, FOR_WAKING); /* the sender counts a failure */
     }
-    puts("spoken");
+    puts("spoken=1");
 }
 
 const struct traffic idle = {

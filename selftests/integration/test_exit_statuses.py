@@ -25,6 +25,8 @@ VETH = ("-k", "namespace_link and veth-streams and not ovs")
         (["--against=self", "-k", "ovs_chain or namespace_lnik"], "'namespace_lnik' matches no"),
         (["--against=self", "-k", "ovs_chain or floor"], "'floor' matches no test that"),
         (["-k", "ovs_chain", "-knamespace_link"], "-k is given 2 times"),
+        (["--dport=22,65536"], "65536 is out of range"),
+        (["--dport=1-1024"], "up to 16 ports"),
         (["--accepted=/dev/null"], "add --baseline=FOLDER"),
     ],
 )

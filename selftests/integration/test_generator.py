@@ -280,3 +280,65 @@ def test_the_package_has_a_static_program_for_both_machines():
         built = find_generator().with_name(f"generator-{machine}")
         assert struct.unpack_from("<H", built.read_bytes(), 18) == (number,)
         assert b"/lib/ld-" not in built.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"sizes": 1}, {"new_flows": 1}, {"marks": 1}, {"multicast": 1}]
+)
+def test_numbered_datagrams_all_arrive_whole_and_once(pair, options):
+    _, sender = pair("numbered", **options)
+    turn = sender.ask("run 1 0 60000000 256")
+    assert turn["done"] == turn["arrived"] == 256
+    assert {turn[k] for k in ("duplicated", "reordered", "corrupted", "remarked")} == {0}
+    assert (kernel("Ip:FragOKs") > 0) == ("sizes" in options)
+
+
+def test_numbered_datagrams_that_come_twice_late_or_damaged_are_each_counted(start):
+    def datagram(number, size=20):
+        return struct.pack("!QIIHH", TOKEN, number, ~number & 0xFFFFFFFF, size, 0)
+
+    start("serve", "numbered")
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.settimeout(60)
+        sender.connect(("127.0.0.1", PORT))
+        for each in (*map(datagram, (1, 3, 2, 3, 3)), datagram(4, size=21), bytes(20)):
+            sender.send(each)
+        sender.send(struct.pack("!Q", TOKEN) + bytes(56))
+        assert struct.unpack("!16x4Q16x", sender.recv(100)) == (3, 2, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("traffic", "options"),
+    [
+        ("connections", {"exchange": 1, "transfers": 1}),
+        ("connections", {"exchange": 1, "same_ports": 1}),
+        ("requests", {"split": 1}),
+        ("requests", {"size": 4000}),
+        ("bulk", {"echo": 1}),
+        ("bulk", {"sendfile": 1}),
+    ],
+)
+def test_each_pattern_of_tcp_gets_through(pair, traffic, options):
+    _, sender = pair(traffic, **options)
+    turn = sender.ask(f"run 1 0 60000000 {10**7 if traffic == 'bulk' else 20}")
+    assert (turn["done"] >= 20, turn["failed"]) == (True, 0)
+
+
+def test_held_connections_are_all_open_at_once(pair):
+    _, sender = pair("held", exchange=1, hangs_up=1, flows=300)
+    assert [sender.ask(f"run {n} 0 60000000 1")["done"] for n in (1, 2)] == [300, 300]
+    assert kernel("Tcp:CurrEstab") == 600
+
+
+@pytest.mark.parametrize("options", [{}, {"udp": 1}, {"udp": 1, "multicast": 1}])
+def test_an_idle_flow_wakes_only_when_the_receiver_speaks(pair, options):
+    receiver, sender = pair("idle", **options)
+    if not options:
+        assert sender.ask("run 1 0 0")["failed"] == 1
+    assert receiver.ask("speak") == {"spoken": 1}
+    assert sender.ask("run 2 0 0")["done"] == 1
+
+
+def test_a_turn_sends_its_least_however_short_it_is(pair):
+    _, sender = pair("datagrams", size=64, flows=512, least=256)
+    assert sender.ask("run 1 0 0")["done"] == 256

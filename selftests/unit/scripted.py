@@ -63,6 +63,8 @@ class Script:
         self.core_microseconds = 100
         self.turns = []
         """The fabric of each, in order."""
+        self.opened = []
+        """The workload of each flow, in order."""
         monkeypatch.setattr(Build, "send", lambda build, request, _=0: self._ask(build, request))
         monkeypatch.setattr(stand, "try_building", self._build)
         for module in (budget, sampler, soak, stand):
@@ -124,6 +126,8 @@ class Script:
             return Answer(Configuration([]))
         if kind in _MAY_DIE and self.dies(history, request.load, request):
             return Answer(error=DeadTraffic(f"{request.load.workload} vanishes"))
+        if kind is messages.OpenFlow:
+            self.opened.append(request.load.workload)
         if kind is messages.SliceFlow:
             self.turns.append(history.fabric)
             self.now += request.seconds * bool(self.run.results.soaks)

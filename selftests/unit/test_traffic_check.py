@@ -17,7 +17,7 @@ def check(monkeypatch, *received):
     results = [SimpleNamespace(received_bytes=each) for each in received]
     monkeypatch.setattr(iperf3, "start", lambda *_: iperf3.Stream(ENDED, ENDED))
     monkeypatch.setattr(iperf3, "parse_iperf3", lambda _: results.pop(0))
-    health._check_tcp(ROUTE)
+    health._check_tcp(ROUTE, "ping passes, but TCP")
     return len(results)
 
 

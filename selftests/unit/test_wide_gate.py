@@ -30,16 +30,54 @@ def outcome(checks, stage="fresh"):
     return {(k.metric, k.verdict, k.instances) for k in checks if k.stage == stage}
 
 
-def test_a_healthy_fabric_passes_on_eight_new_builds_and_one_sustained(script, gate):
+def test_a_healthy_fabric_passes_on_eight_new_builds_two_brief_ones_and_one_that_lasts(
+    script, gate
+):
     checks = gate(*EVERYTHING, directions=DIRECTIONS)
-    assert ({k.verdict for k in checks}, len(script.rounds)) == ({"pass"}, 9)
-    once = {k.metric for k in checks if k.stage == "fresh" and k.instances == 1}
-    assert once == {"tcp_sustained", "connect_sustained", "connect_faults"}
-    assert {k.metric for k in checks if k.ip == 6} == {"tcp", "udp", "latency", "latency_p99"}
+    assert ({k.verdict for k in checks}, len(script.rounds)) == ({"pass"}, 11)
+    once, twice = (
+        {k.metric for k in checks if k.stage == "fresh" and k.instances == n} for n in (1, 2)
+    )
+    assert once == {
+        *("tcp_sustained", "connect_sustained", "connect_faults", "tcp_many", "tcp_many_lost"),
+        *("occasional_packet", "occasional_upcalls", "idle_tcp", "idle_udp", "idle_multicast"),
+    }
+    assert {k.metric for k in checks if k.ip == 6} == {
+        *("tcp", "udp", "latency", "latency_p99", "udp_fragments", "first_packet"),
+        *("udp_multicast", "udp_multicast_faults"),
+    }
     one_way = {k.metric for k in checks} - {k.metric for k in checks if k.direction == "reverse"}
-    assert one_way == {"heartbeat", "idle_cpu", "idle_memory", "idle_packets"}
+    assert one_way == {
+        *("heartbeat", "idle_cpu", "idle_memory", "idle_packets"),
+        *("occasional_packet", "occasional_upcalls"),
+    }
     again = {k.metric for k in checks if k.stage == "aged"}
-    assert again == {k.metric for k in checks} - once - {"heartbeat"}
+    assert again == {k.metric for k in checks} - once - twice - {"heartbeat"}
+
+
+def test_applications_are_judged_also_after_another_failure(script, gate):
+    script.gives("veth", 0.5, workload="udp")
+    script.gives("veth", 2000, workload="first_packet")
+    failed = {k.metric for k in gate("udp", "first_packet") if k.verdict == "fail"}
+    assert failed == {"udp", "first_packet"}
+
+
+def test_an_idle_flow_opens_before_the_others_and_speaks_after_them(script, gate):
+    gate("idle_tcp", "tcp_sustained", families=(4,))
+    assert script.opened[-4:] == ["idle_tcp"] * 2 + ["tcp_sustained"] * 2
+    *_, last = script.builds.values()
+    assert [each.workload for each in last.ran] == ["tcp_sustained", "idle_tcp"]
+
+
+@pytest.mark.parametrize(("wait", "verdict"), [(1, "pass"), (2500, "fail")])
+def test_a_soak_ends_with_the_idle_flows(script, gate, wait, verdict):
+    def reads(build, load):
+        is_woken = build.is_subject and load.workload == "idle_tcp" and script.run.results.soaks
+        return wait if is_woken else 1
+
+    script.reads = reads
+    checks = gate("udp", "idle_tcp", families=(4,), soak_seconds=8)
+    assert ("idle_tcp", verdict, 1) in outcome(checks, "soaked")
 
 
 def test_every_workload_of_the_gate_has_a_tolerance_of_its_own_or_the_default():
