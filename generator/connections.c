@@ -96,6 +96,7 @@ static bool takes_transfer(int stream, size_t size)
 {
     static unsigned char content[MOST_BYTES];
     set_timeout(stream, SO_RCVTIMEO, LONGEST_ANSWER);
+    set_option(stream, SOL_SOCKET, SO_RCVLOWAT, 1);
     return size <= sizeof content && fcntl(stream, F_SETFL, 0) == 0 &&
            read_fully(stream, content, size) && memcmp(content, payload(), size) == 0;
 }

@@ -2,6 +2,7 @@
 #include "generator.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
@@ -54,6 +55,9 @@ int join_group_beside(int socket)
     if (bind(joined, (const struct sockaddr *)&request.gr_group, options.address_size) != 0 ||
         (options.multicast &&
          setsockopt(joined, ip_level(), MCAST_JOIN_GROUP, &request, sizeof request) != 0)) {
+        if (errno == EADDRINUSE) {
+            die("bind");
+        }
         give_up("cannot join the group");
     }
     return joined;

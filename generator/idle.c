@@ -12,7 +12,7 @@ enum { COPIES = 3 }; /* of a datagram, so that a stray loss decides nothing */
 #define BETWEEN_GREETINGS (100 * MILLISECOND)
 
 static struct sockaddr_storage peer;
-static atomic_int stream = -1;
+static atomic_int stream = -1; /* or the UDP socket, while it is open */
 
 static bool hears(int socket, enum purpose purpose, int64_t deadline)
 {
@@ -47,6 +47,9 @@ static int open_flow(void)
     do {
         (void)says(socket, FOR_REQUESTS);
         if (hears(listening, FOR_REQUESTS, now() + BETWEEN_GREETINGS)) {
+            for (int copy = 0; copy < COPIES; copy++) {
+                (void)says(socket, FOR_WAKING);
+            }
             return listening;
         }
     } while (now() < deadline);
@@ -82,19 +85,26 @@ static void send_copies(int socket, enum purpose purpose)
         (void)sendto(socket, message, sizeof message, 0, (const struct sockaddr *)&to,
                      options.address_size);
     }
-    close(socket);
 }
 
+/* It answers until the sender has heard it: a switch may learn of a group's member late. */
 static void *meet_by_udp(void *argument)
 {
-    const int socket = *(int *)argument;
-    unsigned char message[MESSAGE_BYTES];
-    socklen_t size = sizeof peer;
-    while (recvfrom(socket, message, sizeof message, 0, (struct sockaddr *)&peer, &size) !=
-               sizeof message ||
-           purpose_of(message) != FOR_REQUESTS) {
+    const int socket = stream = *(int *)argument;
+    for (int purpose = 0; purpose != FOR_WAKING;) {
+        unsigned char message[MESSAGE_BYTES];
+        struct sockaddr_storage from = {0};
+        socklen_t size = sizeof from;
+        const ssize_t got =
+            recvfrom(socket, message, sizeof message, 0, (struct sockaddr *)&from, &size);
+        purpose = got == sizeof message ? purpose_of(message) : 0;
+        if (purpose == FOR_REQUESTS) {
+            peer = from;
+            send_copies(socket, FOR_REQUESTS);
+        }
     }
-    send_copies(socket, FOR_REQUESTS);
+    stream = -1;
+    close(socket);
     return NULL;
 }
 
@@ -127,7 +137,10 @@ static void meet(void)
 static void speak(void)
 {
     if (options.udp) {
-        send_copies(open_bound_socket(SOCK_DGRAM), FOR_WAKING);
+        const int copy = dup(stream);
+        const int socket = copy >= 0 ? copy : open_bound_socket(SOCK_DGRAM);
+        send_copies(socket, FOR_WAKING);
+        close(socket);
     } else {
         (void)says(stream, FOR_WAKING); /* the sender counts a failure */
     }

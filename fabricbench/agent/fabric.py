@@ -1,6 +1,7 @@
 """A topology as it stands in a sandbox: what the drivers fill in and the probes use."""
 
 import ipaddress
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -63,6 +64,8 @@ class LiveFabric:
         """The processes that forward packets."""
         self.slow_paths: list[Task] = []
         """The threads of those that take the packets for which the kernel has no flow."""
+        self.most_connections = math.inf
+        """That its proxies have the descriptors for."""
         self.pausable: dict[str, Pausable] = {}
         """The nodes that are paused as a whole."""
         self.bystanders: list[Pausable] = []

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from fabricbench.claims.bench import Bench, Fabric
@@ -12,7 +13,7 @@ from fabricbench.claims.deciding import decide, goal_of, has_failed
 from fabricbench.claims.explaining import Explainer
 from fabricbench.claims.pilot import never_carried, require_traffic
 from fabricbench.claims.soaking import judge_soak
-from fabricbench.errors import DeadTraffic
+from fabricbench.errors import DeadTraffic, FabricbenchError
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load, Metric
 from fabricbench.sampling.protocol import Protocol, Side
@@ -98,7 +99,8 @@ def _judge(
         pending = [
             _as_brief(bench, k) for k in _checks(fabric, theirs, brief) if not k.metric.is_tail
         ]
-        judge(brief, pending, BRIEF_BUILDS, 1 - share)
+        with suppress(*[FabricbenchError] * has_failed(checks)):  # which would hide the verdict
+            judge(brief, pending, BRIEF_BUILDS, 1 - share)
     is_cut_short = lasting and has_failed(checks)
     if lasting and not is_cut_short:
         sustained = [load for load in lasting if load not in idle]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, median
 
 from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
@@ -87,6 +87,12 @@ class _BaselineCheck(PendingCheck):
     drift: float
     """Between runs, once corrected for the core's speed."""
     drift_uncorrected: float
+    takes_medians: bool
+    """Of three visits, one with a lost datagram or a hiccup would leave a count undecided."""
+
+    def logs(self, rounds: Sequence[Readings]) -> list[float]:
+        logs = super().logs(rounds)
+        return [median(logs)] * len(logs) if self.takes_medians else logs
 
     def estimate(self, rounds: Sequence[Readings]) -> Estimate:
         """A few runs say little about the drift between runs, so the stated one is taken as
@@ -139,10 +145,16 @@ class _BaselineCheck(PendingCheck):
 def _check(fabric: Fabric, load: Load, metric: Metric) -> _BaselineCheck:
     plan = fabric.bench.plan
     limit, drifts = plan.limit_of_change(metric.name, load), plan.limits.section("baseline")
+    stored, is_gross = list(_stored(fabric, load, metric)), fabric.bench.workload(load).is_gross
+    if is_gross:  # it has few visits
+        limit *= 1 - plan.limits.section("tolerance").brief
+    if takes_medians := is_gross and metric.base > 0:
+        stored = [replace(k, value=median(k.samples), samples=[median(k.samples)]) for k in stored]
     check = PendingCheck("baseline", fabric.name, metric, limit, Prior(), ((fabric.side, load),))
     return _BaselineCheck(
         **vars(replace(check, as_speed=True)),
-        stored=list(_stored(fabric, load, metric)),
+        stored=stored,
+        takes_medians=takes_medians,
         drift=drifts.drift,
         drift_uncorrected=drifts[
             "drift_if_existing" if plan.target.existing else "drift_uncorrected"

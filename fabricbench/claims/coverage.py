@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.model.bundled_workloads import WORKLOADS
@@ -10,10 +11,12 @@ from fabricbench.model.results import Coverage
 from fabricbench.model.workloads import (
     CONNECTIONS_HELD,
     FORGOTTEN,
+    NOT_OUTLASTED,
     SENDER_BOUND,
     SILENT_SECONDS,
     Load,
     Reading,
+    Stage,
     metrics_of,
 )
 from fabricbench.report import wording
@@ -52,7 +55,9 @@ def record_coverage(
     return coverage
 
 
-def note_what_was_held(coverage: Coverage, fabric: Fabric, rounds: Sequence[Readings]) -> None:
+def note_what_was_held(
+    coverage: Coverage, fabric: Fabric, rounds: Sequence[Readings], stage: Stage = "fresh"
+) -> None:
     """The fewest connections at once, and each idle flow's shortest silence."""
     held, silences = list[float](), defaultdict[str, list[float]](list)
     for (side, load), reading in (each for own in rounds for each in own.items()):
@@ -61,8 +66,8 @@ def note_what_was_held(coverage: Coverage, fabric: Fabric, rounds: Sequence[Read
             held += [counts[CONNECTIONS_HELD]] if CONNECTIONS_HELD in counts else []
             silences[load.workload] += [counts[SILENT_SECONDS]] if SILENT_SECONDS in counts else []
         elif counts.get(FORGOTTEN):
-            name = f"{wording.of_load(load, load.workload)} for so long"
-            names = coverage.left_out.setdefault("the reference forgets it too", [])
+            name = wording.of_load(replace(load, stage=stage), load.workload)
+            names = coverage.left_out.setdefault(NOT_OUTLASTED, [])
             names += [name] * (name not in names)
     coverage.held += [f"{min(held):,.0f} connections at once"] if held else []
     coverage.held += [
@@ -79,6 +84,8 @@ def _unasked(fabric: Fabric) -> Iterator[tuple[str, list[str]]]:
     if plan.target.existing:
         yield "only the generator runs at an end", [k for k in gate if k not in sendable]
         missing = [name for name in missing if name in sendable]
+        is_sent = "first_packet" in fabric.bench.workloads
+        yield "nothing is flushed there", ["a cold path for first_packet"] * is_sent
     if not plan.reference:
         yield "a baseline holds only what its run measured", [*missing, "IPv6"]
         return

@@ -69,7 +69,7 @@ def judge_soak(
         metric = bench.workload(load).metrics[0]
         check = _check(fabric, load, metric, "soaked", theirs, _LEAST_DEVIATION)
         checks.append(worst(check, [[woken | {check.tops[0]: woken[fabric.side, load]}]]))
-    note_what_was_held(coverage, fabric, [woken])
+    note_what_was_held(coverage, fabric, [woken], "soaked")
     bench.run.results.checks += checks
     return checks
 

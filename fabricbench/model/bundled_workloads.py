@@ -74,12 +74,16 @@ _EXCHANGE = ("exchange", 1)
 # In the order of a round, which may end before those that wait.
 _OF_APPLICATIONS = (
     _gross(
-        Traffic("connections", ("thousands",), (_EXCHANGE, ("transfers", 1)), per_turn=30),
+        Traffic("connections", ("thousands", "failed"), (_EXCHANGE, ("transfers", 1)), per_turn=30),
         _connections("tcp_transfers"),
+        _share("tcp_transfers_failed"),
     ),
     _gross(
-        Traffic("connections", ("thousands",), (_EXCHANGE, ("same_ports", 1)), per_turn=24),
+        Traffic(
+            "connections", ("thousands", "failed"), (_EXCHANGE, ("same_ports", 1)), per_turn=24
+        ),
         _connections("tcp_reconnect"),
+        _share("tcp_reconnect_failed"),
     ),
     _writes("tcp_small_writes", 200),
     _writes("tcp_sendfile", 32768, sendfile=1),

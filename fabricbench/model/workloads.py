@@ -31,6 +31,7 @@ Statistic = Literal[
     "misses",  # of the datapath's cache, for each item
     # Of ten thousand items:
     "faults",  # slow or failed
+    "failed",
     "lost",
     "duplicated",
     "reordered",
@@ -59,6 +60,9 @@ SENDER_BOUND = "sender_bound"
 
 WRITES = "writes"
 """The setting that a single-core TCP flow has if each write was one packet."""
+
+NOT_OUTLASTED = "the reference forgets it too"
+"""Why an idle flow is not covered."""
 
 CONNECTIONS_HELD, SILENT_SECONDS, FORGOTTEN = "connections_held", "silent_seconds", "forgotten"
 """The counts that say how many were open at once, how long a flow was idle, and if it then hung."""

@@ -31,7 +31,7 @@ def least_seconds(items: Sequence[pytest.Item], plan: Plan, registry: Registry) 
     found = {item.nodeid: _first_look(item, plan, registry.sent_by(plan.traffic)) for item in items}
     found[items[0].nodeid] += _TO_BOOT * sum(bool(each.kernel) for each in plan.targets)
     # No flow is started that might outlast the budget.
-    if any(registry.workload_of(each).manner == "sustained" for each in plan.workloads):
+    if any(registry.workload_of(each).manner in ("sustained", "idle") for each in plan.workloads):
         found[items[-1].nodeid] += timings_of(plan).sustained_seconds
     return found
 
@@ -91,7 +91,7 @@ def _compared(workload: Workload, plan: Plan) -> float:
     if workload.manner == "sustained":
         return targets * ways * min(_TO_SUSTAIN, timings.sustained_seconds)
     if workload.manner == "idle":  # all wait at once, while other flows run
-        return timings.silent_seconds / 2
+        return 0
     forms = workload.paired_forms
     loads = [Load(workload.name, form) for form in forms]
     if workload.repeats_on_ipv6 and len(plan.families) > 1 and plan.traffic == "generator":

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fabricbench.model.results import Check, Coverage, Results
+from fabricbench.model.workloads import NOT_OUTLASTED
 from fabricbench.report import wording
 
 _BEYOND = "Green says nothing of other traffic, or of longer times: see docs/coverage.md."
@@ -22,6 +23,12 @@ def statements(results: Results) -> list[str]:
 
 def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator[tuple[str, str]]:
     doubted = {(k.metric, k.form) for k in checks if k.verdict != "pass"}
+    forgotten = own.left_out.get(NOT_OUTLASTED, ())
+    doubted |= {
+        (k.metric, k.form)
+        for k in checks
+        if wording.of_check(k) in forgotten and k.stage == "fresh"
+    }
     passed = [k for k in checks if (k.metric, k.form) not in doubted]
     if flows := [each for each in passed if each.form != "operation"]:
         yield "Covered", f", {_directions(flows)}: {_by_tolerance(flows)}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
+from fabricbench.host.clock import clock
 from fabricbench.model.messages import (
     Answer,
     CloseFlow,
@@ -26,7 +27,7 @@ from fabricbench.model.workloads import (
 )
 from fabricbench.sampling.budget import Budget
 from fabricbench.sampling.protocol import Cell, Readings, Round, Side, Step
-from fabricbench.sampling.timings import Slicing
+from fabricbench.sampling.timings import LONGEST_UDP_SILENCE_SECONDS, Slicing
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import gather
 
@@ -56,8 +57,11 @@ class Runner:
         early = [step for step in steps if self._opens_early(step)]
         for step in early:
             self.open(step)
-        for step in steps:
-            if isinstance(step.timing, Length):
+        left, opened = list(steps), clock.monotonic()
+        while left:
+            if clock.monotonic() - opened > LONGEST_UDP_SILENCE_SECONDS:
+                left.sort(key=lambda each: not self._is_idle_unicast_udp(each))
+            if isinstance((step := left.pop(0)).timing, Length):
                 self._run_tools(step.cells, step.timing)
                 continue
             if step not in early:
@@ -90,8 +94,11 @@ class Runner:
         def turn(_: Side, load: Load) -> SliceFlow:
             return SliceFlow(load, slicing.settle_seconds, slicing.seconds, calibrate)
 
-        in_turns = self._workloads[cells[0][1].workload].manner not in ("at_once", "idle")
-        self.ask(cells, turn, slicing.seconds, in_turns)
+        manner = self._workloads[cells[0][1].workload].manner
+        if manner == "idle":  # most often its silence is over
+            self.ask(cells, turn, or_more=slicing.seconds)
+        else:
+            self.ask(cells, turn, slicing.seconds, manner != "at_once")
 
     def ask(
         self,
@@ -138,6 +145,10 @@ class Runner:
         workload = self._workloads[step.cells[0][1].workload]
         is_early = workload.starts_slowly or workload.manner == "idle"
         return is_early and isinstance(step.timing, Slicing)
+
+    def _is_idle_unicast_udp(self, step: Step) -> bool:
+        traffic = self._workloads[step.cells[0][1].workload].traffic
+        return bool(traffic and (traffic.kind, dict(traffic.options)) == ("idle", {"udp": 1}))
 
     def _run_tools(self, cells: Sequence[Cell], length: Length) -> None:
         more = length.offer_seconds * _MOST_OFFERS + (LONGEST_FLOW_SECONDS if length.bytes else 0)

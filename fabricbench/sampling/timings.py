@@ -37,6 +37,9 @@ PATIENCE = 0.35
 PILOT_PATIENCES = 0.02, 0.03, 0.12
 """Of each build that is asked whether it carries a load. The last outwaits one lost packet."""
 
+LONGEST_UDP_SILENCE_SECONDS = 15
+"""An idle UDP flow speaks at the next step, since a healthy tracker forgets it after 30."""
+
 _SECONDS_AN_OPERATIONS_TURN, _SECONDS_A_COUNTED_TURN = 0.1, 0.03
 """Only for estimates: a turn lasts until its work is done."""
 

@@ -1,6 +1,7 @@
 """Containers on a private Docker engine."""
 
 import os
+import resource
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +17,8 @@ from fabricbench.errors import FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
 from fabricbench.topology import HOST, Container, DockerBridge, DockerLink
+
+_DESCRIPTORS_OF_A_PROXIED_CONNECTION = 8  # two sockets and two pipes, and room to spare
 
 
 class _Inside(Place):
@@ -93,7 +96,10 @@ class ContainerDriver(Driver):
             fabric.daemons.append(inside)
             if bridged := details["NetworkSettings"]["Networks"].get("bridge"):
                 fabric.addresses[name] = bridged["IPAddress"]
-        fabric.switches += engine.proxies()
+        for proxy in engine.proxies():
+            fabric.switches.append(proxy)
+            descriptors, _ = resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE)
+            fabric.most_connections = descriptors // _DESCRIPTORS_OF_A_PROXIED_CONNECTION
 
     def configure(self) -> None:
         for link in self.topology.every(DockerLink):

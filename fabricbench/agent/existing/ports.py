@@ -3,10 +3,12 @@
 import secrets
 import time
 from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import product
 
 from fabricbench.agent.probes.generated import PORT_IN_USE, numbers
 from fabricbench.agent.probes.route import Route
-from fabricbench.agent.program import Program
+from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.model.existing import PORTS
 
@@ -33,7 +35,23 @@ class RestedPorts(Iterator[int]):
         return PORTS[self._period % len(PORTS)]
 
 
-def try_ports(route: Route, kind: str) -> float:
+def require_free(route: Route) -> None:
+    """The ports of --dport. The run's other side may be trying one just now."""
+
+    def is_free(kind: str, port: int) -> bool:
+        argv = ["generator", "serve", kind, route.destination, str(port)]
+        server = route.receiver.place.spawn(argv, commanded=True)
+        is_taken = not server.ask(None, route.timeout) and server.status == PORT_IN_USE
+        server.kill()
+        return not is_taken
+
+    for (kind, protocol), port in product(_PROTOCOLS.items(), route.fabric.target.ports):
+        if not holds_within(route.timeout / 2, partial(is_free, kind, port)):
+            name = route.receiver.place.name
+            raise FabricError(f"--dport: {protocol} port {port} is taken at {name}")
+
+
+def try_ports(route: Route, kind: str) -> float | None:
     """`kind` is `requests` or `pings`. Returns the shortest round trip, in seconds."""
     options = [f"token={secrets.randbits(62)}", f"connect_ms={_CONNECT_MS}"]
     source = f"source={route.sender.address}"
@@ -52,10 +70,8 @@ def try_ports(route: Route, kind: str) -> float:
                 )
             elif server.status != PORT_IN_USE:
                 raise FabricError(server.report(f"did not listen on port {port}"))
-            elif named:
-                raise FabricError(
-                    f"--dport: {_PROTOCOLS[kind]} port {port} is taken at {place.name}"
-                )
+        if named and not senders:  # the run's other side is trying them
+            return None
         silent = _silent(senders, route.timeout)
         if silent or not senders:
             raise FabricError(_complaint(route, _PROTOCOLS[kind], silent))

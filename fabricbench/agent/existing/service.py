@@ -7,7 +7,7 @@ from functools import partial
 from itertools import cycle
 
 from fabricbench.agent.existing import addresses
-from fabricbench.agent.existing.ports import RestedPorts, try_ports
+from fabricbench.agent.existing.ports import RestedPorts, require_free, try_ports
 from fabricbench.agent.existing.relay import Relay
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes.choosing import generated_flow
@@ -114,6 +114,9 @@ class Visit(FabricAgent):
             self.drop_flow(load)
 
     def check_traffic(self) -> None:
+        if not self._visits.round_trips:
+            for direction in ("forward", "reverse"):
+                require_free(self._route(direction))
         self._try_ports("forward", "requests")
 
     def slice_flow(self, turn: SliceFlow) -> None:
@@ -142,9 +145,9 @@ class Visit(FabricAgent):
 
     def _try_ports(self, direction: str, kind: str) -> None:
         known = self._visits.round_trips
-        if (direction, kind) not in known:
-            known[direction, kind] = try_ports(self._route(direction), kind)
-        self._fabric.round_trip_seconds = min(known.values())
+        if (direction, kind) not in known and (found := try_ports(self._route(direction), kind)):
+            known[direction, kind] = found
+        self._fabric.round_trip_seconds = min(known.values(), default=0)
 
     def _explained(self, reading: Reading) -> Reading:
         reading.counts = {k: n for k, n in reading.counts.items() if not k.startswith("cpu_")}

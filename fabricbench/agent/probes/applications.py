@@ -11,13 +11,15 @@ from fabricbench.model.workloads import (
     Reading,
 )
 
-_LONGEST_TURN_SECONDS = 1
+_LONGEST_TURN_SECONDS, _ROUND_TRIPS_OF_A_TURN = 1, 100
 _FAULTS = ("lost", "duplicated", "reordered", "corrupted")
 
 
 class CountedFlow(GeneratedFlow):
     def slice(self, settle: float, seconds: float) -> None:
-        self.slices.append(self._turn(0, _LONGEST_TURN_SECONDS, self.traffic.per_turn))
+        on_long_path = _ROUND_TRIPS_OF_A_TURN * self.route.fabric.round_trip_seconds
+        longest = max(_LONGEST_TURN_SECONDS, min(on_long_path, self.route.timeout))
+        self.slices.append(self._turn(0, longest, self.traffic.per_turn))
 
     def counted_slices(self) -> list[dict[str, float]]:
         """The slowest may be the one with the fault."""
@@ -73,7 +75,7 @@ class HeldConnections(CountedFlow):
     """Its first turn opens them all. Each later one has an exchange on every connection."""
 
     def warm(self) -> None:
-        self.place()
+        """Nothing gets priority: with it, docker-proxy's threads can spin on one core for ever."""
 
     def slice(self, settle: float, seconds: float) -> None:
         self.slices.append(self._turn(0, LONGEST_FILL_SECONDS, quota=1))
@@ -92,7 +94,7 @@ class HeldConnections(CountedFlow):
     def _senders_own(self) -> list[str]:
         """The sender keeps within its own RLIMIT_NOFILE."""
         room = numbers(self._ask(self.receivers[0], "room"))["sockets"]
-        return [f"flows={min(room, self.traffic.flows):.0f}"]
+        return [f"flows={min(room, self.traffic.flows, self.route.fabric.most_connections):.0f}"]
 
 
 class IdleFlow(CountedFlow):

@@ -66,14 +66,16 @@ class GeneratedFlow(FlowProbe):
         route, program, options = self.route, str(find_generator()), self._options()
         kind, is_ipv6 = self.traffic.kind, self.load.ip == 6
         own = route.receiver.address6 if is_ipv6 else route.receiver.address
-        for tries_left in reversed(range(_MOST_PORTS_TRIED)):
+        for _ in range(_MOST_PORTS_TRIED):
             port = str(route.free_port())
             argv = [program, "serve", kind, own, port, *options, *self._receivers_own()]
             self.receivers = [server := route.receiver.place.spawn(argv, commanded=True)]
             if server.ask(None, 2 * route.timeout) is not None:
                 break
-            if not (tries_left and server.ended_within(1) and server.status == PORT_IN_USE):
+            if not (server.ended_within(1) and server.status == PORT_IN_USE):
                 raise self._silence_of(server)
+        else:
+            raise route.out_of_ports()
         dialled = route.destination6 if is_ipv6 else route.destination
         argv = [program, "send", kind, dialled, port, *options, *self._senders_own()]
         self.senders = [route.sender.place.spawn(argv, commanded=True)]
@@ -139,6 +141,7 @@ class GeneratedFlow(FlowProbe):
             "gigabits": rate * (1 if self.item == "byte" else self._size) * 8 / 1e9,
             "thousands": rate / 1e3,
             "wait": (waited + failed * _MILLISECONDS_IF_FAILED) / sent,
+            "failed": 1e4 * failed / sent,
             "faults": 1e4 * (totals["slow"] + failed) / sent,
         }
         if round_trips:

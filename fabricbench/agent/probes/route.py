@@ -48,10 +48,13 @@ class Route:
         for port in islice(self._ports, _MOST_PORTS_TRIED):
             if not self.receiver.place.listens_on(port):
                 return port
+        raise self.out_of_ports()
+
+    def out_of_ports(self) -> FabricError:
         name = self.receiver.place.name
         if self.fabric.target.ports:
-            raise FabricError(f"{name} has all ports of --dport in use: name one more")
-        raise FabricError(f"{name} publishes too few ports for this traffic")
+            return FabricError(f"{name} has all ports of --dport in use: name one more")
+        return FabricError(f"{name} has or publishes too few free ports for this traffic")
 
     def make_cold(self) -> None:
         for each in self._drivers:
