@@ -2,6 +2,9 @@
 
 import time
 
+from fabricbench.agent.probes import scheduling
+from fabricbench.agent.probes.base import tasks_of
+from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.generated import GeneratedFlow, numbers
 from fabricbench.model.workloads import (
     CONNECTIONS_HELD,
@@ -27,6 +30,11 @@ class CountedFlow(GeneratedFlow):
 
 
 class NumberedFlow(CountedFlow):
+    def place(self) -> bool:
+        if is_placed := FlowProbe.place(self):
+            scheduling.send_first(tasks_of(self.senders), self.downstream)
+        return is_placed
+
     def slice(self, settle: float, seconds: float) -> None:
         """A quick fabric gets more, or they would all fit into a policer's burst."""
         deadline = time.monotonic() + seconds

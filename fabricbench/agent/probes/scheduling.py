@@ -16,7 +16,7 @@ IN_ORDER = "one core, in order"
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
 _TWO_CORES = max(_ALL_CORES), max(_ALL_CORES - _ONE_CORE or _ONE_CORE)
-_IDLE, _FAIR, _SENDER, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(-1, 6)
+_IDLE, _FAIR, _BEHIND, _SENDER, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(-1, 7)
 
 
 def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
@@ -24,6 +24,12 @@ def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
     _place(senders, _ONE_CORE, _FAIR)
     in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
     return IN_ORDER if in_order else "one core, fair"
+
+
+def send_first(senders: Iterable[Task], downstream: Iterable[Task]) -> None:
+    """For a sender that waits after each batch. The switch then always takes a whole one."""
+    _place(senders, _ONE_CORE, _SENDER)
+    _place(downstream, _ONE_CORE, _BEHIND)
 
 
 def keep_apart(ends: Iterable[Task], switches: Iterable[Task]) -> None:
