@@ -16,6 +16,7 @@ enum { BATCH = 32, FEW = 8, USUAL_BYTES = 1000, MOST_FILLER = 20000, HEADER_BYTE
 enum { REMEMBERED = 1 << 16, ECN_BITS = 3, CONGESTED = 3 };
 enum { ARRIVED, DUPLICATED, REORDERED, CORRUPTED, REMARKED, TRANSLATED, TOTALS };
 #define LEAST_PATIENCE (20 * MILLISECOND)
+#define PATIENCE_FOR_A_STRAGGLER (100 * MILLISECOND)
 #define LONGEST_STRAGGLING SECOND
 
 /* CS1, AF11, AF21, AF31, AF41, CS5, EF and CS6. */
@@ -195,7 +196,7 @@ static void await_stragglers(struct worker *worker)
 {
     const int64_t start = now();
     while (in_this_turn(ARRIVED) + in_this_turn(CORRUPTED) < worker->counts.done &&
-           now() - start < sender.straggled + LEAST_PATIENCE &&
+           now() - start < sender.straggled + PATIENCE_FOR_A_STRAGGLER &&
            now() - start < LONGEST_STRAGGLING) {
         const int64_t before = sender.totals[ARRIVED];
         pause_for(MILLISECOND);

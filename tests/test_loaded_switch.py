@@ -25,17 +25,22 @@ def test_traffic_passes_every_stage_and_reaches_its_floor(loaded_switch, metric,
     def count(name, node, *argv):
         return sum(map(int, re.findall(rf"{name}[=:](\d+)", loaded_switch.run(node, *argv))))
 
-    for node, address in (("left", SERVICE), ("left", REMOTE), ("right", FLOATING)):
-        loaded_switch.run(node, "ping", "-c2", "-i0.2", "-w10", address)
-    loaded_switch.run("host", "ovs-appctl", "revalidator/purge")  # which hands in the counts
+    def bytes_up():
+        sent = (loaded_switch.run(*ofctl, "dump-ports", "br-ex", k) for k in ("up1", "up2"))
+        return sum(map(int, re.findall(r"tx pkts=\d+, bytes=(\d+)", "".join(sent))))
+
     ofctl = ("host", "ovs-ofctl", "-OOpenFlow13")
+    before = bytes_up()
+    for node, address in (("left", SERVICE), ("left", REMOTE), ("right", FLOATING)):
+        loaded_switch.run(node, "ping", "-c10", "-i0.01", "-s1000", "-w10", address)
+    loaded_switch.run("host", "ovs-appctl", "revalidator/purge")  # which hands in the counts
     hits = {
         stage: count("packet_count", *ofctl, "dump-aggregate", "br-int", f"table={table}")
         for stage, table in STAGES.items()
     }
     hits["group"] = count("packet_count", *ofctl, "dump-group-stats", "br-int")
     hits["meter's band"] = count("packet_in_count", *ofctl, "meter-stats", "br-int")
-    hits["bond"] = sum(count("tx pkts", *ofctl, "dump-ports", "br-ex", k) for k in ("up1", "up2"))
+    hits["bond"] = (bytes_up() - before) // 10_000  # LACP's own frames are far less
     assert [stage for stage, packets in hits.items() if not packets] == []
     for path in loaded_switch.topology.directions(["forward"]):
         assert measure(loaded_switch, metric, path).reaches(limits.floor(metric))

@@ -2,4 +2,6 @@
 # The first datagram of each new flow is lost, as if its rule came too late.
 set -e
 [ "$FABRICBENCH_ROLE" = endpoint ] || exit 0
-nft 'table inet fault { chain in { type filter hook input priority 0; meta l4proto udp ct state new ct mark 0 ct mark set 1 drop; }; }'
+nft 'table inet fault { set seen { type inet_service; flags dynamic; };
+    chain in { type filter hook input priority 0;
+        udp length > 500 udp sport != @seen add @seen { udp sport } drop; }; }'

@@ -46,7 +46,7 @@ OF_APPLICATIONS = {
     "connection_cap": ("tcp_many", {"tcp_many_lost"}, "ct count over 1000"),
     "corrupted_datagrams": ("udp_delivery", {"udp_corruption"}, "numgen inc mod 300"),
     "ecn_cleared": ("udp_marked", {"udp_marks_changed"}, "ecn"),
-    "first_datagram_lost": ("udp_new_flows", {"udp_new_flows_lost"}, "ct mark"),
+    "first_datagram_lost": ("udp_new_flows", {"udp_new_flows_lost"}, "@seen"),
     "forgetful_firewall": ("idle_tcp,idle_udp", {"idle_tcp", "idle_udp"}, "ct state"),
     "half_duplex": ("tcp_duplex", {"tcp_duplex"}, "@talking"),
     "ipv6_fragments_dropped": ("udp_fragments", {"udp_fragments"}, "exthdr frag exists"),
