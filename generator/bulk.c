@@ -31,15 +31,22 @@ static void open_bulk(struct worker *worker)
     set_option(worker->sockets[0], IPPROTO_TCP, TCP_NODELAY, (int)options.no_delay);
 }
 
+static ssize_t hand_over(int socket, size_t size)
+{
+    off_t offset = 0;
+    if (options.sendfile) {
+        return sendfile(socket, file, &offset, size);
+    }
+    return options.apart ? send(socket, payload(), size, MSG_EOR) : write(socket, payload(), size);
+}
+
 static void write_once(struct worker *worker)
 {
     static unsigned char discarded[MOST_BYTES]; /* never written to: tcp(7) on MSG_TRUNC */
     const int socket = worker->sockets[0];
     while (options.echo && recv(socket, discarded, MOST_BYTES, MSG_DONTWAIT | MSG_TRUNC) > 0) {
     }
-    off_t offset = 0;
-    const ssize_t written = options.sendfile ? sendfile(socket, file, &offset, (size_t)worker->size)
-                                             : write(socket, payload(), (size_t)worker->size);
+    const ssize_t written = hand_over(socket, (size_t)worker->size);
     if (written >= 0) {
         worker->counts.done += written;
         pace(worker, on_the_wire(written));

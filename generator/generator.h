@@ -35,6 +35,7 @@ struct options {
     long transfers;  /* whether a connection's request is of 10 to 100 kB */
     long echo;       /* whether the receiver of a bulk flow sends it all back */
     long sendfile;   /* whether a bulk flow comes from a file's pages */
+    long apart;      /* whether its writes are never joined into one packet */
     long split;      /* whether a request takes two writes, under Nagle's algorithm */
     long sctp;       /* in place of TCP */
     long udp;        /* likewise, for an idle flow */

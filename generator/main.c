@@ -77,6 +77,7 @@ static void read_option(char *text)
         {"split", &options.split, 0, 1},
         {"sctp", &options.sctp, 0, 1},
         {"udp", &options.udp, 0, 1},
+        {"apart", &options.apart, 0, 1},
         {"sizes", &options.sizes, 0, 1},
         {"new_flows", &options.new_flows, 0, 1},
         {"same_ports", &options.same_ports, 0, 1},

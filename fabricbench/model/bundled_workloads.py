@@ -59,7 +59,7 @@ def _numbered(*statistics: Statistic, per_turn: int = 512, **options: int) -> Tr
 
 
 def _writes(name: str, size: int, **options: int) -> Workload:
-    """Each is one packet. With Nagle's algorithm, flows settle into rhythms of different speeds."""
+    """With Nagle's algorithm, flows settle into rhythms of different speeds."""
     given = (("size", size), ("no_delay", 1), *options.items())
     return _gross(replace(_BULK, options=given), _rate(name))
 
@@ -85,7 +85,8 @@ _OF_APPLICATIONS = (
         _connections("tcp_reconnect"),
         _share("tcp_reconnect_failed"),
     ),
-    _writes("tcp_small_writes", 200),
+    # TCP would join writes that are held up, and a slower fabric would then read faster.
+    _writes("tcp_small_writes", 200, apart=1),
     _writes("tcp_sendfile", 32768, sendfile=1),
     _writes("tcp_duplex", 32768, echo=1),
     _gross(
