@@ -9,7 +9,8 @@
 enum { EVENTS = 64, SAME_PORTS = 8, MOST_EMPTY_PACKETS = 5 };
 /* The last byte of a greeting says how many kilobytes follow it. */
 enum { LENGTH = MESSAGE_BYTES - 1, KILOBYTE = 1000 };
-static const unsigned char kilobytes[] = {10, 30, 100};
+enum { HALF_CLOSED = 10 }; /* so many are answered only after the sender's FIN */
+static const unsigned char kilobytes[] = {HALF_CLOSED, 30, 100};
 
 static void prepare_request(struct worker *worker)
 {
@@ -39,7 +40,7 @@ static bool converse(struct worker *worker, int stream)
     if (!(options.same_ports ? connect_from_same_port(worker, stream) : connect_to_peer(stream))) {
         return false;
     }
-    const bool half_closes = worker->batch[LENGTH] == kilobytes[0];
+    const bool half_closes = worker->batch[LENGTH] == HALF_CLOSED;
     if (options.exchange && !(write_fully(stream, worker->batch, (size_t)worker->size) &&
                               (!half_closes || shutdown(stream, SHUT_WR) == 0) &&
                               read_fully(stream, message, sizeof message))) {
@@ -98,7 +99,8 @@ static bool takes_transfer(int stream, size_t size)
     set_timeout(stream, SO_RCVTIMEO, LONGEST_ANSWER);
     set_option(stream, SOL_SOCKET, SO_RCVLOWAT, 1);
     return size <= sizeof content && fcntl(stream, F_SETFL, 0) == 0 &&
-           read_fully(stream, content, size) && memcmp(content, payload(), size) == 0;
+           read_fully(stream, content, size) && memcmp(content, payload(), size) == 0 &&
+           (size != (size_t)KILOBYTE * HALF_CLOSED || read(stream, content, 1) == 0);
 }
 
 static void respond(int stream)

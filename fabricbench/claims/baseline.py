@@ -22,6 +22,8 @@ from fabricbench.sampling.sampler import Goal
 from fabricbench.sampling.timings import BASELINE_BUILDS, VISITS_IF_UNBROKEN
 from fabricbench.stats.sequential import Estimate, Looks, Prior, estimate, variance
 
+_DEVIATION_IF_GROSS = 0.12  # of the ratio of two runs
+
 
 def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]:
     bench, plan = fabric.bench, fabric.bench.plan
@@ -64,7 +66,7 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
 
 
 def _may_lack(fabric: Fabric, load: Load) -> bool:
-    """A baseline from before applications' traffic was sent still serves for the rest."""
+    """A baseline without what applications send still serves for the rest."""
     workload, named = fabric.bench.workload(load), fabric.bench.plan.request.metrics
     return workload.is_gross and workload.name not in named
 
@@ -87,12 +89,6 @@ class _BaselineCheck(PendingCheck):
     drift: float
     """Between runs, once corrected for the core's speed."""
     drift_uncorrected: float
-    takes_medians: bool
-    """Of three visits, one with a lost datagram or a hiccup would leave a count undecided."""
-
-    def logs(self, rounds: Sequence[Readings]) -> list[float]:
-        logs = super().logs(rounds)
-        return [median(logs)] * len(logs) if self.takes_medians else logs
 
     def estimate(self, rounds: Sequence[Readings]) -> Estimate:
         """A few runs say little about the drift between runs, so the stated one is taken as
@@ -142,19 +138,25 @@ class _BaselineCheck(PendingCheck):
         return speeds[: len(self.stored)], speeds[len(self.stored) :]
 
 
+class _GrossCheck(_BaselineCheck):
+    """Three visits cannot show a spread, and one with a hiccup must not decide."""
+
+    def estimate(self, rounds: Sequence[Readings]) -> Estimate:
+        sign, base = 1 if self.metric.higher_is_better else -1, self.metric.base
+        before = fmean(sign * math.log(median(each.samples) + base) for each in self.stored)
+        change = median(self.logs(rounds)) - before
+        return estimate([change] * len(rounds), Prior(shared=_DEVIATION_IF_GROSS))
+
+
 def _check(fabric: Fabric, load: Load, metric: Metric) -> _BaselineCheck:
     plan = fabric.bench.plan
     limit, drifts = plan.limit_of_change(metric.name, load), plan.limits.section("baseline")
-    stored, is_gross = list(_stored(fabric, load, metric)), fabric.bench.workload(load).is_gross
-    if is_gross:  # it has few visits
+    if is_gross := fabric.bench.workload(load).is_gross:
         limit *= 1 - plan.limits.section("tolerance").brief
-    if takes_medians := is_gross and metric.base > 0:
-        stored = [replace(k, value=median(k.samples), samples=[median(k.samples)]) for k in stored]
     check = PendingCheck("baseline", fabric.name, metric, limit, Prior(), ((fabric.side, load),))
-    return _BaselineCheck(
+    return (_GrossCheck if is_gross else _BaselineCheck)(
         **vars(replace(check, as_speed=True)),
-        stored=stored,
-        takes_medians=takes_medians,
+        stored=list(_stored(fabric, load, metric)),
         drift=drifts.drift,
         drift_uncorrected=drifts[
             "drift_if_existing" if plan.target.existing else "drift_uncorrected"
