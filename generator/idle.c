@@ -90,7 +90,8 @@ static void send_copies(int socket, enum purpose purpose)
 /* It answers until the sender has heard it: a switch may learn of a group's member late. */
 static void *meet_by_udp(void *argument)
 {
-    const int socket = stream = *(int *)argument;
+    const int socket = *(int *)argument;
+    stream = socket;
     for (int purpose = 0; purpose != FOR_WAKING;) {
         unsigned char message[MESSAGE_BYTES];
         struct sockaddr_storage from = {0};

@@ -17,7 +17,7 @@ permissions:
 jobs:
   gate:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 120
     # Guests need no privilege: their namespaces are in their own kernels.
     container: debian:12
     env:

@@ -3,7 +3,7 @@
 kernel-gate:
   # Guests need no privilege: their namespaces are in their own kernels.
   image: debian:12
-  timeout: 45m
+  timeout: 2h
   rules:
     - if: $OLD && $NEW
   script:

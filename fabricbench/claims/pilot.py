@@ -18,6 +18,12 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
     started = (k for k in loads if bench.workload(k).traffic or k.form == "operation")
     missing = dict.fromkeys(filter(bench.is_optional, started), "")
     trials = [list(missing)]
+
+    def trial_of(load: Load) -> str:
+        """A flood can take its fabric along, as a GSO batch does VPP's host interface."""
+        workload = bench.workload(load)
+        return "" if workload.is_gross and workload.traffic else workload.name
+
     for patience in PILOT_PATIENCES:
         for trial in filter(None, trials):
             protocol = bench.protocol(trial, sides).as_pilot(patience)
@@ -25,9 +31,7 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
             missing |= {load: symptom for (_, load), symptom in found.deaths.items()}
             alive = {load for _, load in found.readings}
             missing = {load: missing[load] for load in missing if load not in alive}
-        # A load can take its fabric along, as a GSO batch does VPP's host interface.
-        by_workload = groupby(sorted(missing, key=lambda k: k.workload), lambda k: k.workload)
-        trials = [list(own) for _, own in by_workload]
+        trials = [list(own) for _, own in groupby(sorted(missing, key=trial_of), trial_of)]
     return missing
 
 

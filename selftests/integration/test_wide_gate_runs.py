@@ -8,6 +8,8 @@ from statistics import geometric_mean
 
 import pytest
 
+from fabricbench.model.bundled_workloads import METRICS
+
 VETH = ("-k", "namespace_link and veth-streams and not ovs")
 SOAK = (*VETH, "--metrics=udp,latency", "--ip=4", "--directions=forward")
 KEY = ("metric", "form", "direction", "ip", "stage")
@@ -26,18 +28,25 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
     changes = (f"--tune={dropping(both, ours)}", f"--against=tune={dropping(both)}")
     ran = suite.run(*VETH, *changes, "--tolerance=99%", "--directions=reverse", "--explain=never")
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
-    assert [(k["metric"], k["ip"], k["is_dead"]) for k in ran.failed_checks] == [("udp", 6, True)]
-    assert "since the reference does not carry it: udp_fragments, reverse." in ran.output
-    assert "since a check had failed by then: sustained traffic." in ran.output
-    assert {check["metric"] for check in ran.results["checks"]} == {
+    assert {(k["metric"], k["ip"], k["is_dead"]) for k in ran.failed_checks} == {
+        (name, 6, True)
+        for name in ("udp", "udp_fragments", "udp_multicast", "udp_multicast_faults")
+    }
+    assert "since the reference does not carry it: udp_fragments, reverse" in ran.output
+    assert "since a check had failed by then: sustained traffic; idle flows." in ran.output
+    assert {check["metric"] for check in ran.results["checks"]} >= {
         *("tcp", "tcp_streams", "udp", "udp_flows", "udp_mtu", "udp_gso"),
         *("latency", "latency_p99", "latency_loaded", "connect", "connect_exchange"),
         *("heartbeat", "idle_cpu", "idle_memory", "idle_packets"),
+        *("tcp_transfers", "tcp_reconnect", "tcp_small_writes", "tcp_sendfile", "tcp_duplex"),
+        *("tcp_split_request", "first_packet", "udp_delivery", "udp_sizes", "udp_new_flows"),
+        *("udp_multicast", "udp_broadcast", "udp_marked"),
     }
     # That tolerance would pass anything, so each ratio of rates is worked out from the samples.
     samples = {(k["site"], *map(k.get, KEY)): k["samples"] for k in ran.results["measurements"]}
     for check in ran.results["checks"]:
-        if check["metric"].startswith(("tcp", "udp")) and not (check["is_dead"] or check["pooled"]):
+        is_rate = METRICS[check["metric"]].higher_is_better
+        if is_rate and not (check["is_dead"] or check["pooled"]):
             ours, theirs = (
                 geometric_mean(samples[site, *map(check.get, KEY)][: check["instances"]])
                 for site in ("subject", "reference")

@@ -6,10 +6,11 @@ from copy import deepcopy
 from dataclasses import replace
 
 import pytest
-from scripted import HERE, NOISY
+from scripted import HERE, NOISY, PLAN
 
-from fabricbench.api import Bench, is_no_slower, keeps, measure, throughput
+from fabricbench.api import Bench, carries_its_workloads, is_no_slower, keeps, measure, throughput
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive
+from fabricbench.model.existing import End, ExistingNetwork
 from fabricbench.sampling.timings import Timings
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
@@ -163,3 +164,22 @@ def test_a_baseline_whose_tcp_wrote_more_at_a_time_is_measured_in_its_own_way(sc
         assert is_no_slower(*script.fabrics(veth))
         assert script.run.subject.target.long_writes == long_writes
         assert script.run.results.checks[0].value == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("waits", "verdict"), [((1, 1, 900), "pass"), ((1, 900, 900), "fail")])
+def test_an_existing_path_is_judged_by_its_median_visit_on_what_its_baseline_has(
+    script, waits, verdict
+):
+    def path(*workloads):
+        return Bench(script.run, "test", workloads=workloads).fabric(veth())
+
+    network = ExistingNetwork((End("netns", "a"), End("netns", "b")))
+    target = replace(HERE, existing=network)
+    script.start(target=target)
+    assert carries_its_workloads(path("first_packet"), "forward", PLAN.limits)
+    script.start(target=target, baselines={"before": script.run.results})
+    script.gives("veth", *waits, workload="first_packet")
+    with suppress(ClaimFailed):
+        is_no_slower(path("first_packet", "idle_tcp"))
+    assert script.verdicts == [(verdict, 3)]
+    assert script.run.results.coverage[0].left_out["no baseline has it"] == ["idle_tcp"]
