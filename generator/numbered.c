@@ -45,6 +45,7 @@ static struct {
     long full_size;
     int64_t totals[TOTALS], at_begin[TOTALS];
     int64_t round_trip, straggled;
+    int64_t given_up, missing_at_begin; /* datagrams */
 } sender;
 
 static struct {
@@ -169,7 +170,27 @@ static void begin(struct worker *worker)
 {
     (void)worker;
     memcpy(sender.at_begin, sender.totals, sizeof sender.totals);
-    sender.straggled = 0;
+    sender.missing_at_begin = sender.given_up;
+}
+
+static int64_t missing(void)
+{
+    return sender.numbered - sender.totals[ARRIVED] - sender.totals[CORRUPTED];
+}
+
+/* A slow path, or the queue of a class, may be behind the roll call. Returns when the last came. */
+static int64_t await_stragglers(int socket, int64_t patience, int64_t but)
+{
+    const int64_t start = now();
+    int64_t last = 0;
+    while (missing() > but && now() - start < last + patience &&
+           now() - start < LONGEST_STRAGGLING) {
+        const int64_t before = missing();
+        pause_for(200 * MICROSECOND);
+        call_the_roll(socket);
+        last = missing() < before ? now() - start : last;
+    }
+    return last;
 }
 
 static void send_batch(struct worker *worker)
@@ -184,25 +205,18 @@ static void send_batch(struct worker *worker)
     }
     call_the_roll(worker->sockets[0]);
     pace(worker, on_the_wire(sizeof(struct roll_call)));
-}
-
-static int64_t in_this_turn(int total)
-{
-    return sender.totals[total] - sender.at_begin[total];
-}
-
-/* A slow path, or the queue of a class, may be behind the roll call. */
-static void await_stragglers(struct worker *worker)
-{
-    const int64_t start = now();
-    while (in_this_turn(ARRIVED) + in_this_turn(CORRUPTED) < worker->counts.done &&
-           now() - start < sender.straggled + PATIENCE_FOR_A_STRAGGLER &&
-           now() - start < LONGEST_STRAGGLING) {
-        const int64_t before = sender.totals[ARRIVED];
-        pause_for(MILLISECOND);
-        call_the_roll(worker->sockets[0]);
-        sender.straggled = sender.totals[ARRIVED] > before ? now() - start : sender.straggled;
+    /* More would pile up on the way, and then overrun the receiver's socket. */
+    if (missing() - sender.given_up >= count) {
+        await_stragglers(worker->sockets[0], LEAST_PATIENCE, sender.given_up);
+        sender.given_up = missing();
     }
+}
+
+static void finish(struct worker *worker)
+{
+    sender.straggled =
+        await_stragglers(worker->sockets[0], PATIENCE_FOR_A_STRAGGLER, sender.missing_at_begin);
+    sender.given_up = missing();
 }
 
 static void report(const struct worker *worker)
@@ -211,7 +225,7 @@ static void report(const struct worker *worker)
     const char *const names[] = {"arrived",   "duplicated", "reordered",
                                  "corrupted", "remarked",   "translated"};
     for (int index = 0; index < TOTALS; index++) {
-        printf(" %s=%" PRId64, names[index], in_this_turn(index));
+        printf(" %s=%" PRId64, names[index], sender.totals[index] - sender.at_begin[index]);
     }
     printf(" straggled=%" PRId64, sender.straggled);
 }
@@ -313,7 +327,7 @@ const struct traffic numbered = {
     .open = open_numbered,
     .begin = begin,
     .step = send_batch,
-    .finish = await_stragglers,
+    .finish = finish,
     .report = report,
     .listen = receive,
 };
