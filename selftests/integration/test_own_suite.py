@@ -24,7 +24,7 @@ def test_an_own_metric_is_in_the_default_gate_and_among_the_choices(suite, examp
         "import pytest\n@pytest.mark.change\ndef test_it(bench, metric): pass"
     )
     listed = suite.call("run", example, "--against=self", "--collect-only", "-q").stdout
-    assert "[connect_sustained]\ntest_macvlan.py::test_it[pings]\n" in listed
+    assert "[idle_multicast]\ntest_macvlan.py::test_it[pings]\n" in listed
     assert "pdr,port_up,pings" in suite.run(example, "--metrics=pongs").output
 
 
