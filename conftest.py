@@ -11,4 +11,5 @@ pytest_plugins = [
     "fixtures.overlay_tunnel",
     "fixtures.loaded_switch",
     "fixtures.existing_network",
+    "fixtures.host_replay",
 ]

@@ -7,6 +7,7 @@ from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.change import is_no_slower
 from fabricbench.claims.figures import Figure, Ratio, keeps, measure, throughput
 from fabricbench.claims.offered import delivers, sweep
+from fabricbench.claims.replaying import twin_of_host
 from fabricbench.claims.surveying import carries_its_workloads
 from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
 from fabricbench.host.programs import require
@@ -77,4 +78,5 @@ __all__ = [
     "selected_cases",
     "sweep",
     "throughput",
+    "twin_of_host",
 ]

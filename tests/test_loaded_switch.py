@@ -62,7 +62,7 @@ def test_traffic_is_not_much_slower(loaded_switch):
 
 @pytest.mark.change
 @pytest.mark.brief
-@areas(*(each for each in OPERATIONS if each not in (*OFF_THE_SWITCH, "ovn")))
+@areas(*(each for each in OPERATIONS if each not in (*OFF_THE_SWITCH, "ovn", "own_rules")))
 def test_operations_are_no_slower(loaded_switch, area):
     assert is_no_slower(loaded_switch)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.place import Endpoint
-from fabricbench.model.evidence import Fill, Named, Setting
+from fabricbench.model.evidence import BridgeHits, Fill, Named, Setting
 
 
 class Driver:
@@ -71,6 +71,10 @@ class Driver:
 
     def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:
         """What may explain dead traffic between those ends."""
+        yield from ()
+
+    def rules_hit(self) -> Iterator[BridgeHits]:
+        """By the traffic so far."""
         yield from ()
 
     def inventory(self, namespace: str) -> dict[str, int]:

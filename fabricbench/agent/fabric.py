@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint, Place
+from fabricbench.agent.process import Process
 from fabricbench.agent.program import Task, Watched
 from fabricbench.model.target import Target
 from fabricbench.topology import HOST, Node, Port, Topology
@@ -19,7 +20,7 @@ from fabricbench.topology.ipv6 import twin
 Resident = TypeVar("Resident")
 Prepared = TypeVar("Prepared")
 
-_NODES_PER_TIMEOUT = 100
+_NODES_PER_TIMEOUT, _FLOWS_PER_TIMEOUT = 100, 50_000
 
 
 class Pausable(Protocol):
@@ -46,7 +47,8 @@ class LiveFabric:
     ) -> None:
         self.topology = topology
         self.target = target
-        self.timeout = target.timeout * (1 + len(topology.nodes) // _NODES_PER_TIMEOUT)
+        size = len(topology.nodes) // _NODES_PER_TIMEOUT + topology.flow_count // _FLOWS_PER_TIMEOUT
+        self.timeout = target.timeout * (1 + size)
         self.round_trip_seconds = topology.round_trip_seconds
         self.namespaces: dict[str, NetworkNamespace] = {}
         self.enter_host()
@@ -57,6 +59,8 @@ class LiveFabric:
         self.addresses6: dict[str, str] = {}
         self.make_spare_port: Callable[[], SparePort] | None = None
         """Set by a driver whose control plane can take another port beside the sender's."""
+        self.controllers: list[Process] = []
+        """Those that put their own flows back into a switch."""
         self.terminals: dict[str, str] = {}
         """The device on which each VM has a shell for the user."""
         self.daemons: list[Watched] = []

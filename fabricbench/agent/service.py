@@ -1,6 +1,7 @@
 """The agent in a sandbox: it builds one fabric at a time, and measures it."""
 
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from fabricbench.agent.usage import read_usage
 from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
-from fabricbench.model.evidence import Configuration, Observation
+from fabricbench.model.evidence import BridgeHits, Configuration, Observation
 from fabricbench.model.messages import BuildFabric, Built, FabricService, Shells, SliceFlow
 from fabricbench.model.workloads import Length, Load, Reading, Usage
 from fabricbench.topology import HOST
@@ -41,6 +42,7 @@ class FabricAgent(FabricService):
         self._probes, self._workloads = request.probes, request.workloads
         self._flows, self._counters_at_close = {}, {}
         self._ports = port_numbers(topology, target)
+        self._permitted = {each.direction: cycle(each.ports) for each in topology.permits}
         self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
         with self._fabric.daemons_alive():
             self._drivers = [driver(self._fabric) for driver in request.drivers]
@@ -131,6 +133,9 @@ class FabricAgent(FabricService):
             for what, number in driver.inventory(namespace).items()
         }
 
+    def rules_hit(self) -> list[BridgeHits]:
+        return [each for driver in self._drivers for each in driver.rules_hit()]
+
     def run(self, node: str, argv: list[str], seconds: float) -> str:
         """Run a command of the machine's in a namespace, or one of its own in a VM."""
         fabric = self._fabric
@@ -155,9 +160,9 @@ class FabricAgent(FabricService):
         return Shells(str(Path("/proc/self/ns/pid").readlink()), commands)
 
     def _route(self, direction: str) -> Route:
-        return Route(
-            self._fabric, self._fabric.topology.path(direction), self._ports, self._drivers
-        )
+        topology = self._fabric.topology
+        ports = self._permitted.get(direction, self._ports)
+        return Route(self._fabric, topology.path(direction), ports, self._drivers)
 
     def _flow(self, load: Load) -> FlowProbe:
         route, workload = self._route(load.direction), self._workloads[load.workload]

@@ -10,7 +10,7 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.coverage import record_coverage
 from fabricbench.claims.deciding import decide
-from fabricbench.claims.pilot import never_carried, require_traffic
+from fabricbench.claims.pilot import denial, never_carried, require_traffic
 from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import survey
 from fabricbench.errors import ClaimFailed
@@ -30,7 +30,8 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
     pending = [_check(fabric, k, metric) for k in loads for metric in bench.workload(k).metrics]
     # A real network may drop fragments, say. If it still does, no baseline can have them.
     unstored = [k.load for k in pending if not k.stored and plan.target.existing]
-    uncarried = never_carried(bench, unstored, [fabric.side])
+    denied = [k for k in loads if denial(fabric.topology, k, bench.workload(k))]
+    uncarried = never_carried(bench, [*denied, *unstored], [fabric.side])
     newer = [k for k in dict.fromkeys(unstored) if k not in uncarried and _may_lack(fabric, k)]
     pending = [each for each in pending if each.load not in (*uncarried, *newer)]
     if lacking := [each for each in pending if not each.stored]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fabricbench.claims.bench import Fabric
+from fabricbench.claims.pilot import denial
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Coverage
 from fabricbench.model.workloads import (
@@ -37,9 +38,10 @@ def record_coverage(
         if side == fabric.side
     }
     left_out = {reason: names for reason, names in _unasked(fabric) if names}
-    if uncarried:
-        names = [wording.of_load(k, k.workload) for k in uncarried]
-        left_out["the reference does not carry it"] = names
+    for load in uncarried:
+        reason = denial(fabric.topology, load, bench.workload(load))
+        names = left_out.setdefault(reason or "the reference does not carry it", [])
+        names.append(wording.of_load(load, load.workload))
     held = [k for k, own in readings.items() if any(each.counts.get(SENDER_BOUND) for each in own)]
     if held and bench.plan.target.existing:
         names = [f"more speed of {wording.of_load(k, k.workload)}" for k in held]

@@ -5,9 +5,13 @@ from itertools import groupby
 
 from fabricbench.claims.bench import Bench
 from fabricbench.errors import DeadTraffic
-from fabricbench.model.workloads import Load
+from fabricbench.model.workloads import Load, Workload
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.timings import PILOT_PATIENCES
+from fabricbench.topology import Topology
+
+_DENIED, _FEW_PORTS = "the rules deny it", "the rules permit too few ports"
+_PORTS_FOR_IDLE_FLOWS = 5  # each holds one, while other flows run
 
 
 def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) -> dict[Load, str]:
@@ -15,6 +19,8 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
 
     The pilot judges nothing. Any load that it has seen start must then work on every build.
     """
+    denied = {k: why for k in loads if (why := denial(sides[0].topology, k, bench.workload(k)))}
+    loads = [each for each in loads if each not in denied]
     started = (k for k in loads if bench.workload(k).traffic or k.form == "operation")
     missing = dict.fromkeys(filter(bench.is_optional, started), "")
     trials = [list(missing)]
@@ -32,7 +38,20 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
             alive = {load for _, load in found.readings}
             missing = {load: missing[load] for load in missing if load not in alive}
         trials = [list(own) for _, own in groupby(sorted(missing, key=trial_of), trial_of)]
-    return missing
+    return denied | missing
+
+
+def denial(topology: Topology, load: Load, workload: Workload) -> str:
+    """Why it is not sent, if the topology says what its rules permit."""
+    permit, traffic = topology.permit(load.direction), workload.traffic
+    if not (topology.permits and (traffic or workload.manner == "in_turns")):
+        return ""
+    if not permit or (traffic and traffic.is_udp and not permit.has_udp):
+        return _DENIED
+    if load.ip == 6 and not permit.has_ipv6:
+        return _DENIED
+    needs_more = workload.manner == "idle" or (traffic and traffic.beside_bulk)
+    return _FEW_PORTS if needs_more and len(permit.ports) < _PORTS_FOR_IDLE_FLOWS else ""
 
 
 def require_traffic(bench: Bench, carried: Sequence[Load], uncarried: Mapping[Load, str]) -> None:

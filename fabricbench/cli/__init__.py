@@ -12,6 +12,7 @@ from fabricbench.model.exit_status import BAD_USAGE, INTERRUPTED, exit_status
 _COMMANDS = {
     "run": "run the bundled suite, or yours at a path; the arguments are pytest's",
     "gate": "compare a new OVS, kernel, OVN or tune script with what is installed",
+    "capture": "save a host's switch and rules, for `gate --replay`; it only reads",
     "doctor": "say what this machine can run, and what will add noise",
     "report": "draw stored results again, with their trend, or export CSV",
     "history": "find the night on which a fabric got slower, in folders of runs",

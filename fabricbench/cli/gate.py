@@ -24,6 +24,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--ovn", metavar="PREFIX")
     parser.add_argument("--kernel", help="a package, build tree or installed version")
     parser.add_argument("--tune", metavar="SCRIPT")
+    parser.add_argument("--replay", metavar="PATH", help="gate a twin of your own host")
     parser.add_argument(
         "--against", action="append", default=[], metavar="KEY=VALUE", help="another reference"
     )
@@ -34,11 +35,12 @@ def main(arguments: list[str]) -> int:
     named = {each.partition("=")[0].strip().lower() for each in given["against"]}
     changed = [key for key in _PARTS if (key in named if named else given[key] is not None)]
     if not (changed or named):
-        raise BadInput("gate needs a change: give --ovs, --kernel, --ovn or --tune")
+        raise BadInput("gate needs a change: give --ovs, --kernel, --ovn, --tune or --against self")
     against = [] if named else [f"--against={key}={_installed(key)}" for key in changed]
     parts = dict.fromkeys(part for key in changed or ["tune"] for part in _PARTS[key])
     parts |= {"soak": None} if given["soak"] and "ovs" in parts else {}
     tests = " or ".join(f"upgrade(of='{each}')" for each in parts)
+    tests = tests if given["replay"] is None else "replay"
     selection = [] if has_selection(arguments) else ["-m", tests]
     return run.main([*arguments, *against, *selection, "--gate"])
 

@@ -105,3 +105,13 @@ class Observation:
     """By how much each rose."""
     fills: Mapping[Named, Fill]
     recording: Recording
+
+
+@dataclass(frozen=True)
+class BridgeHits:
+    """What traffic has hit of one bridge's own flows."""
+
+    bridge: str
+    rules: list[Entry]
+    selective: int
+    """How many of all its rules single some traffic out, and do more than drop it."""

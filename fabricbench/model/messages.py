@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from fabricbench.errors import FabricbenchError
-from fabricbench.model.evidence import Configuration, Observation
+from fabricbench.model.evidence import BridgeHits, Configuration, Observation
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Length, Load, Reading, Usage, Workload
 from fabricbench.topology import Topology
@@ -74,6 +74,7 @@ class FabricService(Protocol):
     def start_observing(self, period_nanoseconds: int) -> None: ...
     def finish_observing(self, load: Load | None) -> Observation: ...
     def inventory(self) -> dict[str, int]: ...
+    def rules_hit(self) -> list[BridgeHits]: ...
     def run(self, node: str, argv: list[str], seconds: float) -> str: ...
     def shells(self, shell: str) -> Shells: ...
 
@@ -244,6 +245,11 @@ class FinishObserving(FabricRequest[Observation]):
 class TakeInventory(FabricRequest[dict[str, int]]):
     def ask(self, service: FabricService) -> dict[str, int]:
         return service.inventory()
+
+
+class ReadRulesHit(FabricRequest[list[BridgeHits]]):
+    def ask(self, service: FabricService) -> list[BridgeHits]:
+        return service.rules_hit()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from fabricbench.model.captured import Replay
 from fabricbench.model.limits import Limits
 from fabricbench.model.request import Request
 from fabricbench.model.results import Results
@@ -47,6 +48,7 @@ class Plan:
     notes: tuple[str, ...] = ()
     """What the user should know of how the options were taken."""
     request: Request = field(default_factory=Request)
+    replay: Replay | None = None
 
     @property
     def targets(self) -> list[Target]:

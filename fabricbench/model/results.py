@@ -175,6 +175,20 @@ class Coverage:
 
 
 @dataclass
+class RulesHit:
+    """The rules of one bridge that the traffic check hit."""
+
+    fabric: str
+    site: str
+    bridge: str
+    tables: list[int]
+    rules: list[str]
+    packets: list[int]
+    """Of each rule."""
+    machine: str = ""
+
+
+@dataclass
 class Series:
     name: str
     unit: str
@@ -310,11 +324,12 @@ class Results:
     labels: dict[str, str] = field(default_factory=dict)
     is_comparison: bool = False
     """False too if the file is older than this field."""
+    rules_hit: list[RulesHit] = field(default_factory=list)
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
         of_tests = part.tests, part.coverage, part.soaks, part.rankings, part.diagnoses
-        for group in (part.measurements, part.checks, *of_tests):
+        for group in (part.measurements, part.checks, part.rules_hit, *of_tests):
             for each in group:
                 each.machine = machine
         self.measurements += part.measurements
@@ -324,6 +339,7 @@ class Results:
         self.soaks += part.soaks
         self.rankings += part.rankings
         self.diagnoses += part.diagnoses
+        self.rules_hit += part.rules_hit
         self.fabrics |= part.fabrics
         self.labels |= part.labels
         for target, facts in part.environment.items():
@@ -337,6 +353,7 @@ class Results:
         """The part of the record that is about those tests."""
         measurements = [each for each in self.measurements if each.test in tests]
         digests = dict.fromkeys(each.topology for each in measurements)
+        names = {each.fabric for each in measurements}
         return replace(
             self,
             measurements=measurements,
@@ -346,6 +363,7 @@ class Results:
             soaks=[each for each in self.soaks if each.test in tests],
             rankings=[each for each in self.rankings if each.test in tests],
             diagnoses=[each for each in self.diagnoses if each.test in tests],
+            rules_hit=[each for each in self.rules_hit if each.fabric in names],
             fabrics={each: self.fabrics[each] for each in digests if each in self.fabrics},
         )
 

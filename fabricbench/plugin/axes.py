@@ -111,7 +111,7 @@ def is_of_other_run(item: pytest.Item, plan: Plan) -> bool:
 def unrequested(items: Sequence[pytest.Item], plan: Plan) -> dict[pytest.Item, str]:
     """The tests that were selected only along with others, and why each stays out."""
     markers = {item: item.get_closest_marker("on_request") for item in items}
-    if all(markers.values()):
+    if all(markers.values()) or plan.replay:
         return {}
     return {
         item: f"{marker.args[0]}, so name them with -k {section_of(item.path)}"
@@ -134,6 +134,8 @@ def _is_named(item: pytest.Item) -> bool:
 def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
     if bool(item.get_closest_marker("existing")) != bool(plan.target.existing):
         return "--between builds no fabric" if plan.target.existing else "they need --between=A,B"
+    if bool(item.get_closest_marker("replay")) != bool(plan.replay):
+        return "--replay builds only its twin" if plan.replay else "they need --replay"
     if item.get_closest_marker("floor") and not plan.target.has_floors:
         return "floors do not apply to an emulated CPU with this clock and datapath"
     if item.get_closest_marker("brief") and (plan.candidates or not plan.reference):

@@ -13,7 +13,7 @@ from fabricbench.plugin import option_values as values
 
 _OF_BUILT_FABRICS = (
     *("kernel", "clock", "ovs", "ovn", "vpp", "cni", "vm_kernel", "tune"),
-    *("hold", "soak", "candidate"),
+    *("hold", "soak", "candidate", "replay"),
 )
 # No name starts with a dash, and ssh hands one to a shell only through the user's ProxyCommand.
 _NAME = re.compile(r"[\w:][\w.:-]{0,252}", re.ASCII)
@@ -66,13 +66,13 @@ def read_ends(option: str, text: str) -> tuple[End, End]:
             f"{option}={text!r}: write two ends, such as ssh://user@host,docker://name or "
             "netns://a,netns://b"
         )
-    a, b = (_read_end(option, each) for each in written)
+    a, b = (read_end(option, each) for each in written)
     if str(a) == str(b):
         raise BadInput(f"{option}: both ends are {a}")
     return a, b
 
 
-def _read_end(option: str, text: str) -> End:
+def read_end(option: str, text: str) -> End:
     def refuse(cause: str) -> BadInput:
         return BadInput(f"{option}: {re.sub(r':[^:/@]*@', ':...@', text)!r} {cause}")
 

@@ -29,6 +29,7 @@ from fabricbench.model.target import Target
 from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, Family, TrafficSource
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin import typed
+from fabricbench.plugin.replay_options import read_replay
 from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import (
     changed_programs,
@@ -82,6 +83,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--between", metavar="A,B", help="existing_network's ends: ssh://, docker:// or netns://")
     add("--addresses", metavar="A,B", help="an address of each, if an end has several")
     add("--max-rate", metavar="RATE", help="the most to send between them, such as 100M")
+    add("--replay", metavar="PATH", help="host_replay's capture, northbound database or dumps")
+    for name, what in (("from", "sends"), ("to", "receives")):
+        about = f"the port of --replay that {what}, perhaps with its address and MAC"
+        add(f"--{name}", dest=f"{name}_port", metavar="PORT[,IP][,MAC]", help=about)
     add("--vm-kernel", metavar="KERNEL", help="the kernel of a fabric's VMs, given as for --kernel")
     add("--tune", metavar="SCRIPT", help="run this in each namespace of every fabric")
     add("--tune-timeout", metavar="SECONDS", default="30", help="its deadline (default: 30)")
@@ -159,6 +164,7 @@ def read_plan(config: pytest.Config) -> Plan:
         explain=_explain(given),
         labels=labels,
         notes=tuple(notes),
+        replay=read_replay(given),
     )
     return replace(plan, request=_request(given, plan))
 

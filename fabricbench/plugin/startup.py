@@ -41,6 +41,7 @@ _NOTES = pytest.StashKey[list[str]]()
 _MARKERS = (
     "change: compares a fabric with a reference; runs only under --against or --baseline",
     "existing: measures the network of --between, and is all that runs with that option",
+    "replay: measures the twin of --replay, and is all that runs with that option",
     "floor: asserts an absolute rate; left out where the target has no floors",
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "upgrade(of): `fabricbench gate` runs it for a change that can affect ovs, ovn or the kernel",
@@ -119,7 +120,7 @@ def pytest_collection_modifyitems(
     if plan.judges_a_change:
         with bad_input_is_usage():
             refuse_idle_words(config.option.keyword, collected, matched, items)
-    config.stash[_NOTES] = notes
+    config.stash[_NOTES] = [] if plan.replay else notes  # which would list every other test
     config.stash[LIMIT_READERS] = {
         k for k in collected if "limits" in getattr(k, "fixturenames", ())
     }

@@ -6,14 +6,18 @@ import pytest
 
 from fabricbench.errors import BadInput
 
-_ONCE = dict.fromkeys(
-    ("--ovs", "--ovn", "--vpp", "--cni", "--between", "--addresses", "--vm-kernel"), ""
-) | {
-    "--tune": ": call them from one script, or rank them with `fabricbench compare`",
-    "--kernel": ": join a kernel's several packages with commas",
-    "--limits": ": merge the files",
-    "--accepted": ": merge the files",
-}
+_ONCE = (
+    dict.fromkeys(
+        ("--ovs", "--ovn", "--vpp", "--cni", "--between", "--addresses", "--vm-kernel"), ""
+    )
+    | dict.fromkeys(("--replay", "--from", "--to"), "")
+    | {
+        "--tune": ": call them from one script, or rank them with `fabricbench compare`",
+        "--kernel": ": join a kernel's several packages with commas",
+        "--limits": ": merge the files",
+        "--accepted": ": merge the files",
+    }
+)
 _SEPARATORS = {"LIST": ";", "DIRS": ":"}
 
 

@@ -58,6 +58,7 @@ from fabricbench.topology import (
     Vpp,
     Vxlan,
 )
+from fabricbench.topology.parts import CapturedTunnel
 
 
 def pytest_fabricbench_register(registry: Registry) -> None:
@@ -65,7 +66,8 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     add(ExistingNetworkDriver, ExistingEnd, ExistingPath)
     add(NamespaceDriver, Namespace)
     add(ProtocolDriver)
-    add(OvsDriver, OvsBridge, Patch, InternalPort, Vxlan)  # early: its daemons start meanwhile
+    # Early, since its daemons start meanwhile.
+    add(OvsDriver, OvsBridge, Patch, InternalPort, Vxlan, CapturedTunnel)
     add(ContainerDriver, Container, DockerBridge, DockerLink, preparer=ContainerPreparer)
     add(VppDriver, Vpp)
     add(VethDriver, Veth)

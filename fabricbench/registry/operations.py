@@ -10,6 +10,7 @@ from fabricbench.agent.operations import (
     limits,
     ovn,
     ovsdb,
+    own_rules,
 )
 from fabricbench.agent.operations.base import Operation
 
@@ -23,6 +24,10 @@ AREAS: dict[str, dict[str, type[Operation]]] = {
         "flow_effect": flows.FlowEffect,
         "revalidation": flows.Revalidation,
         "unrelated_setting": flows.UnrelatedSetting,
+    },
+    "own_rules": {
+        "rules_install": own_rules.RulesInstall,
+        "rules_revalidation": own_rules.RulesRevalidation,
     },
     "caches": {
         "upcalls": caches.Upcalls,

@@ -3,8 +3,16 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from fabricbench.model.results import REFERENCE, SUBJECT, Check, Diagnosis, Outcome, Results
-from fabricbench.report import coverage
+from fabricbench.model.results import (
+    REFERENCE,
+    SUBJECT,
+    Check,
+    Diagnosis,
+    Outcome,
+    Results,
+    RulesHit,
+)
+from fabricbench.report import coverage, wording
 
 _INSTRUCTION_CLOCK = (
     "The instruction clock counts instructions on one emulated CPU. It sees no cache misses, "
@@ -87,7 +95,7 @@ def compared(results: Results) -> str:
 
 
 def notes(results: Results) -> list[str]:
-    lines = [*coverage.statements(results), *results.notes]
+    lines = [*coverage.statements(results), *results.notes, *_paths(results)]
     lines += [f"{each.fabric}: {text}" for each in results.rankings for text in each.findings]
     if any(facts.get("clock") == "instructions" for facts in results.environment.values()):
         lines.append(_INSTRUCTION_CLOCK)
@@ -99,6 +107,26 @@ def notes(results: Results) -> list[str]:
     if results.profile == "smoke":
         lines.append("The smoke profile proves that traffic passes, and judges no speed.")
     return lines
+
+
+def rules_hit(results: Results) -> dict[str, list[RulesHit]]:
+    """By fabric, as its first target has them."""
+    found: dict[str, dict[str, RulesHit]] = defaultdict(dict)
+    for each in sorted(results.rules_hit, key=lambda each: each.site == REFERENCE):
+        found[each.fabric].setdefault(each.bridge, each)
+    return {fabric: list(own.values()) for fabric, own in found.items()}
+
+
+def _paths(results: Results) -> list[str]:
+    def words(own: RulesHit) -> str:
+        count, tables = len(own.rules), wording.ranges(own.tables)
+        return f"{count} on {own.bridge}, in table{'s' * (len(own.tables) > 1)} {tables}"
+
+    return [
+        f"Rules hit on {fabric}: {'; '.join(map(words, own))}."
+        for fabric, own in rules_hit(results).items()
+        if len(results.fabrics) == 1  # a sweep's are in the report alone
+    ]
 
 
 def remarks(results: Results) -> list[str]:

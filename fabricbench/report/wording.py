@@ -1,6 +1,8 @@
 """Numbers and checks in words, the same in a failure, the terminal and the report."""
 
 import math
+from collections.abc import Iterable
+from itertools import groupby
 
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Check, Measurement
@@ -103,3 +105,10 @@ def sentence(check: Check) -> str:
     return "; ".join(
         filter(None, (text, basis(check) + " spread" * bool(check.spread), check.detail))
     )
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """Such as `0, 8-33, 37`."""
+    runs = groupby(enumerate(sorted(numbers)), key=lambda each: each[1] - each[0])
+    ends = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{each[0]}-{each[-1]}" if each[1:] else str(each[0]) for each in ends)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from fabricbench.errors import FabricbenchError
 from fabricbench.model.plan import Plan
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.registry.bundled import bundled_registry
@@ -15,6 +16,7 @@ from fabricbench.sampling.lineup import Lineup
 from fabricbench.sampling.protocol import Protocol, Samples, Side
 from fabricbench.sampling.timings import timings_of
 from fabricbench.target.connection import AgentConnection
+from fabricbench.topology import Topology
 
 
 class Run:
@@ -58,6 +60,10 @@ class Run:
         self.checked: set[Side] = set()
         """Those that have passed a traffic check."""
         self.inventories: dict[Side, dict[str, int]] = {}
+        self.proved: set[Side] = set()
+        """Those whose traffic has been seen to hit their rules."""
+        self.twin: Topology | FabricbenchError | None = None
+        """That of --replay, once its path has been sought."""
         self.round_numbers = count(1)
 
     def forget_samples(self) -> None:

@@ -9,6 +9,7 @@ from fabricbench.errors import FabricbenchError, MissingPrerequisite, OutOfTime
 from fabricbench.host.clock import clock
 from fabricbench.model.messages import CheckTraffic, TakeInventory
 from fabricbench.sampling.lineup import Lineup
+from fabricbench.sampling.proof import prove_path
 from fabricbench.sampling.protocol import Cell, Protocol, Round, Side, Step
 from fabricbench.sampling.rounds import Runner, ask_all, shuffled
 from fabricbench.sampling.run import Run
@@ -139,6 +140,7 @@ class Sampler:
         for side, pending in [(k, build.send(CheckTraffic())) for k, build in builds.items()]:
             try:
                 pending.result()
+                prove_path(self._run, side, builds[side])
             except FabricbenchError as error:
                 faults[side] = error
         self._run.checked |= builds.keys() - faults.keys()

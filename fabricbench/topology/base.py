@@ -27,6 +27,8 @@ class Port:
     """Makes a port of a switch an access port. Its other ports are trunks."""
     address6: str | None = None
     """Such as `2001:db8::1/64`. Traffic over IPv6 goes to it, in place of a derived address."""
+    number: int | None = None
+    """In OpenFlow, of a port of an OVS bridge."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ class Link(Part):
 
     takes_a_wire: ClassVar[bool] = True
     """Its ends are the kernel's devices, which have a queue."""
+    has_devices: ClassVar[bool] = True
+    """Otherwise its ends' names need not suit the kernel."""
 
     def interfaces(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
         """The namespace and name of each that it makes, and that nothing else may make."""

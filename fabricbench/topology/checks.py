@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from fabricbench.topology.base import HOST, Port
 from fabricbench.topology.graph import Graph
-from fabricbench.topology.parts import CniNetwork, DockerBridge, Namespace
+from fabricbench.topology.parts import CniNetwork, DockerBridge, Namespace, OvsBridge, Tap
 
 Name = TypeVar("Name")
 
-_DEVICE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
-_UNICAST_MAC = re.compile(r"(?!(00:){5}00)[0-9a-f][02468ace](:[0-9a-f]{2}){5}", re.IGNORECASE)
+DEVICE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
+UNICAST_MAC = re.compile(r"(?!(00:){5}00)[0-9a-f][02468ace](:[0-9a-f]{2}){5}", re.IGNORECASE)
 _LONGEST_NAME = 200
 
 
@@ -32,8 +32,9 @@ def _names(graph: Graph) -> Iterator[str]:
             yield f"{path.sender} is both sender and receiver, so no packet would cross the fabric"
     names = [HOST, *(node.name for node in graph.nodes)]
     yield from (f"two nodes are called {name!r}" for name in _repeated(names))
-    for name in (*names, *(port.interface for port in graph.ports)):
-        if not _DEVICE_NAME.fullmatch(name):
+    devices = (port for link in graph.links if link.has_devices for port in (link.a, link.b))
+    for name in (*names, *(port.interface for port in devices)):
+        if not DEVICE_NAME.fullmatch(name):
             yield f"{name!r} is not a name of 1 to 15 letters, digits, '.', '_' or '-'"
     used = [*graph.endpoints, *graph.counted]
     for group in (graph.ports, graph.routes, graph.bystanders):
@@ -73,6 +74,8 @@ def _parts(graph: Graph) -> Iterator[str]:
         if link.wire and not link.takes_a_wire:
             yield f"{type(link).__name__} {link.b.interface} has no queue, so it takes no wire"
         yield from link.wire.problems() if link.wire else ()
+        if isinstance(link, Tap) and link.b.number:
+            yield f"libvirt adds {link.b.interface} to its bridge, so it takes no number"
         for port in (link.a, link.b):
             links_of[port.node].append(link)
     for node in graph.nodes:
@@ -81,14 +84,20 @@ def _parts(graph: Graph) -> Iterator[str]:
 
 def _link_layer(graph: Graph, port: Port) -> Iterator[str]:
     where = f"{port.node}/{port.interface}"
-    if port.mac and not _UNICAST_MAC.fullmatch(str(port.mac)):
+    if port.mac and not UNICAST_MAC.fullmatch(str(port.mac)):
         yield f"{where}: {port.mac!r} is not a unicast MAC such as 02:00:00:00:00:01"
-    for name, value, least, most in (("mtu", port.mtu, 68, 65535), ("vlan", port.vlan, 0, 4094)):
+    for name, value, least, most in (
+        ("mtu", port.mtu, 68, 65535),
+        ("vlan", port.vlan, 0, 4094),
+        ("number", port.number, 1, 65279),
+    ):
         if value is not None and not (isinstance(value, int) and least <= value <= most):
             yield f"{where}: {name} must be a whole number from {least} to {most}, not {value!r}"
     node = graph.by_name.get(port.node)
     if port.vlan and (not (node and node.is_switch) or isinstance(node, DockerBridge | CniNetwork)):
         yield f"{where}: only a port of a LinuxBridge or an OvsBridge takes a vlan"
+    if port.number and not isinstance(node, OvsBridge):
+        yield f"{where}: only a port of an OvsBridge takes a number"
 
 
 def _addressing(graph: Graph) -> Iterator[str]:

@@ -7,7 +7,16 @@ from typing import TypeVar
 
 from fabricbench.errors import BadDeclaration
 from fabricbench.topology.base import HOST, Link, Node, Port
-from fabricbench.topology.parts import ArpEntry, Bystander, IpRoute, OvsBridge, Ruleset, TrafficPath
+from fabricbench.topology.ovn import OvnCentral
+from fabricbench.topology.parts import (
+    ArpEntry,
+    Bystander,
+    IpRoute,
+    OvsBridge,
+    Permit,
+    Ruleset,
+    TrafficPath,
+)
 
 Kind = TypeVar("Kind", bound=Node | Link)
 
@@ -34,6 +43,8 @@ class Graph:
     """A sentence that explains the name, under each table that has it."""
     takes_tune: bool = True
     """Otherwise a tune script does not run in it."""
+    permits: tuple[Permit, ...] = ()
+    """With any, other traffic is known to be denied, and is not sent."""
 
     @cached_property
     def ports(self) -> list[Port]:
@@ -49,10 +60,20 @@ class Graph:
         return list(dict.fromkeys([self.sender, self.receiver, *ends]))
 
     @cached_property
+    def flow_count(self) -> int:
+        """For deadlines. OVN makes up to one flow of twenty bytes of its database."""
+        flows = sum(each.flows.count("\n") for each in self.every(OvsBridge))
+        return flows + sum(len(each.database) // 20 for each in self.every(OvnCentral))
+
+    @cached_property
     def rule_lines(self) -> int:
         # OVS takes a flow about twenty times as quickly as a firewall does a rule.
-        flows = sum(each.flows.count("\n") for each in self.every(OvsBridge))
-        return flows // 20 + sum(ruleset.text.count("\n") for ruleset in self.rulesets)
+        return self.flow_count // 20 + sum(ruleset.text.count("\n") for ruleset in self.rulesets)
+
+    @cached_property
+    def has_rules_to_prove(self) -> bool:
+        """They are the user's own."""
+        return bool(self.permits) or any(each.flows for each in self.every(OvsBridge))
 
     @cached_property
     def round_trip_seconds(self) -> float:
@@ -128,6 +149,9 @@ class Graph:
             known = ", ".join(self.known_paths)
             raise BadDeclaration(f"{self.name} has no direction {direction!r}, only {known}")
         return self.known_paths[direction]
+
+    def permit(self, direction: str) -> Permit | None:
+        return next((each for each in self.permits if each.direction == direction), None)
 
     def directions(self, wanted: Iterable[str]) -> list[str]:
         """What forward and reverse amount to here: with named paths, each that differs."""

@@ -41,6 +41,8 @@ class OvnCentral(Node):
 
     acls: tuple[Acl, ...] = ()
     services: tuple[Service, ...] = ()
+    database: str = ""
+    """The text of a standalone northbound database, in place of one that is made from the ports."""
 
     label = "OVN central"
     boot_seconds = 300
@@ -72,9 +74,12 @@ class OvnBridge(OvsBridge):
 class OvnPort(Veth):
     """A logical port with port security: a veth pair from the namespace at `a` to a chassis."""
 
+    logical: str = ""
+    """Its name in the `database` of the OvnCentral."""
+
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
         yield from self.must_join(nodes, Namespace, OvnBridge, "a namespace to an OvnBridge")
-        if not (self.a.address and self.a.mac):
+        if not (self.logical or (self.a.address and self.a.mac)):
             yield f"OvnPort {self.b.interface} needs an address and a MAC"
         if sum(isinstance(each, OvnCentral) for each in nodes.values()) != 1:
             yield f"OvnPort {self.b.interface} needs one OvnCentral in its topology"

@@ -1,10 +1,14 @@
 """The bundled kinds of node and link, and what else a topology is made of."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, get_args
 
+from fabricbench.topology import openflow
 from fabricbench.topology.base import HOST, Link, Node, Port
+
+Origin = tuple[str, Sequence[int]]
+"""The file that some rules came from, and the line of each."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,16 @@ class OvsBridge(Bridge):
     groups: str = ""
     meters: str = ""
     """These have one on each line, as `ovs-ofctl add-group` and `add-meter` take it."""
+    tlv_map: str = ""
+    """As `ovs-ofctl add-tlv-map` takes it."""
+    commands: tuple[tuple[str, ...], ...] = ()
+    """Of `ovs-vsctl`, such as `("set", "Port", "up", "trunks=5,6")`. They come before the rules."""
+    other_ports: tuple[int | str, ...] = ()
+    """Those that its rules may name though no link makes them, such as ports that are gone."""
+    origins: Mapping[str, Origin] = field(
+        default_factory=dict, compare=False, metadata={"in_digest": False}
+    )
+    """Of its `flows`, `groups` and `meters`, for an error's message."""
     bonds: tuple[Bond, ...] = ()
     idle_tunnels: tuple[str, ...] = ()
     """Addresses of absent hosts. Each gets a VXLAN port, named BRIDGE-0 and so on."""
@@ -137,10 +151,23 @@ class OvsBridge(Bridge):
         return bool(self.flows)
 
     def problems(self, links: Sequence[Link]) -> Iterator[str]:
-        own = {k.interface for link in links for k in (link.a, link.b) if k.node == self.name}
+        ports = dict.fromkeys(k for link in links for k in (link.a, link.b) if k.node == self.name)
+        own = {each.interface for each in ports}
         for bond in self.bonds:
             if len(own.intersection(bond.interfaces)) < max(2, len(bond.interfaces)):
                 yield f"bond {bond.name} needs two or more interfaces of {self.name}"
+        numbers = [each.number for each in ports if each.number]
+        if len(set(numbers)) < len(numbers):
+            yield f"two ports of {self.name} have the same number"
+        idle = (f"{self.name}-{n}" for n in range(len(self.idle_tunnels)))
+        known = {self.name, *own, *idle, *numbers, *self.other_ports}
+        known |= {each[: openflow.LONGEST_PORT_NAME] for each in own}
+        named = openflow.ports_in(f"{self.flows}\n{self.groups}")
+        if missing := [each for each in named if each not in known]:
+            # Left to itself, OVS numbers ports in an order that is not the host's.
+            advice = "; give a Port its number=" * any(isinstance(k, int) for k in missing)
+            names = ", ".join(map(str, missing))
+            yield f"the rules of {self.name} name ports that it lacks{advice}: {names}"
 
 
 @dataclass(frozen=True)
@@ -165,7 +192,7 @@ class Patch(Link):
     """A pair of patch ports between two OVS bridges."""
 
     label = "patch"
-    takes_a_wire = False
+    takes_a_wire = has_devices = False
 
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
         return self.must_join(nodes, OvsBridge, OvsBridge, "two OVS bridges")
@@ -197,10 +224,20 @@ class Vxlan(Link):
     b_underlay: str
 
     label = "VXLAN"
-    takes_a_wire = False
+    takes_a_wire = has_devices = False
 
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
         return self.must_join(nodes, OvsBridge, OvsBridge, "two OVS bridges")
+
+
+@dataclass(frozen=True)
+class CapturedTunnel(Vxlan):
+    """Its bridges' `commands` make it one of that `kind`."""
+
+    kind: str
+
+    def drawn_as(self, nodes: Mapping[str, Node]) -> str:
+        return f"{self.kind} tunnel"
 
 
 TunnelKind = Literal["vxlan", "geneve", "gre", "wireguard"]
@@ -367,6 +404,18 @@ class Bystander:
     node: str
     address: str
     paused: bool = False
+
+
+@dataclass(frozen=True)
+class Permit:
+    """What a fabric's rules let a sender start in one direction."""
+
+    direction: str
+    ports: tuple[int, ...]
+    """Of TCP."""
+    has_udp: bool = False
+    """On those ports."""
+    has_ipv6: bool = False
 
 
 @dataclass(frozen=True)

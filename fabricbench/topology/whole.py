@@ -16,7 +16,7 @@ class Topology(Graph):
     def __post_init__(self) -> None:
         problem = next(problems(self), None)
         if problem:
-            raise BadDeclaration(f"topology {str(self.name)[:80]}: {problem[:400]}")
+            raise BadDeclaration(f"topology {str(self.name)[:80]}: {problem[:4000]}")
 
     # By digest, since a topology is a key in every look-up and may have thousands of parts.
     def __eq__(self, other: object) -> bool:

@@ -124,6 +124,8 @@ class Script:
             return Answer(Usage(self.now, 0, {"switch": 15}))
         if kind is messages.ReadConfiguration:
             return Answer(Configuration([]))
+        if kind is messages.ReadRulesHit:
+            return Answer([])
         if kind in _MAY_DIE and self.dies(history, request.load, request):
             return Answer(error=DeadTraffic(f"{request.load.workload} vanishes"))
         if kind is messages.OpenFlow:

@@ -33,6 +33,7 @@ class OvnDriver(Driver):
         self._central = self.topology.every(OvnCentral)[0]
         self._bridges = {each.name: each for each in self.topology.every(OvnBridge)}
         self._ports = self.topology.every(OvnPort)
+        self._bound = {each.logical or logical_name(each.a) for each in self._ports}
         rows = len(self._central.acls) + len(self._central.services)
         self._timeout = fabric.timeout * (1 + rows / _ROWS_PER_TIMEOUT)
         self._controllers: dict[str, Process] = {}
@@ -43,8 +44,9 @@ class OvnDriver(Driver):
         servers = [self._serve(name, schema) for name, schema in self._ovn.schemas.items()]
         for name, server in zip(self._ovn.schemas, servers, strict=True):
             wait_for_database(server, _socket(name), self._timeout)
-        with self._northbound(servers[0], for_ports=False) as northbound:
-            northbound.create(self._central, [each.a for each in self._ports])
+        if not self._central.database:
+            with self._northbound(servers[0], for_ports=False) as northbound:
+                northbound.create(self._central, [each.a for each in self._ports])
         databases = [f"--ovn{name}-db=unix:{_socket(name)}" for name in self._ovn.schemas]
         self._northd = self._start(HOST, _RUN, self._ovn.northd, *databases)
         # For ovn-nbctl, ovn-sbctl and ovn-appctl in a tune script.
@@ -58,15 +60,16 @@ class OvnDriver(Driver):
             northbound.wait_for_northd()
         for bridge in self._bridges.values():
             with self._database(bridge, self._northd) as database:
-                database.set_external_ids(self._settings_of(bridge))
+                database.add_external_ids(self._settings_of(bridge))
             (run := _RUN / bridge.namespace).mkdir()
             self._start_controller(bridge)
             self.fabric.environments[bridge.namespace]["OVN_RUNDIR"] = str(run)
-        self.fabric.make_spare_port = self._spare_port
+        if not self._central.database:
+            self.fabric.make_spare_port = self._spare_port
 
     def start(self) -> None:
         with self._northbound(self._northd) as northbound:
-            northbound.wait_for_every_chassis(self._controllers.values())
+            northbound.wait_for_every_chassis(self._controllers.values(), self._bound)
         for here, there in permutations(self._bridges.values(), 2):
             greet(self.fabric.namespaces[here.namespace], there.underlay, self.fabric.timeout)
 
@@ -91,11 +94,15 @@ class OvnDriver(Driver):
         self._controllers[bridge.name] = self._start(
             bridge.namespace, _RUN / bridge.namespace, *argv
         )
+        self.fabric.controllers[:] = self._controllers.values()
 
     def _serve(self, name: str, schema: Path) -> Process:
         file, host = _RUN / f"{name}.db", self.fabric.host
         environment = self._ovs.environment | {"OVS_RUNDIR": str(_RUN)}
-        host.spawn([self._ovs.tool, "create", file, schema], environment).finish(self._timeout)
+        if is_given := name == "nb" and self._central.database:
+            file.write_text(self._central.database)
+        command = "convert" if is_given else "create"
+        host.spawn([self._ovs.tool, command, file, schema], environment).finish(self._timeout)
         remote = f"--remote=punix:{_socket(name)}"
         server = host.spawn([self._ovs.server, file, remote, *_QUIETLY[1:]], environment)
         self.fabric.daemons.append(server)

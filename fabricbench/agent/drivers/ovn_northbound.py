@@ -1,6 +1,6 @@
 """Write a topology's logical network into OVN's northbound database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from ipaddress import IPv4Interface, IPv4Network
 from pathlib import Path
 from typing import Any
@@ -87,13 +87,13 @@ class Northbound(Client):
         (root,) = self._rows("NB_Global")
         self._run_until(lambda: root.sb_cfg >= root.nb_cfg, "did not fill the southbound database")
 
-    def wait_for_every_chassis(self, controllers: Collection[Process]) -> None:
+    def wait_for_every_chassis(self, controllers: Collection[Process], bound: Set[str]) -> None:
         """`hv_cfg` counts only the chassis that have registered, as those with a port up have."""
 
         def are_up() -> bool:
             for each in controllers:
                 each.require_alive()
-            return all(k.type or k.up == [True] for k in self._rows("Logical_Switch_Port"))
+            return all(k.up == [True] for k in self._rows("Logical_Switch_Port") if k.name in bound)
 
         self._run_until(are_up, "did not bring every port up")
         transaction = idl.Transaction(self._idl)

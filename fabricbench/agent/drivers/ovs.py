@@ -3,16 +3,17 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from fabricbench.agent.driver import Driver
-from fabricbench.agent.drivers import ovs_state
+from fabricbench.agent.drivers import ovs_paths, ovs_state
 from fabricbench.agent.drivers.ovs_client import BridgeRow, PortRow
 from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch, greet
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.place import Endpoint
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.facts import has_kernel_datapath, require_tun
-from fabricbench.model.evidence import Fill, Named, Setting
+from fabricbench.model.evidence import BridgeHits, Fill, Named, Setting
 from fabricbench.topology import (
     InternalPort,
     Link,
@@ -34,6 +35,7 @@ class OvsDriver(Driver):
         super().__init__(fabric)
         self._userspace = fabric.target.datapath == "userspace"
         self._bridges = self.topology.every(OvsBridge)
+        self._tunnels: list[Link] = [*self.topology.every(Vxlan), *self.topology.every(OvnTunnel)]
         self.switches: dict[str, OpenVSwitch] = {}
 
     def create_nodes(self) -> None:
@@ -44,12 +46,14 @@ class OvsDriver(Driver):
 
     def attach(self) -> None:
         self._start_switches()
-        for tunnel in self.topology.every(Vxlan) if self._userspace else ():
+        for tunnel in self._tunnels if self._userspace else ():
             # Linux sees the frames of that datapath's ports too, and would answer ARP from each.
             for port in (tunnel.a, tunnel.b):
                 self.fabric.namespace_of(port).set_sysctl("ipv4/conf/all/arp_ignore", "1")
         for namespace, switch in self.switches.items():
             self._add_bridges(switch, [b for b in self._bridges if b.namespace == namespace])
+        for bridge in self._bridges:
+            self.switches[bridge.namespace].configure(bridge.commands)
         for bridge in self._bridges:
             self.switches[bridge.namespace].add_rules(bridge)
         for internal in self.topology.every(InternalPort):
@@ -93,6 +97,14 @@ class OvsDriver(Driver):
                 "the userspace datapath cannot tunnel an offloaded segment: give the Topology "
                 "offloads=False, or use the kernel datapath"
             )
+        for namespace in dict.fromkeys(k.namespace for k in self._bridges if k.has_own_flows):
+            yield from ovs_paths.last_trace(self.switches[namespace])
+
+    def rules_hit(self) -> Iterator[BridgeHits]:
+        self._ask_all("revalidator/purge")  # which hands in the counts
+        for bridge in self._bridges:
+            if bridge.has_own_flows:
+                yield ovs_paths.hits(self.switches[bridge.namespace], bridge)
 
     def statistics(self) -> dict[Named, int]:
         return {k: n for each in self.switches.values() for k, n in ovs_state.coverage(each)}
@@ -187,8 +199,8 @@ class OvsDriver(Driver):
         """Each end of a link, the other end, and its row. libvirt and OVN add their own."""
         for link in self.topology.links:
             if not isinstance(link, Tap | OvnTunnel):
-                yield link.a, link.b, _row(link, link.a, link.b)
-                yield link.b, link.a, _row(link, link.b, link.a)
+                for port, peer in ((link.a, link.b), (link.b, link.a)):
+                    yield port, peer, replace(_row(link, port, peer), number=port.number)
 
 
 def _with_bonds_and_tunnels(bridge: OvsBridge, rows: list[PortRow]) -> list[PortRow]:
@@ -208,5 +220,6 @@ def _row(link: Link, port: Port, peer: Port) -> PortRow:
         remote = link.b_underlay if port is link.a else link.a_underlay
         return PortRow(port.interface, "vxlan", {"remote_ip": remote, "key": "flow"}, port.vlan)
     if isinstance(link, OvnPort):
-        return PortRow(port.interface, external_ids={"iface-id": logical_name(link.a)})
+        name = link.logical or logical_name(link.a)
+        return PortRow(port.interface, external_ids={"iface-id": name})
     return PortRow(port.interface, "internal" * isinstance(link, InternalPort), vlan=port.vlan)

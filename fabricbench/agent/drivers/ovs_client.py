@@ -21,7 +21,10 @@ _COLUMNS = {
     "Open_vSwitch": ["bridges", "other_config", "external_ids", "next_cfg", "cur_cfg"],
     "Bridge": ["name", "ports", "datapath_type", "fail_mode"],
     "Port": ["name", "interfaces", "tag", "lacp", "bond_mode"],
-    "Interface": ["name", "type", "options", "ofport", "error", "mtu_request", "external_ids"],
+    "Interface": [
+        *("name", "type", "options", "external_ids"),
+        *("ofport", "ofport_request", "error", "mtu_request"),
+    ],
 }
 
 
@@ -35,6 +38,7 @@ class PortRow:
     external_ids: dict[str, str] = field(default_factory=dict)
     members: tuple["PortRow", ...] = ()
     """Those of a bond."""
+    number: int | None = None
 
 
 @dataclass(frozen=True)
@@ -132,10 +136,11 @@ class Database(Client):
         else:
             self._commit(transaction, "port")
 
-    def set_external_ids(self, values: Mapping[str, str]) -> None:
+    def add_external_ids(self, values: dict[str, str]) -> None:
+        """Those that it has already stay as they are."""
         transaction = idl.Transaction(self._idl)
         (root,) = self._rows("Open_vSwitch")
-        root.external_ids = root.external_ids | values
+        root.external_ids = values | root.external_ids
         self._commit(transaction, "external ids")
 
     def _port(self, transaction: Any, port: PortRow) -> Any:
@@ -155,6 +160,7 @@ class Database(Client):
             options=port.options,
             external_ids=port.external_ids,
             mtu_request=[port.mtu] if port.mtu else [],
+            ofport_request=[port.number] if port.number else [],
         )
 
     def _apply(self, transaction: Any, root: Any, wanted: int) -> None:

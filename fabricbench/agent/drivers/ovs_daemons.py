@@ -5,7 +5,7 @@ import re
 import shutil
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,11 @@ from fabricbench.agent.program import CountsCores, NamedThreads, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.ovs_installation import LIBRARIES, find_ovs
 from fabricbench.host.prefix import require_running_from
-from fabricbench.topology import HOST, OvsBridge
+from fabricbench.topology import HOST, OvsBridge, openflow
 
 _OPENFLOW = "--protocols=OpenFlow10,OpenFlow13,OpenFlow14,OpenFlow15"
-_DUMP_HEADER = re.compile(r"\s*(NXST|OFPST)_FLOW reply")
-_FLOWS_PER_TIMEOUT = 50_000
+_DUMP_HEADER = re.compile(r"^ *(NXST|OFPST)_\w+ reply.*", re.MULTILINE)
+_COMMANDS_AT_ONCE = 1000
 
 
 class OpenVSwitch:
@@ -40,7 +40,7 @@ class OpenVSwitch:
     def restart(self, prefix: Path | None) -> None:
         """As the distributions do, in ovs-lib: the datapath stays, and the rules are put back."""
         bridges = self.tool(["ovs-vsctl", "list-br"]).split()
-        saved = {each: self._saved(each) for each in bridges}
+        saved = {each: self.saved(each) for each in bridges}
         self._stop(self._server)
         self._use(prefix)
         self._spawn(self._ovs.tool, "convert", self._file, self._ovs.schema).finish(self._timeout)
@@ -77,21 +77,41 @@ class OpenVSwitch:
     def database(self) -> Database:
         return Database(self._socket, self._ovs.schema, self._timeout, self._switch)
 
+    def configure(self, commands: Sequence[Sequence[str]]) -> None:
+        for first in range(0, len(commands), _COMMANDS_AT_ONCE):
+            some = commands[first : first + _COMMANDS_AT_ONCE]
+            self.tool(["ovs-vsctl", *(word for each in some for word in ("--", *each))])
+
     def add_rules(self, bridge: OvsBridge) -> None:
-        """The flows as one bundle. The bindings speak no OpenFlow."""
-        for meter in filter(None, bridge.meters.splitlines()):
-            self.tool(["ovs-ofctl", "-OOpenFlow15", "add-meter", bridge.name, meter])
-        for kind, text, options in (
-            ("groups", bridge.groups, "-OOpenFlow15"),
-            ("flows", bridge.flows, "--bundle"),
-        ):
-            if text:
-                source = self._run / f"{bridge.name}.{kind}"
-                lines = text.lstrip("\ufeff").splitlines()
-                # Blanked, so that a complaint's line number is still the user's.
-                source.write_text("".join(f"{'' if _DUMP_HEADER.match(k) else k}\n" for k in lines))
-                seconds = self._timeout * (1 + len(lines) / _FLOWS_PER_TIMEOUT)
-                self.tool(["ovs-ofctl", options, f"add-{kind}", bridge.name, str(source)], seconds)
+        """The bindings speak no OpenFlow."""
+        if bridge.tlv_map:
+            self.tool(["ovs-ofctl", "add-tlv-map", bridge.name, bridge.tlv_map])
+        for line, meter in enumerate(bridge.meters.splitlines(), 1):
+            if meter.strip():
+                with _blaming(bridge, "meters", line):
+                    self.tool(["ovs-ofctl", "-OOpenFlow15", "add-meter", bridge.name, meter])
+        if bridge.groups:
+            source = self.file_of(bridge.groups, f"{bridge.name}.groups")
+            with _blaming(bridge, "groups"):
+                self.tool(["ovs-ofctl", "-OOpenFlow15", "add-groups", bridge.name, source])
+        if bridge.flows:
+            with _blaming(bridge, "flows"):
+                self.add_flows(bridge.name, self.file_of(bridge.flows, f"{bridge.name}.flows"))
+
+    def add_flows(self, bridge: str, source: str) -> None:
+        """As one bundle, unless only OpenFlow 1.0 allows one of them, as a bare `strip_vlan`."""
+        try:
+            self.tool(["ovs-ofctl", "--bundle", "add-flows", bridge, source], 3 * self._timeout)
+        except FabricError as error:
+            if "usable flow formats" not in str(error):
+                raise
+            self.tool(["ovs-ofctl", "-OOpenFlow10", "add-flows", bridge, source], 9 * self._timeout)
+
+    def file_of(self, rules: str, name: str) -> str:
+        # Headers are blanked, so that a complaint's line number is still the user's.
+        lines = _DUMP_HEADER.sub("", rules.lstrip("\ufeff"))
+        (path := self._run / name).write_text(lines.replace("\r", "") + "\n")
+        return str(path)
 
     def tool(self, argv: list[str], seconds: float = 0) -> str:
         """What one of this Open vSwitch's own commands prints."""
@@ -152,20 +172,21 @@ class OpenVSwitch:
         if not daemon.ended_within(self._timeout):
             raise FabricError(daemon.report("does not end"))
 
-    def _saved(self, bridge: str) -> OvsBridge:
-        flows, groups, meters = (
+    def saved(self, bridge: str) -> OvsBridge:
+        flows, groups, meters, tlv_map = (
             self.tool(
                 ["ovs-ofctl", "-OOpenFlow15", "--no-names", "--no-stats", f"dump-{k}", bridge]
             )
-            for k in ("flows", "groups", "meters")
+            for k in ("flows", "groups", "meters", "tlv-map")
         )
         return OvsBridge(
             bridge,
-            flows=flows,
+            flows=openflow.loadable(flows),
             groups="\n".join(re.findall("group_id=.*", groups)),
             meters="\n".join(
                 " ".join(k.split()) for k in re.findall(r"meter=.*(?:\ntype=.*)*", meters)
             ),
+            tlv_map=openflow.tlv_map(tlv_map),
         )
 
     def _spawn(self, *argv: str | Path) -> Process:
@@ -175,6 +196,21 @@ class OpenVSwitch:
         daemon = self._spawn(*argv, "--pidfile", "-vsyslog:off", "-vconsole:info")
         self._fabric.daemons.append(daemon)
         return daemon
+
+
+@contextmanager
+def _blaming(bridge: OvsBridge, kind: str, line: int = 0) -> Iterator[None]:
+    """Its complaint gets the user's own file and line."""
+    try:
+        yield
+    except FabricError as error:
+        found = re.search(rf"\.{kind}:(\d+): (.*)", str(error))
+        line, cause = (int(found[1]), found[2]) if found else (line, str(error))
+        if not line:
+            raise
+        file, lines = bridge.origins.get(kind, (f"the {kind} of {bridge.name}", ()))
+        line = lines[line - 1] if line <= len(lines) else line
+        raise FabricError(f"{file}, line {line}: {cause}") from None
 
 
 def wait_for_database(server: Process, path: Path, timeout: float) -> None:

@@ -1,6 +1,7 @@
 """Reach an end, and start the generator's relay there, leaving no file."""
 
 import os
+import shlex
 import socket
 import subprocess
 import tempfile
@@ -101,7 +102,7 @@ def log_in(end: End) -> Login:
         if not (namespace := Path("/run/netns", end.name)).exists():
             raise FabricError(f"{end} cannot be used: `ip netns` has no such namespace")
         return _in_namespace(end, namespace)
-    login = Login(end, _ssh(end) if end.scheme == "ssh" else _docker_exec(end))
+    login = Login(end, command_at(end, ["sh"]))
     try:
         _send_generator(login)
     except FabricError:
@@ -109,6 +110,11 @@ def log_in(end: End) -> Login:
             return _in_namespace(end, _namespace_of_container(end))
         raise
     return login
+
+
+def command_at(end: End, argv: list[str]) -> list[str]:
+    """ssh hands its command to a shell."""
+    return [*_ssh(end), shlex.join(argv)] if end.scheme == "ssh" else [*_docker_exec(end), *argv]
 
 
 def _ssh(end: End) -> list[str]:
@@ -123,12 +129,12 @@ def _ssh(end: End) -> list[str]:
     given = {"-l": end.user, "-p": end.port, "-F": end.ssh_config, "-i": end.ssh_identity_file}
     options = [f"-o{name}={value}" for name, value in settings.items()]
     options += [word for flag, value in given.items() if value for word in (flag, str(value))]
-    return [require("ssh"), "-T", *options, "--", end.name, "sh"]
+    return [require("ssh"), "-T", *options, "--", end.name]
 
 
 def _docker_exec(end: End) -> list[str]:
     user = [f"--user={end.user}"] if end.user else []
-    return [require("docker"), "exec", "--interactive", *user, "--", end.name, "sh"]
+    return [require("docker"), "exec", "--interactive", *user, "--", end.name]
 
 
 def _namespace_of_container(end: End) -> Path:

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 
 from fabricbench.agent.operations.frames import CLIENTS, CLIENTS6, frame, frame6
-from fabricbench.agent.operations.on_switch import IN, OUT, TABLE, SwitchOperation
-
-_PASS = f"table={TABLE},priority=1,actions=output:{OUT}"
+from fabricbench.agent.operations.on_switch import IN, OUT, SwitchOperation
 
 
 class Upcalls(SwitchOperation):
@@ -14,7 +12,7 @@ class Upcalls(SwitchOperation):
     turns = 4
 
     def prepare(self) -> None:
-        self.add_flows([f"table={TABLE},ip,actions=move:ip_src->reg5,output:{OUT}"])
+        self.add_flows([f"table={self.table},ip,actions=move:ip_src->reg5,output:{OUT}"])
         self._frames = list(map(frame, range(self.sized(4000))))
 
     def run(self, turn: int) -> None:
@@ -32,6 +30,10 @@ class _Clients(SwitchOperation):
     def client(self, number: int) -> bytes:
         raise NotImplementedError
 
+    def all_but(self, match: str) -> Iterable[str]:
+        yield f"table={self.table},priority=1,actions=output:{OUT}"
+        yield f"table={self.table},priority=5,{match},actions=drop"
+
     def prepare(self) -> None:
         self.add_flows(self.rules())
         self._frames = list(map(self.client, range(self.sized(2000))))
@@ -40,7 +42,7 @@ class _Clients(SwitchOperation):
         flows = self.datapath("flows")
         self.deliver(self._frames)
         self.counts["flows"] = max(0, self.datapath("flows") - flows)
-        self.add_flows([f"table={TABLE + 2},actions=drop"])  # which has them revalidated
+        self.add_flows([f"table={self.table + 2},actions=drop"])  # which has them revalidated
         self.settle()
         missed = self.datapath("missed")
         self.deliver(self._frames)  # which shows whether they have stayed
@@ -49,7 +51,7 @@ class _Clients(SwitchOperation):
 
 class Ipv4Clients(_Clients):
     def rules(self) -> Iterable[str]:
-        return _PASS, f"table={TABLE},priority=5,ip,nw_src={CLIENTS + 0x8000},actions=drop"
+        return self.all_but(f"ip,nw_src={CLIENTS + 0x8000}")
 
     def client(self, number: int) -> bytes:
         return frame(number)
@@ -57,7 +59,7 @@ class Ipv4Clients(_Clients):
 
 class Ipv6Clients(_Clients):
     def rules(self) -> Iterable[str]:
-        return _PASS, f"table={TABLE},priority=5,ipv6,ipv6_src={CLIENTS6 + 0x8000},actions=drop"
+        return self.all_but(f"ipv6,ipv6_src={CLIENTS6 + 0x8000}")
 
     def client(self, number: int) -> bytes:
         return frame6(number)
@@ -65,7 +67,7 @@ class Ipv6Clients(_Clients):
 
 class ClientPorts(_Clients):
     def rules(self) -> Iterable[str]:
-        return _PASS, f"table={TABLE},priority=5,udp,udp_src=53,actions=drop"
+        return self.all_but("udp,udp_src=53")
 
     def client(self, number: int) -> bytes:
         return frame(port=1024 + number)
@@ -75,8 +77,8 @@ class ClientMacs(_Clients):
     """A learning switch takes a flow for each."""
 
     def rules(self) -> Iterable[str]:
-        learn = f"learn(table={TABLE + 1},cookie=0xfab,eth_dst=eth_src,output:in_port)"
-        return (f"table={TABLE},actions={learn},output:{OUT}",)
+        learn = f"learn(table={self.table + 1},cookie=0xfab,eth_dst=eth_src,output:in_port)"
+        return (f"table={self.table},actions={learn},output:{OUT}",)
 
     def client(self, number: int) -> bytes:
         return frame(mac=number)
@@ -88,7 +90,7 @@ class Flooding(SwitchOperation):
     turns = 2
 
     def prepare(self) -> None:
-        self.add_flows([f"table={TABLE},in_port={IN},actions=normal"])
+        self.add_flows([f"table={self.table},in_port={IN},actions=normal"])
 
     def run(self, turn: int) -> None:
         self.deliver([frame(mac=n * self.turns + turn) for n in range(self.sized(100))])

@@ -40,10 +40,10 @@ class RouteChange(SwitchOperation):
     """Beside only the routes that the fabric has, so that nothing hides their cost."""
 
     turns = 2
-    table: ClassVar[int] = 254
+    routing_table: ClassVar[int] = 254
 
     def run(self, turn: int) -> None:
-        route = {"dst": f"{_FAR - 1}/32", "table": self.table, "oif": 1}
+        route = {"dst": f"{_FAR - 1}/32", "table": self.routing_table, "oif": 1}
         for command in ("add", "del"):
             self.switch.namespace.netlink.route(command, **route)
             self.catch_up()
@@ -59,7 +59,9 @@ class RouteChurn(RouteChange):
         self._routes("del", range(self.sized(self.staying)))
 
     def _routes(self, command: str, numbers: range) -> None:
-        lines = (f"route {command} {_FAR + n}/32 dev lo table {self.table}" for n in numbers)
+        lines = (
+            f"route {command} {_FAR + n}/32 dev lo table {self.routing_table}" for n in numbers
+        )
         with self.switch.paused():  # or it would read them all again, time after time
             self.command("ip", "-batch", self.file_of(lines))
         self.catch_up()
@@ -68,7 +70,7 @@ class RouteChurn(RouteChange):
 class VrfRouteChurn(RouteChurn):
     """In a table that the switch has no use for, as a routing daemon fills it."""
 
-    turns, table, staying = 1, 100, 20_000
+    turns, routing_table, staying = 1, 100, 20_000
 
 
 class NeighbourChurn(SwitchOperation):

@@ -3,7 +3,7 @@
 import time
 
 from fabricbench.agent.operations.frames import frame
-from fabricbench.agent.operations.on_switch import OUT, TABLE, SwitchOperation
+from fabricbench.agent.operations.on_switch import OUT, SwitchOperation
 
 _ZONE, _EMPTY_ZONE = 900, 901
 _CONNECTIONS = 20_000
@@ -11,9 +11,9 @@ _CONNECTIONS = 20_000
 
 class _Tracking(SwitchOperation):
     def track(self, options: str = "") -> None:
-        commit = f"ct(commit,zone={_ZONE},table={TABLE + 1}{options})"
-        passing = f"table={TABLE + 1},ip,ct_state=+trk-inv,actions=output:{OUT}"
-        self.add_flows([f"table={TABLE},ip,actions={commit}", passing])
+        commit = f"ct(commit,zone={_ZONE},table={self.table + 1}{options})"
+        passing = f"table={self.table + 1},ip,ct_state=+trk-inv,actions=output:{OUT}"
+        self.add_flows([f"table={self.table},ip,actions={commit}", passing])
         self.settle()
 
     def fill(self, connections: int) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 
 from fabricbench.agent.operations.frames import CLIENTS, frame
-from fabricbench.agent.operations.on_switch import COOKIE, OUT, TABLE, SwitchOperation
+from fabricbench.agent.operations.on_switch import COOKIE, OUT, SwitchOperation
 
 _ABSENT = IPv4Address("172.16.0.0")
 
 
-def _rules(count: int, masks: int = 16, table: int = TABLE + 1) -> Iterator[str]:
+def _rules(count: int, table: int, masks: int = 16) -> Iterator[str]:
     for n in range(count):
         mask = 0xFFFF0000 | n % masks
         yield f"table={table},priority=9,ip,reg5={mask}/{mask},nw_src={_ABSENT + n},actions=drop"
@@ -21,7 +21,7 @@ class FlowInstall(SwitchOperation):
     turns = 4
 
     def prepare(self) -> None:
-        rules = [f"{COOKIE},{each}" for each in _rules(self.sized(400))]
+        rules = [f"{COOKIE},{each}" for each in _rules(self.sized(400), self.table + 1)]
         self._parts = [self.file_of(rules[n :: self.turns], str(n)) for n in range(self.turns)]
 
     def run(self, turn: int) -> None:
@@ -30,7 +30,7 @@ class FlowInstall(SwitchOperation):
 
 class FlowBundle(SwitchOperation):
     def prepare(self) -> None:
-        rules = _rules(self.sized(20_000), masks=self.sized(5000))
+        rules = _rules(self.sized(20_000), self.table + 1, masks=self.sized(5000))
         self._bundle = self.file_of(f"{COOKIE},{each}" for each in rules)
 
     def run(self, turn: int) -> None:
@@ -41,18 +41,18 @@ class _OnTables(SwitchOperation):
     turns = 4
 
     def prepare(self) -> None:
-        tables = range(TABLE + 1, TABLE + 1 + self.turns)
-        self.add_flows(k for table in tables for k in _rules(self.sized(2500), table=table))
+        tables = range(self.table + 1, self.table + 1 + self.turns)
+        self.add_flows(k for table in tables for k in _rules(self.sized(2500), table))
 
 
 class FlowModify(_OnTables):
     def run(self, turn: int) -> None:
-        self.ofctl("mod-flows", f"table={TABLE + 1 + turn},actions=output:{OUT}")
+        self.ofctl("mod-flows", f"table={self.table + 1 + turn},actions=output:{OUT}")
 
 
 class FlowDelete(_OnTables):
     def run(self, turn: int) -> None:
-        self.ofctl("del-flows", f"table={TABLE + 1 + turn}")
+        self.ofctl("del-flows", f"table={self.table + 1 + turn}")
 
 
 class FlowDump(SwitchOperation):
@@ -72,7 +72,7 @@ class _WithCachedFlows(SwitchOperation):
     def prepare(self) -> None:
         clients = range(self.sized(2000))
         self.add_flows(
-            f"table={TABLE},priority=5,ip,nw_src={CLIENTS + n},actions=output:{OUT}"
+            f"table={self.table},priority=5,ip,nw_src={CLIENTS + n},actions=output:{OUT}"
             for n in clients
         )
         self.settle()
@@ -93,12 +93,14 @@ class FlowEffect(_WithCachedFlows):
         self.wait_for_delivery(frame(60_000 + turn))
 
     def _rule(self, turn: int, actions: str) -> str:
-        return f"table={TABLE},priority=5,ip,nw_src={CLIENTS + 60_000 + turn},actions={actions}"
+        return (
+            f"table={self.table},priority=5,ip,nw_src={CLIENTS + 60_000 + turn},actions={actions}"
+        )
 
 
 class Revalidation(_WithCachedFlows):
     def run(self, turn: int) -> None:
-        self.add_flows([f"table={TABLE},priority=1,arp,arp_op={turn},actions=drop"])
+        self.add_flows([f"table={self.table},priority=1,arp,arp_op={turn},actions=drop"])
         self.settle()
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from fabricbench.agent.operations.frames import frame
-from fabricbench.agent.operations.on_switch import OUT, TABLE, SwitchOperation
+from fabricbench.agent.operations.on_switch import OUT, SwitchOperation
 
 _METER = 900
 _LOW_KBIT, _BURST_KBIT = 10_000, 200
@@ -52,7 +52,7 @@ class _Limit(SwitchOperation):
 class MeterRate(_Limit):
     def prepare(self) -> None:
         self.ofctl("add-meter", f"meter={_METER},kbps,band=type=drop,rate=1")
-        self.add_flows([f"table={TABLE},actions=meter:{_METER},output:{OUT}"])
+        self.add_flows([f"table={self.table},actions=meter:{_METER},output:{OUT}"])
 
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
         flag, size = ("burst,", f",burst_size={burst_kbit}") if burst_kbit else ("", "")
@@ -66,7 +66,7 @@ class PolicerRate(_Limit):
     def prepare(self) -> None:
         if self.fabric.target.datapath == "userspace":
             raise self.route.dead("the userspace datapath takes a frame before the policer does")
-        self.add_flows([f"table={TABLE},actions=output:{OUT}"])
+        self.add_flows([f"table={self.table},actions=output:{OUT}"])
         self.limit_to(_LOW_KBIT, _BURST_KBIT)
         if "police" not in self.command("tc", "filter", "show", "dev", "tenant-in", "ingress"):
             self.undo()

@@ -1,22 +1,25 @@
 """What operations on Open vSwitch share: a pair of ports and some tables of their own."""
 
 import re
+import signal
 import socket
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from fabricbench.agent.drivers.ovs import OvsDriver
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Workers
+from fabricbench.errors import FabricError
 from fabricbench.model.workloads import Load
-from fabricbench.topology import OvsBridge, Port
+from fabricbench.topology import OvnBridge, OvsBridge, Port, openflow
 
 IN, OUT = 60001, 60002
-"""The OpenFlow numbers of the ports. All that comes in goes to TABLE."""
-TABLE = 200
+"""The OpenFlow numbers of the ports. All that comes in goes to the first of the tables."""
+_USUAL_TABLE, _TABLES, _LAST_TABLE = 200, 5, 253
 COOKIE = "cookie=0xfab"
 _TENANT = "tenant"
 _EVERY_PROTOCOL = 3
@@ -27,15 +30,19 @@ _CALM_LOOKS, _SECONDS_BETWEEN_LOOKS = 4, 0.002  # revalidators rest for 5 ms bet
 
 
 class SwitchOperation(Operation):
-    """On the fabric's first OVS bridge."""
+    """On the OVS bridge that has the most rules, or else on the first."""
 
     def __init__(self, route: Route, load: Load) -> None:
         super().__init__(route, load)
-        bridge = self.fabric.topology.every(OvsBridge)[0]
+        bridges = self.fabric.topology.every(OvsBridge)
+        bridge = max(bridges, key=lambda each: (isinstance(each, OvnBridge), len(each.flows)))
+        self.table = _free_tables(bridge.flows)
         self.bridge, self.switch = bridge.name, route.driver(OvsDriver).switches[bridge.namespace]
 
     def warm(self) -> None:
         if _TENANT not in self.fabric.namespaces:
+            for each in self.fabric.controllers:  # or it would undo our changes to the flows
+                each.signal(signal.SIGSTOP)
             self._add_ports()
         with self.fabric.namespaces[_TENANT].entered():
             self._sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
@@ -134,7 +141,17 @@ class SwitchOperation(Operation):
             commands += ["--", "set", "interface", name, f"ofport_request={number}"]
         self.vsctl(*commands)
         rules = (
-            f"priority=65000,in_port={IN},actions=goto_table:{TABLE}",
-            f"priority=65001,in_port={IN},dl_type=0x88b5,actions=output:{OUT}",
+            f"priority=65534,in_port={IN},actions=goto_table:{self.table}",
+            f"priority=65535,in_port={IN},dl_type=0x88b5,actions=output:{OUT}",
         )
         self.ofctl("--bundle add-flows", self.file_of(rules))
+
+
+@lru_cache(maxsize=1)
+def _free_tables(flows: str) -> int:
+    """The first of some in a row that the bridge's own rules leave alone."""
+    used = openflow.tables_in(flows)
+    for first in (*range(_USUAL_TABLE, _LAST_TABLE - _TABLES + 2), *range(1, _USUAL_TABLE)):
+        if used.isdisjoint(range(first, first + _TABLES)):
+            return int(first)
+    raise FabricError(f"an operation needs {_TABLES} free tables in a row")

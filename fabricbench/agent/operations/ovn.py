@@ -17,8 +17,8 @@ class _OnOvn(Operation):
     def nbctl(self, *commands: list[str]) -> None:
         self._ask("--wait=hv", *(k for each in commands for k in ("--", *each)))
 
-    def names(self, table: str, *conditions: str) -> list[str]:
-        return sorted(self._ask("--bare", "--columns=name", "find", table, *conditions).split())
+    def rows(self, table: str, *conditions: str) -> list[str]:
+        return sorted(self._ask("--bare", "--columns=_uuid", "find", table, *conditions).split())
 
     def _ask(self, *arguments: str) -> str:
         ovn = find_ovn(self.fabric.target.ovn)
@@ -33,8 +33,8 @@ class PortGroupChange(_OnOvn):
 
     def prepare(self) -> None:
         self._switch, pods = (
-            self.names("Logical_Switch")[0],
-            self.names("Logical_Switch_Port", "up=true", 'type=""'),
+            self.rows("Logical_Switch")[0],
+            self.rows("Logical_Switch_Port", "up=true", 'type=""'),
         )
         self._ports = [f"member{n}" for n in range(self.sized(500))]
         self.nbctl(*(k for n, name in enumerate(self._ports) for k in self._new_port(name, n)))
@@ -59,7 +59,7 @@ class LoadBalancerChange(_OnOvn):
 
     def prepare(self) -> None:
         services = (self._service(n, 1) for n in range(self.sized(500)))
-        self.nbctl(*services, *(["ls-lb-add", k, "large"] for k in self.names("Logical_Switch")))
+        self.nbctl(*services, *(["ls-lb-add", k, "large"] for k in self.rows("Logical_Switch")))
 
     def run(self, turn: int) -> None:
         self.nbctl(self._service(turn, 2))

@@ -14,7 +14,9 @@ _LISTENING = (TCP_LISTENING, "07")  # and for UDP, not connected
 
 
 def check(route: Route) -> None:
-    if ports := route.fabric.target.ports:  # rules that admit so few need not admit ping
+    if route.permit:  # each of its ports has been traced
+        _check_tcp(route, "TCP")
+    elif ports := route.fabric.target.ports:  # rules that admit so few need not admit ping
         _require_free(route, ports)
         for _ in ports:
             _check_tcp(route, "TCP")

@@ -38,6 +38,7 @@ class Route:
         self.timeout = fabric.timeout
         self.patience = fabric.timeout
         """For a flow's first packets."""
+        self.permit = fabric.topology.permit(path.name)
         self._ports = ports
         self._drivers = drivers
 
@@ -52,6 +53,8 @@ class Route:
 
     def out_of_ports(self) -> FabricError:
         name = self.receiver.place.name
+        if self.permit:
+            return FabricError(f"{name} has all ports in use that the rules permit")
         if self.fabric.target.ports:
             return FabricError(f"{name} has all ports of --dport in use: name one more")
         return FabricError(f"{name} has or publishes too few free ports for this traffic")

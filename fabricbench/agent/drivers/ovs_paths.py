@@ -1,0 +1,70 @@
+"""The way that traffic has taken through a switch's own flows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch
+from fabricbench.errors import FabricError
+from fabricbench.model.evidence import BridgeHits, Entry
+from fabricbench.topology import OvsBridge
+from fabricbench.topology.openflow import singles_traffic_out, trace_steps
+
+_RULE = re.compile(r"(?:table_id=(\d+), )?duration=\w+, n_packets=(\d+), n_bytes=\d+, (.*)")
+_CACHED = re.compile(r"(recirc_id\((\w+)\).*), packets:(\d+),.* used:(\S+),.* actions:(.*)")
+_MOST_LEGS = 8
+
+
+class _CachedFlow(NamedTuple):
+    key: str
+    recirculation: str
+    packets: int
+    idle_seconds: float
+    actions: str
+
+
+def hits(switch: OpenVSwitch, bridge: OvsBridge) -> BridgeHits:
+    rules, selective = [], 0
+    for found in filter(None, map(_RULE.match, switch.flows(bridge.name))):
+        table, packets, rule = found.groups()
+        selective += singles_traffic_out(rule)
+        if packets != "0":
+            rules.append(Entry(f"table={table or 0},{rule}", int(packets)))
+    return BridgeHits(bridge.name, rules, selective)
+
+
+def last_trace(switch: OpenVSwitch) -> Iterator[str]:
+    """Of the packets that were dropped last, or else of the last at all.
+
+    The datapath still has their headers and their state in conntrack, for each leg of their way.
+    """
+    with suppress(FabricError):  # a dead switch is reported as such
+        flows = _cached(switch)
+        ends = [each for each in flows if "recirc(" not in each.actions]
+        if not ends:
+            return
+        legs = [min(ends, key=lambda k: (not _drops(k), round(k.idle_seconds), -k.packets))]
+        while len(legs) < _MOST_LEGS and (
+            earlier := [k for k in flows if f"recirc({legs[0].recirculation})" in k.actions]
+        ):
+            legs.insert(0, min(earlier, key=lambda each: each.idle_seconds))
+        traces = [switch.ask("ofproto/trace", each.key).partition("\n=====")[0] for each in legs]
+        packet = traces[0].partition("\n")[0].removeprefix("Flow: ")
+        shown = trace_steps("\n".join(traces))
+        fate = "drops" if _drops(legs[-1]) else "last forwarded"
+        yield f"the switch {fate} {packet}, by these tables and rules:\n  {shown}"
+
+
+def _cached(switch: OpenVSwitch) -> list[_CachedFlow]:
+    found = _CACHED.findall(switch.ask("dpctl/dump-flows", "-m", "--no-names"))
+    return [
+        # One that has never been used again was made by its only packet, a moment ago or long.
+        _CachedFlow(key, recirculation, int(n), 5 if used == "never" else float(used[:-1]), actions)
+        for key, recirculation, n, used, actions in found
+        if "eth_type(0x86dd)" not in key or "ipv6(src=fdfb:" in key  # not a link's own chatter
+    ]
+
+
+def _drops(flow: _CachedFlow) -> bool:
+    return flow.actions.startswith("drop")

@@ -1,0 +1,39 @@
+"""Operations on the rules that a bridge came with."""
+
+import errno
+import socket
+
+from fabricbench.agent.operations.on_switch import COOKIE, SwitchOperation
+
+_CONNECTIONS = 500
+
+
+class RulesInstall(SwitchOperation):
+    """All are replaced in one bundle, as by an agent that has restarted."""
+
+    def prepare(self) -> None:
+        flows = self.switch.saved(self.bridge).flows
+        self._file = self.switch.file_of(f"delete\n{flows}", "installed")
+
+    def run(self, turn: int) -> None:
+        self.switch.add_flows(self.bridge, self._file)
+
+
+class RulesRevalidation(SwitchOperation):
+    """Of cached flows that go through those rules. It must come last on its build."""
+
+    turns = 4
+
+    def prepare(self) -> None:
+        self.switch.ask("upcall/disable-megaflows")  # or all connections would share a few
+        route, goal = self.route, (self.route.destination, self.route.free_port())
+        with self.fabric.namespaces[route.sender.place.name].entered():
+            for number in range(self.sized(_CONNECTIONS)):
+                with socket.socket() as client:
+                    client.settimeout(route.timeout / 2)
+                    if client.connect_ex(goal) != errno.ECONNREFUSED:
+                        raise route.dead(f"connection {number + 1} gets no answer")
+
+    def run(self, turn: int) -> None:
+        self.ofctl("add-flow", f"{COOKIE},table={self.table},arp,arp_op={turn},actions=drop")
+        self.settle()

@@ -1,0 +1,53 @@
+"""Save a host's Open vSwitch, its rules and OVN's northbound database. It changes nothing."""
+
+import os
+from pathlib import Path
+
+from fabricbench.agent.existing.login import command_at
+from fabricbench.cli.arguments import Parser
+from fabricbench.errors import BadInput, FabricError
+from fabricbench.host.programs import output_of
+from fabricbench.plugin.between import read_end
+from fabricbench.replay.archive import write_archive
+from fabricbench.replay.capture import Capture
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("capture", __doc__, "Then give the file to `fabricbench gate --replay`.")
+    parser.add_argument("file", help="the archive to write, such as host.tar")
+    parser.add_argument("--host", metavar="URL", help="ssh://user@host or docker://name")
+    parser.add_argument("--sudo", action="store_true", help="run the tools there with sudo")
+    parser.add_argument(
+        "--northbound", metavar="DB", help="unix:SOCKET or tcp:IP:PORT there, or a file here"
+    )
+    given = parser.parse_args(arguments)
+    path = Path(given.file).expanduser()
+    if os.path.lexists(path):
+        raise BadInput(f"{path} exists already: name a new file")
+    end = None if given.host is None else read_end("--host", given.host.strip())
+    if end and end.scheme == "netns":
+        raise BadInput("--host takes ssh:// or docker://")
+
+    def ask(argv: list[str]) -> bytes:
+        command = ["sudo", "-n"] * given.sudo + argv
+        try:
+            return output_of(*(command_at(end, command) if end else command))
+        except FabricError as error:
+            advice = "; it takes root, or --sudo" * ("(Permission denied)" in str(error))
+            raise FabricError(f"{end or 'this host'} cannot be read: {error}{advice}") from None
+
+    capture = Capture(ask)
+    capture.take_switch()
+    has_database = capture.take_northbound(given.northbound, is_local=not end)
+    write_archive(path, capture.files)
+    flows = [own.count(b"actions=") for k, own in capture.files.items() if k.endswith(".flows")]
+    print(
+        f"Wrote {path}: {len(flows)} bridge{'s' * (len(flows) > 1)}, {sum(flows):,} flows"
+        + ", and OVN's northbound database" * has_database
+    )
+    if capture.runs_ovn and not has_database:
+        print(
+            "This host runs OVN, but reaches no northbound database: add --northbound. Without "
+            "one, its flows are replayed with no ovn-controller."
+        )
+    return 0

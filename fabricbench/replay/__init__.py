@@ -1,0 +1,1 @@
+"""Capture a host, read what was saved of one, and make its twin."""

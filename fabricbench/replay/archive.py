@@ -1,0 +1,83 @@
+"""The file of `fabricbench capture`: a tar of dumps, with a manifest. It is never unpacked."""
+
+import hashlib
+import io
+import json
+import os
+import tarfile
+import time
+import zlib
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from fabricbench.errors import BadInput
+from fabricbench.host.ownership import give_to_user
+
+FORMAT = 1
+MOST_BYTES, MOST_FILES = 1 << 30, 10_000
+_MANIFEST, _FORMAT_KEY = "manifest.json", "fabricbench_capture"
+
+
+def write_archive(path: Path, files: Mapping[str, bytes]) -> None:
+    manifest = {_FORMAT_KEY: FORMAT, "sha256": {k: _digest(own) for k, own in files.items()}}
+    whole = {_MANIFEST: json.dumps(manifest, indent=1).encode(), **files}
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    try:
+        with os.fdopen(descriptor, "wb") as out, tarfile.open(fileobj=out, mode="w") as archive:
+            for name, content in whole.items():
+                member = tarfile.TarInfo(name)
+                member.size, member.mode, member.mtime = len(content), 0o600, int(time.time())
+                archive.addfile(member, io.BytesIO(content))
+    except OSError as error:
+        path.unlink()
+        raise BadInput(f"{path}: {error.strerror}") from None
+    give_to_user(path)
+
+
+def read_archive(path: Path) -> dict[str, bytes]:
+    try:
+        files = _members(path)
+    except (tarfile.TarError, EOFError, OSError, zlib.error, ValueError):
+        raise BadInput(f"{path} is truncated, or is no archive of `fabricbench capture`") from None
+    try:
+        manifest = json.loads(files.pop(_MANIFEST))
+        if manifest[_FORMAT_KEY] != FORMAT:
+            raise BadInput(
+                f"{path} has the format {manifest[_FORMAT_KEY]}, and this fabricbench reads "
+                f"format {FORMAT}: upgrade fabricbench"
+            )
+        digests = dict(manifest["sha256"])
+    except (LookupError, TypeError, ValueError):
+        raise BadInput(
+            f"{path} is no archive of `fabricbench capture`. If it holds dumps, unpack it and give "
+            "the folder"
+        ) from None
+    for name in digests.keys() | files.keys():
+        if name not in files or digests.get(name) != _digest(files[name]):
+            raise BadInput(f"{path} is truncated or damaged: {name!r} is not as it was captured")
+    return files
+
+
+def require_within_limits(path: Path, files: int, size: int) -> None:
+    if files > MOST_FILES or size > MOST_BYTES:
+        raise BadInput(f"{path} holds more than 1 GiB or {MOST_FILES:,} files, which is the most")
+
+
+def _members(path: Path) -> dict[str, bytes]:
+    files, size = {}, 0
+    with tarfile.open(path) as archive:
+        for number, member in enumerate(archive, 1):
+            require_within_limits(path, number, size := size + member.size)
+            name = PurePosixPath(member.name)
+            if name.is_absolute() or ".." in name.parts or not (member.isreg() or member.isdir()):
+                raise BadInput(f"{path} holds {member.name!r}, which leads out of it")
+            if content := archive.extractfile(member):
+                files[str(name)] = content.read()
+    return files
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,51 @@
+"""Prove that a fabric's traffic goes through its rules. If it does not, green would be wrong."""
+
+import re
+
+from fabricbench.errors import FabricError
+from fabricbench.model.evidence import BridgeHits
+from fabricbench.model.messages import ReadRulesHit
+from fabricbench.model.results import RulesHit
+from fabricbench.sampling.protocol import Side
+from fabricbench.sampling.run import Run
+from fabricbench.target.builds import Build
+from fabricbench.topology.openflow import singles_traffic_out
+
+_LEAST_PACKETS = 10  # the traffic check has more, and ARP or a ping has fewer
+_MOST_SHOWN = 8
+
+
+def prove_path(run: Run, side: Side, build: Build) -> None:
+    """Once for each side, on a build that has just passed the traffic check."""
+    if side in run.proved or not side.topology.has_rules_to_prove:
+        return
+    bridges = build.send(ReadRulesHit()).result()
+    crossed = [each for each in bridges if _carrying(each)]
+    if bridges and not crossed:
+        names = ", ".join(each.bridge for each in bridges)
+        raise _bypass(side, f"it does not cross {names}")
+    # Neutron's outer bridges have a few rules that anything hits. The firewall has the most.
+    main = max(crossed, key=lambda each: each.selective, default=None)
+    if main and main.selective and not any(map(singles_traffic_out, _carrying(main))):
+        hit = "\n  ".join(_carrying(main)[:_MOST_SHOWN])
+        raise _bypass(
+            side,
+            f"none of the {main.selective:,} on {main.bridge} that admit particular traffic "
+            f"matches it. Check the ports' numbers, MACs and addresses. It hit only:\n  {hit}",
+        )
+    run.proved.add(side)
+    for each in crossed:
+        rules, packets = [k.text for k in each.rules], [k.hits or 0 for k in each.rules]
+        tables = sorted({int(k[1]) if (k := re.match(r"table=(\d+)", r)) else 0 for r in rules})
+        run.results.rules_hit.append(
+            RulesHit(side.topology.name, side.connection.name, each.bridge, tables, rules, packets)
+        )
+
+
+def _carrying(own: BridgeHits) -> list[str]:
+    return [each.text for each in own.rules if (each.hits or 0) >= _LEAST_PACKETS]
+
+
+def _bypass(side: Side, how: str) -> FabricError:
+    where = f"{side.topology.name} on the {side.connection.name} target"
+    return FabricError(f"{where}: the traffic bypasses the rules, since {how}")

@@ -1,0 +1,35 @@
+"""Your own host: its bridges and rules, with traffic through them and operations on them."""
+
+import pytest
+
+from fabricbench.api import OPERATIONS, is_no_slower, measure
+
+pytestmark = [pytest.mark.replay, pytest.mark.slow_by(2)]
+AREAS = [each for each in OPERATIONS if each not in ("ovsdb", "kernel", "ovn")]
+
+
+@pytest.mark.floor
+def test_twin_carries_traffic(host_replay, metric, limits):
+    assert measure(host_replay, metric, "forward").reaches(limits.floor(metric))
+
+
+@pytest.mark.change
+def test_traffic_is_no_slower(host_replay):
+    assert is_no_slower(host_replay)
+
+
+@pytest.mark.change
+@pytest.mark.brief
+@pytest.mark.parametrize(
+    "area", [pytest.param(k, marks=pytest.mark.metrics(*OPERATIONS[k])) for k in AREAS]
+)
+def test_operations_are_no_slower(host_replay, area):
+    assert is_no_slower(host_replay)
+
+
+@pytest.mark.change
+@pytest.mark.brief
+@pytest.mark.metrics(*OPERATIONS["ovn"])
+@pytest.mark.applies(lambda plan, _: plan.replay.has_ovn, unless="there is no northbound database")
+def test_ovn_operations_are_no_slower(host_replay):
+    assert is_no_slower(host_replay)
