@@ -252,6 +252,11 @@ void send_on_command(const struct traffic *traffic)
             run_turn(workers, count, &command);
         } else if (is(&command, "histogram", 0)) {
             report_round_trips(workers);
+        } else if (traffic->leave && is(&command, "leave", 0)) {
+            for (long index = 0; index < count; index++) {
+                traffic->leave(&workers[index]);
+            }
+            puts("left=1");
         } else if (is(&command, "beat", 1) && command.numbers[0] > 0) {
             options.beat_us = command.numbers[0];
             printf("beat=%ld\n", options.beat_us);

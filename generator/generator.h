@@ -94,6 +94,7 @@ struct traffic {
     void (*listen)(void);                              /* leaves threads that serve */
     void (*tally)(uint32_t turn, int64_t sent, int64_t silence);
     void (*speak)(void);
+    void (*leave)(struct worker *worker);
 };
 extern const struct traffic bulk, datagrams, requests, connections, pings, numbered, held, idle;
 void accept_connections(void);

@@ -100,6 +100,22 @@ static void visit_all(struct worker *worker)
     }
 }
 
+/* A few at a time. Of thousands of resets at once some are lost, and a tracker would then keep
+ * those connections, and drop later ones between the same ports. */
+static void leave(struct worker *worker)
+{
+    for (long index = -AT_ONCE; index < options.flows; index++) {
+        if (index + AT_ONCE < options.flows && worker->sockets[index + AT_ONCE] > 0) {
+            shutdown(worker->sockets[index + AT_ONCE], SHUT_WR);
+            pace(worker, on_the_wire(0));
+        }
+        struct pollfd ended = {index < 0 ? LOST : worker->sockets[index], POLLIN, 0};
+        if (ended.fd > 0 && poll(&ended, 1, (int)(LONGEST_ANSWER / MILLISECOND)) == 0) {
+            return;
+        }
+    }
+}
+
 static void report(const struct worker *worker)
 {
     long count = 0;
@@ -114,5 +130,6 @@ const struct traffic held = {
     .open = make_room,
     .step = visit_all,
     .report = report,
+    .leave = leave,
     .listen = accept_connections,
 };

@@ -13,6 +13,7 @@ from fabricbench.topology.openflow import singles_traffic_out
 
 _LEAST_PACKETS = 10  # the traffic check has more, and ARP or a ping has fewer
 _MOST_SHOWN = 8
+_TABLE = re.compile(r"(?:cookie=\w+, )?table=(\d+)")
 
 
 def prove_path(run: Run, side: Side, build: Build) -> None:
@@ -36,7 +37,7 @@ def prove_path(run: Run, side: Side, build: Build) -> None:
     run.proved.add(side)
     for each in crossed:
         rules, packets = [k.text for k in each.rules], [k.hits or 0 for k in each.rules]
-        tables = sorted({int(k[1]) if (k := re.match(r"table=(\d+)", r)) else 0 for r in rules})
+        tables = sorted({int(found[1]) if (found := _TABLE.match(k)) else 0 for k in rules})
         run.results.rules_hit.append(
             RulesHit(side.topology.name, side.connection.name, each.bridge, tables, rules, packets)
         )

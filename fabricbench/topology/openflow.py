@@ -22,7 +22,9 @@ _NO_PORT = re.compile(
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"#.*")
-_NO_MATCH = re.compile(r"\b(cookie|table|priority|importance|\w+_timeout)=\w+|[ ,]|\w+_counts")
+_NO_MATCH = re.compile(
+    r"\b(cookie|table|priority|importance|\w+_timeout)=\w+|[ ,]|reset_counts|send_flow_rem"
+)
 _STEP = re.compile(r'bridge\("| *\d+\. | {4}|Datapath actions')
 _ASIDE = re.compile(r"\s*(thaw|Resuming from|-> (A clone|Sets the packet))")
 _MOST_STEPS = 60

@@ -328,6 +328,8 @@ def test_held_connections_are_all_open_at_once(pair):
     _, sender = pair("held", exchange=1, hangs_up=1, flows=300)
     assert [sender.ask(f"run {n} 0 60000000 1")["done"] for n in (1, 2)] == [300, 300]
     assert kernel("Tcp:CurrEstab") == 600
+    assert sender.ask("leave") == {"left": 1}
+    assert kernel("Tcp:CurrEstab") == 0
 
 
 @pytest.mark.parametrize("options", [{}, {"udp": 1}, {"udp": 1, "multicast": 1}])

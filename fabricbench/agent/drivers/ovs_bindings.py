@@ -15,20 +15,21 @@ class _Parser:
     """The part of ovs.json.Parser that the bindings use. Theirs took half of a build's time."""
 
     def __init__(self, **_: object) -> None:
-        self._text = ""
+        self._parts = [""]
         self._values: list[object] = []
 
     def feed(self, text: str) -> int:
         """Returns how much of `text` belongs to the value."""
-        before, self._text = len(self._text), self._text + text
-        if not _MAY_END.search(self._text, max(0, before - 1)):
+        self._parts.append(text)
+        if not _MAY_END.search(self._parts[-2][-1:] + text):
             return len(text)  # or a long message would be read again for each part of it
+        whole = "".join(self._parts)
         try:
-            value, end = _DECODER.raw_decode(self._text, len(self._text) - len(self._text.lstrip()))
+            value, end = _DECODER.raw_decode(whole, len(whole) - len(whole.lstrip()))
         except ValueError:  # there is more to come
             return len(text)
         self._values.append(value)
-        return end - before
+        return end - (len(whole) - len(text))
 
     def is_done(self) -> bool:
         return bool(self._values)

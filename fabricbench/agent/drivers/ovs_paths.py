@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch
+from fabricbench.agent.drivers.ovs_state import parse_flows
 from fabricbench.errors import FabricError
-from fabricbench.model.evidence import BridgeHits, Entry
+from fabricbench.model.evidence import BridgeHits
 from fabricbench.topology import OvsBridge
 from fabricbench.topology.openflow import singles_traffic_out, trace_steps
 
-_RULE = re.compile(r"(?:table_id=(\d+), )?duration=\w+, n_packets=(\d+), n_bytes=\d+, (.*)")
 _CACHED = re.compile(r"(recirc_id\((\w+)\).*), packets:(\d+),.* used:(\S+),.* actions:(.*)")
 _MOST_LEGS = 8
 
@@ -25,13 +25,9 @@ class _CachedFlow(NamedTuple):
 
 
 def hits(switch: OpenVSwitch, bridge: OvsBridge) -> BridgeHits:
-    rules, selective = [], 0
-    for found in filter(None, map(_RULE.match, switch.flows(bridge.name))):
-        table, packets, rule = found.groups()
-        selective += singles_traffic_out(rule)
-        if packets != "0":
-            rules.append(Entry(f"table={table or 0},{rule}", int(packets)))
-    return BridgeHits(bridge.name, rules, selective)
+    flows = parse_flows(switch.ofctl("dump-flows", bridge.name))
+    selective = sum(singles_traffic_out(each.text) for each in flows)
+    return BridgeHits(bridge.name, [each for each in flows if each.hits], selective)
 
 
 def last_trace(switch: OpenVSwitch) -> Iterator[str]:

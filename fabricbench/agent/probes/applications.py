@@ -90,6 +90,10 @@ class HeldConnections(CountedFlow):
         if not self.slices[-1]["open"]:
             raise self._dead("does not get through")
 
+    def close(self) -> Reading:
+        self._ask(self.senders[0], "leave", LONGEST_FILL_SECONDS)
+        return super().close()
+
     def summarize(self, totals: dict[str, float]) -> Reading:
         reading = super().summarize(totals)
         reading.counts[CONNECTIONS_HELD] = self.slices[-1]["open"]
