@@ -49,6 +49,8 @@ _DEAD_TRAFFIC, PORT_IN_USE = 3, 4  # the generator's exit statuses
 _MOST_PORTS_TRIED = 16
 _SHARE_OF_TIME_IF_HELD = 0.05
 _MOST_WORKERS = 8
+# In each turn. On a slow fabric, the 99th percentile would otherwise be its one or two slowest.
+_EXCHANGES_FOR_A_TAIL, _MOST_TURNS_FOR_A_TAIL = 100, 5
 
 
 class GeneratedFlow(FlowProbe):
@@ -116,7 +118,12 @@ class GeneratedFlow(FlowProbe):
         return True
 
     def slice(self, settle: float, seconds: float) -> None:
-        self.slices.append(self._turn(settle, seconds))
+        self.slices.append(turn := self._turn(settle, seconds))
+        fabric, lacking = self.route.fabric, round(_EXCHANGES_FOR_A_TAIL - turn["done"])
+        is_built_here = not (fabric.target.existing or fabric.target.emulated)
+        is_short = is_built_here and not fabric.round_trip_seconds and lacking > 0
+        if is_short and "p99" in self.traffic.statistics:
+            self.slices.append(self._turn(0, _MOST_TURNS_FOR_A_TAIL * seconds, lacking))
 
     def summarize(self, totals: dict[str, float]) -> Reading:
         statistics = self.statistics(totals)
