@@ -78,9 +78,12 @@ def require_passed(bench: Bench, checks: Sequence[Check]) -> bool:
     """A failure ends the sampling, so what is still open beside it says nothing."""
     target, is_red = bench.plan.target, has_failed(checks)
     datapath = "" if target.existing else f"; {target.datapath} datapath"
-    lines = []
+    lines, has_trace = [], False
     for check in (k for k in checks if k.verdict == ("fail" if is_red else "inconclusive")):
-        lines.append(f"{'' if is_red else 'inconclusive: '}{wording.sentence(check)}{datapath}")
+        sentence, *trace = wording.sentence(check).splitlines()
+        lines.append(f"{'' if is_red else 'inconclusive: '}{sentence}{datapath}")
+        if trace and not has_trace:  # one is enough
+            lines, has_trace = [*lines, *(f"    {each}" for each in trace)], True
         # A comparison of two targets has one diagnosis, in the run's summary.
         reasons = () if check.kind == "against" else check.reasons
         lines += [line for each in reasons if (line := f"    {each}") not in lines]

@@ -43,6 +43,9 @@ def _twin(run: Run, replay: Replay) -> Topology:
     host, connection = replay.host, run.reference or run.subject
     # The userspace datapath of OVS 3.1 cannot tunnel an offloaded segment.
     new_twin = partial(Twin, host, offloads=connection.target.datapath == "kernel")
+    twin = new_twin()
+    if twin.left_to_ovn:
+        host.leave_out("tunnels and patches that OVN makes anew", *twin.left_to_ovn)
     if host.northbound:
         schemas = {find_ovn(each.ovn).schemas["nb"] for each in run.plan.targets}
         northbound.note_what_is_left_out(host, schemas)
@@ -50,7 +53,7 @@ def _twin(run: Run, replay: Replay) -> Topology:
         f"{what} ({some(where, 6)})" if where else what for what, where in host.left_out.items()
     )
     run.results.note(f"Not reproduced of {replay.name}: {'; '.join(lacking) or 'nothing'}.")
-    search, twin = Search(replay, run.plan.target.ports), new_twin()
+    search = Search(replay, run.plan.target.ports)
     with _built(Side(connection, twin.for_tracing(search.stations))) as build:
         command = partial(build.run, HOST, seconds=_SECONDS_FOR_A_DUMP)
         choices = search.choices(Tracer(host, twin.devices, command))

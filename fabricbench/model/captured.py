@@ -42,6 +42,8 @@ class HostBridge:
     rules: dict[str, Rules] = field(default_factory=dict)
     """Its `flows`, `groups` and `meters`, as far as they were dumped. Ports are numbers."""
     tlv_map: str = ""
+    absent: list[str] = field(default_factory=list)
+    """Its interfaces that were in error, and the members of its bonds but one."""
     gone: list[int] = field(default_factory=list)
     """The numbers that its rules name, and that no interface has."""
 

@@ -115,3 +115,4 @@ class BridgeHits:
     rules: list[Entry]
     selective: int
     """How many of all its rules single some traffic out, and do more than drop it."""
+    uses_conntrack: bool

@@ -30,6 +30,11 @@ def redacted(text: str) -> str:
     return _NAMED_SECRET.sub(rf"\1{HIDDEN}", _LOGIN_IN_URL.sub(HIDDEN, text))
 
 
+def may_be_secret(key: str, value: str) -> bool:
+    is_named_so = SECRET_NAME.search(re.sub(r"s?(_|$)", "-", key)) or "auth" in key.lower()
+    return bool(is_named_so or _NAMED_SECRET.search(value) or _LOGIN_IN_URL.search(value))
+
+
 def printable(text: str) -> str:
     """Without colours and other control characters, which a terminal would obey."""
     return _CONTROL.sub("", text)

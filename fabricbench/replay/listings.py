@@ -11,7 +11,7 @@ from fabricbench.topology.openflow import unquoted
 _ATOM = r'"(?:[^"\\]|\\.)*"|[^\s"\[\]{},=]+'
 _HEADING = re.compile(rf"(Bridge|Port|Interface|Controller|Manager) ({_ATOM})")
 _SHOWN = re.compile(r"([a-z_]+): (.*)")
-_LISTED = re.compile(r"([a-z_]+) +: ?(.*)")
+_LISTED = re.compile(r"(\w+)(?: +|(?<=\w{20})): ?(.*)")  # a name is padded to 20
 _NUMBERED = re.compile(r"([0-9]{1,5})\((.+)\): addr:\S+")
 ROOT = "Open_vSwitch"
 _TELLING_COLUMNS = {

@@ -11,7 +11,7 @@ from fabricbench.errors import BadInput, FabricError
 from fabricbench.host.programs import output_of
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.captured import Host, Northbound
-from fabricbench.model.text import SECRET_NAME
+from fabricbench.model.text import may_be_secret
 
 MAGIC = (b"OVSDB JSON ", b"OVSDB CLUSTER ")
 NAME = "OVN_Northbound"
@@ -59,10 +59,10 @@ def for_a_twin(database: Northbound, bound: Collection[str]) -> str:
 
     def port(row: Row) -> Row:
         options = [each for each in pairs(row, "options").items() if each[0] not in _OF_A_CHASSIS]
-        dropped = ("up", *("parent_name", "tag", "tag_request") * (row.get("name") in bound))
+        dropped = ("up", *("parent_name", "tag", "tag_request") * (str(row.get("name")) in bound))
         return {k: v for k, v in row.items() if k not in dropped} | {"options": ["map", options]}
 
-    ((key, root),) = database.tables.get("NB_Global", {_ANY_UUID: {}}).items()
+    key, root = next(iter(database.tables.get("NB_Global", {}).items()), (_ANY_UUID, Row()))
     root = {k: v for k, v in root.items() if k not in ("sb_cfg", "hv_cfg", "ipsec")}
     ports = {key: port(row) for key, row in database.tables.get(PORTS, {}).items()}
     tables = database.tables | {"NB_Global": {key: root | {"nb_cfg": 1}}, PORTS: ports}
@@ -87,22 +87,34 @@ def note_what_is_left_out(host: Host, schemas: Collection[Path]) -> None:
 
 def members(row: Row, column: str) -> list[str]:
     """Of a set of strings or references, which is written bare if it has one."""
-    value = row.get(column, ["set", []])
-    atoms = value[1] if isinstance(value, list) and value[0] == "set" else [value]
-    return [str(each[1] if isinstance(each, list) else each) for each in atoms]
+    match row.get(column):
+        case ["set", list(atoms)]:
+            return [each for atom in atoms for each in members({column: atom}, column)]
+        case ["uuid", str(atom)] | str(atom):
+            return [atom]
+    return []
 
 
 def pairs(row: Row, column: str) -> dict[str, str]:
-    return dict(row.get(column, ["map", []])[1])
+    match row.get(column):
+        case ["map", list(items)]:
+            return {str(key): str(value) for key, value in items}
+    return {}
 
 
 def _without_secrets(row: Row) -> Row:
-    def kept(value: Any) -> Any:
-        if not (isinstance(value, list) and value[0] == "map"):
-            return value
-        return ["map", [k for k in value[1] if not SECRET_NAME.search(str(k[0]).replace("_", "-"))]]
+    """OVN does not act on `external_ids`, and any program may put anything there."""
 
-    return {column: kept(value) for column, value in sorted(row.items())}
+    def kept(value: object) -> object:
+        match value:
+            case ["map", list(items)]:
+                return [
+                    "map",
+                    [[k, own] for k, own in items if not may_be_secret(str(k), str(own))],
+                ]
+        return value
+
+    return {k: kept(value) for k, value in sorted(row.items()) if k != "external_ids"}
 
 
 def _records(file: str, saved: bytes) -> Iterator[bytes]:

@@ -22,6 +22,7 @@ _NEEDED = {
     "meters": (re.compile(r"\bmeter:(\d+)"), r"\bmeter=(\d+)", "-O OpenFlow13 dump-meters"),
     "TLV fields": (re.compile(r"(?i)tun_metadata(\d+)"), r"tun_metadata(\d+)", "dump-tlv-map"),
 }
+_NAMED_TABLE = re.compile(r'(?<![a-z])table[=:]["A-Za-z]')
 _TO_CONTROLLER = re.compile(r"\b(controller\(|CONTROLLER:)")
 _MOST_LISTED = 200
 
@@ -72,7 +73,9 @@ class _Ports:
             each.number = each.number or next(free)
         known = {each.name[: openflow.LONGEST_PORT_NAME]: str(each.number) for each in interfaces}
         known |= {each.name: str(each.number) for each in interfaces} | {bridge.name: "LOCAL"}
-        bridge.gone = sorted(numbers - {each.number for each in interfaces})
+        absent = {each: next(free) for each in bridge.absent if each in self._named}
+        known |= {name: str(number) for name, number in absent.items()}
+        bridge.gone = sorted({*numbers, *absent.values()} - {each.number for each in interfaces})
         if missing := [k for k in self._named if isinstance(k, str) and k not in known]:
             yield f"The rules of {bridge.name} name ports that it lacks: {self._listed(missing)}"
         elif len(numbers) < len(self._named):
@@ -82,24 +85,25 @@ class _Ports:
         """Among names, ovs-ofctl prints a number only for a port that is gone, or whose name is
         not unique once it is cut."""
         bridge = self._bridge
-        advice = (
-            f"add what `ovs-ofctl show {bridge.name}` or `ovs-vsctl list Interface` prints, or "
-            "dump with --names"
-        )
+        advice = f"add what `ovs-ofctl show {bridge.name}` or `ovs-vsctl list Interface` prints"
         cut = {each.name[: openflow.LONGEST_PORT_NAME] for each in bridge.interfaces}
-        has_names = any(isinstance(each, str) for each in self._named)
-        if numbers and not (has_names and len(cut) == len(bridge.interfaces)):
+        if len(cut) == len(bridge.interfaces):
+            for own in self._rules.values():
+                ports = openflow.ports_in(own.text) if numbers else []
+                if any(isinstance(each, str) for each in ports):
+                    numbers = numbers - set(ports)
+        if numbers:
             listed = self._listed(sorted(numbers))
             yield f"Nothing says which ports of {bridge.name} have the numbers {listed}: {advice}"
         for own in self._rules.values():
             if found := _PORT_FROM_A_FIELD.search(own.text):
                 where = _where(own, found.start())
-                yield f"{where} takes a port's number from a field: {advice.partition(', or')[0]}"
+                yield f"{where} takes a port's number from a field: {advice}"
 
     def _renumber(self, known: dict[str, str]) -> None:
         numbered = {
             text: ",".join(
-                known[port] if isinstance(port, str) else same
+                known.get(port, same) if isinstance(port, str) else same
                 for same, port in openflow.each_port(text)
             )
             for text in self._written
@@ -114,6 +118,9 @@ class _Ports:
 
 
 def _lacking(bridge: HostBridge) -> Iterator[str]:
+    for own in bridge.rules.values():
+        if found := _NAMED_TABLE.search(own.text):
+            yield f"{_where(own, found.start())} calls a table by name: dump with --no-names"
     for kind, (use, definition, command) in _NEEDED.items():
         known = set(re.findall(definition, bridge.text(kind) or bridge.tlv_map))
         for own in bridge.rules.values():

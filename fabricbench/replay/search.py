@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 from fabricbench.errors import FabricError
 from fabricbench.model.captured import Replay
@@ -25,15 +25,16 @@ class Choice:
     sender: Station
     receiver: Station
     permits: tuple[Permit, ...]
+    selective_rules: int
+    is_tracked: bool
     needs_static_arp: bool = False
-    selective_rules: int = 0
 
     @property
     def merit(self) -> tuple[object, ...]:
         """The more traffic it permits the better, if that goes through the rules at all."""
         breadths = [_breadth(each) for each in self.permits]
         leaves = any(k.tunnel or k.vlan or not k.is_captured for k in (self.sender, self.receiver))
-        return self.selective_rules > 0, breadths, leaves, self.selective_rules
+        return self.selective_rules > 0, self.is_tracked, breadths, leaves, self.selective_rules
 
     def __str__(self) -> str:
         ways = [_words(each) for each in self.permits]
@@ -52,7 +53,7 @@ class Search:
         self._named = [each for each in (self._sender, self._receiver) if each]
         self.stations = self._likeliest()
         """Those that are tried, if they have an address."""
-        self._denial: tuple[Station, Station, int, Trace] | None = None
+        self._denial: tuple[Station, Station, Trace] | None = None
 
     def choices(self, tracer: Tracer) -> list[Choice]:
         """The best first."""
@@ -98,21 +99,15 @@ class Search:
     def _choice(self, a: Station, wanted: Station | None) -> Iterator[Choice]:
         a = self._completed(a, wanted, 1)
         b = self._completed(wanted or replace(a, mac="", address="", gateway=None), a, 2)
-        first = self._tracer.request(a, b, "tcp", (self._ports or [FIRST_PORT])[0])
-        services = self._services(first, self._ports)
-        for ports in services:
-            trace = self._tracer.request(a, b, "tcp", ports[0])
-            if far := self._far_end(a, b, trace, is_any=not wanted):
-                yield from self._both_ways(a, far, trace)
+        tracer = self._tracer
+        first = tracer.request(a, b, "tcp", (self._ports or [FIRST_PORT])[0])
+        # If only the other may connect, an answer still shows its port, VLAN and tunnel.
+        for ports, send in product(self._services(first), (tracer.request, tracer.reply)):
+            if far := self._far_end(a, b, send(a, b, "tcp", ports[0]), is_any=not wanted):
+                yield from self._both_ways(a, far)
                 return
         if wanted and not self._denial:
-            self._denial = a, b, services[0][0], first
-        if wanted and (port := self._inbound(a, b)):
-            yield from self._both_ways(a, b, self._tracer.request(b, a, "tcp", port))
-
-    def _inbound(self, a: Station, b: Station) -> int | None:
-        permit = self._permit("", b, a, self._ports)
-        return permit.ports[0] if permit else None
+            self._denial = a, b, first
 
     def _far_end(self, a: Station, b: Station, trace: Trace, is_any: bool) -> Station | None:
         """A port with a station of its own does not lead to a stranger."""
@@ -126,33 +121,31 @@ class Search:
                 return behind(b, each)
         return None
 
-    def _both_ways(self, a: Station, b: Station, trace: Trace) -> Iterator[Choice]:
-        def fits(named: Station | None, station: Station) -> bool:
-            return not named or named.name == station.name
-
-        found = []
-        known = {(x.name, y.name): self._permit("", x, y, self._ports) for x, y in ((a, b), (b, a))}
-        for sender, receiver in ((a, b), (b, a)):
-            there, back = known[sender.name, receiver.name], known[receiver.name, sender.name]
-            if there and fits(self._sender, sender) and fits(self._receiver, receiver):
-                permits = [replace(there, direction="forward")]
-                permits += [replace(back, direction="reverse")] if back else []
-                found.append(Choice(sender, receiver, tuple(permits), False, trace.selective_rules))
-            elif not there and fits(self._sender, sender) and fits(self._receiver, receiver):
-                port = (self._ports or [FIRST_PORT])[0]
-                denied = self._tracer.request(sender, receiver, "tcp", port)
-                self._denial = self._denial or (sender, receiver, port, denied)
+    def _both_ways(self, a: Station, b: Station) -> Iterator[Choice]:
+        found, tracer = [], self._tracer
+        permits = self._permit(a, b), self._permit(b, a)
+        for sender, receiver, (there, back) in ((a, b, permits), (b, a, permits[::-1])):
+            asked = (self._sender, sender), (self._receiver, receiver)
+            if any(named and named.name != own.name for named, own in asked):
+                continue
+            port = (there.ports if there else self._ports or [FIRST_PORT])[0]
+            trace = tracer.request(sender, receiver, "tcp", port)
+            if not there:
+                self._denial = sender, receiver, trace
+                continue
+            own = (there, replace(back, direction="reverse")) if back else (there,)
+            found.append(Choice(sender, receiver, own, trace.selective_rules, " ct(" in trace.text))
         if found:
-            resolves = is_routed(a, b) or all(self._tracer.resolves(*k) for k in ((a, b), (b, a)))
+            resolves = is_routed(a, b) or (tracer.resolves(a, b) and tracer.resolves(b, a))
             yield replace(max(found, key=lambda k: k.merit), needs_static_arp=not resolves)
 
-    def _permit(self, name: str, a: Station, b: Station, given: Sequence[int]) -> Permit | None:
-        tracer, ports = self._tracer, list[int]()
+    def _permit(self, a: Station, b: Station) -> Permit | None:
+        tracer, given, ports = self._tracer, self._ports, list[int]()
 
         def pass_for(protocol: str, some: Sequence[int]) -> Iterator[int]:
             return (each for each in some if tracer.permits(a, b, protocol, each))
 
-        for own in self._services(tracer.request(a, b, "tcp", FIRST_PORT), given):
+        for own in self._services(tracer.request(a, b, "tcp", FIRST_PORT)):
             if len(ports) < _PORTS_WANTED and tracer.permits(a, b, "tcp", own[0]):
                 ports += [k for k in (own[0], *pass_for("tcp", own[1:])) if k not in ports]
         if not ports or len(ports) < len(given):
@@ -160,12 +153,12 @@ class Search:
         for_udp = list(pass_for("udp", ports))
         has_udp = len(for_udp) >= (len(given) or min(len(ports), _PORTS_ENOUGH))
         ports = (for_udp if has_udp else ports)[: len(given) or _PORTS_WANTED]
-        return Permit(name, tuple(ports), has_udp, tracer.permits(a, b, "tcp6", ports[0]))
+        return Permit("forward", tuple(ports), has_udp, tracer.permits(a, b, "tcp6", ports[0]))
 
-    def _services(self, trace: Trace, given: Sequence[int]) -> list[Sequence[int]]:
+    def _services(self, trace: Trace) -> list[Sequence[int]]:
         usual = range(FIRST_PORT, FIRST_PORT + _PORTS_WANTED)
         named = islice(chain([usual], filter(None, self._tracer.services(trace))), _MOST_SERVICES)
-        return [given] if given else [each[:_PORTS_WANTED] for each in named]
+        return [self._ports] if self._ports else [each[:_PORTS_WANTED] for each in named]
 
     def _completed(self, own: Station, other: Station | None, number: int) -> Station:
         """With a MAC, and with a free address beside the other's, if it lacks them."""
@@ -185,13 +178,13 @@ class Search:
         )
         if not self._denial:
             return f"no TCP gets from one of the host's ports to another. {advice}."
-        a, b, port, trace = self._denial
+        a, b, trace = self._denial
         ports = ",".join(map(str, self._ports))
         what = f"--dport {ports}" if ports else "any TCP port that they name"
         fate = "is not answered" if trace.reaches(b) else "goes this way"
         return (
             f"the rules do not permit {what} from {a} to {b}. {advice}. A connection to port "
-            f"{port} {fate}:\n  {trace}"
+            f"{(self._ports or [FIRST_PORT])[0]} {fate}:\n  {trace}"
         )
 
 

@@ -131,7 +131,8 @@ def _in_rules(bridge: HostBridge) -> dict[int, tuple[str, str]]:
 
 def _logical(database: Northbound, bridge: HostBridge) -> Iterator[Station]:
     ports = database.tables.get(PORTS, {})
-    routers = {k.get("name"): k for k in database.tables.get("Logical_Router_Port", {}).values()}
+    rows = database.tables.get("Logical_Router_Port", {}).values()
+    routers = {str(each.get("name")): each for each in rows}
     for switch, row in database.tables.get("Logical_Switch", {}).items():
         own = [ports[each] for each in members(row, "ports") if each in ports]
         gateways = [

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from fabricbench.errors import BadInput
 from fabricbench.model.captured import TUNNELS, Host, HostBridge, Interface
-from fabricbench.model.text import SECRET_NAME
-from fabricbench.replay.listings import ROOT, Listings, Row, quoted
+from fabricbench.model.text import may_be_secret
+from fabricbench.replay.listings import ROOT, Listings, Row, quoted, written
 from fabricbench.topology.checks import DEVICE_NAME
 from fabricbench.topology.openflow import LONGEST_PORT_NAME
 
@@ -39,7 +39,7 @@ COLUMNS = {
 _OF_IPSEC = re.compile(r"psk|certificate|(remote|ca)_(cert|name)|private_key")
 _EXTERNAL_IDS = re.compile(
     r"iface-id|attached[-_]mac|ip[-_]address(es)?|system-id|hostname|ct-zone-.*"
-    r"|ovn-(?!remote|nb|encap|installed|match-northd|bridge-(datapath|remote)).*"
+    r"|ovn-(?!remote|nb|encap-(?!type)|installed|match-northd|bridge-(datapath|remote)).*"
 )
 _OF_THE_MACHINE = re.compile(
     r".*(dpdk|pmd|offload|vhost|tso|mempool).*|tc-policy|n-\w+-threads|flow-restore-wait"
@@ -53,7 +53,7 @@ def without_secrets(row: Row, column: str) -> dict[str, str]:
     return {
         key: "" if _OF_IPSEC.fullmatch(key) else value
         for key, value in row.pairs(column).items()
-        if _OF_IPSEC.fullmatch(key) or not SECRET_NAME.search(key.replace("_", "-"))
+        if _OF_IPSEC.fullmatch(key) or not may_be_secret(key, value)
         if column != "external_ids" or _EXTERNAL_IDS.fullmatch(key)
     }
 
@@ -63,6 +63,9 @@ def host_of(listings: Listings) -> Host:
     listings.link()
     root = listings.tables[ROOT][""]
     host = Host(external_ids=without_secrets(root, "external_ids"))
+    if (kind := host.external_ids.get("ovn-encap-type", "geneve")) != "geneve":
+        host.leave_out(f"OVN's {kind} tunnels, which are Geneve here")
+    root.columns["external_ids"] = written(host.external_ids | {"ovn-encap-type": "geneve"})
     host.settings = list(_settings(host, ROOT, "", root))
     for name, row in sorted(listings.tables["Bridge"].items()):
         if not DEVICE_NAME.fullmatch(name):
@@ -71,6 +74,9 @@ def host_of(listings: Listings) -> Host:
         bridge.settings = list(_settings(host, "Bridge", name, row))
         for port in sorted(set(row.members) - {name}):
             bridge.interfaces += _interface(host, listings, port)
+        ports = (listings.tables["Port"][each] for each in row.members)
+        present = {name, *(each.name for each in bridge.interfaces)}
+        bridge.absent = sorted({k for each in ports for k in each.members} - present)
         host.bridges.append(bridge)
     for name, times in Counter(each.name for _, each in host.interfaces()).items():
         if times > 1:

@@ -74,14 +74,16 @@ class Tracer:
         flags = ",tcp_flags=syn" * protocol.startswith("tcp")
         return self._trace(sender, f"{_headers(sender, receiver, protocol)},{ports}{flags}", "new")
 
-    def permits(self, sender: Station, receiver: Station, protocol: str, port: int) -> bool:
-        """The first packet, and the answer to it."""
-        if not self.request(sender, receiver, protocol, port).reaches(receiver):
-            return False
+    def reply(self, server: Station, client: Station, protocol: str, port: int) -> Trace:
         ports = f"{protocol[:3]}_src={port},{protocol[:3]}_dst={_SOURCE_PORT}"
         flags = ",tcp_flags=ack" * protocol.startswith("tcp")
-        reply = f"{_headers(receiver, sender, protocol)},{ports}{flags}"
-        return self._trace(receiver, reply, "est,rpl").reaches(sender)
+        return self._trace(
+            server, f"{_headers(server, client, protocol)},{ports}{flags}", "est,rpl"
+        )
+
+    def permits(self, client: Station, server: Station, protocol: str, port: int) -> bool:
+        gets_there = self.request(client, server, protocol, port).reaches(server)
+        return gets_there and self.reply(server, client, protocol, port).reaches(client)
 
     def resolves(self, asking: Station, asked: Station) -> bool:
         """Whether ARP gets an answer, from the other or from the switch."""

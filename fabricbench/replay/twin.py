@@ -9,7 +9,7 @@ from dataclasses import replace
 from ipaddress import IPv4Interface
 from typing import Any
 
-from fabricbench.model.captured import Host, HostBridge, Interface
+from fabricbench.model.captured import TUNNELS, Host, HostBridge, Interface
 from fabricbench.replay import northbound
 from fabricbench.replay.listings import written
 from fabricbench.replay.search import Choice
@@ -50,6 +50,12 @@ class Twin:
         self._links: list[Link] = []
         self._commands: dict[str, list[tuple[str, ...]]] = defaultdict(list)
         self._bound: list[str] = []
+        rows = host.northbound.tables.get(northbound.PORTS, {}) if host.northbound else {}
+        self._bindable = {
+            str(k.get("name"))
+            for k in rows.values()
+            if not k.get("type") and k.get("enabled", True)
+        }
         self._mtu: int | None = None
         self._bridges = {
             each: bridge for bridge, each in host.interfaces() if self._has(bridge, each)
@@ -59,6 +65,10 @@ class Twin:
             for number, each in enumerate(self._bridges)
         }
         """The name of each interface here."""
+
+    @property
+    def left_to_ovn(self) -> list[str]:
+        return [each.name for _, each in self._host.interfaces() if each not in self._bridges]
 
     def for_tracing(self, stations: Sequence[Station]) -> Topology:
         """It has those logical ports too. Its own two ends are only there for form's sake."""
@@ -94,14 +104,10 @@ class Twin:
 
     def _has(self, bridge: HostBridge, interface: Interface) -> bool:
         """ovn-controller makes its own tunnels and patches, and adopts the patches it knows."""
-        is_of_ovn = any(each.startswith("ovn-") for each in interface.external_ids)
-        if interface.type == "patch":
-            return (
-                is_of_ovn
-                or f"-{self._host.ovn_bridge}-" not in f"{interface.name}-"
-                or not (interface.name.startswith("patch-"))
-            )
-        return interface.is_device or bridge.name != self._host.ovn_bridge
+        ovn, name = self._host.ovn_bridge, interface.name
+        if ovn and interface.type == "patch" and name.startswith("patch-") and f"-{ovn}" in name:
+            return any(each.startswith("ovn-") for each in interface.external_ids)
+        return interface.type not in TUNNELS or bridge.name != ovn
 
     def _adopt(self, station: Station) -> None:
         if not station.is_captured:
@@ -166,12 +172,9 @@ class Twin:
 
     def _logical(self, interface: Interface) -> str | None:
         """If OVN will bring it up."""
-        name, database = interface.external_ids.get("iface-id"), self._host.northbound
-        if not (database and self._bridges[interface].name == self._host.ovn_bridge):
-            return None
-        rows = database.tables.get(northbound.PORTS, {}).values()
-        row = next((each for each in rows if each.get("name") == name), {"type": "unknown"})
-        return None if row.get("type") or row.get("enabled") is False else name
+        name = interface.external_ids.get("iface-id")
+        is_on_ovn = self._bridges[interface].name == self._host.ovn_bridge
+        return name if is_on_ovn and name in self._bindable else None
 
     def _port(self, interface: Interface) -> Port:
         bridge = self._bridges[interface].name
@@ -207,7 +210,7 @@ class Twin:
         nodes = [*map(self._bridge, host.bridges), *self._nodes]
         if host.northbound:
             nodes.append(
-                OvnCentral("ovn", database=northbound.for_a_twin(host.northbound, self._bound))
+                OvnCentral("fb-ovn", database=northbound.for_a_twin(host.northbound, self._bound))
             )
         return Topology(
             "twin",

@@ -22,18 +22,22 @@ def prove_path(run: Run, side: Side, build: Build) -> None:
         return
     bridges = build.send(ReadRulesHit()).result()
     crossed = [each for each in bridges if _carrying(each)]
-    if bridges and not crossed:
-        names = ", ".join(each.bridge for each in bridges)
-        raise _bypass(side, f"it does not cross {names}")
     # Neutron's outer bridges have a few rules that anything hits. The firewall has the most.
-    main = max(crossed, key=lambda each: each.selective, default=None)
+    candidates = [each for each in crossed if each.selective] or bridges
+    main = max(candidates, key=lambda each: (each.selective, each in crossed), default=None)
+    if main and main not in crossed:
+        raise _bypass(side, f"it does not cross {main.bridge}")
     if main and main.selective and not any(map(singles_traffic_out, _carrying(main))):
         hit = "\n  ".join(_carrying(main)[:_MOST_SHOWN])
         raise _bypass(
             side,
             f"none of the {main.selective:,} on {main.bridge} that admit particular traffic "
-            f"matches it. Check the ports' numbers, MACs and addresses. It hit only:\n  {hit}",
+            "matches it. Check the ports' numbers, MACs and addresses; if a default rule is "
+            f"meant to carry it, give that a match, such as `ip`. It hit only:\n  {hit}",
         )
+    if main and main.uses_conntrack and not any("ct(" in each.text for each in main.rules):
+        fabric = side.topology.name
+        run.results.note(f"On {fabric}, traffic hit no rule of {main.bridge} that uses conntrack.")
     run.proved.add(side)
     for each in crossed:
         rules, packets = [k.text for k in each.rules], [k.hits or 0 for k in each.rules]

@@ -10,15 +10,17 @@ LONGEST_PORT_NAME = 15
 _NAME = r'"(?:[^"\\\n]|\\.)*"|[\w.-]+(?![\w.\[-])'
 PORTS = re.compile(
     r"(\b(?:in_port(?:_oxm)?[=:]|output[:=]|output\(port=|resubmit[:(]|enqueue[:(]|watch_port[:=]"
-    r"|actset_output=|sampling_port=|actions=(?=\d+\b(?!:))"
-    rf"|set_field:(?=(?:{_NAME})->in_port)|(?P<several>members:|slaves:)))"
-    rf"(?P<ports>(?:{_NAME})(?(several)(?:,(?:{_NAME}))*))"
+    rf"|actset_output=|sampling_port=|set_field:(?=(?:{_NAME})->in_port)"
+    r"|(?P<several>members:|slaves:))"
+    r"|(?:\bactions?=|,) ?(?=\d+ *(?:,|$))(?![^()\n]*\)))"  # a bare number is an output
+    rf"(?P<ports>(?:{_NAME})(?(several)(?:,(?:{_NAME}))*))",
+    re.MULTILINE,
 )
 """Where a rule refers to ports. The group `ports` has them, for `each_port`."""
 TLV_ROW = re.compile(r"\b(0x[0-9a-f]+|0)\s+(0x[0-9a-f]+|0)\s+(\d+)\s+(tun_metadata\d+)")
 _NO_PORT = re.compile(
     r"local|normal|flood|all|controller|in_port|table|any|none|unset|x*reg\d+|(nxm|oxm)_\w+|0"
-    r"|655[23]\d",
+    r"|655[23]\d|42949672\d\d|pkt_mark|metadata|in_port_oxm|ct_mark",
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"#.*")
@@ -26,7 +28,11 @@ _NO_MATCH = re.compile(
     r"\b(cookie|table|priority|importance|\w+_timeout)=\w+|[ ,]|reset_counts|send_flow_rem"
 )
 _STEP = re.compile(r'bridge\("| *\d+\. | {4}|Datapath actions')
-_ASIDE = re.compile(r"\s*(thaw|Resuming from|-> (A clone|Sets the packet))")
+# After conntrack it names the first bridge, whichever it is in, and calls the fork a drop.
+_ASIDES = re.compile(
+    r'bridge\(".*\n *-+\n *thaw\n.*|(?:^ *drop\n)?.*-> A clone.*|.*-> Sets the packet.*',
+    re.MULTILINE,
+)
 _MOST_STEPS = 60
 _TABLE = re.compile(r"\btable[=:](\d+)|\bresubmit\([^,]*,(\d+)")
 
@@ -73,7 +79,7 @@ def singles_traffic_out(rule: str) -> bool:
 
 def trace_steps(trace: str) -> str:
     """The last tables, rules and actions of what `ofproto/trace` has printed."""
-    lines = [k for k in trace.splitlines() if _STEP.match(k) and not _ASIDE.match(k)]
+    lines = [k for k in _ASIDES.sub("", trace).splitlines() if _STEP.match(k)]
     return "\n  ".join(lines[-_MOST_STEPS:])
 
 

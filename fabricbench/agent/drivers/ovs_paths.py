@@ -27,7 +27,8 @@ class _CachedFlow(NamedTuple):
 def hits(switch: OpenVSwitch, bridge: OvsBridge) -> BridgeHits:
     flows = parse_flows(switch.ofctl("dump-flows", bridge.name))
     selective = sum(singles_traffic_out(each.text) for each in flows)
-    return BridgeHits(bridge.name, [each for each in flows if each.hits], selective)
+    tracks = any("ct(" in each.text for each in flows)
+    return BridgeHits(bridge.name, [each for each in flows if each.hits], selective, tracks)
 
 
 def last_trace(switch: OpenVSwitch) -> Iterator[str]:
@@ -48,8 +49,10 @@ def last_trace(switch: OpenVSwitch) -> Iterator[str]:
         traces = [switch.ask("ofproto/trace", each.key).partition("\n=====")[0] for each in legs]
         packet = traces[0].partition("\n")[0].removeprefix("Flow: ")
         shown = trace_steps("\n".join(traces))
-        fate = "drops" if _drops(legs[-1]) else "last forwarded"
-        yield f"the switch {fate} {packet}, by these tables and rules:\n  {shown}"
+        table, rule = [("0", "no match"), *re.findall(r"^ *(\d+)\. (.*)", shown, re.MULTILINE)][-1]
+        fate = "drops packets" if _drops(legs[-1]) else "sends the last packets on"
+        cause = f"the switch {fate} in table {table}, by the rule {rule}"
+        yield f"{cause}\nSuch as {packet}:\n  {shown}"
 
 
 def _cached(switch: OpenVSwitch) -> list[_CachedFlow]:

@@ -84,6 +84,7 @@ class Route:
         clues = (
             clue for each in self._drivers for clue in each.clues((self.sender, self.receiver))
         )
+        with_trace_last = sorted(clues, key=lambda each: "\n" in each)
         if ports := self.fabric.target.ports:
             way += f" on --dport {','.join(map(str, ports))}"
-        return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *clues]))
+        return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *with_trace_last]))

@@ -1,0 +1,135 @@
+"""Live hosts are captured, and their twins have the same rules and carry real traffic."""
+
+import re
+import subprocess
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from fabricbench.api import Bench, FabricError, twin_of_host
+from fabricbench.errors import DeadTraffic
+from fabricbench.model.captured import Replay
+from fabricbench.replay.reading import read_host
+from fabricbench.sampling.run import Run
+from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
+from selftests.hypervisor import files, flows, save
+
+pytestmark = pytest.mark.apart
+
+OFCTL = "ovs-ofctl -OOpenFlow15 --no-stats"
+RULES = "; ".join(f"{OFCTL} dump-{k} br-int" for k in ("flows", "groups", "meters", "tlv-map"))
+DRAWN_BY_OVN = r"cookie[= ]\w+|set_field:\w+->reg1[123]"  # and conntrack's zones
+PACKETS = {
+    "ovs": "in_port=9,dl_src=02:16:3e:00:00:05,tcp,nw_src=10.20.0.5",
+    "ovn": "in_port=11,dl_src=02:16:3e:00:00:01,dl_dst=02:16:3e:00:00:02,tcp,nw_dst=10.20.0.12",
+}
+PATHS = {
+    "ovs": r"from tap-web \(10.20.0.5\) to gnv \(.*geneve key 77\), TCP to port 443; the rules",
+    "ovn": r"from tap1 \(10.20.0.11\) to tap2 \(10.20.0.12\), TCP to port 8080; back, TCP",
+}
+
+
+@contextmanager
+def live_host(kind):
+    """Gives what goes before a command, so that it runs there."""
+    script = Path(__file__).with_name("live_host.sh")
+    command = ["unshare", "-nmpf", "--mount-proc", "--kill-child", "sh", script, kind]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
+        assert host.stdout.readline() == b"up\n"
+        first = Path(f"/proc/{host.pid}/task/{host.pid}/children").read_text().strip()
+        yield ["nsenter", f"--target={first}", "--net", "--mount", "--pid", "--wd"]
+
+
+def behaviour(sh, kind):
+    """The rules, and the way of a permitted and of a denied packet as far as the underlay."""
+    trace = f"ovs-appctl ofproto/trace br-int {PACKETS[kind]},tp_dst="
+    printed = sh(f"{RULES}; echo ===; {trace}443; {trace}8080")
+    rules, traces = re.sub(DRAWN_BY_OVN if kind == "ovn" else "$^", "", printed).split("===", 1)
+    # OVN also draws the order in which it floods.
+    lines = (sorted(each.split(",")) if kind == "ovn" else each for each in rules.splitlines())
+    return sorted(lines), re.findall(r"(?m)^[ \d]\d\. .*|^    \w.*", traces)
+
+
+@pytest.mark.parametrize("kind", ["ovs", "ovn"])
+def test_a_live_host_is_left_as_it_was_and_its_twin_is_like_it(suite, local_plan, kind):
+    with live_host(kind) as there:
+
+        def sh(script):
+            return subprocess.check_output([*there, "sh", "-ec", script], text=True)
+
+        state = "cat /run/nb.db || :; ovs-vsctl get Open_vSwitch . next_cfg; ovs-vsctl show; ip l"
+        before, expected = sh(state), behaviour(sh, kind)
+        done = suite.call("capture", archive := suite.folder / "my host.tar", before=there)
+        assert (done.returncode, "my host.tar: 1 bridge" in done.stdout) == (0, True)
+        assert (sh(state), behaviour(sh, kind)) == (before, expected)
+    assert b"hunter2" not in archive.read_bytes()
+    plan = replace(local_plan, replay=Replay("host", read_host(archive)))
+    with closing(Run(plan, suite.folder)) as run, closing(Bench(run, "replay")) as bench:
+        twin = bench.fabric(twin_of_host(bench))
+        found = behaviour(lambda script: twin.run("host", "sh", "-ec", script), kind)
+        assert found == expected
+        assert min(map(len, found)) > 5
+        assert twin.run("host", "ovs-vsctl", "list", "Controller") == ""
+        bench.sample([])
+    left_out, path = run.results.notes
+    assert re.search(PATHS[kind], path)
+    assert ("controllers (br-int); IPsec (gnv)" in left_out) == (kind == "ovs")
+
+
+def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
+    deny = "table=21,priority=9,tcp,tp_dst=22,actions=drop"
+    tune = suite.script(f'[ "$FABRICBENCH_NODE" != host ] || ovs-ofctl add-flow br-int {deny}')
+    dumps = save(suite.folder / "dumps", files(names=False))
+    options = "--metrics=connect,udp", "--explain=never", "--tolerance=90%", "--ip=4"
+    ran = suite.run(f"--replay={dumps}", f"--tune={tune}", *options, command="gate")
+    assert {(k["direction"], k["is_dead"]) for k in ran.failed_checks} == {("reverse", True)}
+    assert "in table 21, by the rule tcp,tp_dst=22, priority 9" in ran.output
+    assert "to eth1 (10.20.0.4, VLAN 300), TCP and UDP to ports 5201-5208" in ran.output
+    assert "udp, reverse" in ran.results["coverage"][0]["left_out"]["the rules deny it"]
+    hit = {(k["site"], k["bridge"]): k["tables"] for k in ran.results["rules_hit"]}
+    assert hit["subject", "br-int"] == [0, 10, 20, 21]
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "complaint"),
+    [
+        ([(0, "tcp actions=frobnicate")], [], r"br-int.flows, line 12: unknown action frobnicate"),
+        ([], ["--from=eth1", "--to=tap-web", "--dport=80"], r"(?s)--dport 80.*21\. priority 0"),
+    ],
+)
+def test_a_rule_that_is_refused_or_that_denies_is_named(suite, more, options, complaint):
+    dumps = save(suite.folder / "dumps", files() | {"br-int.flows": flows("br-int", more=more)})
+    ran = suite.run(f"--replay={dumps}", *options)
+    assert (ran.status, bool(re.search(complaint, ran.output))) == (1, True), ran.output
+
+
+def firewall(number, port):
+    rules = (
+        "priority=0,actions=NORMAL",
+        "in_port=5,tcp,actions=goto_table:1",
+        f"table=1,tcp,tp_dst={port},actions=NORMAL",
+        "table=1,priority=1,actions=drop",
+    )
+    links = (
+        Veth(Port("a", address="10.0.0.1/24"), Port("br", "to-a", number=number)),
+        Veth(Port("b", address="10.0.0.2/24"), Port("br", "to-b")),
+        Veth(Port("c"), Port("br", "to-c", number=11 - number)),
+    )
+    nodes = (*map(Namespace, "abc"), OvsBridge("br", flows="\n".join(rules)))
+    return Topology(f"firewall-{number}-{port}", nodes, links, "a", "b")
+
+
+def test_a_suites_own_flows_are_proved_and_traced(workbench):
+    def check(topology):
+        workbench.fabrics.clear()
+        workbench.fabric(topology)
+        workbench.sample([])
+
+    check(firewall(5, 5201))
+    assert workbench.run.results.rules_hit[-1].tables == [0, 1]
+    with pytest.raises(FabricError, match="bypasses the rules, since none of the 2 on br"):
+        check(firewall(6, 5201))
+    with pytest.raises(DeadTraffic, match="drops packets in table 1, by the rule priority 1"):
+        check(firewall(5, 22))

@@ -1,0 +1,249 @@
+"""What --replay is given, as people save it."""
+
+import gzip
+import io
+import json
+import random
+import re
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from fabricbench.errors import BadInput
+from fabricbench.model.captured import Northbound
+from fabricbench.replay import archive, dumps, northbound
+from fabricbench.replay.reading import read_host
+from fabricbench.replay.stations import stations_of
+from fabricbench.replay.twin import Twin
+from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
+from selftests.hypervisor import RULES, SHOW, files, flows, ports, save, transcript
+
+SCHEMA = {"name": "OVN_Northbound", "version": "5.0.0", "tables": {"Logical_Switch_Port": {}}}
+SCHEMA["tables"] |= {"Logical_Switch": {}, "SSL": {}}
+PORT = {"name": "web", "addresses": "02:00:00:00:00:09 10.0.0.9"}
+DATABASE = {
+    "Logical_Switch": {"s": {"ports": ["uuid", "p"]}},
+    "Logical_Switch_Port": {"p": PORT | {"external_ids": ["map", [["owner", "hunter2"]]]}},
+    "SSL": {"k": {"private_key": "hunter2"}},
+}
+
+
+def twin(path):
+    host = read_host(path)
+    return Twin(host, offloads=False).for_tracing(stations_of(host))
+
+
+def refusal(folder, named):
+    with pytest.raises(BadInput) as raised:
+        read_host(save(folder, named))
+    return str(raised.value).replace(f"{folder}/", "")
+
+
+def each_file(change):
+    return {name: change(text) for name, text in files().items()}
+
+
+def renamed(pattern):
+    return {"vsctl": SHOW + ports("br-int") + ports("br-ex")} | {
+        pattern.format(k): flows(k) for k in RULES
+    }
+
+
+def fenced(text):
+    return re.sub(r"\$ (.*)\n?", r"```\n\nThen:\n\n```sh\n\1\n```\n\n```text\n", text) + "```"
+
+
+AS_SAVED = {
+    "numbers": files(names=False),
+    "windows": each_file(lambda k: k.replace("\n", "\r\n").encode("utf-8-sig")),
+    "powershell": each_file(lambda k: k.encode("utf-16")),
+    "no indents": each_file(lambda k: re.sub(r"(?m)^ +", "", k).strip()),
+    "from a web page": each_file(lambda k: k.replace(" ", "\xa0").replace("\n", "\n\n")),
+    "colours": each_file(lambda k: k.replace("actions=", "\x1b[1;31m\x1b[Kactions=\x1b[m\x1b[K")),
+    "no statistics": each_file(lambda k: re.sub(r"(duration|n_\w+s|idle_age)=\S+ ", "", k)),
+    "no header": each_file(lambda k: re.sub(r"NXST_FLOW.*\n", "", k)),
+    "in parts": each_file(
+        lambda k: re.sub(r"(NXST_FLOW.*)\n(.*\n)", r"\1 flags=[more]\n\2\1\n", k)
+    ),
+    "a comment": each_file(lambda k: "# relevé du 3 mai\n".encode("latin-1") + k.encode()),
+    "sosreport": renamed("ovs-ofctl_dump-flows_{}")
+    | {
+        "ovs-ofctl_-O_OpenFlow10_dump-flows_br-ex": flows("br-ex"),
+        "ovs-appctl_bridge.dump-flows_br-ex": "duration=1s, n_packets=0, priority=1,actions=drop",
+        "ovs-vswitchd.log": "2026-05-03T10:00:00.000Z|00001|vconn|DBG|br-ex: ADD actions=drop",
+    },
+    "a folder for each": renamed("{}/flows.txt") | {".DS_Store": b"\0\1actions="},
+    "a terminal's log": {"typescript": transcript()},
+    "red hat's prompt": {"log": transcript("[root@hv1 ~]# ")},
+    "notes": {"notes.md": fenced(transcript("$ "))},
+    "a loop": {
+        "all": SHOW
+        + "".join(map(ports, RULES))
+        + "$ for b in $(ovs-vsctl list-br); do echo == $b ==; ovs-ofctl dump-flows $b; done\n"
+        + "".join(f"== {k} ==\n{flows(k)}" for k in RULES)
+    },
+}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_dumps_as_people_save_them_give_the_same_twin(tmp_path, form):
+    clean = twin(save(tmp_path / "clean", files()))
+    assert "in_port=9,dl_src=02:16:3e:00:00:05" in clean.by_name["br-int"].flows
+    assert twin(save(tmp_path / "à moi", AS_SAVED[form])) == clean
+
+
+def test_rules_tell_who_is_behind_a_port(tmp_path):
+    host = read_host(save(tmp_path, files(has_numbers=False)))
+    found = {each.name: (each.mac, each.address) for each in stations_of(host)}
+    assert found == {"eth1": ("", ""), "tap-web": ("02:16:3e:00:00:05", "10.20.0.5")}
+    assert host.left_out == {"managers": [], "controllers": ["br-int"]}
+
+
+def with_rules(*rules, **how):
+    return files(**how) | {"br-ex.flows": flows("br-ex", more=[(0, each) for each in rules])}
+
+
+def without(name):
+    return {each: text for each, text in files().items() if each != name}
+
+
+INT = flows("br-int")
+FAULTY = {
+    r"numbers 4 \(br-int.flows, line 2\), 9 \(br-int.flows, line 3\): add what `ovs-ofctl show": (
+        files(names=False, has_numbers=False)
+    ),
+    r"lacks: eth7 \(br-ex.flows, line 4\), eth8 \(br-ex.flows, line 5\)": with_rules(
+        "in_port=eth7 actions=drop", "actions=output:eth8"
+    ),
+    r"numbers 2 \(br-ex.groups, line 1\)": files(has_numbers=False)
+    | {"br-ex.groups": "group_id=1,type=all,bucket=actions=strip_vlan,2"},
+    "line 4: br-ex lacks the groups 3": with_rules("actions=group:3"),
+    "line 4: br-ex lacks the meters 8": with_rules("actions=meter:8,NORMAL"),
+    "line 4: br-ex lacks the TLV fields 0": with_rules("tun_metadata0=1 actions=drop"),
+    "line 4 calls a table by name": with_rules("actions=goto_table:Output"),
+    "line 4 takes a port's number from a field": with_rules(
+        "actions=output:NXM_NX_REG1[]", has_numbers=False
+    ),
+    "lacks the flows of br-ex": without("br-ex.flows"),
+    "names no bridge": without("show.txt"),
+    "x.txt, line 1: nothing says whose flows": files() | {"x.txt": INT},
+    "start different dumps": files() | {"br-int.old": INT.replace("22", "23")},
+    "br-int.flows, line 2: .* wrapped": files() | {"br-int.flows": re.sub("(.{80})", r"\1\n", INT)},
+    "br-int.flows, line 11: .* cut short": files() | {"br-int.flows": INT[:-20]},
+    "says that more follows": files() | {"br-int.flows": INT.replace("):", "): flags=[more]", 1)},
+    "this dump failed": files() | {"br-ex.flows": "ovs-ofctl: br-ex: failed to connect"},
+    "may leave flows out": {"log": transcript().replace("flows br-int", "flows br-int tcp")},
+    "differ on Port tap-web": files() | {"hv2": SHOW.replace("tag: 7", "tag: 8")},
+}
+
+
+@pytest.mark.parametrize("complaint", FAULTY)
+def test_a_fault_is_named_with_its_file_and_line(tmp_path, complaint):
+    assert re.search(complaint, refusal(tmp_path, FAULTY[complaint]))
+
+
+def test_too_many_flows_are_refused_before_any_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(dumps, "MOST_FLOWS", 11)
+    assert "has 12 flows" in refusal(tmp_path, without("show.txt"))
+
+
+def captured(path):
+    archive.write_archive(path, {name: text.encode() for name, text in files().items()})
+    return path.read_bytes()
+
+
+def tar_of(name, kind=tarfile.REGTYPE):
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as tar:
+        member = tarfile.TarInfo(name)
+        member.type = kind
+        tar.addfile(member)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        (lambda k: k[:3000], "is truncated"),
+        (lambda k: k[:1024], "is truncated"),
+        (lambda k: k.replace(b"tp_dst=22", b"tp_dst=23"), "is not as it was captured"),
+        (lambda k: k.replace(b'capture": 1', b'capture": 7'), "has the format 7"),
+        (lambda _: b"PK\3\4", "is no archive of"),
+        (lambda _: tar_of("show.txt"), "is no archive of"),
+        (lambda _: tar_of("../escape"), "leads out of it"),
+        (lambda _: tar_of("link", tarfile.SYMTYPE), "leads out of it"),
+    ],
+)
+def test_a_damaged_or_foreign_archive_is_refused_by_name(tmp_path, damage, complaint):
+    (bad := tmp_path / "bad.tar").write_bytes(damage(captured(tmp_path / "host.tar")))
+    with pytest.raises(BadInput, match=f"bad.tar.*{complaint}"):
+        read_host(bad)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["bad.tar", "host.tar"]
+
+
+def test_an_archive_is_private_and_may_be_compressed(tmp_path):
+    (packed := tmp_path / "host.tgz").write_bytes(gzip.compress(captured(tmp_path / "host.tar")))
+    assert twin(packed) == twin(save(tmp_path / "dumps", files()))
+    assert (tmp_path / "host.tar").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_database_loses_its_secrets_and_must_be_whole_and_northbound(tmp_path):
+    saved = northbound.text_of(Northbound(SCHEMA, DATABASE))
+    host = read_host(save(tmp_path, {"nb": saved}) / "nb")
+    assert [str(each) for each in stations_of(host)] == ["web (10.0.0.9)"]
+    assert "hunter2" not in json.dumps(host.northbound.tables)
+    assert "nb, line 3: the database is truncated" in refusal(tmp_path, {"nb": saved[:-9]})
+    other = northbound.text_of(Northbound(SCHEMA | {"name": "OVN_Southbound"}, {}))
+    assert "is the database OVN_Southbound" in refusal(tmp_path, {"nb": other})
+    assert "are not OVN's" in refusal(tmp_path, files() | {"nb": saved})
+
+
+def mutated(chance, saved):
+    pieces = [b"\n", b'"', b"{", b"=", b",", b"(", b" ", b"\xff", b"99999999999", b"-1", b""]
+    for _ in range(chance.randint(1, 4)):
+        first, other = (chance.randrange(len(saved) + 1) for _ in range(2))
+        piece = chance.choice([*pieces, saved[other : other + chance.randrange(90)]])
+        saved = saved[:first] + piece + saved[first + chance.choice((0, 1, 5, 60)) :]
+    return saved
+
+
+def mutated_database(chance):
+    tables = json.loads(json.dumps(DATABASE))
+    row = chance.choice(
+        [tables, *tables.values(), *(k for t in tables.values() for k in t.values())]
+    )
+    values = [None, 3, "x", [], ["set"], ["map", 1], ["map", [[1]]], ["set", [[]]], {}, {"a": 1}]
+    row[chance.choice([*row, "options"])] = chance.choice(values)
+    return northbound.text_of(Northbound(SCHEMA, tables)).encode()
+
+
+@pytest.mark.parametrize("kind", ["transcript", "archive", "database"])
+def test_fuzzed_input_gives_a_twin_or_a_refusal(tmp_path, kind):
+    chance, whole, outcomes = random.Random(31), captured(tmp_path / "host.tar"), set()
+    makers = {
+        "transcript": lambda: mutated(chance, transcript().encode()),
+        "archive": lambda: mutated(chance, whole),
+        "database": lambda: mutated_database(chance),
+    }
+    for _ in range(400):
+        (path := Path(tmp_path, kind)).write_bytes(makers[kind]())
+        try:
+            outcomes.add(type(twin(path)))
+        except BadInput:
+            outcomes.add(BadInput)
+    assert outcomes == {Topology, BadInput}
+
+
+def test_a_bridges_own_flows_must_name_its_ports():
+    def switched(flows):
+        ends = (("a", 1, 5), ("b", 2, None))
+        links = (
+            Veth(Port(k, address=f"10.0.0.{n}/24"), Port("br", f"to-{k}", number=number))
+            for k, n, number in ends
+        )
+        nodes = (Namespace("a"), Namespace("b"), OvsBridge("br", flows=flows))
+        return Topology("own", nodes, tuple(links), "a", "b")
+
+    switched('in_port=5,actions=resubmit(,3),output:"to-b",LOCAL,output:NXM_NX_REG0[] # output:7')
+    with pytest.raises(ValueError, match=r"give a Port its number=: 1, eth9, 2$"):
+        switched("in_port=1,actions=output:eth9\nin_port=5,actions=strip_vlan,2")
