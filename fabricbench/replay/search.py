@@ -38,7 +38,7 @@ class Choice:
 
     def __str__(self) -> str:
         ways = [_words(each) for each in self.permits]
-        back = f"back, {ways[1]}" if ways[1:] else "the rules permit no connection back"
+        back = f"back, {ways[1]}" if ways[1:] else "no way back was found for a new connection"
         return f"from {self.sender} to {self.receiver}, {ways[0]}; {back}"
 
 
@@ -157,7 +157,7 @@ class Search:
 
     def _services(self, trace: Trace) -> list[Sequence[int]]:
         usual = range(FIRST_PORT, FIRST_PORT + _PORTS_WANTED)
-        named = islice(chain([usual], filter(None, self._tracer.services(trace))), _MOST_SERVICES)
+        named = islice(chain([usual], self._tracer.services(trace)), _MOST_SERVICES)
         return [self._ports] if self._ports else [each[:_PORTS_WANTED] for each in named]
 
     def _completed(self, own: Station, other: Station | None, number: int) -> Station:

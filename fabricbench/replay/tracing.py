@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from ipaddress import IPv4Network
 from typing import NamedTuple
 
 from fabricbench.model.captured import Host, Interface
@@ -22,7 +23,8 @@ _ACTION = re.compile(
     r"|(?P<pop>pop_vlan)|(?:^|(?<=,)|(?<=clone\()|(?<=le\())(?P<port>\d+)(?=[,)]|$)"
 )
 _CONTEXT = re.compile(
-    r"\b(?:reg\d+|metadata|in_port|nw_dst|dl_dst)=[\w.:]+(?=[ ,]|$)", re.MULTILINE
+    r"\b(?:(?:reg\d+|metadata|in_port|dl_src|dl_dst)=[\w:]+|nw_(?:src|dst)=[\d./]+)(?=[ ,]|$)",
+    re.MULTILINE,
 )
 _SERVICE = re.compile(r"\btp_dst=(\w+)(?:/(\w+))?")
 
@@ -65,9 +67,8 @@ class Tracer:
         self._by_datapath_port = defaultdict(list)
         for each in self._numbers:
             self._by_datapath_port[listed[devices[each]][1]].append(each)
-        self._services: dict[frozenset[str], Counter[range]] = defaultdict(Counter)
-        for bridge in host.bridges:
-            self._read_services(bridge.name)
+        self._services = [k for each in host.bridges for k in self._named_services(each.name)]
+        self._all_services = _widest_first(Counter(ports for _, ports in self._services))
 
     def request(self, sender: Station, receiver: Station, protocol: str, port: int) -> Trace:
         ports = f"{protocol[:3]}_src={_SOURCE_PORT},{protocol[:3]}_dst={port}"
@@ -99,20 +100,20 @@ class Tracer:
 
     def services(self, trace: Trace) -> list[range]:
         """The TCP ports that rules name, first those that could match beside that packet."""
-        context, found = set(_CONTEXT.findall(trace.text)), Counter[tuple[bool, range]]()
-        for needed, own in self._services.items():
-            found.update({(needed <= context, ports): n for ports, n in own.items()})
-        ranked = sorted(found, key=lambda k: (not k[0], -min(len(k[1]), 8), -found[k], k[1].start))
-        return list(dict.fromkeys(ports for _, ports in ranked))
+        context = set(_CONTEXT.findall(trace.text))
+        for name, address in set(re.findall(r"\b(nw_src|nw_dst)=([\d.]+),", trace.text)):
+            context |= {f"{name}={IPv4Network((address, n), strict=False)}" for n in range(32)}
+        fitting = Counter(ports for needed, ports in self._services if needed <= context)
+        return list(dict.fromkeys([*_widest_first(fitting), *self._all_services]))
 
-    def _read_services(self, bridge: str) -> None:
+    def _named_services(self, bridge: str) -> Iterator[tuple[frozenset[str], range]]:
         options = "-OOpenFlow15", "--no-names", "--no-stats"
         for rule in self._run("ovs-ofctl", *options, "dump-flows", bridge, "tcp").splitlines():
             match, _, actions = rule.partition("actions=")
             if actions != "drop" and (found := _SERVICE.search(match)):
                 first, mask = int(found[1], 0), int(found[2] or "0xffff", 0)
                 ports = range(max(1, first), first + max(1, mask & -mask))
-                self._services[frozenset(_CONTEXT.findall(match))][ports] += bool(ports)
+                yield frozenset(_CONTEXT.findall(match)), ports
 
     def _trace(self, sender: Station, headers: str, state: str = "new") -> Trace:
         self.count += 1
@@ -165,6 +166,10 @@ def behind(station: Station, way_out: Exit) -> Station:
 
 def is_routed(a: Station, b: Station) -> bool:
     return bool(a.gateway and b.gateway and a.switch != b.switch)
+
+
+def _widest_first(rules: Counter[range]) -> list[range]:
+    return sorted(filter(None, rules), key=lambda k: (-min(len(k), 8), -rules[k], k.start))
 
 
 def _headers(sender: Station, receiver: Station, protocol: str) -> str:

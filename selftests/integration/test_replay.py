@@ -14,7 +14,7 @@ from fabricbench.model.captured import Replay
 from fabricbench.replay.reading import read_host
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
-from selftests.hypervisor import files, flows, save
+from selftests.hypervisor import files, flows, other_tenants, save
 
 pytestmark = pytest.mark.apart
 
@@ -26,7 +26,7 @@ PACKETS = {
     "ovn": "in_port=11,dl_src=02:16:3e:00:00:01,dl_dst=02:16:3e:00:00:02,tcp,nw_dst=10.20.0.12",
 }
 PATHS = {
-    "ovs": r"from tap-web \(10.20.0.5\) to gnv \(.*geneve key 77\), TCP to port 443; the rules",
+    "ovs": r"from tap-web \(10.20.0.5\) to gnv \(.*geneve key 77\), TCP to port 443; no way back",
     "ovn": r"from tap1 \(10.20.0.11\) to tap2 \(10.20.0.12\), TCP to port 8080; back, TCP",
 }
 
@@ -81,7 +81,8 @@ def test_a_live_host_is_left_as_it_was_and_its_twin_is_like_it(suite, local_plan
 def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
     deny = "table=21,priority=9,tcp,tp_dst=22,actions=drop"
     tune = suite.script(f'[ "$FABRICBENCH_NODE" != host ] || ovs-ofctl add-flow br-int {deny}')
-    dumps = save(suite.folder / "dumps", files(names=False))
+    crowded = flows("br-int", names=False, more=other_tenants(1000))
+    dumps = save(suite.folder / "dumps", files(names=False) | {"br-int.flows": crowded})
     options = "--metrics=connect,udp", "--explain=never", "--tolerance=90%", "--ip=4"
     ran = suite.run(f"--replay={dumps}", f"--tune={tune}", *options, command="gate")
     assert {(k["direction"], k["is_dead"]) for k in ran.failed_checks} == {("reverse", True)}
