@@ -25,6 +25,10 @@ class FabricError(FabricbenchError):
     """A fabric, daemon, guest or tool broke: an error that carries its log."""
 
 
+class DaemonDied(FabricError):
+    """One of a fabric's own, such as its switch."""
+
+
 class DeadTraffic(FabricbenchError):
     """A fabric stands but does not carry what it should: a failure."""
 

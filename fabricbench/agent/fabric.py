@@ -12,6 +12,7 @@ from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint, Place
 from fabricbench.agent.process import Process
 from fabricbench.agent.program import Task, Watched
+from fabricbench.errors import DaemonDied, FabricError
 from fabricbench.model.target import Target
 from fabricbench.topology import HOST, Node, Port, Topology
 from fabricbench.topology.drawing import hops
@@ -152,8 +153,11 @@ class LiveFabric:
         try:
             yield
         finally:
-            for daemon in self.daemons:
-                daemon.require_alive()
+            try:
+                for daemon in self.daemons:
+                    daemon.require_alive()
+            except FabricError as error:
+                raise DaemonDied(error) from None
 
     @contextmanager
     def bystanders_running(self) -> Iterator[None]:

@@ -147,10 +147,8 @@ class Bench:
 
     def is_optional(self, load: Load) -> bool:
         """Whether a healthy fabric may not carry it."""
-        is_traced_only = load.direction != "forward" and any(
-            k.topology.permits for k in self.fabrics
-        )
-        return self.workload(load).is_optional or load.ip == 6 or is_traced_only
+        is_a_twin = any(each.topology.permits for each in self.fabrics)  # nothing is known of it
+        return self.workload(load).is_optional or load.ip == 6 or is_a_twin
 
     def build(self) -> None:
         """Make the first builds, unless an earlier test has left samples to share."""

@@ -2,11 +2,11 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fabricbench.claims.bench import Fabric
-from fabricbench.claims.pilot import denial
+from fabricbench.claims.pilot import CRASHES, denial
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Coverage
 from fabricbench.model.workloads import (
@@ -27,7 +27,7 @@ _WHOLE_SHARE = 0.8  # of an amount; what a part leaves in the socket is not coun
 
 
 def record_coverage(
-    fabric: Fabric, protocols: Sequence[Protocol], uncarried: Collection[Load]
+    fabric: Fabric, protocols: Sequence[Protocol], uncarried: Mapping[Load, str]
 ) -> Coverage:
     bench = fabric.bench
     readings = {
@@ -38,8 +38,10 @@ def record_coverage(
         if side == fabric.side
     }
     left_out = {reason: names for reason, names in _unasked(fabric) if names}
-    for load in uncarried:
-        reason = denial(fabric.topology, load, bench.workload(load))
+    for load, symptom in uncarried.items():
+        reason = (
+            CRASHES if symptom == CRASHES else denial(fabric.topology, load, bench.workload(load))
+        )
         names = left_out.setdefault(reason or "the reference does not carry it", [])
         names.append(wording.of_load(load, load.workload))
     held = [k for k, own in readings.items() if any(each.counts.get(SENDER_BOUND) for each in own)]

@@ -11,6 +11,7 @@ from fabricbench.sampling.timings import PILOT_PATIENCES
 from fabricbench.topology import Topology
 
 _DENIED, _FEW_PORTS = "the rules deny it", "the rules permit too few ports"
+CRASHES = "it crashes a daemon of the reference"
 _PORTS_FOR_IDLE_FLOWS = 5  # each holds one, while other flows run
 
 
@@ -30,15 +31,23 @@ def never_carried(bench: Bench, loads: Sequence[Load], sides: Sequence[Side]) ->
         workload = bench.workload(load)
         return "" if workload.is_gross and workload.traffic else workload.name
 
+    crashing: dict[Load, str] = {}
+    is_reference = [side.connection for side in sides] == [bench.run.reference]
     for patience in PILOT_PATIENCES:
-        for trial in filter(None, trials):
-            protocol = bench.protocol(trial, sides).as_pilot(patience)
-            found = bench.sampler.sample(protocol)
+        while trials:
+            if not (trial := trials.pop()):
+                continue
+            found = bench.sampler.sample(
+                bench.protocol(trial, sides).as_pilot(patience, is_reference)
+            )
             missing |= {load: symptom for (_, load), symptom in found.deaths.items()}
-            alive = {load for _, load in found.readings}
-            missing = {load: missing[load] for load in missing if load not in alive}
+            crashing |= dict.fromkeys(found.crashes.values(), CRASHES)
+            known = {load for _, load in found.readings} | crashing.keys()
+            missing = {load: missing[load] for load in missing if load not in known}
+            if found.crashes:  # the others have not had their turn
+                trials.append([load for load in trial if load in missing])
         trials = [list(own) for _, own in groupby(sorted(missing, key=trial_of), trial_of)]
-    return denied | missing
+    return denied | crashing | missing
 
 
 def denial(topology: Topology, load: Load, workload: Workload) -> str:

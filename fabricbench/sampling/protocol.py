@@ -42,15 +42,17 @@ class Protocol:
 
     sides: tuple[Side, ...]
     steps: tuple[Step, ...] = ()
+    outlives_crashes: bool = False
+    """A load under which a daemon dies ends its round, and does not break its side."""
 
     def as_far_as(self, cells: Collection[Cell]) -> Sequence[Step]:
         """A round may end early but never skips, so a step always has the same predecessors."""
         needed = (n for n, k in enumerate(self.steps, 1) if any(c in cells for c in k.cells))
         return self.steps[: max(needed, default=0)]
 
-    def as_pilot(self, patience: float) -> "Protocol":
+    def as_pilot(self, patience: float, outlives_crashes: bool) -> "Protocol":
         steps = (Step(each.cells, Slicing(0, 0, 0), patience) for each in self.steps)
-        return replace(self, steps=tuple(steps))
+        return replace(self, steps=tuple(steps), outlives_crashes=outlives_crashes)
 
 
 @dataclass
@@ -62,6 +64,8 @@ class Round:
     """The symptom of each load that did not get through."""
     faults: dict[Side, FabricbenchError] = field(default_factory=dict)
     """What broke a side. It takes no further step."""
+    crashes: dict[Side, Load] = field(default_factory=dict)
+    """The load under which that was a daemon's death."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
-from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
+from fabricbench.errors import DaemonDied, DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.clock import clock
 from fabricbench.model.messages import (
     Answer,
@@ -126,7 +126,10 @@ class Runner:
                     self.round.deaths[cell] = str(error)
                     self._builds[cell[0]].send(DropFlow(cell[1])).result()
                 except FabricbenchError as error:
-                    self.round.faults.setdefault(cell[0], error)
+                    if self.round.faults.setdefault(cell[0], error) is error and isinstance(
+                        error, DaemonDied
+                    ):
+                        self.round.crashes[cell[0]] = cell[1]
         return answers
 
     def _run_side_by_side(self, cells: Sequence[Cell], slicing: Slicing, number: int) -> None:

@@ -122,7 +122,7 @@ class Sampler:
         samples.rounds.append(found)
         batches = shuffled(self.lineup.batches(protocol.sides))
         for batch in sorted(batches, key=lambda each: not self.stand.has_unused(each)):
-            self._measure(batch, steps, found)
+            self._measure(batch, steps, found, protocol.outlives_crashes)
         self.round_seconds = clock.monotonic() - start
         return found
 
@@ -152,7 +152,9 @@ class Sampler:
         self.lineup.unbuilt |= faults.keys()
         self.lineup.report(faults, needed)
 
-    def _measure(self, sides: Collection[Side], steps: Sequence[Step], into: Round) -> None:
+    def _measure(
+        self, sides: Collection[Side], steps: Sequence[Step], into: Round, outlives_crashes: bool
+    ) -> None:
         run, builds = self._run, self.checked_builds(sides)
         new = {k: builds[k] for k in builds if k.topology.counted and k not in run.inventories}
         run.inventories |= ask_all(new, TakeInventory())
@@ -165,5 +167,6 @@ class Sampler:
                 side: error
                 for side, error in into.faults.items()
                 if side in (self._needed or sides) or not isinstance(error, MissingPrerequisite)
+                if not (outlives_crashes and side in into.crashes)
             }
             self.lineup.report(faults, self._needed)
