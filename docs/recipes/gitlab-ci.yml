@@ -1,6 +1,20 @@
-# Save as .gitlab-ci.yml in a copy of this repository. Start a pipeline with the variables OLD and
-# NEW set to the Debian packages of two kernels.
+# Save as .gitlab-ci.yml in a copy of this repository. Start a pipeline with its two inputs, which
+# need GitLab 17.11. A new project refuses pipeline variables.
+spec:
+  inputs:
+    old:
+      description: Debian package of the kernel in use
+      default: ""
+      regex: ^[a-z0-9.+-]*$
+    new:
+      description: Debian package of the kernel to gate
+      default: ""
+      regex: ^[a-z0-9.+-]*$
+---
 kernel-gate:
+  variables:
+    OLD: "$[[ inputs.old ]]"
+    NEW: "$[[ inputs.new ]]"
   # Guests need no privilege: their namespaces are in their own kernels.
   image: debian:12
   timeout: 2h

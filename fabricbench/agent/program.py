@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from fabricbench.errors import FabricError
+from fabricbench.errors import FabricError, MissingPrerequisite
 from fabricbench.model.text import redacted
 
 
@@ -113,7 +113,14 @@ class Program(ABC):
     def bytes_moved(self) -> tuple[int, int]:
         """Bytes that its read and write calls have moved so far."""
         self.require_alive()
-        fields = self.proc("io").split()
+        try:
+            fields = self.proc("io").split()
+        except FileNotFoundError:
+            self.require_alive()
+            raise MissingPrerequisite(
+                "iperf3's progress is read from /proc/PID/io, which this kernel lacks, as WSL2's "
+                "does: leave out --traffic tools, udp_sweep and pdr, or use --kernel"
+            ) from None
         return int(fields[1]), int(fields[3])
 
     def finish(self, seconds: float) -> str:

@@ -1,60 +1,171 @@
-"""Find the first slow kernel or Open vSwitch in an ordered list."""
+"""Find the first slow commit in a range, or the first slow kernel or Open vSwitch in a list."""
 
 import time
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from fabricbench.cli.arguments import Parser
-from fabricbench.cli.bisection import Answer, bisect
-from fabricbench.cli.child_run import run_suite
+from fabricbench.cli.arguments import Parser, has_selection
+from fabricbench.cli.bisection import Answer, Finding, bisect
+from fabricbench.cli.child_run import ChildRun, run_suite
+from fabricbench.cli.gate import usual_selection
+from fabricbench.cli.project import with_defaults
 from fabricbench.errors import BadInput
+from fabricbench.model.arguments import arguments_of, without
 from fabricbench.model.exit_status import OF_BISECT, exit_status
+from fabricbench.plugin import revision_options
 from fabricbench.plugin.option_values import read_path
+from fabricbench.plugin.revision_options import PRODUCTS, Source, read_source
 from fabricbench.plugin.target_options import read_candidate
+from fabricbench.revisions.building import BuildFailed
+
+_LISTS = {"kernels": "kernel", "ovs_prefixes": "ovs"}
+_MOST_NAMED = 20
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser(
-        "bisect",
-        __doc__,
-        "Other arguments are pytest's, such as -k ovs_chain, or your suite's path before the "
-        "candidates. The exit status is 0 if one is found and confirmed, 1 if the last is no "
-        "slower than the first, and 3 if it cannot tell.",
-    )
-    lists = parser.add_mutually_exclusive_group(required=True)
-    lists.add_argument(
-        "--kernels", nargs="+", action="extend", metavar="KERNEL", help="the good one first"
-    )
-    lists.add_argument(
-        "--ovs-prefixes", nargs="+", action="extend", metavar="PREFIX", help="the good one first"
-    )
-    parser.add_argument("--results", metavar="DIR", help="a new folder for every step's results")
-    given, selection = parser.parse_known_args(arguments)
-    key, candidates = ("kernel", given.kernels) if given.kernels else ("ovs", given.ovs_prefixes)
-    if len(candidates) < 2:
-        raise BadInput("bisection needs at least two candidates")
+    parser = _parser()
+    given = parser.parse_known_args(arguments)[0]
+    options = _LISTS | {f"{each}_revisions": each for each in PRODUCTS}
+    ((option, product),) = (each for each in options.items() if getattr(given, each[0]))
+    given, others = parser.parse_known_args(with_defaults(arguments, but=(*PRODUCTS, "against")))
+    if any(each.partition("=")[0] in ("--against", f"--{product}") for each in others):
+        raise BadInput(f"bisect chooses both sides: leave out --against and --{product}")
     folder = read_path("--results", given.results or time.strftime("results/bisect_%F_%H-%M-%S"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"--results: {folder} is in use; name a new folder")
-    for candidate in candidates:
-        read_candidate(key, candidate)
-    steps = count(1)
+    source = None if option in _LISTS else read_source(given)
+    candidates = _candidates(getattr(given, option), product, source)
+    selection = [] if has_selection(others) else usual_selection([product], others)
+    steps = _Steps(product, source, [*others, *selection, *_passed_on(given)], folder)
+    finding = steps.search(candidates)
+    while source and finding.confirmed:
+        branch = source.repository.merged_by(candidates[finding.suspects[0]])
+        if not (branch[1:] and (within := steps.search(branch)).confirmed):
+            break
+        candidates, finding = branch, within
+    return steps.conclude(finding, candidates)
 
-    def compare(new: int, old: int) -> Answer:
-        targets = [f"--{key}={candidates[new]}", f"--against={key}={candidates[old]}"]
-        print(f"{candidates[new]} against {candidates[old]}", flush=True)
-        run = run_suite([*selection, *targets, "--gate"], Path(folder, f"step-{next(steps)}"))
+
+def _parser() -> Parser:
+    parser = Parser(
+        "bisect",
+        __doc__,
+        "It starts with the tests of `gate`, unless other arguments select some, such as -k "
+        "ovs_chain, or your suite's path before the candidates. The exit status is 0 if one is "
+        "found and confirmed, 1 if the last is no slower than the first, and 3 if it cannot tell.",
+    )
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    for each in PRODUCTS:
+        add(f"--{each}-revisions", metavar="GOOD..SLOW", help="of --repo, each made by --build")
+    for option, name in (("--kernels", "KERNEL"), ("--ovs-prefixes", "PREFIX")):
+        add(option, nargs="+", action="extend", metavar=name, help="the good one first")
+    for option, (name, about) in revision_options.OPTIONS.items():
+        parser.add_argument(option, metavar=name, help=about)
+    parser.add_argument("--results", metavar="DIR", help="a new folder for every step's results")
+    return parser
+
+
+def _passed_on(given: Namespace) -> list[str]:
+    typed = {k: getattr(given, k[2:].replace("-", "_")) for k in revision_options.OPTIONS}
+    return [f"{option}={value}" for option, value in typed.items() if value is not None]
+
+
+def _candidates(given: str | list[str], product: str, source: Source | None) -> list[str]:
+    if isinstance(given, list):
+        if len(given) < 2:
+            raise BadInput("bisection needs at least two candidates")
+        for each in given:
+            read_candidate(product, each)
+        return given
+    assert source
+    first, dots, last = given.strip().partition("..")
+    if not (first and dots) or last.startswith("."):
+        raise BadInput(f"--{product}-revisions={given!r}: write GOOD..SLOW, such as v3.4.0..main")
+    commits = source.repository.between(first, last or "HEAD")
+    if len(commits) < 2:
+        raise BadInput(f"--{product}-revisions: {given} holds no commit; write the good one first")
+    return commits
+
+
+class _Steps:
+    def __init__(
+        self, product: str, source: Source | None, arguments: list[str], folder: Path
+    ) -> None:
+        self._product, self._source, self._folder = product, source, folder
+        self._arguments, self._is_narrowed = arguments, False
+        self._numbers = count(1)
+        self._confirmation: ChildRun | None = None
+        self._unbuilt: set[str] = set()
+
+    def search(self, candidates: Sequence[str]) -> Finding:
+        def compare(new: int, old: int) -> Answer:
+            return self._compare(candidates[new], candidates[old], are_neighbours=new == old + 1)
+
+        return bisect(len(candidates), compare)
+
+    def conclude(self, finding: Finding, candidates: Sequence[str]) -> int:
+        suspects = [self._name(candidates[index]) for index in finding.suspects[:_MOST_NAMED]]
+        suspects += [f"and {more:,} more"] if (more := len(finding.suspects[_MOST_NAMED:])) else []
+        print(f"Each step's report is in {self._folder}")
+        if finding.confirmed and (run := self._confirmation):
+            print(f"First slow: {suspects[0]}, confirmed against its predecessor")
+            diagnosis = (line for each in run.results.diagnoses for line in each.lines)
+            print(*(f"  {each}" for each in (run.summary, *diagnosis)), sep="\n")
+            return exit_status(["fail"], OF_BISECT)
+        if not suspects:
+            print("The last is no slower than the first")
+            return exit_status(["pass"], OF_BISECT)
+        print("Cannot tell: no single step was confirmed. The suspects are", *suspects, sep="\n  ")
+        return exit_status(["inconclusive"], OF_BISECT)
+
+    def _name(self, candidate: str) -> str:
+        return str(self._source.repository.revision(candidate)) if self._source else candidate
+
+    def _compare(self, new: str, old: str, are_neighbours: bool) -> Answer:
+        """Only neighbours can be the last step, which needs a diagnosis."""
+        key, scheme = self._product, "git:" * bool(self._source)
+        print(f"{self._name(new)} against {self._name(old)}", flush=True)
+        arguments = [*self._arguments, f"--{key}={scheme}{new}", f"--against={key}={scheme}{old}"]
+        arguments += [] if are_neighbours else ["--explain=never"]
+        with ExitStack() as builds:
+            if not all(self._builds(each, builds) for each in (old, new)):
+                return "cannot tell"
+            run = run_suite([*arguments, "--gate"], self._folder / f"step-{next(self._numbers)}")
         print(f"  {run.answer}: {run.summary}", flush=True)
+        if run.answer == "slow":
+            self._confirmation = run if are_neighbours else self._confirmation
+            self._narrow(run)
         return run.answer
 
-    finding = bisect(len(candidates), compare)
-    suspects = [candidates[index] for index in finding.suspects]
-    print(f"Each step's report is in {folder}")
-    if finding.confirmed:
-        print(f"First slow: {suspects[0]}, confirmed against its predecessor")
-        return exit_status(["fail"], OF_BISECT)
-    if not suspects:
-        print("The last is no slower than the first")
-        return exit_status(["pass"], OF_BISECT)
-    print(f"Cannot tell: no single step was confirmed. The suspects are {', '.join(suspects)}")
-    return exit_status(["inconclusive"], OF_BISECT)
+    def _builds(self, candidate: str, held: ExitStack) -> bool:
+        if self._source and candidate not in self._unbuilt:
+            revision = self._source.repository.revision(candidate)
+            try:
+                folder = held.enter_context(self._source.builder.built(revision, self._product))
+                read_candidate(self._product, str(folder))
+            except BadInput as error:
+                if not self._is_narrowed:  # with an end missing, there is nothing to look for
+                    raise
+                self._unbuilt.add(candidate)
+                cause = "it does not build" if isinstance(error, BuildFailed) else "it does not run"
+                print(f"  skipped, since {cause}: {error}", flush=True)
+        return candidate not in self._unbuilt
+
+    def _narrow(self, run: ChildRun) -> None:
+        """To the checks that failed between the two ends."""
+        if self._is_narrowed:
+            return
+        failed = [k for k in run.results.checks if k.verdict == "fail" and not k.is_dead]
+        dropped = [f"--{self._product}", "--against", "--explain"]
+        narrower = [each for each in self._arguments if each.startswith("--explain=")]
+        # What fails only after other traffic needs that traffic.
+        if all(each.stage == "fresh" for each in failed):
+            dropped += ["--metrics", "--soak"]
+            narrower.append(f"--metrics={','.join(dict.fromkeys(k.metric for k in failed))}")
+        tests = dict.fromkeys(each.test for each in failed)
+        self._arguments = [*without(dropped, arguments_of(run.results.rerun)), *narrower, *tests]
+        self._is_narrowed = True
+        print(f"  From here on, only {len(failed)} failed check{'s' * (len(failed) > 1)} will run")

@@ -59,7 +59,7 @@ def run_suite(arguments: list[str], folder: Path) -> ChildRun:
         try:
             for line in child.stdout or ():
                 output.write(line)
-                if line.startswith(WAITING.encode()):
+                if line.startswith((WAITING.encode(), b"Building ")):
                     print(line.decode().strip(), flush=True)
         except BaseException:
             child.terminate()

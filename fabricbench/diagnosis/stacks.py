@@ -13,6 +13,13 @@ KERNEL = "kernel"
 _EVENT = re.compile(r"^(?!\t) *(.*?) +(-?\d+) +(cpu\S*|skb:kfree_skb): (.*)\n((?:\t.*\n)*)", re.M)
 _FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
 _DROP = re.compile(r"location=([^\s+]+)\S*(?: \[\w+\])?(?: reason: (\S+))?")
+_IN_OVS = re.compile(r"\[openvswitch\]|location=(ovs_|do_execute_actions|clone_execute|do_output)")
+# In the order of the kernel's net/openvswitch/drop.h.
+_OVS_DROPS = (
+    *("LAST_ACTION", "ACTION_ERROR", "EXPLICIT", "EXPLICIT_WITH_ERROR", "METER"),
+    *("RECURSION_LIMIT", "DEFERRED_LIMIT", "FRAG_L2_TOO_LONG", "FRAG_INVALID_PROTO"),
+    *("CONNTRACK", "IP_TTL"),
+)
 _PERFS_OWN = "finish_task_switch"  # where it starts its timers, each time a task gets a core
 _TRACING = ("perf_trace_", "perf_tp_event")
 _UNLOCKS = re.compile(r"_raw_\w+_unlock|__local_bh_enable")
@@ -61,10 +68,20 @@ def parse(recording: Recording) -> Samples:
         if event == "skb:kfree_skb":
             if drop := _DROP.search(trace):
                 place = "the kernel" if drop[1].startswith("0x") else _plain(drop[1])
-                found.drops[f"{drop[2] or 'no reason'} in {place}"] += 1
+                found.drops[f"{_reason(drop[2], trace)} in {place}"] += 1
         elif role and (stack := Stack(role, _frames(frames))).is_work:
             found.stacks[stack] += 1
     return found
+
+
+def _reason(printed: str | None, trace: str) -> str:
+    """A module's is a number, whose upper half differs between kernels."""
+    if printed and (found := re.fullmatch(r"0x[0-9a-f]{5,}", printed)):
+        code, is_of_ovs = int(found[0], 16) & 0xFFFF, _IN_OVS.search(trace)
+        if is_of_ovs and 0 < code <= len(_OVS_DROPS):
+            return f"OVS_DROP_{_OVS_DROPS[code - 1]}"
+        return f"a module's reason {code}"
+    return printed or "no reason"
 
 
 def _frames(printed: str) -> tuple[Frame, ...]:

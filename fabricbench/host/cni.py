@@ -3,15 +3,17 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.host.programs import how_to_install
 
 # Kubernetes', Debian's and Fedora's.
 _USUAL_FOLDERS = ("/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni")
+_VERSIONS = ("0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def find_plugin(name: str, own: Sequence[Path] = ()) -> str:
     if os.sep in name or not (found := shutil.which(name, path=search_path(own))):
         raise MissingPrerequisite(
             f"the CNI plugin {name!r} is not in {search_path(own)}: give its folder as --cni-path, "
-            "or for the standard ones `apt-get install containernetworking-plugins`"
+            f"or for the standard ones {how_to_install('containernetworking-plugins')}"
         )
     return found
 
@@ -52,14 +54,28 @@ def require_own_plugins(folders: Sequence[Path]) -> None:
                 )
 
 
-def checked(path: Path, saved: str, own: Sequence[Path]) -> str:
-    """The text of a file, as plain JSON, if it is a network whose plugins are all there."""
+def checked(path: Path, read: Callable[[Path], str], own: Sequence[Path]) -> str:
+    """The text of a file with its drop-ins, as plain JSON, if all of its plugins are there."""
+    saved = read(path)
     try:
+        saved = json.dumps(_with_drop_ins(_load(saved), path, read))
         for name in parse(saved).programs:
             find_plugin(name, own)
     except (BadInput, MissingPrerequisite) as error:
         raise BadInput(f"{path}: {error}") from None
-    return json.dumps(_load(saved))
+    return saved
+
+
+def _with_drop_ins(network: Any, path: Path, read: Callable[[Path], str]) -> Any:
+    """As libcni does from CNI 1.1, it appends NAME/*.conf of the file's folder."""
+    is_list = isinstance(network, dict) and "type" not in network
+    if not is_list or network.get("loadOnlyInlinedPlugins") is True:
+        return network
+    plugins, folder = network.get("plugins", []), path.parent / str(network.get("name"))[:255]
+    files = sorted(filter(Path.is_file, folder.glob("*.conf")))
+    if not (files and isinstance(plugins, list)):
+        return network
+    return network | {"plugins": [*plugins, *(_load(read(each), each.name) for each in files)]}
 
 
 def parse(text: str) -> Chain:
@@ -79,11 +95,16 @@ def parse(text: str) -> Chain:
         if not isinstance(each.get("capabilities", {}), dict):
             raise BadInput(f'the "capabilities" of {each["type"]!r} must be an object')
     shared = {key: network[key] for key in ("name", "cniVersion") if key in network}
+    offered = network.get("cniVersions", [])
+    if not isinstance(offered, list):
+        raise BadInput('"cniVersions" must be a list')
+    if known := [k for k in _VERSIONS if offered and k in (*offered, network.get("cniVersion"))]:
+        shared["cniVersion"] = known[-1]
     return Chain([each | shared for each in plugins])
 
 
-def _load(source: str) -> Any:
+def _load(source: str, name: str = "it") -> Any:
     try:
         return json.loads(source)
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"it is not valid JSON: {error}") from None
+        raise BadInput(f"{name} is not valid JSON: {error}") from None

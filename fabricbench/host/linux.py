@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import platform
+import struct
 from pathlib import Path
 
 NEW_MOUNT, NEW_UTS, NEW_IPC = 0x20000, 0x4000000, 0x8000000
@@ -10,6 +12,8 @@ _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0
 _NO_SUID_DEV_EXEC = 0x2 | 0x4 | 0x8
 _DETACH = 2
 _PIDFD_OPEN, _CLOSE_ON_EXEC = 434, 1
+_PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
+_SOFTWARE_EVENT, _TASK_CLOCK, _EXCLUDE_KERNEL, _PERF_CLOSE_ON_EXEC = 1, 1, 1 << 5, 8
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -35,6 +39,15 @@ def pidfd_open(pid: int) -> int:
 
 def memfd_create(name: str) -> int:
     return _descriptor(_libc.memfd_create(name.encode(), _CLOSE_ON_EXEC), "memfd_create")
+
+
+def open_task_clock() -> int:
+    """It reads as the nanoseconds for which this thread has had a core: perf_event_open(2)."""
+    # A container may count only a program's own code, which makes no difference to this event.
+    attributes = struct.pack("IIQ24xQ16x", _SOFTWARE_EVENT, 64, _TASK_CLOCK, _EXCLUDE_KERNEL)
+    call = _PERF_EVENT_OPEN[platform.machine()]
+    opened = _libc.syscall(call, attributes, 0, -1, -1, ctypes.c_ulong(_PERF_CLOSE_ON_EXEC))
+    return _descriptor(opened, "perf_event_open")
 
 
 def _descriptor(result: int, call: str) -> int:

@@ -16,6 +16,7 @@ class OvnInstallation:
     schemas: dict[str, Path]
     """Of `nb` and `sb`."""
     environment: dict[str, str]
+    nbctl: Path | None
 
 
 def find_ovn(path: Path | None) -> OvnInstallation:
@@ -24,7 +25,11 @@ def find_ovn(path: Path | None) -> OvnInstallation:
         "OVN", path, lambda: require("ovn-controller") and require("ovn-northd")
     )
     northd, controller = (
-        prefix.find(f"bin/ovn-{each}", f"sbin/ovn-{each}") for each in ("northd", "controller")
+        prefix.program(f"ovn-{each}", each, "bin", "sbin") for each in ("northd", "controller")
     )
-    schemas = {each: prefix.find(f"share/ovn/ovn-{each}.ovsschema") for each in ("nb", "sb")}
-    return OvnInstallation(northd, controller, schemas, prefix.libraries(LIBRARIES))
+    names = {each: f"ovn-{each}.ovsschema" for each in ("nb", "sb")}
+    schemas = {each: prefix.data(f"share/ovn/{name}", name) for each, name in names.items()}
+    environment = prefix.libraries(LIBRARIES)
+    folders = (northd.parent, prefix.path / "utilities/.libs", prefix.path / "utilities")
+    nbctl = next(filter(Path.is_file, (each / "ovn-nbctl" for each in folders)), None)
+    return OvnInstallation(northd, controller, schemas, environment, nbctl)

@@ -24,11 +24,17 @@ def find_ovs(path: Path | None) -> OvsInstallation:
     """Under that prefix, or the installed one."""
     prefix = given_or_installed("Open vSwitch", path, lambda: require("ovs-vswitchd"))
     switch, server, tool = (
-        prefix.find(*(f"{folder}/{name}" for folder in _PROGRAM_FOLDERS))
-        for name in ("ovs-vswitchd", "ovsdb-server", "ovsdb-tool")
+        prefix.program(name, in_tree, *_PROGRAM_FOLDERS)
+        for name, in_tree in (
+            ("ovs-vswitchd", "vswitchd"),
+            ("ovsdb-server", "ovsdb"),
+            ("ovsdb-tool", "ovsdb"),
+        )
     )
     environment = prefix.libraries("libopenvswitch")
     if prefix.path != Path("/usr"):
-        environment["PATH"] = os.pathsep.join([str(tool.parent), SEARCH_PATH])
-    schema = prefix.find("share/openvswitch/vswitch.ovsschema")
+        utilities = (prefix.path / each for each in ("utilities/.libs", "utilities"))
+        folders = (tool.parent, *filter(Path.is_dir, utilities))
+        environment["PATH"] = os.pathsep.join([*map(str, folders), SEARCH_PATH])
+    schema = prefix.data("share/openvswitch/vswitch.ovsschema", "vswitchd/vswitch.ovsschema")
     return OvsInstallation(tool, server, switch, schema, environment)

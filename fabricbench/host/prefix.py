@@ -1,6 +1,7 @@
-"""A prefix that a user names: an installation, or unpacked packages. Nothing may lead out of it,
-or the machine's own program would be measured in place of the one under test."""
+"""A prefix that a user names: an installation, unpacked packages or a build tree. Nothing may lead
+out of it, or the machine's own program would be measured in place of the one under test."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,11 +32,31 @@ class Prefix:
             raise MissingPrerequisite(f"the installed {self.product} is incomplete: {cause}")
         raise BadInput(f"{self.path} holds no {self.product}: {cause}")
 
+    def program(self, name: str, in_tree: str, *folders: str) -> Path:
+        """`in_tree` is its folder in a build tree, where libtool may wrap it in a script."""
+        every = (*folders, f"{in_tree}/.libs", in_tree) if self._sources else folders
+        return self.find(*(f"{each}/{name}" for each in every))
+
+    def data(self, installed: str, in_tree: str) -> Path:
+        if self._sources and (file := self._sources / in_tree).is_file():
+            return file
+        return self.find(installed)
+
     def libraries(self, name: str) -> dict[str, str]:
         """The environment in which a shared build loads its own, and not the installed one's."""
         tops = () if self.path == Path("/usr") else self._tops
+        if tops and (of_libtool := sorted({k.parent for k in self.path.glob("*/.libs/*.so")})):
+            return {"LD_LIBRARY_PATH": os.pathsep.join(map(str, of_libtool))}
         found = (k for top in tops for k in top.glob(f"lib*/**/{name}*.so*") if not k.is_symlink())
         return next(({"LD_LIBRARY_PATH": str(each.parent)} for each in found), {})
+
+    @property
+    def _sources(self) -> Path | None:
+        """If it is a build tree, which may lie apart from them."""
+        if self.is_installed or not (makefile := self.path / "Makefile").is_file():
+            return None
+        found = re.search(rb"(?m)^top_srcdir = (.*)", makefile.read_bytes())
+        return (self.path / os.fsdecode(found[1] if found else ".")).resolve()
 
     @property
     def _tops(self) -> tuple[Path, Path]:

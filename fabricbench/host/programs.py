@@ -11,50 +11,60 @@ from fabricbench.errors import FabricError, MissingPrerequisite, NeedsRoot
 # Daemons live in sbin, which a plain user's PATH often lacks.
 SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
 
-# Debian's package for each program that is not named after it.
+# The packages of Debian, and of Fedora or RHEL, for each program that is not named after its own.
 _PACKAGES = {
-    "busybox": "busybox-static",
-    "depmod": "kmod",
-    "docker": "docker.io",
-    "dockerd": "docker.io",
-    "dpkg-deb": "dpkg",
-    "ip": "iproute2",
-    "ip6tables-legacy-save": "iptables",
-    "iptables-legacy-save": "iptables",
-    "iptables-restore": "iptables",
-    "iptables-save": "iptables",
-    "ldd": "libc-bin",
-    "modprobe": "kmod",
-    "nft": "nftables",
-    "nsenter": "util-linux",
-    "ovn-controller": "ovn-host",
-    "ovn-nbctl": "ovn-common",
-    "ovn-northd": "ovn-central",
-    "ovs-vswitchd": "openvswitch-switch",
-    "ovs-ofctl": "openvswitch-common",
-    "ovs-vsctl": "openvswitch-switch",
-    "ovsdb-client": "openvswitch-common",
-    "ovsdb-tool": "openvswitch-common",
-    "perf": "linux-perf",
-    "ping": "iputils-ping",
-    "setpriv": "util-linux",
-    "qemu-system-x86_64": "qemu-system-x86",
-    "ssh": "openssh-client",
-    "tc": "iproute2",
-    "unshare": "util-linux",
-    "xz": "xz-utils",
+    program: packages
+    for programs, *packages in (
+        ("busybox", "busybox-static", "busybox"),
+        ("depmod modprobe", "kmod", "kmod"),
+        ("docker dockerd", "docker.io", "moby-engine"),
+        ("dpkg-deb", "dpkg", "dpkg"),
+        ("ip", "iproute2", "iproute"),
+        ("tc", "iproute2", "iproute-tc"),
+        ("ip6tables-legacy-save iptables-legacy-save", "iptables", "iptables-legacy"),
+        ("iptables iptables-restore iptables-save", "iptables", "iptables-nft"),
+        ("ldd", "libc-bin", "glibc-common"),
+        ("libarchive", "libarchive13", "libarchive"),
+        ("nft", "nftables", "nftables"),
+        ("nsenter setpriv unshare", "util-linux", "util-linux"),
+        ("ovn-controller", "ovn-host", "ovn-host"),
+        ("ovn-nbctl", "ovn-common", "ovn"),
+        ("ovn-northd", "ovn-central", "ovn-central"),
+        ("ovs-vswitchd ovs-vsctl", "openvswitch-switch", "openvswitch"),
+        ("ovs-ofctl ovsdb-client ovsdb-tool", "openvswitch-common", "openvswitch"),
+        ("perf", "linux-perf", "perf"),
+        ("ping", "iputils-ping", "iputils"),
+        ("qemu-system-x86_64", "qemu-system-x86", "qemu-kvm"),
+        ("ssh", "openssh-client", "openssh-clients"),
+        ("xz", "xz-utils", "xz"),
+    )
+    for program in programs.split()
+}
+_NOT_IN_RHEL = {
+    **dict.fromkeys(("busybox", "dpkg", "iperf", "iptables-legacy", "nuttcp", "sockperf"), "EPEL"),
+    **dict.fromkeys(("openvswitch", "ovn", "ovn-host", "ovn-central"), "Fast Datapath, by version"),
+    "moby-engine": "Docker's own repository, as docker-ce",
+}
+_OFF_THE_PATH = {
+    "qemu-system-x86_64": ("/usr/libexec/qemu-kvm",),
+    "virtiofsd": ("/usr/libexec/virtiofsd", "/usr/lib/qemu/virtiofsd", "/usr/lib/virtiofsd"),
 }
 _DEADLINE_SECONDS = 300
 
 
 def require(program: str) -> str:
-    found = shutil.which(program, path=SEARCH_PATH)
-    if not found:
-        package = _PACKAGES.get(program, program)
-        raise MissingPrerequisite(
-            f"{program} is not installed: use ./run, or `apt-get install {package}`"
-        )
-    return found
+    for each in (program, *_OFF_THE_PATH.get(program, ())):
+        if found := shutil.which(each, path=SEARCH_PATH):
+            return found
+    raise MissingPrerequisite(f"{program} is not installed: {how_to_install(program)}")
+
+
+def how_to_install(program: str) -> str:
+    debian, fedora = _PACKAGES.get(program, (program, program))
+    if shutil.which("apt-get") or not shutil.which("dnf"):
+        return f"use ./run, or `apt-get install {debian}`"
+    elsewhere = f" (on RHEL, look in {_NOT_IN_RHEL[fedora]})" if fedora in _NOT_IN_RHEL else ""
+    return f"use `dnf install {fedora}`{elsewhere}"
 
 
 def require_binding(module: str, extra: str) -> None:

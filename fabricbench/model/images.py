@@ -13,6 +13,8 @@ class Kernel:
     modules: Path
     """An indexed <root>/lib/modules/<release> folder in the cache."""
     release: str
+    file_sharing: tuple[str, ...] = ("9p",)
+    """The ways in which it can mount the machine's files."""
 
 
 @dataclass(frozen=True)

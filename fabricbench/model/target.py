@@ -1,7 +1,7 @@
 """A place where fabrics run, as data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -51,6 +51,8 @@ class Target:
     """The `ovs` of the run's reference, from which an upgrade starts."""
     ports: tuple[int, ...] = ()
     """Those of --dport, on which probes listen in place of the usual ones."""
+    commits: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """Of each product that was built from a revision, in words."""
 
     def first_ports(self, count: int) -> Sequence[int]:
         """For a fabric that publishes so many."""

@@ -28,7 +28,7 @@ from fabricbench.model.results import Results
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, Family, TrafficSource
 from fabricbench.plugin import option_values as values
-from fabricbench.plugin import typed
+from fabricbench.plugin import revision_options, typed
 from fabricbench.plugin.replay_options import read_replay
 from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import (
@@ -72,12 +72,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--limits", metavar="FILE", help="overrides for limits.toml")
     add(
         "--kernel",
-        help="boot this .deb (or A.deb,B.deb), folder, build tree or installed version in a guest",
+        help="boot these packages, a build tree, git:REVISION or an installed version in a guest",
     )
     add("--clock", help="wall or instructions (default: instructions in a guest without KVM)")
-    add("--ovs", metavar="PREFIX", help="use the Open vSwitch under this prefix")
+    add("--ovs", metavar="PREFIX", help="a prefix, packages, a build tree or git:REVISION")
     add("--vpp", metavar="PREFIX", help="use the VPP under this prefix")
-    add("--ovn", metavar="PREFIX", help="use the OVN under this prefix")
+    add("--ovn", metavar="PREFIX", help="the OVN to use, given as for --ovs")
+    for option, (name, about) in revision_options.OPTIONS.items():
+        add(option, metavar=name, help=about)
     add("--cni", metavar="FILE", help="cni_network measures this .conflist or .conf")
     add("--cni-path", metavar="DIRS", help="folders with your CNI plugins, as in CNI_PATH")
     add("--between", metavar="A,B", help="existing_network's ends: ssh://, docker:// or netns://")
@@ -143,7 +145,9 @@ def read_plan(config: pytest.Config) -> Plan:
     choices = [k.name for k in sent if k.can_be_chosen and (is_wide or "peak" in k.forms)]
     workloads = [name for name in choices if is_wide and registry.workloads[name].in_gate]
     if given.metrics is not None:
-        workloads = values.read_choices("--metrics", given.metrics, choices)
+        workloads = values.read_choices(
+            "--metrics", _as_workloads(given.metrics, registry), choices
+        )
     directions = _or(given.directions, "all" if is_wide or given.metrics else "forward")
     tolerance = given.tolerance
     plan = Plan(
@@ -167,6 +171,13 @@ def read_plan(config: pytest.Config) -> Plan:
         replay=read_replay(given),
     )
     return replace(plan, request=_request(given, plan))
+
+
+def _as_workloads(text: str, registry: Registry) -> str:
+    """A check's metric, such as `latency_p99`, stands for the workload that gives it."""
+    names = values.items(text.lower())
+    own = [registry.workload_of(k).name if k in registry.metrics else k for k in names]
+    return text if own == names else ",".join(own)
 
 
 def _baselines(

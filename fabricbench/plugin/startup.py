@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fabricbench.errors import BadInput
+from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
 from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, typed
@@ -162,6 +163,8 @@ def _limits(config: pytest.Config, items: list[pytest.Item]) -> dict[Path, Limit
 
 def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) -> None:
     plan, registry = config.stash[PLAN], config.stash[REGISTRY]
+    if left_out := cores.keep_to_equal_cores():
+        notes = [*notes, left_out]
     least = duration.least_seconds(items, plan, registry)
     if plan.budget_seconds:
         duration.require_enough(plan.budget_seconds, least, config.option.budget)

@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host import cni
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.ovs_installation import find_ovs
+from fabricbench.host.packages import packages_named, unpacked
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.plan import Candidate
@@ -21,6 +23,8 @@ from fabricbench.model.text import read_text
 from fabricbench.model.workloads import Clock
 from fabricbench.plugin import between
 from fabricbench.plugin import option_values as values
+from fabricbench.plugin.revision_options import PRODUCTS, is_revision, read_source
+from fabricbench.revisions.repository import SCHEME
 from fabricbench.target.capacity import require_room_for_guests
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.target.images.kernel import find_kernel
@@ -48,9 +52,12 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
         )
     if "cni" in changes and given.cni is None:
         raise BadInput("--against cni=... compares two files: give the other as --cni=FILE")
+    for key, text in (*((k, getattr(given, k)) for k in PRODUCTS), *changes.items()):
+        if is_revision(key, text):  # a slip in the last must not wait for the first's build
+            read_source(given).repository.revision(text.removeprefix(SCHEME))
     reference = target = _given_target(given, in_guest=given.kernel is not None)
     for key, text in changes.items():
-        reference = _with(reference, key, text, f"--against {key}")
+        reference = _with_any(given, reference, key, text, f"--against {key}")
     return target, _reference(given.against, target, reference)
 
 
@@ -112,7 +119,7 @@ def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
     for key, text in asked:
         seen[text] += 1
         name = text if seen[text] == 1 else f"{text} ({seen[text]})"
-        candidates.append(Candidate(name, _with(common, key, text, "compare")))
+        candidates.append(Candidate(name, _with_any(given, common, key, text, "compare")))
     if candidates[0].target.kernel:
         require_room_for_guests(len(candidates))
     return tuple(candidates)
@@ -127,7 +134,7 @@ def _given_target(given: Namespace, in_guest: bool) -> Target:
     target = _empty_target(given, in_guest)
     for key in _KEYS:
         if (text := getattr(given, key)) is not None:
-            target = _with(target, key, text, f"--{key}")
+            target = _with_any(given, target, key, text, f"--{key}")
     if given.vm_kernel is None:
         return target
     return _with(target, "vm_kernel", given.vm_kernel, "--vm-kernel")
@@ -179,6 +186,15 @@ def _read_changes(against: list[str]) -> dict[str, str]:
     return changes
 
 
+def _with_any(given: Namespace, target: Target, key: str, text: str, option: str) -> Target:
+    """`text` may be a revision too."""
+    commits = {product: each for product, each in target.commits if product != key}
+    if is_revision(key, text):
+        text, commits[key] = read_source(given).product_of(text, key)
+        option = f"{option}: the build of {commits[key]}"
+    return replace(_with(target, key, text, option), commits=tuple(commits.items()))
+
+
 def _with(target: Target, key: str, text: str, option: str) -> Target:
     if key == "tune":
         return replace(target, tune=None if text == "none" else values.read_script(option, text))
@@ -190,8 +206,10 @@ def _with(target: Target, key: str, text: str, option: str) -> Target:
                 return replace(target, vm_kernel=find_kernel(spec, VM_MODULES))
             return replace(target, kernel=find_kernel(spec))
         if key == "cni":
-            text = cni.checked(path, read_text(path, most_mib=1), target.cni_path)
+            text = cni.checked(path, partial(read_text, most_mib=1), target.cni_path)
             return replace(target, cni=CniFile(path, text))
+        if key != "vpp" and (packages := packages_named(text)):
+            path = unpacked(packages, "packages")
         if key == "ovn":
             find_ovn(path.resolve())
             return replace(target, ovn=path.resolve())
@@ -202,6 +220,8 @@ def _with(target: Target, key: str, text: str, option: str) -> Target:
         return replace(target, ovs=path.resolve())
     except (BadInput, MissingPrerequisite) as error:
         raise BadInput(f"{option}: {error}") from None
+    except OSError as error:
+        raise BadInput(f"{option}: cannot read {error.filename}: {error.strerror}") from None
 
 
 def _require_it_runs(prefix: Path) -> None:

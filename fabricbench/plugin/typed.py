@@ -10,7 +10,7 @@ _ONCE = (
     dict.fromkeys(
         ("--ovs", "--ovn", "--vpp", "--cni", "--between", "--addresses", "--vm-kernel"), ""
     )
-    | dict.fromkeys(("--replay", "--from", "--to"), "")
+    | dict.fromkeys(("--replay", "--from", "--to", "--repo", "--build"), "")
     | {
         "--tune": ": call them from one script, or rank them with `fabricbench compare`",
         "--kernel": ": join a kernel's several packages with commas",

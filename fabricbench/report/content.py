@@ -19,7 +19,10 @@ _INSTRUCTION_CLOCK = (
     "lock contention or real devices, and its figures are not speeds."
 )
 _WORST_FIRST = {"fail": 0, "inconclusive": 1, "pass": 2}
-_NAMED = ("between", "addresses", "kernel", "ovs", "ovn", "cni", "docker", "vpp", "VMs", "tune")
+_NAMED = (
+    *("between", "addresses", "kernel", "kernel commit", "ovs", "ovs commit", "ovn", "ovn commit"),
+    *("cni", "docker", "vpp", "VMs", "tune"),
+)
 _GRAVEST_FIRST = ("failed", "error", "inconclusive", "skipped")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fabricbench.errors import FabricbenchError, MissingPrerequisite
 from fabricbench.sampling.protocol import Side
 from fabricbench.target.capacity import available_mib
+from fabricbench.target.guest.machine import MEMORY_MIB as GUEST_MIB
 
 _MOST_NODES = 200  # that are up at once
 _FREE_MIB_A_NODE = 9  # twice what those of the main job take
@@ -25,7 +26,9 @@ class Lineup:
         self.unbuilt: set[Side] = set()
         """Those of the broken whose build failed."""
         self._tested: set[Side] = set()
-        self._most_nodes = min(_MOST_NODES, available_mib() // _FREE_MIB_A_NODE)
+        in_guest = any(side.connection.target.kernel for side in self.sides)
+        free = GUEST_MIB if in_guest else available_mib()
+        self._most_nodes = min(_MOST_NODES, free // _FREE_MIB_A_NODE)
 
     @property
     def is_heavy(self) -> bool:

@@ -79,6 +79,7 @@ class AgentConnection:
         self.name = name
         self.target = target
         self.environment: dict[str, str] = facts_of(target)
+        self.environment |= {f"{product} commit": each for product, each in target.commits}
         self.tune_errors: dict[str, str] = {}
         """What the tune script first wrote to its standard error, by namespace."""
         self._log = logs / f"{name}.log"

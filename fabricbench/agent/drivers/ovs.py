@@ -28,6 +28,7 @@ from fabricbench.topology import (
 from fabricbench.topology.ovn import logical_name
 
 _MANY_LINKS = 100
+_MOST_CORES = 4
 
 
 class OvsDriver(Driver):
@@ -180,15 +181,14 @@ class OvsDriver(Driver):
                 database.add_port(name, row)
 
     def _threads(self) -> dict[str, str]:
-        """What it would choose. Unless told, it chooses anew once it is pinned to a core."""
+        """What it would choose on up to four cores. A larger machine's dozens of threads would
+        all wake on a quiet flow's core. Unless told, it also chooses anew once it is pinned."""
         cores = len(os.sched_getaffinity(0))
-        if not self._userspace or cores <= 2:
+        if cores <= (2 if self._userspace else _MOST_CORES):
             return {}
-        revalidators = cores // 4 + 1
-        return {
-            "n-revalidator-threads": str(revalidators),
-            "n-handler-threads": str(cores - revalidators),
-        }
+        revalidators = min(cores, _MOST_CORES) // 4 + 1
+        handlers = {"n-handler-threads": str(min(cores, _MOST_CORES) - revalidators)}
+        return {"n-revalidator-threads": str(revalidators)} | (handlers if self._userspace else {})
 
     def _mtu_of(self, bridge: OvsBridge) -> int | None:
         """Left to itself, a bridge's own port does not rise to the MTU of the others."""

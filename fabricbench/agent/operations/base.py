@@ -1,7 +1,6 @@
 """What an operation is, and what is measured of every one."""
 
 import re
-import resource
 import time
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from fabricbench.agent.operations.lockstep import in_lockstep
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.process import Process
+from fabricbench.agent.softirq_time import seconds_in_the_kernel
 from fabricbench.host.programs import require
 from fabricbench.model.images import SCRATCH
 from fabricbench.model.workloads import Load, Reading
@@ -130,8 +130,7 @@ class Operation(FlowProbe):
 
     def _cpu_seconds(self, daemons: Iterable[Process]) -> float:
         """The kernel datapath works in the calls of whoever sends, which is the agent."""
-        is_ours = self.fabric.target.datapath == "kernel"
-        own = resource.getrusage(resource.RUSAGE_SELF).ru_stime * is_ours
+        own = seconds_in_the_kernel() if self.fabric.target.datapath == "kernel" else 0
         return own + sum(each.task.cpu_seconds() for each in daemons)
 
 

@@ -22,8 +22,7 @@ class _OnOvn(Operation):
 
     def _ask(self, *arguments: str) -> str:
         ovn = find_ovn(self.fabric.target.ovn)
-        own = ovn.northd.with_name("ovn-nbctl")
-        argv = (own if own.exists() else require("ovn-nbctl"), *arguments)
+        argv = (ovn.nbctl or require("ovn-nbctl"), *arguments)
         environment = self.fabric.environment(HOST) | ovn.environment
         return self.fabric.host.output_of(argv, self.timeout, environment)
 

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
-from statistics import median_high
+from statistics import geometric_mean, median_high
 
 from fabricbench.agent.probes import scheduling, tcp_settings
 from fabricbench.agent.probes.base import tasks_of
@@ -153,7 +153,7 @@ class GeneratedFlow(FlowProbe):
         }
         if round_trips:
             found["median"] = percentile(round_trips, 0.5) / 1e3
-            found["p99"] = percentile(round_trips, 0.99) / 1e3
+            found["p99"] = tail(round_trips) / 1e3
             found["late"] = 1e3 * (self._late(round_trips) + failed) / sent
         return found
 
@@ -295,6 +295,12 @@ def percentile(counts: dict[float, float], share: float) -> float:
     values = sorted(counts)
     totals = list(accumulate(counts[each] for each in values))
     return values[bisect_left(totals, math.ceil(share * totals[-1]))]
+
+
+def tail(counts: dict[float, float]) -> float:
+    """The mean around the 99th percentile. That alone jumps if a timer's tick hits about one
+    exchange in a hundred, as at 1,000 Hz and 10 µs."""
+    return geometric_mean(percentile(counts, 0.985 + n / 1000) for n in range(11))
 
 
 def numbers(reply: str) -> dict[str, float]:

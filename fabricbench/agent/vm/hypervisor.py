@@ -36,7 +36,7 @@ stdio_handler = "file"
 # libvirt looks up the accounts that it was built with before it reads the above.
 _BUILT_IN_ACCOUNTS = ("libvirt-qemu", "qemu", "kvm")
 _UNPLUG_SECONDS = 60
-_COMPLAINT = re.compile("qemu-system-x86_64: |shutting down")
+_COMPLAINT = re.compile("qemu-(system-x86_64|kvm): |shutting down")
 
 
 @contextmanager

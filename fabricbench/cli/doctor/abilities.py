@@ -11,8 +11,10 @@ from fabricbench.host.cni import find_plugin
 from fabricbench.host.facts import require_tun
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.ovs_installation import find_ovs
+from fabricbench.host.packages import require_libarchive
 from fabricbench.host.programs import (
     find_perf,
+    how_to_install,
     output_of,
     require,
     require_binding,
@@ -20,7 +22,6 @@ from fabricbench.host.programs import (
 )
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
-from fabricbench.target.images.initramfs import require_libarchive
 from fabricbench.target.images.vms import candidate_kernels
 from fabricbench.target.transport import namespace_command
 
@@ -120,7 +121,7 @@ def _require_qemu_driver() -> None:
     drivers = (f"{folder}/connection-driver/libvirt_driver_qemu.so" for folder in folders)
     if not any(any(Path("/usr").glob(each)) for each in drivers):
         raise MissingPrerequisite(
-            "libvirt has no QEMU driver: use ./run, or `apt-get install libvirt-daemon-driver-qemu`"
+            f"libvirt has no QEMU driver: {how_to_install('libvirt-daemon-driver-qemu')}"
         )
 
 

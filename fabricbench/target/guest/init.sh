@@ -15,7 +15,11 @@ done
 
 # The overlay makes room for mount points, lets /tmp be written without hiding the machine's,
 # and remembers failed look-ups, which 9p would repeat at every program start.
-mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 machine /machine
+if [ "$sharing" = 9p ]; then
+    mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 machine /machine
+else
+    mount -t virtiofs -o ro machine /machine
+fi
 mount -t tmpfs -o mode=755 changes /changes
 mkdir /changes/upper /changes/work
 mount -t overlay -o lowerdir=/machine,upperdir=/changes/upper,workdir=/changes/work guest /guest

@@ -8,23 +8,30 @@ from typing import BinaryIO
 from fabricbench.host.programs import SEARCH_PATH, require
 from fabricbench.model.images import Kernel
 from fabricbench.target.images.initramfs import boot_files, write_archive
-from fabricbench.target.images.modules import BOOT_MODULES, PRELOADED_MODULES
+from fabricbench.target.images.modules import BOOT_MODULES, FILE_SHARING, PRELOADED_MODULES
 
 _SCRIPTS = files("fabricbench.target.guest")
 
 
 def write_initramfs(
-    out: BinaryIO, kernel: Kernel, command: list[str], instructions: bool = False
+    out: BinaryIO,
+    kernel: Kernel,
+    command: list[str],
+    instructions: bool = False,
+    sharing: str = "9p",
 ) -> None:
-    content = boot_files(kernel, BOOT_MODULES, (_SCRIPTS / "init.sh").read_bytes())
+    content = boot_files(
+        kernel, (*BOOT_MODULES, *FILE_SHARING[sharing]), (_SCRIPTS / "init.sh").read_bytes()
+    )
     content[Path("/start.sh")] = (_SCRIPTS / "start.sh").read_bytes()
-    content[Path("/settings")] = _settings(kernel, command, instructions)
+    content[Path("/settings")] = _settings(kernel, command, instructions, sharing)
     write_archive(out, content)
 
 
-def _settings(kernel: Kernel, command: list[str], instructions: bool) -> bytes:
+def _settings(kernel: Kernel, command: list[str], instructions: bool, sharing: str) -> bytes:
     """Shell assignments for the scripts: the kernel's command line is short and drops quotes."""
     variables = {
+        "sharing": sharing,
         "modules": str(kernel.modules),
         "preloaded": " ".join(PRELOADED_MODULES),
         "modprobe": require("modprobe"),

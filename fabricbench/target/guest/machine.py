@@ -11,6 +11,7 @@ from fabricbench.host import linux
 from fabricbench.host.programs import dying_with_us, require
 from fabricbench.host.qemu import kernel_arguments, kvm_available
 from fabricbench.model.images import Kernel
+from fabricbench.target.guest.file_sharing import FileSharing
 from fabricbench.target.guest.initramfs import write_initramfs
 from fabricbench.target.guest.monitor import Monitor
 
@@ -62,21 +63,30 @@ class Guest:
         # The initramfs lives in memory, so that no file is left to clean up.
         initramfs = os.fdopen(linux.memfd_create("initramfs"), "wb")
         with initramfs, console_log.open("wb") as log:
-            write_initramfs(initramfs, kernel, command, instructions)
+            self._sharing = FileSharing(kernel, memory_mib, log)
+            write_initramfs(initramfs, kernel, command, instructions, self._sharing.kind)
             self.channel, far_channel = socket.socketpair()
             monitor, far_monitor = socket.socketpair()
-            with far_channel, far_monitor:
+            with far_channel, far_monitor, self._sharing.for_qemu() as (options, sockets):
                 inherited = (initramfs.fileno(), far_channel.fileno(), far_monitor.fileno())
                 self._qemu = subprocess.Popen(
-                    [*qemu, *_devices(*inherited)],
+                    [*qemu, *_devices(*inherited), *options],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    pass_fds=inherited,
+                    pass_fds=(*inherited, *sockets),
                     # Ctrl-C is for the caller, who may still have work for the guest.
                     start_new_session=True,
                 )
         self._monitor = Monitor(monitor)
+        if self.accelerator == "kvm":
+            self._pin_cpus()
+
+    def _pin_cpus(self) -> None:
+        """Or a flow that keeps to one of the guest's cores would wander over the machine's."""
+        threads = (each["thread-id"] for each in self._monitor.execute("query-cpus-fast") or ())
+        for thread, core in zip(threads, sorted(os.sched_getaffinity(0)), strict=False):
+            os.sched_setaffinity(thread, {core})
 
     def pause(self) -> None:
         """Stop the guest's CPUs and its clock, so that nothing in it times out meanwhile."""
@@ -93,6 +103,7 @@ class Guest:
         """Kill the guest, which has no state worth a shutdown. Closing twice is harmless."""
         self._qemu.kill()
         self._qemu.wait(EXIT_DEADLINE_SECONDS)
+        self._sharing.close()
         self._monitor.close()
         self.channel.close()
 
@@ -104,6 +115,4 @@ def _devices(initramfs: int, channel: int, monitor: int) -> list[str]:
         *("-chardev", f"socket,id=monitor,fd={monitor}", "-mon", "monitor,mode=control"),
         *("-chardev", f"socket,id=channel,fd={channel}"),
         *("-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=channel"),
-        *("-fsdev", "local,id=machine,path=/,security_model=none,readonly=on,multidevs=remap"),
-        *("-device", "virtio-9p-pci,fsdev=machine,mount_tag=machine"),
     ]

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from typing import Any
 
 from fabricbench.errors import FabricError
 
@@ -15,15 +16,15 @@ class Monitor:
         self._replies = connection.makefile("rb")
         self._negotiated = False
 
-    def execute(self, command: str) -> None:
-        """Return once QEMU has done it, or has ended: the guest's channel reports that."""
+    def execute(self, command: str) -> Any:
+        """Its answer, or None if QEMU has ended: the guest's channel reports that."""
         try:
             if not self._negotiated:
                 self._exchange("qmp_capabilities")
                 self._negotiated = True
-            self._exchange(command)
+            return self._exchange(command)
         except ConnectionError:
-            return
+            return None
         except OSError as error:
             raise FabricError(f"QEMU did not answer {command!r}: {error}") from None
 
@@ -31,11 +32,12 @@ class Monitor:
         self._replies.close()
         self._connection.close()
 
-    def _exchange(self, command: str) -> None:
+    def _exchange(self, command: str) -> Any:
         self._connection.sendall(json.dumps({"execute": command}).encode(), socket.MSG_NOSIGNAL)
         for line in self._replies:
             reply = json.loads(line)
             if "error" in reply:
                 raise FabricError(f"QEMU refused {command!r}: {reply['error']['desc']}")
             if "return" in reply:
-                return
+                return reply["return"]
+        return None

@@ -3,11 +3,10 @@
 import stat
 import struct
 from collections.abc import Mapping, Sequence
-from ctypes.util import find_library
 from pathlib import Path
 from typing import BinaryIO
 
-from fabricbench.errors import MissingPrerequisite
+from fabricbench.host.packages import require_libarchive
 from fabricbench.host.programs import require
 from fabricbench.model.images import Kernel
 from fabricbench.target.images.modules import module_contents
@@ -38,13 +37,6 @@ def write_archive(out: BinaryIO, content: Mapping[Path, bytes]) -> None:
         add(_CONSOLE, stat.S_IFCHR, rdev=_CONSOLE_DEVICE)
         for path, body in content.items():
             add(path, stat.S_IFREG, body)
-
-
-def require_libarchive() -> None:
-    if not find_library("archive"):
-        raise MissingPrerequisite(
-            "libarchive is not installed: use ./run, or `apt-get install libarchive13`"
-        )
 
 
 def _busybox() -> dict[Path, bytes]:

@@ -1,17 +1,16 @@
 """Turn what the user gave as a kernel into an image and modules that can be booted."""
 
-import hashlib
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fabricbench.errors import BadInput, FabricError
-from fabricbench.host.cache import cached_folder
+from fabricbench.host.packages import is_deb, packages_named, real_path, unpacked
 from fabricbench.host.programs import output_of
 from fabricbench.model.images import Kernel
 from fabricbench.target.images.modules import (
+    FILE_SHARING,
     NEEDED_MODULES,
     ModuleFiles,
     built_files,
@@ -22,13 +21,14 @@ from fabricbench.target.images.modules import (
 
 SYSTEM_ROOT = Path("/")
 
-_FORMS = "give a .deb, an unpacked package, a build tree, or the version of an installed kernel"
+_FORMS = (
+    "give a .deb or .rpm, an unpacked package, a build tree, or the version of an installed kernel"
+)
 _MODULE_ROOTS = ("lib/modules", "usr/lib/modules")
 _SPLIT_PACKAGES = (
-    "Ubuntu's and the newest of Debian's kernels come as several packages, one of them "
-    "linux-modules: give them all, joined by commas"
+    "Most kernels come as several packages, one of them linux-modules or kernel-modules-core: "
+    "give them all, joined by commas"
 )
-_DEB_MAGIC = b"!<arch>\ndebian-binary"
 
 # Offsets in the x86 boot protocol's header (Documentation/arch/x86/boot.rst).
 _HEADER_MAGIC = slice(0x202, 0x206)
@@ -53,7 +53,10 @@ def find_kernel(spec: str, needed: Sequence[str] = NEEDED_MODULES) -> Kernel:
         image, release, files, indexed = _find(spec)
         if missing := missing_modules(files, needed):
             raise BadInput(f"lacks these, as modules or built in: {', '.join(missing)}")
-        return Kernel(image, indexed or index_modules(files, release), release)
+        sharing = [name for name, own in FILE_SHARING.items() if not missing_modules(files, own)]
+        if needed is NEEDED_MODULES and not sharing:
+            raise BadInput("lacks both 9p and virtiofs, by which a guest sees this machine's files")
+        return Kernel(image, indexed or index_modules(files, release), release, tuple(sharing))
     except BadInput as fault:
         raise BadInput(f"kernel {spec!r}: {fault}") from None
     except OSError as error:
@@ -67,11 +70,11 @@ def installed_releases() -> list[str]:
 def _find(spec: str) -> _Found:
     if not spec:
         raise BadInput(f"the name is empty; {_FORMS}")
-    path = _path(spec)
-    if "," in spec and not path.exists():
-        return _from_package_root(_unpack([_path(k.strip()) for k in spec.split(",") if k.strip()]))
-    if path.is_file():
-        return _from_package_root(_unpack([path]))
+    path = real_path(spec)
+    if packages := packages_named(spec):
+        for each in filter(is_deb, packages):
+            _check_control_fields(each, is_alone=len(packages) == 1)
+        return _from_package_root(unpacked(packages, "kernels"))
     if (path / "arch").is_dir():
         return _from_build_tree(path)
     if path.is_dir():
@@ -83,37 +86,13 @@ def _find(spec: str) -> _Found:
     return _with_installed_modules(installed[spec], SYSTEM_ROOT)
 
 
-def _path(text: str) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(text)))  # noqa: PTH111 (Path's raises on ~typo)
-
-
-def _unpack(packages: Sequence[Path]) -> Path:
-    digests = sorted(map(_digest, packages))
-    key = digests[0] if len(digests) == 1 else hashlib.sha256(repr(digests).encode()).hexdigest()
-
-    def extract(folder: Path) -> None:
-        try:
-            for package in packages:
-                _check_control_fields(package, is_alone=len(packages) == 1)
-                output_of("dpkg-deb", "--extract", package, folder)
-        except FabricError as error:
-            raise BadInput(f"the package cannot be unpacked: {error}") from None
-
-    return cached_folder("kernels", f"package-{key[:24]}", extract)
-
-
-def _digest(package: Path) -> str:
-    if not package.is_file():
-        raise BadInput(f"there is no file {package}")
-    with package.open("rb") as file:
-        if file.read(len(_DEB_MAGIC)) != _DEB_MAGIC:
-            raise BadInput(f"not a kernel package; {_FORMS}")
-        file.seek(0)
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _check_control_fields(package: Path, is_alone: bool) -> None:
-    fields = output_of("dpkg-deb", "--showformat=${Architecture}\n${Depends}", "--show", package)
+    try:
+        fields = output_of(
+            "dpkg-deb", "--showformat=${Architecture}\n${Depends}", "--show", package
+        )
+    except FabricError as error:
+        raise BadInput(f"{package.name} cannot be unpacked: {error}") from None
     architecture, _, depends = fields.decode(errors="replace").partition("\n")
     if architecture not in ("amd64", "all"):
         raise BadInput(f"the package is for {architecture}, and guests are amd64")

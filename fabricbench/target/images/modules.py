@@ -8,7 +8,9 @@ from pathlib import Path
 from fabricbench.host.cache import cached_folder
 from fabricbench.host.programs import output_of
 
-BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
+BOOT_MODULES = ("virtio_pci", "virtio_console", "overlay")
+FILE_SHARING = {"9p": ("9pnet_virtio", "9p"), "virtiofs": ("virtiofs",)}
+"""A guest needs one. RHEL's kernels and QEMU have only the second."""
 PRELOADED_MODULES = ("openvswitch", "veth")
 NEEDED_MODULES = (*PRELOADED_MODULES, "bridge", *BOOT_MODULES)
 VM_MODULES = ("virtio_pci", "virtio_console", "virtio_net")

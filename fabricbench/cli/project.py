@@ -1,0 +1,74 @@
+"""`fabricbench.toml`: a project's defaults for `gate` and `bisect`."""
+
+import difflib
+import os
+import shlex
+import sys
+import tomllib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from fabricbench.cli.arguments import has_selection
+from fabricbench.errors import BadInput
+from fabricbench.model.text import read_text, redacted
+
+NAME = "fabricbench.toml"
+_PATHS = ("repo", "build", "ovs", "ovn", "kernel", "tune", "against", "limits", "replay", "cni")
+_REPEATED = ("against", "label")
+_KEYS = (
+    *_PATHS,
+    *("k", "cache-size", "label", "from", "to", "dport", "metrics", "ip", "directions"),
+    *("tolerance", "budget", "precision", "soak", "explain", "datapath", "clock"),
+    *("bridges", "flows", "ports", "tune-timeout"),
+)
+
+
+def with_defaults(arguments: list[str], but: Collection[str] = ()) -> list[str]:
+    """Those of the file in this folder, or in one above it within the same repository."""
+    if {"-h", "--help"}.intersection(arguments) or not (file := _find(Path.cwd())):
+        return arguments
+    try:
+        stated = tomllib.loads(read_text(file, most_mib=1))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{file}: {error}") from None
+    typed = {each[2:].partition("=")[0] for each in arguments if each.startswith("--")}
+    typed |= {*but, *["k"] * has_selection(arguments)}
+    options = [k for key, value in stated.items() for k in _options(file, key, value)]
+    defaults = [each for key, each in options if key not in typed]
+    if defaults:
+        print(f"From {file}: {shlex.join(map(redacted, defaults))}", file=sys.stderr)
+    return [*arguments, *defaults]
+
+
+def _find(here: Path) -> Path | None:
+    """Not any further up, where it could be a stranger's, and names a command to run."""
+    above = [here, *here.parents]
+    depth = next((n for n, each in enumerate(above) if (each / ".git").exists()), 0)
+    return next((each / NAME for each in above[: depth + 1] if os.path.lexists(each / NAME)), None)
+
+
+def _options(file: Path, written: str, value: object) -> Iterator[tuple[str, str]]:
+    if (key := written.replace("_", "-")) not in _KEYS:
+        close = difflib.get_close_matches(key, _KEYS, 1)
+        advice = f"is it {close[0]}?" if close else f"the keys are {', '.join(_KEYS)}"
+        raise BadInput(f"{file}: there is no key {written!r}; {advice}")
+    if isinstance(value, dict) and key in _REPEATED:
+        value = [f"{name}={each}" for name, each in value.items()]
+    items = value if isinstance(value, list) else [value]
+    if not items or not all(type(each) in (str, int, float) for each in items):
+        raise BadInput(f"{file}: {written} takes a text, a number or a list of them")
+    texts = [_located(file.parent, key, str(each)) for each in items]
+    for text in texts if key in _REPEATED else [",".join(texts)]:
+        yield key, f"-k{text}" if key == "k" else f"--{key}={text}"
+
+
+def _located(folder: Path, key: str, text: str) -> str:
+    """A path starts at the file, wherever the command is typed."""
+    if key not in _PATHS:
+        return text
+    name, equals, path = text.partition("=") if key == "against" else ("", "", text)
+    if path and os.path.lexists(folder / path):
+        return f"{name}{equals}{folder / path}"
+    program, _, rest = path.partition(" ")
+    is_script = key == "build" and "/" in program and os.path.lexists(folder / program)
+    return f"{shlex.quote(str(folder / program))} {rest}" if is_script else text

@@ -1,0 +1,77 @@
+"""`git:REVISION` as the value of --ovs, --ovn or --kernel, with --repo and --build."""
+
+import re
+import shlex
+from argparse import Namespace
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.host.programs import require
+from fabricbench.plugin import option_values as values
+from fabricbench.revisions.building import Builder
+from fabricbench.revisions.repository import SCHEME, Repository
+
+PRODUCTS = ("ovs", "ovn", "kernel")
+OPTIONS = {
+    "--repo": ("DIR", "the git repository of git:REVISION (default: the one around here)"),
+    "--build": ("COMMAND", "builds a revision in a copy of its tree, and may install into $PREFIX"),
+    "--cache-size": ("SIZE", "of the builds that are kept (default: 20G)"),
+}
+_USUAL_CACHE = "20G"
+_IN_USE = ExitStack()
+"""The builds that this process uses, which no other may remove before it ends."""
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: Repository
+    builder: Builder
+
+    def product_of(self, text: str, product: str) -> tuple[str, str]:
+        """The folder of that revision's build, and the revision in words."""
+        revision = self.repository.revision(text.removeprefix(SCHEME))
+        return str(_IN_USE.enter_context(self.builder.built(revision, product))), str(revision)
+
+
+def is_revision(product: str, text: str | None) -> bool:
+    return product in PRODUCTS and (text or "").startswith(SCHEME)
+
+
+def read_repository(given: Namespace) -> Repository:
+    try:
+        require("git")
+    except MissingPrerequisite as error:
+        raise BadInput(str(error)) from None
+    return Repository.around(values.read_path("--repo", "." if given.repo is None else given.repo))
+
+
+def read_source(given: Namespace) -> Source:
+    repository = read_repository(given)
+    if not (given.build or "").strip():
+        raise BadInput("a revision must be built: give your own script as --build=./my-build.sh")
+    size = re.fullmatch(
+        r"(?i)\s*(\d+(?:\.\d+)?)\s*([KMGT])i?B?\s*", given.cache_size or _USUAL_CACHE
+    )
+    if not size:
+        raise BadInput(f"--cache-size={given.cache_size!r}: write a size such as 500M or 20G")
+    most_bytes = float(size[1]) * 1024 ** ("KMGT".index(size[2].upper()) + 1)
+    return Source(repository, Builder(_command(given.build), round(most_bytes)))
+
+
+def _command(text: str) -> tuple[str, ...]:
+    """A script that is here builds every revision, also those that lack it."""
+    try:
+        is_one = values.read_path("--build", text).is_file()
+        program, *arguments = [text] if is_one else shlex.split(text)
+    except ValueError as error:
+        raise BadInput(f"--build={text!r}: {error}") from None
+    needs_a_shell = {"&&", "||", ";", "|"}.intersection(arguments) or re.search(r"\$|;\s", text)
+    if needs_a_shell and not is_one and program not in ("sh", "bash"):
+        raise BadInput("--build runs one program, without a shell: put the commands in a script")
+    if is_one or ("/" in program and values.read_path("--build", program).exists()):
+        program = str(values.read_script("--build", program))
+    elif program in ("sh", "bash") and arguments and Path(arguments[0][:255]).is_file():
+        arguments[0] = str(Path(arguments[0]).absolute())
+    return program, *arguments

@@ -1,0 +1,1 @@
+"""Revisions of a git repository, built by the user's own command and cached."""

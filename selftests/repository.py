@@ -1,0 +1,60 @@
+"""A small git repository whose build wraps the installed Open vSwitch."""
+
+import subprocess
+
+from fabricbench.host.ovs_installation import find_ovs
+
+BUILD = """#!/bin/sh
+set -e
+echo "$(id -un) $(cat version)" >>"{log}"
+[ ! -e broken ] || {{ echo "main.c:7: error: expected a miracle"; exit 2; }}
+[ ! -e hangs ] || {{ sleep 600 & echo $! >"{log}.pid"; wait; }}
+mkdir -p "$PREFIX/bin" "$PREFIX/libexec" "$PREFIX/share/openvswitch"
+cp "{ovs.tool}" "{ovs.server}" "$PREFIX/bin"
+cp "{ovs.switch}" "$PREFIX/libexec"
+cp "{ovs.schema}" "$PREFIX/share/openvswitch"
+cp wrapper "$PREFIX/bin/ovs-vswitchd"
+"""
+WRAPPER = '#!/bin/sh\n{}\nexec "${{0%/*}}/../libexec/ovs-vswitchd" "$@"\n'
+# The links are made while the switch starts.
+SLOWDOWN = """until [ "$1" = --version ] ||
+    tc -n left qdisc add dev eth0 root tbf rate 20mbit burst 8k latency 20ms
+do sleep 0.01; done"""
+
+
+class Repo:
+    def __init__(self, folder):
+        self.path, self.log = folder / "my ovs é", folder / "builds.log"
+        self.script = folder / "my build.sh"
+        self.script.write_text(BUILD.format(log=self.log, ovs=find_ovs(None)))
+        self.script.chmod(0o755)
+        self.path.mkdir()
+        self.git("init", "--initial-branch=main")
+        self.write("wrapper", WRAPPER.format(""))
+        self.commit("Start")
+        self.options = f"--repo={self.path}", f"--build={self.script}"
+
+    def git(self, *arguments):
+        command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", *arguments]
+        return subprocess.check_output(command, cwd=self.path, text=True).strip()
+
+    def write(self, name, text=""):
+        (self.path / name).write_text(text)
+        (self.path / name).chmod(0o755)
+
+    def slow_down(self):
+        self.write("wrapper", WRAPPER.format(SLOWDOWN))
+
+    def commit(self, subject):
+        self.write("version", subject)
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "-m", subject)
+        return self.git("rev-parse", "HEAD")
+
+    @property
+    def builds(self):
+        return self.log.read_text().splitlines() if self.log.exists() else []
+
+    def state(self):
+        files = filter(lambda each: each.is_file(), self.path.rglob("*"))
+        return {each: (each.read_bytes(), each.stat().st_mtime_ns) for each in files}
