@@ -41,7 +41,7 @@ class Process(Program):
         commanded: bool = False,
     ) -> None:
         """Given a descriptor for its `stdout`, its `output` is the standard error alone."""
-        self.name = Path(argv[0]).name
+        self.name = Path(argv[0]).name.removesuffix(".nodpdk")  # as `alternatives` would call it
         descriptor, path = tempfile.mkstemp(dir=SCRATCH, prefix="output-")
         self._log = Path(path)
         self._commands: socket.socket | None
@@ -49,7 +49,8 @@ class Process(Program):
         self._unread = b""
         try:
             self._popen = subprocess.Popen(
-                argv,
+                [str(argv[0]).removesuffix(".nodpdk"), *argv[1:]],
+                executable=argv[0],
                 stdin=theirs.fileno() if theirs else subprocess.DEVNULL,
                 stdout=theirs.fileno() if theirs else stdout or descriptor,
                 stderr=descriptor,

@@ -20,7 +20,7 @@ _COMMANDS = {
     "selfcheck": "measure how often the gate is wrong on this machine",
     "calibrate": "write a limits file from this machine's healthy runs",
     "compare": "rank tune scripts, kernels or Open vSwitch versions in the same rounds",
-    "bisect": "find the first slow kernel or Open vSwitch in a list",
+    "bisect": "find the first slow commit, kernel or Open vSwitch",
     "bisect-step": "one comparison, for `git bisect run`",
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the usual 700, collecting is much of the start

@@ -27,10 +27,12 @@ _MOST_NAMED = 20
 
 def main(arguments: list[str]) -> int:
     parser = _parser()
-    given = parser.parse_known_args(arguments)[0]
+    given, others = parser.parse_known_args(arguments)
     options = _LISTS | {f"{each}_revisions": each for each in PRODUCTS}
-    ((option, product),) = (each for each in options.items() if getattr(given, each[0]))
-    given, others = parser.parse_known_args(with_defaults(arguments, but=(*PRODUCTS, "against")))
+    ((option, product),) = (each for each in options.items() if getattr(given, each[0]) is not None)
+    given, others = parser.parse_known_args(
+        with_defaults(arguments, (*PRODUCTS, "against"), others)
+    )
     if any(each.partition("=")[0] in ("--against", f"--{product}") for each in others):
         raise BadInput(f"bisect chooses both sides: leave out --against and --{product}")
     folder = read_path("--results", given.results or time.strftime("results/bisect_%F_%H-%M-%S"))
@@ -42,7 +44,10 @@ def main(arguments: list[str]) -> int:
     steps = _Steps(product, source, [*others, *selection, *_passed_on(given)], folder)
     finding = steps.search(candidates)
     while source and finding.confirmed:
-        branch = source.repository.merged_by(candidates[finding.suspects[0]])
+        before, blamed = candidates[finding.suspects[0] - 1 : finding.suspects[0] + 1]
+        if not source.repository.is_parent(before, of=blamed):
+            break
+        branch = source.repository.merged_by(blamed)
         if not (branch[1:] and (within := steps.search(branch)).confirmed):
             break
         candidates, finding = branch, within
@@ -85,8 +90,10 @@ def _candidates(given: str | list[str], product: str, source: Source | None) -> 
     if not (first and dots) or last.startswith("."):
         raise BadInput(f"--{product}-revisions={given!r}: write GOOD..SLOW, such as v3.4.0..main")
     commits = source.repository.between(first, last or "HEAD")
+    if len(commits) < 2:  # the good one is the later, so a fix is sought
+        commits = source.repository.between(last or "HEAD", first)[::-1]
     if len(commits) < 2:
-        raise BadInput(f"--{product}-revisions: {given} holds no commit; write the good one first")
+        raise BadInput(f"--{product}-revisions: both ends of {given} are the same commit")
     return commits
 
 
@@ -111,7 +118,7 @@ class _Steps:
         suspects += [f"and {more:,} more"] if (more := len(finding.suspects[_MOST_NAMED:])) else []
         print(f"Each step's report is in {self._folder}")
         if finding.confirmed and (run := self._confirmation):
-            print(f"First slow: {suspects[0]}, confirmed against its predecessor")
+            print(self._blame(*candidates[finding.suspects[0] - 1 : finding.suspects[0] + 1]))
             diagnosis = (line for each in run.results.diagnoses for line in each.lines)
             print(*(f"  {each}" for each in (run.summary, *diagnosis)), sep="\n")
             return exit_status(["fail"], OF_BISECT)
@@ -121,24 +128,39 @@ class _Steps:
         print("Cannot tell: no single step was confirmed. The suspects are", *suspects, sep="\n  ")
         return exit_status(["inconclusive"], OF_BISECT)
 
+    def _blame(self, good: str, slow: str) -> str:
+        if not self._source or self._source.repository.is_parent(good, of=slow):
+            return f"First slow: {self._name(slow)}, confirmed against its predecessor"
+        if self._source.repository.is_parent(slow, of=good):
+            return f"First fast: {self._name(good)}, confirmed against its predecessor"
+        return (
+            f"Already slow where the ends fork: {self._name(slow)}. To find what made the good one "
+            f"faster, bisect {good[:12]}..{slow[:12]}"
+        )
+
     def _name(self, candidate: str) -> str:
         return str(self._source.repository.revision(candidate)) if self._source else candidate
 
     def _compare(self, new: str, old: str, are_neighbours: bool) -> Answer:
         """Only neighbours can be the last step, which needs a diagnosis."""
-        key, scheme = self._product, "git:" * bool(self._source)
         print(f"{self._name(new)} against {self._name(old)}", flush=True)
-        arguments = [*self._arguments, f"--{key}={scheme}{new}", f"--against={key}={scheme}{old}"]
-        arguments += [] if are_neighbours else ["--explain=never"]
         with ExitStack() as builds:
             if not all(self._builds(each, builds) for each in (old, new)):
                 return "cannot tell"
-            run = run_suite([*arguments, "--gate"], self._folder / f"step-{next(self._numbers)}")
-        print(f"  {run.answer}: {run.summary}", flush=True)
-        if run.answer == "slow":
-            self._confirmation = run if are_neighbours else self._confirmation
-            self._narrow(run)
+            run = self._run(self._arguments, new, old, are_neighbours)
+            if run.answer == "slow" and are_neighbours:
+                self._confirmation = run
+            if run.answer == "slow" and not self._is_narrowed and not are_neighbours:
+                self._narrow(run, new, old)
         return run.answer
+
+    def _run(self, arguments: list[str], new: str, old: str, explains: bool = False) -> ChildRun:
+        key, scheme = self._product, "git:" * bool(self._source)
+        sides = [f"--{key}={scheme}{new}", f"--against={key}={scheme}{old}"]
+        arguments = [*arguments, *sides, "--gate", *["--explain=never"] * (not explains)]
+        run = run_suite(arguments, self._folder / f"step-{next(self._numbers)}")
+        print(f"  {run.answer}: {run.summary}", flush=True)
+        return run
 
     def _builds(self, candidate: str, held: ExitStack) -> bool:
         if self._source and candidate not in self._unbuilt:
@@ -154,18 +176,19 @@ class _Steps:
                 print(f"  skipped, since {cause}: {error}", flush=True)
         return candidate not in self._unbuilt
 
-    def _narrow(self, run: ChildRun) -> None:
-        """To the checks that failed between the two ends."""
-        if self._is_narrowed:
-            return
+    def _narrow(self, run: ChildRun, new: str, old: str) -> None:
+        """To the checks that failed between the two ends, if they also fail alone."""
         failed = [k for k in run.results.checks if k.verdict == "fail" and not k.is_dead]
-        dropped = [f"--{self._product}", "--against", "--explain"]
-        narrower = [each for each in self._arguments if each.startswith("--explain=")]
-        # What fails only after other traffic needs that traffic.
-        if all(each.stage == "fresh" for each in failed):
-            dropped += ["--metrics", "--soak"]
-            narrower.append(f"--metrics={','.join(dict.fromkeys(k.metric for k in failed))}")
-        tests = dict.fromkeys(each.test for each in failed)
-        self._arguments = [*without(dropped, arguments_of(run.results.rerun)), *narrower, *tests]
+        # That command has no selection. It has no secrets either, so these come as typed.
+        own = ("--explain", *revision_options.OPTIONS)
+        kept = without([f"--{self._product}", "--against", *own], arguments_of(run.results.rerun))
+        kept += [each for each in self._arguments if each.partition("=")[0] in own]
+        self._arguments = [*kept, *dict.fromkeys(each.test for each in failed)]
         self._is_narrowed = True
-        print(f"  From here on, only {len(failed)} failed check{'s' * (len(failed) > 1)} will run")
+        metrics = {each.metric: None for each in failed if each.stage == "fresh"}
+        if metrics and len(failed) < len(run.results.checks):
+            print(f"The same, with only {', '.join(metrics)}", flush=True)
+            alone = without(["--metrics", "--soak"], self._arguments)
+            alone.append(f"--metrics={','.join(metrics)}")
+            if self._run(alone, new, old).answer == "slow":
+                self._arguments = alone

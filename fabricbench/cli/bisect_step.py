@@ -9,6 +9,7 @@ from fabricbench.cli.child_run import run_suite
 from fabricbench.errors import BadInput
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.exit_status import OF_GIT_BISECT, exit_status
+from fabricbench.plugin.revision_options import is_revision
 from fabricbench.plugin.target_options import PREFIXES, read_candidate
 from fabricbench.stats.sequential import Verdict
 
@@ -40,7 +41,7 @@ def _step(arguments: list[str]) -> int:
     given = vars(parser.parse_known_args(arguments)[0])
     try:
         for key in ("kernel", *PREFIXES):
-            if given[key] is not None:
+            if given[key] is not None and not is_revision(key, given[key]):
                 read_candidate(key, given[key])
     except BadInput as error:
         print(f"cannot tell, as this commit did not build: {error}")

@@ -43,16 +43,19 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--soak", metavar="TIME", help="also runs all workloads on the loaded switch"
     )
-    arguments = with_defaults(arguments)
+    typed, arguments = parser.parse_known_args(arguments)[0], with_defaults(arguments)
     given = parser.parse_known_args(arguments)[0]
     named = {each.partition("=")[0].strip().lower() for each in given.against}
-    changed = [k for k in _PARTS if (k in named if named else getattr(given, k) is not None)]
+    # The file's reference knows nothing of a change that is typed, which both sides would get.
+    changing = typed if named else given
+    others = [k for k in _PARTS if getattr(changing, k) is not None and not typed.against]
+    changed = [each for each in _PARTS if each in named or each in others]
     if not (changed or named):
         raise BadInput(
             "gate needs a change: give --ovs, --kernel, --ovn, --tune or --against self, here or "
             "in fabricbench.toml"
         )
-    against = [] if named else [f"--against={key}={_reference(key, given)}" for key in changed]
+    against = [f"--against={key}={_reference(key, given)}" for key in others if key not in named]
     selection = [] if has_selection(arguments) else usual_selection(changed or ["tune"], arguments)
     return run.main([*arguments, *against, *selection, "--gate"])
 

@@ -23,8 +23,11 @@ _KEYS = (
 )
 
 
-def with_defaults(arguments: list[str], but: Collection[str] = ()) -> list[str]:
-    """Those of the file in this folder, or in one above it within the same repository."""
+def with_defaults(
+    arguments: list[str], but: Collection[str] = (), others: list[str] | None = None
+) -> list[str]:
+    """Those of the file in this folder, or in one above it within the same repository. `others`
+    are the arguments that may select tests, if not all may."""
     if {"-h", "--help"}.intersection(arguments) or not (file := _find(Path.cwd())):
         return arguments
     try:
@@ -32,7 +35,7 @@ def with_defaults(arguments: list[str], but: Collection[str] = ()) -> list[str]:
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{file}: {error}") from None
     typed = {each[2:].partition("=")[0] for each in arguments if each.startswith("--")}
-    typed |= {*but, *["k"] * has_selection(arguments)}
+    typed |= {*but, *["k"] * has_selection(arguments if others is None else others)}
     options = [k for key, value in stated.items() for k in _options(file, key, value)]
     defaults = [each for key, each in options if key not in typed]
     if defaults:
@@ -54,9 +57,13 @@ def _options(file: Path, written: str, value: object) -> Iterator[tuple[str, str
         raise BadInput(f"{file}: there is no key {written!r}; {advice}")
     if isinstance(value, dict) and key in _REPEATED:
         value = [f"{name}={each}" for name, each in value.items()]
+    if key == "build" and isinstance(value, list):
+        value = shlex.join(map(str, value))
     items = value if isinstance(value, list) else [value]
     if not items or not all(type(each) in (str, int, float) for each in items):
         raise BadInput(f"{file}: {written} takes a text, a number or a list of them")
+    if key in _PATHS and not all(isinstance(each, str) for each in items):
+        raise BadInput(f"{file}: write {written} in quotes")
     texts = [_located(file.parent, key, str(each)) for each in items]
     for text in texts if key in _REPEATED else [",".join(texts)]:
         yield key, f"-k{text}" if key == "k" else f"--{key}={text}"

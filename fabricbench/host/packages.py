@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import chdir
 from ctypes.util import find_library
+from functools import partial
 from pathlib import Path
 
 from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
@@ -45,21 +46,22 @@ def is_deb(package: Path) -> bool:
 
 def unpacked(packages: Sequence[Path], kind: str) -> Path:
     """`kind` is the cache's folder."""
-    extractors = {each: _extract_deb if is_deb(each) else _extract_rpm for each in packages}
-    digests = sorted(map(_digest, extractors))
+    for each in packages:
+        is_deb(each)  # before a large file of another kind is read
+    digests = sorted(map(_digest, dict.fromkeys(packages)))
     key = digests[0] if len(digests) == 1 else hashlib.sha256(repr(digests).encode()).hexdigest()
+    return cached_folder(kind, f"package-{key[:24]}", partial(extract, packages))
 
-    def extract(folder: Path) -> None:
-        for package, extractor in extractors.items():
-            before = _programs(folder)
-            try:
-                extractor(package, folder)
-            except FabricError as error:
-                raise BadInput(f"{package.name} cannot be unpacked: {error}") from None
-            for name in (k for k, own in _programs(folder).items() if before.get(k, own) != own):
-                raise BadInput(f"two of the packages hold {name}: give those of one version")
 
-    return cached_folder(kind, f"package-{key[:24]}", extract)
+def extract(packages: Sequence[Path], folder: Path) -> None:
+    for package in packages:
+        before = _programs(folder)
+        try:
+            (_extract_deb if is_deb(package) else _extract_rpm)(package, folder)
+        except FabricError as error:
+            raise BadInput(f"{package.name} cannot be unpacked: {error}") from None
+        for name in (k for k, own in _programs(folder).items() if before.get(k, own) != own):
+            raise BadInput(f"two of the packages hold {name}: give those of one version")
 
 
 def require_libarchive() -> None:
@@ -84,10 +86,8 @@ def _extract_deb(package: Path, folder: Path) -> None:
 def _extract_rpm(package: Path, folder: Path) -> None:
     require_libarchive()
     import libarchive
-    from libarchive import extract
 
-    flags = extract.EXTRACT_TIME | extract.EXTRACT_SECURE_SYMLINKS
-    flags |= extract.EXTRACT_SECURE_NODOTDOT | extract.EXTRACT_SECURE_NOABSOLUTEPATHS
+    flags = libarchive.extract.EXTRACT_TIME | libarchive.extract.PREVENT_ESCAPE
     try:
         with chdir(folder):
             libarchive.extract_file(str(package), flags)

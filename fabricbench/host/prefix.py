@@ -4,6 +4,7 @@ out of it, or the machine's own program would be measured in place of the one un
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,8 +35,15 @@ class Prefix:
 
     def program(self, name: str, in_tree: str, *folders: str) -> Path:
         """`in_tree` is its folder in a build tree, where libtool may wrap it in a script."""
-        every = (*folders, f"{in_tree}/.libs", in_tree) if self._sources else folders
-        return self.find(*(f"{each}/{name}" for each in every))
+        if self._sources and (own := self.path / in_tree / name).is_file():
+            with own.open("rb") as file:
+                folders = (f"{in_tree}/.libs",) * (file.read(2) == b"#!") + (in_tree,)
+        try:
+            return self.find(*(f"{each}/{name}" for each in folders))
+        except BadInput:
+            with suppress(BadInput):  # Fedora's package leaves the plain name to `alternatives`
+                return self.find(f"sbin/{name}.nodpdk")
+            raise
 
     def data(self, installed: str, in_tree: str) -> Path:
         if self._sources and (file := self._sources / in_tree).is_file():

@@ -1,5 +1,6 @@
 """`git:REVISION` as the value of --ovs, --ovn or --kernel, with --repo and --build."""
 
+import os
 import re
 import shlex
 from argparse import Namespace
@@ -67,11 +68,15 @@ def _command(text: str) -> tuple[str, ...]:
         program, *arguments = [text] if is_one else shlex.split(text)
     except ValueError as error:
         raise BadInput(f"--build={text!r}: {error}") from None
-    needs_a_shell = {"&&", "||", ";", "|"}.intersection(arguments) or re.search(r"\$|;\s", text)
-    if needs_a_shell and not is_one and program not in ("sh", "bash"):
+    is_interpreter = re.fullmatch(r"(ba)?sh|python[\d.]*|perl", program)
+    needs_a_shell = {"&&", "||", ";", "|"}.intersection(arguments) or re.search(
+        r"\$|;\s|^\w+=", text
+    )
+    if needs_a_shell and not (is_one or is_interpreter):
         raise BadInput("--build runs one program, without a shell: put the commands in a script")
     if is_one or ("/" in program and values.read_path("--build", program).exists()):
         program = str(values.read_script("--build", program))
-    elif program in ("sh", "bash") and arguments and Path(arguments[0][:255]).is_file():
-        arguments[0] = str(Path(arguments[0]).absolute())
+    arguments = list(map(os.path.expanduser, arguments))
+    if is_interpreter:
+        arguments = [str(Path(k).absolute()) if Path(k[:255]).is_file() else k for k in arguments]
     return program, *arguments

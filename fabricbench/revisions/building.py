@@ -18,6 +18,7 @@ from fabricbench.errors import BadInput
 from fabricbench.host.caller import caller
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.ownership import give_to_user, make_folder
+from fabricbench.host.packages import extract, packages_named
 from fabricbench.model.text import printable
 from fabricbench.revisions.repository import Revision
 
@@ -55,15 +56,16 @@ class Builder:
                         self._build(revision, product, folder)
                         self._make_room(folder.parent)
             os.utime(folder / _WHOLE)
-            yield folder / ("tree" if (folder / "tree").exists() else "prefix")
+            yield folder / ("prefix" if any((folder / "prefix").iterdir()) else "tree")
         finally:
             os.close(held)
 
     def _key(self, revision: Revision, product: str) -> str:
-        scripts = [Path(each) for each in self.command if os.path.isabs(each)]  # noqa: PTH117
-        texts = [each.read_bytes() for each in scripts if each.is_file()]
-        words = [Path(each).name if Path(each) in scripts else each for each in self.command]
-        parts = revision.fingerprint, product, words, texts
+        words = [
+            Path(each).read_bytes() if each.startswith("/") and Path(each).is_file() else each
+            for each in self.command
+        ]
+        parts = revision.fingerprint, product, words
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
     def _build(self, revision: Revision, product: str, folder: Path) -> None:
@@ -74,6 +76,10 @@ class Builder:
         _say(f"Building {revision}; the log is {log}")
         start = time.monotonic()
         revision.copy_to(tree)
+        if self._key(revision, product) != folder.name:  # as while another run had the machine
+            raise BadInput(
+                "the working tree or the build script has changed meanwhile: run it again"
+            )
         variables = {"PREFIX": str(prefix), "FABRICBENCH_PRODUCT": product}
         with log.open("wb") as output:
             give_to_user(log)
@@ -94,6 +100,11 @@ class Builder:
             heading = f"{shlex.join(self.command)} fails on {revision}, with status {status}."
             end = log.read_bytes()[-_LAST_BYTES_OF_A_LOG:].decode(errors="replace")
             raise BuildFailed(with_log(f"{heading} The end of {log}:", printable(end)))
+        if packages := packages_named(str(prefix)):  # here they count towards the cache's size
+            extract(packages, prefix)
+            for each in [*prefix.glob("*.deb"), *prefix.glob("*.rpm")]:
+                each.unlink()
+            give_to_user(prefix)
         size = sum(each.lstat().st_blocks * 512 for each in folder.rglob("*"))
         (folder / _WHOLE).write_text(str(size))
         give_to_user(folder / _WHOLE)

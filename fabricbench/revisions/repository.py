@@ -40,20 +40,22 @@ class Revision:
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def copy_to(self, tree: Path) -> None:
-        """A repository of its own, with that one commit, since builds ask git for their version."""
+        """A repository of its own, with that one commit, since builds ask git for their files."""
         source = self.repository.path
         _git(source, "init", "--quiet", str(tree))
         _git(tree, "fetch", "--quiet", "--depth=1", "--no-tags", str(source), self.commit)
         _git(tree, "checkout", "--quiet", "--detach", self.commit)
+        for name in self.changed:  # sorted, so a link goes before what would lie beyond it
+            if not _is_beyond_a_link(tree, name) and _state(tree / name):
+                (tree / name).unlink()
         for name in self.changed:
-            if not (tree / name).is_dir():
-                (tree / name).unlink(missing_ok=True)
-        for name in (each for each in self.changed if _state(source / each)):
-            shutil.rmtree(tree / name, ignore_errors=True)  # a folder has become a file
-            (tree / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source / name, tree / name, follow_symlinks=False)
+            if _state(source / name) and not _is_beyond_a_link(source, name):
+                shutil.rmtree(tree / name, ignore_errors=True)  # a folder has become a file
+                (tree / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(source / name, tree / name, follow_symlinks=False)
         if self.changed:
             give_to_user(tree)
+            _git(tree, "add", "--update")  # OVS's build fails on a file that only git still lists
         for name, revision in self._submodules():
             revision.copy_to(tree / name)
 
@@ -89,9 +91,22 @@ class Repository:
     def revision(self, name: str) -> Revision:
         if name != WORKING_TREE:
             return Revision(self, self.commit(name))
-        listing = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
-        entries = filter(None, self.git(*listing).split("\0"))
-        changed = (k[3:] for k in entries if not (k.startswith("??") and self._is_a_result(k[3:])))
+        listing = (
+            "--porcelain",
+            "--untracked-files=all",
+            "--no-renames",
+            "--ignore-submodules=none",
+        )
+        entries = filter(None, self.git("status", "-z", *listing).split("\0"))
+        changed = {k[3:] for k in entries if not (k.startswith("??") and self._is_a_result(k[3:]))}
+        # git does not look at those that are marked as unchanged, or into another repository.
+        marked = (
+            k[2:] for k in self.git("ls-files", "-vz").split("\0") if k[:1] in ("h", "s", "S")
+        )
+        changed |= {each for each in marked if _state(self.path / each)}
+        for nested in [self.path / each for each in changed if each.endswith("/")]:
+            inner = (each.relative_to(self.path) for each in nested.rglob("*"))
+            changed |= {str(each) for each in inner if ".git" not in each.parts}
         return Revision(self, self.commit("HEAD"), tuple(sorted(changed)), is_working_tree=True)
 
     def commit(self, name: str) -> str:
@@ -115,10 +130,15 @@ class Repository:
         return base
 
     def between(self, first: str, last: str) -> list[str]:
-        """The first, and then those that lead to the last. A merge stands for its branch."""
+        """The first, where the last forked from it, and on to the last. A merge stands for its
+        branch."""
         ends = self.commit(first), self.commit(last)
         later = self.git("rev-list", "--first-parent", "--reverse", "..".join(ends)).split()
-        return [ends[0], *later]
+        fork = self._commit(f"{later[0]}^") if later else ""
+        return list(dict.fromkeys(filter(None, (ends[0], fork, *later))))
+
+    def is_parent(self, commit: str, of: str) -> bool:
+        return commit == self._commit(f"{of}^")
 
     def merged_by(self, commit: str) -> list[str]:
         """The branch that it merges, from where that forked."""
@@ -140,9 +160,13 @@ class Repository:
 
     def _is_a_result(self, name: str) -> bool:
         """Or each run would change the tree for the next."""
-        marks = ("results.json", "step-1.log")
+        marks = ("results.json", "logs"), ("step-1.log", "step-1")
         folders = (self.path / each for each in Path(name).parents[:-1])
-        return any((folder / mark).exists() for folder in folders for mark in marks)
+        return any(all((k / each).exists() for each in pair) for k in folders for pair in marks)
+
+
+def _is_beyond_a_link(root: Path, name: str) -> bool:
+    return any((root / each).is_symlink() for each in Path(name).parents[:-1])
 
 
 def _state(path: Path) -> str:

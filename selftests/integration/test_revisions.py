@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fabricbench.cli import gate
 from fabricbench.cli.project import with_defaults
 from fabricbench.errors import BadInput
 from fabricbench.host import lock
@@ -16,6 +17,7 @@ from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.packages import packages_named, unpacked
 from fabricbench.plugin.revision_options import read_source
 from fabricbench.revisions.building import BuildFailed
+from fabricbench.revisions.repository import Repository
 from selftests.repository import Repo
 
 pytestmark = pytest.mark.apart
@@ -69,6 +71,41 @@ def test_a_tree_that_installs_nothing_is_used_with_its_changes_and_submodules(re
         assert [(k / "ovs/version").read_text() for k in (tree, committed)] == ["changed", "Start"]
 
 
+def test_a_copy_follows_links_that_come_and_go_and_writes_through_none(repo, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "f").write_text("theirs")
+    (repo.path / "link").symlink_to(outside)
+    (repo.path / "folder").mkdir()
+    repo.write("folder/f")
+    repo.commit("Add a link")
+    (repo.path / "link").unlink()
+    (repo.path / "folder").rename(repo.path / "link")
+    (repo.path / "folder").symlink_to(outside)
+    repo.git("update-index", "--assume-unchanged", "version")
+    repo.write("version", "hidden")
+    Repository(repo.path).revision(".").copy_to(tree := tmp_path / "copy")
+    texts = [(tree / each).read_text() for each in ("link/f", "folder/f", "version")]
+    assert texts == ["", "theirs", "hidden"]
+
+
+def test_a_range_has_its_fork_and_a_merge_its_branch(repo):
+    fork = repo.git("rev-parse", "HEAD")
+    repo.git("switch", "--quiet", "--create", "release")
+    tag = repo.commit("Release")
+    repo.git("switch", "--quiet", "main")
+    later = repo.commit("Later")
+    assert Repository(repo.path).between("release", "main") == [tag, fork, later]
+    repo.git("merge", "--quiet", "--no-edit", "-Xours", "release")
+    assert Repository(repo.path).merged_by("HEAD") == [fork, tag]
+
+
+def test_a_typed_change_gets_its_reference_beside_the_files(repo, monkeypatch):
+    monkeypatch.chdir(repo.path)
+    monkeypatch.setattr(gate.run, "main", lambda arguments: arguments)
+    repo.write("fabricbench.toml", 'ovs = "git:."\nagainst.ovs = "git:main"')
+    assert {"--against=ovs=git:main", "--against=tune=none"} <= set(gate.main(["--tune=x"]))
+
+
 def test_a_failed_build_shows_its_log_and_the_cache_keeps_to_its_size(repo):
     repo.commit("Second")
     with build(repo, "HEAD~") as first, build(repo, "HEAD", "1K") as second:
@@ -86,12 +123,12 @@ def test_a_killed_build_ends_whole_holds_off_measuring_and_is_not_cached(suite, 
     command = suite.command("gate", *repo.options, "--ovs=git:.", *QUICK)
     pid = Path(f"{repo.log}.pid")
     for attempt in (1, 2):
-        with subprocess.Popen(command, cwd=suite.folder) as gate:
+        with subprocess.Popen(command, cwd=suite.folder) as running:
             while not (pid.exists() and pid.read_text()):
-                assert gate.poll() is None
+                assert running.poll() is None
                 time.sleep(0.05)
             assert lock.is_taken()
-            gate.kill()
+            running.kill()
         status, deadline = Path(f"/proc/{pid.read_text().strip()}/cmdline"), time.time() + 30
         while status.exists() and status.read_bytes():
             assert time.time() < deadline

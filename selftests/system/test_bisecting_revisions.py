@@ -26,7 +26,7 @@ def test_it_finds_the_commit_among_16_skips_a_broken_one_and_builds_once(suite, 
     assert "Inferred: " in done.stdout.partition("First slow")[2]
     assert repo.builds[before:] == ["root Change 8"]
     steps = (
-        json.loads((suite.folder / f"second/step-{n}/results.json").read_text()) for n in (1, 2)
+        json.loads((suite.folder / f"second/step-{n}/results.json").read_text()) for n in (1, 3)
     )
     metrics = [{each["metric"] for each in step["checks"]} for step in steps]
     assert ("idle_cpu" in metrics[0], metrics[1]) == (True, {"tcp"})

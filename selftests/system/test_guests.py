@@ -1,8 +1,11 @@
 """Runs in a real guest, on the kernel that FABRICBENCH_TEST_KERNEL names."""
 
 import os
+import subprocess
 
 import pytest
+
+from fabricbench.target.images.kernel import find_kernel
 
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 
@@ -43,3 +46,13 @@ def test_extra_ct_actions_are_traced_to_ovs_in_the_kernel(suite):
     chosen = ("--metrics=udp", "--directions=forward", "--ip=4", f"--kernel={KERNEL}")
     ran = suite.one_bridge(*chosen, f"--tune={script}", "--against=tune=none")
     assert "of the slowdown is in OVS's connection tracking" in ran.output
+
+
+def test_the_main_job_runs_on_a_kernel_without_9p(suite):
+    root = suite.folder / "like RHEL's"
+    subprocess.check_call(["dpkg-deb", "--extract", KERNEL, root])
+    for module in list(root.rglob("9p*.ko*")):
+        module.unlink()
+    assert find_kernel(str(root)).file_sharing == ("virtiofs",)
+    ran = suite.run("-k", "ovs_chain", "--bridges=1,2", f"--kernel={root}", "--gate", timeout=1500)
+    assert set(ran.outcomes) == {"passed"}, ran.output

@@ -17,6 +17,7 @@ from fabricbench.model.evidence import BridgeHits, Fill, Named, Setting
 from fabricbench.topology import (
     InternalPort,
     Link,
+    OvnBridge,
     OvnPort,
     OvnTunnel,
     OvsBridge,
@@ -84,7 +85,8 @@ class OvsDriver(Driver):
         for switch in self.switches.values():
             yield from ovs_state.of_switch(switch)
         for bridge in self._bridges:
-            yield from ovs_state.of_bridge(self.switches[bridge.namespace], bridge.name)
+            switch = self.switches[bridge.namespace]
+            yield from ovs_state.of_bridge(switch, bridge.name, isinstance(bridge, OvnBridge))
 
     def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:
         tunnels = (
@@ -98,8 +100,8 @@ class OvsDriver(Driver):
                 "the userspace datapath cannot tunnel an offloaded segment: give the Topology "
                 "offloads=False, or use the kernel datapath"
             )
-        for namespace in dict.fromkeys(k.namespace for k in self._bridges if k.has_own_flows):
-            yield from ovs_paths.last_trace(self.switches[namespace])
+        with_rules = dict.fromkeys(each.namespace for each in self._bridges if each.has_own_flows)
+        yield from ovs_paths.last_trace(self.switches[each] for each in with_rules)
 
     def rules_hit(self) -> Iterator[BridgeHits]:
         self._ask_all("revalidator/purge")  # which hands in the counts
@@ -117,15 +119,15 @@ class OvsDriver(Driver):
     def counters(self) -> dict[str, float]:
         # Unlike the datapath's misses, this also counts packets of slow-path flows.
         upcalls = self._ask_all("coverage/read-counter", "xlate_actions")
-        lost = re.findall(r"lost:(\d+)", "".join(self._ask_all("dpctl/show")))
-        return {"upcalls": sum(map(int, upcalls)), "lost_upcalls": sum(map(int, lost))}
+        lost = sum(each.datapath("lost") for each in self.switches.values())
+        return {"upcalls": sum(map(int, upcalls)), "lost_upcalls": lost}
 
     def make_cold(self) -> None:
         self._ask_all("fdb/flush")
         self._ask_all("revalidator/purge")
 
     def cache_misses(self) -> int:
-        return sum(map(int, re.findall(r"missed:(\d+)", "".join(self._ask_all("dpctl/show")))))
+        return sum(each.datapath("missed") for each in self.switches.values())
 
     def inventory(self, namespace: str) -> dict[str, int]:
         if not (switch := self.switches.get(namespace)):

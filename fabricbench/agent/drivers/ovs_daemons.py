@@ -121,6 +121,10 @@ class OpenVSwitch:
         path = self._run / f"ovs-vswitchd.{self._switch.pid}.ctl"
         return str(control(path, [command, *arguments], self._timeout, self._switch))
 
+    def datapath(self, what: str) -> int:
+        """Its `flows`, or the packets that have `missed` them or were `lost`."""
+        return sum(map(int, re.findall(rf"\b{what}: ?(\d+)", self.ask("dpctl/show"))))
+
     def ofctl(self, command: str, bridge: str) -> str:
         return self.tool(["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge])
 

@@ -1,7 +1,7 @@
 """The way that traffic has taken through a switch's own flows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from fabricbench.model.evidence import BridgeHits
 from fabricbench.topology import OvsBridge
 from fabricbench.topology.openflow import singles_traffic_out, trace_steps
 
-_CACHED = re.compile(r"(recirc_id\((\w+)\).*), packets:(\d+),.* used:(\S+),.* actions:(.*)")
+_CACHED = re.compile(r"(\S*recirc_id\((\w+)\).*), packets:(\d+),.* used:(\S+),.* actions:(.*)")
 _MOST_LEGS = 8
 
 
@@ -31,28 +31,30 @@ def hits(switch: OpenVSwitch, bridge: OvsBridge) -> BridgeHits:
     return BridgeHits(bridge.name, [each for each in flows if each.hits], selective, tracks)
 
 
-def last_trace(switch: OpenVSwitch) -> Iterator[str]:
+def last_trace(switches: Iterable[OpenVSwitch]) -> Iterator[str]:
     """Of the packets that were dropped last, or else of the last at all.
 
-    The datapath still has their headers and their state in conntrack, for each leg of their way.
+    A datapath still has their headers and their state in conntrack, for each leg of their way.
     """
     with suppress(FabricError):  # a dead switch is reported as such
-        flows = _cached(switch)
-        ends = [each for each in flows if "recirc(" not in each.actions]
+        cached = {each: _cached(each) for each in switches}
+        ends = [(own, k) for own in cached for k in cached[own] if "recirc(" not in k.actions]
         if not ends:
             return
-        legs = [min(ends, key=lambda k: (not _drops(k), round(k.idle_seconds), -k.packets))]
+        switch, end = min(ends, key=lambda k: (not _drops(k[1]), k[1].idle_seconds))
+        legs = [end]
         while len(legs) < _MOST_LEGS and (
-            earlier := [k for k in flows if f"recirc({legs[0].recirculation})" in k.actions]
+            earlier := [
+                k for k in cached[switch] if f"recirc({legs[0].recirculation})" in k.actions
+            ]
         ):
             legs.insert(0, min(earlier, key=lambda each: each.idle_seconds))
         traces = [switch.ask("ofproto/trace", each.key).partition("\n=====")[0] for each in legs]
         packet = traces[0].partition("\n")[0].removeprefix("Flow: ")
         shown = trace_steps("\n".join(traces))
         table, rule = [("0", "no match"), *re.findall(r"^ *(\d+)\. (.*)", shown, re.MULTILINE)][-1]
-        fate = "drops packets" if _drops(legs[-1]) else "sends the last packets on"
-        cause = f"the switch {fate} in table {table}, by the rule {rule}"
-        yield f"{cause}\nSuch as {packet}:\n  {shown}"
+        cause = f"the switch drops packets in table {table}, by the rule {rule}"
+        yield f"{cause if _drops(end) else 'no rule drops it'}\nThe way of {packet}:\n  {shown}"
 
 
 def _cached(switch: OpenVSwitch) -> list[_CachedFlow]:

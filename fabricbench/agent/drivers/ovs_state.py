@@ -33,12 +33,14 @@ def of_switch(switch: OpenVSwitch) -> Iterator[Setting]:
     yield Attributes("ovs", place, "OVS log level of", dict(levels))
 
 
-def of_bridge(switch: OpenVSwitch, bridge: str) -> Iterator[Setting]:
+def of_bridge(switch: OpenVSwitch, bridge: str, is_of_ovn: bool) -> Iterator[Setting]:
     flows = parse_flows(switch.ofctl("dump-flows", bridge))
     yield Listing("flow", bridge, "flows", flows)
     fragments = switch.ofctl("get-frags", bridge).strip()
     yield Attributes("ovs", bridge, "", {"handling of fragments": fragments})
     groups = re.findall(r"group_id=.*", switch.ofctl("dump-groups", bridge))
+    if is_of_ovn:  # which numbers them as it comes to them
+        groups = [each.partition(",")[2] for each in groups]
     yield Listing("flow", bridge, "groups", list(map(Entry, groups)))
     meters = parse_meters(*(switch.ofctl(k, bridge) for k in ("dump-meters", "meter-stats")))
     yield Listing("meter", bridge, "meters", meters)
@@ -64,15 +66,13 @@ def parse_meters(configured: str, statistics: str) -> list[Entry]:
 
 def coverage(switch: OpenVSwitch) -> Iterator[tuple[Named, int]]:
     counters = re.findall(r"^(\w+) .* total: (\d+)$", switch.ask("coverage/show"), re.MULTILINE)
-    lost = sum(map(int, re.findall(r"lost:(\d+)", switch.ask("dpctl/show"))))
-    for name, total in (*counters, ("lost upcalls", lost)):
+    for name, total in (*counters, ("lost upcalls", switch.datapath("lost"))):
         yield Named(switch.namespace.name, f"OVS {name}"), int(total)
 
 
 def fills(switch: OpenVSwitch, is_userspace: bool) -> Iterator[tuple[Named, Fill]]:
     place = switch.namespace.name
-    flows = re.findall(r"^  flows: (\d+)", switch.ask("dpctl/show"), re.MULTILINE)
-    yield Named(place, "OVS's cache of datapath flows"), Fill(sum(map(int, flows)))
+    yield Named(place, "OVS's cache of datapath flows"), Fill(switch.datapath("flows"))
     if is_userspace:  # the other datapath uses the kernel's table
         entries, most = (int(switch.ask(f"dpctl/ct-get-{k}")) for k in ("nconns", "maxconns"))
         yield Named(place, "OVS's conntrack table"), Fill(entries, most)

@@ -39,14 +39,14 @@ class _Clients(SwitchOperation):
         self._frames = list(map(self.client, range(self.sized(2000))))
 
     def run(self, turn: int) -> None:
-        flows = self.datapath("flows")
+        flows = self.switch.datapath("flows")
         self.deliver(self._frames)
-        self.counts["flows"] = max(0, self.datapath("flows") - flows)
+        self.counts["flows"] = max(0, self.switch.datapath("flows") - flows)
         self.add_flows([f"table={self.table + 2},actions=drop"])  # which has them revalidated
         self.settle()
-        missed = self.datapath("missed")
+        missed = self.switch.datapath("missed")
         self.deliver(self._frames)  # which shows whether they have stayed
-        self.counts["misses"] = self.datapath("missed") - missed
+        self.counts["misses"] = self.switch.datapath("missed") - missed
 
 
 class Ipv4Clients(_Clients):

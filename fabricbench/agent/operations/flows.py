@@ -111,7 +111,7 @@ class UnrelatedSetting(_WithCachedFlows):
 
     def run(self, turn: int) -> None:
         # The revalidators hand their own counts in only once a second.
-        before, flows = self.coverage("rev_reconfigure"), self.datapath("flows")
+        before, flows = self.coverage("rev_reconfigure"), self.switch.datapath("flows")
         self.vsctl("set", "bridge", self.bridge, f"other_config:dp-desc=turn{turn}")
         self.settle()
         rounds = self.coverage("rev_reconfigure") - before

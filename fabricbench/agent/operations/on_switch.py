@@ -1,6 +1,5 @@
 """What operations on Open vSwitch share: a pair of ports and some tables of their own."""
 
-import re
 import signal
 import socket
 import time
@@ -86,10 +85,6 @@ class SwitchOperation(Operation):
         """Until its main thread has dealt with all that the kernel has told it so far."""
         for _ in range(2):
             self.switch.ask("version")
-
-    def datapath(self, what: str) -> int:
-        """Its `flows`, or the packets that have `missed` them."""
-        return sum(map(int, re.findall(rf"\b{what}: ?(\d+)", self.switch.ask("dpctl/show"))))
 
     def coverage(self, counter: str) -> int:
         return int(self.switch.ask("coverage/read-counter", counter))
