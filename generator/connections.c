@@ -2,6 +2,8 @@
 #include "generator.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -34,9 +36,23 @@ static bool connect_from_same_port(struct worker *worker, int stream)
     return is_made;
 }
 
+/* If some other socket has that port, Linux chooses one. */
+static void take_next_port(int stream)
+{
+    static atomic_long taken;
+    const long port = options.first_port + (taken++ % (options.last_port - options.first_port + 1));
+    struct sockaddr_storage own = {.ss_family = options.address.ss_family};
+    ((struct sockaddr_in *)&own)->sin_port = htons((uint16_t)port);
+    set_option(stream, SOL_SOCKET, SO_REUSEADDR, 1);
+    (void)!bind(stream, (struct sockaddr *)&own, options.address_size);
+}
+
 static bool converse(struct worker *worker, int stream)
 {
     unsigned char message[MESSAGE_BYTES];
+    if (options.first_port && options.first_port <= options.last_port) {
+        take_next_port(stream);
+    }
     if (!(options.same_ports ? connect_from_same_port(worker, stream) : connect_to_peer(stream))) {
         return false;
     }

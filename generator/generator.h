@@ -44,6 +44,8 @@ struct options {
     long sizes;      /* whether they take turns with the sizes around each edge */
     long new_flows;  /* whether every few of them leave from a new port */
     long same_ports; /* whether connections come from the same few ports */
+    long first_port; /* of the source ports that connections take in order, if any */
+    long last_port;
     long marks;      /* whether they take turns with several DSCP classes and ECN codes */
     long connect_ms; /* after which a long connection that is not made is given up */
     long timeout_ms; /* after which a silent peer is given up */

@@ -81,6 +81,8 @@ static void read_option(char *text)
         {"sizes", &options.sizes, 0, 1},
         {"new_flows", &options.new_flows, 0, 1},
         {"same_ports", &options.same_ports, 0, 1},
+        {"first_port", &options.first_port, 0, UINT16_MAX},
+        {"last_port", &options.last_port, 0, UINT16_MAX},
         {"least", &options.least, 0, INT_MAX},
         {"multicast", &options.multicast, 0, 1},
         {"broadcast", &options.broadcast, 0, 1},

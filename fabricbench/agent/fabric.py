@@ -2,7 +2,7 @@
 
 import ipaddress
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -62,6 +62,7 @@ class LiveFabric:
         """Set by a driver whose control plane can take another port beside the sender's."""
         self.controllers: list[Process] = []
         """Those that put their own flows back into a switch."""
+        self.source_ports_used = Counter[str]()
         self.terminals: dict[str, str] = {}
         """The device on which each VM has a shell for the user."""
         self.daemons: list[Watched] = []

@@ -324,6 +324,13 @@ def test_each_pattern_of_tcp_gets_through(pair, traffic, options):
     assert (turn["done"] >= 20, turn["failed"]) == (True, 0)
 
 
+def test_connections_take_the_given_source_ports_in_order(pair):
+    _, sender = pair("connections", exchange=1, hangs_up=1, first_port=7001, last_port=7009)
+    assert sender.ask("run 1 0 60000000 3")["done"] == 3
+    rows = Path("/proc/thread-self/net/tcp").read_text().splitlines()[1:]
+    assert {int(each.split()[1][-4:], 16) for each in rows} >= {7001, 7002, 7003}
+
+
 def test_held_connections_are_all_open_at_once(pair):
     _, sender = pair("held", exchange=1, hangs_up=1, flows=300)
     assert [sender.ask(f"run {n} 0 60000000 1")["done"] for n in (1, 2)] == [300, 300]

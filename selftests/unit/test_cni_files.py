@@ -15,7 +15,7 @@ def read(tmp_path):
 
     def read(content):
         (file := tmp_path / "10-net.conflist").write_bytes(content)
-        return cni.parse(cni.checked(file, read_text(file, most_mib=1), [tmp_path])).plugins
+        return cni.parse(cni.checked(file, lambda k: read_text(k, most_mib=1), [tmp_path])).plugins
 
     return read
 

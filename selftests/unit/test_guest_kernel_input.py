@@ -9,8 +9,9 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host import cache, programs, qemu
 from fabricbench.target.images import kernel
 from fabricbench.target.images.kernel import find_kernel
-from fabricbench.target.images.modules import NEEDED_MODULES, VM_MODULES
+from fabricbench.target.images.modules import FILE_SHARING, NEEDED_MODULES, VM_MODULES
 
+MODULES = (*NEEDED_MODULES, *FILE_SHARING["9p"])
 RELEASE = "6.99.1+fake-amd64"
 
 needs_tools = pytest.mark.skipif(
@@ -48,7 +49,7 @@ def add_image(root, release=RELEASE):
     write(root / f"boot/vmlinuz-{release}", image(release))
 
 
-def add_modules(root, names=NEEDED_MODULES, *, built_in=(), under="lib"):
+def add_modules(root, names=MODULES, *, built_in=(), under="lib"):
     folder = root / under / "modules" / RELEASE
     for name in names:
         write(folder / f"kernel/net/{name}.ko")
@@ -73,9 +74,9 @@ def pack(root, architecture="amd64", depends="kmod"):
 
 def build_tree(tree, listed_as):
     write(tree / "arch/x86/boot/bzImage", image())
-    for name in NEEDED_MODULES:
+    for name in MODULES:
         write(tree / f"net/{name}.ko")
-    write(tree / "modules.order", "".join(f"net/{n}{listed_as}\n" for n in NEEDED_MODULES).encode())
+    write(tree / "modules.order", "".join(f"net/{n}{listed_as}\n" for n in MODULES).encode())
 
 
 def refusal(spec):
@@ -119,7 +120,7 @@ class TestAccepted:
 
     def test_built_in_counts(self, root):
         add_image(root)
-        add_modules(root, names=[], built_in=[name.replace("_", "-") for name in NEEDED_MODULES])
+        add_modules(root, names=[], built_in=[name.replace("_", "-") for name in MODULES])
         assert find_kernel(str(root)).release == RELEASE
 
     @pytest.mark.parametrize("listed_as", [".o", ".ko"])
@@ -169,7 +170,7 @@ class TestRefused:
         assert "empty" in refusal("")
 
     def test_a_file_that_is_no_package(self, root):
-        assert "not a kernel package" in refusal(write(root / "a.deb", b"<html>404</html>"))
+        assert "neither a .deb nor an .rpm" in refusal(write(root / "a.deb", b"<html>404</html>"))
 
     @needs_tools
     def test_a_truncated_package_leaves_nothing_in_the_cache(self, root, cache_folder):
@@ -206,8 +207,12 @@ class TestRefused:
 
     def test_missing_modules_are_named(self, root):
         add_image(root)
-        add_modules(root, set(NEEDED_MODULES) - {"openvswitch", "9p"})
-        assert refusal(root).endswith(": openvswitch, 9p")
+        add_modules(root, set(MODULES) - {"openvswitch", "veth", "9p"})
+        assert refusal(root).endswith(": openvswitch, veth")
+        add_modules(root, ["openvswitch", "veth"])
+        assert "lacks both 9p and virtiofs" in refusal(root)
+        add_modules(root, ["virtiofs"])
+        assert find_kernel(str(root)).file_sharing == ("virtiofs",)
 
     def test_two_kernels_in_one_folder(self, root):
         add_kernel(root)

@@ -49,6 +49,7 @@ _DEAD_TRAFFIC, PORT_IN_USE = 3, 4  # the generator's exit statuses
 _MOST_PORTS_TRIED = 16
 _SHARE_OF_TIME_IF_HELD = 0.05
 _MOST_WORKERS = 8
+_CONNECTIONS_OF_A_FLOW = 2000
 # In each turn. On a slow fabric, the 99th percentile would otherwise be its one or two slowest.
 _EXCHANGES_FOR_A_TAIL, _MOST_TURNS_FOR_A_TAIL = 100, 5
 
@@ -198,6 +199,11 @@ class GeneratedFlow(FlowProbe):
             # Any two turns visit every flow. On that clock the slowest do not count, so each does.
             is_counted = self.route.fabric.target.clock == "instructions"
             options["least"] = traffic.flows if is_counted else traffic.flows // 2
+        if self.route.permit and traffic.kind == "connections" and "same_ports" not in options:
+            # To so few ports, Linux would now and then repeat a connection that a tracker still
+            # knows. That is the matter of `tcp_reconnect`, and must not hit others by chance.
+            ports = self.route.source_ports(traffic.amount + _CONNECTIONS_OF_A_FLOW)
+            options |= {"first_port": ports[0], "last_port": ports[-1]}
         if traffic.on_every_core:
             options["workers"] = min(max(2, len(os.sched_getaffinity(0))), _MOST_WORKERS)
         if traffic.kind == "bulk" and load.form == "quiet":

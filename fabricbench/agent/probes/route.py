@@ -16,6 +16,7 @@ from fabricbench.topology.ipv6 import twin
 Some = TypeVar("Some", bound=Driver)
 
 _MOST_PORTS_TRIED = 200
+_OWN_SOURCE_PORTS = range(6000, 32768)
 
 
 def port_numbers(topology: Topology, target: Target) -> Iterator[int]:
@@ -69,6 +70,12 @@ class Route:
     def flow_options(self, load: Load) -> dict[str, object]:
         """What the generator needs to know of this route."""
         return {}
+
+    def source_ports(self, count: int) -> range:
+        """Those that no earlier flow of this sender's has had, below the ones that Linux gives."""
+        used, name = self.fabric.source_ports_used, self.sender.place.name
+        used[name] = used[name] * (used[name] + count <= len(_OWN_SOURCE_PORTS)) + count
+        return _OWN_SOURCE_PORTS[used[name] - count : used[name]]
 
     def serve(self, command: Callable[[int], list[str]]) -> tuple[Program, int]:
         """Start a server at the receiver, on a free port, and return once it listens."""
