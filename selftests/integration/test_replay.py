@@ -10,6 +10,7 @@ import pytest
 
 from fabricbench.api import Bench, FabricError, twin_of_host
 from fabricbench.errors import DeadTraffic
+from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.model.captured import Replay
 from fabricbench.replay.reading import read_host
 from fabricbench.sampling.run import Run
@@ -76,6 +77,22 @@ def test_a_live_host_is_left_as_it_was_and_its_twin_is_like_it(suite, local_plan
     left_out, path = run.results.notes
     assert re.search(PATHS[kind], path)
     assert ("controllers (br-int); IPsec (gnv)" in left_out) == (kind == "ovs")
+
+
+@pytest.mark.parametrize(
+    ("program", "body"),
+    [("ssh", 'shift $(($# - 1)); exec {} sh -c "$1"'), ("docker", 'shift 4; exec {} "$@"')],
+)
+def test_a_host_is_captured_from_afar_with_a_clustered_database_from_here(suite, program, body):
+    """`program` is a stand-in that hands its command on as the real one does."""
+    schema, cluster = find_ovn(None).schemas["nb"], suite.folder / "cluster.db"
+    subprocess.check_call(["ovsdb-tool", "create-cluster", cluster, schema, "unix:raft"])
+    with live_host("ovs") as there:
+        far = suite.stand_in(program, body.format(" ".join(there)))
+        options = f"--host={program}://hv1", f"--northbound={cluster}"
+        done = suite.call("capture", "host.tar", *options, env=far)
+    assert "1 bridge, 7 flows, and OVN's northbound database" in done.stdout
+    assert b"tp_dst=443" in (suite.folder / "host.tar").read_bytes()
 
 
 def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):

@@ -18,6 +18,6 @@ def test_the_main_job_runs_and_what_needs_it_says_so(suite):
     hidden = os.environ | {"PYTHONPATH": f"{suite.folder}:{os.environ['PYTHONPATH']}"}
     main = suite.run("-k", "ovs_chain", "--bridges=1-9", suite.lax, env=hidden)
     assert set(main.outcomes) == {"passed"}, main.output
-    tools = suite.one_bridge("--traffic=tools", suite.lax, env=hidden)
+    tools = suite.one_bridge("--traffic=tools", "--against=self", "--metrics=tcp", env=hidden)
     assert "/proc/PID/io, which this kernel lacks" in tools.output
     assert "Traceback" not in tools.output
