@@ -3,6 +3,7 @@
 import re
 
 from fabricbench.errors import FabricError
+from fabricbench.model.captured import Replay
 from fabricbench.model.evidence import BridgeHits
 from fabricbench.model.messages import ReadRulesHit
 from fabricbench.model.results import RulesHit
@@ -36,6 +37,13 @@ def prove_path(run: Run, side: Side, build: Build) -> None:
             f"meant to carry it, give that a match, such as `ip`. It hit only:\n  {hit}",
         )
     if main and main.uses_conntrack and not any("ct(" in each.text for each in main.rules):
+        if (replay := run.plan.replay) and not _may_skip_conntrack(replay, main.bridge):
+            raise _bypass(
+                side,
+                f"it hits none on {main.bridge} that use conntrack. Were the ports' numbers saved "
+                "together with the flows? If a path is meant to skip those, name both of its "
+                "ends with --from and --to",
+            )
         fabric = side.topology.name
         run.results.note(f"On {fabric}, traffic hit no rule of {main.bridge} that uses conntrack.")
     run.proved.add(side)
@@ -45,6 +53,15 @@ def prove_path(run: Run, side: Side, build: Build) -> None:
         run.results.rules_hit.append(
             RulesHit(side.topology.name, side.connection.name, each.bridge, tables, rules, packets)
         )
+
+
+def _may_skip_conntrack(replay: Replay, bridge: str) -> bool:
+    """OVN always has such rules. Elsewhere, a port that is gone may be one with a stale number."""
+    is_whole = not any(each.gone for each in replay.host.bridges if each.name == bridge)
+    is_of_ovn = replay.has_ovn and not any(
+        each.name == bridge != replay.host.ovn_bridge for each in replay.host.bridges
+    )
+    return is_of_ovn or bool(replay.sender and replay.receiver and is_whole)
 
 
 def _carrying(own: BridgeHits) -> list[str]:

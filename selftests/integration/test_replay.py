@@ -15,7 +15,7 @@ from fabricbench.model.captured import Replay
 from fabricbench.replay.reading import read_host
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
-from selftests.hypervisor import files, flows, other_tenants, save
+from selftests.hypervisor import files, flows, other_tenants, ports, save
 
 pytestmark = pytest.mark.apart
 
@@ -121,6 +121,12 @@ def test_a_rule_that_is_refused_or_that_denies_is_named(suite, more, options, co
     dumps = save(suite.folder / "dumps", files() | {"br-int.flows": flows("br-int", more=more)})
     ran = suite.run(f"--replay={dumps}", *options)
     assert (ran.status, bool(re.search(complaint, ran.output))) == (1, True), ran.output
+
+
+def test_a_stale_port_number_that_would_bypass_the_firewall_is_an_error(suite):
+    stale = files(names=False) | {"br-int.ports": ports("br-int").replace(" 9(", " 8(")}
+    ran = suite.run(f"--replay={save(suite.folder / 'dumps', stale)}", "--profile=smoke")
+    assert (ran.status, "none on br-int that use conntrack" in ran.output) == (1, True)
 
 
 def firewall(number, port):
