@@ -257,6 +257,8 @@ void send_on_command(const struct traffic *traffic)
                 traffic->leave(&workers[index]);
             }
             puts("left=1");
+        } else if (traffic->print_stalls && is(&command, "stalls", 0)) {
+            traffic->print_stalls(&workers[0]);
         } else if (is(&command, "beat", 1) && command.numbers[0] > 0) {
             options.beat_us = command.numbers[0];
             printf("beat=%ld\n", options.beat_us);

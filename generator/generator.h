@@ -70,6 +70,17 @@ struct counts {
     int64_t held; /* nanoseconds for which `most_kbit` held it back */
 };
 
+/* When pings went unanswered, in the latest turn. */
+enum { MOST_STALLS = 50 };
+struct stalls {
+    int64_t quickest;   /* round trip of any turn, which is no part of a stall */
+    int64_t unanswered; /* when the first ping without an echo was due */
+    int count;
+    struct {
+        int64_t start, end;
+    } each[MOST_STALLS];
+};
+
 struct worker {
     const struct traffic *traffic;
     int *sockets;
@@ -81,6 +92,7 @@ struct worker {
     uint32_t turn;               /* 0 while nothing is measured */
     struct counts counts;
     struct histogram round_trips;
+    struct stalls stalls;
 };
 
 /* One kind of traffic. A sender calls `step` over and over during a turn. */
@@ -97,6 +109,7 @@ struct traffic {
     void (*tally)(uint32_t turn, int64_t sent, int64_t silence);
     void (*speak)(void);
     void (*leave)(struct worker *worker);
+    void (*print_stalls)(const struct worker *worker);
 };
 extern const struct traffic bulk, datagrams, requests, connections, pings, numbered, held, idle;
 void accept_connections(void);

@@ -2,8 +2,11 @@
 #include "generator.h"
 
 #include <endian.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #define LEAST_PATIENCE (20 * MILLISECOND)
+#define SHORTEST_STALL (5 * MILLISECOND)
 
 struct ping {
     uint64_t token;
@@ -21,6 +24,7 @@ static void open_pings(struct worker *worker)
 {
     worker->sockets[0] = open_socket(SOCK_DGRAM | SOCK_NONBLOCK);
     worker->size = MESSAGE_BYTES;
+    worker->stalls.quickest = INT64_MAX;
     if (!connect_to_peer(worker->sockets[0])) {
         give_up("no route");
     }
@@ -28,8 +32,42 @@ static void open_pings(struct worker *worker)
 
 static void begin(struct worker *worker)
 {
-    worker->began = worker->due = now();
-    worker->slowest = 0;
+    worker->began = worker->due = worker->stalls.unanswered = now();
+    worker->slowest = worker->stalls.count = 0;
+}
+
+static void note_silence_until(struct stalls *stalls, int64_t end)
+{
+    const int64_t start = stalls->unanswered;
+    if (end - start <= SHORTEST_STALL || end - start <= options.beat_us * MICROSECOND) {
+        return;
+    }
+    if (stalls->count > 0 && start <= stalls->each[stalls->count - 1].end) {
+        stalls->each[stalls->count - 1].end = end;
+    } else if (stalls->count < MOST_STALLS) {
+        stalls->each[stalls->count].start = start;
+        stalls->each[stalls->count++].end = end;
+    }
+}
+
+static void note_echo(struct stalls *stalls, int64_t due, int64_t arrived)
+{
+    stalls->quickest = arrived - due < stalls->quickest ? arrived - due : stalls->quickest;
+    if (due >= stalls->unanswered) {
+        note_silence_until(stalls, arrived - stalls->quickest);
+        stalls->unanswered = due + (options.beat_us * MICROSECOND);
+    }
+}
+
+static void print_stalls(const struct worker *worker)
+{
+    struct stalls stalls = worker->stalls;
+    note_silence_until(&stalls, worker->due);
+    for (int index = 0; index < stalls.count; index++) {
+        printf("%" PRId64 "=%" PRId64 " ", stalls.each[index].start - worker->began,
+               stalls.each[index].end - stalls.each[index].start);
+    }
+    puts("");
 }
 
 /* Waits for one echo. A ping counts as failed until its echo is here. */
@@ -45,6 +83,7 @@ static void take_echo(struct worker *worker, int64_t deadline)
     if (echo.due < worker->began || echo.due > arrived) {
         return;
     }
+    note_echo(&worker->stalls, echo.due, arrived);
     worker->slowest = arrived - echo.due > worker->slowest ? arrived - echo.due : worker->slowest;
     if (echo.turn == worker->turn && worker->counts.failed > 0) {
         worker->counts.failed--;
@@ -105,4 +144,5 @@ const struct traffic pings = {
     .step = ping_once,
     .finish = await_echoes,
     .listen = echo,
+    .print_stalls = print_stalls,
 };

@@ -78,6 +78,11 @@ class Ran:
         return json.loads((self.folder / "results.json").read_text())
 
     @property
+    def said(self):
+        """Its output as one line, however it was wrapped."""
+        return " ".join(self.output.replace("\\\n", "").split())
+
+    @property
     def outcomes(self):
         return [test["outcome"] for test in self.results["tests"]]
 
@@ -185,6 +190,8 @@ def this_checkout_on_the_path():
         # In the runs that tests start, pytest-benchmark would take these for its own, and stop.
         for name in [each for each in os.environ if each.startswith("PYTEST_XDIST_")]:
             patch.delenv(name)
+        for name in ("FABRICBENCH_LAUNCHER", "SUDO_USER"):  # which the runs' commands would name
+            patch.delenv(name, raising=False)
         yield
 
 

@@ -23,7 +23,7 @@ standard = pytest.mark.applies.with_args(
 
 
 @pytest.mark.floor
-@pytest.mark.chart("Peak of each way to attach a pod", x="plugins")
+@pytest.mark.chart("Full speed of each way to attach a pod", x="plugins")
 def test_pods_reach_their_floor(cni_network, plugins, metric, direction, limits):
     is_own = plugins == "own_file"
     floor = (

@@ -23,7 +23,7 @@ def ratio(fabrics, metric, path, network, over):
 @every_path
 @every_network
 @pytest.mark.floor
-@pytest.mark.chart("Peak by network and direction", x="path", series="network")
+@pytest.mark.chart("Full speed by network and direction", x="path", series="network")
 @pytest.mark.chart("Round trip by network and direction", "path", "network", count="rtt_us")
 def test_network_reaches_its_floor(docker_networks, network, path, metric, limits):
     floor = limits.scaled_floor(metric, through=network)
@@ -55,7 +55,7 @@ def test_directions_agree(docker_networks, network, path, metric, limits):
 
 @pytest.mark.parametrize("through", WAYS_TO_PUBLISH)
 @pytest.mark.floor
-@pytest.mark.chart("Peak of a published port", x="through")
+@pytest.mark.chart("Full speed of a published port", x="through")
 def test_published_port_reaches_its_floor(published_ports, through, metric, limits):
     slowdown = 1 + (limits.proxy_cost if through == "proxy" else 0)
     floor = limits.scaled_floor(

@@ -9,7 +9,7 @@ from topologies.loaded_switch import FLOATING, REMOTE, SERVICE, STAGES
 from topologies.ovs_chain import chain
 
 pytestmark = [pytest.mark.on_request("they take minutes"), pytest.mark.slow_by(2)]
-OFF_THE_SWITCH = ("ovsdb", "kernel")
+OFF_THE_SWITCH, ONE_BRIDGE = ("ovsdb", "kernel"), chain(1)
 
 
 def areas(*names):
@@ -72,4 +72,4 @@ def test_operations_are_no_slower(loaded_switch, area):
 @areas(*OFF_THE_SWITCH)
 def test_operations_off_the_switch_are_no_slower(bench, area):
     """Its load would only add noise, so one empty bridge carries the traffic beside them."""
-    assert is_no_slower(bench.fabric(chain(1)))
+    assert is_no_slower(bench.fabric(ONE_BRIDGE))

@@ -8,10 +8,10 @@ SWITCHES = {"veth": "veth", "linux_bridge": "bridge", "ovs_veth": "ovs", "ovs_in
 
 
 @pytest.mark.floor
-@pytest.mark.chart("Peak of each way to join two namespaces", x="wiring")
+@pytest.mark.chart("Full speed of each way to join two namespaces", x="wiring")
 @pytest.mark.applies(
     lambda _, given: given["metric"] == "tcp" or not given.get("delay_ms"),
-    unless="under --delay only tcp has a floor",
+    unless="under --delay only tcp has a minimum",
 )
 def test_link_reaches_its_floor(
     namespace_link, wiring, offloads, delay_ms, metric, direction, limits

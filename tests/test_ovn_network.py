@@ -19,7 +19,7 @@ def along(fabric, metric, direction):
 
 
 @pytest.mark.floor
-@pytest.mark.chart("Peak of each path through OVN", x="ovn_path")
+@pytest.mark.chart("Full speed of each path through OVN", x="ovn_path")
 def test_path_reaches_its_floor(ovn_network, metric, direction, limits):
     floor = limits.floor(metric, ovn_network.topology.offloads)
     assert along(ovn_network, metric, direction).reaches(floor)

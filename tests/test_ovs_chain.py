@@ -8,7 +8,7 @@ from fixtures.ovs_chain import chain_floor, while_hops_cost_alike
 
 @while_hops_cost_alike
 @pytest.mark.floor
-@pytest.mark.chart("Peak against chain length", x="bridges", series="link")
+@pytest.mark.chart("Full speed against chain length", x="bridges", series="link")
 def test_chain_reaches_its_floor(ovs_chain, bridges, link, offloads, metric, direction, limits):
     floor = chain_floor(limits, metric, offloads, bridges, link)
     assert measure(ovs_chain, metric, direction).reaches(floor)

@@ -35,7 +35,7 @@ def test_received_never_exceeds_sent(subnets, rates, subnet_limits):
 
 @lined_up
 @pytest.mark.floor
-@pytest.mark.chart("Peak of each fabric", x="joined_by")
+@pytest.mark.chart("Full speed of each fabric", x="joined_by")
 def test_fabric_reaches_its_floor(subnets, metric, direction, subnet_limits):
     assert measure(subnets, metric, direction).reaches(subnet_limits.floor(metric))
 

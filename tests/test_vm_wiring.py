@@ -16,7 +16,7 @@ def pairs(*names):
 @every_path
 @pytest.mark.parametrize("wiring", WIRINGS)
 @pytest.mark.floor
-@pytest.mark.chart("Peak of each wiring", x="wiring", series="path")
+@pytest.mark.chart("Full speed of each wiring", x="wiring", series="path")
 def test_wiring_reaches_its_floor(vm_wirings, wiring, path, metric):
     floor = vm_wirings.limits.floor(metric)
     assert measure(vm_wirings.fabrics[wiring], metric, path).reaches(floor)

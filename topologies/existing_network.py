@@ -11,6 +11,6 @@ def existing_path() -> Topology:
         links=(ExistingPath(Port("A", "out"), Port("B", "in")),),
         sender="A",
         receiver="B",
-        legend="A and B are the ends of --between. Nothing is built there, so each build is a "
-        "visit: new processes, connections and source ports, at another time.",
+        legend="A and B are the ends of --between. Nothing is built there, so each repeat has "
+        "only new processes, connections and source ports, at another time.",
     )

@@ -6,6 +6,7 @@ from fabricbench.topology import Link, OvsBridge, Patch, Port, Topology, Veth
 from topologies.endpoints import LEFT, RIGHT, between_namespaces
 
 LINKS: dict[str, type[Link]] = {"patch": Patch, "veth": Veth}
+_ONE = "one-bridge is two namespaces, left and right, joined by one OVS bridge."
 _CHAINS = "patch-N and veth-N are N bridges in a row, linked by patch ports or by veth pairs."
 
 
@@ -19,5 +20,5 @@ def chain(bridges: int, link: str | None = None, offloads: bool = True) -> Topol
     for near, far in pairwise(names):
         links.append(LINKS[link or ""](Port(near, f"{near}-{far}"), Port(far, f"{far}-{near}")))
     name = f"{link}-{bridges}" if bridges > 1 else "one-bridge"
-    legend = _CHAINS if bridges > 1 else ""
+    legend = _CHAINS if bridges > 1 else _ONE
     return between_namespaces(name, [OvsBridge(each) for each in names], links, offloads, legend)

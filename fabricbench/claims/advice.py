@@ -14,8 +14,10 @@ def more_time(
     check: PendingCheck, found: Estimate, goal: Goal, alarm_share: float, seconds_a_round: float
 ) -> str:
     """Should further builds be like those so far."""
-    if check.prior.shared or check.kind == "baseline":
-        return "more time would not help, since the drift between runs sets the interval"
+    if check.kind == "baseline":
+        return "more time would not help: store more baselines, or compare with --against"
+    if check.prior.shared:
+        return "more time would not help, since a soak is a single repeat"
     looks = Looks.between(goal.looks.least, MOST_BUILDS)
     for look in (each for each in looks.counts if each > found.count):
         error, more = found.error * math.sqrt(found.count / look), look - found.count
@@ -24,7 +26,9 @@ def more_time(
         judgement = check.judge(later, (wrong_pass, false_alarm * alarm_share))
         if judgement.verdict != "inconclusive":
             percent = max(0.1, math.floor(1000 * half_width(judgement.interval)) / 10)
-            option = "--budget" if look <= goal.most_builds else f"--precision {percent:g}%"
+            minutes = 2 + math.ceil(2 * look * seconds_a_round / 60)  # for this check alone
+            is_usual = look <= goal.most_builds
+            option = f"--budget={minutes}m" if is_usual else f"--precision={percent:g}%"
             time = wording.duration(max(1, more * seconds_a_round))
-            return f"about {time} more ({option}) would probably {judgement.verdict} it"
+            return f"about {time} more would probably {judgement.verdict} it ({option})"
     return "its value is so close to the limit that more time may never decide it"

@@ -23,6 +23,7 @@ from fabricbench.sampling.timings import BASELINE_BUILDS, VISITS_IF_UNBROKEN
 from fabricbench.stats.sequential import Estimate, Looks, Prior, estimate, variance
 
 _DEVIATION_IF_GROSS = 0.12  # of the ratio of two runs
+_FURTHEST = math.log(2)  # from its run's median
 
 
 def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]:
@@ -98,15 +99,15 @@ class _BaselineCheck(PendingCheck):
         speeds, runs = self._speeds(rounds), len(self.stored)
         then, now = speeds or ([0.0] * runs, [0.0] * len(rounds))
         drift = self.drift if speeds else self.drift_uncorrected
-        now = [log - speed for log, speed in zip(self.logs(rounds), now, strict=True)]
+        now = _winsorized([log - speed for log, speed in zip(self.logs(rounds), now, strict=True)])
+        raw = [[math.log(k + base) for k in m.samples if k + base > 0] or [0] for m in self.stored]
+        stored = list(map(_winsorized, raw))
         before = [
-            sign * math.log(k.value + base) - s for k, s in zip(self.stored, then, strict=True)
+            sign * (math.log(each.value + base) + fmean(kept) - fmean(logs)) - speed
+            for each, kept, logs, speed in zip(self.stored, stored, raw, then, strict=True)
         ]
         # A stored run may have one build, so its builds are taken to vary at least as ours do.
-        stored = (
-            [math.log(k + base) for k in each.samples if k + base > 0] for each in self.stored
-        )
-        of_a_run = fmean(max(variance(now), variance(k or [0])) / max(1, len(k)) for k in stored)
+        of_a_run = fmean(max(variance(now), variance(k)) / len(k) for k in stored)
         excess = max(0, variance(before) - of_a_run - drift**2) * (1 + 1 / runs)
         shared = drift**2 * (1 + 1 / runs) + excess + of_a_run / runs
         doubt = of_a_run / runs / max(1, len(now) - 1) + excess / max(1, runs - 1)
@@ -114,6 +115,9 @@ class _BaselineCheck(PendingCheck):
             shared=math.sqrt(shared), shared_degrees=shared / doubt if doubt else math.inf
         )
         return estimate([each - fmean(before) for each in now], prior)
+
+    def old_figure(self, rounds: Sequence[Readings]) -> float:
+        return self.metric.mean([each.value for each in self.stored])
 
     def details(self, rounds: Sequence[Readings]) -> Iterator[str]:
         theirs = ", ".join(wording.number(each.value) for each in self.stored)
@@ -137,6 +141,12 @@ class _BaselineCheck(PendingCheck):
             return None
         speeds = [-math.log(record.counts[CPU_CALIBRATION]) for record in records]
         return speeds[: len(self.stored)], speeds[len(self.stored) :]
+
+
+def _winsorized(logs: Sequence[float]) -> list[float]:
+    """One sample that a timeout has cut to a hundredth would otherwise outweigh twenty others."""
+    middle = median(logs)
+    return [min(max(each, middle - _FURTHEST), middle + _FURTHEST) for each in logs]
 
 
 class _GrossCheck(_BaselineCheck):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from fabricbench.errors import BadDeclaration
-from fabricbench.model.results import Check, Kind
+from fabricbench.model.results import Check, Figures, Kind
 from fabricbench.model.workloads import CONNECTIONS_HELD, SENDER_BOUND, SILENT_SECONDS, Load, Metric
 from fabricbench.report import wording
 from fabricbench.sampling.protocol import Cell, Readings, Side
@@ -88,7 +88,7 @@ class PendingCheck:
             if fmean(each[cell].counts.get(SENDER_BOUND, 0) for each in rounds) >= 0.5
         ):
             if side.connection.target.existing:
-                yield f"--max-rate held the {side.connection.name} back"
+                yield f"--max-rate held back {side}"
             else:
                 yield f"on {side.topology.name} the sender could go no faster"
 
@@ -96,6 +96,9 @@ class PendingCheck:
         return self.metric.mean(
             [each[k].values[self.metric.name] for each in rounds for k in cells]
         )
+
+    def old_figure(self, rounds: Sequence[Readings]) -> float:
+        return self.mean(rounds, self.bottoms)
 
     @property
     def unit(self) -> str:
@@ -107,8 +110,9 @@ class PendingCheck:
         worst = min(alone, key=lambda each: sum(each.logs(rounds)))
         check = self._check(test, judgement, worst.load, "; ".join(self.details(rounds)))
         check.spread = self.estimate(rounds).spread
-        if check.is_borderline:
-            check.detail = f"borderline: surely past half the tolerance; {check.detail}"
+        if self.is_change:
+            both, metric = (self.mean(rounds, self.tops), self.old_figure(rounds)), self.metric
+            check.figures = Figures(*both, self.unit, metric.higher_is_better, metric.base)
         return check
 
     def as_dead(self, test: str, builds: int, load: Load, symptom: str) -> Check:

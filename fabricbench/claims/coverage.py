@@ -42,7 +42,7 @@ def record_coverage(
         reason = (
             CRASHES if symptom == CRASHES else denial(fabric.topology, load, bench.workload(load))
         )
-        names = left_out.setdefault(reason or "the reference does not carry it", [])
+        names = left_out.setdefault(reason or "the old side does not carry it", [])
         names.append(wording.of_load(load, load.workload))
     held = [k for k, own in readings.items() if any(each.counts.get(SENDER_BOUND) for each in own)]
     if held and bench.plan.target.existing:

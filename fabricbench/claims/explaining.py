@@ -10,7 +10,7 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.recording import mean_counts
 from fabricbench.diagnosis import kernel_options, settings, stacks
 from fabricbench.diagnosis.counters import CounterDifference
-from fabricbench.diagnosis.finding import Finding, one_line, some
+from fabricbench.diagnosis.finding import Finding, one_line
 from fabricbench.diagnosis.profiles import Profile, ProfileDifference
 from fabricbench.diagnosis.ranking import rank
 from fabricbench.errors import MissingPrerequisite
@@ -18,6 +18,7 @@ from fabricbench.host.clock import clock
 from fabricbench.model.results import PROFILES_FOLDER, Check, Diagnosis, FlameGraph
 from fabricbench.model.workloads import Load
 from fabricbench.report import wording
+from fabricbench.report.wording import some
 from fabricbench.sampling.profiling import Profiling, Question
 from fabricbench.sampling.protocol import Side
 
@@ -173,10 +174,10 @@ class Explainer:
         shown = [*self._versions(), *(each.briefly for each in self._differences())]
         name, unread = self._fabric.name, "".join(f" {k}." for k in {*self._profiling.missing})
         self._bench.run.results.note(
-            f"The sides of {name} differ in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
+            f"New differs from old on {name} in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
             if shown
-            else f"The sides of {name} do not differ in any version or setting that can be "
-            f"read. The change may have done nothing.{unread}"
+            else f"The change may have done nothing: on {name}, new and old do not differ in "
+            f"any version or setting that can be read.{unread}"
         )
 
     def _versions(self) -> list[str]:

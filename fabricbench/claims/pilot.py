@@ -11,7 +11,7 @@ from fabricbench.sampling.timings import PILOT_PATIENCES
 from fabricbench.topology import Topology
 
 _DENIED, _FEW_PORTS = "the rules deny it", "the rules permit too few ports"
-CRASHES = "it crashes a daemon of the reference"
+CRASHES = "it crashes a daemon of the old side"
 _PORTS_FOR_IDLE_FLOWS = 5  # each holds one, while other flows run
 
 

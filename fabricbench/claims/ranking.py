@@ -86,7 +86,8 @@ def _finding(ours: Side, theirs: Side, names: Mapping[Side, str], rows: Sequence
 
 
 def _size(gap: Gap) -> str:
-    return {0: "dead", math.inf: "dead on the other"}.get(gap.ratio) or f"{gap.ratio:.2f}"
+    dead = {0: "dead", math.inf: "dead on the other"}
+    return dead.get(gap.ratio) or f"by {wording.percent(abs(gap.ratio - 1))}"
 
 
 def _rows(rows: Sequence[Gaps], names: Mapping[Side, str]) -> Iterator[RankedRow]:

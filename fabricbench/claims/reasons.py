@@ -22,15 +22,13 @@ _COUNTS = {
 }
 
 
-def tune_errors(target: str, by_namespace: dict[str, str]) -> list[str]:
+def tune_errors(script: str, by_namespace: dict[str, str]) -> list[str]:
     distinct = list(dict.fromkeys(map(one_line, by_namespace.values())))
-    return [
-        f"The {target}'s tune script wrote to stderr: {k}" for k in distinct[:_MOST_TUNE_ERRORS]
-    ]
+    return [f"{script} wrote to stderr: {k}" for k in distinct[:_MOST_TUNE_ERRORS]]
 
 
 def differing_counts(
-    subject: dict[str, float], reference: dict[str, float], other: str = "reference"
+    subject: dict[str, float], reference: dict[str, float], other: str = "was"
 ) -> list[str]:
     lines = list(grown_programs(subject, reference, other).values())
     subject, reference = _for_each_item(subject), _for_each_item(reference)
@@ -44,7 +42,7 @@ def differing_counts(
 
 
 def grown_programs(
-    subject: dict[str, float], reference: dict[str, float], other: str = "reference"
+    subject: dict[str, float], reference: dict[str, float], other: str = "was"
 ) -> dict[str, str]:
     """A line for each program of both sides that holds more memory, the largest growth first."""
     growth = {
@@ -73,7 +71,7 @@ def _for_each_item(counts: dict[str, float]) -> dict[str, float]:
 
 
 def differing_environments(
-    subject: dict[str, str], reference: dict[str, str], other: str = "reference"
+    subject: dict[str, str], reference: dict[str, str], other: str = "was"
 ) -> list[str]:
     return [
         f"{key}: {subject[key]}, {other} {reference[key]}"

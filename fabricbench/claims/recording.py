@@ -38,6 +38,7 @@ def _identity(own: Measurement) -> tuple[object, ...]:
 
 def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measurement]:
     (side, load), readings = cell, samples.readings(cell)
+    timelines = [each.timeline for each in readings if each.timeline]
     for metric in bench.workload(load).metrics if readings else ():
         values = [reading.values[metric.name] for reading in readings]
         yield Measurement(
@@ -61,4 +62,5 @@ def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measur
             rounds=[each.number for each in samples.rounds if cell in each.readings],
             higher_is_better=metric.higher_is_better,
             base=metric.base,
+            timelines=timelines if metric.kind in ("", "operation_gap") else [],
         )

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import partial
 
 from fabricbench.claims.bench import Bench
-from fabricbench.diagnosis.finding import some
 from fabricbench.errors import BadDeclaration, DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.model.captured import Replay
@@ -14,6 +13,7 @@ from fabricbench.replay import northbound
 from fabricbench.replay.search import Search
 from fabricbench.replay.tracing import Tracer
 from fabricbench.replay.twin import Twin
+from fabricbench.report.wording import some
 from fabricbench.sampling.proof import prove_path
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.run import Run

@@ -71,9 +71,9 @@ class ScaledCheck(PendingCheck):
         pair = with_unit(statistics.geometric_mean(self._of_pair(rounds)), self.unit)
         pair += " of tcp" * (self.metric.name != "tcp")
         if self.is_backstop:
-            yield f"the limit is the least for any machine, since bare veth gave only {pair}"
+            yield f"the minimum is the least for any machine, as a bare veth pair gave only {pair}"
         else:
-            yield f"the limit is {number(self.floor.share)} times bare veth's {pair}"
+            yield f"the minimum is {number(self.floor.share)} times a bare veth pair's {pair}"
 
     def _of_pair(self, rounds: Sequence[Readings]) -> list[float]:
         return [each[self.yardstick].values["tcp"] for each in rounds]

@@ -41,7 +41,7 @@ def judge_soak(
         and (k.load.form, k.load.ip) == ("quiet", bench.plan.families[0])
     }
     if not deviations:
-        raise DeadTraffic("the reference carries none of the workloads that a soak would send")
+        raise DeadTraffic("the old side carries none of the workloads that a soak would send")
     bench.run.budget.require(bench.plan.soak_seconds)
     periods = _run(fabric, theirs, [*(load for load, _ in deviations), *idle], coverage)
     rounds = [_with_memory(each) for each in periods]

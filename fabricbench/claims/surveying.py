@@ -90,7 +90,7 @@ def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) 
         bench.run.results.note(f"{fabric.name} does not carry {what}: {symptom}.")
     if not pending:
         bench.run.results.note(
-            f"No metric of this run has a floor on {fabric.name}. A pass there means only that "
+            f"No metric of this run has a minimum on {fabric.name}. A pass there means only that "
             "the traffic got through: --baseline or --against judges its speed."
         )
         return True

@@ -12,7 +12,7 @@ def main(arguments: list[str]) -> int:
     parser = Parser(
         "compare",
         __doc__,
-        "There are 2 to 16 candidates, and the first is the reference. Other arguments are "
+        "There are 2 to 16 candidates, each shown beside the first. Other arguments are "
         "pytest's, such as -k namespace_link, or your suite's path before the candidates. With no "
         "selection, the fabric is one OVS bridge. The exit status is 1 if a candidate broke, or "
         "the order is left open.",

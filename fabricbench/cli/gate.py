@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="another reference; a revision's own is its merge base with the main branch",
+        help="the old side; a revision's is its merge base with the main branch",
     )
     for option, (name, about) in revision_options.OPTIONS.items():
         parser.add_argument(option, metavar=name, help=about)

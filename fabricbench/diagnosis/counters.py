@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fabricbench.diagnosis import topics
-from fabricbench.diagnosis.finding import Finding, one_line, some
+from fabricbench.diagnosis.finding import Finding, one_line
 from fabricbench.diagnosis.profiles import Profile
 from fabricbench.model.evidence import Named
-from fabricbench.report.wording import number
+from fabricbench.report.wording import number, some
 
 _TROUBLE = re.compile(
     r"drop|err|fail|lost|loss|retrans|timeouts|overflow|full|prune|zerowindow|noroute|discard"
@@ -104,10 +104,10 @@ class CounterDifference:
         for name, found in places.items():
             is_full, entries, other, capacity, place = max(found, key=lambda each: each[:2])
             held = f"{entries:,} of {capacity:,}" if capacity else f"{entries:,}"
-            text = f"{name} holds {held} entries, reference {other:,} (in {place})"
+            text = f"{name} holds {held} entries, was {other:,} (in {place})"
             if self._item == "connection":
                 here, there = number(entries / ours.items), number(other / theirs.items)
-                text += f"; {here} for each connection, reference {there}"
+                text += f"; {here} for each connection, was {there}"
             yield Finding(
                 one_line(f"after {self._traffic}, {text}"),
                 8 if is_full else 4,
@@ -140,4 +140,4 @@ class CounterDifference:
             for n, amount in zip((count.ours, count.theirs), self._amounts, strict=True)
         )
         where = f" (in {count.place})" if count.place else ""
-        return one_line(f"{count.name} {ours}, reference {theirs}{where}")
+        return one_line(f"{count.name} {ours}, was {theirs}{where}")

@@ -25,7 +25,7 @@ def differences(ours: Kernel | None, theirs: Kernel | None) -> list[Difference]:
     # First those that both know: a new option mostly comes with a new feature.
     names = sorted(here.keys() | there.keys(), key=lambda k: (k not in here or k not in there, k))
     changes = [
-        f"CONFIG_{name}: {here.get(name, 'absent')}, reference {there.get(name, 'absent')}"
+        f"CONFIG_{name}: {here.get(name, 'absent')}, was {there.get(name, 'absent')}"
         for name in names
         if here.get(name, "n") != there.get(name, "n")
     ]

@@ -78,7 +78,7 @@ class ProfileDifference:
         if not self.is_usable:
             return
         ours, theirs = self._means(lambda each: each.cost)
-        whole = f"under perf, {self._traffic} takes {self._cpu(ours, theirs)}; "
+        whole = f"while profiled, {self._traffic} takes {self._cpu(ours, theirs)}; "
         if not self._blamed:
             waits = self._slowdown > max(_MOSTLY_WAITING * theirs, 2 * (ours - theirs))
             elsewhere = ", and the time is lost outside the fabric's processes" * waits
@@ -183,10 +183,10 @@ class ProfileDifference:
 
     def _cpu(self, ours: float, theirs: float) -> str:
         if not (item := self._pairs[0][0].observation.item):
-            return f"{ours / max(theirs, ours / 1000):.2f} times the reference's CPU for its work"
+            return f"{ours / max(theirs, ours / 1000):.2f} times the old side's CPU for its work"
         unit, size = next((k for k in (("ms", 1e6), ("µs", 1e3)) if ours >= k[1]), ("ns", 1))
         here, there = wording.number(ours / size), wording.number(theirs / size)
-        return f"{here} {unit} of CPU for each {item}, reference {there}"
+        return f"{here} {unit} of CPU for each {item}, was {there}"
 
 
 @dataclass(frozen=True)

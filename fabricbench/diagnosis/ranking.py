@@ -79,11 +79,11 @@ def _inference(
         because = likely[0].because or alone or "no measurement singles it out, so this is a guess"
         return f"the likely cause is {likely[0].title}; {because}", likely[0].finding
     if pointers:
-        where = f", which the other {changed} does differently" if versions else ""
+        where = f", which the new {changed} does differently" if versions else ""
         topic = pointers[0].topic
         return f"the likely cause is in {topic}{where or _HINTS.get(topic, '')}", pointers[0]
     if versions:
-        return f"the cause is likely in the other {changed}, and nothing says where", None
+        return f"the cause is likely in the new {changed}, and nothing says where", None
     return "nothing that was read points to a cause", None
 
 

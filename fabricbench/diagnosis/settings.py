@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from fabricbench.diagnosis.finding import one_line, some
+from fabricbench.diagnosis.finding import one_line
 from fabricbench.model.evidence import Attributes, Configuration, Entry, Kind, Listing, Setting
 from fabricbench.model.text import HIDDEN, SECRET_NAME, redacted
+from fabricbench.report.wording import some
 
 Some = TypeVar("Some")
 
@@ -54,8 +55,8 @@ class Difference:
     def _text(self, most: int, longest: float) -> str:
         parts = [some(self.changes, most + 1, "; ")]
         for heading, entries in (
-            ("only here", self.added),
-            ("only on the reference", self.removed),
+            ("only in the new", self.added),
+            ("only in the old", self.removed),
         ):
             if entries:
                 first = [_words(each, longest) for each in entries[:most]]
@@ -93,7 +94,7 @@ def _of_attributes(ours: list[Attributes], theirs: list[Attributes]) -> Iterator
         # One write changes a sysctl of every interface, or several values of one thing.
         is_apart = first.kind in ("sysctl", "other")
         shown = [HIDDEN if SECRET_NAME.search(key) else redacted(k[0]) for k in (here, there)]
-        groups[key.rpartition(".")[2] * is_apart].append(f"{key}: {', reference '.join(shown)}")
+        groups[key.rpartition(".")[2] * is_apart].append(f"{key}: {', was '.join(shown)}")
     for lead, *others in groups.values():
         changes = (f"{first.name} {lead}".strip(), *others)
         yield Difference(first.kind, first.name, (first.place,), changes)
@@ -107,7 +108,7 @@ def _of_listings(ours: list[Listing], theirs: list[Listing]) -> Iterator[Differe
     )
     changes = []
     if len(first.entries) != len(other.entries) and first.kind != "program":
-        changes.append(f"{first.name}: {len(first.entries)}, reference {len(other.entries)}")
+        changes.append(f"{first.name}: {len(first.entries)}, was {len(other.entries)}")
     if first.kind == "flow" and (actions := _actions(added) - _actions(other.entries)):
         changes.append(f"new flow actions: {some(sorted(actions), _BRIEFLY, '; ')}")
         changes[0] = changes[0] if changes[1:] else f"{first.name} with {changes[0]}"
@@ -117,7 +118,7 @@ def _of_listings(ours: list[Listing], theirs: list[Listing]) -> Iterator[Differe
         ours_there, theirs_there = next(
             (a, b) for a, b in zip(*here, *there, strict=True) if a != b
         )
-        change = f"the order of {first.name}: {ours_there}, where the reference has {theirs_there}"
+        change = f"the order of {first.name}: {ours_there}, where the old has {theirs_there}"
         yield Difference(first.kind, first.name, (first.place,), (change,))
 
 

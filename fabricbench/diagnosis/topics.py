@@ -95,7 +95,7 @@ TOPICS = (
         "TCP's window",
         counters=r"ZeroWindow|Prune|RcvCollapsed",
         settings=r"tcp_[rw]mem|tcp_window|congestion|init[cr]wnd|notsent",
-        traffic=r"tcp unconstrained|tcp_(streams|transfers)",
+        traffic=r"tcp at full speed|tcp_(streams|transfers)",
     ),
     Topic(
         "neighbours and caches that expire",

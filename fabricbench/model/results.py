@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from fabricbench.model.workloads import WRITES, Direction, Family, Form, Stage
+from fabricbench.model.workloads import WRITES, Direction, Family, Form, Stage, Timeline
 from fabricbench.stats.ranking import Difference
 from fabricbench.stats.sequential import Spread, Verdict
 from fabricbench.topology.drawing import Drawing
@@ -46,6 +46,8 @@ class Measurement:
     higher_is_better: bool | None = None
     """None if the file is older than this field."""
     base: float = 0
+    timelines: list[Timeline] = field(default_factory=list)
+    """One for each sample, of a heartbeat and of an operation's gap."""
 
     @property
     def has_long_writes(self) -> bool:
@@ -68,6 +70,17 @@ class Source:
 
     def value_for(self, limit: float) -> float:
         return (self.factor / limit - 1 if self.inverse else limit) / self.slope
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Both sides of a change, in the metric's own unit."""
+
+    new: float
+    old: float
+    unit: str
+    higher_is_better: bool
+    base: float
 
 
 @dataclass
@@ -106,11 +119,17 @@ class Check:
     """What would decide it, if it is inconclusive."""
     pooled: list[str] = field(default_factory=list)
     """The directions and families whose mean it is, in words, if they are several."""
+    figures: Figures | None = None
+    """None unless it is a change, and if the file is older than this field."""
+
+    @property
+    def is_change(self) -> bool:
+        return self.kind in ("against", "baseline")
 
     @property
     def is_improvement(self) -> bool:
         """Surely better by more than half the tolerance."""
-        return self.kind in ("against", "baseline") and self.interval[0] ** 2 * self.limit > 1
+        return self.is_change and self.interval[0] ** 2 * self.limit > 1
 
     @property
     def is_borderline(self) -> bool:
@@ -325,6 +344,10 @@ class Results:
     is_comparison: bool = False
     """False too if the file is older than this field."""
     rules_hit: list[RulesHit] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)
+    """Those of the notes that make the run red."""
+    launcher: list[str] = field(default_factory=list)
+    """What the user types in place of `fabricbench run`, such as `./run`."""
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""

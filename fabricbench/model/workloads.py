@@ -61,7 +61,7 @@ SENDER_BOUND = "sender_bound"
 WRITES = "writes"
 """The setting that a single-core TCP flow has if each write was one packet."""
 
-NOT_OUTLASTED = "the reference forgets it too"
+NOT_OUTLASTED = "the old side forgets it too"
 """Why an idle flow is not covered."""
 
 CONNECTIONS_HELD, SILENT_SECONDS, FORGOTTEN = "connections_held", "silent_seconds", "forgotten"
@@ -238,6 +238,19 @@ class Length:
     """For each offered rate of a sweep or a search."""
 
 
+@dataclass(frozen=True)
+class Timeline:
+    """When a steady beat of packets did not get through, in seconds."""
+
+    seconds: float
+    outages: tuple[tuple[float, float], ...]
+    """The start and the length of each."""
+
+    @property
+    def longest(self) -> float:
+        return max((length for _, length in self.outages), default=0)
+
+
 @dataclass
 class Reading:
     """What one load yielded on one build of a fabric."""
@@ -249,6 +262,8 @@ class Reading:
     settings: dict[str, str] = field(default_factory=dict)
     carried: dict[str, float] = field(default_factory=dict)
     """The `seconds` that were measured, and each kind of item that arrived in them."""
+    timeline: Timeline | None = None
+    """Of its worst turn."""
 
 
 @dataclass(frozen=True)

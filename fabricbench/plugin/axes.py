@@ -128,7 +128,12 @@ def _is_named(item: pytest.Item) -> bool:
     words = re.findall(r"\w{3,}", item.config.option.keyword.lower())
     is_given = any(item.path.name in each for each in item.config.args)
     is_in_gate = "upgrade" in item.config.option.markexpr and "upgrade" in item.keywords
-    return is_given or is_in_gate or section_of(item.path).startswith(tuple(words))
+    return (
+        is_given
+        or is_in_gate
+        or bool(item.extra_keyword_matches)
+        or section_of(item.path).startswith(tuple(words))
+    )
 
 
 def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
@@ -137,7 +142,7 @@ def why_not_applicable(item: pytest.Item, plan: Plan) -> str | None:
     if bool(item.get_closest_marker("replay")) != bool(plan.replay):
         return "--replay builds only its twin" if plan.replay else "they need --replay"
     if item.get_closest_marker("floor") and not plan.target.has_floors:
-        return "floors do not apply to an emulated CPU with this clock and datapath"
+        return "no minimum applies to an emulated CPU with this clock and datapath"
     if item.get_closest_marker("brief") and (plan.candidates or not plan.reference):
         return "they need --against"
     for marker in item.iter_markers("applies"):

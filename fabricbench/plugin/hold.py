@@ -36,7 +36,7 @@ class Hold:
         try:
             self._say(f"\n{item.nodeid} failed: {self._failed[item.nodeid]}")
             for build in _builds_of(bench):
-                self._say(f"{build.topology.name} on the {build.connection.name} target:")
+                self._say(f"{build.connection.naming(build.topology.name)}:")
                 for line in _shell_commands(build):
                     self._say(line)
             self._say("It is held. Press Enter to tear it down and go on, or Ctrl-C to stop.")

@@ -1,5 +1,8 @@
 """Hooks that a suite may implement."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import pytest
 
 from fabricbench.registry.registry import Registry
@@ -11,3 +14,8 @@ def pytest_fabricbench_register(registry: Registry) -> None:
 
 def pytest_fabricbench_selected(config: pytest.Config, items: list[pytest.Item]) -> None:
     """The run's tests are known, and nothing is built yet. Raise BadInput to refuse the run."""
+
+
+def pytest_fabricbench_fabric_names(item: pytest.Function, given: dict[str, Any]) -> Sequence[str]:
+    """Those by which -k also selects the test. `given` has its parameters."""
+    return ()

@@ -2,6 +2,7 @@
 
 import html
 import os
+from collections.abc import Generator
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,18 @@ class _Additions:
         cells[:] = [cell.replace(report.nodeid, html.escape(report.nodeid)) for cell in cells]
 
 
+class _Unannounced:
+    """The run's ending names the report, and a second path would only be in the way."""
+
+    def __init__(self, plugin: object) -> None:
+        self._plugin = plugin
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        yield
+        session.config.pluginmanager.unregister(self._plugin)
+
+
 def attach(config: pytest.Config, folder: Path, results: Results) -> None:
     """Without --html, the page goes beside the report."""
     plugins = config.pluginmanager
@@ -48,4 +61,5 @@ def attach(config: pytest.Config, folder: Path, results: Results) -> None:
         pytest_html.pytest_configure(config)
         for report in plugins.get_plugins() - before:
             report.pytest_sessionstart(plugins.get_plugin("session"))
+            plugins.register(_Unannounced(report))
     plugins.register(_Additions(results))

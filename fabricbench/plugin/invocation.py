@@ -1,5 +1,6 @@
 """How the run was started, and how to start one of its tests again."""
 
+import os
 import sys
 
 import pytest
@@ -21,6 +22,12 @@ def as_typed(config: pytest.Config) -> list[str]:
         if given[: len(fixed)] == fixed:
             return ["fabricbench", "run", *given[len(fixed) :]]
     return ["pytest", *given]
+
+
+def launcher() -> list[str]:
+    """`./run` names itself, since a checkout's `fabricbench` is on no PATH."""
+    script = os.environ.get("FABRICBENCH_LAUNCHER")
+    return ["sudo"] * ("SUDO_USER" in os.environ) + ([script] if script else ["fabricbench", "run"])
 
 
 def with_sudo(config: pytest.Config) -> list[str]:

@@ -1,12 +1,24 @@
-"""The words of -k. A mistyped one beside a good one would leave part of a comparison out."""
+"""The words of -k."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import pytest
 from _pytest.mark import KeywordMatcher
 
 from fabricbench.errors import BadInput
+from fabricbench.plugin import axes
+from fabricbench.plugin.options import PLAN, REGISTRY
+from fabricbench.topology import Topology
+
+
+def add_shown_names(config: pytest.Config, items: Collection[pytest.Item]) -> None:
+    """A word that is in no test's id may be the whole name of a fabric or a metric."""
+    own = [each for each in items if not axes.is_of_other_run(each, config.stash[PLAN])]
+    own = [each for each in own if not axes.has_no_case(each)]
+    if unknown := {k.lower() for k in _words(config.option.keyword) if not _names(k, own)}:
+        for item in own:
+            item.extra_keyword_matches |= unknown & {k.lower() for k in _shown_names(item)}
 
 
 def refuse_idle_words(
@@ -15,13 +27,31 @@ def refuse_idle_words(
     matched: Collection[pytest.Item],
     running: Collection[pytest.Item],
 ) -> None:
-    """Of the `collected` tests, -k has `matched` some, and of those some are left `running`."""
+    """Of the `collected` tests, -k has `matched` some, and of those some are left `running`.
 
-    def names(word: str, items: Collection[pytest.Item]) -> bool:
-        return any(KeywordMatcher.from_item(item)(word) for item in items)
-
-    for word in sorted(set(re.findall(r"[^\s()]+", expression)) - {"and", "or", "not"}):
-        if not names(word, collected):
+    A mistyped word beside a good one would leave part of a comparison out.
+    """
+    for word in _words(expression):
+        if not _names(word, collected):
             raise BadInput(f"-k: {word!r} matches no test")
-        if names(word, matched) and not names(word, running):
+        if _names(word, matched) and not _names(word, running):
             raise BadInput(f"-k: {word!r} matches no test that this comparison can run")
+
+
+def _words(expression: str) -> list[str]:
+    return sorted(set(re.findall(r"[^\s()]+", expression)) - {"and", "or", "not"})
+
+
+def _names(word: str, items: Collection[pytest.Item]) -> bool:
+    return any(KeywordMatcher.from_item(item)(word) for item in items)
+
+
+def _shown_names(item: pytest.Item) -> Iterator[str]:
+    given, workloads = axes.parameters(item), item.config.stash[REGISTRY].workloads
+    for names in item.config.hook.pytest_fabricbench_fabric_names(item=item, given=given):
+        yield from names
+    if function := getattr(item, "function", None):  # a suite's own are most often constants
+        used = (*given.values(), *map(function.__globals__.get, function.__code__.co_names))
+        yield from (each.name for each in used if isinstance(each, Topology))
+    for name in [str(given["metric"])] if "metric" in given else axes.workloads_of(item):
+        yield from (k.name for k in workloads[name].metrics) if name in workloads else ()

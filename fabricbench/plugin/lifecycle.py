@@ -21,6 +21,7 @@ from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
 from fabricbench.plugin.progress import Progress
 from fabricbench.plugin.suite_limits import section_of
+from fabricbench.report import junit
 from fabricbench.sampling.run import Run
 
 LIFECYCLE = pytest.StashKey["Lifecycle"]()
@@ -48,7 +49,7 @@ class Lifecycle:
         self._modules = modules
         self.run = run
         self.run.results.charts += dict.fromkeys(chart for item in items for chart in _charts(item))
-        self.progress = Progress(config, least_seconds, run.results, run.budget)
+        self.progress = Progress(config, list(least_seconds), run.budget)
         for plugin in (self, self.progress, outcomes, benchmark):
             config.pluginmanager.register(plugin)
 
@@ -80,11 +81,10 @@ class Lifecycle:
             outcome, message = outcomes.describe(report)
             given = {k: v for k, v in parameters(item).items() if isinstance(v, str | int | None)}
             results.tests.append(Ending(item.nodeid, experiment_of(item), given, outcome, message))
-        if report.when == "call":  # for --junitxml
-            own = (each for each in results.diagnoses if each.test == item.nodeid)
-            item.user_properties += [("diagnosis", "\n".join(each.lines)) for each in own]
+        if report.when == "call" and getattr(item.config.option, "xmlpath", None):
+            item.user_properties += junit.properties(results.of_tests({item.nodeid}))
         for each in self.run.connections:
-            for line in reasons.tune_errors(each.name, each.tune_errors):
+            for line in reasons.tune_errors(each.naming("The tune script"), each.tune_errors):
                 results.note(line)
         if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
             line = shlex.join(map(redacted, invocation.with_sudo(item.config)))

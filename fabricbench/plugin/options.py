@@ -97,7 +97,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="the reference: self, or another kernel, ovs, ovn, vpp, cni, between or tune",
+        help="the old side: self, or another kernel, ovs, ovn, vpp, cni, between or tune",
     )
     add(
         "--baseline",

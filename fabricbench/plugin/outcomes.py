@@ -19,6 +19,7 @@ from fabricbench.model.results import Outcome
 from fabricbench.plugin.options import PLAN
 
 NEEDS_ROOT = pytest.StashKey[bool]()
+_IS_WORDED = pytest.StashKey[bool]()
 _INCONCLUSIVE = "inconclusive"
 
 
@@ -32,6 +33,7 @@ def _as_outcomes(item: pytest.Item) -> Iterator[None]:
     except FabricbenchError as error:
         if isinstance(error, Inconclusive) and not item.config.stash[PLAN].request.strict_by:
             raise pytest.xfail.Exception(str(error)) from None
+        item.stash[_IS_WORDED] = True
         failure = pytest.fail.Exception(str(error), pytrace=False)
         raise failure.with_traceback(_down_to_the_suite(error.__traceback__)) from None
 
@@ -68,6 +70,22 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
                 "the test ended without deciding its claim: write it as `figure.reaches(2)`, "
                 "`a / b >= 0.9` or `is_no_slower(fabric)`"
             )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """On the report, which also travels from a fleet's workers."""
+    report = yield
+    vars(report)["fabricbench_is_worded"] = item.stash.get(_IS_WORDED, False)
+    item.stash[_IS_WORDED] = False
+    return report
+
+
+def is_worded(report: pytest.TestReport) -> bool:
+    """Whether it is a failure that the run's ending tells: no traceback, and no test's output."""
+    return getattr(report, "fabricbench_is_worded", False) and not report.capstdout
 
 
 def _has_compared_nothing(item: pytest.Item, bench: Bench) -> bool:

@@ -1,4 +1,4 @@
-"""The files of a run, its closing table, and its last word on the exit status."""
+"""The files of a run, and its last word on the exit status."""
 
 import math
 import time
@@ -16,9 +16,10 @@ from fabricbench.model.request import Answer
 from fabricbench.model.results import PROFILES_FOLDER, Results
 from fabricbench.model.text import redacted
 from fabricbench.plugin import benchmark, html_log, invocation
+from fabricbench.plugin.ending import LastLines
 from fabricbench.plugin.folder import REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.plugin.options import PLAN
-from fabricbench.report import markdown, page, terminal
+from fabricbench.report import markdown, page
 from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import half_width
 
@@ -34,6 +35,7 @@ class Record:
         results.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         results.command = list(map(redacted, invocation.as_typed(config)))
         results.rerun = list(map(redacted, invocation.for_one_test(config)))
+        results.launcher = invocation.launcher()
         self._fault = ""
         try:
             write_atomically(folder / RESULTS, results.as_json())
@@ -41,6 +43,7 @@ class Record:
         except OSError as error:
             raise BadInput(f"--results: cannot write into {folder}: {error.strerror}") from None
         config.pluginmanager.register(self)
+        config.pluginmanager.register(LastLines(results, folder / REPORT))
 
     def save(self) -> None:
         with self._noting_faults():
@@ -72,6 +75,7 @@ class Record:
             self.save()
         if self._fault:
             results.notes.append(self._fault)
+            results.objections.append(self._fault)
             session.exitstatus = results.exit_status = results.exit_status or exit_status(["fail"])
             for name in (SUMMARY, REPORT, TEST_LOG):  # they may say PASS, and their room may do
                 with suppress(OSError):
@@ -84,7 +88,8 @@ class Record:
             answers = [Answer("fail")]
         elif objection := benchmark.objection(session):
             answers.append(Answer("fail", objection))
-        self._results.notes += filter(None, (each.objection for each in answers))
+        self._results.objections += filter(None, (each.objection for each in answers))
+        self._results.notes += self._results.objections
         session.exitstatus = exit_status((k.verdict for k in answers), self._request.statuses)
 
     @contextmanager
@@ -93,15 +98,6 @@ class Record:
             yield
         except OSError as error:
             self._fault = f"The run could not be stored whole in {self._folder}: {error.strerror}."
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        terminalreporter.section("fabricbench")
-        for line in terminal.render(self._results):
-            terminalreporter.line(line)
-        if not self._fault:
-            terminalreporter.line(f"Results: {self._folder / RESULTS}")
-            terminalreporter.line(f"Report:  {self._folder / REPORT}")
 
     def pytest_unconfigure(self) -> None:
         give_to_user(self._folder / TEST_LOG)
@@ -116,5 +112,5 @@ def _missed_precision(results: Results, config: pytest.Config) -> list[str]:
         return []
     return [
         f"{len(widths)} of {len(intervals)} intervals are still wider than --precision, the "
-        f"widest ±{max(widths):.1%}: sampling ends with --budget, a soak or {MOST_BUILDS} builds."
+        f"widest ±{max(widths):.1%}: sampling ends with --budget, a soak or {MOST_BUILDS} repeats."
     ]

@@ -10,7 +10,7 @@ from fabricbench.errors import BadInput
 from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, typed
+from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, typed
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -18,7 +18,6 @@ from fabricbench.plugin.folder import (
     hand_over_other_plugins_files,
 )
 from fabricbench.plugin.hold import Hold
-from fabricbench.plugin.keywords import refuse_idle_words
 from fabricbench.plugin.lifecycle import LIFECYCLE, Lifecycle, uses_bench
 from fabricbench.plugin.option_values import bad_input_is_usage
 from fabricbench.plugin.options import (
@@ -66,6 +65,8 @@ def pytest_configure(config: pytest.Config) -> None:
     benchmark.leave_no_empty_storage(config)
     if config.option.help:
         return
+    if not config.get_verbosity():  # one plugin's line alone is 170 columns wide
+        config.option.no_header = True
     config.stash[_MODULES] = loaded_modules()  # looking for the kernel datapath may load one
     with bad_input_is_usage():
         config.stash[REGISTRY] = _registry(config)
@@ -88,6 +89,7 @@ def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     collected = list(items)
+    keywords.add_shown_names(config, list(filter(uses_bench, items)))
     yield  # after -k and -m
     _refuse_late_registration(config)
     plan, matched = config.stash[PLAN], list(items)
@@ -120,7 +122,7 @@ def pytest_collection_modifyitems(
         raise pytest.UsageError(f"none of the selected tests applies to this run. {cause}")
     if plan.judges_a_change:
         with bad_input_is_usage():
-            refuse_idle_words(config.option.keyword, collected, matched, items)
+            keywords.refuse_idle_words(config.option.keyword, collected, matched, items)
     config.stash[_NOTES] = [] if plan.replay else notes  # which would list every other test
     config.stash[LIMIT_READERS] = {
         k for k in collected if "limits" in getattr(k, "fixturenames", ())

@@ -181,7 +181,7 @@ def _read_changes(against: list[str]) -> dict[str, str]:
                 "cni=FILE, between=C,D, addresses=C,D, tune=SCRIPT, tune=none or self"
             )
         if key in changes:
-            raise BadInput(f"--against names {key} twice: a run has one reference")
+            raise BadInput(f"--against names {key} twice: a run has one old side")
         changes[key] = text.strip()
     return changes
 

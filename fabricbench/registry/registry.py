@@ -21,7 +21,7 @@ _METRIC_NAME = re.compile(
 _OF_EVERY_OPERATION = (
     ("", "ms", "Minstr", 20, "time"),
     ("_cpu", "ms of CPU", "Minstr", 10, "cpu"),
-    ("_memory", "MB more", "MB more", 20, "memory"),
+    ("_memory", "MB", "MB", 20, "memory"),
     ("_gap", "ms", "Minstr", 20, "gap"),
 )
 

@@ -1,4 +1,4 @@
-"""Each experiment's charts: peaks, ratios, changes and sweeps."""
+"""Each experiment's charts: rates, ratios and sweeps."""
 
 import math
 import statistics
@@ -10,14 +10,13 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from fabricbench.model.results import Chart, Check, Results, function_of
-from fabricbench.report import content, footnotes, tables, wording
+from fabricbench.report import tables
 from fabricbench.report.plotting import STYLES, canvas, legend
 from fabricbench.stats.sequential import Prior, estimate
 
-_MOST_CHANGES = 24
-_FIGURES = "Means of the builds. Bars are the intervals that decided."
-_RATIOS = "Below 1 is slower. Bars are the intervals that decided."
-_SWEEP = "Means of {} builds, and their measured 95% intervals. Hollow: the sender fell short."
+_FIGURES = "Means of the repeats. A bar is the range in which the true value probably lies."
+_RATIOS = "Below 1 is slower. A bar is the range in which the true value probably lies."
+_SWEEP = "Means of {} repeats, and their 95% intervals. Hollow: the sender fell short."
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,6 @@ class _Point(NamedTuple):
 
 def draw_all(results: Results) -> Iterator[Picture]:
     """A picture for each chart, and each combination of its tests' other parameters."""
-    if changes := content.changes(results.checks)[:_MOST_CHANGES]:
-        points = tuple(_ratio_point(each, _label(each), None) for each in changes)
-        yield Picture("The worst changes", _RATIOS, _by_category("speed, new over old", points))
     for chart in results.charts:
         yield from _sweeps(chart, results) if chart.x == "offered" else _of_checks(chart, results)
 
@@ -60,15 +56,16 @@ def _of_checks(chart: Chart, results: Results) -> Iterator[Picture]:
         panel = ", ".join(filter(None, [check.metric, *others, check.machine]))
         behind = tables.measurements_behind(check, results)[:1]
         if check.kind == "ratio":
-            panels[panel, "ratio", _RATIOS].append(_ratio_point(check, x, series))
+            point = _Point(x, series, check.value, *check.interval, check.limit, check.published)
+            panels[panel, "ratio", _RATIOS].append(point)
         elif not chart.count:
-            key = _FIGURES + f" {footnotes.QUIET}" * (check.form == "quiet")
-            panels[panel, f"{check.form} {check.metric}, {check.unit}", key].append(
+            key = _FIGURES + f" {tables.SINGLE_CORE}" * (check.form == "quiet")
+            panels[panel, f"{check.metric}, {check.unit}", key].append(
                 _Point(x, series, check.value, *check.interval)
             )
         elif behind and (count := behind[0].counts.get(chart.count or "")) is not None:
             axis = str(chart.count).replace("_us", ", µs")
-            panels[panel, axis, "Means of the builds."].append(
+            panels[panel, axis, "Means of the repeats."].append(
                 _Point(x, series, count, count, count)
             )
     for (panel, axis, key), points in panels.items():
@@ -116,14 +113,6 @@ def _sweeps(chart: Chart, results: Results) -> Iterator[Picture]:
         )
         key = _SWEEP.format(min(len(sent.samples) for sent, _ in pairs))
         yield Picture(f"{chart.title}: {what}", key, _sweep(what, pairs[0][0].unit, points))
-
-
-def _ratio_point(check: Check, x: object, series: str | None) -> _Point:
-    return _Point(x, series, check.value, *check.interval, check.limit, check.published)
-
-
-def _label(check: Check) -> str:
-    return f"{check.subject}\n{wording.of_check(check)}"
 
 
 def _words(name: str, value: object) -> str:

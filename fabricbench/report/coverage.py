@@ -7,7 +7,8 @@ from fabricbench.model.results import Check, Coverage, Results
 from fabricbench.model.workloads import NOT_OUTLASTED
 from fabricbench.report import wording
 
-_BEYOND = "Green says nothing of other traffic, or of longer times: see docs/coverage.md."
+_MOST_NAMED = 3
+_BEYOND = "A pass says nothing of other traffic, or of longer times: see docs/coverage.md."
 
 
 def statements(results: Results) -> list[str]:
@@ -21,6 +22,16 @@ def statements(results: Results) -> list[str]:
     return [*lines, _BEYOND] if lines and results.exit_status == 0 else lines
 
 
+def untested(results: Results) -> str:
+    """In one sentence, for all fabrics."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in results.coverage:
+        for reason, own in each.left_out.items():
+            names[reason] |= dict.fromkeys(k.removesuffix(", reverse") for k in own)
+    parts = [f"{wording.some(list(own), _MOST_NAMED)} ({reason})" for reason, own in names.items()]
+    return f"Not tested: {'; '.join(parts)}." * bool(parts)
+
+
 def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator[tuple[str, str]]:
     doubted = {(k.metric, k.form) for k in checks if k.verdict != "pass"}
     forgotten = own.left_out.get(NOT_OUTLASTED, ())
@@ -31,10 +42,10 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
     }
     passed = [k for k in checks if (k.metric, k.form) not in doubted]
     if flows := [each for each in passed if each.form != "operation"]:
-        yield "Covered", f", {_directions(flows)}: {_by_tolerance(flows)}"
+        yield "Passed", f", {_directions(flows)}: {_by_tolerance(flows)}"
     operations = [k for k in checks if k.form == "operation"]
     if names := _operations_that_passed(operations):
-        yield "Covered", f", the operations {', '.join(names)}"
+        yield "Passed", f", the operations {', '.join(names)}"
     fresh = [k for k in checks if k.stage == "fresh" and not k.is_dead]
     short = [k for k in fresh if k.metric not in own.sustained_metrics] or fresh or checks
     seconds = wording.duration(own.carried.get("seconds", 0))
@@ -44,13 +55,13 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
     if any(each.form != "operation" for each in checks):
         yield (
             "Traffic",
-            f": {_builds(short)} a side"
-            + (f", which carried {', '.join(items)} in {seconds} of turns" if items else ""),
+            f": {_repeats(short)}"
+            + (f", which carried {', '.join(items)} in {seconds}" if items else ""),
         )
     if own.sustained:
         lasting = [k for k in checks if k.metric in own.sustained_metrics or k.stage == "aged"]
         aged = [k for k in passed if k.stage == "aged"]
-        text = f", on {_builds(lasting)}: {'; '.join(own.sustained)}"
+        text = f", in {_repeats(lasting)}: {'; '.join(own.sustained)}"
         if aged:
             widths = _span([round(100 * (1 - k.limit)) for k in aged])
             text += f"; then {len(aged)} of the short checks again, within {widths}%"
@@ -60,9 +71,9 @@ def _sentences(own: Coverage, checks: list[Check], results: Results) -> Iterator
     for soak in results.soaks:
         if soak.test == own.test:
             lasted = wording.duration(soak.seconds[-1] if soak.seconds else 0)
-            yield "Soaked", f": {lasted} of {wording.duration(soak.planned_seconds)}, on 1 build"
+            yield "Soaked", f": {lasted} of {wording.duration(soak.planned_seconds)}"
     for reason, names in own.left_out.items():
-        yield "Not covered", f", since {reason}: {'; '.join(names)}"
+        yield "Not tested", f", since {reason}: {'; '.join(names)}"
 
 
 def _operations_that_passed(checks: list[Check]) -> list[str]:
@@ -89,9 +100,9 @@ def _directions(checks: list[Check]) -> str:
     return " and ".join(dict.fromkeys(each.direction for each in checks))
 
 
-def _builds(checks: list[Check]) -> str:
+def _repeats(checks: list[Check]) -> str:
     text = _span([each.instances for each in checks] or [0])
-    return f"{text} build{'s' * (text != '1')}"
+    return f"{text} repeat{'s' * (text != '1')}"
 
 
 def _span(numbers: list[int]) -> str:

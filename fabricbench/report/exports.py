@@ -11,7 +11,7 @@ from prometheus_client.openmetrics.exposition import generate_latest
 
 from fabricbench.model.figures import figures_of
 from fabricbench.model.results import SUBJECT, Measurement, Results
-from fabricbench.report import content, wording
+from fabricbench.report import content, sides, wording
 
 _FIELDS = (
     "fabric",
@@ -75,7 +75,7 @@ def openmetrics(results: Results) -> str:
 
 def github_action(results: Results, bigger_is_better: bool) -> str:
     """One of its files has one direction."""
-    extra = "\n".join([*content.target_lines(results), *content.label_lines(results.labels)])
+    extra = "\n".join([sides.compared(results), *content.label_lines(results.labels)])
     entries = [
         {
             "name": each.name,

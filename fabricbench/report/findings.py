@@ -80,7 +80,8 @@ def _state(finding: Finding) -> str:
 
 def _of_shift(shift: Shift) -> str:
     figure, (low, high) = shift.series.figure, shift.interval
+    form = wording.FORMS[figure.form]
     return (
-        f"{figure.fabric}: {figure.traffic}, {figure.form}, has {shift.ratio:.2f} "
+        f"{figure.fabric}: {figure.traffic}, {form}, has {shift.ratio:.2f} "
         f"({low:.2f} to {high:.2f}) of its speed"
     )

@@ -7,8 +7,8 @@ from fabricbench.report.charts import Picture
 from fabricbench.report.plotting import canvas
 
 _KEY = (
-    "Callers are below, and a box is as wide as its share of the subject's CPU. A red function, "
-    "with its callees, costs more for the same traffic than on the reference, and a blue one less."
+    "Callers are below, and a box is as wide as its share of the new side's CPU. A red function, "
+    "with its callees, costs more for the same traffic than on the old side, and a blue one less."
 )
 _WIDTH_INCHES, _ROW_INCHES, _FONT_POINTS = 12, 0.17, 7.5
 _CHARACTERS_ACROSS = _WIDTH_INCHES * 72 / (0.61 * _FONT_POINTS)

@@ -7,9 +7,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fabricbench.model.history import History
 from fabricbench.model.results import Results
-from fabricbench.report import content, findings, sparklines, tables, wording
+from fabricbench.report import (
+    content,
+    coverage,
+    findings,
+    meanings,
+    overview,
+    repeating,
+    sides,
+    sparklines,
+    tables,
+    wording,
+)
+from fabricbench.report.rows import rows_of
+from fabricbench.report.summary import summarize
 
-_MOST_ON_FIRST_SCREEN = 4
 _TEMPLATES = Environment(
     loader=PackageLoader("fabricbench.report"),
     autoescape=True,
@@ -24,6 +36,10 @@ _TEMPLATES.globals |= {
     "content": content,
     "findings": findings,
     "sparklines": sparklines,
+    "meanings": meanings,
+    "overview": overview,
+    "sides": sides,
+    "shell": shlex.join,
 }
 
 
@@ -48,23 +64,22 @@ def _render(template: str, results: Results, history: History | None) -> str:
         soak_chart,
     )
 
-    targets, worst = content.targets(results), content.worst(results)
+    targets, summary = sides.targets(results), summarize(results)
     keys = dict.fromkeys(key for facts in targets.values() for key in facts)
     is_fall = history and history.verdict != "pass" and results.exit_status == 0
     experiments = dict.fromkeys(ending.experiment for ending in results.tests)
-    ended = {ending.test for ending in results.tests}
-    unfinished = results.of_tests({each.test for each in results.soaks} - ended)
     return _TEMPLATES.get_template(template).render(
         body="body.html",
-        headline=findings.headline(history) if history and is_fall else content.headline(results),
+        headline=findings.headline(history) if history and is_fall else summary.verdict.headline,
         results=results,
-        command=shlex.join(results.command),
-        rerun=lambda ending: shlex.join([*results.rerun, ending.test]),
-        worst=worst[:_MOST_ON_FIRST_SCREEN],
-        more=len(worst[_MOST_ON_FIRST_SCREEN:]),
+        summary=summary,
+        groups=overview.groups(rows_of(results.checks)),
+        timelines=overview.timelines(results),
+        covered=coverage.statements(results),
+        rerun=lambda ending: repeating.for_test(results, ending.test),
         history=history,
         draw_flames=flame_chart.draw,
-        unfinished=list(soak_chart.draw_all(unfinished)),
+        soaks=list(soak_chart.draw_all(results)),
         experiments={name: _section(results, name) for name in experiments},
         targets=list(targets),
         environment={key: [facts.get(key, "") for facts in targets.values()] for key in keys},
@@ -72,15 +87,13 @@ def _render(template: str, results: Results, history: History | None) -> str:
 
 
 def _section(results: Results, experiment: str) -> dict[str, Any]:
-    from fabricbench.report import charts, ranking_chart, soak_chart
+    from fabricbench.report import charts, ranking_chart
 
     own = results.of_tests({each.test for each in results.tests if each.experiment == experiment})
     own.charts = [each for each in results.charts if each.experiment == experiment]
     return {
-        "remarks": [each.text for each in results.remarks if each.experiment == experiment],
-        "pictures": [k for each in (charts, soak_chart, ranking_chart) for k in each.draw_all(own)],
-        "verdicts": tables.of_checks(own),
-        "details": tables.of_measurements(own),
+        "pictures": [k for each in (charts, ranking_chart) for k in each.draw_all(own)],
+        "tables": [*tables.of_checks(own), *tables.of_measurements(own)],
         "drawings": list(own.fabrics.values()),
         "endings": own.tests,
     }

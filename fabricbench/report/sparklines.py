@@ -46,6 +46,7 @@ def by_traffic(every: Sequence[Series]) -> dict[str, dict[str, list[Sparkline]]]
     found: dict[str, dict[str, list[Sparkline]]] = defaultdict(lambda: defaultdict(list))
     for series in (each for each in every if len(each.runs) > 1):
         own = series.figure
-        caption = f"{own.traffic}, {own.form}, in {own.unit}{', under --against' * own.is_paired}"
+        caption = f"{own.traffic}, {wording.FORMS[own.form]}, in {own.unit}"
+        caption += ", under --against" * own.is_paired
         found[own.machine][caption].append(draw(series))
     return found

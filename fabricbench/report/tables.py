@@ -1,14 +1,17 @@
-"""The report's tables, as plain text."""
+"""Every check and measurement of a run, as tables of plain text."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from fabricbench.model.results import SUBJECT, Check, Measurement, RankedRow, Ranking, Results
+from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
 from fabricbench.model.workloads import SENDER_BOUND
-from fabricbench.report import content, footnotes, wording
+from fabricbench.report import sides, wording
 
-_JUDGED = ("Interval", "Limit", "Verdict", "Form, samples, spread")
+CPU = "CPU: sender, receiver, switch"
+SINGLE_CORE = "Figures are of one flow on a single core, and no throughput, unless at full speed."
+_CORRECTED = "A change from stored runs is corrected for the CPU's own speed, where that is known."
+_RANKING = "Each figure is beside that of the first candidate; `same` is within what is allowed."
 
 
 @dataclass(frozen=True)
@@ -20,44 +23,49 @@ class Table:
 
 
 def of_checks(results: Results) -> list[Table]:
-    def table(
-        title: str, columns: tuple[str, ...], rows: list[tuple[Check, tuple[str, ...]]]
-    ) -> Table:
-        whole = [(*_row(check), *more, check.machine) for check, more in rows]
-        notes = footnotes.of_checks([check for check, _ in rows], results)
-        return _without_empty_columns(Table(title, (*columns, "Machine"), whole, notes))
+    def table(title: str, head: tuple[str, ...], checks: Sequence[Check]) -> Table:
+        columns = ("Fabric", "Check", *head, "Verdict", "Method", CPU, "Published", "Details")
+        rows = [(*_row(each, results), each.machine) for each in checks]
+        return Table(title, (*columns, "Machine"), rows, footnotes(checks))
 
-    floors, ratios = ([c for c in results.checks if c.kind == kind] for kind in ("floor", "ratio"))
-    found = [
-        table(
-            "Changes (below 1 is worse)",
-            ("Fabric", "Traffic", "Ratio", *_JUDGED, "Figures"),
-            [(k, (_figures(k),)) for k in content.changes(results.checks)],
-        ),
-        table(
-            "Peak rates" if all(each.form == "peak" for each in floors) else "Floors",
-            ("Fabric", "Traffic", "Value", *_JUDGED, "Cores: send, receive, switch", "Also"),
-            [(check, _peak_cells(check, results)) for check in floors],
-        ),
-        table(
-            "Paired ratios",
-            ("Fabrics", "Traffic", "Ratio", *_JUDGED, "Published", "Figures"),
-            [(c, (wording.number(c.published) if c.published else "", c.detail)) for c in ratios],
-        ),
-    ]
-    return [each for each in (*found, *map(_ranking, results.rankings)) if each.rows]
+    changes = [each for each in results.checks if each.is_change]
+    changes.sort(key=lambda each: (each.verdict, each.value))
+    floors, ratios = ([k for k in results.checks if k.kind == kind] for kind in ("floor", "ratio"))
+    return _filled(
+        table("Every change", ("Change", "Interval", "Allowed"), changes),
+        table("Every figure", ("Measured", "Interval", "Must be"), floors),
+        table("Every ratio", ("Measured", "Interval", "Must be"), ratios),
+        *map(_ranking, results.rankings),
+    )
 
 
 def of_measurements(results: Results) -> list[Table]:
-    return _filled(_aged(results), _sweeps(results), _spreads(results), _inventories(results))
+    return [*of_unjudged(results), *_filled(_inventories(results))]
 
 
 def of_unjudged(results: Results) -> list[Table]:
-    """Figures that are a run's point, though no check holds them."""
-    is_survey = "between" in results.environment.get(SUBJECT, {}) and not content.changes(
-        results.checks
-    )
-    return _filled(_sweeps(results), *([_spreads(results)] if is_survey else []))
+    return _filled(_sweeps(results), _means(results))
+
+
+def footnotes(figures: Sequence[Check | Measurement | RankedRow]) -> tuple[str, ...]:
+    is_single = any(each.form == "quiet" for each in figures)
+    is_stored = any(isinstance(each, Check) and each.kind == "baseline" for each in figures)
+    return (*[SINGLE_CORE] * is_single, *[_CORRECTED] * is_stored)
+
+
+def cpu(check: Check, results: Results) -> str:
+    counts = next((each.counts for each in measurements_behind(check, results)), {})
+    roles = (f"cpu_{role}" for role in ("sender", "receiver", "switch"))
+    return ", ".join(f"{counts[role]:.0%}" for role in roles if role in counts)
+
+
+def gap(row: RankedRow, candidate: str) -> str:
+    if candidate == row.base:
+        return wording.with_unit(row.value, row.unit)
+    if not (own := row.gaps.get(candidate)):
+        return "dead"
+    is_real = own.difference in ("faster", "slower")
+    return f"{wording.percent(abs(own.ratio - 1))} " * is_real + own.difference
 
 
 def measurements_behind(check: Check, results: Results) -> list[Measurement]:
@@ -89,74 +97,46 @@ def deviation(measurement: Measurement) -> float | None:
     return statistics.stdev(measurement.samples) if len(measurement.samples) > 1 else None
 
 
-def _row(check: Check) -> tuple[str, ...]:
+def _row(check: Check, results: Results) -> tuple[str, ...]:
+    is_floor = check.kind == "floor"
+    details = [*_beside(check, results), check.detail] if is_floor else [check.detail]
     return (
         check.subject,
         wording.of_check(check),
-        wording.with_unit(check.value, check.unit),
+        wording.value(check),
         wording.interval(check),
         wording.limit(check),
         wording.verdict(check),
         wording.basis(check),
+        cpu(check, results) if is_floor else "",
+        wording.number(check.published) if check.published else "",
+        "; ".join(filter(None, details)),
     )
 
 
 def _ranking(ranking: Ranking) -> Table:
     ranked = [each for each in ranking.standings if each.place]
     rows = [
-        (
-            row.traffic,
-            *(_gap(row, each.candidate) for each in ranked),
-            f"{row.form}, {wording.counted(row.instances, 'build')}",
-        )
+        (row.traffic, *(gap(row, each.candidate) for each in ranked), str(row.instances))
         for row in ranking.rows
     ]
     where = ", on ".join(filter(None, (ranking.fabric, ranking.machine)))
-    return Table(
-        f"Ranking on {where} (below 1 is worse)",
-        ("Traffic", *(f"{each.place}. {each.candidate}" for each in ranked), "Form, samples"),
-        rows,
-        footnotes.of_ranking(ranking),
-    )
+    columns = ("Check", *(f"{each.place}. {each.candidate}" for each in ranked), "Repeats")
+    return Table(f"Ranking on {where}", columns, rows, (_RANKING, *footnotes(ranking.rows)))
 
 
-def _gap(row: RankedRow, candidate: str) -> str:
-    if candidate == row.base:
-        return wording.with_unit(row.value, row.unit)
-    gap = row.gaps.get(candidate)
-    return f"{gap.ratio:.2f} {gap.difference}".removesuffix(" same") if gap else "dead"
-
-
-def _figures(check: Check) -> str:
-    return "dead on the subject" if check.is_dead else check.detail
-
-
-def _aged(results: Results) -> Table:
-    checks = [each for each in results.checks if each.stage == "aged"]
-    return Table(
-        "After sustained traffic",
-        ("Fabric", "Traffic", "Ratio", *_JUDGED, "Figures"),
-        [(*_row(each), _figures(each)) for each in checks],
-        footnotes.of_checks(checks, results),
-    )
-
-
-def _peak_cells(check: Check, results: Results) -> tuple[str, str]:
+def _beside(check: Check, results: Results) -> Iterator[str]:
     behind = measurements_behind(check, results)
     counts = behind[0].counts if behind else {}
-    roles = [f"cpu_{role}" for role in ("sender", "receiver", "switch")]
-    cores = " ".join(f"{counts[role]:.2f}" for role in roles if role in counts)
     # A test of one metric has only that workload's figures behind it.
-    is_alone = sum(each.test == check.test for each in results.checks) == 1
-    beside = behind[1:] if is_alone else ()
-    also = [f"{each.metric} {wording.with_unit(each.value, each.unit)}" for each in beside]
+    if sum(each.test == check.test for each in results.checks) == 1:
+        yield from (f"{k.metric} {wording.with_unit(k.value, k.unit)}" for k in behind[1:])
     if "loss" in counts:
-        also.append(f"{counts['loss']:.1%} lost")
+        yield f"{counts['loss']:.1%} lost"
     if check.metric in ("tcp", "nuttcp") and "retransmits" in counts:
-        also.append(f"{counts['retransmits']:.0f} retransmits")
+        yield f"{counts['retransmits']:.0f} retransmits"
     if "rtt_us" in counts:
-        also.append(f"round trip {counts['rtt_us']:.0f} µs")
-    return cores, ", ".join(filter(None, [*also, check.detail]))
+        yield f"round trip {counts['rtt_us']:.0f} µs"
 
 
 def _sweeps(results: Results) -> Table:
@@ -176,7 +156,8 @@ def _sweeps(results: Results) -> Table:
     return Table("Offered rates", columns, rows)
 
 
-def _spreads(results: Results) -> Table:
+def _means(results: Results) -> Table:
+    names = sides.names(results)
     # Tests share samples, so the same figure may have been stored several times.
     rows = {
         (
@@ -192,18 +173,17 @@ def _spreads(results: Results) -> Table:
         ): (
             each.fabric + (f", {each.streams} streams" if each.streams > 1 else ""),
             wording.of_measurement(each),
-            each.form,
+            wording.FORMS.get(each.form, ""),
             f"{_with_deviation(each)} {each.unit}",
             str(len(each.samples)),
-            each.site if len(results.environment) > 1 else "",
+            names.get(each.site, each.site),
             each.machine,
         )
         for each in results.measurements
         if not each.offered
     }
-    columns = ("Fabric", "Traffic", "Form", "Mean (s.d.)", "Builds", "Target", "Machine")
-    notes = footnotes.of_measurements(results)
-    return Table("Measurements", columns, list(rows.values()), notes)
+    columns = ("Fabric", "Traffic", "Method", "Mean (s.d.)", "Repeats", "Side", "Machine")
+    return Table("Measurements", columns, list(rows.values()), footnotes(results.measurements))
 
 
 def _inventories(results: Results) -> Table:
@@ -220,10 +200,10 @@ def _with_deviation(measurement: Measurement) -> str:
 
 
 def _filled(*tables: Table) -> list[Table]:
-    return [_without_empty_columns(each) for each in tables if each.rows]
+    return [without_empty_columns(each) for each in tables if each.rows]
 
 
-def _without_empty_columns(table: Table) -> Table:
+def without_empty_columns(table: Table) -> Table:
     kept = [n for n in range(len(table.columns)) if any(row[n] for row in table.rows)]
     columns, *rows = (tuple(row[n] for n in kept) for row in (table.columns, *table.rows))
     return replace(table, columns=columns, rows=rows)

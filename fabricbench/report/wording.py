@@ -1,7 +1,7 @@
 """Numbers and checks in words, the same in a failure, the terminal and the report."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from fabricbench.model.bundled_workloads import WORKLOADS
@@ -10,6 +10,8 @@ from fabricbench.model.workloads import Load, metrics_of
 
 _OF_ONE_FORM = metrics_of(each for each in WORKLOADS.values() if len(each.forms) == 1)
 _IDLE = metrics_of(each for each in WORKLOADS.values() if each.manner == "idle")
+FORMS = {"peak": "full speed", "quiet": "single core", "unconstrained": "full speed"}
+_UNBOUNDED = 1e6  # an interval's upper end over its lower
 _STAGES = {
     "fresh": "",
     "aged": "after sustained traffic",
@@ -26,7 +28,13 @@ def number(value: float) -> str:
 
 
 def with_unit(value: float, unit: str) -> str:
-    return f"{number(value)} {unit}" if unit else f"{value:.3f}"
+    return f"{number(value)} {unit}".rstrip()
+
+
+def percent(share: float) -> str:
+    """Close to a limit of 5%, or to all, a tenth of a percent matters."""
+    is_fine = share < 0.1 or 0.99 < share < 1
+    return f"{100 * share:,.{int(is_fine)}f}".removesuffix(".0") + "%"
 
 
 def duration(seconds: float) -> str:
@@ -41,8 +49,8 @@ def amount(count: float, item: str) -> str:
 
 
 def traffic(metric: str, form: str, direction: str, ip: int = 4, stage: str = "fresh") -> str:
-    """Such as `tcp unconstrained, reverse`. What is usual, or the only choice, goes unsaid."""
-    name = f"{metric} {form}" if form == "unconstrained" and metric not in _OF_ONE_FORM else metric
+    """Such as `tcp at full speed, reverse`. What is usual, or the only choice, goes unsaid."""
+    name = metric + " at full speed" * (form == "unconstrained" and metric not in _OF_ONE_FORM)
     name += " over IPv6" if ip == 6 else ""
     when = "after the soak" if stage == "soaked" and metric in _IDLE else _STAGES[stage]
     return ", ".join(filter(None, (name, direction * (direction != "forward"), when)))
@@ -69,23 +77,78 @@ def of_fabric(own: Measurement) -> str:
     return ", ".join(filter(None, [*parts, f"offered {own.offered:g}" if own.offered else ""]))
 
 
-def interval(check: Check) -> str:
-    return " to ".join(map(number, check.interval))
-
-
-def basis(check: Check) -> str:
-    """Such as `peak, 2 builds, assumed`. A soak's samples are periods of one build."""
-    sample = "period" if check.stage in ("soaked", "decay") else "build"
-    return ", ".join(filter(None, (check.form, counted(check.instances, sample), check.spread)))
-
-
 def counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def some(texts: Sequence[str], most: int, separator: str = ", ", of: int = 0) -> str:
+    """`texts` may be just the first `of` many."""
+    count = max(of, len(texts))
+    more = [f"and {count - most:,} more"] if count > most else []
+    return separator.join([*texts[:most], *more])
+
+
+def value(check: Check, other: float | None = None) -> str:
+    """Its own value, or another on its scale: `14% slower`, `up 3.10 ms` or `9.80 Gbit/s`."""
+    figure = check.value if other is None else other
+    if not check.is_change:
+        return f"{number(figure)} {check.unit or 'times'}"
+    if check.is_dead:
+        return "none gets through"
+    size, is_worse = _size(check, figure), figure < 1
+    if check.figures and not check.figures.higher_is_better:
+        return f"{'up' if is_worse else 'down'} {size}"
+    worse, better = ("slower", "faster") if check.figures else ("worse", "better")
+    return f"{size} {worse if is_worse else better}"
+
+
+def _size(check: Check, ratio: float) -> str:
+    """A cost that may be zero has no percentage, so it changes by an amount."""
+    own = check.figures
+    if not own or own.higher_is_better:
+        return percent(abs(ratio - 1))
+    rise = abs(1 / ratio - 1)
+    if not own.base:
+        return percent(rise)
+    return f"{number(round(rise * (own.old + own.base), 3))} {own.unit}"
+
+
+def interval(check: Check) -> str:
+    low, high = check.interval
+    if check.is_dead or high > _UNBOUNDED * low:
+        return ""
+    if check.is_change:
+        return f"{value(check, low)} to {value(check, high)}"
+    return f"{number(low)} to {number(high)}"
 
 
 def limit(check: Check) -> str:
-    text = f"{'≤' if check.at_most else '≥'} {with_unit(check.limit, check.unit)}"
-    return text + (" (provisional)" if check.provisional else "")
+    """What a change is allowed, or another check's minimum or maximum."""
+    if check.is_change:
+        return "" if check.is_dead else _size(check, check.limit)
+    bound = f"{'at most' if check.at_most else 'at least'} {value(check, check.limit)}"
+    return bound + " (provisional)" * check.provisional
+
+
+def against_limit(check: Check) -> str:
+    return f"{limit(check)} is allowed" if check.is_change else f"it must be {limit(check)}"
+
+
+def old_and_new(check: Check) -> str:
+    if own := check.figures:
+        return f"{number(own.old)} → {number(own.new)} {own.unit}"
+    return ""
+
+
+def basis(check: Check) -> str:
+    """Such as `full speed, 2 repeats, usual noise assumed`."""
+    assumed = "usual noise assumed" * (check.spread == "assumed")
+    parts = FORMS.get(check.form), counted(check.instances, "repeat"), assumed
+    return ", ".join(filter(None, parts))
 
 
 def verdict(check: Check) -> str:
@@ -94,17 +157,12 @@ def verdict(check: Check) -> str:
 
 
 def sentence(check: Check) -> str:
-    what = of_check(check)
+    what = f"{check.subject}{f' on {check.machine}' * bool(check.machine)}: {of_check(check)}"
     if check.is_dead:
-        return f"{check.subject}: {what} works only on the reference; {check.detail}"
-    text = (
-        f"{check.subject}: {what} is {with_unit(check.value, check.unit)} ({interval(check)}), "
-        f"limit {limit(check)}"
-    )
-    text += f", on {check.machine}" if check.machine else ""
-    return "; ".join(
-        filter(None, (text, basis(check) + " spread" * bool(check.spread), check.detail))
-    )
+        return f"{what} no longer gets through; {check.detail}"
+    measured = f"{what} is {value(check)} ({interval(check)})".removesuffix(" ()")
+    parts = measured, against_limit(check), "borderline" * check.is_borderline
+    return "; ".join(filter(None, (*parts, basis(check), check.detail)))
 
 
 def ranges(numbers: Iterable[int]) -> str:

@@ -69,5 +69,5 @@ def _carrying(own: BridgeHits) -> list[str]:
 
 
 def _bypass(side: Side, how: str) -> FabricError:
-    where = f"{side.topology.name} on the {side.connection.name} target"
+    where = str(side)
     return FabricError(f"{where}: the traffic bypasses the rules, since {how}")

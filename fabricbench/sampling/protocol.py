@@ -18,6 +18,9 @@ class Side(NamedTuple):
     connection: AgentConnection
     topology: Topology
 
+    def __str__(self) -> str:
+        return self.connection.naming(self.topology.name)
+
     def new_build(self) -> Build:
         return Build(self.connection, self.topology, *self.connection.sandbox_for(self.topology))
 

@@ -163,9 +163,8 @@ class Runner:
             for metric in self._workloads[load.workload].metrics:
                 if not 0 < reading.values.get(metric.name, math.nan) + metric.base < math.inf:
                     self.round.faults[side] = FabricError(
-                        f"{side.topology.name} on the {side.connection.name} target: the probe "
-                        f"gave {reading.values.get(metric.name, 'no value')} for {metric.name}, "
-                        "which must be a number above 0"
+                        f"{side}: the probe gave {reading.values.get(metric.name, 'no value')} for "
+                        f"{metric.name}, which must be a number above 0"
                     )
             if side not in self.round.faults:
                 self.round.readings[side, load] = reading

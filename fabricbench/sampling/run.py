@@ -50,7 +50,9 @@ class Run:
         ]
         self.subject = self.connections[1 if plan.candidates else 0]
         self.reference = next((each for each in self.connections if each != self.subject), None)
-        for connection in self.connections:
+        labels = [k.name for k in plan.candidates] or (["new", "old"] if plan.reference else [""])
+        for connection, label in zip(self.connections, labels, strict=True):
+            connection.label = label
             connection.environment["traffic"] = plan.traffic
             self.results.environment[connection.name] = connection.environment
         self.samples = defaultdict[Protocol, Samples](Samples)

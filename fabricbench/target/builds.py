@@ -39,7 +39,7 @@ class Build:
         slowness = 1 if connection.target.clock == "wall" else _SECONDS_PER_GIGA_INSTRUCTION
         extra = (seconds + _seconds_for_size(topology)) * slowness
         pending = connection.send_to(self.sandbox, request, extra)
-        about = f"{topology.name} on the {connection.name} target: "
+        about = f"{connection.naming(topology.name)}: "
         return replace(pending, about=about)
 
     def run(self, node: str, *argv: str, seconds: float = 30) -> str:

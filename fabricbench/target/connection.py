@@ -77,6 +77,8 @@ class AgentConnection:
         reuses: bool = False,
     ) -> None:
         self.name = name
+        self.label = ""
+        """What messages call it beside another: new, old, or a candidate's name."""
         self.target = target
         self.environment: dict[str, str] = facts_of(target)
         self.environment |= {f"{product} commit": each for product, each in target.commits}
@@ -91,6 +93,9 @@ class AgentConnection:
         self._parked: dict[int, Hashable] = {}
         """Sandboxes whose fabric is gone, and the residents that wait there for another."""
 
+    def naming(self, what: str) -> str:
+        return f"{what} ({self.label})" if self.label else what
+
     @property
     def is_running(self) -> bool:
         return bool(self._channel and not self._channel.closed_because)
@@ -103,7 +108,7 @@ class AgentConnection:
             with giving_what_is_new(self._log):
                 self._log.touch()
             booting = _SECONDS_TO_BOOT if self.target.kernel else 0
-            self._channel = Channel(self._transport(), f"the {self.name} target", booting)
+            self._channel = Channel(self._transport(), self.naming("the target"), booting)
         return self._channel
 
     def stop(self) -> None:

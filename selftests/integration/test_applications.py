@@ -82,7 +82,7 @@ def test_dport_moves_every_probe_and_few_descriptors_hold_few_connections(suite)
         *(*VETH, f"--tune={only_ssh}", "--against=self", "--dport=22", *chosen),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (300, 516)),
     )
-    assert (ran.status, "500 connections at once" in ran.output) == (0, True), ran.output
+    assert (ran.status, "500 connections at once" in ran.said) == (0, True), ran.output
 
 
 @pytest.mark.apart
@@ -92,6 +92,4 @@ def test_a_port_that_is_taken_is_named(suite):
     )
     server = suite.script(f'{sys.executable} -c "{listen}" >/dev/null 2>&1')
     ran = suite.run(*VETH, f"--tune={server}", "--dport=22,443", "--profile=smoke")
-    assert (ran.status, "--dport: port 443 is taken in right" in ran.output) == (1, True), (
-        ran.output
-    )
+    assert (ran.status, "--dport: port 443 is taken in right" in ran.said) == (1, True), ran.output

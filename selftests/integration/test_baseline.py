@@ -28,7 +28,7 @@ def test_an_unchanged_run_passes_and_lists_what_differs(suite, stored):
     # That tolerance would pass anything. The margin is for storing only a mean calibration.
     now, then = (in_core_speeds(each) for each in (ran.results, json.loads(stored.read_text())))
     assert check["value"] == pytest.approx(now / then, rel=0.15)
-    assert ", baseline 2.6" in ran.output
+    assert ", baseline 2.6" in ran.said
 
 
 def test_a_slowdown_fails_with_its_reason(suite, stored):
@@ -42,7 +42,7 @@ def test_a_slowdown_fails_with_its_reason(suite, stored):
 def test_what_the_baseline_lacks_is_never_a_pass(suite, stored, more):
     ran = suite.one_bridge("--baseline", stored, *more)
     assert (ran.status, ran.outcomes) == (1, ["failed"])
-    assert "no baseline has" in ran.output
+    assert "no baseline has" in ran.said
 
 
 def test_files_as_people_save_them_give_the_run_that_clean_ones_give(suite, stored):
@@ -75,12 +75,12 @@ def test_nights_that_failed_on_a_harm_are_no_baseline_for_it(suite, stored):
         (folder := suite.folder / f"nights/{night}").mkdir(parents=True)
         (folder / "results.json").write_text(json.dumps(results))
     ran = suite.one_bridge(suite.fault("checksum_offload_off"), "--baseline=nights")
-    assert (ran.status, "The 3 from 16 on failed or fell" in ran.output) == (1, True), ran.output
-    assert ("Covered" in ran.output, "would pass it" in ran.output) == (False, False)
+    assert (ran.status, "The 3 from 16 on failed or fell" in ran.said) == (1, True), ran.output
+    assert ("PASS" in ran.said, "would pass it" in ran.said) == (False, False)
 
 
 def test_a_run_of_a_folder_is_not_counted_again_beside_it(suite, stored):
     (folder := suite.folder / "nights/1").mkdir(parents=True)
     (folder / "results.json").write_bytes(stored.read_bytes())
     ran = suite.one_bridge("--baseline=nights", "--baseline", stored)
-    assert (ran.status, "is the same run as" in ran.output) == (4, True), ran.output
+    assert (ran.status, "is the same run as" in ran.said) == (4, True), ran.output

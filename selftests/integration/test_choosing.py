@@ -37,9 +37,9 @@ def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
     assert (refused.status, refused.folder.exists()) == (4, False)
     ran = suite.run(*options, f"--budget={least}s")
     # Without the budget it would take 640 builds. On a slow machine it gets no look at all.
-    assert ran.status == ("inconclusive: " in ran.output), ran.output
+    assert ran.status == ("inconclusive: " in ran.said), ran.output
     assert all(check["instances"] < 640 for check in ran.results["checks"])
-    assert "still wider than --precision" in ran.output or ran.status
+    assert "still wider than --precision" in ran.said or ran.status
 
 
 @pytest.mark.apart

@@ -56,7 +56,7 @@ def test_a_users_plugin_is_found_and_gets_the_result_before_it(suite):
     file = conflist(suite, BRIDGE, {"type": "mine"})
     ran = suite.run(*SMOKE, f"--cni={file}", f"--cni-path={suite.folder}")
     assert ran.outcomes == ["error"]
-    assert f"{file}: the plugin mine failed: no room" in ran.output
+    assert f"{file}: the plugin mine failed: no room" in ran.said
     asked = json.loads((suite.folder / "asked").read_text())
     assert asked["prevResult"]["ips"][0]["address"] == "10.9.0.2/24"
 
@@ -65,11 +65,11 @@ def test_a_users_plugin_is_found_and_gets_the_result_before_it(suite):
 def test_a_file_that_gives_no_address_is_named(suite):
     ran = suite.run(*SMOKE, f"--cni={(file := conflist(suite, {'type': 'bridge'}))}")
     assert (ran.status, ran.outcomes) == (1, ["error"])
-    assert f"{file}: its plugins give a pod no IPv4 address" in ran.output
+    assert f"{file}: its plugins give a pod no IPv4 address" in ran.said
 
 
 @pytest.mark.apart
 def test_without_root_it_is_skipped(suite):
     plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
     ran = suite.run("-k", "cni_network and floor and ptp", "--profile=smoke", before=plain_user)
-    assert (ran.outcomes, "need root" in ran.output) == (["skipped"], True), ran.output
+    assert (ran.outcomes, "need root" in ran.said) == (["skipped"], True), ran.output

@@ -108,7 +108,7 @@ def test_an_engine_that_cannot_start_is_an_error_with_its_log(suite):
 def test_no_docker_is_a_skip_that_says_what_to_install(suite):
     ran = suite.run(*ONE_TEST, before=suite.without("dockerd"))
     assert ran.outcomes == ["skipped"]
-    assert "apt-get install docker.io" in ran.output
+    assert "apt-get install docker.io" in ran.said
 
 
 def test_a_killed_run_leaves_nothing_and_spares_the_users_own_engine(suite):

@@ -54,7 +54,7 @@ def test_a_slower_path_fails_against_the_other_and_against_its_own_baseline(suit
     assert failed == [{"against"}, {"baseline"}], paired.output + later.output
     assert {each["ip"] for each in paired.results["checks"] if each["value"] < 0.8} == {4, 6}
     other = suite.run(lab.over_ssh, slow, f"--baseline={stored.folder}", before=lab.enter)
-    assert (other.status, "not comparable: its between is" in other.output) == (4, True)
+    assert (other.status, "not comparable: its between is" in other.said) == (4, True)
 
 
 def test_a_workload_with_no_floor_must_still_get_through(suite, lab):
@@ -63,7 +63,7 @@ def test_a_workload_with_no_floor_must_still_get_through(suite, lab):
     with lab.firewall("lab2", "udp length > 512 drop"):
         dropped = suite.run(*options, before=lab.enter)
     assert (carried.status, dropped.status) == (0, 1), carried.output + dropped.output
-    assert "A pass there means only that the traffic got through" in carried.output
+    assert "A pass there means only that the traffic got through" in carried.said
 
 
 @pytest.mark.parametrize("protocol", ["tcp", "udp"])
@@ -73,9 +73,7 @@ def test_one_firewalled_port_is_an_error_that_names_the_end(suite, lab, protocol
             NAMESPACES, ADDRESSES, "--metrics=udp", "--directions=forward", before=lab.enter
         )
     assert ran.status == 1
-    assert (
-        f"netns://lab2 does not answer netns://lab1 on {protocol.upper()} port 5209" in ran.output
-    )
+    assert f"netns://lab2 does not answer netns://lab1 on {protocol.upper()} port 5209" in ran.said
 
 
 @pytest.mark.parametrize(
@@ -91,7 +89,7 @@ def test_one_firewalled_port_is_an_error_that_names_the_end(suite, lab, protocol
 def test_an_end_that_will_not_do_is_named(suite, lab, second, complaint):
     second = second.format(config=lab.folder / "ssh_config")
     ran = suite.run(f"--between=netns://lab1,{second}", "--profile=smoke", before=lab.enter)
-    assert (set(ran.outcomes), complaint in ran.output) == ({"error"}, True), ran.output
+    assert (set(ran.outcomes), complaint in ran.said) == ({"error"}, True), ran.output
 
 
 def test_an_end_of_another_architecture_is_refused(suite, lab):
@@ -102,7 +100,7 @@ def test_an_end_of_another_architecture_is_refused(suite, lab):
         ran = suite.run(lab.over_ssh, ADDRESSES, "--profile=smoke", before=lab.enter)
     finally:
         lab.sh("umount /usr/bin/uname")
-    assert "ssh://lab-a cannot be used: it is Linux riscv64" in ran.output
+    assert "ssh://lab-a cannot be used: it is Linux riscv64" in ran.said
 
 
 def test_nothing_stays_at_the_ends_after_kill_9(suite, lab):

@@ -52,14 +52,14 @@ def test_an_inconclusive_comparison_is_red_without_the_gate(suite):
     ran = suite.run("test_own.py", "--against=self")
     ranked = suite.call("compare", "test_own.py", "--gate", "--tunes", "none", HARM)
     assert (ran.status, ranked.returncode) == (1, 1)
-    assert ("too close" in ran.output, "too close" in ranked.stdout) == (True, True)
+    assert ("too close" in ran.said, "too close" in ranked.stdout) == (True, True)
 
 
 def test_a_script_with_a_mistyped_command_is_an_error(suite):
     script = suite.script("ip-link set lo up\necho tuned")
     ran = suite.one_bridge(f"--tune={script}", "--against=tune=none", "--metrics=udp", *ONE_WAY)
     assert (ran.status, ran.outcomes) == (1, ["error"])
-    assert "ip-link: not found" in ran.output
+    assert "ip-link: not found" in ran.said
 
 
 def test_a_metric_that_is_named_and_never_compared_is_red(suite):
@@ -67,14 +67,14 @@ def test_a_metric_that_is_named_and_never_compared_is_red(suite):
     both = (f"--tune={suite.script(f'nft {rule!r}')}", "--against=self")
     ran = suite.run(*VETH, *both, "--metrics=connect,udp", *ONE_WAY)
     assert (ran.status, ran.outcomes) == (1, ["passed"])
-    assert "--metrics names udp, which was never compared." in ran.output
+    assert "--metrics names udp, which was never compared." in ran.said
 
 
 def test_a_wrapper_around_the_machines_switch_is_an_error(suite):
     prefix = suite.copy_of_ovs("new")
     suite.stand_in("new/bin/ovs-vswitchd", f'exec {find_ovs(None).switch} "$@"')
     ran = suite.one_bridge(f"--ovs={prefix}", "--against=ovs=/usr", "--profile=smoke")
-    assert (ran.status, "which lies outside it" in ran.output) == (1, True), ran.output
+    assert (ran.status, "which lies outside it" in ran.said) == (1, True), ran.output
 
 
 @pytest.fixture(scope="module")

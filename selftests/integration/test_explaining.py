@@ -74,17 +74,17 @@ def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
     (diagnosis,) = ran.results["diagnoses"]
     settings = "\n".join(diagnosis["settings"])
     for expected in (
-        "gso_max_size: 30000, reference 65536",
-        "txqlen: 77, reference 1000",
-        "rx-vlan-(offload|hw-parse): off, reference on",
+        "gso_max_size: 30000, was 65536",
+        "txqlen: 77, was 1000",
+        "rx-vlan-(offload|hw-parse): off, was on",
         "dev eth0 .*mtu 1400",
         "from 192.0.2.9 lookup 9",
         "tbf root rate 9Gbit burst .* lat 7ms",
-        "tcp_sack: 0, reference 1",
+        "tcp_sack: 0, was 1",
         rf'comment "{re.escape(MARKUP)}" \[[1-9][\d,]* packets',
         r"meter=4 pktps .*rate=9000000 \[[1-9]",
         r"priority=7,udp actions=meter:4,NORMAL \[[1-9]",
-        "other_config:max-idle: 9000, reference unset",
+        "other_config:max-idle: 9000, was unset",
         "to-left trunks: 0,5",
         re.escape("<b>;$x"),
     ):
@@ -99,9 +99,7 @@ def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
     tune = f"--tune={dropping_one_in(suite, 21)}"
     ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", "--explain=always")
     counters = "\n".join(ran.results["diagnoses"][0]["counters"])
-    found = re.search(
-        r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), reference 0", counters
-    )
+    found = re.search(r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), was 0", counters)
     assert float(found[1]) == pytest.approx(1000 / 20, rel=0.25), counters
 
 
@@ -144,5 +142,5 @@ def test_a_program_of_both_sides_that_holds_more_memory_is_named(suite):
     (diagnosis,) = ran.results["diagnoses"]
     assert [each["metric"] for each in ran.failed_checks] == ["idle_memory"]
     assert diagnosis["inferred"] == "the likely cause is in the memory of holder", ran.output
-    held = re.fullmatch(r"holder holds (\S+) MB, reference (\S+)", diagnosis["observed"][0])
+    held = re.fullmatch(r"holder holds (\S+) MB, was (\S+)", diagnosis["observed"][0])
     assert float(held[1]) - float(held[2]) == pytest.approx(50, abs=3)

@@ -64,7 +64,7 @@ def test_a_test_that_decides_no_claim_fails_in_one_line_and_lf_repeats_just_thos
 def test_a_mistake_is_one_line(suite, arguments, complaint):
     ran = suite.run(*ONE, *arguments)
     assert (ran.status, len(ran.output.strip().splitlines())) == (4, 1), ran.output
-    assert complaint in ran.output
+    assert complaint in ran.said
 
 
 def test_a_run_that_fills_the_disk_is_not_stored_as_a_pass(suite):

@@ -19,8 +19,8 @@ def test_smaller_gso_is_red_with_its_reason_and_slows_a_single_core_flow_too(sui
     assert ran.status == 1
     (quiet,) = (each for each in ran.results["checks"] if each["form"] == "quiet")
     assert quiet["value"] < 1
-    reason = "gso_max_size: 49152, reference 65536"
-    assert reason in ran.output
+    reason = "gso_max_size: 49152, was 65536"
+    assert reason in ran.said
     assert any(reason in each for each in ran.failed_checks[0]["reasons"])
 
 
@@ -40,7 +40,7 @@ def test_an_improvement_passes_and_is_reported(suite):
     reference = suite.fault("checksum_offload_off").removeprefix("--")
     ran = suite.one_bridge("--against", reference, "--gate", FORWARD, IPV4, "--metrics=tcp")
     assert ran.status == 0
-    assert "pass, improved" in ran.output
+    assert re.search(r"one-bridge tcp \d+% faster .* improved", ran.said)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_an_improvement_passes_and_is_reported(suite):
 def test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message):
     ran = suite.one_bridge(suite.fault(fault), *options, "--against=tune=none")
     assert (ran.status, ran.outcomes) == (1, ["failed"])
-    assert re.search(message, ran.output)
+    assert re.search(message, ran.said)
 
 
 def test_traffic_that_is_dead_on_both_sides_is_no_ratio_of_zeros(suite):
@@ -60,7 +60,7 @@ def test_traffic_that_is_dead_on_both_sides_is_no_ratio_of_zeros(suite):
     script = suite.script(f"nft '{rule}'")
     ran = suite.one_bridge(f"--tune={script}", "--against=self", "--metrics=udp", FORWARD, IPV4)
     assert (ran.status, ran.results["checks"]) == (1, [])
-    assert "udp does not get through" in ran.output
+    assert "udp does not get through" in ran.said
 
 
 @pytest.mark.parametrize("gate", [[], ["--gate"]])
@@ -73,16 +73,16 @@ def test_an_inconclusive_verdict_is_red_only_under_the_gate(suite, gate):
     ).rename(suite.folder / "test_own.py")
     ran = suite.run(test, *gate)
     assert (ran.status, ran.outcomes) == ((1, ["failed"]) if gate else (0, ["inconclusive"]))
-    assert "inconclusive: too close" in ran.output
+    assert "INCONCLUSIVE: too close" in ran.said
 
 
 def test_a_script_that_did_nothing_is_pointed_out_with_what_it_said(suite):
     script = suite.script("echo chatter; echo tuning >&2; printf '\\033[2J' >&2")
     ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
     assert ran.status == 0, ran.output
-    for said in (ran.output, (ran.folder / "summary.md").read_text()):
-        assert said.count("tune script wrote to stderr: tuning") == 1
-        assert "The sides of one-bridge do not differ" in said
+    for said in (ran.said, (ran.folder / "summary.md").read_text()):
+        assert said.count("tune script (new) wrote to stderr: tuning") == 1
+        assert "The change may have done nothing: on one-bridge" in said
         assert ("chatter" in said, "\x1b" in said) == (False, False)
 
 
@@ -93,9 +93,11 @@ def test_a_pass_lists_what_differs_and_a_smaller_route_mtu_is_not_dead_traffic(s
     )
     ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
     assert ran.status == 0, ran.output
-    assert re.search(r"routes only here: 10.77.0.0/24 dev eth0 .*mtu 1400", ran.output)
-    assert "sysctl net.ipv4.tcp_sack: 0, reference 1 (in left, right)" in ran.output
-    assert ("do not differ" in ran.output, "stderr" in ran.output) == (False, False)
+    assert "New differs from old on one-bridge in" in ran.said
+    notes = " ".join(ran.results["notes"])
+    assert re.search(r"routes only in the new: 10.77.0.0/24 dev eth0 .*mtu 1400", notes)
+    assert "sysctl net.ipv4.tcp_sack: 0, was 1 (in left, right)" in notes
+    assert ("do not differ" in ran.said, "stderr" in ran.said) == (False, False)
 
 
 def test_a_tune_script_runs_once_in_each_namespace_with_its_variables(suite):
@@ -122,7 +124,7 @@ def test_a_tune_script_runs_once_in_each_namespace_with_its_variables(suite):
 def test_a_tune_script_that_fails_or_hangs_is_an_error_with_its_output(suite, body, message):
     ran = suite.one_bridge(f"--tune={suite.script(body)}", "--tune-timeout=2")
     assert (ran.status, ran.outcomes) == (1, ["error"])
-    assert re.search(message, ran.output, re.DOTALL)
+    assert re.search(message, ran.said)
     assert "<b>" not in (ran.folder / "report.html").read_text()
 
 
@@ -142,4 +144,4 @@ def test_a_machine_wide_sysctl_is_refused(suite, key, command):
     ran = suite.one_bridge(f"--tune={script}", *AGAINST)
     assert setting.read_text() == before
     assert (ran.status, ran.outcomes) == (1, ["error"])
-    assert "refused a machine-wide setting" in ran.output
+    assert "refused a machine-wide setting" in ran.said

@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import socket
 import struct
 import subprocess
@@ -199,6 +200,15 @@ def test_each_ping_is_answered_once_or_lost(pair, address):
     assert (turn["done"] + turn["failed"], turn["failed"] >= 50) == (200, True)
     assert sum(sender.ask("histogram").values()) == turn["done"] > 100
     assert turn["nanoseconds"] >= 150e6
+
+
+def test_a_stall_of_pings_is_placed_and_measured(pair):
+    receiver, sender = pair("pings", "127.0.0.1")
+    sender.ask("run 1 0 20000")
+    receiver.process.send_signal(signal.SIGSTOP)
+    sender.ask("run 2 0 60000000 100")
+    receiver.process.send_signal(signal.SIGCONT)
+    assert sender.ask("stalls") == {"0": 100_000_000}
 
 
 def test_pings_keep_the_beat_that_they_are_given(pair):

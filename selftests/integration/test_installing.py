@@ -54,7 +54,9 @@ def test_an_installed_fabricbench_runs_from_an_empty_folder_and_adds_one_name(tm
     (site / "fixtures/__init__.py").touch()
     empty.mkdir()
     python, chosen = venv / "bin/python", ("-k", "ovs_chain", "--bridges", "2")
-    done = call(python, venv / "bin/fabricbench", "run", *chosen, "--profile=smoke", cwd=empty)
+    done = call(
+        python, venv / "bin/fabricbench", "run", *chosen, "--profile=smoke", "-v", cwd=empty
+    )
     assert done.returncode == 0, done.stdout
     assert f"rootdir: {site}" in done.stdout
     assert [path.name for path in empty.iterdir()] == ["results"]
@@ -110,7 +112,7 @@ def test_without_root_what_can_run_does_and_the_rest_gets_a_sudo_line(suite):
     ran = suite.run("-k", chosen, "--profile=smoke", before=plain_user)
     assert (ran.status, ran.outcomes) == (0, ["skipped", "passed"]), ran.output
     line = f"sudo {sys.executable} -m fabricbench run -k '{chosen}' --profile=smoke"
-    assert f"type: {line}\n" in ran.output
+    assert f"type: {line} " in ran.said
 
 
 def test_run_says_which_services_it_installs_and_keeps_them_from_starting(suite):
@@ -124,6 +126,9 @@ def test_run_says_which_services_it_installs_and_keeps_them_from_starting(suite)
         "$0" -k ovs_chain 2>&1 || ls /usr/sbin/policy-rc.d 2>&1 || :
     """
     argv = ["unshare", "--mount", "--net", "sh", "-ec", script, ROOT / "run"]
+    environment["XDG_CACHE_HOME"] = str(suite.folder)
     printed = subprocess.check_output(argv, env=environment, text=True)
+    log = suite.folder / "fabricbench/install.log"
+    assert (str(log) in printed.replace("\n", ""), "policy 101" in log.read_text()) == (True, True)
     assert "left stopped and disabled: openvswitch-switch.service" in printed
     assert ("policy 101" in printed, "No such file" in printed.splitlines()[-1]) == (True, True)

@@ -67,7 +67,7 @@ def test_a_sweep_that_loses_half_at_every_rate_is_red(suite):
     script = suite.script(f"nft 'table ip t {{ chain c {{ {rule} }}; }}'")
     ran = suite.run("-k", "udp_sweep and exceeds and veth", f"--tune={script}")
     assert (ran.status, ran.outcomes) == (1, ["failed"])
-    assert "a tenth of what gets through" in ran.output
+    assert "a tenth of what gets through" in ran.said
 
 
 def test_the_veth_and_ovs_sweeps_run_and_are_drawn(suite):

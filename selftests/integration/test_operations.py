@@ -9,6 +9,7 @@ from fabricbench.api import OPERATIONS
 from fabricbench.model.workloads import Load
 from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
+from topologies.ovs_chain import chain
 
 pytestmark = pytest.mark.apart
 SMALL = ("--flows=500", "--ports=20")
@@ -35,6 +36,14 @@ def figures_of(bench, area, names):
     return values
 
 
+def test_a_restarts_timeline_holds_its_longest_outage(workbench):
+    workbench.fabric(chain(1))
+    (reading,) = workbench.sample([Load("restart", "operation")]).values()
+    start, length = max(reading.timeline.outages, key=lambda each: each[1])
+    assert 1e3 * length == pytest.approx(reading.values["restart_gap"], abs=0.1)
+    assert start + length <= reading.timeline.seconds + 0.001
+
+
 @pytest.mark.parametrize("area", OPERATIONS)
 def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
     names = [each for each in OPERATIONS[area] if each != "policer_rate"]  # few kernels have it
@@ -45,10 +54,10 @@ def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
 
 
 def test_the_gate_is_red_on_flows_that_the_datapath_no_longer_shares(suite):
-    ran = suite.call("gate", suite.fault("megaflows_off"), "--metrics=ipv4_clients", *SMALL)
-    assert ran.returncode == 1
-    assert re.search(r"ipv4_clients_flows is 0\.0\d+", ran.stdout), ran.stdout
-    assert "Why loaded-500-20 failed" in ran.stdout
+    ran = suite.run(suite.fault("megaflows_off"), "--metrics=ipv4_clients", *SMALL, command="gate")
+    assert ran.status == 1
+    assert re.search(r"loaded-500-20 ipv4_clients_flows up \d{4} datapath", ran.said), ran.output
+    assert ran.results["diagnoses"][0]["inferred"][1:] in ran.said
 
 
 def test_traffic_passes_every_stage(suite):
@@ -62,7 +71,7 @@ def test_the_manuals_own_operation_joins_a_comparison(suite, router):
     ran = suite.run(router, "--against=self", "--metrics=add_addresses", "--tolerance=99%")
     assert ran.status == 0, ran.output
     assert len(ran.results["checks"]) == 4
-    assert "Covered on veth, the operations add_addresses." in ran.output
+    assert "4 checks showed no change" in ran.said
 
 
 @pytest.mark.parametrize(

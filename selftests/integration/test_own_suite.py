@@ -86,8 +86,8 @@ def test_it(bench, lifetime):
     ran = suite.run(router, "--profile=smoke")
     assert ran.outcomes == ["passed", "failed", "failed"], ran.output
     assert ran.results["environment"]["subject"]["firmware"] == "7.1"
-    assert "sleep died" in ran.output
-    assert ran.results["tests"][2]["message"] == "veth on the subject target: it has no licence"
+    assert "sleep died" in ran.said
+    assert ran.results["tests"][2]["message"] == "veth: it has no licence"
 
 
 @pytest.mark.apart
@@ -97,14 +97,14 @@ def test_a_registration_that_pytest_finds_too_late_is_refused(suite, router):
     (router / "test_router.py").write_text("def test_it(bench): pass")
     ran = suite.pytest()
     assert ran.status == 4
-    assert "perf/conftest.py has pytest_fabricbench_register" in ran.output
+    assert "perf/conftest.py has pytest_fabricbench_register" in ran.said
 
 
 def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, router):
     (router / "pytest.ini").write_text("[pytest]")
     (router / "limits.toml").write_text("[router]\ntcp_floor = 1e6\ntcp_min = 1")
     ran = suite.run("perf")
-    assert "No test of this run read the limits router.tcp_min." in ran.output
+    assert "No test of this run read the limits router.tcp_min." in ran.said
     assert [(c["verdict"], c["limit"]) for c in ran.results["checks"]] == [("fail", 1e6)]
     (test,) = ran.results["tests"]
     assert test["test"] == "test_router.py::test_floor"
@@ -112,7 +112,7 @@ def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, r
     again = suite.run(*ran.results["rerun"][2:], test["test"], "--limits", lax)
     assert (again.status, again.results["tests"][0]["test"]) == (0, test["test"]), again.output
     gated = suite.run("perf", "--limits", lax, "--gate")
-    assert (gated.status, "router.tcp_min. Mend or delete" in gated.output) == (1, True)
+    assert (gated.status, "router.tcp_min. Mend or delete" in gated.said) == (1, True)
 
 
 @pytest.mark.apart
@@ -134,7 +134,7 @@ def test_a_gate_over_tests_without_a_fabric_is_never_green(suite, router):
     (router / "pytest.ini").write_text("[pytest]\npythonpath = .")
     assert suite.run(router).status == 0
     ran = suite.run(router, "--gate")
-    assert (ran.status, "--gate needs a verdict" in ran.output) == (4, True)
+    assert (ran.status, "--gate needs a verdict" in ran.said) == (4, True)
 
 
 @pytest.mark.apart

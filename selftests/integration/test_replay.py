@@ -103,8 +103,8 @@ def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
     options = "--metrics=connect,udp", "--explain=never", "--tolerance=90%", "--ip=4"
     ran = suite.run(f"--replay={dumps}", f"--tune={tune}", *options, command="gate")
     assert {(k["direction"], k["is_dead"]) for k in ran.failed_checks} == {("reverse", True)}
-    assert "in table 21, by the rule tcp,tp_dst=22, priority 9" in ran.output
-    assert "to eth1 (10.20.0.4, VLAN 300), TCP and UDP to ports 5201-5208" in ran.output
+    assert "in table 21, by the rule tcp,tp_dst=22, priority 9" in ran.said
+    assert "to eth1 (10.20.0.4, VLAN 300), TCP and UDP to ports 5201-5208" in ran.said
     assert "udp, reverse" in ran.results["coverage"][0]["left_out"]["the rules deny it"]
     hit = {(k["site"], k["bridge"]): k["tables"] for k in ran.results["rules_hit"]}
     assert hit["subject", "br-int"] == [0, 10, 20, 21]
@@ -126,7 +126,7 @@ def test_a_rule_that_is_refused_or_that_denies_is_named(suite, more, options, co
 def test_a_stale_port_number_that_would_bypass_the_firewall_is_an_error(suite):
     stale = files(names=False) | {"br-int.ports": ports("br-int").replace(" 9(", " 8(")}
     ran = suite.run(f"--replay={save(suite.folder / 'dumps', stale)}", "--profile=smoke")
-    assert (ran.status, "none on br-int that use conntrack" in ran.output) == (1, True)
+    assert (ran.status, "none on br-int that use conntrack" in ran.said) == (1, True)
 
 
 def firewall(number, port):

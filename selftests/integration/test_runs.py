@@ -24,8 +24,8 @@ def test_a_run_writes_everything_without_being_asked(suite):
         *("--junitxml", junit, "--benchmark-json", benchmarks),
     )
     assert (ran.status, ran.outcomes) == (0, ["passed"] * 6), ran.output
-    assert re.search(r"\[1/6\] passed .* Gbit/s \(about [\d.]+ \w+ left\)", ran.output)
-    assert re.search(r"Subject: \w+ datapath", ran.output)
+    assert re.search(r"Measured on: OVS .* datapath.\nFabric .*\none-bridge .* Gbit/s", ran.output)
+    assert "PASS: 3 measurements and 3 ratios are within their limits." in ran.said
     results = ran.results
     assert results["format"] == 1
     assert {"kernel", "cpu", "datapath", "clock", "ovs"} <= results["environment"]["subject"].keys()
@@ -35,6 +35,9 @@ def test_a_run_writes_everything_without_being_asked(suite):
     assert [check["kind"] for check in results["checks"]] == ["floor"] * 3 + ["ratio"] * 3
     assert all(c["interval"][0] < c["value"] < c["interval"][1] for c in results["checks"])
     assert len(ET.parse(junit).findall(".//testcase")) == 6
+    figures = {k.get("name"): k.get("value") for k in ET.parse(junit).findall(".//property")}
+    assert float(figures["veth-2: tcp, full speed (Gbit/s)"]) > 0
+    assert figures["veth-2 / one-bridge: tcp: verdict"] == "pass"
     stored = json.loads(benchmarks.read_text())["benchmarks"]
     assert len(stored) == 3
     for each in stored:
@@ -49,7 +52,9 @@ def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(s
     no_backstop = f"--limits={suite.file('floors.least_of_floor = 0')}"
     ran = suite.run("-k", "namespace_link and floor and veth and not ovs", slow, no_backstop)
     (check,) = ran.failed_checks
-    (pair,) = re.findall(r"the limit is 0.500 times bare veth's ([\d.]+) Gbit/s", check["detail"])
+    (pair,) = re.findall(
+        r"the minimum is 0.500 times a bare veth pair's ([\d.]+) Gbit/s", check["detail"]
+    )
     assert check["limit"] == pytest.approx(float(pair) / 2, rel=0.01)
 
 
@@ -114,7 +119,7 @@ def test_a_missing_program_is_a_skip_that_says_how_to_get_it(suite):
     without_ovs = suite.without("ovs-vswitchd")
     ran = suite.one_bridge(before=without_ovs)
     assert (ran.status, ran.outcomes) == (1, ["skipped"])
-    assert "apt-get install openvswitch-switch" in ran.output
+    assert "apt-get install openvswitch-switch" in ran.said
     some = ("-k", "namespace_link and floor", "--profile=smoke")
     assert suite.run(*some, before=without_ovs).status == 0
     assert "--gate allows no skip" in suite.run(*some, "--gate", before=without_ovs).output
@@ -123,7 +128,7 @@ def test_a_missing_program_is_a_skip_that_says_how_to_get_it(suite):
 def test_a_missing_privilege_is_a_skip_that_says_how_to_get_it(suite):
     ran = suite.one_bridge(before=["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"])
     assert (ran.status, ran.outcomes) == (1, ["skipped"])
-    assert "sudo" in ran.output
+    assert "sudo" in ran.said
 
 
 def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
@@ -143,7 +148,7 @@ def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
     ran = suite.run(*chosen, suite.lax, env=environment)
     # The two share their rounds, in a random order.
     assert (ran.status, sorted(ran.outcomes)) == (1, ["failed", "passed"])
-    assert "iperf3 died: it was killed by signal 9" in ran.output
+    assert "iperf3 died: it was killed by signal 9" in ran.said
 
 
 def test_a_second_run_waits_and_says_why(suite):

@@ -100,7 +100,7 @@ def test_no_qemu_outlives_a_killed_run(suite):
 def test_no_qemu_is_a_skip_that_says_what_to_install(suite):
     ran = suite.run(*ONE_TEST, before=suite.without("qemu-system-x86_64"))
     assert ran.outcomes == ["skipped"]
-    assert "apt-get install qemu-system-x86" in ran.output
+    assert "apt-get install qemu-system-x86" in ran.said
 
 
 @pytest.mark.parametrize("kvm", [True, False])

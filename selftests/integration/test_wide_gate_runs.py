@@ -32,8 +32,9 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
         (name, 6, True)
         for name in ("udp", "udp_fragments", "udp_multicast", "udp_multicast_faults")
     }
-    assert "since the reference does not carry it: udp_fragments, reverse" in ran.output
-    assert "since a check had failed by then: sustained traffic; idle flows." in ran.output
+    page = (ran.folder / "report.html").read_text()
+    assert "since the old side does not carry it: udp_fragments, reverse" in page
+    assert "since a check had failed by then: sustained traffic; idle flows." in page
     assert {check["metric"] for check in ran.results["checks"]} >= {
         *("tcp", "tcp_streams", "udp", "udp_flows", "udp_mtu", "udp_gso"),
         *("latency", "latency_p99", "latency_loaded", "connect", "connect_exchange"),
@@ -63,9 +64,18 @@ def test_harm_that_no_short_flow_meets_is_red(suite):
 
 def test_sustained_traffic_is_followed_by_the_short_workloads_again(suite):
     chosen = ("--metrics=udp,tcp_sustained,connect_sustained", "--directions=reverse", "--ip=4")
-    ran = suite.run(*VETH, "--against=self", "--gate", "--tolerance=99%", *chosen)
-    assert (ran.status, "10,000 connections reverse" in ran.output) == (0, True), ran.output
+    ran = suite.run(*VETH, "--against=self", "--gate", "--tolerance=99%", "-v", *chosen)
+    assert (ran.status, "10,000 connections reverse" in ran.said) == (0, True), ran.output
     assert [k["metric"] for k in ran.results["checks"] if k["stage"] == "aged"] == ["udp"]
+
+
+def test_a_stall_is_red_and_drawn_on_a_timeline(suite):
+    script = suite.fault("periodic_stall")
+    ran = suite.one_bridge(script, "--against=tune=none", "--metrics=heartbeat", "--explain=never")
+    (own,) = (each for each in ran.results["measurements"] if each["site"] == "subject")
+    longest = [max([0, *(length for _, length in k["outages"])]) for k in own["timelines"]]
+    assert (ran.status, max(longest) >= 0.05) == (1, True), ran.output  # the script's are of 60 ms
+    assert 'class="outage"' in (ran.folder / "report.html").read_text()
 
 
 @pytest.mark.apart

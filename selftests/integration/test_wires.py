@@ -45,4 +45,4 @@ def test_without_netem_a_delay_says_where_to_get_it(suite):
     chosen = ("-k", "namespace_link and floor and linux_bridge", "--profile=smoke")
     ran = suite.run(*chosen, "--delay=0,20 ms", env=environment)
     assert ran.outcomes == ["passed", "skipped"], ran.output
-    assert "has no netem: boot a distribution's with --kernel" in ran.output
+    assert "has no netem: boot a distribution's with --kernel" in ran.said

@@ -54,4 +54,4 @@ def test_throttled_veth_pairs_turn_the_hybrid_claim_red(suite):
     assert (ran.status, ran.outcomes) == (1, ["failed"])
     (check,) = ran.failed_checks
     assert check["published"] == pytest.approx(3.43 / 21.2)
-    assert "Namespaces stood in for the VMs" in ran.output
+    assert "Namespaces stood in for the VMs" in ran.said

@@ -70,4 +70,4 @@ def test_max_rate_bounds_every_kind_of_traffic_and_says_what_it_hides(suite, lab
         ran = suite.run(NAMESPACES, *options, before=lab.enter)
         assert "counter packets 0 " in lab.sh("ip netns exec lab2 nft list ruleset")
     assert ran.status == 0, ran.output
-    assert "--max-rate held the subject back" in ran.output
+    assert "--max-rate held back existing" in (ran.folder / "report.html").read_text()

@@ -10,7 +10,7 @@ from selftests.integration import test_gate
     [
         ("small_buffers", "tcp", "unconstrained", "net.ipv4.tcp_rmem: 4096 16384 16384"),
         ("megaflows_off", "connect", "quiet", "megaflows"),
-        ("flooding", "latency", "quiet", "ports: 24, reference 4"),
+        ("flooding", "latency", "quiet", "ports: 24, was 4"),
     ],
 )
 def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):

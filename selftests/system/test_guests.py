@@ -21,7 +21,7 @@ def test_a_guest_that_panics_is_an_error_with_its_console(suite):
     script = suite.script("echo c > /proc/sysrq-trigger")
     ran = suite.one_bridge(f"--kernel={KERNEL}", f"--tune={script}")
     assert (ran.status, ran.outcomes) == (1, ["error"])
-    assert "Kernel panic" in ran.output
+    assert "Kernel panic" in ran.said
 
 
 def test_tunnels_ovn_and_ipvlan_carry_traffic_on_a_distributions_kernel(suite):
@@ -45,7 +45,7 @@ def test_extra_ct_actions_are_traced_to_ovs_in_the_kernel(suite):
     script = suite.script(f"[ $FABRICBENCH_ROLE != switch ] || ovs-ofctl add-flow br1 '{flow}'")
     chosen = ("--metrics=udp", "--directions=forward", "--ip=4", f"--kernel={KERNEL}")
     ran = suite.one_bridge(*chosen, f"--tune={script}", "--against=tune=none")
-    assert "of the slowdown is in OVS's connection tracking" in ran.output
+    assert "of the slowdown is in OVS's connection tracking" in str(ran.results["diagnoses"])
 
 
 def test_the_main_job_runs_on_a_kernel_without_9p(suite):

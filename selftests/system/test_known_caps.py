@@ -57,5 +57,5 @@ def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
         suite.lax, slow, "--benchmark-compare", compare, "--benchmark-save=slow"
     )
     assert (slower.status, slower.results["exit_status"]) == (1, 1)
-    assert "performance has regressed" in slower.output
+    assert "performance has regressed" in slower.said
     assert suite.one_bridge(suite.lax, "--benchmark-compare=0002", compare).status == 0

@@ -33,7 +33,7 @@ def test_a_users_file_names_its_own_nic_and_leases_and_the_machine_keeps_none(su
     ran = suite.run(*chosen, f"--cni={ours}", f"--against=cni={theirs}")
     assert ran.status == 0, ran.output
     assert {each["ip"] for each in ran.results["checks"]} == {4, 6}
-    assert "CNI plugins: macvlan, reference bridge" in ran.output
+    assert "CNI plugins: macvlan, was bridge" in " ".join(ran.results["notes"])
     assert not [*leases.iterdir(), *Path("/var/lib").glob("cni/networks/fabricbench-selftest")]
 
 
@@ -82,4 +82,4 @@ def test_a_fleet_yields_one_report_that_names_each_results_machine(suite):
             (site, test["machine"]) for site in ("subject", "reference")
         }
     page = (suite.folder / "fleet/report.html").read_text()
-    assert all(f"<td>lab-{n}</td>" in page and f"reference on lab-{n}" in page for n in "ab")
+    assert all(f">lab-{n}</td>" in page and f"old on lab-{n}" in page for n in "ab")

@@ -20,5 +20,5 @@ def test_the_main_job_runs_and_what_needs_it_says_so(suite):
     main = suite.run("-k", "ovs_chain", "--bridges=1-9", suite.lax, env=hidden)
     assert set(main.outcomes) == {"passed"}, main.output
     tools = suite.one_bridge("--traffic=tools", "--against=self", "--metrics=tcp", env=hidden)
-    assert "/proc/PID/io, which this kernel lacks" in tools.output
+    assert "/proc/PID/io, which this kernel lacks" in tools.said
     assert "Traceback" not in tools.output

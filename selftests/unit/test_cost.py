@@ -70,7 +70,7 @@ def test_a_gate_whose_sustained_part_is_cut_off_does_not_pass(script):
 def test_what_failed_before_the_budget_ran_out_stays_failed(script):
     start(script, 6, reference=HERE)
     script.gives("veth", 0.5, workload="udp")
-    with pytest.raises(ClaimFailed, match=r"udp is 0\.500"):
+    with pytest.raises(ClaimFailed, match=r"udp is 50% slower"):
         gate(script, "udp", "tcp_sustained")
 
 
@@ -78,7 +78,7 @@ def test_a_load_that_dies_in_a_later_round_loses_its_earlier_pass(script):
     start(script, 100, reference=HERE, families=(4,))
     script.gives("veth", *[1] * 8, None, workload="udp")
     script.gives("veth", 0.95, 1.053, workload="connect")
-    with pytest.raises(ClaimFailed, match="udp works only on the reference"):
+    with pytest.raises(ClaimFailed, match="udp no longer gets through"):
         gate(script, "udp", "connect")
 
 
@@ -147,9 +147,9 @@ def test_the_advised_time_decides_the_check(script):
     values = (0.95, 1.053)
     check = advice_of_gate(script, *values)
     assert (check.verdict, check.instances) == ("inconclusive", 9)
-    advice = r"about ([\d.]+) min more \(--budget\) would probably pass it"
-    (minutes,) = re.fullmatch(advice, check.advice).groups()
-    longer = advice_of_gate(script, *values, budget_seconds=5000)
+    advice = r"about ([\d.]+) min more would probably pass it \(--budget=(\d+)m\)"
+    minutes, budget = re.fullmatch(advice, check.advice).groups()
+    longer = advice_of_gate(script, *values, budget_seconds=60 * int(budget))
     assert longer.verdict == "pass"
     assert longer.instances <= 9 + float(minutes) * 60 / 50
 
@@ -157,7 +157,7 @@ def test_the_advised_time_decides_the_check(script):
 def test_a_check_that_needs_more_than_the_usual_builds_is_advised_a_precision(script):
     values = (0.8, 1.25)
     check = advice_of_gate(script, *values)
-    (percent,) = re.findall(r"\(--precision ([\d.]+)%\) would probably pass it", check.advice)
+    (percent,) = re.findall(r"would probably pass it \(--precision=([\d.]+)%\)", check.advice)
     assert advice_of_gate(script, *values, precision=float(percent) / 100).verdict == "pass"
 
 

@@ -132,6 +132,18 @@ def test_a_baseline_at_its_own_tolerance_tells_a_slow_fabric_from_a_slow_core(
     assert (check.value, check.limit, check.verdict) == (pytest.approx(change), 0.87, verdict)
 
 
+@pytest.mark.parametrize("stalled", ["before", "after"])
+def test_one_stalled_repeat_hides_no_halving_from_a_baseline(script, stalled):
+    repeats = {each: [4] * 8 + [4 / 100 if each == stalled else 4] for each in ("before", "after")}
+    script.gives("veth", *repeats["before"])
+    assert throughput(*script.fabrics(veth)).reaches(0.001)
+    script.start(baselines={"before": script.run.results})
+    script.gives("veth", *(each / 2 for each in repeats["after"]))
+    with pytest.raises(ClaimFailed):
+        is_no_slower(*script.fabrics(veth))
+    assert script.run.results.checks[0].value == pytest.approx(0.5, rel=0.1)
+
+
 @pytest.mark.parametrize("value", [0, -1, math.nan, math.inf])
 def test_a_reading_that_is_no_positive_number_gives_no_verdict(script, value):
     script.gives("linux_bridge", 1, value)

@@ -47,7 +47,7 @@ def test_a_function_is_blamed_for_its_share_of_the_slowdown():
     slow = {k: n // 2 for k, n in HEALTHY.items()} | {"nft_do_chain": 375, "memcmp<nft_cmp": 125}
     difference = ProfileDifference("udp", [(profile(slow, 500), profile(HEALTHY))] * 2)
     assert texts(difference) == [
-        "under perf, udp takes 2.00 µs of CPU for each packet, reference 1.00; 100% of the "
+        "while profiled, udp takes 2.00 µs of CPU for each packet, was 1.00; 100% of the "
         "slowdown is in nftables: nft_do_chain (kernel) 75%, memcmp (kernel) 25%"
     ]
     ours, theirs = difference.folded()
@@ -108,8 +108,8 @@ def test_counters_are_compared_for_each_unit_of_traffic():
     ours = profile(HEALTHY, 200, {overflows: 50, timer: 90}, {table: Fill(99, 100)})
     theirs = profile(HEALTHY, 1000, {overflows: 1, timer: 90}, {table: Fill(3, 100)})
     assert texts(CounterDifference("udp", [(ours, theirs)])) == [
-        "udp, counters per 1,000 packets: TcpExtListenOverflows 250, reference 1.00 (in right)",
-        "after udp, the conntrack table holds 99 of 100 entries, reference 3 (in left)",
+        "udp, counters per 1,000 packets: TcpExtListenOverflows 250, was 1.00 (in right)",
+        "after udp, the conntrack table holds 99 of 100 entries, was 3 (in left)",
     ]
 
 
@@ -130,13 +130,13 @@ def test_what_differs_between_builds_of_one_side_is_left_out_and_places_are_merg
     ours = [[link(k, address=a + k, gso_max_size="9") for k in ("left", "right")] for a in "ab"]
     theirs = [[link(k, address=a + k, gso_max_size="64") for k in ("left", "right")] for a in "cd"]
     (found,) = differences(ours, theirs)
-    assert found.briefly == "eth0 gso_max_size: 9, reference 64 (in left, right)"
+    assert found.briefly == "eth0 gso_max_size: 9, was 64 (in left, right)"
 
 
 def test_the_same_rules_in_another_order_differ():
     a, b = Entry("a"), Entry("b")
     (found,) = differences([[rules(a, b)]] * 2, [[rules(b, a)]] * 2)
-    assert "the order of firewall rules: a, where the reference has b" in found.briefly
+    assert "the order of firewall rules: a, where the old has b" in found.briefly
 
 
 @pytest.mark.parametrize(("drops", "cause"), [(0, "nft_do_chain"), (5, "dropped")])
@@ -191,4 +191,4 @@ def test_kernels_are_compared_on_their_networking_options(tmp_path):
 
     ours, theirs = kernel("100", "CONFIG_NF_CT=m"), kernel("250", "# CONFIG_NF_CT is not set")
     (found,) = kernel_options.differences(ours, theirs)
-    assert found.changes == ("CONFIG_HZ: 100, reference 250", "CONFIG_NF_CT: m, reference n")
+    assert found.changes == ("CONFIG_HZ: 100, was 250", "CONFIG_NF_CT: m, was n")

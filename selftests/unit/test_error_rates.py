@@ -14,6 +14,7 @@ from whole_gate import HARMFUL, OneCheckOnItsLimit, OneSlice, Scenario, outcomes
 
 from fabricbench.api import Bench, is_no_slower, throughput
 from fabricbench.errors import ClaimFailed, Inconclusive
+from fabricbench.report import wording
 from fabricbench.stats.sequential import FALSE_ALARM, WRONG_PASS, Looks, Prior, estimate, judge
 from topologies.namespace_link import veth
 
@@ -121,7 +122,7 @@ def test_a_harmed_whole_gate_is_not(script, scenario):
 def test_a_value_on_its_limit_says_that_it_is_borderline_and_leaves_most_of_the_builds(script):
     assert outcomes(script, OneCheckOnItsLimit, 1) == {"red": 1}
     (check,) = (each for each in script.run.results.checks if each.verdict == "fail")
-    assert (check.is_borderline, "borderline" in check.detail) == (True, True)
+    assert (check.is_borderline, "borderline" in wording.sentence(check)) == (True, True)
     assert check.instances <= 41
 
 

@@ -66,7 +66,7 @@ def test_status_0_is_exactly_all_compared_and_passed_or_never_carried(script, te
     status = exit_status((each.verdict for each in request.answers(results)), request.statuses)
 
     passed = {(each.test, each.metric) for each in results.checks if each.verdict == "pass"}
-    reason = "the reference does not carry it"
+    reason = "the old side does not carry it"
     listed = {(k.test, name) for k in results.coverage for name in k.left_out.get(reason, ())}
     is_accounted_for = passed | listed == {(test, k) for test in names for k in METRICS}
     has_every_name = not is_named or {metric for _, metric in passed} == {*METRICS}
@@ -96,7 +96,7 @@ def test_only_what_passed_is_covered(script):
     script.start(reference=HERE, directions=("forward",), families=(4,))
     run_test(script, veth(), "claims", ["slower", "too noisy", "same"])
     said = coverage.statements(script.run.results)
-    assert [k for k in said if "Covered" in k] == ["Covered on veth, forward: udp_gso within 10%."]
+    assert [k for k in said if "Passed" in k] == ["Passed on veth, forward: udp_gso within 10%."]
 
 
 @pytest.mark.parametrize(

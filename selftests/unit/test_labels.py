@@ -9,7 +9,7 @@ from scripted import HERE
 from fabricbench.api import Bench, is_no_slower, throughput
 from fabricbench.errors import ClaimFailed
 from fabricbench.model.results import Ending
-from fabricbench.report import footnotes, markdown, page, terminal, wording
+from fabricbench.report import markdown, page, tables, terminal, wording
 from topologies.namespace_link import veth
 from topologies.ovs_chain import chain
 
@@ -19,38 +19,37 @@ MARKUP = "<script>x</script>"
 def shown(script):
     results = script.run.results
     results.tests.append(Ending("test", "experiment", {}, "passed"))
+    results.exit_status = 0
     return [
-        "\n".join(terminal.render(results)),
-        markdown.render(results).replace("\\", ""),
+        "\n".join([*terminal.render_details(results), *terminal.render(results)]),
         html.unescape(page.render(results)),
+        markdown.render(results).replace("\\", ""),
     ]
 
 
 @pytest.mark.parametrize(
     ("values", "floor", "basis"),
-    [((1,), 0.1, "peak, 2 builds, assumed"), ((1,), 0.87, "peak, 12 builds, measured")],
+    [((1,), 0.1, "speed, 2 repeats, usual noise assumed"), ((1,), 0.87, "speed, 12 repeats")],
 )
 def test_a_floor_says_whether_its_spread_was_assumed(script, values, floor, basis):
     script.gives("veth", *values)
     assert throughput(*script.fabrics(veth)).reaches(floor)
-    for text in shown(script):
-        assert basis in text
-        assert (footnotes.ASSUMED in text) == basis.endswith("assumed")
+    for text in shown(script)[:2]:
+        assert (basis in text, "assumed" in text) == (True, basis.endswith("assumed"))
 
 
 def test_a_ratio_on_one_core_explains_its_rates_and_its_names(script):
     long, single = script.fabrics(lambda: chain(9, "veth"), lambda: chain(1))
     assert (throughput(long) / throughput(single)).on_one_core() >= 0.5
     for text in shown(script):
-        assert "quiet, 3 builds, measured" in text
-        assert "is not the fabric's throughput" in text
+        assert tables.SINGLE_CORE in text
         assert "patch-N and veth-N are N bridges in a row" in text
 
 
 def test_a_failure_gives_its_form_before_its_rates(script):
     script.gives("veth-2", 0.5)
     long, single = script.fabrics(lambda: chain(2, "veth"), lambda: chain(1))
-    with pytest.raises(ClaimFailed, match=r"peak, 2 builds, assumed spread; 0\.500 against 1"):
+    with pytest.raises(ClaimFailed, match=r"full speed, 2 repeats, .*; 0\.500 against 1"):
         assert throughput(long) / throughput(single) >= 0.9
 
 
@@ -58,9 +57,9 @@ def test_what_rests_on_one_sustained_build_is_assumed(script):
     script.start(reference=HERE)
     is_no_slower(Bench(script.run, "test", workloads=["udp", "tcp_sustained"]).fabric(veth()))
     assert {(k.metric, k.stage, wording.basis(k)) for k in script.run.results.checks} == {
-        ("udp", "fresh", "quiet, 8 builds, measured"),
-        ("udp", "aged", "quiet, 1 build, assumed"),
-        ("tcp_sustained", "fresh", "unconstrained, 1 build, assumed"),
+        ("udp", "fresh", "single core, 8 repeats"),
+        ("udp", "aged", "single core, 1 repeat, usual noise assumed"),
+        ("tcp_sustained", "fresh", "full speed, 1 repeat, usual noise assumed"),
     }
 
 

@@ -44,7 +44,7 @@ def test_candidates_are_ordered_by_speed_and_equal_ones_share_a_place(script):
     assert row.gaps["cheap"].ratio == pytest.approx(1.2)
     assert ranking.findings[:2] == [
         "twin and free tie: no difference is real.",
-        "Beside free, cheap is slower on 1 of 1, most on connect (0.90).",
+        "Beside free, cheap is slower on 1 of 1, most on connect (by 10%).",
     ]
 
 
@@ -55,8 +55,8 @@ def test_a_longer_round_trip_is_slower_and_a_trade_off_is_named(script):
     ranking = compare(script, "udp", "latency")
     assert places(ranking) == [(1, "a"), (2, "b")]
     assert ranking.findings == [
-        "Beside a, b is slower on 2 of 3, most on latency (0.80); latency_p99 (0.80). "
-        "It is faster on 1 of 3, most on udp (2.00)."
+        "Beside a, b is slower on 2 of 3, most on latency (by 20%); latency_p99 (by 20%). "
+        "It is faster on 1 of 3, most on udp (by 100%)."
     ]
 
 
@@ -127,8 +127,8 @@ def test_a_ranking_is_stored_and_shown_with_its_names_as_text_and_is_no_baseline
     stored = load_results(tmp_path)
     assert stored.rankings == results.rankings
     shown = terminal.render(stored)
-    assert (f"2. {name}" in shown[1], "0.50 slower" in shown[3]) == (True, True)
-    assert shown[-1] == "RANKED: 1 passed"
+    assert ["2", name, "50%", "slower"] in map(str.split, shown)
+    assert shown[-1] == "RANKED: on veth, none takes first place."
     assert name not in page.render(stored) + markdown.render(stored)
     assert "The candidates on veth" in page.render(stored)
     with pytest.raises(BadInput, match="no baseline"):

@@ -21,10 +21,10 @@ from topologies import density, docker_network, namespace_link, ovs_chain, udp_s
 
 RUNS = [RELEASED / "runs" / name for name in ("floors", "against", "baseline")]
 HEADLINES = {
-    "main": "PASS: 41 passed",
-    "one": "PASS: 1 passed",
-    "gate": "PASS: 1 passed",
-    "red": "FAIL: 1 failed",
+    "main": "PASS: 17 measurements and 24 ratios",
+    "one": "PASS: 1 measurement is",
+    "gate": "PASS: nothing got worse",
+    "red": "FAIL: on one-bridge, bulk TCP (tcp at full speed) is 93% worse; 15% is allowed.",
 }
 REGIMES = ("userspace", "kernel", "instructions")
 
@@ -59,7 +59,9 @@ def test_a_results_folder_opens_whole(folder):
 def test_stored_runs_are_drawn_and_exported_as_they_were():
     floors, against, baseline = map(load_results, RUNS)
     assert "The office is slower than a cable." in page.render(floors)
-    assert "PASS: 5 passed" in markdown.render(floors)
+    assert "PASS: 3 measurements and 6 ratios are within" in markdown.render(floors)
+    for each in (floors, against, baseline):
+        assert page.render(each).count('<td data-head="Interval">') == len(each.checks)
     then = list(csv.DictReader(io.StringIO((RELEASED / "runs/all.csv").read_text())))
     now = list(csv.DictReader(io.StringIO(spreadsheet.render([against, floors, baseline]))))
     assert len(then) > 20
@@ -80,6 +82,7 @@ def test_a_run_opens_whole_and_is_drawn_and_exported(runs, name, tmp_path):
     assert HEADLINES[name] in markdown.render(results)
     assert report.main([name, "--output=page.html", "--csv=all.csv"]) == 0
     drawn = html.unescape((tmp_path / "page.html").read_text())
+    assert drawn.count('<td data-head="Interval">') == len(stored["checks"])
     assert all(each["subject"] in drawn for each in stored["checks"])
     assert ("the likely cause is eth0 tx-checksumming" in drawn) == (name == "red")
     rows = csv.DictReader(io.StringIO((tmp_path / "all.csv").read_text()))

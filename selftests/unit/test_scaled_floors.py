@@ -45,7 +45,7 @@ def test_a_fall_to_a_third_fails_on_a_slow_or_a_fast_machine(judged, speed, left
 def test_small_writes_follow_the_pairs_bulk_rate(judged):
     check = judged([20], [3], "nuttcp", own=b"ovs_nuttcp_share = 0.1")
     assert check.limit == pytest.approx(1)
-    assert check.detail == "the limit is 0.0500 times bare veth's 20.0 Gbit/s of tcp"
+    assert check.detail == "the minimum is 0.0500 times a bare veth pair's 20.0 Gbit/s of tcp"
 
 
 def test_a_metric_without_a_share_keeps_the_plain_limit(judged):

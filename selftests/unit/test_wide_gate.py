@@ -10,7 +10,7 @@ from fabricbench.api import Bench, is_no_slower
 from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.workloads import DIRECTIONS
-from fabricbench.report import coverage, markdown, page, terminal
+from fabricbench.report import coverage, page, terminal
 from fabricbench.topology.ipv6 import twin
 from topologies.namespace_link import veth
 
@@ -117,7 +117,7 @@ def test_a_red_test_sends_no_sustained_traffic_and_says_so(script, gate):
     script.gives("veth", 0.5, workload="connect")
     assert {k.metric for k in gate("connect", "tcp_sustained")} == {"connect"}
     said = coverage.statements(script.run.results)
-    assert "Not covered on veth, since a check had failed by then: sustained traffic." in said
+    assert "Not tested on veth, since a check had failed by then: sustained traffic." in said
 
 
 def test_plain_harm_in_slow_rounds_does_not_wait_for_eight_builds(script, gate):
@@ -170,7 +170,7 @@ def test_what_the_reference_never_carried_is_not_covered_but_what_it_loses_is_re
     script.gives("veth", None, workload="udp_mtu", target="reference")
     assert outcome(gate("udp_mtu", "connect")) == {("connect", "pass", 8)}
     said = coverage.statements(script.run.results)
-    assert "Not covered on veth, since the reference does not carry it: udp_mtu." in said
+    assert "Not tested on veth, since the old side does not carry it: udp_mtu." in said
     with pytest.raises(DeadTraffic):
         gate("udp_mtu")
     script.gives("veth", 1, None, workload="udp_mtu", target="reference")
@@ -189,14 +189,14 @@ def test_a_load_that_takes_its_fabric_along_costs_no_other_its_cover(script, gat
     assert outcome(gate("udp_gso", "udp_mtu")) == {("udp_mtu", "pass", 8)}
 
 
-@pytest.mark.parametrize("render", [page.render, markdown.render, terminal.render])
-def test_every_form_of_the_verdict_says_what_it_covered(script, gate, render):
+@pytest.mark.parametrize("render", [page.render, terminal.render_details])
+def test_the_report_and_the_verbose_ending_say_what_it_covered(script, gate, render):
     gate("connect", "tcp_sustained", families=(4,))
     said = "".join(render(script.run.results)).replace("\\", "")
     for words in (
         "forward: connect within 5%; tcp_sustained within 45%",
-        "8 builds a side, which carried 10.0 GB in 10 s",
-        "on 1 build: 1.00 GB forward in 1 s, short of 1.30 GB; then 1 of the short checks again",
+        "8 repeats, which carried 10.0 GB in 10 s",
+        "in 1 repeat: 1.00 GB forward in 1 s, short of 1.30 GB; then 1 of the short checks again",
         "--metrics leaves it out: tcp; udp; latency;",
         "--ip leaves it out: IPv6",
         "--directions leaves it out: reverse",

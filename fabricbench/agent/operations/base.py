@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from fabricbench.agent.operations.gap import longest_gap
 from fabricbench.agent.operations.lockstep import in_lockstep
+from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.process import Process
@@ -92,7 +93,7 @@ class Operation(FlowProbe):
             daemons = self._daemons()
             cpu, held = self._cpu_seconds(daemons), {each: _forget_peak(each) for each in daemons}
             start = time.monotonic()
-            self.run(len(self.slices))
+            self._run_in_order()
             seconds = time.monotonic() - start
             self.settle()
             daemons = list(dict.fromkeys([*daemons, *self._daemons()]))  # one may have restarted
@@ -101,6 +102,7 @@ class Operation(FlowProbe):
             megabytes = sum(_peak_megabytes(each) - held.get(each, 0) for each in living)
         turn = {"done": 1, "seconds": seconds, "cpu": cpu, "megabytes": megabytes}
         self.slices.append(turn | {"gap": gap.seconds})
+        self.keep_if_worst(gap.timeline)
 
     def read(self) -> Reading:
         return self.summarize({k: sum(each[k] for each in self.slices) for k in ("seconds", "cpu")})
@@ -114,7 +116,8 @@ class Operation(FlowProbe):
             **{each: self.counts[each] for each, *_ in self.counted},
         }
         named = {f"{name}_{kind}": value for kind, value in values.items()}
-        return Reading({name: 1e3 * totals["seconds"], **named}, carried={"operation": 1})
+        named[name] = 1e3 * totals["seconds"]
+        return Reading(named, carried={"operation": 1}, timeline=self.timeline)
 
     def end(self) -> None:
         if self._lockstep:
@@ -124,6 +127,14 @@ class Operation(FlowProbe):
             self.undo()
         for each in self.programs:
             each.kill()
+
+    def _run_in_order(self) -> None:
+        if self.fabric.target.clock == "wall":
+            return self.run(len(self.slices))
+        before = self._daemons()
+        with scheduling.ahead_of_daemons():
+            self.run(len(self.slices))
+        return scheduling.release(each.task for each in self._daemons() if each not in before)
 
     def _daemons(self) -> list[Process]:
         return [*(k for k in self.fabric.daemons if isinstance(k, Process)), *self.programs]

@@ -14,16 +14,19 @@ from multiprocessing.connection import Connection
 from fabricbench.agent.operations.lockstep import forked
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.route import Route
+from fabricbench.model.workloads import Timeline
 
 _BEAT_SECONDS = 0.01
 _SENT = struct.Struct("d")
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+_MOST_OUTAGES = 50
 _MOST_OPEN = 50  # so each is closed before it would send its SYN again
 
 
 @dataclass
 class Gap:
     seconds: float = 0
+    timeline: Timeline | None = None
 
 
 class _Datagrams:
@@ -91,24 +94,32 @@ def longest_gap(route: Route) -> Iterator[Gap]:
         beats = kind(route, undo)
         with forked(lambda: _watch(beats, theirs)):
             _ask(ours, route, "is dead before it")
+            start = time.monotonic()
             yield gap
-            gap.seconds = _ask(ours, route, "does not come back after it")
+            waits = _ask(ours, route, "does not come back after it")
+            gap.seconds = max((length for _, length in waits), default=0)
+            outages = (
+                (round(max(0, since - start), 4), round(length, 4))
+                for since, length in sorted(waits)
+                if length > _BEAT_SECONDS
+            )
+            gap.timeline = Timeline(round(time.monotonic() - start, 4), tuple(outages))
 
 
-def _ask(watcher: Connection, route: Route, otherwise: str) -> float:
+def _ask(watcher: Connection, route: Route, otherwise: str) -> list[tuple[float, float]]:
     watcher.send(time.monotonic())
     if not watcher.poll(route.timeout):
         raise route.dead(f"the traffic beside an operation {otherwise}")
-    return float(watcher.recv())
+    return list(watcher.recv())
 
 
 @scheduling.undisturbed()
 def _watch(beats: _Datagrams, agent: Connection) -> None:
-    """Once a beat from after a question has come, it answers with the gap since the last.
+    """Once a beat from after a question has come, it answers with the longest gaps since the last.
 
     A gap starts when a beat is sent, so a sender that is late makes none.
     """
-    longest, due, asked, waiting_since = 0.0, 0.0, None, None
+    waits, due, asked, waiting_since = list[tuple[float, float]](), 0.0, None, None
     events = select.poll()
     for each in (beats.receiver.fileno(), agent.fileno()):
         events.register(each, select.POLLIN)
@@ -122,7 +133,8 @@ def _watch(beats: _Datagrams, agent: Connection) -> None:
                 continue
             sent = beats.receive()
             if waiting_since:
-                longest, waiting_since = max(longest, time.monotonic() - waiting_since), None
+                waits.append((waiting_since, time.monotonic() - waiting_since))
+                waiting_since = None
             if asked and sent >= asked:
-                agent.send(longest)
-                longest, asked = 0, None
+                agent.send(sorted(waits, key=lambda each: each[1])[-_MOST_OUTAGES:])
+                waits, asked = [], None

@@ -8,7 +8,7 @@ from fabricbench.agent.probes import cpu_calibration, scheduling
 from fabricbench.agent.probes.base import Probe, tasks_of
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Task
-from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, Length, Load, Reading
+from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, Length, Load, Reading, Timeline
 
 
 class FlowProbe(Probe):
@@ -23,6 +23,7 @@ class FlowProbe(Probe):
         """Each has `seconds`, `done` and the CPU seconds of each role."""
         self.builds_at_once = 1
         """How many builds run this flow at the same time."""
+        self.timeline: Timeline | None = None
         self._calibrations: list[float] = []
         self._scheduling = "all cores"
         self._placed: list[Task] = []
@@ -81,6 +82,10 @@ class FlowProbe(Probe):
                 cpu_calibration.microseconds() for _ in range(max(1, round(seconds / 0.008)))
             ]
 
+    def keep_if_worst(self, timeline: Timeline | None) -> None:
+        both = filter(None, (self.timeline, timeline))
+        self.timeline = max(both, key=lambda each: each.longest, default=None)
+
     def close(self) -> Reading:
         reading = self.read()
         self.end()
@@ -99,7 +104,8 @@ class FlowProbe(Probe):
                 reading.settings[CPU_POLICY] = policy
         reading.settings["scheduling"] = self._scheduling
         reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
-        self.slices, self._calibrations = [], []
+        reading.timeline = self.timeline
+        self.slices, self._calibrations, self.timeline = [], [], None
         return reading
 
     def cpu_seconds(self) -> dict[str, float]:

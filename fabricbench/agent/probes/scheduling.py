@@ -8,7 +8,7 @@ inverse of what a packet costs, and a UDP sender cannot outrun its receiver.
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from fabricbench.agent.program import CountsCores, Task
 
@@ -83,13 +83,19 @@ def release(processes: Iterable[Task]) -> None:
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
+def undisturbed(priority: int = _AGENT) -> Iterator[None]:
     """Nothing may come between the agent's reading of a counter and of the clock."""
-    _prioritize(0, _AGENT)
+    _prioritize(0, priority)
     try:
         yield
     finally:
         _prioritize(0, _FAIR)
+
+
+def ahead_of_daemons() -> AbstractContextManager[None]:
+    """The agent, and the tools that it starts. On one CPU, the fair scheduler would decide how many
+    of a client's requests a daemon takes in one pass, and so double its cost on some kernels."""
+    return undisturbed(_SENDER)
 
 
 @contextmanager

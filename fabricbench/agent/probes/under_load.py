@@ -4,9 +4,9 @@ import math
 
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.base import tasks_of
-from fabricbench.agent.probes.generated import GeneratedFlow
+from fabricbench.agent.probes.generated import GeneratedFlow, numbers
 from fabricbench.agent.probes.route import Route
-from fabricbench.model.workloads import Load, Reading, Traffic, Workload
+from fabricbench.model.workloads import Load, Reading, Timeline, Traffic, Workload
 
 _SHARE_OF_THE_END = 0.2
 _BYTES_TO_FILL_A_QUEUE = 4 << 20  # all that Linux lets a flow have under way
@@ -28,6 +28,12 @@ class Heartbeat(GeneratedFlow):
         beat = max(_SHORTEST_BEAT_SECONDS, cost * self.builds_at_once / _SHARE_OF_CORE_FOR_PINGS)
         self._ask(self.senders[0], f"beat {beat * 1e6:.0f}")
         self._late_nanoseconds = max(self._late_nanoseconds, beat * 1e9)
+
+    def slice(self, settle: float, seconds: float) -> None:
+        super().slice(settle, seconds)
+        stalls = numbers(self._ask(self.senders[0], "stalls")).items()
+        outages = tuple((round(float(start) / 1e9, 4), round(k / 1e9, 4)) for start, k in stalls)
+        self.keep_if_worst(Timeline(settle + seconds, outages))
 
 
 class _BackgroundBulk(GeneratedFlow):

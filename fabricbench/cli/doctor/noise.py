@@ -19,13 +19,13 @@ def sources() -> Iterator[str]:
     cores = len(os.sched_getaffinity(0))
     busy, stolen = _load()
     if busy > _BUSY_CORES:
-        yield f"Other work is using {busy:.1f} cores: verdicts will take longer, and floors suffer."
+        yield f"Other work is using {busy:.1f} cores: verdicts take longer, and rates are lower."
     if stolen > _STOLEN_SHARE:
         yield f"The hypervisor takes {stolen:.0%} of the time: consider --clock=instructions."
     elif " hypervisor" in _read("proc/cpuinfo"):
         yield "This is a virtual machine: its neighbours can change its speed within seconds."
     if cores < _FEW_CORES:
-        yield f"There are {cores} cores: in a peak, sender, switch and receiver compete for them."
+        yield f"There are {cores} cores: sender, switch and receiver compete for them."
     governors = set(_read("sys/devices/system/cpu/cpu*/cpufreq/scaling_governor").split())
     if others := sorted(governors - {"performance"}):
         yield f"The {others[0]} governor moves the clock: `cpupower frequency-set -g performance`."

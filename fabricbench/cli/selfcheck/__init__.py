@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
         ("--pairs", "20", "identical pairs"),
         ("--slow-pairs", "10", "pairs with the slowdown"),
         ("--slowdown", "10%", "the slowdown to aim for"),
-        ("--long-run", "40", "pairs of builds that give its true size"),
+        ("--long-run", "40", "repeats that give its true size"),
         ("--tolerance", "5%", "the tolerance under test"),
         ("--traffic", "generator", "generator or tools"),
         ("--datapath", "auto", "auto, kernel or userspace"),
@@ -90,7 +90,7 @@ def _identical_pairs(run: Run, load: Load, pairs: int) -> int:
     smallest = smallest_tolerance(
         noise, sum(each.seconds for each in found) / len(noise), run.timings
     )
-    _say(f"  spread of one pair of builds: {statistics.stdev(noise):.1%}")
+    _say(f"  standard deviation of one repeat: {statistics.stdev(noise):.1%}")
     _say(f"  smallest tolerance: {f'{smallest * 100:g}%' if smallest else 'none up to 50%'}")
     return verdicts["fail"]
 
@@ -100,7 +100,7 @@ def _slowed_pairs(run: Run, load: Load, pairs: int, long_rounds: int, rules: int
     low, high = size.interval(0.025)
     _say(
         f"  injected slowdown: {1 - math.exp(size.mean):.1%} ({1 - high:.1%} to {1 - low:.1%}), "
-        f"from {rules} idle firewall rules, by {long_rounds} pairs of builds"
+        f"from {rules} idle firewall rules, by {long_rounds} repeats"
     )
     verdicts = _tally("slowed pairs", _repeat(pairs, lambda: compare(run, load)))
     _say(f"  detection rate: {verdicts['fail']} of {pairs} ({verdicts['fail'] / pairs:.0%})")

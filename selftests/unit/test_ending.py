@@ -1,0 +1,148 @@
+"""A run ends in one screen that says what happened and what to do. The samples are scripted."""
+
+import shlex
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scripted import HERE, NOISY
+
+from fabricbench.api import Bench, is_no_slower, load_results
+from fabricbench.errors import FabricbenchError
+from fabricbench.model.results import Check, Diagnosis, Ending, Results
+from fabricbench.model.workloads import DIRECTIONS
+from fabricbench.registry.bundled import bundled_registry
+from fabricbench.report import markdown, meanings, terminal
+from fabricbench.report.rows import rows_of
+from fabricbench.report.summary import summarize
+from selftests.released import unpacked
+from topologies.namespace_link import veth
+
+TEST = "tests/test_x.py::test_y[z]"
+
+
+@pytest.fixture
+def gate(script):
+    def run(*workloads):
+        script.start(reference=HERE, directions=DIRECTIONS)
+        results, ending = script.run.results, Ending(TEST, "x", {}, "failed")
+        try:
+            is_no_slower(Bench(script.run, TEST, workloads=workloads).fabric(veth()))
+            ending.outcome = "passed"
+        except FabricbenchError as error:
+            ending.message = str(error)
+        results.tests, results.exit_status = [ending], int(ending.outcome == "failed")
+        results.rerun = ["fabricbench", "run", "--tune=a b.sh", "--metrics", "all", "--gate"]
+        results.launcher = ["./run"]
+        return results
+
+    return run
+
+
+def said(results):
+    return " ".join(" ".join(terminal.render(results)).split())
+
+
+@pytest.mark.parametrize(
+    ("workload", "old", "new", "words"),
+    [
+        ("connect", 10, 8.6, "(connect) is 14% slower; 5% is allowed."),
+        ("latency", 100, 150, "(latency) is up 50%; 5.3% is allowed."),
+        ("heartbeat", 0, 300, "(heartbeat) is up 300 late ms/s; 12.5 late ms/s is allowed."),
+        ("udp_mtu", 1, None, "udp_mtu no longer gets through: udp_mtu vanishes"),
+    ],
+)
+def test_a_red_gate_says_what_got_worse_by_how_much_and_how_much_was_allowed(
+    script, gate, workload, old, new, words
+):
+    script.gives("veth", old, workload=workload, target="reference")
+    script.gives("veth", new, workload=workload)
+    results = gate(workload, "connect_exchange")
+    headline = summarize(results).verdict.headline
+    assert (headline.startswith("FAIL: on veth, "), headline.endswith(words)) == (True, True)
+    assert headline in said(results)
+    assert headline in markdown.render(results).replace("\\", "")
+
+
+@pytest.mark.parametrize(
+    ("harmed", "rows", "options"),
+    [
+        (lambda load: True, ["udp"], ["--directions=forward", "--ip=4"]),
+        (lambda load: load.ip == 6, ["udp, IPv6"], ["--directions=forward", "--ip=6"]),
+        (
+            lambda load: load.direction == "reverse",
+            ["udp, reverse"],
+            ["--directions=reverse", "--ip=4"],
+        ),
+    ],
+)
+def test_what_agrees_shares_a_row_and_the_command_repeats_one_check(
+    script, gate, harmed, rows, options
+):
+    script.reads = lambda build, load: 0.5 if build.is_subject and harmed(load) else 1
+    results = gate("udp")
+    assert [each.what for each in rows_of(results.checks) if each.stands_out] == rows
+    typed = "\n".join(terminal.render(results)).partition("Repeat only this check:")[2]
+    words = shlex.split(typed.replace("\\\n", ""))
+    assert words == ["./run", "--tune=a b.sh", "--metrics=udp", *options, TEST]
+
+
+def test_directions_that_disagree_keep_their_own_rows(script, gate):
+    slowed = {"forward": 0.8, "reverse": 0.2}
+    script.reads = lambda build, load: slowed[load.direction] if build.is_subject else 1
+    rows = summarize(gate("connect")).table.rows
+    assert [row[1:3] for row in rows] == [
+        ("connect, reverse", "80% slower"),
+        ("connect, forward", "20% slower"),
+    ]
+
+
+def test_a_green_gate_counts_what_did_not_change_and_names_what_it_left_out(script, gate):
+    script.gives("veth", None, workload="udp_mtu", target="reference")
+    script.gives("veth", 2, workload="connect")
+    text = said(gate("udp", "connect", "udp_mtu"))
+    assert "veth connect 100% faster 5% 1.00 → 2.00 kconn/s improved" in text
+    assert "4 checks showed no change" in text
+    assert "udp_mtu (the old side does not carry it)" in text
+    assert text.endswith("allowed: 5% for udp, connect; more for other checks.")
+
+
+def test_an_inconclusive_gate_is_not_called_a_failure_and_its_command_has_the_time(script, gate):
+    script.gives("veth", *NOISY, workload="connect")
+    script.seconds_a_round = 10
+    verdict = summarize(results := gate("connect")).verdict
+    assert (results.exit_status, verdict.word) == (1, "INCONCLUSIVE")
+    assert "is anywhere from" in verdict.sentence
+    assert any(each.startswith(("--budget=", "--precision=")) for each in verdict.command)
+
+
+def test_a_run_that_is_red_without_a_failed_test_says_why():
+    results = Results(exit_status=1, objections=["--ip names IPv6, which was never compared."])
+    assert said(results) == f"FAIL: {results.objections[0]}"
+
+
+@pytest.mark.parametrize(("name", "most"), [("main", 24), ("gate", 12), ("red", 24)])
+def test_real_runs_fit_one_screen(name, most, tmp_path):
+    lines = terminal.render(load_results(unpacked(f"cc3bea6/{name}.json.gz", tmp_path / "a")))
+    assert (len(lines) <= most, max(map(len, lines)) <= 100) == (True, True), lines
+    assert name != "main" or sum("Gbit/s" in each for each in lines) == 17
+
+
+TEXTS = st.text("ab é", min_size=1, max_size=30).map(lambda each: f"x{each * 8}")
+
+
+@settings(max_examples=40)
+@given(st.lists(TEXTS, min_size=1, max_size=30), st.lists(TEXTS, max_size=15), st.booleans())
+def test_any_gate_fits_one_screen(fabrics, notes, is_red):
+    value, verdict = (0.5, "fail") if is_red else (2, "pass")
+    judged = "against", "tcp", value, (value, value), 0.95, verdict
+    results = Results(exit_status=int(is_red), is_comparison=True, notes=notes)
+    results.checks = [Check(TEST, *judged, k[:40], "", "quiet", "forward", 8) for k in fabrics]
+    results.diagnoses = [Diagnosis(TEST, "f", fabrics[0], notes)] * is_red
+    lines = terminal.render(results)
+    assert len(lines) <= (24 if is_red else 12), lines
+    assert max(map(len, lines)) <= 100
+
+
+def test_every_bundled_metric_is_explained():
+    assert {k for k in bundled_registry().metrics if not meanings.meaning(k)} == {"udp_sent"}
