@@ -1,4 +1,41 @@
-/* fabricbench's traffic generator. docs/generator.md has its commands and its wire formats. */
+/* fabricbench's traffic generator: `generator serve|send TRAFFIC ADDRESS PORT [NAME=VALUE]...`
+ *
+ * Each end prints `ready`, and then answers each line of input with one of NAME=VALUE pairs. A
+ * receiver binds to its one address, and refuses a wildcard. `struct options` has the NAMEs.
+ *
+ *   TRAFFIC      `done` counts
+ *   bulk         bytes that the receiver has acknowledged, also selectively
+ *   datagrams    those sent; at the receiver, those delivered
+ *   requests     exchanges
+ *   connections  those that the receiver has closed or answered
+ *   pings        echoes. A round trip starts when its ping was due.
+ *   numbered     datagrams sent. The reply adds those that `arrived`, or were `duplicated`,
+ *                `reordered`, `corrupted`, `remarked` or `translated` to another port.
+ *   held         connections opened by the first turn, or exchanges on them in a later one. The
+ *                reply adds how many are `open`, of those `tried`.
+ *   idle         the receiver's word, heard within 2.5 s and on TCP answered
+ *
+ * A sender's commands, with times in microseconds:
+ *   run TURN SETTLE LENGTH [QUOTA]  sends for both times, or QUOTA items in the second, and gives
+ *                                   its nanoseconds, done, failed, slow, held and size
+ *   histogram                       NANOSECONDS=COUNT of the round trips since the last
+ *   beat TIME                       between two pings
+ *   stalls                          START=LENGTH, in nanoseconds, of the last turn's pings
+ *   leave                           closes held connections, a few at a time
+ * A receiver's:
+ *   tally TURN SENT SILENCE         once SENT have come, or none for SILENCE: done, the
+ *                                   nanoseconds that they took to arrive, and strays
+ *   room                            the sockets that RLIMIT_NOFILE allows
+ *   speak                           ends an idle flow's silence
+ *
+ * A turn starts and ends just after a write or an exchange. With several workers it lasts from the
+ * first start to the last end, or for bulk, whose flows are all read at once, to the first end.
+ *
+ * A datagram starts with the flow's 8-byte token, then its turn and its own length in 4 bytes
+ * each, in network order. A TCP flow starts with a 64-byte greeting that holds the token. A
+ * stranger gets no answer. After each batch of numbered datagrams comes a roll call, whose answer
+ * holds the receiver's totals. Marked ones are in order if each class is.
+ */
 #ifndef GENERATOR_H
 #define GENERATOR_H
 

@@ -1,4 +1,10 @@
-/* At an end of an existing network: start generators, and carry their lines over one channel. */
+/* At an end of an existing network: start generators, and carry their lines over one channel.
+ *
+ * It prints its `kernel`, `cores` and each `address`, then `ready`, and again on `describe`. It
+ * takes `start SLOT ARGUMENTS`, `tell SLOT COMMAND` and `kill SLOT`, and prints `says SLOT REPLY`
+ * and `ended SLOT STATUS COMPLAINT`. It ends, with its generators, at the end of its input or after
+ * 20 s without a line.
+ */
 #include "generator.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-"""The steps and slides in a series of logarithms. docs/history.md gives the reasoning."""
+"""The steps and slides in a series of logarithms. docs/method.md gives the reasoning."""
 
 import math
 from dataclasses import dataclass, replace

@@ -1,4 +1,8 @@
-"""A QEMU guest that runs one command, with a byte channel to it."""
+"""A QEMU guest that runs one command, with a byte channel to it.
+
+Not through virtme-ng, which mounts 9p without a cache, starts udev, and leaves temporary folders
+after `kill -9`.
+"""
 
 import os
 import platform

@@ -18,6 +18,7 @@ for task in /proc/[0-9]*; do
     read -r name <"$task/comm" || continue
     [ "$name" != "$hurried_thread" ] || chrt --fifo --pid 50 "${task#/proc/}"
 done
+# Linux 6.12 keeps 50 ms a second from real-time tasks; older ones keep none of so short a flow.
 if [ -n "$fair_nanoseconds" ] && /dev/.boot/busybox mount -t debugfs debugfs /sys/kernel/debug; then
     reserve=/sys/kernel/debug/sched/fair_server/cpu0/runtime
     [ ! -e $reserve ] || echo "$fair_nanoseconds" >$reserve || true

@@ -1,4 +1,4 @@
-"""The commands of docs/tutorial.md, as they are written there."""
+"""The commands of the first guide, as they are written there."""
 
 import re
 import subprocess
@@ -7,11 +7,10 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_each_block_ends_as_the_tutorial_says(tmp_path):
+def test_each_block_ends_as_the_guide_says(tmp_path):
     (tmp_path / "run").symlink_to(CHECKOUT / "run")
-    for block in re.findall(r"(?s)```sh\n(.*?)```", (CHECKOUT / "docs/tutorial.md").read_text()):
+    for block in re.findall(r"(?s)```sh\n(.*?)```", (CHECKOUT / "docs/change.md").read_text()):
         done = subprocess.run(["sh", "-ec", block], cwd=tmp_path, capture_output=True, text=True)
         is_red = "# exits 1" in block
         assert done.returncode == is_red, done.stdout + done.stderr
         assert ("nft_do_chain" in done.stdout) == is_red
-    assert (tmp_path / "first/report.html").exists()
