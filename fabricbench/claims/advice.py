@@ -16,8 +16,6 @@ def more_time(
     """Should further builds be like those so far."""
     if check.kind == "baseline":
         return "more time would not help: store more baselines, or compare with --against"
-    if check.prior.shared:
-        return "more time would not help, since a soak is a single repeat"
     looks = Looks.between(goal.looks.least, MOST_BUILDS)
     for look in (each for each in looks.counts if each > found.count):
         error, more = found.error * math.sqrt(found.count / look), look - found.count

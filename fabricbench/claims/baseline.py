@@ -1,7 +1,7 @@
 """Compare a fabric with stored runs. They are not paired, so their drift sets the interval."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
 
@@ -93,15 +93,22 @@ class _BaselineCheck(PendingCheck):
     drift_uncorrected: float
 
     def estimate(self, rounds: Sequence[Readings]) -> Estimate:
+        """Damping the outliers may show a fall that they hid. A pass must hold without."""
+        damped = self._estimate(rounds, _winsorized)
+        return damped if damped.interval()[1] < self.limit else self._estimate(rounds, list)
+
+    def _estimate(
+        self, rounds: Sequence[Readings], kept_of: Callable[[list[float]], list[float]]
+    ) -> Estimate:
         """A few runs say little about the drift between runs, so the stated one is taken as
         known. The runs' own replaces it when it is larger, and is then trusted less."""
         sign, base = 1 if self.metric.higher_is_better else -1, self.metric.base
         speeds, runs = self._speeds(rounds), len(self.stored)
         then, now = speeds or ([0.0] * runs, [0.0] * len(rounds))
         drift = self.drift if speeds else self.drift_uncorrected
-        now = _winsorized([log - speed for log, speed in zip(self.logs(rounds), now, strict=True)])
+        now = kept_of([log - speed for log, speed in zip(self.logs(rounds), now, strict=True)])
         raw = [[math.log(k + base) for k in m.samples if k + base > 0] or [0] for m in self.stored]
-        stored = list(map(_winsorized, raw))
+        stored = list(map(kept_of, raw))
         before = [
             sign * (math.log(each.value + base) + fmean(kept) - fmean(logs)) - speed
             for each, kept, logs, speed in zip(self.stored, stored, raw, then, strict=True)

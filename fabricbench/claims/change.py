@@ -26,7 +26,7 @@ def is_no_slower(fabric: Fabric) -> bool:
     bench.note_a_claim()
     if not bench.plan.judges_a_change:
         raise BadDeclaration(
-            "is_no_slower needs a reference: mark its test with pytest.mark.change"
+            "is_no_slower needs an old side: mark its test with pytest.mark.change"
         )
     if bench.plan.candidates:
         return compare_candidates(fabric, loads)

@@ -66,7 +66,7 @@ def limits_text(runs: list[Results]) -> str:
     about = ", ".join(target[key] for key in ("cpu", "kernel", "ovs") if key in target)
     lines = [
         f"# From {len(runs)} runs on {time.strftime('%Y-%m-%d')}: {about}.",
-        "# Floors are {floor:.0%} and ratios {ratio:.0%} of the worst seen.".format(**_MARGINS),
+        "# Minimums are {floor:.0%} and ratios {ratio:.0%} of the worst seen.".format(**_MARGINS),
     ]
     table = None
     for key in sorted(values):

@@ -96,4 +96,4 @@ def _of_series(series: Series, since: StoredRun) -> str:
     figure = series.figure
     if since.machines and figure.machine not in since.machines:
         return f"Nothing is measured on {figure.machine}; that run is on {since.machines[0]}"
-    return f"{figure.fabric}: {figure.traffic}, {figure.form}, is not measured"
+    return f"{figure.fabric}: {figure.traffic}, {wording.FORMS[figure.form]}, is not measured"

@@ -99,7 +99,7 @@ class Metric:
 
 @dataclass(frozen=True)
 class Traffic:
-    """A workload as our generator runs it. generator/generator.h has the kinds and their options."""
+    """A workload as our generator runs it. generator/generator.h has its kinds and options."""
 
     kind: Literal[
         "bulk", "datagrams", "requests", "connections", "pings", "numbered", "held", "idle"

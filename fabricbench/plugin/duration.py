@@ -41,7 +41,7 @@ def require_enough(budget: float, least: Mapping[str, float], as_typed: str) -> 
     if budget < needed:
         time = f"{needed}s" if needed < 600 else f"{math.ceil(needed / 60)}m"
         raise BadInput(
-            f"--budget={as_typed!r} is too short for one look at each selected test: "
+            f"--budget={as_typed!r} is too short to measure each selected test once: "
             f"give at least {time}, or select fewer"
         )
 

@@ -11,6 +11,8 @@ from fabricbench.plugin import axes
 from fabricbench.plugin.options import PLAN, REGISTRY
 from fabricbench.topology import Topology
 
+_OF_A_GATE = {"upgrade", "replay", "existing"}  # markers
+
 
 def add_shown_names(config: pytest.Config, items: Collection[pytest.Item]) -> None:
     """A word that is in no test's id may be the whole name of a fabric or a metric."""
@@ -33,7 +35,7 @@ def refuse_idle_words(
     """
     for word in _words(expression):
         if not _names(word, collected):
-            raise BadInput(f"-k: {word!r} matches no test")
+            raise BadInput(f"-k: {word!r} matches no test; --metrics chooses among metrics")
         if _names(word, matched) and not _names(word, running):
             raise BadInput(f"-k: {word!r} matches no test that this comparison can run")
 
@@ -53,5 +55,8 @@ def _shown_names(item: pytest.Item) -> Iterator[str]:
     if function := getattr(item, "function", None):  # a suite's own are most often constants
         used = (*given.values(), *map(function.__globals__.get, function.__code__.co_names))
         yield from (each.name for each in used if isinstance(each, Topology))
-    for name in [str(given["metric"])] if "metric" in given else axes.workloads_of(item):
-        yield from (k.name for k in workloads[name].metrics) if name in workloads else ()
+    # `not latency` would also drop all that is measured along with it.
+    is_negated = "not" in re.findall(r"\w+", item.config.option.keyword)
+    if _OF_A_GATE & {*item.keywords} and not is_negated:
+        known = (workloads[each] for each in axes.workloads_of(item) if each in workloads)
+        yield from (metric.name for each in known for metric in each.metrics)

@@ -21,7 +21,7 @@ from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
 from fabricbench.plugin.progress import Progress
 from fabricbench.plugin.suite_limits import section_of
-from fabricbench.report import junit
+from fabricbench.report import junit, terminal
 from fabricbench.sampling.run import Run
 
 LIFECYCLE = pytest.StashKey["Lifecycle"]()
@@ -88,7 +88,7 @@ class Lifecycle:
                 results.note(line)
         if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
             line = shlex.join(map(redacted, invocation.with_sudo(item.config)))
-            results.note(f"Some fabrics need root. To run them, type: {line}")
+            results.note(f"{terminal.NEEDS_ROOT} {line}")
         if loaded := sorted(loaded_modules() - self._modules):
             self._modules |= set(loaded)
             results.notes.append(f"Kernel modules loaded during the run: {', '.join(loaded)}.")

@@ -60,9 +60,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--offloads", metavar="LIST", help="on, off or on,off (default: on)")
     names = ", ".join(name for name, each in WORKLOADS.items() if each.can_be_chosen)
     add("--metrics", metavar="LIST", help=f"some of {names} and your own, or all")
-    add("--traffic", help="what sends paired flows: generator or tools (default: generator)")
-    add("--ip", metavar="LIST", help="the families that --against compares: 4, 6 or 4,6 (default)")
-    add("--soak", metavar="TIME", help="with --against, also keep a pair under load, such as 10m")
+    add("--traffic", help="what sends the traffic: generator or tools (default: generator)")
+    add(
+        "--ip",
+        metavar="LIST",
+        help="the IP versions that --against compares: 4, 6 or 4,6 (default)",
+    )
+    add(
+        "--soak",
+        metavar="TIME",
+        help="with --against, also keep both sides under load, such as 10m",
+    )
     add("--directions", metavar="LIST", help="forward, reverse or all")
     add("--dport", metavar="LIST", help="the ports that probes send to (default: from 5201 up)")
     add("--datapath", default="auto", help="OVS datapath: auto, kernel or userspace")
@@ -125,7 +133,7 @@ def read_plan(config: pytest.Config) -> Plan:
     typed.refuse_repeats(config)
     typed.add_up_lists(config)
     if given.against and given.baseline:
-        raise BadInput("--against and --baseline are two references: give one of them")
+        raise BadInput("--against and --baseline each name an old side: give one of them")
     candidates = read_candidates(given) if given.candidate else ()
     target, reference = (
         (candidates[1].target, candidates[0].target) if candidates else read_targets(given)
@@ -221,7 +229,7 @@ def _request(given: Namespace, plan: Plan) -> Request:
 def _explain(given: Namespace) -> Explain:
     explain = values.read_choice("--explain", _or(given.explain, "failures"), EXPLAIN_CHOICES)
     if explain == "always" and not given.against:
-        raise BadInput("--explain compares two targets: add --against, such as --against self")
+        raise BadInput("--explain compares new with old: add --against, such as --against self")
     if given.between is None:
         return explain
     if explain == "always":
@@ -274,7 +282,7 @@ def _soak_seconds(given: Namespace, traffic: TrafficSource, workloads: list[str]
 
 def _require_wide_gate(what: str, given: Namespace, traffic: TrafficSource) -> None:
     if not (given.against or given.candidate):
-        raise BadInput(f"{what} compares two targets: add --against, such as --against self")
+        raise BadInput(f"{what} compares new with old: add --against, such as --against self")
     if traffic == "tools":
         raise BadInput(f"{what} needs the generator: leave out --traffic tools")
 

@@ -33,7 +33,7 @@ def _as_outcomes(item: pytest.Item) -> Iterator[None]:
     except FabricbenchError as error:
         if isinstance(error, Inconclusive) and not item.config.stash[PLAN].request.strict_by:
             raise pytest.xfail.Exception(str(error)) from None
-        item.stash[_IS_WORDED] = True
+        item.stash[_IS_WORDED] = "bench" in getattr(item, "fixturenames", ())
         failure = pytest.fail.Exception(str(error), pytrace=False)
         raise failure.with_traceback(_down_to_the_suite(error.__traceback__)) from None
 

@@ -39,15 +39,15 @@ _REGISTERED = pytest.StashKey[list[object]]()
 _FOLDER = pytest.StashKey[FolderChoice]()
 _NOTES = pytest.StashKey[list[str]]()
 _MARKERS = (
-    "change: compares a fabric with a reference; runs only under --against or --baseline",
+    "change: compares new with old; runs only under --against or --baseline",
     "existing: measures the network of --between, and is all that runs with that option",
     "replay: measures the twin of --replay, and is all that runs with that option",
-    "floor: asserts an absolute rate; left out where the target has no floors",
+    "floor: asserts a minimum rate; left out where none applies",
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "upgrade(of): `fabricbench gate` runs it for a change that can affect ovs, ovn or the kernel",
-    "brief: under --against, a look on few builds at just these tests' own metrics",
+    "brief: under --against, a few repeats of just these tests' own metrics",
     "metrics(*names): what these tests measure, unless --metrics says otherwise",
-    "full_length(seconds, size, instances): how long peaks run under --profile=published",
+    "full_length(seconds, size, instances): how long flows run under --profile=published",
     "slow_by(factor): these tests take so many times as long as those of a few bridges",
     "on_request(why, unless): left out, for that reason, unless -k names it or unless(plan)",
     "applies(condition, unless): left out, for that reason, unless condition(plan, parameters)",

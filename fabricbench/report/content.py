@@ -15,7 +15,12 @@ class Trouble(NamedTuple):
 
     outcome: Outcome
     message: str
+    machine: str
     tests: list[str]
+
+    @property
+    def where(self) -> str:
+        return f"on {self.machine}, " * bool(self.machine)
 
 
 def word(results: Results) -> str:
@@ -77,9 +82,10 @@ def legends(results: Results, fabrics: Collection[str]) -> list[str]:
 
 def troubles(results: Results) -> list[Trouble]:
     """The gravest first."""
-    tests: dict[tuple[Outcome, str], list[str]] = defaultdict(list)
+    tests: dict[tuple[Outcome, str, str], list[str]] = defaultdict(list)
     for each in results.tests:
         is_open = each.message.startswith("inconclusive")  # which a strict run fails
-        tests["inconclusive" if is_open else each.outcome, each.message].append(each.test)
+        outcome = "inconclusive" if is_open else each.outcome
+        tests[outcome, each.message, each.machine].append(each.test)
     found = [Trouble(*key, names) for key, names in tests.items() if key[0] != "passed"]
     return sorted(found, key=lambda each: _GRAVEST_FIRST.index(each.outcome))

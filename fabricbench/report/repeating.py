@@ -7,6 +7,7 @@ from fabricbench.model.results import Check, Results
 
 # These show what the traffic before them has left behind.
 _NEVER_ALONE = ("idle_cpu", "idle_memory", "idle_packets")
+_MINUTES_FOR_A_TEST = 15  # advice is for one check
 
 
 def for_test(results: Results, test: str, *options: str, but: tuple[str, ...] = ()) -> list[str]:
@@ -15,20 +16,33 @@ def for_test(results: Results, test: str, *options: str, but: tuple[str, ...] = 
     kept = without(replaced, arguments_of(results.rerun))
     kept = [each for each in kept if not (each == "--gate" and results.is_comparison)]
     program = results.rerun[: len(results.rerun) - len(arguments_of(results.rerun))]
-    return [*((program[1:] and results.launcher) or program), *kept, *options, test]
+    is_ours = program == ["fabricbench", "run"] and results.launcher
+    return [*(results.launcher if is_ours else program), *kept, *options, test]
+
+
+def can_run_alone(check: Check) -> bool:
+    return not check.is_change or (check.stage == "fresh" and check.metric not in _NEVER_ALONE)
 
 
 def for_check(results: Results, check: Check) -> list[str]:
+    """With the option that its advice names."""
     options = re.findall(r"--(?:budget|precision)=[\w.%]+", check.advice)
-    if not check.is_change or check.stage != "fresh" or check.metric in _NEVER_ALONE:
-        return for_test(results, check.test, *options)
-    options.insert(0, f"--metrics={check.metric}")
-    twins = [k for k in results.checks if (k.test, k.metric) == (check.test, check.metric)]
-    if not check.pooled and len({_way(each) for each in twins}) > 1:
-        options.append(f"--directions={_way(check)}")
-    if not check.pooled and len({each.ip for each in twins}) > 1:
-        options.append(f"--ip={check.ip}")
-    return for_test(results, check.test, *options, but=("--soak",))
+    unneeded = () if check.stage in ("soaked", "decay") else ("--soak",)
+    if not can_run_alone(check):
+        options = [re.sub(r"(\d+)m$", _for_a_whole_test, each) for each in options]
+    elif check.is_change:
+        twins = [k for k in results.checks if (k.test, k.metric) == (check.test, check.metric)]
+        options.append(f"--metrics={check.metric}")
+        # --metrics alone means both directions, and a baseline may hold one.
+        if check.kind == "baseline" or (not check.pooled and len(set(map(_way, twins))) > 1):
+            options.append(f"--directions={_way(check)}")
+        if not check.pooled and len({each.ip for each in twins}) > 1:
+            options.append(f"--ip={check.ip}")
+    return for_test(results, check.test, *options, but=unneeded)
+
+
+def _for_a_whole_test(minutes: re.Match[str]) -> str:
+    return f"{int(minutes[1]) + _MINUTES_FOR_A_TEST}m"
 
 
 def _way(check: Check) -> str:

@@ -22,8 +22,8 @@ _WORDS = {
     "datapath": "{} datapath",
 }
 _COUNTED = (
-    "An emulated guest counted instructions, so these figures are not speeds: it sees no cache "
-    "misses, lock contention or real devices."
+    "An emulated guest counts instructions (Minstr are millions) in place of time, and sees no "
+    "cache misses, lock contention or real devices."
 )
 
 
@@ -52,19 +52,23 @@ def in_words(facts: Mapping[str, str], keys: Iterable[str] = _WORDS) -> str:
 
 
 def compared(results: Results) -> str:
-    sides = [_with_short_paths(each, results) for each in targets(results).values()]
+    """A fleet's machines are in the report; the first stands for them."""
+    sides = [_with_short_paths(each, results) for each in results.environment.values()]
     differing = [key for key in _WORDS if len({each.get(key) for each in sides}) > 1]
     shared = in_words(sides[0], (k for k in _WORDS if k not in differing)) if sides else ""
-    if REFERENCE in results.environment and len(results.machines) < 2:
+    parts, head = [], "Measured on"
+    if REFERENCE in results.environment and differing:
         neither = "no tune script" if "tune" in differing else "as installed"
         new, old = (in_words(each, differing) or neither for each in sides)
-        text = f"New: {new}. Old: {old}. Both" if differing else "New and old are both"
+        parts, head = [f"New: {new}. Old: {old}."], "Both"
+    elif REFERENCE in results.environment:
+        head = "New and old report the same versions"
     elif any(each.kind == "baseline" for each in results.checks):
-        text = "Old: stored runs. New"
-    else:
-        text = "Measured on" + f" {len(results.machines)} machines" * (len(results.machines) > 1)
-    is_counted = any(each.get("clock") == "instructions" for each in sides)
-    return " ".join(filter(None, (shared and f"{text}: {shared}.", _COUNTED * is_counted)))
+        parts, head = ["Old: stored runs."], "New"
+    parts += [f"{head}: {shared}."] * bool(shared)
+    parts += [f"It ran on {', '.join(results.machines)}."] * (len(results.machines) > 1)
+    parts += [_COUNTED] * any(each.get("clock") == "instructions" for each in sides)
+    return " ".join(parts)
 
 
 def _with_short_paths(facts: Mapping[str, str], results: Results) -> dict[str, str]:

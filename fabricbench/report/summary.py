@@ -1,5 +1,6 @@
 """One screen about a run. The terminal, `summary.md` and the report all start from it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ _OUTCOMES = {
     "better": "improved",
     "unchanged": "pass",
 }
-_FOR_THE_CURIOUS = ("Deselected ", "Kernel modules loaded")
+_ROUTINE = re.compile(r"Deselected .*: (.* )?--?\w|Kernel modules loaded")  # as the options have it
 
 
 @dataclass(frozen=True)
@@ -135,13 +136,17 @@ def _standings(rankings: Sequence[Ranking]) -> Table:
 
 
 def _notes(results: Results, verdict: Verdict) -> Iterator[str]:
-    judged = {each.test for each in results.checks if each.verdict != "pass"}
-    for outcome, message, tests in content.troubles(results):
-        if message != verdict.message and (outcome == "error" or not judged.issuperset(tests)):
-            count = wording.counted(len(tests), "test")
-            yield f"{outcome.capitalize()}, {count}: {gist(message)[0]}"
-    for each in content.notes(results):
-        if each not in verdict.sentence and not each.startswith(_FOR_THE_CURIOUS):
-            yield each
+    """The most needed first."""
+    for each in content.troubles(results):
+        told = "inconclusive" if each.outcome == "inconclusive" else "fail"
+        with_rows = {k.test for k in results.checks if k.verdict == told}
+        has_rows = each.outcome != "error" and with_rows.issuperset(each.tests)
+        if each.message != verdict.message and not has_rows:
+            first, rest = gist(each.message)
+            text = " ".join(f"{each.where}{first} {' '.join(rest[-1:])}".split())
+            yield f"{each.outcome.capitalize()}, {wording.counted(len(each.tests), 'test')}: {text}"
     if verdict.word != "FAIL" and (untested := coverage.untested(results)):
         yield untested
+    for note in content.notes(results):
+        if note not in verdict.sentence and not _ROUTINE.match(note):
+            yield note

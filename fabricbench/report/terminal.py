@@ -1,5 +1,6 @@
 """A run's last lines: one screen, or with -v every row."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,8 @@ WIDTH = 100
 _MOST_LINES, _MOST_IF_GREEN = 24, 12  # pytest adds five, and the report's path one
 _LEAST_OF_CHANGES, _LEAST_OF_FIGURES, _MOST_OF_LEGENDS = 4, 12, 2  # lines, beside notes
 _LINES_EACH, _MOST_EVIDENCE, _MOST_OF_A_LOG = 2, 2, 6
-_BEFORE_A_COMMAND = " type: "
+_PART_OF_A_WORD = r".{1,92}$|.{1,90}::|.{92}"
+NEEDS_ROOT = "Some fabrics need root. To run them, type:"
 
 
 def render(results: Results) -> list[str]:
@@ -53,10 +55,10 @@ def render_details(results: Results) -> list[str]:
 def _verdict(verdict: Verdict) -> Iterator[str]:
     yield from _wrapped(verdict.headline, 4)
     log = [each for each in verdict.log if each.strip()]
-    for each in log[-_MOST_OF_A_LOG:]:
-        yield from _wrapped(each.strip(), 1, "    ")
+    for each in (f"    {k.strip()}".expandtabs() for k in log[-_MOST_OF_A_LOG:]):
+        yield each if len(each) <= WIDTH else f"{each[: WIDTH - 1]}…"
     yield from _wrapped(verdict.cause, 3)
-    for each in verdict.evidence[: 1 if log else _MOST_EVIDENCE]:
+    for each in verdict.evidence[: 1 if log or verdict.word == "PASS" else _MOST_EVIDENCE]:
         yield from _wrapped(f"- {each}", _LINES_EACH, "  ")
     yield from _wrapped(verdict.next_step)
     yield from _command(verdict.command)
@@ -75,23 +77,25 @@ def _wrapped(text: str, most_lines: int | None = None, indent: str = "") -> list
 
 
 def _command(words: Sequence[str]) -> list[str]:
-    """As a shell reads it, so a word that is too long for a line stays whole."""
+    """As a shell reads it: a backslash joins two lines, also within a word."""
     lines: list[str] = []
-    for word in map(shlex.quote, words):
-        if lines and len(lines[-1]) + len(word) + 3 <= WIDTH:
-            lines[-1] += f" {word}"
+    for word in words:
+        first, *rest = map(shlex.quote, re.findall(_PART_OF_A_WORD, word, re.DOTALL) or [""])
+        if lines and not rest and len(f"{lines[-1]} {first} \\") <= WIDTH:
+            lines[-1] += f" {first}"
         else:
-            lines.append(f"{'    ' if lines else '  '}{word}")
-    return [f"{each} \\" for each in lines[:-1]] + lines[-1:]
+            lines[-1:] = [*(f"{each} \\" for each in lines[-1:]), f"{'  ' * bool(lines)}  {first}"]
+        for part in rest:
+            lines[-1:] = [f"{lines[-1]}\\", part]
+    return lines
 
 
 def _notes(notes: Sequence[str], room: int) -> list[str]:
     """The longest are cut to one line before any is left out."""
 
     def lines_of(note: str, most: int) -> list[str]:
-        text, has_command, command = note.partition(_BEFORE_A_COMMAND)
-        if has_command and command.startswith("sudo "):
-            return [*_wrapped(text + has_command), *_command(shlex.split(command))]
+        if note.startswith(NEEDS_ROOT):
+            return [NEEDS_ROOT, *_command(shlex.split(note.removeprefix(NEEDS_ROOT)))]
         return _wrapped(note, most)
 
     whole = [lines_of(each, _LINES_EACH) for each in notes]

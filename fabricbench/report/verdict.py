@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fabricbench.model.results import Diagnosis, Results
+from fabricbench.model.results import Check, Diagnosis, Results
 from fabricbench.report import content, repeating, wording
 from fabricbench.report.meanings import meaning
 from fabricbench.report.rows import Row
@@ -53,7 +53,9 @@ def verdict_of(results: Results, rows: Sequence[Row]) -> Verdict:
     outcomes = ("failed", "error") if word == "FAIL" else ("inconclusive",)
     for trouble in (each for each in content.troubles(results) if each.outcome in outcomes):
         return _troubled(results, word, trouble)
-    return Verdict(word, " ".join(results.objections) or "the run is red; its notes say why.")
+    return Verdict(
+        word, " ".join(results.objections) or "a test without a fabric failed; see pytest's output."
+    )
 
 
 def gist(message: str) -> tuple[str, list[str]]:
@@ -74,9 +76,10 @@ def _passed(results: Results) -> str:
         held = " and ".join(wording.counted(n, name) for name, n in counts.items() if n)
         return f"{held} {'are within their limits' if passed[1:] else 'is within its limit'}."
     tightest = max(each.limit for each in changes)
-    main = list(dict.fromkeys(each.metric for each in changes if each.limit == tightest))
-    rest = "; more for other checks" * any(each.limit < tightest for each in changes)
-    allowed = f"{wording.percent(1 - tightest)} for {wording.some(main, _MOST_NAMED)}"
+    limit = next(wording.limit(each) for each in changes if each.limit == tightest)
+    main = list(dict.fromkeys(each.metric for each in changes if wording.limit(each) == limit))
+    rest = "; more for other checks" * any(wording.limit(each) != limit for each in changes)
+    allowed = f"{limit} for {wording.some(main, _MOST_NAMED)}"
     return f"nothing got worse by more than is allowed: {allowed}{rest}."
 
 
@@ -94,9 +97,13 @@ def _named(row: Row) -> str:
     return f"on {row.fabric}, {f'{known} ({row.what})' if known else row.what}"
 
 
+def _scope(check: Check) -> str:
+    return "check" if repeating.can_run_alone(check) else "test"
+
+
 def _failed(results: Results, row: Row) -> Verdict:
     check = row.worst
-    found = Verdict("FAIL", "", next_step="Repeat only this check:")
+    found = Verdict("FAIL", "", next_step=f"Repeat only this {_scope(check)}:")
     found.command = repeating.for_check(results, check)
     if check.is_dead:
         symptom, found.log = gist(check.detail)
@@ -105,7 +112,9 @@ def _failed(results: Results, row: Row) -> Verdict:
         measured = f"{_named(row)} is {wording.value(check)}; {wording.against_limit(check)}."
         found.sentence = measured + _BORDERLINE * check.is_borderline
     if not _explain(found, results, check.test) and check.reasons:
-        found.cause, found.evidence = "What differs from the stored runs:", check.reasons
+        found.cause, found.evidence = "What differs from the stored runs:", [*check.reasons]
+    if check.detail and not check.is_dead and (";" in check.detail or not check.is_change):
+        found.evidence.insert(bool(found.cause), check.detail)
     return found
 
 
@@ -115,18 +124,23 @@ def _undecided(results: Results, row: Row) -> Verdict:
     unit = "" if check.is_change or not span else f" {check.unit or 'times'}"
     sentence = f"{_named(row)} is {between}{unit}; {wording.against_limit(check)}."
     found = Verdict("INCONCLUSIVE", sentence)
-    found.cause = f"{wording.counted(check.instances, 'repeat')} varied too much to tell."
+    if check.stage in ("soaked", "decay"):
+        found.cause = "A soak is a single repeat, and cannot tell more finely."
+    elif check.kind == "baseline":
+        found.cause = "The runs differ too much to tell."
+    else:
+        found.cause = f"The {wording.counted(check.instances, 'repeat')} varied too much to tell."
     found.cause += f" {wording.capitalized(check.advice)}." * bool(check.advice)
-    if not check.advice.startswith("more time would not help"):
-        found.next_step = "Repeat only this check, best on an idle machine:"
+    if check.kind != "baseline":
+        found.next_step = f"Repeat only this {_scope(check)}, best on an idle machine:"
         found.command = repeating.for_check(results, check)
     return found
 
 
 def _troubled(results: Results, word: str, trouble: content.Trouble) -> Verdict:
     (sentence, log), test = gist(trouble.message), trouble.tests[0]
-    found = Verdict(word, sentence, log=log, message=trouble.message)
-    is_late = "--budget" in sentence
+    found = Verdict(word, trouble.where + sentence, log=log, message=trouble.message)
+    is_late = "--budget ran out" in sentence
     found.next_step = f"Repeat only this test{', without --budget' * is_late}:"
     found.command = repeating.for_test(results, test, but=("--budget",) * is_late)
     _explain(found, results, test)

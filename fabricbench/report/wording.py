@@ -31,9 +31,9 @@ def with_unit(value: float, unit: str) -> str:
     return f"{number(value)} {unit}".rstrip()
 
 
-def percent(share: float) -> str:
+def percent(share: float, is_fine: bool = False) -> str:
     """Close to a limit of 5%, or to all, a tenth of a percent matters."""
-    is_fine = share < 0.1 or 0.99 < share < 1
+    is_fine = is_fine or share < 0.1 or 0.99 < share < 1
     return f"{100 * share:,.{int(is_fine)}f}".removesuffix(".0") + "%"
 
 
@@ -108,12 +108,12 @@ def value(check: Check, other: float | None = None) -> str:
 
 def _size(check: Check, ratio: float) -> str:
     """A cost that may be zero has no percentage, so it changes by an amount."""
-    own = check.figures
+    own, is_close = check.figures, 0 < abs(ratio - check.limit) < 0.01
     if not own or own.higher_is_better:
-        return percent(abs(ratio - 1))
+        return percent(abs(ratio - 1), is_close)
     rise = abs(1 / ratio - 1)
     if not own.base:
-        return percent(rise)
+        return percent(rise, is_close)
     return f"{number(round(rise * (own.old + own.base), 3))} {own.unit}"
 
 

@@ -117,7 +117,7 @@ class Repository:
     def merge_base(self, name: str) -> str:
         """With the main branch, here or upstream, whichever has more of it."""
         own, mains = self.revision(name), list(filter(None, map(self._commit, _MAIN_BRANCHES)))
-        advice = "name the reference, as in --against ovs=git:HEAD~"
+        advice = "name the old side, as in --against ovs=git:HEAD~"
         try:
             base = self.git("merge-base", own.commit, *mains)
         except BadInput:

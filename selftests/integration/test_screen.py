@@ -84,6 +84,12 @@ def test_a_gates_names_select_its_tests(suite, word, test):
 
 
 @pytest.mark.apart
+def test_a_negated_metric_is_refused_and_drops_no_test(suite):
+    ran = suite.run("-k", "not latency", "--against=self")
+    assert (ran.status, "--metrics chooses" in ran.output) == (4, True)
+
+
+@pytest.mark.apart
 def test_a_suites_own_constant_topology_is_selected_by_its_name(suite):
     source = "from topologies.ovs_chain import chain\nLONG = chain(3, 'veth')\n"
     source += "def test_a(bench):\n    bench.fabric(LONG)\ndef test_b(bench):\n    pass\n"

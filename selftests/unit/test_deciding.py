@@ -144,6 +144,14 @@ def test_one_stalled_repeat_hides_no_halving_from_a_baseline(script, stalled):
     assert script.run.results.checks[0].value == pytest.approx(0.5, rel=0.1)
 
 
+def test_stalled_repeats_never_pass_against_a_baseline_for_being_damped(script):
+    assert throughput(*script.fabrics(veth)).reaches(0.001)
+    script.start(baselines={"before": script.run.results}, tolerance=0.5)
+    script.gives("veth", 1, 1, 1, 0.001)
+    with pytest.raises(Inconclusive):
+        is_no_slower(*script.fabrics(veth))
+
+
 @pytest.mark.parametrize("value", [0, -1, math.nan, math.inf])
 def test_a_reading_that_is_no_positive_number_gives_no_verdict(script, value):
     script.gives("linux_bridge", 1, value)

@@ -1,6 +1,7 @@
 """A run ends in one screen that says what happened and what to do. The samples are scripted."""
 
-import shlex
+import subprocess
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -18,7 +19,7 @@ from fabricbench.report.summary import summarize
 from selftests.released import unpacked
 from topologies.namespace_link import veth
 
-TEST = "tests/test_x.py::test_y[z]"
+TEST = f"tests/test_{'x' * 60}.py::test_{'y' * 60}[z]"
 
 
 @pytest.fixture
@@ -83,7 +84,9 @@ def test_what_agrees_shares_a_row_and_the_command_repeats_one_check(
     results = gate("udp")
     assert [each.what for each in rows_of(results.checks) if each.stands_out] == rows
     typed = "\n".join(terminal.render(results)).partition("Repeat only this check:")[2]
-    words = shlex.split(typed.replace("\\\n", ""))
+    assert max(map(len, typed.splitlines())) <= 100
+    words = subprocess.check_output(["sh", "-c", f"printf '%s\n' {typed.strip()}"], text=True)
+    words = words.splitlines()
     assert words == ["./run", "--tune=a b.sh", "--metrics=udp", *options, TEST]
 
 
@@ -114,6 +117,14 @@ def test_an_inconclusive_gate_is_not_called_a_failure_and_its_command_has_the_ti
     assert (results.exit_status, verdict.word) == (1, "INCONCLUSIVE")
     assert "is anywhere from" in verdict.sentence
     assert any(each.startswith(("--budget=", "--precision=")) for each in verdict.command)
+
+
+def test_a_crash_beside_an_open_check_is_told_though_another_test_failed(script, gate):
+    script.gives("veth", 0.5, workload="connect")
+    results = gate("connect")
+    results.checks.append(replace(results.checks[0], test="other", verdict="inconclusive"))
+    results.tests.append(Ending("other", "x", {}, "failed", "it died:\nabort", machine="lab2"))
+    assert "Failed, 1 test: on lab2, it died: abort" in said(results)
 
 
 def test_a_run_that_is_red_without_a_failed_test_says_why():

@@ -10,7 +10,6 @@ from typing import ClassVar
 
 from fabricbench.agent.operations.gap import longest_gap
 from fabricbench.agent.operations.lockstep import in_lockstep
-from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.process import Process
@@ -93,7 +92,7 @@ class Operation(FlowProbe):
             daemons = self._daemons()
             cpu, held = self._cpu_seconds(daemons), {each: _forget_peak(each) for each in daemons}
             start = time.monotonic()
-            self._run_in_order()
+            self.run(len(self.slices))
             seconds = time.monotonic() - start
             self.settle()
             daemons = list(dict.fromkeys([*daemons, *self._daemons()]))  # one may have restarted
@@ -127,14 +126,6 @@ class Operation(FlowProbe):
             self.undo()
         for each in self.programs:
             each.kill()
-
-    def _run_in_order(self) -> None:
-        if self.fabric.target.clock == "wall":
-            return self.run(len(self.slices))
-        before = self._daemons()
-        with scheduling.ahead_of_daemons():
-            self.run(len(self.slices))
-        return scheduling.release(each.task for each in self._daemons() if each not in before)
 
     def _daemons(self) -> list[Process]:
         return [*(k for k in self.fabric.daemons if isinstance(k, Process)), *self.programs]

@@ -4,12 +4,13 @@ import signal
 import socket
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache
 
 from fabricbench.agent.drivers.ovs import OvsDriver
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.operations.base import Operation
+from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Workers
 from fabricbench.errors import FabricError
@@ -61,7 +62,8 @@ class SwitchOperation(Operation):
 
     def ofctl(self, command: str, *arguments: object) -> str:
         argv = ["ovs-ofctl", "-OOpenFlow15", "--no-names", *command.split(), self.bridge]
-        return self.switch.tool([*argv, *map(str, arguments)], self.timeout)
+        with self._going_first():
+            return self.switch.tool([*argv, *map(str, arguments)], self.timeout)
 
     def vsctl(self, *arguments: str) -> str:
         return self.switch.tool(["ovs-vsctl", *arguments], self.timeout)
@@ -93,7 +95,8 @@ class SwitchOperation(Operation):
         """Each must come out of the other port."""
         for first in range(0, len(frames), _BATCH):
             missing = len(batch := frames[first : first + _BATCH])
-            self._send(batch)
+            with self._going_first():
+                self._send(batch)
             while missing and self._receive(self.fabric.timeout):
                 missing -= 1
             if missing:
@@ -115,6 +118,10 @@ class SwitchOperation(Operation):
         while not self.offer([frame]):
             if time.monotonic() > deadline:
                 raise self.route.dead(f"{self.load.workload} has no effect")
+
+    def _going_first(self) -> AbstractContextManager[None]:
+        is_counted = self.fabric.target.clock == "instructions"
+        return scheduling.ahead_of_daemons() if is_counted else nullcontext()
 
     def _send(self, frames: Iterable[bytes]) -> None:
         for frame in frames:
