@@ -18,9 +18,13 @@ def add_shown_names(config: pytest.Config, items: Collection[pytest.Item]) -> No
     """A word that is in no test's id may be the whole name of a fabric or a metric."""
     own = [each for each in items if not axes.is_of_other_run(each, config.stash[PLAN])]
     own = [each for each in own if not axes.has_no_case(each)]
-    if unknown := {k.lower() for k in _words(config.option.keyword) if not _names(k, own)}:
-        for item in own:
-            item.extra_keyword_matches |= unknown & {k.lower() for k in _shown_names(item)}
+    words = {each.lower() for each in _words(config.option.keyword)}
+    unknown = {each for each in words if not _names(each, own)}
+    for item in own:
+        # A name also counts as asking for a test that runs only on request.
+        is_optional = item.get_closest_marker("on_request")
+        if wanted := unknown | {each for each in words if is_optional and _names(each, [item])}:
+            item.extra_keyword_matches |= wanted & {each.lower() for each in _shown_names(item)}
 
 
 def refuse_idle_words(

@@ -76,10 +76,10 @@ class Progress:
         width = min(terminal.WIDTH, self._reporter._screen_width - 1)
         if self._reporter.isatty():
             bar = f"[{'#' * (_BAR_WIDTH * done // self._total):-<{_BAR_WIDTH}}] {line}"
-            self._write(f"{_ERASE}{bar[:width]}\r")
+            self._write(f"{_ERASE}{terminal.cut(bar, width)}\r")
         elif now - self._logged >= _SECONDS_BETWEEN_LINES:
             self._logged = now
-            self._write(f"{line[: terminal.WIDTH]}\n")
+            self._write(f"{terminal.cut(line)}\n")
 
     def _write(self, text: str) -> None:
         capture: Any = self._config.pluginmanager.get_plugin("capturemanager")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fabricbench.model.bundled_workloads import GATE_WORKLOADS
 from fabricbench.model.results import Measurement, Results
 from fabricbench.model.workloads import Timeline
 from fabricbench.report import meanings, sides, wording
@@ -39,14 +40,21 @@ def place(ratio: float) -> float:
 
 
 def groups(rows: Sequence[Row]) -> list[Group]:
-    """Each names what stands out, or else its most finely judged."""
+    """Each names what stands out, then the main workloads, then what came closest to its limit."""
     found = []
     for name in meanings.GROUPS:
         own = [k for k in rows if k.worst.is_change and meanings.group(k.worst) == name]
-        own.sort(key=lambda each: 0 if each.stands_out else 2 - each.worst.limit)
+        own.sort(key=_order)
         named = min(max(sum(each.stands_out for each in own), _LEAST_NAMED), _MOST_NAMED)
         found += [Group(name, own[:named], own[named:])] * bool(own)
     return found
+
+
+def _order(row: Row) -> tuple[bool, bool, float]:
+    if row.stands_out:
+        return False, False, 0
+    check = row.worst
+    return True, check.metric not in GATE_WORKLOADS, (check.value - 1) / (1 - check.limit or 1)
 
 
 def timelines(results: Results) -> list[Lanes]:

@@ -74,6 +74,7 @@ def _render(template: str, results: Results, history: History | None) -> str:
         results=results,
         summary=summary,
         groups=overview.groups(rows_of(results.checks)),
+        legends=content.legends(results, {each.fabric for each in results.checks}),
         timelines=overview.timelines(results),
         covered=coverage.statements(results),
         rerun=lambda ending: repeating.for_test(results, ending.test),

@@ -12,7 +12,7 @@ from fabricbench.report.plotting import STYLES, canvas, legend
 _COLUMNS = 2
 _KEY = (
     "Minutes since the start. Where both lines move together, the machine's speed has moved. "
-    f"{tables.SINGLE_CORE}"
+    + tables.SINGLE_CORE
 )
 
 

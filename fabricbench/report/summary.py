@@ -75,9 +75,13 @@ def _changes(rows: Sequence[Row]) -> Table:
 def _counted(rows: Sequence[Row]) -> str:
     counts = Counter(each.state for each in rows for _ in each.checks)
     same, cut = (wording.counted(counts[k], "check") for k in ("unchanged", "unfinished"))
-    parts = [f"{same} showed no change beyond what is allowed"] * bool(counts["unchanged"])
-    parts += [f"the failure cut {cut} short"] * bool(counts["unfinished"])
-    return f"{wording.capitalized('; '.join(parts))}." * bool(parts)
+    fabrics = wording.counted(len({k.fabric for k in rows if k.state == "unchanged"}), "fabric")
+    texts = {
+        "unchanged": f"{same} on {fabrics} showed no change beyond what is allowed",
+        "unfinished": f"the failure cut {cut} short",
+    }
+    text = "; ".join(text for state, text in texts.items() if state in counts)
+    return f"{wording.capitalized(text)}." * bool(text)
 
 
 def _without_ratios_that_hold(rows: Sequence[Row]) -> list[Row]:

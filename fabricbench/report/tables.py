@@ -9,7 +9,7 @@ from fabricbench.model.workloads import SENDER_BOUND
 from fabricbench.report import sides, wording
 
 CPU = "CPU: sender, receiver, switch"
-SINGLE_CORE = "Figures are of one flow on a single core, and no throughput, unless at full speed."
+SINGLE_CORE = "Most checks run on a single core, so their rates are below the fabric's full speed."
 _CORRECTED = "A change from stored runs is corrected for the CPU's own speed, where that is known."
 _RANKING = "Each figure is beside that of the first candidate; `same` is within what is allowed."
 

@@ -52,11 +52,14 @@ def render_details(results: Results) -> list[str]:
     return list(map(printable, lines))
 
 
+def cut(line: str, width: int = WIDTH) -> str:
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
 def _verdict(verdict: Verdict) -> Iterator[str]:
     yield from _wrapped(verdict.headline, 4)
     log = [each for each in verdict.log if each.strip()]
-    for each in (f"    {k.strip()}".expandtabs() for k in log[-_MOST_OF_A_LOG:]):
-        yield each if len(each) <= WIDTH else f"{each[: WIDTH - 1]}…"
+    yield from (cut(f"    {each.strip()}".expandtabs()) for each in log[-_MOST_OF_A_LOG:])
     yield from _wrapped(verdict.cause, 3)
     for each in verdict.evidence[: 1 if log or verdict.word == "PASS" else _MOST_EVIDENCE]:
         yield from _wrapped(f"- {each}", _LINES_EACH, "  ")

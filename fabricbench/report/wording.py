@@ -100,6 +100,8 @@ def value(check: Check, other: float | None = None) -> str:
     if check.is_dead:
         return "none gets through"
     size, is_worse = _size(check, figure), figure < 1
+    if size.startswith(("0 ", "0%")):
+        return "no change"
     if check.figures and not check.figures.higher_is_better:
         return f"{'up' if is_worse else 'down'} {size}"
     worse, better = ("slower", "faster") if check.figures else ("worse", "better")
@@ -114,7 +116,7 @@ def _size(check: Check, ratio: float) -> str:
     rise = abs(1 / ratio - 1)
     if not own.base:
         return percent(rise, is_close)
-    return f"{number(round(rise * (own.old + own.base), 3))} {own.unit}"
+    return f"{number(round(rise * (own.old + own.base), 2))} {own.unit}"
 
 
 def interval(check: Check) -> str:

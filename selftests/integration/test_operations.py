@@ -71,7 +71,7 @@ def test_the_manuals_own_operation_joins_a_comparison(suite, router):
     ran = suite.run(router, "--against=self", "--metrics=add_addresses", "--tolerance=99%")
     assert ran.status == 0, ran.output
     assert len(ran.results["checks"]) == 4
-    assert "4 checks showed no change" in ran.said
+    assert "4 checks on 1 fabric showed no change" in ran.said
 
 
 @pytest.mark.parametrize(

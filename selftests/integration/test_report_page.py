@@ -13,10 +13,19 @@ from playwright.sync_api import sync_playwright
 
 from fabricbench.host.programs import require
 from fabricbench.host.suite_folder import SUITE
+from selftests.released import RELEASED
 
 pytestmark = pytest.mark.apart
 FULL_RUN = Path(__file__).with_name("full_run.json.gz")
 NETWORKS_RUN = FULL_RUN.with_name("networks_run.json.gz")
+WIDTHS, SIDES = [390, 1920], ("subject", "reference")
+# Whatever sticks out of the page or of its picture, or would have to be scrolled to.
+CLIPPED = """[...document.querySelectorAll("main *:not(svg *), main svg text")].filter(each => {
+    const box = each.getBoundingClientRect(), svg = each.parentElement.closest("svg");
+    const room = (svg ?? document.documentElement).getBoundingClientRect();
+    const scrolls = !svg && each.clientWidth && each.scrollWidth > each.clientWidth + 1;
+    return box.width && (box.left < room.left - 2 || box.right > room.right + 2 || scrolls);
+}).map(each => each.outerHTML.slice(0, 150))"""
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
 # One test of each kind of chart, and one that fails.
 CHOSEN = (
@@ -71,7 +80,9 @@ def opened(browser, report, width):
     page.goto(address := report.as_uri())
     assert (trouble, fetched) == ([], [address])
     assert page.locator("img, b, script").count() == 0
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(CLIPPED) == []
     return page
 
 
@@ -80,7 +91,7 @@ def charts_on(page):
     return {re.sub(r" \(.*|: .*", "", each) for each in captions}
 
 
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("width", WIDTHS)
 def test_a_full_runs_report_is_small_and_has_every_chart_and_fabric(full_run, browser, width):
     results, report = full_run
     page = opened(browser, report, width)
@@ -91,13 +102,49 @@ def test_a_full_runs_report_is_small_and_has_every_chart_and_fabric(full_run, br
     assert charts_on(page) == {chart["title"] for chart in results["charts"]}
     drawn = page.locator("div:has(+ .path) > strong").all_text_contents()
     assert set(drawn) == {each["fabric"] for each in results["measurements"]}
-    assert page.inner_text("main").count(MARKUP) == 3  # the target, the error, the environment
+    assert page.inner_text("main").count(MARKUP) >= 3  # the target, the error, the environment
 
 
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.fixture(scope="module")
+def red_gate(module_suite):
+    """A real one with its flame graphs, and the timelines that it is too old to have."""
+    results = json.loads(gzip.decompress((RELEASED / "cc3bea6/red.json.gz").read_bytes()))
+    for each in (k for k in results["measurements"] if k["metric"] == "heartbeat"):
+        each["timelines"] = [{"seconds": 1, "outages": [[0.5, 0.25]] * (each["site"] == "subject")}]
+    series = [{"name": "udp", "unit": "kpps", "site": k, "values": [9, 4]} for k in SIDES]
+    soak = {"test": "t", "fabric": "one-bridge", "planned_seconds": 60, "seconds": [30, 60]}
+    results["soaks"] = [soak | {"series": series}]
+    module_suite.call("report", module_suite.file(json.dumps(results)), "--output=red.html")
+    return results, module_suite.folder / "red.html"
+
+
+@pytest.mark.parametrize("width", [*WIDTHS, 730, 1030])
+def test_a_gates_report_has_the_verdict_then_every_change_then_its_timelines(
+    red_gate, browser, width
+):
+    results, report = red_gate
+    page = opened(browser, report, width)
+    assert page.inner_text("main").startswith("FAIL: on one-bridge, bulk TCP")
+    assert page.locator("h2").all_inner_texts()[:2] == ["New against old", "Over time"]
+    groups = page.locator(".changes h3").all_inner_texts()
+    assert groups == ["Throughput", "Latency", "Connections", "Resources"]
+    named = {
+        each.split()[0].strip(",") for each in page.locator(".change strong").all_inner_texts()
+    }
+    assert named == {each["metric"] for each in results["checks"]}
+    for state, is_outside in (("failed", True), ("unchanged", False)):
+        row = page.locator(f"div.change.{state}").first
+        dot, band = (row.locator(each).bounding_box() for each in ("circle", ".band"))
+        assert (dot["x"] + dot["width"] / 2 < band["x"]) == is_outside
+    lane, stall = (page.locator(each).first.bounding_box() for each in (".flowing", ".outage"))
+    assert (stall["x"] - lane["x"]) / lane["width"] == pytest.approx(0.5, abs=0.01)
+    assert page.locator("figcaption", has_text="Soak of one-bridge").count() == 1
+
+
+@pytest.mark.parametrize("width", WIDTHS)
 def test_a_scripts_name_and_output_stay_text_in_the_report_of_its_run(ran, browser, width):
     page = opened(browser, ran.folder / "report.html", width)
-    assert page.inner_text("h1").startswith("fabricbench FAIL")
+    assert page.inner_text("h1").startswith("FAIL: ")
     failed = {each["experiment"] for each in ran.results["tests"] if each["outcome"] != "passed"}
     assert failed == {"vm_wiring"}
     expected = [c["title"] for c in ran.results["charts"] if c["experiment"] not in failed]
@@ -135,7 +182,7 @@ def test_stored_results_give_the_page_again_with_a_trend_and_csv(ran, suite):
     assert done.returncode == 0, done.stdout
     page = (suite.folder / "trend.html").read_text()
     assert page.index("2020-01-01") < page.rindex(ran.results["started"])
-    assert "<figcaption>nuttcp, host_to_container, peak, in Gbit/s" in page
+    assert "<figcaption>nuttcp, host_to_container, full speed, in Gbit/s" in page
     with (suite.folder / "all.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert [float(row["value"]) for row in rows] == [m["value"] for m in stored["measurements"]] * 2

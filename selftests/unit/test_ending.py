@@ -105,7 +105,7 @@ def test_a_green_gate_counts_what_did_not_change_and_names_what_it_left_out(scri
     script.gives("veth", 2, workload="connect")
     text = said(gate("udp", "connect", "udp_mtu"))
     assert "veth connect 100% faster 5% 1.00 → 2.00 kconn/s improved" in text
-    assert "4 checks showed no change" in text
+    assert "4 checks on 1 fabric showed no change" in text
     assert "udp_mtu (the old side does not carry it)" in text
     assert text.endswith("allowed: 5% for udp, connect; more for other checks.")
 
