@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
 from fabricbench.errors import BadDeclaration
 from fabricbench.model.results import Check, Figures, Kind
@@ -93,9 +93,12 @@ class PendingCheck:
                 yield f"on {side.topology.name} the sender could go no faster"
 
     def mean(self, rounds: Sequence[Readings], cells: Sequence[Cell]) -> float:
-        return self.metric.mean(
-            [each[k].values[self.metric.name] for each in rounds for k in cells]
+        """As the ratio takes it, so that a reader can work one out from the other."""
+        base = self.metric.base
+        mean = geometric_mean(
+            each[k].values[self.metric.name] + base for each in rounds for k in cells
         )
+        return 0 if math.isclose(mean, base) else mean - base
 
     def old_figure(self, rounds: Sequence[Readings]) -> float:
         return self.mean(rounds, self.bottoms)

@@ -1,13 +1,11 @@
 """Save a host's Open vSwitch, its rules and OVN's northbound database. It changes nothing."""
 
-import os
-from pathlib import Path
-
 from fabricbench.agent.existing.login import command_at
 from fabricbench.cli.arguments import Parser
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.host.programs import output_of
 from fabricbench.plugin.between import read_end
+from fabricbench.plugin.option_values import read_new_file
 from fabricbench.replay.archive import write_archive
 from fabricbench.replay.capture import Capture
 
@@ -21,9 +19,7 @@ def main(arguments: list[str]) -> int:
         "--northbound", metavar="DB", help="unix:SOCKET or tcp:IP:PORT there, or a file here"
     )
     given = parser.parse_args(arguments)
-    path = Path(given.file).expanduser()
-    if os.path.lexists(path):
-        raise BadInput(f"{path} exists already: name a new file")
+    path = read_new_file("FILE", given.file)
     end = None if given.host is None else read_end("--host", given.host.strip())
     if end and end.scheme == "netns":
         raise BadInput("--host takes ssh:// or docker://")

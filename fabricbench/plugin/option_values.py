@@ -211,7 +211,7 @@ def read_path(option: str, text: str) -> Path:
 
 def read_new_file(option: str, text: str) -> Path:
     path = read_path(option, text)
-    if path.exists():
+    if os.path.lexists(path):
         raise BadInput(f"{option}: {path} exists; name a new file")
     if not path.parent.is_dir():
         raise BadInput(f"{option}: there is no folder {path.parent}")

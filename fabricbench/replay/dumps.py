@@ -61,8 +61,11 @@ def read_dumps(source: str, files: Mapping[str, str], host_has_ovn: bool = False
     host = host_of(found)
     bridges = {each.name: each for each in host.bridges}
     of_ovn = host.external_ids.get("ovn-bridge", "br-int") if host_has_ovn else None
-    readers = {file: _Reader(file, file.removeprefix(source), bridges) for file in files}
-    dumps = [each for file, text in files.items() for each in readers[file].dumps(text)]
+    dumps = [
+        each
+        for file, text in files.items()
+        for each in _Reader(file, file.removeprefix(source), bridges).dumps(text)
+    ]
     for dump in _one_of_each(dumps, bridges):
         bridge, text = bridges[str(dump.bridge)], "\n".join(dump.rules)
         if dump.kind == "TLV map":

@@ -59,7 +59,7 @@ class Tracer:
     def __init__(self, host: Host, devices: Mapping[Interface, str], run: Command) -> None:
         """`devices` has the name of each interface in the twin."""
         self.count = 0
-        self._host, self._devices, self._run = host, devices, run
+        self._run = run
         # Then a tunnel shows as on the kernel datapath, and needs no route to its peer.
         run("ovs-appctl", "dpif/set-dp-features", host.bridges[0].name, "tnl_push_pop", "false")
         listed = {k[0]: k[1:] for k in _PORT.findall(run("ovs-appctl", "dpif/show"))}

@@ -77,6 +77,10 @@ class OvnPort(Veth):
     logical: str = ""
     """Its name in the `database` of the OvnCentral."""
 
+    @property
+    def iface_id(self) -> str:
+        return self.logical or logical_name(self.a)
+
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
         yield from self.must_join(nodes, Namespace, OvnBridge, "a namespace to an OvnBridge")
         if not (self.logical or (self.a.address and self.a.mac)):

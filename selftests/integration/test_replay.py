@@ -120,7 +120,19 @@ def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
 def test_a_rule_that_is_refused_or_that_denies_is_named(suite, more, options, complaint):
     dumps = save(suite.folder / "dumps", files() | {"br-int.flows": flows("br-int", more=more)})
     ran = suite.run(f"--replay={dumps}", *options)
-    assert (ran.status, bool(re.search(complaint, ran.output))) == (1, True), ran.output
+    assert (ran.status, bool(re.search(complaint, ran.said))) == (1, True), ran.output
+
+
+def test_a_twin_that_denies_udp_and_needs_openflow_1_0_is_restarted_under_connections(suite):
+    old_style = flows("br-int", more=[(30, "priority=1 actions=strip_vlan,NORMAL")])
+    dumps = save(suite.folder / "dumps", files() | {"br-int.flows": old_style})
+    path = "--from=eth1", "--to=tap-web", "--dport=22"
+    options = "--against=self", "--metrics=restart", "--tolerance=99%"
+    ran = suite.run(f"--replay={dumps}", *path, *options, command="gate")
+    assert (ran.status, "TCP to port 22" in ran.said) == (0, True), ran.output
+    gaps = [each for each in ran.results["measurements"] if each["metric"] == "restart_gap"]
+    is_userspace = ran.results["environment"]["subject"]["datapath"] == "userspace"
+    assert [each["value"] > 20 * is_userspace for each in gaps] == [True, True]
 
 
 def test_a_stale_port_number_that_would_bypass_the_firewall_is_an_error(suite):

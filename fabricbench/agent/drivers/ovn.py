@@ -33,7 +33,7 @@ class OvnDriver(Driver):
         self._central = self.topology.every(OvnCentral)[0]
         self._bridges = {each.name: each for each in self.topology.every(OvnBridge)}
         self._ports = self.topology.every(OvnPort)
-        self._bound = {each.logical or logical_name(each.a) for each in self._ports}
+        self._bound = {each.iface_id for each in self._ports}
         rows = len(self._central.acls) + len(self._central.services)
         self._timeout = fabric.timeout * (1 + rows / _ROWS_PER_TIMEOUT)
         self._controllers: dict[str, Process] = {}

@@ -26,7 +26,6 @@ from fabricbench.topology import (
     Tap,
     Vxlan,
 )
-from fabricbench.topology.ovn import logical_name
 
 _MANY_LINKS = 100
 _MOST_CORES = 4
@@ -222,6 +221,6 @@ def _row(link: Link, port: Port, peer: Port) -> PortRow:
         remote = link.b_underlay if port is link.a else link.a_underlay
         return PortRow(port.interface, "vxlan", {"remote_ip": remote, "key": "flow"}, port.vlan)
     if isinstance(link, OvnPort):
-        name = link.logical or logical_name(link.a)
+        name = link.iface_id
         return PortRow(port.interface, external_ids={"iface-id": name})
     return PortRow(port.interface, "internal" * isinstance(link, InternalPort), vlan=port.vlan)

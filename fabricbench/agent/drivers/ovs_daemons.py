@@ -103,7 +103,7 @@ class OpenVSwitch:
         try:
             self.tool(["ovs-ofctl", "--bundle", "add-flows", bridge, source], 3 * self._timeout)
         except FabricError as error:
-            if "usable flow formats" not in str(error):
+            if not re.search("usable flow formats|OFPBAC_MATCH_INCONSISTENT", str(error)):
                 raise
             self.tool(["ovs-ofctl", "-OOpenFlow10", "add-flows", bridge, source], 9 * self._timeout)
 
