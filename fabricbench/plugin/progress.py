@@ -39,7 +39,7 @@ class Progress:
         self._show()
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._test, self._repeat = nodeid.rpartition("::")[2], 0
+        self._test, self._repeat = nodeid.rpartition("::")[2].removeprefix("test_"), 0
         self._show()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -73,10 +73,10 @@ class Progress:
         if self._budget.seconds:
             parts.append(f"at most {wording.duration(max(1, round(self._budget.left)))} left")
         line = f"{', '.join(parts)}; repeat {max(1, self._repeat)} of {self._test}"
-        width = min(terminal.WIDTH, self._reporter._screen_width - 1)
         if self._reporter.isatty():
+            width = self._reporter._screen_width - 1
             bar = f"[{'#' * (_BAR_WIDTH * done // self._total):-<{_BAR_WIDTH}}] {line}"
-            self._write(f"{_ERASE}{terminal.cut(bar, width)}\r")
+            self._write(f"{_ERASE}{bar[:width]}\r")
         elif now - self._logged >= _SECONDS_BETWEEN_LINES:
             self._logged = now
             self._write(f"{terminal.cut(line)}\n")

@@ -56,7 +56,7 @@ def compared(results: Results) -> str:
     sides = [_with_short_paths(each, results) for each in results.environment.values()]
     differing = [key for key in _WORDS if len({each.get(key) for each in sides}) > 1]
     shared = in_words(sides[0], (k for k in _WORDS if k not in differing)) if sides else ""
-    parts, head = [], "Measured on"
+    parts, head = [], "Tested on"
     if REFERENCE in results.environment and differing:
         neither = "no tune script" if "tune" in differing else "as installed"
         new, old = (in_words(each, differing) or neither for each in sides)

@@ -52,8 +52,10 @@ def render_details(results: Results) -> list[str]:
     return list(map(printable, lines))
 
 
-def cut(line: str, width: int = WIDTH) -> str:
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+def cut(line: str) -> str:
+    """In the middle: a complaint often starts with a path, and ends with its cause."""
+    tail = WIDTH // 3
+    return line if len(line) <= WIDTH else f"{line[: WIDTH - tail - 1]}…{line[-tail:]}"
 
 
 def _verdict(verdict: Verdict) -> Iterator[str]:
@@ -123,10 +125,12 @@ def _fitted(table: Table, room: int) -> list[str]:
 
 
 def _narrow(table: Table) -> list[str]:
-    """The widest columns wrap until it fits."""
-    widths = [max(map(len, column)) for column in zip(table.columns, *table.rows, strict=True)]
+    """The widest columns wrap until it fits, between words while they can."""
+    columns = list(zip(table.columns, *table.rows, strict=True))
+    widths = [max(map(len, each)) for each in columns]
+    words = [max(map(len, " ".join(each).split())) for each in columns]
     while sum(widths) + 2 * (len(widths) - 1) > WIDTH:
-        widths[widths.index(max(widths))] -= 1
+        widths[max(range(len(widths)), key=lambda n: (widths[n] > words[n], widths[n]))] -= 1
     rows = [
         [
             "\n".join(textwrap.wrap(cell, width, break_on_hyphens=False))

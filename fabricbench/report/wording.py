@@ -116,7 +116,7 @@ def _size(check: Check, ratio: float) -> str:
     rise = abs(1 / ratio - 1)
     if not own.base:
         return percent(rise, is_close)
-    return f"{number(round(rise * (own.old + own.base), 2))} {own.unit}"
+    return f"{number(round(rise * (own.old + own.base), 2))} {own.unit}".replace(" %", "%")
 
 
 def interval(check: Check) -> str:
@@ -142,7 +142,8 @@ def against_limit(check: Check) -> str:
 
 def old_and_new(check: Check) -> str:
     if own := check.figures:
-        return f"{number(own.old)} → {number(own.new)} {own.unit}"
+        unit = "" if own.base else own.unit  # which the change beside it has
+        return f"{number(own.old)} → {with_unit(own.new, unit)}"
     return ""
 
 

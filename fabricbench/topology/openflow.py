@@ -58,7 +58,9 @@ def tables_in(rules: str) -> set[int]:
 
 
 def loadable(dumped: str) -> str:
-    """ovs-ofctl prints `igmp` in a way that it cannot read."""
+    """ovs-ofctl prints `igmp` in a way that it cannot read. It also marks a rule that came by
+    OpenFlow 1.0 with a flag, which that version cannot send."""
+    dumped = dumped.replace(" reset_counts ", " ")
     if "igmp" not in dumped:
         return dumped
     words = {"igmp": "ip,nw_proto=2", "igmp_type": "tp_src", "igmp_code": "tp_dst"}

@@ -82,7 +82,9 @@ def test_dport_moves_every_probe_and_few_descriptors_hold_few_connections(suite)
         *(*VETH, f"--tune={only_ssh}", "--against=self", "--dport=22", *chosen),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (300, 516)),
     )
-    assert (ran.status, "500 connections at once" in ran.said) == (0, True), ran.output
+    assert (ran.status, "500 connections at once" in str(ran.results["coverage"])) == (0, True), (
+        ran.output
+    )
 
 
 @pytest.mark.apart

@@ -187,5 +187,5 @@ def test_a_scenario_past_its_bound_is_red(suite):
         "-k", "density and testers_7_rules", "--rules=7", "--metrics=tcp", "--limits", limits
     )
     assert (ran.status, ran.outcomes) == (1, ["failed"])
-    assert re.search(r"testers_7_rules / density-testers_only: tcp.* limit ≥ 50", ran.output)
+    assert re.search(r"testers_7_rules / density-testers_only, .* at least 50", ran.said)
     assert ran.results["measurements"][0]["inventory"]["node-a routers"] == 1

@@ -49,7 +49,10 @@ def test_a_test_that_decides_no_claim_fails_in_one_line_and_lf_repeats_just_thos
     again = suite.run(
         "test_mine.py", "--profile=smoke", "--lf", "--pdb", input="p figure.metric\nc\n" * 4
     )
-    assert ("[4/4]" in again.output, "test_mine.py(11)test_comma()" in again.output) == (True, True)
+    assert ("4 failed" in again.output, "test_mine.py(11)test_comma()" in again.output) == (
+        True,
+        True,
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ def test_a_failed_fabric_is_held_with_a_shell_for_each_node(suite, monkeypatch):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, "--hold"], cwd=suite.folder, **pipes) as run:
         said = "".join(takewhile(lambda line: "It is held" not in line, run.stdout))
-        assert re.search(r"tcp is [\d.]+ Gbit/s \(\S+ to \S+\), limit ≥ 100000 Gbit/s", said)
+        assert re.search(r"tcp is [\d.]+ Gbit/s \(.*\); it must be at least 100000 Gbit/s", said)
         shells = dict(re.findall(r"^  (\w+): (nsenter .*)$", said, re.MULTILINE))
         assert shells.keys() == {"host", "left", "right"}
 

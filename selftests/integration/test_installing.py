@@ -130,5 +130,5 @@ def test_run_says_which_services_it_installs_and_keeps_them_from_starting(suite)
     printed = subprocess.check_output(argv, env=environment, text=True)
     log = suite.folder / "fabricbench/install.log"
     assert (str(log) in printed.replace("\n", ""), "policy 101" in log.read_text()) == (True, True)
-    assert "left stopped and disabled: openvswitch-switch.service" in printed
+    assert "left stopped and disabled: openvswitch-switch.service" in printed.replace("\n", "")
     assert ("policy 101" in printed, "No such file" in printed.splitlines()[-1]) == (True, True)

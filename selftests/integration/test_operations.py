@@ -56,7 +56,7 @@ def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
 def test_the_gate_is_red_on_flows_that_the_datapath_no_longer_shares(suite):
     ran = suite.run(suite.fault("megaflows_off"), "--metrics=ipv4_clients", *SMALL, command="gate")
     assert ran.status == 1
-    assert re.search(r"loaded-500-20 ipv4_clients_flows up \d{4} datapath", ran.said), ran.output
+    assert re.search(r"loaded-500-20 ipv4_clients_flows up \d{4} ", ran.said), ran.output
     assert ran.results["diagnoses"][0]["inferred"][1:] in ran.said
 
 

@@ -24,7 +24,7 @@ def test_a_run_writes_everything_without_being_asked(suite):
         *("--junitxml", junit, "--benchmark-json", benchmarks),
     )
     assert (ran.status, ran.outcomes) == (0, ["passed"] * 6), ran.output
-    assert re.search(r"Measured on: OVS .* datapath.\nFabric .*\none-bridge .* Gbit/s", ran.output)
+    assert re.search(r"Tested on: OVS .* datapath.\nFabric .*\none-bridge .* Gbit/s", ran.output)
     assert "PASS: 3 measurements and 3 ratios are within their limits." in ran.said
     results = ran.results
     assert results["format"] == 1
