@@ -1,8 +1,8 @@
-"""The time that the kernel has worked for this thread, with the softirqs in which it forwards."""
+"""This thread's CPU time, with the softirqs in which the kernel forwards what it sends."""
 
 import os
-import resource
 import sys
+import time
 from functools import cache
 from pathlib import Path
 
@@ -11,13 +11,12 @@ from fabricbench.host import linux
 _TIME_IN_INTERRUPTS = 6
 
 
-def seconds_in_the_kernel() -> float:
-    """With CONFIG_IRQ_TIME_ACCOUNTING, as on Fedora and RHEL, a task's system time lacks those.
-    Its time on a core does not."""
-    usage = resource.getrusage(resource.RUSAGE_THREAD)
+def seconds_on_a_core() -> float:
+    """With CONFIG_IRQ_TIME_ACCOUNTING, as on Fedora and RHEL, a thread's clock lacks those, and
+    perf's does not. System time alone would not do: it is sampled at the timer's ticks."""
     if (clock := _task_clock(os.getpid())) is None:
-        return usage.ru_stime
-    return int.from_bytes(os.read(clock, 8), sys.byteorder) / 1e9 - usage.ru_utime
+        return time.thread_time()
+    return int.from_bytes(os.read(clock, 8), sys.byteorder) / 1e9
 
 
 @cache

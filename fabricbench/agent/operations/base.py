@@ -13,7 +13,6 @@ from fabricbench.agent.operations.lockstep import in_lockstep
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.process import Process
-from fabricbench.agent.softirq_time import seconds_in_the_kernel
 from fabricbench.host.programs import require
 from fabricbench.model.images import SCRATCH
 from fabricbench.model.workloads import Load, Reading
@@ -38,6 +37,7 @@ class Operation(FlowProbe):
         self.counts: dict[str, float] = {}
         self.programs: list[Process] = []
         """Those whose CPU time and memory count as the fabric's daemons' do."""
+        self._forwarding_seconds = 0.0
         self._is_prepared = False
         self._lockstep: ExitStack | None = None
 
@@ -131,9 +131,7 @@ class Operation(FlowProbe):
         return [*(k for k in self.fabric.daemons if isinstance(k, Process)), *self.programs]
 
     def _cpu_seconds(self, daemons: Iterable[Process]) -> float:
-        """The kernel datapath works in the calls of whoever sends, which is the agent."""
-        own = seconds_in_the_kernel() if self.fabric.target.datapath == "kernel" else 0
-        return own + sum(each.task.cpu_seconds() for each in daemons)
+        return self._forwarding_seconds + sum(each.task.cpu_seconds() for each in daemons)
 
 
 def _forget_peak(process: Process) -> float:

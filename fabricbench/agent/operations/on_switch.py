@@ -13,6 +13,7 @@ from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Workers
+from fabricbench.agent.softirq_time import seconds_on_a_core
 from fabricbench.errors import FabricError
 from fabricbench.model.workloads import Load
 from fabricbench.topology import OvnBridge, OvsBridge, Port, openflow
@@ -124,9 +125,12 @@ class SwitchOperation(Operation):
         return scheduling.ahead_of_daemons() if is_counted else nullcontext()
 
     def _send(self, frames: Iterable[bytes]) -> None:
+        start = seconds_on_a_core()
         for frame in frames:
             with suppress(OSError):  # a queue has refused it
                 self._sender.send(frame)
+        if self.fabric.target.datapath == "kernel":  # which works in the calls of whoever sends
+            self._forwarding_seconds += seconds_on_a_core() - start
 
     def _receive(self, seconds: float) -> bytes:
         self._sink.settimeout(seconds)
