@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from fabricbench.agent.operations.frames import CLIENTS, CLIENTS6, frame, frame6
-from fabricbench.agent.operations.on_switch import IN, OUT, SwitchOperation
+from fabricbench.agent.operations.on_switch import IN, OUT, OrderedOperation
 
 
-class Upcalls(SwitchOperation):
+class Upcalls(OrderedOperation):
     """Each packet is the first of its flow."""
 
     turns = 4
@@ -19,7 +19,7 @@ class Upcalls(SwitchOperation):
         self.deliver(self._frames[turn :: self.turns])
 
 
-class _Clients(SwitchOperation):
+class _Clients(OrderedOperation):
     """They pass a rule that is about another, so that a few cached flows could serve them all."""
 
     counted = ("flows", "datapath flows", 100), ("misses", "packets", 100)
@@ -84,7 +84,7 @@ class ClientMacs(_Clients):
         return frame(mac=number)
 
 
-class Flooding(SwitchOperation):
+class Flooding(OrderedOperation):
     """From MACs that the bridge has yet to learn."""
 
     turns = 2

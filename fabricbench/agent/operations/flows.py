@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 
 from fabricbench.agent.operations.frames import CLIENTS, frame
-from fabricbench.agent.operations.on_switch import COOKIE, OUT, SwitchOperation
+from fabricbench.agent.operations.on_switch import COOKIE, OUT, OrderedOperation, SwitchOperation
 
 _ABSENT = IPv4Address("172.16.0.0")
 
@@ -15,7 +15,7 @@ def _rules(count: int, table: int, masks: int = 16) -> Iterator[str]:
         yield f"table={table},priority=9,ip,reg5={mask}/{mask},nw_src={_ABSENT + n},actions=drop"
 
 
-class FlowInstall(SwitchOperation):
+class FlowInstall(OrderedOperation):
     """One message for each, and an answer before the next."""
 
     turns = 4
@@ -28,7 +28,7 @@ class FlowInstall(SwitchOperation):
         self.ofctl("add-flows", self._parts[turn])
 
 
-class FlowBundle(SwitchOperation):
+class FlowBundle(OrderedOperation):
     def prepare(self) -> None:
         rules = _rules(self.sized(20_000), self.table + 1, masks=self.sized(5000))
         self._bundle = self.file_of(f"{COOKIE},{each}" for each in rules)
@@ -37,7 +37,7 @@ class FlowBundle(SwitchOperation):
         self.ofctl("--bundle add-flows", self._bundle)
 
 
-class _OnTables(SwitchOperation):
+class _OnTables(OrderedOperation):
     turns = 4
 
     def prepare(self) -> None:
@@ -64,7 +64,7 @@ class FlowDump(SwitchOperation):
         self.ofctl("dump-flows")
 
 
-class _WithCachedFlows(SwitchOperation):
+class _WithCachedFlows(OrderedOperation):
     """Each client has a rule of its own, and so a flow in the datapath."""
 
     turns = 4

@@ -4,7 +4,7 @@ import signal
 import socket
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 
 from fabricbench.agent.drivers.ovs import OvsDriver
@@ -27,6 +27,7 @@ _EVERY_PROTOCOL = 3
 _BATCH = 32  # frames; so many fit into every queue on the way
 _MARKER = bytes.fromhex("02bb00000001 02aa00000001 88b5") + bytes(46)
 _SILENCE_OF_TIMEOUT = 0.05
+_SECONDS_BETWEEN_OFFERS = 0.0005  # or on one core, the revalidators would wait for us
 _CALM_LOOKS, _SECONDS_BETWEEN_LOOKS = 4, 0.002  # revalidators rest for 5 ms between two rounds
 
 
@@ -63,8 +64,7 @@ class SwitchOperation(Operation):
 
     def ofctl(self, command: str, *arguments: object) -> str:
         argv = ["ovs-ofctl", "-OOpenFlow15", "--no-names", *command.split(), self.bridge]
-        with self._going_first():
-            return self.switch.tool([*argv, *map(str, arguments)], self.timeout)
+        return self.switch.tool([*argv, *map(str, arguments)], self.timeout)
 
     def vsctl(self, *arguments: str) -> str:
         return self.switch.tool(["ovs-vsctl", *arguments], self.timeout)
@@ -96,8 +96,7 @@ class SwitchOperation(Operation):
         """Each must come out of the other port."""
         for first in range(0, len(frames), _BATCH):
             missing = len(batch := frames[first : first + _BATCH])
-            with self._going_first():
-                self._send(batch)
+            self._send(batch)
             while missing and self._receive(self.fabric.timeout):
                 missing -= 1
             if missing:
@@ -119,10 +118,7 @@ class SwitchOperation(Operation):
         while not self.offer([frame]):
             if time.monotonic() > deadline:
                 raise self.route.dead(f"{self.load.workload} has no effect")
-
-    def _going_first(self) -> AbstractContextManager[None]:
-        is_counted = self.fabric.target.clock == "instructions"
-        return scheduling.ahead_of_daemons() if is_counted else nullcontext()
+            time.sleep(_SECONDS_BETWEEN_OFFERS)
 
     def _send(self, frames: Iterable[bytes]) -> None:
         start = seconds_on_a_core()
@@ -151,6 +147,28 @@ class SwitchOperation(Operation):
             f"priority=65535,in_port={IN},dl_type=0x88b5,actions=output:{OUT}",
         )
         self.ofctl("--bundle add-flows", self.file_of(rules))
+
+
+class OrderedOperation(SwitchOperation):
+    """Of short steps, whose cost on the instruction clock would hang on who runs first."""
+
+    def warm(self) -> None:
+        super().warm()
+        if self._is_counted:
+            scheduling.order_a_switch([Workers(self.switch.pid)], self.fabric.slow_paths)
+
+    def ofctl(self, command: str, *arguments: object) -> str:
+        with scheduling.ahead_of_daemons() if self._is_counted else nullcontext():
+            return super().ofctl(command, *arguments)
+
+    def end(self) -> None:
+        if self._is_counted:
+            scheduling.release([Workers(self.switch.pid), *self.fabric.slow_paths])
+        super().end()
+
+    @property
+    def _is_counted(self) -> bool:
+        return self.fabric.target.clock == "instructions"
 
 
 @lru_cache(maxsize=1)

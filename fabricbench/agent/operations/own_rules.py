@@ -3,7 +3,7 @@
 import errno
 import socket
 
-from fabricbench.agent.operations.on_switch import COOKIE, SwitchOperation
+from fabricbench.agent.operations.on_switch import COOKIE, OrderedOperation, SwitchOperation
 
 _CONNECTIONS = 500
 
@@ -19,7 +19,7 @@ class RulesInstall(SwitchOperation):
         self.switch.add_flows(self.bridge, self._file)
 
 
-class RulesRevalidation(SwitchOperation):
+class RulesRevalidation(OrderedOperation):
     """Of cached flows that go through those rules. It must come last on its build."""
 
     turns = 4

@@ -92,9 +92,15 @@ def undisturbed(priority: int = _AGENT) -> Iterator[None]:
         _prioritize(0, _FAIR)
 
 
+def order_a_switch(workers: Iterable[Task], slow_paths: Iterable[Task]) -> None:
+    """On one CPU, the fair scheduler would decide how many changes one revalidation covers."""
+    _place(workers, _ONE_CORE, _IDLE)
+    _place(slow_paths, _ONE_CORE, _SLOW_PATH)
+
+
 def ahead_of_daemons() -> AbstractContextManager[None]:
-    """The agent, and the tools that it starts. On one CPU, the fair scheduler would decide how many
-    of a client's requests a daemon takes in one pass, and so double its cost on some kernels."""
+    """The agent, and the tools that it starts. The fair scheduler would also decide how many of a
+    client's requests a daemon takes in one pass, and so double its cost on some kernels."""
     return undisturbed(_SENDER)
 
 
