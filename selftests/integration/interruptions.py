@@ -44,12 +44,19 @@ def state():
     return [processes(), subprocess.check_output(["sh", "-ec", STATE], text=True)]
 
 
+def finished(log):
+    """The tests before the last that began."""
+    return max(0, log.read_text().count("::test_") - 1)
+
+
 def interrupt(number, command, how, awaits_a_result, seconds):
     folder, log, before = Path(f"interrupted-{number}"), Path(f"interrupted-{number}.log"), state()
     with log.open("w") as output:
-        run = subprocess.Popen([*command, f"--results={folder}"], stdout=output, process_group=0)
+        run = subprocess.Popen(
+            [*command, "-v", f"--results={folder}"], stdout=output, process_group=0
+        )
     start = time.monotonic()
-    while awaits_a_result and "[1/" not in log.read_text() and time.monotonic() < start + 300:
+    while awaits_a_result and not finished(log) and time.monotonic() < start + 300:
         time.sleep(0.05)
     time.sleep(seconds)
     moment = time.monotonic() - start
@@ -63,7 +70,7 @@ def interrupt(number, command, how, awaits_a_result, seconds):
         time.sleep(0.1)
     results = folder / "results.json"
     stored = len(json.loads(results.read_text())["tests"]) if results.exists() else 0
-    announced = log.read_text().count("] passed ")
+    announced = finished(log)
     states = {"before": before, "during": during, "after": after, "was_running": is_running}
     return {**states, "status": status, "stored": stored, "announced": announced, "moment": moment}
 

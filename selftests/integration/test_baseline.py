@@ -75,7 +75,8 @@ def test_nights_that_failed_on_a_harm_are_no_baseline_for_it(suite, stored):
         (folder := suite.folder / f"nights/{night}").mkdir(parents=True)
         (folder / "results.json").write_text(json.dumps(results))
     ran = suite.one_bridge(suite.fault("checksum_offload_off"), "--baseline=nights")
-    assert (ran.status, "The 3 from 16 on failed or fell" in ran.said) == (1, True), ran.output
+    notes = " ".join(ran.results["notes"])
+    assert (ran.status, "The 3 from 16 on failed or fell" in notes) == (1, True), ran.output
     assert ("PASS" in ran.said, "would pass it" in ran.said) == (False, False)
 
 

@@ -54,10 +54,9 @@ def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every
     assert ran.failed_checks
     assert all(k["reasons"][0] == f"Inferred: {diagnosis['inferred']}" for k in ran.failed_checks)
     pages = [(ran.folder / name).read_text() for name in ("summary.md", "report.html")]
-    assert [each.count("the likely cause is") for each in (ran.output, *pages)] == [1, 1, 1]
-    assert "nft_do_chain" in ElementTree.parse(suite.folder / "junit.xml").find(".//property").get(
-        "value"
-    )
+    assert [each.count("The likely cause is") for each in (ran.output, *pages)] == [1, 1, 1]
+    told = ElementTree.parse(suite.folder / "junit.xml").find(".//property[@name='diagnosis']")
+    assert "nft_do_chain" in told.get("value")
     files = diagnosis["flame_graphs"][0]["files"]
     ours, theirs = ((ran.folder / files[k]).read_text() for k in ("subject", "reference"))
     assert all(re.fullmatch(r".+;.+ \d+", line) for line in (ours + theirs).splitlines())

@@ -175,5 +175,7 @@ def test_a_named_path_is_compared_with_a_fabric_that_lacks_it(workbench):
 
 def test_an_impossible_ratio_fails_with_its_figures(workbench):
     near, far = workbench.fabric(veth()), workbench.fabric(chain(1))
-    with pytest.raises(ClaimFailed, match=r"is [\d.]+ \([\d.]+ to [\d.]+\), limit ≥ 1000.*Gbit/s"):
+    with pytest.raises(
+        ClaimFailed, match=r"is [\d.]+ times \(.*\); it must be at least 1000.*Gbit/s"
+    ):
         assert throughput(far) / throughput(near) >= 1000

@@ -76,7 +76,7 @@ def test_a_run_that_fills_the_disk_is_not_stored_as_a_pass(suite):
     done = suite.call(
         "run", *ONE, f"--tune={fill}", "--results=small/run", before=[*NEW_MOUNTS, small, "-"]
     )
-    assert "No space left on device" in done.stdout
+    assert "No space left on device" in " ".join(done.stdout.split())
     assert ("PASS" in done.stdout, "Traceback" in done.stdout) == (False, False), done.stdout
     assert '"exit_status": 0' not in done.stdout
 

@@ -206,6 +206,7 @@ def test_a_stall_of_pings_is_placed_and_measured(pair):
     receiver, sender = pair("pings", "127.0.0.1")
     sender.ask("run 1 0 20000")
     receiver.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, receiver.process.pid, os.WSTOPPED)
     sender.ask("run 2 0 60000000 100")
     receiver.process.send_signal(signal.SIGCONT)
     assert sender.ask("stalls") == {"0": 100_000_000}

@@ -72,7 +72,7 @@ def test_a_sweep_that_loses_half_at_every_rate_is_red(suite):
 
 def test_the_veth_and_ovs_sweeps_run_and_are_drawn(suite):
     chosen = "udp_sweep and (low_rate or exceeds) and not vpp"
-    ran = suite.run("-k", chosen, "--rates=2M,900G", suite.lax, "--gate")
+    ran = suite.run("-k", chosen, "--rates=2M,900G", suite.lax, "--gate", "-v")
     assert (ran.status, ran.outcomes) == (0, ["passed"] * 4), ran.output
     assert re.search(r"subnets-ovs +900 Gbit/s .* the sender fell short", ran.output)
     assert (ran.folder / "report.html").read_text().count(">ideal<") == 2

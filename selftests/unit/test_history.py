@@ -185,7 +185,7 @@ def test_a_fabric_that_is_no_longer_measured_is_red_until_that_is_accepted(judge
         (fail if is_reported else change)(path, measurements=rest)
     status, said = judge()
     assert (status, "FAIL: since night-13" in said) == (1, True), said
-    assert "one-bridge: latency, quiet, is not measured" in said
+    assert "one-bridge: latency, single core, is not measured" in said
     assert ("test_floor[veth-2] fails" in Path("page.html").read_text()) == is_reported
     assert [judge(accepting(f'run = "night-{n}"'))[0] for n in (13, 20)] == [0, 1]
 
