@@ -88,10 +88,10 @@ def _margin(check: Check) -> float:
     return -share if check.at_most else share
 
 
-def _order(row: Row) -> tuple[int, float]:
+def _order(row: Row) -> tuple[int, bool, float]:
     check = row.worst
     size = -check.value if row.state == "better" else _margin(check)
-    return _STATES.index(row.state), size * check.is_change
+    return _STATES.index(row.state), check.is_borderline, size * check.is_change
 
 
 def _ways(own: Sequence[Check], twins: Sequence[Check]) -> str:

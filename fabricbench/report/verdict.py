@@ -110,7 +110,7 @@ def _failed(results: Results, row: Row) -> Verdict:
         found.sentence = f"on {row.fabric}, {row.what} no longer gets through: {symptom}"
     else:
         measured = f"{_named(row)} is {wording.value(check)}; {wording.against_limit(check)}."
-        found.sentence = measured + _BORDERLINE * check.is_borderline
+        found.sentence = measured + _BORDERLINE * (check.is_change and check.value >= check.limit)
     if not _explain(found, results, check.test) and check.reasons:
         found.cause, found.evidence = "What differs from the stored runs:", [*check.reasons]
     if check.detail and not check.is_dead and (";" in check.detail or not check.is_change):
