@@ -34,7 +34,7 @@ STAGES = {
 _MACS = {LEFT: "02:00:00:00:00:02", RIGHT: "02:00:00:00:00:03", REMOTE: "02:00:00:00:00:04"}
 _UNDERLAY_MTU = 1600
 _PORTS_A_VM = 20  # the others are tunnels, as on a hypervisor in a large cluster
-_LEGEND = "loaded-F-P is a hypervisor's switch with F rules and P ports."
+_LEGEND = "loaded-F-P is a hypervisor's switch with F OpenFlow rules and P ports."
 
 
 def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:

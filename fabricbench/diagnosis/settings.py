@@ -55,8 +55,8 @@ class Difference:
     def _text(self, most: int, longest: float) -> str:
         parts = [some(self.changes, most + 1, "; ")]
         for heading, entries in (
-            ("only in the new", self.added),
-            ("only in the old", self.removed),
+            ("added", self.added),
+            ("removed", self.removed),
         ):
             if entries:
                 first = [_words(each, longest) for each in entries[:most]]

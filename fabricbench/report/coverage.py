@@ -27,7 +27,9 @@ def untested(results: Results) -> str:
     names: dict[str, dict[str, None]] = defaultdict(dict)
     for each in results.coverage:
         for reason, own in each.left_out.items():
-            names[reason] |= dict.fromkeys(k.removesuffix(", reverse") for k in own)
+            both_ways = {f"{name}, reverse" for name in own}
+            named = (k.replace(", ", " in ") for k in own if k not in both_ways)
+            names[reason] |= dict.fromkeys(named)
     parts = [f"{wording.some(list(own), _MOST_NAMED)} ({reason})" for reason, own in names.items()]
     return f"Not tested: {'; '.join(parts)}." * bool(parts)
 

@@ -33,10 +33,13 @@ def for_check(results: Results, check: Check) -> list[str]:
     elif check.is_change:
         twins = [k for k in results.checks if (k.test, k.metric) == (check.test, check.metric)]
         options.append(f"--metrics={check.metric}")
+        is_alone = not check.pooled and (
+            check.verdict == "fail" or sum(each.verdict != "pass" for each in twins) == 1
+        )
         # --metrics alone means both directions, and a baseline may hold one.
-        if check.kind == "baseline" or (not check.pooled and len(set(map(_way, twins))) > 1):
+        if check.kind == "baseline" or (is_alone and len(set(map(_way, twins))) > 1):
             options.append(f"--directions={_way(check)}")
-        if not check.pooled and len({each.ip for each in twins}) > 1:
+        if is_alone and len({each.ip for each in twins}) > 1:
             options.append(f"--ip={check.ip}")
     return for_test(results, check.test, *options, but=unneeded)
 

@@ -24,7 +24,8 @@ class Table:
 
 def of_checks(results: Results) -> list[Table]:
     def table(title: str, head: tuple[str, ...], checks: Sequence[Check]) -> Table:
-        columns = ("Fabric", "Check", *head, "Verdict", "Method", CPU, "Published", "Details")
+        details = "New against old" if "Change" in head else "Details"
+        columns = ("Fabric", "Check", *head, "Verdict", "Method", CPU, "Published", details)
         rows = [(*_row(each, results), each.machine) for each in checks]
         return Table(title, (*columns, "Machine"), rows, footnotes(checks))
 

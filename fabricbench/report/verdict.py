@@ -78,7 +78,9 @@ def _passed(results: Results) -> str:
     tightest = max(each.limit for each in changes)
     limit = next(wording.limit(each) for each in changes if each.limit == tightest)
     main = list(dict.fromkeys(each.metric for each in changes if wording.limit(each) == limit))
-    rest = "; more for other checks" * any(wording.limit(each) != limit for each in changes)
+    rest = "; more for other checks or fabrics" * any(
+        wording.limit(each) != limit for each in changes
+    )
     allowed = f"{limit} for {wording.some(main, _MOST_NAMED)}"
     return f"nothing got worse by more than is allowed: {allowed}{rest}."
 

@@ -95,7 +95,7 @@ def test_a_pass_lists_what_differs_and_a_smaller_route_mtu_is_not_dead_traffic(s
     assert ran.status == 0, ran.output
     assert "New differs from old on one-bridge in" in ran.said
     notes = " ".join(ran.results["notes"])
-    assert re.search(r"routes only in the new: 10.77.0.0/24 dev eth0 .*mtu 1400", notes)
+    assert re.search(r"routes added: 10.77.0.0/24 dev eth0 .*mtu 1400", notes)
     assert "sysctl net.ipv4.tcp_sack: 0, was 1 (in left, right)" in notes
     assert ("do not differ" in ran.said, "stderr" in ran.said) == (False, False)
 

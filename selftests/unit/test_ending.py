@@ -107,7 +107,7 @@ def test_a_green_gate_counts_what_did_not_change_and_names_what_it_left_out(scri
     assert "veth connect 100% faster 5% 1.00 → 2.00 kconn/s improved" in text
     assert "4 checks on 1 fabric showed no change" in text
     assert "udp_mtu (the old side does not carry it)" in text
-    assert text.endswith("allowed: 5% for udp, connect; more for other checks.")
+    assert text.endswith("allowed: 5% for udp, connect; more for other checks or fabrics.")
 
 
 def test_an_inconclusive_gate_is_not_called_a_failure_and_its_command_has_the_time(script, gate):
@@ -117,6 +117,7 @@ def test_an_inconclusive_gate_is_not_called_a_failure_and_its_command_has_the_ti
     assert (results.exit_status, verdict.word) == (1, "INCONCLUSIVE")
     assert "is anywhere from" in verdict.sentence
     assert any(each.startswith(("--budget=", "--precision=")) for each in verdict.command)
+    assert not any(each.startswith("--directions") for each in verdict.command)  # both are open
 
 
 def test_a_crash_beside_an_open_check_is_told_though_another_test_failed(script, gate):
