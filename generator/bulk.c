@@ -64,15 +64,27 @@ static int64_t unacknowledged(const struct worker *worker)
     return bytes;
 }
 
-static int64_t acknowledged(const struct worker *worker)
+/* Bytes that wait behind a lost segment count too, or they would count all at once, perhaps a
+ * turn later. TCP knows them only as a number of segments, which need not be full ones, and it
+ * forgets that number at a timeout. So the estimate is bounded by what was sent, and never falls.
+ */
+static int64_t acknowledged(struct worker *worker)
 {
     struct tcp_info info = {0};
     socklen_t size = sizeof info;
     if (getsockopt(worker->sockets[0], IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
         die("TCP_INFO");
     }
-    /* What waits behind a lost segment would otherwise count all at once, perhaps a turn later. */
-    return (int64_t)info.tcpi_bytes_acked + ((int64_t)info.tcpi_sacked * info.tcpi_snd_mss);
+    const int64_t in_order = (int64_t)info.tcpi_bytes_acked;
+    const int64_t sent = (int64_t)(info.tcpi_bytes_sent - info.tcpi_bytes_retrans);
+    int64_t arrived = in_order + ((int64_t)info.tcpi_sacked * info.tcpi_snd_mss);
+    if (arrived > sent) {
+        arrived = sent > in_order ? sent : in_order;
+    }
+    if (arrived > worker->delivered) {
+        worker->delivered = arrived;
+    }
+    return worker->delivered;
 }
 
 const struct traffic bulk = {

@@ -25,7 +25,7 @@ struct command {
  * sends for a worker that is blocked, so marks of each one's own would not be of the same time. */
 struct mark {
     pthread_mutex_t lock;
-    const struct worker *workers;
+    struct worker *workers;
     int64_t time, delivered;
 };
 

@@ -126,6 +126,7 @@ struct worker {
     long next_flow;
     int64_t began, due, slowest; /* of pings */
     int64_t wire_free;           /* when what it has sent is paid for, under `most_kbit` */
+    int64_t delivered;           /* bytes of a bulk flow, when that was last asked */
     uint32_t turn;               /* 0 while nothing is measured */
     struct counts counts;
     struct histogram round_trips;
@@ -140,7 +141,7 @@ struct traffic {
     void (*step)(struct worker *worker);
     void (*finish)(struct worker *worker);             /* of a turn, once its time is taken */
     int64_t (*under_way)(const struct worker *worker); /* sent, and not yet delivered */
-    int64_t (*delivered)(const struct worker *worker); /* so far; any thread may ask */
+    int64_t (*delivered)(struct worker *worker);       /* so far; one thread asks at a time */
     void (*report)(const struct worker *worker);       /* adds to the reply of a turn */
     void (*listen)(void);                              /* leaves threads that serve */
     void (*tally)(uint32_t turn, int64_t sent, int64_t silence);

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import struct
@@ -150,6 +151,21 @@ def test_bulk_bytes_are_those_that_the_kernel_saw_acknowledged(pair, workers):
     # Since the turn's end, the send buffer has emptied and any other workers have finished.
     least = acked[0] - 400_000 if workers == 1 else max(acked)
     assert 0 < least < done <= sum(acked)
+
+
+@pytest.mark.parametrize("sack", [0, 1])
+def test_bulk_bytes_behind_a_lost_segment_count_once_and_are_never_taken_back(pair, sack):
+    """Small segments pile up behind one that never arrives, until the sender times out."""
+    subprocess.run(["sysctl", "-qw", f"net.ipv4.tcp_sack={sack}"], check=True)
+    _, sender = pair("bulk", size=200, apart=1, no_delay=1, congestion="reno")
+    hole = f"tcp dport {PORT} numgen inc mod 100000000 != 1-4 drop;"
+    chain = f"chain c {{ type filter hook input priority 0; {hole} }}"
+    subprocess.run(["nft", f"table ip t {{ {chain}; }}"], check=True)
+    turns = [sender.ask(f"run {turn} 0 40000")["done"] for turn in range(1, 16)]
+    listing = subprocess.check_output(["ss", "-Htin", "dport", f":{PORT}"], text=True)
+    sent = int(re.search(r"bytes_sent:(\d+)", listing)[1])
+    assert min(turns) >= 0
+    assert 0 < sum(turns) <= sent
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])

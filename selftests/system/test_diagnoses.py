@@ -31,6 +31,7 @@ CAUSES = {
     "polling_helper": ("idle_cpu", "polling_helper"),
     "queue_drops_all": ("tcp", "pfifo .*limit 0p"),
     "random_loss": ("tcp", "numgen random mod 100"),
+    "sack_off": ("tcp", "tcp_sack: 0"),
     "short_backlog": ("connect_sustained", "somaxconn: 0"),
     "small_buffers": ("tcp", "tcp_[rw]mem: 4096 16384 16384"),
     "small_flow_table": ("udp_flows", r"set flows.*\[full\]|meta l4proto udp drop"),
