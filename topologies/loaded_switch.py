@@ -34,6 +34,10 @@ STAGES = {
 _MACS = {LEFT: "02:00:00:00:00:02", RIGHT: "02:00:00:00:00:03", REMOTE: "02:00:00:00:00:04"}
 _UNDERLAY_MTU = 1600
 _PORTS_A_VM = 20  # the others are tunnels, as on a hypervisor in a large cluster
+# With balance-tcp, half of all flows would send a datagram's first fragment, which alone has the
+# ports, by another member than the rest. The userspace conntrack of recent OVS then holds that
+# datagram until the next one comes, so a flow would live or stall by the luck of its source port.
+_DOWNLINK = Bond("downlink", ("down1", "down2"), mode="balance-slb")
 _LEGEND = "loaded-F-P is a hypervisor's switch with F OpenFlow rules and P ports."
 
 
@@ -59,7 +63,7 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
         integration,
         OvsBridge("br-ex", bonds=(Bond("uplink", ("up1", "up2")),)),
         # In the same switch, a packet's cost would depend on which member is polled first.
-        OvsBridge("br-tor", namespace="peer", bonds=(Bond("downlink", ("down1", "down2")),)),
+        OvsBridge("br-tor", namespace="peer", bonds=(_DOWNLINK,)),
         OvsBridge("br-tun", "192.0.2.1/24"),
         OvsBridge("br-phy", "192.0.2.2/24", "peer"),
         OvsBridge("br-peer", namespace="peer"),

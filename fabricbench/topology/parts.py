@@ -114,10 +114,14 @@ class LinuxBridge(Bridge):
 
 @dataclass(frozen=True)
 class Bond:
-    """Some of an OVS bridge's interfaces as one port, with LACP and `balance-tcp`."""
+    """Some of an OVS bridge's interfaces as one port, with LACP."""
 
     name: str
     interfaces: tuple[str, ...]
+    mode: Literal["balance-tcp", "balance-slb"] = field(
+        default="balance-tcp", metadata={"in_digest": False}
+    )
+    """OVS's `bond_mode`. It is a setting, so a baseline still finds the fabric if it changes."""
 
 
 @dataclass(frozen=True)

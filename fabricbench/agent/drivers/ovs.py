@@ -207,7 +207,8 @@ class OvsDriver(Driver):
 def _with_bonds_and_tunnels(bridge: OvsBridge, rows: list[PortRow]) -> list[PortRow]:
     for bond in bridge.bonds:
         members = tuple(each for each in rows if each.name in bond.interfaces)
-        rows = [*(k for k in rows if k not in members), PortRow(bond.name, members=members)]
+        rows = [row for row in rows if row not in members]
+        rows.append(PortRow(bond.name, members=members, bond_mode=bond.mode))
     return rows + [
         PortRow(f"{bridge.name}-{n}", "vxlan", {"remote_ip": address, "key": "flow"})
         for n, address in enumerate(bridge.idle_tunnels)

@@ -39,6 +39,7 @@ class PortRow:
     members: tuple["PortRow", ...] = ()
     """Those of a bond."""
     number: int | None = None
+    bond_mode: str = ""
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class Database(Client):
 
     def _port(self, transaction: Any, port: PortRow) -> Any:
         interfaces = [self._interface(transaction, each) for each in port.members or [port]]
-        columns = {"lacp": ["active"], "bond_mode": ["balance-tcp"]} if port.members else {}
+        columns = {"lacp": ["active"], "bond_mode": [port.bond_mode]} if port.members else {}
         tag = [port.vlan] if port.vlan else []
         return self._named(
             transaction, "Port", port.name, interfaces=interfaces, tag=tag, **columns
