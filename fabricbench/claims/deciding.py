@@ -11,7 +11,7 @@ from fabricbench.claims.recording import record
 from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
 from fabricbench.model.results import Check
 from fabricbench.report import wording
-from fabricbench.sampling.protocol import Cell, Protocol
+from fabricbench.sampling.protocol import Cell, Protocol, Side
 from fabricbench.sampling.sampler import Goal
 from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import Judgement, Looks
@@ -64,10 +64,28 @@ def goal_of(bench: Bench, protocol: Protocol, builds: tuple[int, int]) -> Goal:
     if plan.budget_seconds:
         seconds = for_precision = bench.run.budget.allowance(reserved=plan.soak_seconds)
     else:
-        lineup, for_precision = bench.sampler.lineup, math.inf
-        seconds = timings.seconds * (1 + _TIME_FOR_A_FURTHER_STEP * (len(protocol.steps) - 1))
-        seconds *= len(lineup.batches(protocol.sides)) * (_TIMES_IF_HEAVY if lineup.is_heavy else 1)
+        seconds, for_precision = _seconds_for_open_checks(bench, protocol), math.inf
     return Goal(looks, seconds, most, plan.precision or math.inf, for_precision)
+
+
+def _seconds_for_open_checks(bench: Bench, protocol: Protocol) -> float:
+    """Return what is left of a protocol's time for further rounds.
+
+    Tests that share rounds share this time too, since each round serves all of them.
+    """
+    lineup = bench.sampler.lineup
+    seconds = bench.timings.seconds * (1 + _TIME_FOR_A_FURTHER_STEP * (len(protocol.steps) - 1))
+    seconds *= len(lineup.batches(protocol.sides))
+    if any(map(_has_slow_rounds, lineup.sides)):
+        seconds *= _TIMES_IF_HEAVY
+    return seconds - bench.run.samples[protocol].further_seconds
+
+
+def _has_slow_rounds(side: Side) -> bool:
+    topology = side.topology
+    if topology.has_own_kernels or topology.counted:
+        return True
+    return topology.is_slow_to_start and not side.connection.keeps_residents_of(topology)
 
 
 def has_failed(checks: Sequence[Check]) -> bool:

@@ -236,6 +236,8 @@ class Length:
     """For a tool that was published with a size and not a time."""
     offer_seconds: float = 0.3
     """For each offered rate of a sweep or a search."""
+    short_seconds: float | None = None
+    """In place of `seconds`, for a tool that takes a fraction of a second."""
 
 
 @dataclass(frozen=True)

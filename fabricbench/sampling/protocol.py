@@ -77,6 +77,8 @@ class Samples:
 
     rounds: list[Round] = field(default_factory=list)
     deaths: dict[Cell, str] = field(default_factory=dict)
+    further_seconds: float = 0
+    """The time that has gone into rounds for checks that their least rounds left open."""
 
     def of(self, cells: Sequence[Cell]) -> list[Readings]:
         """The rounds in which all of `cells` were measured."""

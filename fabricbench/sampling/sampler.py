@@ -108,6 +108,7 @@ class Sampler:
                 break
             if out_of_time or not still_open:
                 break
+        samples.further_seconds += max(0, clock.monotonic() - since_least)
         return answers
 
     def collect(self, protocol: Protocol, cells: Collection[Cell], builds: int) -> None:

@@ -61,6 +61,9 @@ class Slicing:
 class Timings:
     peak: Length = Length()
     """Of a tool's own run."""
+    short_peak_seconds: float | None = 0.25
+    """Of nuttcp's run, on a fabric with no delay and no VM. Its rate is set by the cores that
+    its ends happen to get, so more runs tell more than longer ones."""
     peak_turns: Slicing | None = Slicing(6, 0.025, 0.008)
     """Of TCP at full speed. In turns, all fabrics feel the same changes of a machine's speed."""
     short: Slicing = Slicing(8, 0.008, 0.002)
@@ -86,7 +89,7 @@ class Timings:
     least_deviation: float = 0.015
     """Builds are never taken to agree better than this: a slow one may be yet to come."""
     seconds: float = 40
-    """For the rounds after a claim's least. Each further step adds a fifth."""
+    """For a protocol's rounds after the least. Each further step adds a fifth."""
     least_builds: int = 1
     most_builds: int = MOST_BUILDS
 
@@ -95,7 +98,9 @@ class Timings:
         if load.form == "peak" and not (
             self.peak_turns and workload.has_streams and not round_trip
         ):
-            return self.peak
+            if round_trip or any(fabric.has_own_kernels for fabric in fabrics):
+                return self.peak
+            return replace(self.peak, short_seconds=self.short_peak_seconds)
         traffic = workload.traffic
         if workload.manner == "operation":
             in_lockstep = self.short.side_by_side and not _is_crowded(fabrics)
@@ -119,7 +124,9 @@ class Timings:
         self, seconds: int = 10, size: int | None = None, instances: int = 2
     ) -> "Timings":
         peak = Length(seconds, size, offer_seconds=seconds)
-        return replace(self, peak=peak, peak_turns=None, least_builds=instances)
+        return replace(
+            self, peak=peak, short_peak_seconds=None, peak_turns=None, least_builds=instances
+        )
 
     def _usual(self, load: Load, workload: Workload, fabrics: Collection[Topology]) -> Slicing:
         if any(each.has_own_kernels for each in fabrics):
@@ -152,7 +159,9 @@ _GATE_ON_TWO_CORES = replace(
     _GATE, short=Slicing(6, 0.009, 0.001, True), coarse=Slicing(2, 0.012, 0.001, True)
 )
 # A bulk flow must outlast a shaper's burst, and fill the queues on its way.
-_EXISTING = replace(_BY_TOOLS, long=Slicing(4, 0.015, 0.005), bulk=Slicing(1, 0.15, 0.05))
+_EXISTING = replace(
+    _BY_TOOLS, short_peak_seconds=None, long=Slicing(4, 0.015, 0.005), bulk=Slicing(1, 0.15, 0.05)
+)
 # Nothing drifts, and a time in seconds would make the verdict depend on the neighbours after all.
 _COUNTED = Timings(
     peak=Length(offer_seconds=0.05),

@@ -153,9 +153,13 @@ class AgentConnection:
                 return number, False
         return next(self._numbers), True
 
-    def can_park(self, topology: Topology) -> bool:
+    def keeps_residents_of(self, topology: Topology) -> bool:
+        """Say whether this fabric's container engine or VMs are kept for its next build."""
         leaves_rules = bool(topology.rulesets) and topology.keeps_host_namespace
-        return self._reuses and self.is_running and bool(topology.residents) and not leaves_rules
+        return self._reuses and bool(topology.residents) and not leaves_rules
+
+    def can_park(self, topology: Topology) -> bool:
+        return self.is_running and self.keeps_residents_of(topology)
 
     def park(self, sandbox: int, topology: Topology) -> None:
         self._parked[sandbox] = topology.residents

@@ -43,9 +43,10 @@ class NuttcpProbe(TcpProbe):
         return _WRITE
 
     def peak(self, length: Length) -> Reading:
-        self._start([f"-n{length.bytes // _WRITE}" if length.bytes else f"-T{length.seconds}"])
+        seconds = length.short_seconds or length.seconds
+        self._start([f"-n{length.bytes // _WRITE}" if length.bytes else f"-T{seconds}"])
         before, (client,) = self.cpu_seconds(), self.senders
-        longest = LONGEST_FLOW_SECONDS if length.bytes else length.seconds
+        longest = LONGEST_FLOW_SECONDS if length.bytes else seconds
         if not client.ended_within(longest + self.route.timeout):
             raise self.route.dead("nuttcp stalls")
         result = parse_nuttcp(client.finish(0))
