@@ -113,9 +113,9 @@ def differences(before):
     return changed
 
 
-def start(name, arguments):
+def start(name, arguments, command=("run", "--profile=smoke")):
     release = sh("uname -r").strip()
-    argv = [sys.executable, "-m", "fabricbench", "run", "--profile=smoke", f"--results=/mnt/{name}"]
+    argv = [sys.executable, "-m", "fabricbench", *command, f"--results=/mnt/{name}"]
     with Path(f"/mnt/{name}.log").open("w") as log:
         return subprocess.Popen(
             [*argv, *(k.format(release=release) for k in arguments)], stdout=log, stderr=log
@@ -173,6 +173,17 @@ def without_vms():
     run("vlans", ["test_vlans.py"], before)
     sh("sed -i '/linux.unshare(linux.NEW_CGROUP)/d' fabricbench/host/cgroups.py")
     run("without the cgroup namespace", DOCKER, before)
+
+
+def whole_gate():
+    before = state()
+    status = start("gate", ["--against=self", "-v"], command=["gate"]).wait()
+    note(
+        "gate",
+        before,
+        status=status,
+        results=json.loads(Path("/mnt/gate/results.json").read_text()),
+    )
 
 
 def filter_bridges():

@@ -27,6 +27,21 @@ def seen_with_vms(tmp_path_factory):
     return notes_of("with_vms", tmp_path_factory, cores=1)
 
 
+def test_the_whole_gate_runs_to_its_end_on_the_kernel_datapath(tmp_path_factory):
+    """An emulated CPU's speed swings too much for a verdict, so only the traffic is judged."""
+    notes = notes_of("whole_gate", tmp_path_factory, cores=2)
+    results = notes["gate"]["results"]
+    facts = results["environment"]["subject"]
+    assert (facts["datapath"], facts["clock"]) == ("kernel", "wall")
+    without_a_verdict = {test["test"] for test in results["tests"]}
+    without_a_verdict -= {check["test"] for check in results["checks"]}
+    assert without_a_verdict == set()
+    assert {test["outcome"] for test in results["tests"]} <= {"passed", "failed", "inconclusive"}
+    assert [check for check in results["checks"] if check.get("is_dead")] == []
+    assert notes["gate"]["changed"] == []
+    assert_no_ping_is_lost(notes)
+
+
 def ending(note):
     return note["status"], note.get("outcomes"), note["changed"]
 

@@ -16,7 +16,7 @@ from fabricbench.host.programs import dying_with_us, require
 CHECKOUT = Path(__file__).parents[2]
 PACKAGES = """
     systemd-sysv udev dbus apparmor linux-image-amd64 kmod procps iproute2 ethtool nftables
-    iptables iputils-ping iperf3 iperf sockperf nuttcp openvswitch-switch docker.io docker-cli
+    iptables ipset iputils-ping iperf3 iperf sockperf nuttcp openvswitch-switch docker.io docker-cli
     ovn-central ovn-host containernetworking-plugins libvirt-daemon libvirt-daemon-driver-qemu
     qemu-system-x86 busybox libarchive13t64 xz-utils zstd python3 python3-libvirt
     python3-openvswitch
