@@ -78,5 +78,5 @@ AREAS: dict[str, dict[str, type[Operation]]] = {
         "controller_restart": ovn.ControllerRestart,
     },
 }
-OPTIONAL = ("policer_rate", "ipsets", "ovsdb_relay")
+OPTIONAL = ("policer_rate", "ipsets", "ovsdb_relay", "conntrack_expiry")
 """A healthy machine may lack what these need."""

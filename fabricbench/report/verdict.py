@@ -109,7 +109,7 @@ def _failed(results: Results, row: Row) -> Verdict:
     found.command = repeating.for_check(results, check)
     if check.is_dead:
         symptom, found.log = gist(check.detail)
-        found.sentence = f"on {row.fabric}, {row.what} no longer gets through: {symptom}"
+        found.sentence = f"on {row.fabric}, {row.what} {wording.death(check)}: {symptom}"
     else:
         measured = f"{_named(row)} is {wording.value(check)}; {wording.against_limit(check)}."
         found.sentence = measured + _BORDERLINE * (check.is_change and check.value >= check.limit)

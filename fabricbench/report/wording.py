@@ -98,7 +98,7 @@ def value(check: Check, other: float | None = None) -> str:
     if not check.is_change:
         return f"{number(figure)} {check.unit or 'times'}"
     if check.is_dead:
-        return "none gets through"
+        return "does not work" if check.form == "operation" else "none gets through"
     size, is_worse = _size(check, figure), figure < 1
     if size.startswith(("0 ", "0%")):
         return "no change"
@@ -159,10 +159,14 @@ def verdict(check: Check) -> str:
     return ", ".join(filter(None, (check.verdict, remark)))
 
 
+def death(check: Check) -> str:
+    return "no longer works" if check.form == "operation" else "no longer gets through"
+
+
 def sentence(check: Check) -> str:
     what = f"{check.subject}{f' on {check.machine}' * bool(check.machine)}: {of_check(check)}"
     if check.is_dead:
-        return f"{what} no longer gets through; {check.detail}"
+        return f"{what} {death(check)}; {check.detail}"
     measured = f"{what} is {value(check)} ({interval(check)})".removesuffix(" ()")
     parts = measured, against_limit(check), "borderline" * check.is_borderline
     return "; ".join(filter(None, (*parts, basis(check), check.detail)))

@@ -42,10 +42,19 @@ def slow_down(suite, *programs):
         wrap(each, f"export LD_PRELOAD={library}")
 
 
-def red_metrics(suite, operations, *change, **options):
-    chosen = (f"--metrics={','.join(operations)}", "--explain=never", *SMALL)
+def twin_rules():
+    """Two ports that reach each other, behind 2,000 rules about other addresses."""
+    rules = [f"priority=9,ip,nw_src=172.16.{n // 250}.{n % 250} actions=drop" for n in range(2000)]
+    rules += ["priority=5,in_port=1 actions=output:2", "priority=5,in_port=2 actions=output:1"]
+    return "".join(f" cookie=0x0, table=0, {rule}\n" for rule in rules)
+
+
+def red_metrics(suite, operations, *change, sizes=SMALL, **options):
+    """The metrics that were measured as worse. Work that was not done would fail them all."""
+    chosen = (f"--metrics={','.join(operations)}", "--explain=never", *sizes)
     ran = suite.run(*change, *chosen, command="gate", **options)
     assert ran.status == 1, ran.output
+    assert "was not done" not in ran.said
     return {each["metric"] for each in ran.failed_checks}
 
 
@@ -54,11 +63,26 @@ def assert_red(suite, operations, *change, **options):
     assert [name for name in operations if not red & {name, f"{name}_cpu"}] == []
 
 
-@pytest.mark.parametrize("area", [each for each in OPERATIONS if each not in ("kernel", "ovn")])
-def test_a_switch_that_allocates_slowly(suite, area):
+def slow_switch(suite):
     prefix = suite.copy_of_ovs("slow")
     slow_down(suite, prefix / "bin/ovs-vswitchd", prefix / "bin/ovsdb-server")
-    assert_red(suite, [k for k in OPERATIONS[area] if k != "policer_rate"], f"--ovs={prefix}")
+    return f"--ovs={prefix}"
+
+
+@pytest.mark.parametrize(
+    "area", [area for area in OPERATIONS if area not in ("kernel", "ovn", "own_rules")]
+)
+def test_a_switch_that_allocates_slowly(suite, area):
+    operations = [name for name in OPERATIONS[area] if name != "policer_rate"]
+    assert_red(suite, operations, slow_switch(suite))
+
+
+def test_a_twin_that_allocates_slowly(suite):
+    """The operations on a bridge's own rules run only on a twin."""
+    (dumps := suite.folder / "dumps").mkdir()
+    (dumps / "br0.flows").write_text(twin_rules())
+    twin = (f"--replay={dumps}", "--from=1,10.0.0.1", "--to=2,10.0.0.2")
+    assert_red(suite, OPERATIONS["own_rules"], slow_switch(suite), *twin, sizes=())
 
 
 def test_an_ovn_that_allocates_slowly(suite):

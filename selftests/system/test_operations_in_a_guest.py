@@ -10,6 +10,7 @@ from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
 from fabricbench.target.images.kernel import find_kernel
+from selftests.idle_operations import unnoticed
 from selftests.integration.test_operations import figures_of
 
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
@@ -35,3 +36,8 @@ def test_each_operation_costs_cpu_and_counts_what_it_should(workbench, area):
     values = figures_of(workbench, area, list(OPERATIONS[area]))
     bounded = {name: values[name] for name in BOUNDS.keys() & values.keys()}
     assert {k: n for k, n in bounded.items() if not BOUNDS[k][0] <= n <= BOUNDS[k][1]} == {}
+
+
+@pytest.mark.parametrize("area", OPERATIONS)
+def test_each_operation_notices_a_turn_that_does_nothing(local_plan, tmp_path, area):
+    assert unnoticed(local_plan, tmp_path, area, list(OPERATIONS[area])) == {}

@@ -3,7 +3,7 @@
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import ClassVar
@@ -13,6 +13,8 @@ from fabricbench.agent.operations.lockstep import in_lockstep
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.process import Process
+from fabricbench.agent.program import holds_within
+from fabricbench.errors import DeadTraffic
 from fabricbench.host.programs import require
 from fabricbench.model.images import SCRATCH
 from fabricbench.model.workloads import Load, Reading
@@ -22,7 +24,10 @@ _SHRINKING_IF_EMULATED = 10
 
 
 class Operation(FlowProbe):
-    """Both sides `prepare` at once. Only the turns in which they `run` are measured."""
+    """Both sides `prepare` at once. Only the turns in which they `run` are measured.
+
+    Work that is left out takes no time, and would pass for a gain. So `check` follows each turn.
+    """
 
     item = "operation"
     turns: ClassVar[int] = 1
@@ -48,11 +53,34 @@ class Operation(FlowProbe):
     def run(self, turn: int) -> None:
         """Return once the fabric has done all of the work."""
 
+    @abstractmethod
+    def check(self, turn: int) -> None:
+        """Use `expect` to show that this turn's work was done. This is not measured.
+
+        It must not ask the tool that `run` used, and it must fail if `run` did nothing.
+        """
+
     def settle(self) -> None:
         """Wait for the work that a turn has left behind. Its CPU time counts, its time does not."""
 
     def undo(self) -> None:
         """Other operations follow on the same build."""
+
+    def expect(self, what: str, found: object, wanted: object) -> None:
+        if found != wanted:
+            raise self.not_done(f"{what}: {found}, where there should be {wanted}")
+
+    def expect_at_least(self, what: str, found: int, least: int) -> None:
+        if found < least:
+            raise self.not_done(f"{what}: {found}, where there should be {least} or more")
+
+    def expect_soon(self, condition: Callable[[], object], otherwise: str) -> None:
+        """This is for an effect that a daemon may show a moment after it has answered."""
+        if not holds_within(self.fabric.timeout, condition):
+            raise self.not_done(otherwise)
+
+    def not_done(self, symptom: str) -> DeadTraffic:
+        return DeadTraffic(f"the work of {self.load.workload} was not done; {symptom}")
 
     def sized(self, count: int) -> int:
         return max(1, count // _SHRINKING_IF_EMULATED) if self.fabric.target.emulated else count
@@ -99,6 +127,7 @@ class Operation(FlowProbe):
             cpu = self._cpu_seconds(daemons) - cpu
             living = (each for each in daemons if each.status is None)
             megabytes = sum(_peak_megabytes(each) - held.get(each, 0) for each in living)
+        self.check(len(self.slices))
         turn = {"done": 1, "seconds": seconds, "cpu": cpu, "megabytes": megabytes}
         self.slices.append(turn | {"gap": gap.seconds})
         self.keep_if_worst(gap.timeline)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from fabricbench.agent.operations.frames import CLIENTS, CLIENTS6, frame, frame6
-from fabricbench.agent.operations.on_switch import IN, OUT, OrderedOperation
+from fabricbench.agent.operations.on_switch import COOKIE, COOKIE_VALUE, IN, OUT, OrderedOperation
 
 
 class Upcalls(OrderedOperation):
@@ -12,11 +12,14 @@ class Upcalls(OrderedOperation):
     turns = 4
 
     def prepare(self) -> None:
-        self.add_flows([f"table={self.table},ip,actions=move:ip_src->reg5,output:{OUT}"])
+        self.install([f"table={self.table},ip,actions=move:ip_src->reg5,output:{OUT}"])
         self._frames = list(map(frame, range(self.sized(4000))))
 
     def run(self, turn: int) -> None:
         self.deliver(self._frames[turn :: self.turns])
+
+    def check(self, turn: int) -> None:
+        self.expect_delivered(self._frames[turn :: self.turns])
 
 
 class _Clients(OrderedOperation):
@@ -35,7 +38,7 @@ class _Clients(OrderedOperation):
         yield f"table={self.table},priority=5,{match},actions=drop"
 
     def prepare(self) -> None:
-        self.add_flows(self.rules())
+        self.install(self.rules())
         self._frames = list(map(self.client, range(self.sized(2000))))
 
     def run(self, turn: int) -> None:
@@ -47,6 +50,10 @@ class _Clients(OrderedOperation):
         missed = self.switch.datapath("missed")
         self.deliver(self._frames)  # which shows whether they have stayed
         self.counts["misses"] = self.switch.datapath("missed") - missed
+
+    def check(self, turn: int) -> None:
+        self.expect_delivered(2 * self._frames)
+        self.expect_rules(self.table + 2, 1)
 
 
 class Ipv4Clients(_Clients):
@@ -77,11 +84,16 @@ class ClientMacs(_Clients):
     """A learning switch takes a flow for each."""
 
     def rules(self) -> Iterable[str]:
-        learn = f"learn(table={self.table + 1},cookie=0xfab,eth_dst=eth_src,output:in_port)"
+        learn = f"learn(table={self.table + 1},{COOKIE},eth_dst=eth_src,output:in_port)"
         return (f"table={self.table},actions={learn},output:{OUT}",)
 
     def client(self, number: int) -> bytes:
         return frame(mac=number)
+
+    def check(self, turn: int) -> None:
+        super().check(turn)
+        learned = self.openflow.count_rules(self.table + 1, COOKIE_VALUE)
+        self.expect_at_least("rules learned", learned, len(self._frames))
 
 
 class Flooding(OrderedOperation):
@@ -90,7 +102,13 @@ class Flooding(OrderedOperation):
     turns = 2
 
     def prepare(self) -> None:
-        self.add_flows([f"table={self.table},in_port={IN},actions=normal"])
+        self.install([f"table={self.table},in_port={IN},actions=normal"])
 
     def run(self, turn: int) -> None:
-        self.deliver([frame(mac=n * self.turns + turn) for n in range(self.sized(100))])
+        self.deliver(self._frames(turn))
+
+    def check(self, turn: int) -> None:
+        self.expect_delivered(self._frames(turn))
+
+    def _frames(self, turn: int) -> list[bytes]:
+        return [frame(mac=n * self.turns + turn) for n in range(self.sized(100))]

@@ -1,70 +1,134 @@
-"""Ports, routes and neighbours that come and go, beside many that stay."""
+"""Ports, routes and neighbours that come and go, beside many that stay.
 
+No turn removes what it has itself added, or it would leave nothing to check.
+"""
+
+import re
+from collections.abc import Collection
 from ipaddress import IPv4Address
 from typing import ClassVar
 
 from fabricbench.agent.drivers.veth import add_veth
+from fabricbench.agent.namespace import MAIN_TABLE
 from fabricbench.agent.operations.on_switch import SwitchOperation
+from fabricbench.agent.operations.witnesses import netlink
 from fabricbench.topology import HOST, Port
 
 _FAR = IPv4Address("100.96.0.0")
+_NEIGHBOURS_ON = "tenant-out"
 
 
-class PortChurn(SwitchOperation):
-    turns = 2
+class _OfPorts(SwitchOperation):
+    """One turn adds them, and the next removes them."""
+
+    def expect_ports(self, names: Collection[str], turn: int) -> None:
+        # A port that the datapath has refused is in the database, but not in this listing.
+        working = re.findall(r"^\s+(\S+) \d+/\d+:", self.switch.ask("dpif/show"), re.MULTILINE)
+        found = len(set(names).intersection(working))
+        self.expect("its ports on the switch", found, 0 if turn % 2 else len(names))
+
+
+class PortChurn(_OfPorts):
+    turns = 4
 
     def run(self, turn: int) -> None:
-        add_veth(self.fabric, Port(self.bridge, name := f"churn{turn}"), Port(HOST, f"guest{turn}"))
-        self.vsctl("add-port", self.bridge, name)
-        self.vsctl("del-port", self.bridge, name)
-        host = self.switch.namespace
-        host.netlink.link("del", index=host.index(name))
-        self.catch_up()
+        name = f"churn{turn // 2}"
+        if turn % 2:
+            self.vsctl("del-port", self.bridge, name)
+            host = self.switch.namespace
+            host.netlink.link("del", index=host.index(name))
+            self.catch_up()
+        else:
+            add_veth(self.fabric, Port(self.bridge, name), Port(HOST, f"guest{turn // 2}"))
+            self.vsctl("add-port", self.bridge, name)
+
+    def check(self, turn: int) -> None:
+        self.expect_ports([f"churn{turn // 2}"], turn)
 
 
-class TunnelChurn(SwitchOperation):
+class TunnelChurn(_OfPorts):
     """Hosts join the cluster, and leave it."""
 
+    turns = 2
+
+    def prepare(self) -> None:
+        self._names = [f"host{number}" for number in range(self.sized(50))]
+
     def run(self, turn: int) -> None:
-        added, removed = list[str](), list[str]()
-        for number in range(self.sized(50)):
-            name, options = f"host{number}", f"options:remote_ip={_FAR + number}"
-            added += ["--", "add-port", self.bridge, name]
-            added += ["--", "set", "interface", name, "type=vxlan", options]
-            removed += ["--", "del-port", name]
-        self.vsctl(*added)
-        self.vsctl(*removed)
+        commands = []
+        for number, name in enumerate(self._names):
+            if turn % 2:
+                commands += ["--", "del-port", name]
+            else:
+                options = f"options:remote_ip={_FAR + number}"
+                commands += ["--", "add-port", self.bridge, name]
+                commands += ["--", "set", "interface", name, "type=vxlan", options]
+        self.vsctl(*commands)
+
+    def check(self, turn: int) -> None:
+        self.expect_ports(self._names, turn)
 
 
 class RouteChange(SwitchOperation):
     """Beside only the routes that the fabric has, so that nothing hides their cost."""
 
     turns = 2
-    routing_table: ClassVar[int] = 254
+    routing_table: ClassVar[int] = MAIN_TABLE
+
+    def prepare(self) -> None:
+        self._moving = _FAR - 1
+        self._change("add", self._moving)
 
     def run(self, turn: int) -> None:
-        route = {"dst": f"{_FAR - 1}/32", "table": self.routing_table, "oif": 1}
-        for command in ("add", "del"):
-            self.switch.namespace.netlink.route(command, **route)
-            self.catch_up()
+        self._change("add", self._moving - 1)
+        self._change("del", self._moving)
+        self._moving -= 1
+
+    def check(self, turn: int) -> None:
+        old, new = _FAR - 1 - turn, _FAR - 2 - turn
+        in_kernel = netlink.routes(self.switch.namespace, self.routing_table)
+        if int(old) in in_kernel or int(new) not in in_kernel:
+            raise self.not_done("the kernel's route has not changed")
+
+        def has_followed() -> bool:
+            in_switch = self.switch.ask("ovs/route/show")
+            return f" {new}/32 " in in_switch and f" {old}/32 " not in in_switch
+
+        if self.routing_table == MAIN_TABLE:  # a switch need not read the others
+            self.expect_soon(has_followed, "the switch has not followed the kernel's route")
+
+    def undo(self) -> None:
+        self._change("del", self._moving)
+
+    def _change(self, command: str, address: IPv4Address) -> None:
+        # The switch keeps a route only if its device has an address in the next hop's subnet.
+        next_hop = {"oif": 1, "gateway": "127.0.0.1"}
+        route = {"dst": f"{address}/32", "table": self.routing_table, **next_hop}
+        self.switch.namespace.netlink.route(command, **route)
+        self.catch_up()
 
 
 class RouteChurn(RouteChange):
     staying: ClassVar[int] = 2000
 
     def prepare(self) -> None:
-        self._routes("add", range(self.sized(self.staying)))
+        with self.switch.paused():  # or it would read them all again, time after time
+            self._change_staying("add")
+        super().prepare()
+        found = netlink.routes(self.switch.namespace, self.routing_table)
+        self.expect_at_least("routes that it has prepared", len(found), self.sized(self.staying))
 
     def undo(self) -> None:
-        self._routes("del", range(self.sized(self.staying)))
+        with self.switch.paused():
+            self._change_staying("del")
+        super().undo()
 
-    def _routes(self, command: str, numbers: range) -> None:
+    def _change_staying(self, command: str) -> None:
         lines = (
-            f"route {command} {_FAR + n}/32 dev lo table {self.routing_table}" for n in numbers
+            f"route {command} {_FAR + n}/32 dev lo table {self.routing_table}"
+            for n in range(self.sized(self.staying))
         )
-        with self.switch.paused():  # or it would read them all again, time after time
-            self.command("ip", "-batch", self.file_of(lines))
-        self.catch_up()
+        self.command("ip", "-batch", self.file_of(lines))
 
 
 class VrfRouteChurn(RouteChurn):
@@ -79,17 +143,31 @@ class NeighbourChurn(SwitchOperation):
     turns = 4
 
     def prepare(self) -> None:
-        self._change("add", range(self.sized(2000)))
+        self._staying = range(self.sized(2000))
+        self._change("add", [*self._staying, *self._passing(0)])
 
     def run(self, turn: int) -> None:
-        for command in ("add", "del"):
-            self._change(command, range(10_000, 10_000 + self.sized(500)))
+        for command, numbers in (("add", self._passing(turn + 1)), ("del", self._passing(turn))):
+            self._change(command, numbers)
             self.catch_up()
 
-    def undo(self) -> None:
-        self._change("del", range(self.sized(2000)))
+    def check(self, turn: int) -> None:
+        wanted = {*self._staying, *self._passing(turn + 1)}
+        self.expect("neighbours that are missing or left over", len(self._present() ^ wanted), 0)
 
-    def _change(self, command: str, numbers: range) -> None:
-        entry = "dev tenant-out lladdr 02:cc:00:00:00:01 nud permanent"
+    def undo(self) -> None:
+        self._change("del", self._present())
+
+    def _passing(self, generation: int) -> range:
+        first = 10_000 + 1000 * generation
+        return range(first, first + self.sized(500))
+
+    def _present(self) -> set[int]:
+        return {
+            address - int(_FAR) for address in netlink.neighbours(self.fabric.host, _NEIGHBOURS_ON)
+        }
+
+    def _change(self, command: str, numbers: Collection[int]) -> None:
+        entry = f"dev {_NEIGHBOURS_ON} lladdr 02:cc:00:00:00:01 nud permanent"
         lines = (f"neighbour {command} {_FAR + n} {entry}" for n in numbers)
         self.command("ip", "-batch", self.file_of(lines), is_measured=self._is_prepared)

@@ -1,14 +1,19 @@
 """Updates of the kernel's rules and sets, and namespaces that come and go."""
 
 import shutil
+from collections.abc import Iterable
 from ipaddress import IPv4Address
 
 from fabricbench.agent.operations.base import Operation
+from fabricbench.agent.operations.witnesses import netlink
 from fabricbench.agent.program import holds_within
 from fabricbench.host.programs import SEARCH_PATH
 
 _FIRST = IPv4Address("172.16.0.0")
-_TABLE = "inet fabricbench_operation"
+_TABLE_NAME = "fabricbench_operation"
+_TABLE = f"inet {_TABLE_NAME}"
+_RULES_A_CHAIN, _REWRITTEN_CHAINS = 10, 2
+_FIRST_PASSING_RANGE = 20_000
 
 
 class _OnNftables(Operation):
@@ -25,31 +30,53 @@ class NftRules(_OnNftables):
     """One chain is written anew, beside many that stay, as kube-proxy does for a service."""
 
     def prepare(self) -> None:
-        chains = (line for n in range(self.sized(500)) for line in self._chain(n))
-        self.nft(f"add table {_TABLE}", *chains)
+        chains = self.sized(500)
+        self.nft(f"add table {_TABLE}", *(line for n in range(chains) for line in self._chain(n)))
+        self._old_handles = netlink.nft_rules(self.fabric.host, _TABLE_NAME)
+        self.expect("rules that it has prepared", len(self._old_handles), chains * _RULES_A_CHAIN)
 
     def run(self, turn: int) -> None:
-        for number in range(2):
+        for number in range(_REWRITTEN_CHAINS):
             self.nft(f"flush chain {_TABLE} service{number}", *self._chain(number))
+
+    def check(self, turn: int) -> None:
+        for chain in (f"service{number}" for number in range(_REWRITTEN_CHAINS)):
+            handles = netlink.nft_rules(self.fabric.host, _TABLE_NAME, chain)
+            self.expect(f"old rules in {chain}", len(handles & self._old_handles), 0)
+            self.expect(f"rules in {chain}", len(handles), _RULES_A_CHAIN)
+            self._old_handles |= handles
 
     def _chain(self, number: int) -> list[str]:
         chain = f"{_TABLE} service{number}"
-        rules = (f"add rule {chain} ip saddr {_FIRST + n} counter accept" for n in range(10))
+        rules = (
+            f"add rule {chain} ip saddr {_FIRST + n} counter accept" for n in range(_RULES_A_CHAIN)
+        )
         return [f"add chain {chain}", *rules]
 
 
 class NftSets(_OnNftables):
+    """Each turn adds a range, and removes the one that was added before it."""
+
     def prepare(self) -> None:
         kind = "{ type ipv4_addr; flags interval; }"
-        staying = self._elements("add", range(self.sized(5000)))
-        self.nft(f"add table {_TABLE}", f"add set {_TABLE} clients {kind}", staying)
+        self._staying = _ranges(range(self.sized(5000)))
+        elements = self._elements("add", [*self._staying, self._passing(0)])
+        self.nft(f"add table {_TABLE}", f"add set {_TABLE} clients {kind}", elements)
 
     def run(self, turn: int) -> None:
-        for command in ("add", "delete"):
-            self.nft(self._elements(command, range(20_000, 20_001)))
+        self.nft(self._elements("add", [self._passing(turn + 1)]))
+        self.nft(self._elements("delete", [self._passing(turn)]))
 
-    def _elements(self, command: str, numbers: range) -> str:
-        elements = ", ".join(f"{_FIRST + 4 * n}/31" for n in numbers)
+    def check(self, turn: int) -> None:
+        found = netlink.nft_ranges(self.fabric.host, _TABLE_NAME, "clients")
+        wanted = {*self._staying, self._passing(turn + 1)}
+        self.expect("ranges that are missing or left over", len(found ^ wanted), 0)
+
+    def _passing(self, generation: int) -> IPv4Address:
+        return _ranges([_FIRST_PASSING_RANGE + generation])[0]
+
+    def _elements(self, command: str, starts: Iterable[IPv4Address]) -> str:
+        elements = ", ".join(f"{start}/31" for start in starts)
         return f"{command} element {_TABLE} clients {{ {elements} }}"
 
 
@@ -62,30 +89,70 @@ class Ipsets(Operation):
         if not shutil.which("ipset", path=SEARCH_PATH):
             raise self.route.dead("ipset is not installed")
         self.command("ipset", "create", "clients", "hash:net")
-        added = (f"add next {_FIRST + 4 * n}/31" for n in range(self.sized(5000)))
-        self._update = self.file_of(
-            ["create next hash:net", *added, "swap next clients", "destroy next"]
-        )
+        # Each turn's set has a size of its own, by which the check knows it.
+        self._sizes = [self.sized(5000) + turn for turn in range(self.turns)]
+        added = [f"add next {start}/31" for start in _ranges(range(max(self._sizes)))]
+        self._updates = [
+            self.file_of(
+                ["create next hash:net", *added[:size], "swap next clients", "destroy next"],
+                str(size),
+            )
+            for size in self._sizes
+        ]
 
     def run(self, turn: int) -> None:
-        self.command("ipset", "-file", self._update, "restore", is_measured=True)
+        self.command("ipset", "-file", self._updates[turn], "restore", is_measured=True)
+
+    def check(self, turn: int) -> None:
+        sizes = netlink.ipset_sizes(self.fabric.host)
+        self.expect("entries in the set", sizes.get("clients", 0), self._sizes[turn])
+        if "next" in sizes:
+            raise self.not_done("the old set is still there")
 
     def undo(self) -> None:
         self.command("ipset", "destroy", "clients")
 
 
 class NamespaceChurn(Operation):
-    """Each has a veth pair, as a pod does."""
+    """Each has a veth pair, as a pod does. A turn's pods replace those of the turn before."""
 
     turns = 3
 
+    def prepare(self) -> None:
+        self._pods: list[str] = []
+        self._replace_pods(self._generation(0))
+
     def run(self, turn: int) -> None:
-        lines = []
-        for pod in (f"pod{turn}-{n}" for n in range(self.sized(3))):
+        self._replace_pods(self._generation(turn + 1))
+
+    def check(self, turn: int) -> None:
+        new = set(self._generation(turn + 1)).intersection(self.fabric.host.interfaces())
+        self.expect("links to new namespaces", len(new), len(self._generation(turn + 1)))
+
+    def undo(self) -> None:
+        self.command("ip", "-batch", self.file_of(f"netns del {pod}" for pod in self._pods))
+
+    def _generation(self, generation: int) -> list[str]:
+        return [f"pod{generation}-{number}" for number in range(self.sized(3))]
+
+    def _replace_pods(self, new: list[str]) -> None:
+        old, lines = self._pods, []
+        for number, pod in enumerate(new):
             lines += [f"netns add {pod}", f"link add {pod} type veth peer eth0 netns {pod}"]
-            lines += [f"link set {pod} up", f"netns del {pod}"]
-        before = self.fabric.host.interfaces()
-        self.command("ip", "-batch", self.file_of(lines), is_measured=True)
-        # The kernel removes a namespace later, and its veth pair with it.
-        if not holds_within(self.timeout, lambda: self.fabric.host.interfaces() == before):
-            raise self.route.dead("a deleted namespace does not go")
+            lines += [f"link set {pod} up"]
+            if old:
+                lines += [f"netns del {old[number]}"]
+        self.command("ip", "-batch", self.file_of(lines), is_measured=self._is_prepared)
+        self._pods = new
+        self._wait_until_gone(old)
+
+    def _wait_until_gone(self, pods: list[str]) -> None:
+        """The kernel removes a namespace later, and its veth pair with it."""
+        host = self.fabric.host
+        if not holds_within(self.timeout, lambda: set(pods).isdisjoint(host.interfaces())):
+            raise self.not_done("a deleted namespace does not go")
+
+
+def _ranges(numbers: Iterable[int]) -> list[IPv4Address]:
+    """Return the first address of each of those ranges. No two of them touch."""
+    return [_FIRST + 4 * number for number in numbers]

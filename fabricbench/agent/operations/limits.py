@@ -30,6 +30,21 @@ class _Limit(SwitchOperation):
         """With a burst of 0, the switch chooses one."""
         raise NotImplementedError
 
+    def setting(self) -> object:
+        """Return the rate and the burst that the switch has been given."""
+        raise NotImplementedError
+
+    def warm(self) -> None:
+        super().warm()
+        self._last_setting = self.setting()
+
+    def check(self, turn: int) -> None:
+        """Each turn sets another limit. Its counts judge whether that is the right one."""
+        setting = self.setting()
+        if setting == self._last_setting:
+            raise self.not_done("the limit is still the last one")
+        self._last_setting = setting
+
     def run(self, turn: int) -> None:
         cases = {"loss": (self.sized(_LOW_KBIT), _BURST_KBIT), **_HIGH}
         name, (kbit, burst_kbit) = list(cases.items())[turn]
@@ -52,11 +67,14 @@ class _Limit(SwitchOperation):
 class MeterRate(_Limit):
     def prepare(self) -> None:
         self.ofctl("add-meter", f"meter={_METER},kbps,band=type=drop,rate=1")
-        self.add_flows([f"table={self.table},actions=meter:{_METER},output:{OUT}"])
+        self.install([f"table={self.table},actions=meter:{_METER},output:{OUT}"])
 
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
         flag, size = ("burst,", f",burst_size={burst_kbit}") if burst_kbit else ("", "")
         self.ofctl("mod-meter", f"meter={_METER},kbps,{flag}band=type=drop,rate={kbit}{size}")
+
+    def setting(self) -> object:
+        return self.openflow.meter(_METER)
 
     def undo(self) -> None:
         self.ofctl("del-meter", f"meter={_METER}")
@@ -66,8 +84,8 @@ class PolicerRate(_Limit):
     def prepare(self) -> None:
         if self.fabric.target.datapath == "userspace":
             raise self.route.dead("the userspace datapath takes a frame before the policer does")
-        self.add_flows([f"table={self.table},actions=output:{OUT}"])
-        self.limit_to(_LOW_KBIT, _BURST_KBIT)
+        self.install([f"table={self.table},actions=output:{OUT}"])
+        self.limit_to(2 * _LOW_KBIT, _BURST_KBIT)
         if "police" not in self.command("tc", "filter", "show", "dev", "tenant-in", "ingress"):
             self.undo()
             raise self.route.dead("no policer is set, as with a kernel that lacks act_police")
@@ -75,6 +93,10 @@ class PolicerRate(_Limit):
     def limit_to(self, kbit: int, burst_kbit: int) -> None:
         settings = f"ingress_policing_rate={kbit}", f"ingress_policing_burst={burst_kbit}"
         self.vsctl("set", "interface", "tenant-in", *settings)
+
+    def setting(self) -> object:
+        (row,) = (row for row in self.switch.tables()["Interface"] if row["name"] == "tenant-in")
+        return row["ingress_policing_rate"], row["ingress_policing_burst"]
 
     def offer(self, frames: Sequence[bytes]) -> int:
         """A marker would be policed too. The kernel has forwarded a frame once it is sent."""

@@ -3,13 +3,16 @@
 import signal
 import socket
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from functools import lru_cache
+from pathlib import Path
 
 from fabricbench.agent.drivers.ovs import OvsDriver
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.operations.base import Operation
+from fabricbench.agent.operations.witnesses.openflow import OpenFlowWitness
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Workers
@@ -21,7 +24,8 @@ from fabricbench.topology import OvnBridge, OvsBridge, Port, openflow
 IN, OUT = 60001, 60002
 """The OpenFlow numbers of the ports. All that comes in goes to the first of the tables."""
 _USUAL_TABLE, _TABLES, _LAST_TABLE = 200, 5, 253
-COOKIE = "cookie=0xfab"
+COOKIE_VALUE = 0xFAB
+COOKIE = f"cookie={COOKIE_VALUE:#x}"
 _TENANT = "tenant"
 _EVERY_PROTOCOL = 3
 _BATCH = 32  # frames; so many fit into every queue on the way
@@ -40,6 +44,12 @@ class SwitchOperation(Operation):
         bridge = max(bridges, key=lambda each: (isinstance(each, OvnBridge), len(each.flows)))
         self.table = _free_tables(bridge.flows)
         self.bridge, self.switch = bridge.name, route.driver(OvsDriver).switches[bridge.namespace]
+        sockets = Path(self.fabric.environments[bridge.namespace]["OVS_RUNDIR"])
+        self.openflow = OpenFlowWitness(sockets / f"{bridge.name}.mgmt", self.timeout)
+        self._may_have_timeouts = isinstance(bridge, OvnBridge) or "_timeout" in bridge.flows
+        self._has_started = False
+        self._installed = 0
+        self._arrived: list[bytes] = []
 
     def warm(self) -> None:
         if _TENANT not in self.fabric.namespaces:
@@ -51,12 +61,13 @@ class SwitchOperation(Operation):
             self._sink = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
             self._sender.bind(("in", 0))
             self._sink.bind(("out", _EVERY_PROTOCOL))
+        self._has_started = True
         super().warm()
 
     def end(self) -> None:
-        was_prepared = self._is_prepared
         super().end()
-        if was_prepared:
+        if self._has_started:
+            self._has_started = False
             self.ofctl("del-flows", f"{COOKIE}/-1")
             self.switch.ask("revalidator/purge")
             self._sender.close()
@@ -72,6 +83,38 @@ class SwitchOperation(Operation):
     def add_flows(self, flows: Iterable[str]) -> None:
         """They are removed after the operation."""
         self.ofctl("--bundle add-flows", self.file_of(f"{COOKIE},{each}" for each in flows))
+
+    def install(self, flows: Iterable[str]) -> None:
+        """Add rules that the turns rest on, and see that they are there."""
+        rules = list(flows)
+        self.add_flows(rules)
+        self._installed += len(rules)
+        found = self.openflow.count_rules(cookie=COOKIE_VALUE)
+        self.expect_at_least("rules that it has prepared", found, self._installed)
+
+    def lasting_rules(self) -> int:
+        """Count the bridge's rules, without those of a twin that may time out at any moment."""
+        if self._may_have_timeouts:
+            return self.openflow.count_rules_without_timeouts()
+        return self.openflow.count_rules()
+
+    def expect_rules(self, table: int, wanted: int) -> None:
+        found = self.openflow.count_rules(table, COOKIE_VALUE)
+        self.expect(f"its rules in table {table}", found, wanted)
+
+    def expect_delivered(self, frames: Iterable[bytes]) -> None:
+        """See that those very frames have come out of the other port since the last call.
+
+        `deliver` only counts, so for each stray frame one of its own may still be on the way.
+        """
+        wanted = Counter(frame[: len(_MARKER)] for frame in frames)
+        arrived, self._arrived = self._arrived, []
+        self.expect_at_least("frames that came out", len(arrived), wanted.total())
+        missing = wanted - Counter(arrived)
+        deadline = time.monotonic() + self.fabric.timeout
+        while missing and (seconds := deadline - time.monotonic()) > 0:
+            missing -= Counter([self._receive(seconds)])
+        self.expect("frames that did not come out", missing.total(), 0)
 
     def settle(self) -> None:
         """Until the switch has seen what was done, and has checked its cached flows and freed
@@ -97,7 +140,8 @@ class SwitchOperation(Operation):
         for first in range(0, len(frames), _BATCH):
             missing = len(batch := frames[first : first + _BATCH])
             self._send(batch)
-            while missing and self._receive(self.fabric.timeout):
+            while missing and (frame := self._receive(self.fabric.timeout)):
+                self._arrived.append(frame)
                 missing -= 1
             if missing:
                 raise self.route.dead(

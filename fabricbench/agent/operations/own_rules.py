@@ -3,7 +3,12 @@
 import errno
 import socket
 
-from fabricbench.agent.operations.on_switch import COOKIE, OrderedOperation, SwitchOperation
+from fabricbench.agent.operations.on_switch import (
+    COOKIE,
+    COOKIE_VALUE,
+    OrderedOperation,
+    SwitchOperation,
+)
 
 _CONNECTIONS = 500
 
@@ -12,11 +17,19 @@ class RulesInstall(SwitchOperation):
     """All are replaced in one bundle, as by an agent that has restarted."""
 
     def prepare(self) -> None:
+        self._rules = self.lasting_rules()
         flows = self.switch.saved(self.bridge).flows
         self._file = self.switch.file_of(f"delete\n{flows}", "installed")
+        self.install([f"table={self.table},actions=drop"])  # only the replacement removes it
 
     def run(self, turn: int) -> None:
         self.switch.add_flows(self.bridge, self._file)
+
+    def check(self, turn: int) -> None:
+        self.expect(
+            "old rules that are left", self.openflow.count_rules(self.table, COOKIE_VALUE), 0
+        )
+        self.expect_at_least("rules", self.openflow.count_rules(), self._rules)
 
 
 class RulesRevalidation(OrderedOperation):
@@ -37,3 +50,6 @@ class RulesRevalidation(OrderedOperation):
     def run(self, turn: int) -> None:
         self.ofctl("add-flow", f"{COOKIE},table={self.table},arp,arp_op={turn},actions=drop")
         self.settle()
+
+    def check(self, turn: int) -> None:
+        self.expect_rules(self.table, turn + 1)

@@ -1,0 +1,70 @@
+"""A client of an OVSDB server whose own work is too little to hide the server's."""
+
+import json
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from fabricbench.agent.process import Process
+from fabricbench.errors import FabricError
+
+DATABASE = "Cloud"
+Step = dict[str, object]
+"""One of RFC 7047's operations."""
+
+
+class Client:
+    """It keeps the answers for a check to parse, since that would be most of a turn's time."""
+
+    def __init__(self, path: Path, server: Process, timeout: float) -> None:
+        self.socket, self._server, self._calls = socket.socket(socket.AF_UNIX), server, count()
+        self.socket.connect(str(path))  # with a timeout, it would not wait for a full backlog
+        self.socket.settimeout(timeout)
+        self._unparsed: list[bytes] = []
+
+    def send(self, method: str, *params: object) -> None:
+        self._last = f"call {next(self._calls)}."
+        call = {"id": self._last, "method": method, "params": params}
+        self.socket.sendall(json.dumps(call).encode())
+
+    def transact(self, *transactions: Iterable[Step]) -> None:
+        for each in transactions:
+            self.send("transact", DATABASE, *each)
+        self.read()
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        self.send("echo")
+        self.read()
+
+    def read(self) -> None:
+        """Until the answer to the last call has begun."""
+        tail = b""
+        while self._last.encode() not in tail:
+            more = self.socket.recv(1 << 20)
+            if not more or b'"error":"' in (tail := tail[-16:] + more):
+                raise FabricError(self._server.report(f"answered {more[-300:]!r}"))
+            self._unparsed.append(more)
+
+    def take_messages(self) -> list[dict[str, Any]]:
+        """Return the answers and updates that have been read since the last call."""
+        text, decoder = b"".join(self._unparsed).decode(), json.JSONDecoder()
+        messages, end = [], 0
+        with suppress(json.JSONDecodeError):  # the rest has yet to come
+            while (start := text.find("{", end)) >= 0:
+                message, end = decoder.raw_decode(text, start)
+                messages.append(message)
+        self._unparsed = [text[end:].encode()]
+        return messages
+
+    def take_inserts(self) -> int:
+        """Count the new rows in the updates since the last call, which are too many to parse."""
+        received, self._unparsed = b"".join(self._unparsed), []
+        return received.count(b'"insert"')
+
+    def take_results(self) -> list[Any]:
+        """Return the result of each step that has been answered since the last call."""
+        return [result for message in self.take_messages() for result in message["result"]]

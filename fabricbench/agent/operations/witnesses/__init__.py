@@ -1,0 +1,1 @@
+"""Ways to read what an operation has done, without the tool that it used."""
