@@ -38,7 +38,11 @@ class OpenVSwitch:
         self._start_switch()
 
     def restart(self, prefix: Path | None) -> None:
-        """As the distributions do, in ovs-lib: the datapath stays, and the rules are put back."""
+        """Restart both daemons in the order of ovs-lib's `restart`, in which the datapath stays.
+
+        Flows, groups and TLV maps are put back, as by ovs-save. That script leaves meters to a
+        controller, and no flow that uses one loads without it, so they are put back here too.
+        """
         bridges = self.tool(["ovs-vsctl", "list-br"]).split()
         saved = {each: self.saved(each) for each in bridges}
         self._stop(self._server)
@@ -78,9 +82,20 @@ class OpenVSwitch:
         return Database(self._socket, self._ovs.schema, self._timeout, self._switch)
 
     def configure(self, commands: Sequence[Sequence[str]]) -> None:
+        """Run commands of ovs-vsctl, and return once the switch has applied them all.
+
+        No batch waits for the switch. One may end between a port and its type, and from OVS 3.6
+        an ovs-vsctl that waits exits with 65 if a new port does not work yet.
+        """
+        if not commands:
+            return
         for first in range(0, len(commands), _COMMANDS_AT_ONCE):
-            some = commands[first : first + _COMMANDS_AT_ONCE]
-            self.tool(["ovs-vsctl", *(word for each in some for word in ("--", *each))])
+            batch = commands[first : first + _COMMANDS_AT_ONCE]
+            words = [word for command in batch for word in ("--", *command)]
+            self.tool(["ovs-vsctl", "--no-wait", *words])
+        # ovs-vsctl waits only after a change, and a step of the sequence number is a harmless one.
+        number = int(self.tool(["ovs-vsctl", "get", "Open_vSwitch", ".", "next_cfg"]))
+        self.tool(["ovs-vsctl", "set", "Open_vSwitch", ".", f"next_cfg={number + 1}"])
 
     def add_rules(self, bridge: OvsBridge) -> None:
         """The bindings speak no OpenFlow."""
