@@ -9,6 +9,17 @@ from fabricbench.topology.parts import Origin
 TUNNELS = ("vxlan", "geneve", "gre", "stt", "lisp", "erspan", "ip6gre", "ip6erspan", "gtpu", "srv6")
 
 
+class Key(NamedTuple):
+    """A key of a map in one of the host's databases."""
+
+    table: str
+    column: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.column}:{self.name}"
+
+
 @dataclass(eq=False)
 class Interface:
     name: str
@@ -57,6 +68,8 @@ class Northbound:
 
     schema: dict[str, Any]
     tables: dict[str, dict[str, dict[str, Any]]]
+    withheld: set[Key] = field(default_factory=set)
+    """The keys that were taken out of its maps."""
 
 
 @dataclass(eq=False)
@@ -67,6 +80,10 @@ class Host:
     northbound: Northbound | None = None
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """What a twin cannot reproduce, and where the host has it."""
+    withheld: set[Key] = field(default_factory=set)
+    """The keys of its databases that a twin does not take."""
+    inferred: dict[str, list[str]] = field(default_factory=dict)
+    """What was not dumped and had to be worked out, and for which bridges."""
 
     def leave_out(self, what: str, *where: str) -> None:
         self.left_out.setdefault(what, []).extend(where)

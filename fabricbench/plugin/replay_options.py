@@ -8,7 +8,7 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.model.captured import NamedPort, Replay
 from fabricbench.plugin import option_values as values
 from fabricbench.replay.reading import read_host
-from fabricbench.replay.stations import named_station
+from fabricbench.replay.stations import named_station, stations_of
 from fabricbench.topology.checks import UNICAST_MAC
 
 
@@ -24,6 +24,12 @@ def read_replay(given: Namespace) -> Replay | None:
         host = read_host(path)
     except (BadInput, MissingPrerequisite) as error:
         raise BadInput(f"--replay: {error}") from None
+    if len(stations_of(host)) < 2:
+        raise BadInput(
+            f"--replay: {path} lacks two ports to send between: its bridges have "
+            f"{'only one' if stations_of(host) else 'no'} VM, NIC or tunnel. Give a host on which "
+            "a VM or pod runs, or OVN's northbound database with two ports that have addresses"
+        )
     stations = [named_station(host, option, port) for option, port in named.items()]
     if len({each.name for each in stations}) < len(stations):
         raise BadInput("--from and --to name the same port")

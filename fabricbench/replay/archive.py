@@ -3,23 +3,30 @@
 import hashlib
 import io
 import json
+import lzma
 import os
 import tarfile
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from fabricbench.errors import BadInput
 from fabricbench.host.ownership import give_to_user
+from fabricbench.model.captured import Key
 
 FORMAT = 1
 MOST_BYTES, MOST_FILES = 1 << 30, 10_000
 _MANIFEST, _FORMAT_KEY = "manifest.json", "fabricbench_capture"
 
 
-def write_archive(path: Path, files: Mapping[str, bytes]) -> None:
-    manifest = {_FORMAT_KEY: FORMAT, "sha256": {k: _digest(own) for k, own in files.items()}}
+def write_archive(path: Path, files: Mapping[str, bytes], withheld: Collection[Key] = ()) -> None:
+    manifest = {
+        _FORMAT_KEY: FORMAT,
+        "sha256": {name: _digest(content) for name, content in files.items()},
+        "withheld": sorted(withheld),
+    }
     whole = {_MANIFEST: json.dumps(manifest, indent=1).encode(), **files}
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -37,11 +44,9 @@ def write_archive(path: Path, files: Mapping[str, bytes]) -> None:
     give_to_user(path)
 
 
-def read_archive(path: Path) -> dict[str, bytes]:
-    try:
-        files = _members(path)
-    except (tarfile.TarError, EOFError, OSError, zlib.error, ValueError):
-        raise BadInput(f"{path} is truncated, or is no archive of `fabricbench capture`") from None
+def read_archive(path: Path) -> tuple[dict[str, bytes], set[Key]]:
+    """Return its files by name, and the keys that `capture` kept out of them."""
+    files = _members(path)
     try:
         manifest = json.loads(files.pop(_MANIFEST))
         if manifest[_FORMAT_KEY] != FORMAT:
@@ -50,15 +55,28 @@ def read_archive(path: Path) -> dict[str, bytes]:
                 f"format {FORMAT}: upgrade fabricbench"
             )
         digests = dict(manifest["sha256"])
+        withheld = {Key(*map(str, key)) for key in manifest.get("withheld", [])}
     except (LookupError, TypeError, ValueError):
         raise BadInput(
-            f"{path} is no archive of `fabricbench capture`. If it holds dumps, unpack it and give "
-            "the folder"
+            f"{path} is no archive of `fabricbench capture` or of sos. If it holds dumps, unpack "
+            "it and give the folder"
         ) from None
     for name in digests.keys() | files.keys():
         if name not in files or digests.get(name) != _digest(files[name]):
             raise BadInput(f"{path} is truncated or damaged: {name!r} is not as it was captured")
-    return files
+    return files, withheld
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tarfile.TarFile]:
+    """Open a tar, which may be compressed. Damage that shows while it is read is bad input."""
+    try:
+        with tarfile.open(path) as archive:
+            yield archive
+    except (tarfile.TarError, EOFError, OSError, lzma.LZMAError, zlib.error, ValueError):
+        raise BadInput(
+            f"{path} is truncated, or is no archive of `fabricbench capture` or of sos"
+        ) from None
 
 
 def require_within_limits(path: Path, files: int, size: int) -> None:
@@ -68,7 +86,7 @@ def require_within_limits(path: Path, files: int, size: int) -> None:
 
 def _members(path: Path) -> dict[str, bytes]:
     files, size = {}, 0
-    with tarfile.open(path) as archive:
+    with opened(path) as archive:
         for number, member in enumerate(archive, 1):
             require_within_limits(path, number, size := size + member.size)
             name = PurePosixPath(member.name)

@@ -9,10 +9,16 @@ from fabricbench.errors import BadInput
 from fabricbench.topology.openflow import unquoted
 
 _ATOM = r'"(?:[^"\\]|\\.)*"|[^\s"\[\]{},=]+'
-_HEADING = re.compile(rf"(Bridge|Port|Interface|Controller|Manager) ({_ATOM})")
+# `ovsdb-client dump` puts a line such as "Port table" above each table's rows.
+_HEADING = re.compile(rf"(Bridge|Port|Interface|Controller|Manager) (?!table$)({_ATOM})")
 _SHOWN = re.compile(r"([a-z_]+): (.*)")
 _LISTED = re.compile(r"(\w+)(?: +|(?<=\w{20})): ?(.*)")  # a name is padded to 20
 _NUMBERED = re.compile(r"([0-9]{1,5})\((.+)\): addr:\S+")
+SIGN_OF_A_LISTING = re.compile(
+    r"(?m)^[ \t]*(?:Bridge \S+ *$|Port \S+\s+(?:\w+: .*\n\s*)*Interface \S|\d+\(.+\): addr:"
+    r"|(?:_uuid|bridges|fail_mode|interfaces|ofport) +:)"
+)
+"""Finds what only a listing has. Other files have lines such as `Port 22` too."""
 ROOT = "Open_vSwitch"
 _TELLING_COLUMNS = {
     "bridges": ROOT,
@@ -91,7 +97,7 @@ class Listings:
             if (column := found and found.lastindex == 2 and found[2]) and _is_cut(column):
                 raise BadInput(f"{where} is cut short or wrapped: save the listing with `>`")
         for table, name, row in (*shown, *_named(listed)):
-            self._add(table, name, row)
+            self.add(table, name, row)
 
     def link(self) -> None:
         """Follow the references of `list`, for the rows that `show` has not given members."""
@@ -124,7 +130,7 @@ class Listings:
         latest[table] = Row(where)
         return table, name, latest[table]
 
-    def _add(self, table: str, name: str, row: Row) -> None:
+    def add(self, table: str, name: str, row: Row) -> None:
         known = self.tables[table].setdefault(name, row)
         differences: list[Set[object]] = [
             {frozenset(each.members) for each in (known, row) if each.members},

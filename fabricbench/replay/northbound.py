@@ -1,66 +1,50 @@
-"""OVN's northbound database as a file, in the formats of ovsdb(5)."""
+"""OVN's northbound database, and what a twin takes of it."""
 
-import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from fabricbench.errors import BadInput, FabricError
-from fabricbench.host.programs import output_of
-from fabricbench.host.temporary import temporary_folder
-from fabricbench.model.captured import Host, Northbound
-from fabricbench.model.text import may_be_secret
+from fabricbench.errors import BadInput
+from fabricbench.model.captured import Host, Key, Northbound
+from fabricbench.replay import database_file, known_keys
+from fabricbench.replay.database_file import Row, Tables
 
-MAGIC = (b"OVSDB JSON ", b"OVSDB CLUSTER ")
 NAME = "OVN_Northbound"
 PORTS = "Logical_Switch_Port"
-_HEADER = re.compile(rb"OVSDB (?:JSON|CLUSTER) (\d{1,12}) ([0-9a-f]{40})\n")
 _OF_ITS_SERVER = ("SSL", "Connection")
-# They would keep a port from the twin's chassis.
-_OF_A_CHASSIS = ("requested-chassis", "iface-id-ver", "vif-plug-type")
 _ANY_UUID = "00000000-0000-0000-0000-000000000001"
-
-Row = dict[str, Any]
 
 
 def read_northbound(file: str, saved: bytes) -> Northbound:
-    """Standalone or clustered. It has no listeners, keys or secrets afterwards."""
-    records = list(_records(file, saved))
+    """Read a standalone or clustered database, without its listeners and its unknown keys."""
+    schema, tables = database_file.read(file, saved, NAME)
+    tables = {name: rows for name, rows in tables.items() if name not in _OF_ITS_SERVER}
+    database, needed = Northbound(schema, {}), _used_variables(tables)
     try:
-        if (name := json.loads(records[0])["name"]) != NAME:
-            raise BadInput(f"{file} is the database {name}, and not {NAME}")
-        if saved.startswith(MAGIC[1]) or len(records) > 2:
-            records = list(_records(file, _compacted(file, saved)))
-        schema, changes = map(json.loads, [*records, b"{}"][:2])
-        tables = {
-            name: {key: _without_secrets(row) for key, row in sorted(changes[name].items())}
-            for name in sorted(schema["tables"].keys() & changes.keys())
-            if name not in _OF_ITS_SERVER
-        }
-    except (ValueError, LookupError, TypeError, AttributeError):
+        for table, rows in tables.items():
+            database.tables[table] = {
+                uuid: _sifted(table, row, needed, database.withheld) for uuid, row in rows.items()
+            }
+    except (ValueError, TypeError):
         raise BadInput(f"{file} is not a database of OVSDB's") from None
-    for row in tables.get("NB_Global", {}).values():
+    for row in database.tables.get("NB_Global", {}).values():
         row |= {"connections": ["set", []], "ssl": ["set", []]}
-    return Northbound(schema, tables)
+    return database
 
 
 def text_of(database: Northbound) -> str:
-    records = (json.dumps(each) + "\n" for each in (database.schema, database.tables))
-    return "".join(
-        f"OVSDB JSON {len(each)} {hashlib.sha1(each.encode()).hexdigest()}\n{each}"
-        for each in records
-    )
+    return database_file.text_of(database.schema, database.tables)
 
 
 def for_a_twin(database: Northbound, bound: Collection[str]) -> str:
     """Those that are `bound` stand on a chassis, even if they were within a VM's trunk."""
 
     def port(row: Row) -> Row:
-        options = [each for each in pairs(row, "options").items() if each[0] not in _OF_A_CHASSIS]
-        dropped = ("up", *("parent_name", "tag", "tag_request") * (str(row.get("name")) in bound))
-        return {k: v for k, v in row.items() if k not in dropped} | {"options": ["map", options]}
+        dropped = ["up"]
+        if str(row.get("name")) in bound:
+            dropped += ["parent_name", "tag", "tag_request"]
+        return {column: value for column, value in row.items() if column not in dropped}
 
     key, root = next(iter(database.tables.get("NB_Global", {}).items()), (_ANY_UUID, Row()))
     root = {k: v for k, v in root.items() if k not in ("sb_cfg", "hv_cfg", "ipsec")}
@@ -102,45 +86,23 @@ def pairs(row: Row, column: str) -> dict[str, str]:
     return {}
 
 
-def _without_secrets(row: Row) -> Row:
-    """OVN does not act on `external_ids`, and any program may put anything there."""
+def _used_variables(tables: Tables) -> frozenset[Key]:
+    """Return the template variables to which a rule or a load balancer refers, as `^name`."""
+    names = re.findall(r"\^(\w+)", json.dumps(tables))
+    return frozenset(Key("Chassis_Template_Var", "variables", name) for name in names)
 
-    def kept(value: object) -> object:
+
+def _sifted(table: str, row: Row, needed: frozenset[Key], withheld: set[Key]) -> Row:
+    """Return the row with only the known keys of its maps. The others are added to `withheld`."""
+    sifted = {}
+    for column, value in sorted(row.items()):
         match value:
-            case ["map", list(items)]:
-                return [
-                    "map",
-                    [[k, own] for k, own in items if not may_be_secret(str(k), str(own))],
-                ]
-        return value
-
-    return {k: kept(value) for k, value in sorted(row.items()) if k != "external_ids"}
-
-
-def _records(file: str, saved: bytes) -> Iterator[bytes]:
-    """ovsdb-tool would stop at a damaged one, and go on with the state before it."""
-    offset = 0
-    while offset < len(saved) or not offset:
-        found = _HEADER.match(saved, offset)
-        record = saved[found.end() : found.end() + int(found[1])] if found else b""
-        if not found or hashlib.sha1(record).hexdigest().encode() != found[2]:
-            line = saved.count(b"\n", 0, offset) + 1
-            raise BadInput(
-                f"{file}, line {line}: the database is truncated or damaged. Copy it again as it "
-                "is, or take one with `ovsdb-client backup`"
-            )
-        offset = found.end() + len(record)
-        yield record
-
-
-def _compacted(file: str, saved: bytes) -> bytes:
-    with temporary_folder() as folder:
-        (copy := folder / "copy.db").write_bytes(saved)
-        try:
-            if saved.startswith(MAGIC[1]):
-                clustered, copy = copy, folder / "standalone.db"
-                output_of("ovsdb-tool", "cluster-to-standalone", copy, clustered)
-            output_of("ovsdb-tool", "compact", copy)
-        except FabricError as error:
-            raise BadInput(f"{file}: {error}") from None
-        return copy.read_bytes()
+            case ["map", items]:
+                values = {str(name): item for name, item in items}
+                names, others = known_keys.sift(table, column, values, needed)
+                withheld.update(others)
+                if names:
+                    sifted[column] = ["map", [[name, values[name]] for name in names]]
+            case _:
+                sifted[column] = value
+    return sifted

@@ -6,6 +6,8 @@ from itertools import count
 
 from fabricbench.errors import BadInput
 from fabricbench.model.captured import Host, HostBridge, Rules
+from fabricbench.replay.ofctl_command import ADVISED
+from fabricbench.replay.tlv_map import inferred_tlv_map
 from fabricbench.topology import openflow
 
 _STATE = (
@@ -19,7 +21,7 @@ _PORT_FROM_A_FIELD = re.compile(
 )
 _NEEDED = {
     "groups": (re.compile(r"\bgroup:(\d+)"), r"\bgroup_id=(\d+)", "dump-groups"),
-    "meters": (re.compile(r"\bmeter:(\d+)"), r"\bmeter=(\d+)", "-O OpenFlow13 dump-meters"),
+    "meters": (re.compile(r"\bmeter:(\d+)"), r"\bmeter=(\d+)", "dump-meters"),
     "TLV fields": (re.compile(r"(?i)tun_metadata(\d+)"), r"tun_metadata(\d+)", "dump-tlv-map"),
 }
 _NAMED_TABLE = re.compile(r'(?<![a-z])table[=:]["A-Za-z]')
@@ -36,6 +38,11 @@ def without_state(flow: str) -> str:
 
 
 def resolve(host: Host) -> None:
+    for bridge in host.bridges:
+        if not bridge.tlv_map:
+            bridge.tlv_map = inferred_tlv_map(f"{bridge.text('flows')}\n{bridge.text('groups')}")
+            if bridge.tlv_map:
+                host.inferred.setdefault("the TLV map, from the rules", []).append(bridge.name)
     faults = [fault for bridge in host.bridges for fault in _Ports(bridge).resolve()]
     faults += [fault for bridge in host.bridges for fault in _lacking(bridge)]
     if faults:
@@ -128,7 +135,7 @@ def _lacking(bridge: HostBridge) -> Iterator[str]:
             if missing:
                 yield (
                     f"{_where(own, min(missing.values()))}: {bridge.name} lacks the {kind} "
-                    f"{', '.join(missing)}: add what `ovs-ofctl {command} {bridge.name}` prints"
+                    f"{', '.join(missing)}: add what `{ADVISED} {command} {bridge.name}` prints"
                 )
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fabricbench.errors import BadInput
-from fabricbench.model.captured import TUNNELS, Host, HostBridge, Interface
-from fabricbench.model.text import may_be_secret
+from fabricbench.model.captured import TUNNELS, Host, HostBridge, Interface, Key
+from fabricbench.replay import known_keys
 from fabricbench.replay.listings import ROOT, Listings, Row, quoted, written
 from fabricbench.topology.checks import DEVICE_NAME
 from fabricbench.topology.openflow import LONGEST_PORT_NAME
@@ -28,41 +28,55 @@ _LEFT_OUT = {
     **dict.fromkeys(("qos", "ingress_policing_rate", "ingress_policing_kpkts_rate"), "QoS"),
     **dict.fromkeys(("bfd", "bfd_status", "cfm_mpid"), "BFD and CFM"),
 }
-MAPS = ("options", "other_config", "external_ids")
-COLUMNS = {
+_MAPS = ("options", "other_config", "external_ids")
+_VERBATIM = {
     *("_uuid", "name", "bridges", "ports", "interfaces", "fail_mode", "protocols"),
-    *("type", "ofport", "error", "mtu", *MAPS, *_LEFT_OUT),
+    *("type", "ofport", "mtu"),
     *(column for each in _COPIED.values() for column in each),
 }
-"""All that a twin needs."""
-
-_OF_IPSEC = re.compile(r"psk|certificate|(remote|ca)_(cert|name)|private_key")
-_EXTERNAL_IDS = re.compile(
-    r"iface-id|attached[-_]mac|ip[-_]address(es)?|system-id|hostname|ct-zone-.*"
-    r"|ovn-(?!remote|nb|encap-(?!type)|installed|match-northd|bridge-(datapath|remote)).*"
-)
-_OF_THE_MACHINE = re.compile(
-    r".*(dpdk|pmd|offload|vhost|tso|mempool).*|tc-policy|n-\w+-threads|flow-restore-wait"
-)
+_OF_IPSEC = re.compile(r"psk|certificate|remote_(cert|name)|private_key|ipsec_.*")
 _ORDINARY_DEVICES = ("", "system", "internal", "tap")
 _LAST_NUMBER = 65279
 
 
-def without_secrets(row: Row, column: str) -> dict[str, str]:
-    """Any program may put anything into `external_ids`, so only known ones are kept."""
-    return {
-        key: "" if _OF_IPSEC.fullmatch(key) else value
-        for key, value in row.pairs(column).items()
-        if _OF_IPSEC.fullmatch(key) or not may_be_secret(key, value)
-        if column != "external_ids" or _EXTERNAL_IDS.fullmatch(key)
-    }
+def sifted(table: str, row: Row, column: str) -> tuple[dict[str, str], list[Key]]:
+    """Return the pairs of a map that a twin takes, and the other keys."""
+    pairs = row.pairs(column)
+    if (table, column) == (ROOT, "external_ids") and "system-id" in pairs:
+        # ovn-controller prefers an option that ends in the name of its chassis.
+        suffix = f"-{pairs['system-id']}"
+        for name in [name for name in pairs if name.endswith(suffix)]:
+            pairs[name.removesuffix(suffix)] = pairs.pop(name)
+    names, others = known_keys.sift(table, column, pairs)
+    if column == "options" and row.atom("type") not in ("patch", *TUNNELS):
+        return {}, [*others, *(Key(table, column, name) for name in names)]
+    return {name: pairs[name] for name in names}, others
+
+
+def for_a_capture(table: str, row: Row) -> tuple[dict[str, str], list[Key]]:
+    """Return the columns that a twin needs, as `ovs-vsctl list` has them, and the other keys."""
+    columns, withheld = {}, []
+    for column, value in row.columns.items():
+        if column in _VERBATIM:
+            columns[column] = value
+        elif column in _MAPS:
+            pairs, others = sifted(table, row, column)
+            columns[column] = written(pairs)
+            withheld += others
+        elif column in (*_LEFT_OUT, "error") and row.is_set(column):
+            columns[column] = "true"  # it may hold any text, and a twin only says that it is set
+    # Of IPsec, too, a twin says on which tunnels the host has it.
+    if any(map(_OF_IPSEC.fullmatch, row.pairs("options"))):
+        columns["options"] = written(sifted(table, row, "options")[0] | {"psk": ""})
+    return columns, withheld
 
 
 def host_of(listings: Listings) -> Host:
     """Without its rules. An interface's number is 0 if no listing has it."""
     listings.link()
     root = listings.tables[ROOT][""]
-    host = Host(external_ids=without_secrets(root, "external_ids"))
+    host = Host()
+    host.external_ids = _taken(host, ROOT, root, "external_ids")
     if (kind := host.external_ids.get("ovn-encap-type", "geneve")) != "geneve":
         host.leave_out(f"OVN's {kind} tunnels, which are Geneve here")
     root.columns["external_ids"] = written(host.external_ids | {"ovn-encap-type": "geneve"})
@@ -97,19 +111,20 @@ def _interface(host: Host, listings: Listings, name: str) -> Iterator[Interface]
         return
     row, settings = rows[working[0]], list(_settings(host, "Port", name, port))
     _note_left_out(host, working[0], row)
-    kind, options = row.atom("type"), without_secrets(row, "options")
+    host.withheld.update(sifted("Interface", row, "other_config")[1])
+    kind = row.atom("type")
     if port.members[1:]:
         host.leave_out("bonds, which have one member here", name)
     if kind not in (*_ORDINARY_DEVICES, "patch", *TUNNELS):
         host.leave_out(f"{kind} ports, which are veths here", name)
-    if any(map(_OF_IPSEC.fullmatch, options)):
+    if any(map(_OF_IPSEC.fullmatch, row.pairs("options"))):
         host.leave_out("IPsec", name)
     yield Interface(
         working[0],
         kind,
         _whole(row, "ofport", 1, _LAST_NUMBER) or 0,
-        {key: value for key, value in options.items() if not _OF_IPSEC.fullmatch(key)},
-        without_secrets(row, "external_ids"),
+        _taken(host, "Interface", row, "options"),
+        _taken(host, "Interface", row, "external_ids"),
         _whole(row, "mtu", 68, 65535),
         settings,
     )
@@ -133,11 +148,14 @@ def _settings(host: Host, table: str, name: str, row: Row) -> Iterator[str]:
         if row.atoms(column) not in ([], ["false"]):
             yield f"{column}={','.join(row.atoms(column))}"
     for column in ("other_config", "external_ids"):
-        for key, value in without_secrets(row, column).items():
-            if column == "other_config" and _OF_THE_MACHINE.fullmatch(key):
-                host.leave_out("settings of the machine", key)
-            elif not _OF_IPSEC.fullmatch(key):
-                yield f"{column}:{quoted(key)}={quoted(value)}"
+        for key, value in _taken(host, table, row, column).items():
+            yield f"{column}:{quoted(key)}={quoted(value)}"
+
+
+def _taken(host: Host, table: str, row: Row, column: str) -> dict[str, str]:
+    pairs, others = sifted(table, row, column)
+    host.withheld.update(key for key in others if not _OF_IPSEC.fullmatch(key.name))
+    return pairs
 
 
 def _note_left_out(host: Host, name: str, row: Row) -> None:

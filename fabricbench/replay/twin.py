@@ -4,7 +4,7 @@ left ──veth── the host's bridges ──veth, VLAN or tunnel── outsid
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from ipaddress import IPv4Interface
 from typing import Any
@@ -44,7 +44,7 @@ _LEGEND = "twin has the bridges and rules of --replay, and stand-ins for its VMs
 class Twin:
     """Each makes one topology."""
 
-    def __init__(self, host: Host, offloads: bool) -> None:
+    def __init__(self, host: Host, offloads: bool, without: Collection[Interface] = ()) -> None:
         self._host, self._offloads = host, offloads
         self._nodes: list[Node] = [Namespace("left"), Namespace("right")]
         self._links: list[Link] = []
@@ -58,7 +58,9 @@ class Twin:
         }
         self._mtu: int | None = None
         self._bridges = {
-            each: bridge for bridge, each in host.interfaces() if self._has(bridge, each)
+            interface: bridge
+            for bridge, interface in host.interfaces()
+            if self._has(bridge, interface) and interface not in without
         }
         self.devices = {
             each: each.name if _suits(each) else f"fb-port{number}"

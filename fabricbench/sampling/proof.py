@@ -1,5 +1,6 @@
 """Prove that a fabric's traffic goes through its rules. If it does not, green would be wrong."""
 
+import json
 import re
 
 from fabricbench.errors import FabricError
@@ -10,6 +11,7 @@ from fabricbench.model.results import RulesHit
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.run import Run
 from fabricbench.target.builds import Build
+from fabricbench.topology import HOST
 from fabricbench.topology.openflow import singles_traffic_out
 
 _LEAST_PACKETS = 10  # the traffic check has more, and ARP or a ping has fewer
@@ -21,6 +23,8 @@ def prove_path(run: Run, side: Side, build: Build) -> None:
     """Once for each side, on a build that has just passed the traffic check."""
     if side in run.proved or not side.topology.has_rules_to_prove:
         return
+    if side.topology is run.twin:
+        _require_every_port(side, build)
     bridges = build.send(ReadRulesHit()).result()
     crossed = [each for each in bridges if _carrying(each)]
     # Neutron's outer bridges have a few rules that anything hits. The firewall has the most.
@@ -52,6 +56,23 @@ def prove_path(run: Run, side: Side, build: Build) -> None:
         tables = sorted({int(found[1]) if (found := _TABLE.match(k)) else 0 for k in rules})
         run.results.rules_hit.append(
             RulesHit(side.topology.name, side.connection.name, each.bridge, tables, rules, packets)
+        )
+
+
+def failed_ports(build: Build) -> dict[str, str]:
+    """Return the interfaces that a twin's switch could not add, each with its type."""
+    options = "--format=json", "--columns=name,type"
+    found = build.run(HOST, "ovs-vsctl", *options, "find", "Interface", "ofport=-1")
+    return dict(json.loads(found)["data"])
+
+
+def _require_every_port(side: Side, build: Build) -> None:
+    """A twin has only ports that the reference could add, so the change has cost it any other."""
+    if failed := failed_ports(build):
+        ports = [f"{name} ({kind or 'system'})" for name, kind in sorted(failed.items())]
+        raise FabricError(
+            f"{side}: the switch cannot add these ports of the host: "
+            + ", ".join(ports[:_MOST_SHOWN])
         )
 
 

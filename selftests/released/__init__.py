@@ -11,6 +11,9 @@ In cc3bea6/:
 *.json.gz          the main job, one bridge, a green gate, and a red one with its diagnosis
 defaults.toml.gz   its limits.toml
 flags.txt          each command, with its flags
+
+In efceaa5/:
+capture-*.tar.gz   what its `capture` wrote of a switch, and of a chassis with a northbound database
 """
 
 import gzip

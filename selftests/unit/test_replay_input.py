@@ -97,7 +97,7 @@ def test_rules_tell_who_is_behind_a_port(tmp_path):
     host = read_host(save(tmp_path, files(has_numbers=False)))
     found = {each.name: (each.mac, each.address) for each in stations_of(host)}
     assert found == {"eth1": ("", ""), "tap-web": ("02:16:3e:00:00:05", "10.20.0.5")}
-    assert host.left_out == {"managers": [], "controllers": ["br-int"]}
+    assert (host.left_out["managers"], host.left_out["controllers"]) == ([], ["br-int"])
 
 
 def with_rules(*rules, **how):
@@ -120,7 +120,8 @@ FAULTY = {
     | {"br-ex.groups": "group_id=1,type=all,bucket=actions=strip_vlan,2"},
     "line 4: br-ex lacks the groups 3": with_rules("actions=group:3"),
     "line 4: br-ex lacks the meters 8": with_rules("actions=meter:8,NORMAL"),
-    "line 4: br-ex lacks the TLV fields 0": with_rules("tun_metadata0=1 actions=drop"),
+    "line 4: br-ex lacks the TLV fields 0": with_rules("tun_metadata0=1 actions=drop")
+    | {"br-ex.tlv": " 0x102 0x80 4 tun_metadata1"},
     "line 4 calls a table by name": with_rules("actions=goto_table:Output"),
     "line 4 takes a port's number from a field": with_rules(
         "actions=output:NXM_NX_REG1[]", has_numbers=False

@@ -1,0 +1,173 @@
+"""Dumps as operators take them: by table, through pipes, with failures, in a `script` log."""
+
+import re
+
+import pytest
+
+from fabricbench.errors import BadInput
+from fabricbench.replay.reading import read_host
+from selftests.hypervisor import RULES, SHOW, files, flows, ports, save, transcript
+
+LISTINGS = "$ ovs-vsctl show\n" + SHOW + "".join(map(ports, RULES))
+OUTER = "$ ovs-ofctl dump-flows br-ex\n" + flows("br-ex")
+INNER = flows("br-int")
+TABLES = (0, 10, 20, 21)
+
+
+def rules_of(path):
+    """Each bridge's flows in any order, without the cookies that `cut` takes away."""
+    return {
+        bridge.name: sorted(re.sub(r"cookie=\w+,", "", bridge.text("flows")).split("\n"))
+        for bridge in read_host(path).bridges
+    }
+
+
+def refusal(folder, named):
+    with pytest.raises(BadInput) as raised:
+        read_host(save(folder, named))
+    return str(raised.value).replace(f"{folder}/", "")
+
+
+def log(*of_br_int):
+    return {"log": LISTINGS + OUTER + "".join(of_br_int) + "$ "}
+
+
+def table(number):
+    return "".join(line for line in INNER.splitlines(True) if f" table={number}," in line)
+
+
+def by_table(*numbers):
+    return "".join(f"$ ovs-ofctl dump-flows br-int table={n}\n{table(n)}" for n in numbers)
+
+
+def piped(pipe, text=INNER):
+    return log(f"$ ovs-ofctl dump-flows br-int {pipe}\n{text}")
+
+
+def under_script(text):
+    """With xterm's title before each prompt, and bash's bracketed paste around each command."""
+    prompt = "\x1b[?2004h\x1b]0;root@hv1: ~\x07\x1b[01;32mroot@hv1\x1b[00m:~# "
+    return re.sub(r"root@hv1:~# (.*\n?)", prompt + r"\1" + "\x1b[?2004l\r", text).replace(
+        "\n", "\r\n"
+    )
+
+
+WHOLE = {
+    "table by table": log(by_table(*TABLES)),
+    "a table twice, and an empty one": log(by_table(*TABLES, 10, 99)),
+    "a loop over tables": log(
+        "$ for t in 0 10 20 21; do ovs-ofctl dump-flows br-int table=$t; done\n",
+        *(f"NXST_FLOW reply (xid=0x4):\n{table(number)}" for number in TABLES),
+    ),
+    "a file for each table": {"log": LISTINGS + OUTER}
+    | {f"br-int.table{number}": table(number) for number in TABLES},
+    "without cookies and durations": piped(
+        "| cut -d',' -f3-", re.sub(r" cookie=\S+ duration=\S+", "", INNER)
+    ),
+    "without counters either": piped(
+        "| cut -d, -f 3,6-", re.sub(r" (cookie|duration|n_packets|n_bytes)=\S+", "", INNER)
+    ),
+    "without headers": piped("| grep -vE 'NXST|OFPST' | sort", INNER.partition("\n")[2]),
+    "a search beside the dump": log(
+        f"$ ovs-ofctl dump-flows br-int | grep 21\n{table(21)}",
+        f"$ ovs-ofctl dump-flows br-int\n{INNER}",
+    ),
+    "a second try with sudo": log(
+        "$ ovs-ofctl dump-flows br-int\novs-ofctl: br-int: failed to open socket\n",
+        f"$ sudo ovs-ofctl dump-flows br-int\n[sudo] password for al:\nSorry, try again.\n{INNER}",
+    ),
+    "xterm's titles": {"typescript": under_script(transcript())},
+    "a corrected slip": {"typescript": transcript().replace("flows br-ex", "flows br-ez\b\x1b[Kx")},
+    "the end of ssh": {
+        "log": f'{LISTINGS}{OUTER}$ ssh -t hv1 "ovs-ofctl dump-flows br-int"\n{INNER}'
+        "Connection to hv1 closed.\n"
+    },
+    "other programs' files": files()
+    | {
+        "database": "Bridge table\n\nController table\n\nPort table\n",
+        "sshd_config": "Port 22\n",
+        "web.log": "GET /cart?action=add 200\nlevel=info action=buy\nitems : [1, 2,\n",
+    },
+}
+
+
+@pytest.mark.parametrize("form", WHOLE)
+def test_a_whole_dump_gives_every_rule(tmp_path, form):
+    expected = rules_of(save(tmp_path / "clean", files()))
+    assert len(expected["br-int"]) == len(RULES["br-int"])
+    assert rules_of(save(tmp_path / "given", WHOLE[form])) == expected
+
+
+SUDO = "sudo: a password is required\n"
+PARTIAL = {
+    r"leads to table 21, and no dump of br-int has the tables 21: add": log(by_table(0, 10, 20)),
+    r"leads to table 10, .* has the tables 10, 20: add": log(by_table(0)),
+    r"br-int.table0, line 2 leads to table 10": {
+        "log": LISTINGS + OUTER,
+        "br-int.table0": table(0),
+    },
+    r"packets start in table 0": log(by_table(10)),
+    r"`ovs-ofctl dump-flows br-int table=21` failed: sudo: a password": log(
+        by_table(0, 10, 20), f"$ sudo ovs-ofctl dump-flows br-int table=21\n{SUDO}"
+    ),
+    r"`ovs-ofctl dump-flows br-int` failed: sudo: a password is required. Add the": log(
+        f"$ sudo ovs-ofctl dump-flows br-int\n{SUDO}"
+    ),
+    r"failed: Error from server": log(
+        "$ kubectl exec agent -- ovs-ofctl dump-flows br-int\nError from server (NotFound)\n"
+    ),
+    r"failed: ssh: connect": log('$ ssh hv1 "ovs-ofctl dump-flows br-int"\nssh: connect to host\n'),
+    r"2>/dev/null` printed nothing": piped("2>/dev/null", ""),
+    r"br-int` printed nothing": {"log": LISTINGS + OUTER + "$ ovs-ofctl dump-flows br-int\n"},
+    r"br-int.flows: this dump failed: sudo": files() | {"br-int.flows": SUDO},
+    r"br-int.flows: this dump is empty": files() | {"br-int.flows": ""},
+    r"table=0,ip` may leave flows out": piped("table=0,ip"),
+    r"-f3-6` may leave flows out": piped("| cut -d, -f3-6"),
+    r"-f4-` may leave flows out": piped("| cut -d, -f4-"),
+    r"-f3,7-` may leave flows out": piped("| cut -d, -f3,7-"),
+    r"--no-stats \| cut -d, -f3-` may leave flows out": piped("--no-stats | cut -d, -f3-"),
+    r"drop'` may leave flows out": piped(r"| grep -v 'NXST\|drop'"),
+    r'tcp"` may leave flows out': log(f'$ ssh hv1 "ovs-ofctl dump-flows br-int tcp"\n{INNER}'),
+    r"cut short": piped("", INNER + "Connection to hv1 closed by remote host.\n"),
+}
+
+
+@pytest.mark.parametrize("complaint", PARTIAL)
+def test_a_dump_that_may_lack_rules_is_refused(tmp_path, complaint):
+    assert re.search(complaint, refusal(tmp_path, PARTIAL[complaint]))
+
+
+def test_a_missing_tlv_map_is_inferred_and_listed(tmp_path):
+    more = [
+        (5, "tun_metadata0=0x1/0x100000000 actions=drop"),
+        (5, "ip actions=move:NXM_NX_TUN_METADATA3[28..31]->NXM_NX_REG9[28..31]"),
+        (5, "arp actions=set_field:0x10000000000000000->tun_metadata7"),
+    ]
+    host = read_host(save(tmp_path, files() | {"br-int.flows": flows("br-int", more=more)}))
+    lengths = re.findall(r"len=(\d+)}->tun_metadata(\d)", host.bridges[1].tlv_map)
+    assert lengths == [("8", "0"), ("4", "3"), ("12", "7")]
+    assert list(host.inferred.values()) == [["br-int"]]
+
+
+METERS = "OFPST_METER_CONFIG reply (OF1.3) (xid=0x2):\nmeter=4 pktps bands=\ntype=drop rate=50\n"
+NEWER = INNER.replace("NXST_FLOW reply", "OFPST_FLOW reply (OF1.3)")
+
+
+def test_a_dump_that_cannot_show_the_bridges_meters_is_refused(tmp_path):
+    said = refusal(tmp_path, files() | {"br-int.meters": METERS})
+    assert re.search(r"br-int.flows, line 1: br-int has meters.*-O OpenFlow13", said)
+
+
+@pytest.mark.parametrize(
+    ("more", "is_named"),
+    [
+        ({}, True),
+        ({"br-int.flows": INNER.partition("\n")[2], "br-int.meters": METERS}, True),
+        ({"br-int.meters": METERS.partition("\n")[0]}, False),
+        ({"br-int.newer": NEWER, "br-int.meters": METERS}, False),
+    ],
+)
+def test_a_dump_that_may_have_lost_meters_is_named(tmp_path, more, is_named):
+    left_out = read_host(save(tmp_path, files() | more)).left_out
+    (bridges,) = (where for what, where in left_out.items() if "meters" in what)
+    assert ("br-int" in bridges) == is_named
