@@ -10,24 +10,42 @@ from fabricbench.errors import BadInput
 
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 SECRET_NAME = re.compile(
-    r"(?:token|secret|passw(?:or)?d|credentials?|psk|(?:api|access|private|preshared)[-_]?key)\b",
+    r"(?:token|secret|pass(?:w(?:or)?d|phrase)|credentials?|psk"
+    r"|(?:api|access|private|preshared|secret)[-_]?key)\b",
     re.IGNORECASE,
 )
 HIDDEN = "***"
-_LOGIN_IN_URL = re.compile(r"(?<=://)(?<!ssh://)(?<!docker://)[^/\s]+(?=@)")
+# In prose these are plain words, so they count only as the name of a variable or an option.
+_SHORT_SECRET_NAME = re.compile(
+    r"(?i:(?<!by)(?<!com)(?<!ask)pass|(?<![a-z])(?:pw|auth)|(?<=[-_.])pwd"
+    r"|(?:secret|passw(?:or)?d)_\w+)\b|_KEY\b"
+)
+_ANY_NAME = rf"(?:(?i:{SECRET_NAME.pattern})|{_SHORT_SECRET_NAME.pattern})"
+# What stands before a secret: NAME=, "name": , --name and a space, or a header's scheme.
 _NAMED_SECRET = re.compile(
-    rf"""({SECRET_NAME.pattern}"?(?:=|: ?)"?|\bBearer )[^\s&;,"]+""", re.IGNORECASE
+    rf"""((?:{_ANY_NAME}"?=|(?i:{SECRET_NAME.pattern})"?: ?|(?<![\w-])--?[\w-]*{_ANY_NAME} +(?!-)"""
+    r"""|\b(?i:bearer|authorization: basic) |\bsshpass -p ?))"""
+    r"""(?:(["']).*?\2|["']?[^\s&;,"]+)"""
+)
+_LOGIN_IN_URL = re.compile(
+    r"(?<=://)[^/\s:@]*:(?:(?!://)\S)+(?=@)"  # a user and a password, which may hold / and @
+    r"|(?<=://)(?<!ssh://)(?<!docker://)[^/\s]+(?=@)"  # a token alone; an end's user is no secret
+    r"|(?<![\w.:/-])(?!git:)[\w.-]+:[^\s/@:]+(?=@(?!sha256:)\w)"  # user:password@host
 )
 _SHORTEST_SECRET = 8
 
 
 def redacted(text: str) -> str:
-    """Without the logins of URLs, values named as secrets, and those of such variables."""
+    """Return it without logins, values that are named as secrets, and those of such variables."""
     for name, value in os.environ.items():
-        is_secret = SECRET_NAME.search(name.replace("_", "-")) or name.endswith("_KEY")
-        if is_secret and len(value) >= _SHORTEST_SECRET:
+        if len(value) >= _SHORTEST_SECRET and is_secret_name(name):
             text = text.replace(value, HIDDEN)
-    return _NAMED_SECRET.sub(rf"\1{HIDDEN}", _LOGIN_IN_URL.sub(HIDDEN, text))
+    return _NAMED_SECRET.sub(rf"\1\2{HIDDEN}\2", _LOGIN_IN_URL.sub(HIDDEN, text))
+
+
+def is_secret_name(name: str) -> bool:
+    """Tell whether a variable, an option or a label of that name holds a secret."""
+    return bool(SECRET_NAME.search(name.replace("_", "-")) or _SHORT_SECRET_NAME.search(name))
 
 
 def may_be_secret(key: str, value: str) -> bool:

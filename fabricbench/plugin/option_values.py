@@ -11,7 +11,7 @@ from typing import TypeVar
 import pytest
 
 from fabricbench.errors import BadInput
-from fabricbench.model.text import redacted
+from fabricbench.model.secrets import redacted_label, redacted_prose
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -188,12 +188,13 @@ def read_labels(option: str, texts: Sequence[str]) -> dict[str, str]:
     for text in texts:
         key, equals, value = (each.strip() for each in text.partition("="))
         if not (equals and re.fullmatch(r"[A-Za-z][\w.-]{0,63}", key, re.ASCII)):
-            raise BadInput(f"{option}={text[:80]!r}: write KEY=VALUE, such as commit=3f2a1c")
+            shown = f"{key}={redacted_label(key, value)}" if equals else redacted_prose(text)
+            raise BadInput(f"{option}={shown[:80]!r}: write KEY=VALUE, such as commit=3f2a1c")
         if not value or len(value) > _LONGEST_LABEL or not value.isprintable():
             raise BadInput(f"{option} {key}: write one line of 1 to {_LONGEST_LABEL} characters")
         if re.sub("[.-]", "_", key) in (re.sub("[.-]", "_", each) for each in labels):
             raise BadInput(f"{option} names {key} twice")
-        labels[key] = redacted(f"{key}={value}").partition("=")[2]
+        labels[key] = redacted_label(key, value)
     return labels
 
 
