@@ -20,6 +20,18 @@ WRAPPER = '#!/bin/sh\n{}\nexec "${{0%/*}}/../libexec/ovs-vswitchd" "$@"\n'
 SLOWDOWN = """until [ "$1" = --version ] ||
     tc -n left qdisc add dev eth0 root tbf rate 20mbit burst 8k latency 20ms
 do sleep 0.01; done"""
+PROJECT_WITH_PASSWORDS = """
+ovs = "git:HEAD"
+build = "./build.sh --password hunter2a"
+label = { DB_PASS = "hunter2b and hunter2c", lab = "ssh://u:hunter2e@h" }
+k = "ovs_chain"
+bridges = 1
+metrics = "tcp"
+directions = "forward"
+ip = 4
+explain = "never"
+tolerance = "80%"
+"""
 
 
 class Repo:
@@ -54,6 +66,13 @@ class Repo:
     @property
     def builds(self):
         return self.log.read_text().splitlines() if self.log.exists() else []
+
+    def slow_down_with_passwords(self):
+        """Commit a slow switch, with a password wherever a project can hold one."""
+        self.write("fabricbench.toml", PROJECT_WITH_PASSWORDS)
+        self.write("build.sh", self.script.read_text())
+        self.slow_down()
+        self.commit("Set the lab's password to hunter2d")
 
     def state(self):
         files = filter(lambda each: each.is_file(), self.path.rglob("*"))

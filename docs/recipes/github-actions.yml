@@ -29,14 +29,13 @@ jobs:
       - name: Download both kernels
         run: |
           apt-get update
-          apt-get download "$OLD" "$NEW"
-          mv "$OLD"_*.deb old.deb
-          mv "$NEW"_*.deb new.deb
+          docs/recipes/download-kernel.sh "$OLD" old
+          docs/recipes/download-kernel.sh "$NEW" new
 
       - name: Compare them
         run: >
           ./run gate --clock=instructions
-          --kernel=new.deb --against kernel=old.deb --results=gate
+          --kernel=new --against kernel=old --results=gate
 
       - name: Show the summary
         if: always()

@@ -23,7 +23,9 @@ jobs:
 
       - name: Show the summary
         if: always()
-        run: cat nightly/gate/summary.md >> "$GITHUB_STEP_SUMMARY"
+        run: |
+          cat nightly/gate/summary.md >> "$GITHUB_STEP_SUMMARY" ||
+            echo "Nothing was compared. The job's log says why." >> "$GITHUB_STEP_SUMMARY"
 
       - name: Keep the reports
         if: always()

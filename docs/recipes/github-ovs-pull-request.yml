@@ -27,12 +27,17 @@ jobs:
           sudo apt-get install -y autoconf automake libtool libssl-dev
           git clone --depth=1 "$SOURCE" "$RUNNER_TEMP/fabricbench"
 
+      # A change to the docs or tests alone builds the same programs, and passes unmeasured.
       - name: Compare it with its base
-        run: sudo "$RUNNER_TEMP/fabricbench/run" gate --against ovs=git:HEAD^1 --results=gate
+        run: >
+          sudo "$RUNNER_TEMP/fabricbench/run" gate --against ovs=git:HEAD^1 --skip-if-same
+          --results=gate
 
       - name: Show the summary
         if: always()
-        run: cat gate/summary.md >> "$GITHUB_STEP_SUMMARY"
+        run: |
+          cat gate/summary.md >> "$GITHUB_STEP_SUMMARY" ||
+            echo "Nothing was measured. The job's log says why." >> "$GITHUB_STEP_SUMMARY"
 
       - name: Keep the report
         if: always()
@@ -40,3 +45,4 @@ jobs:
         with:
           name: fabricbench
           path: gate
+          if-no-files-found: ignore

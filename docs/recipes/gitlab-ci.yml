@@ -22,12 +22,11 @@ kernel-gate:
     - if: $OLD && $NEW
   script:
     - apt-get update
-    - apt-get download "$OLD" "$NEW"
-    - mv "$OLD"_*.deb old.deb
-    - mv "$NEW"_*.deb new.deb
+    - docs/recipes/download-kernel.sh "$OLD" old
+    - docs/recipes/download-kernel.sh "$NEW" new
     - >
       ./run gate --clock=instructions
-      --kernel=new.deb --against kernel=old.deb --results=gate --junitxml=junit.xml
+      --kernel=new --against kernel=old --results=gate --junitxml=junit.xml
   artifacts:
     when: always
     expose_as: fabricbench report

@@ -13,9 +13,8 @@ rm -rf nightly && mkdir nightly
 packages=$(mktemp -d)
 trap 'rm -rf "$packages"; chown -R --reference=. nightly' EXIT
 apt-get update -qq
-mapfile -t parts < <(apt-cache depends --recurse --important "$KERNEL" |
-    grep -E '^linux-(image|modules|binary)-.*[0-9]\.[0-9]' | grep -v unsigned)
-(cd "$packages" && apt-get download -qq "${parts[@]}" openvswitch-{common,switch})
+"$(dirname "$0")/download-kernel.sh" "$KERNEL" "$packages"
+(cd "$packages" && apt-get download -qq openvswitch-{common,switch})
 for package in "$packages"/openvswitch-*.deb; do dpkg-deb -x "$package" "$packages/ovs"; done
 kernels=("$packages"/linux-*.deb)
 
@@ -27,7 +26,8 @@ newest=(
 )
 night=$NIGHTS/$(date +%F_%H-%M-%S)
 status=0
-./run "${newest[@]}" --against kernel="$KERNEL_IN_USE" --against ovs=/usr \
+# On most nights the newest are those in use.
+./run "${newest[@]}" --against kernel="$KERNEL_IN_USE" --against ovs=/usr --skip-if-same \
     --results=nightly/gate || status=1
 
 # A slope of small steps passes every gate, so each night's figures are kept too.

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Gate the Open vSwitch that an upgrade would install against the installed one. Nothing is upgraded.
 # usage, as root in a copy of this repository: docs/recipes/packaged-upgrade.sh [OPTION-OF-GATE...]
-# Add --replay=host.tar for your own rules.
+# Add --replay=host.tar for your own rules. If the upgrade changes no program, the gate refuses it,
+# unless you add --skip-if-same.
 set -eu
 packages=$(mktemp -d)
 trap 'rm -r "$packages"' EXIT

@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -13,11 +14,15 @@ from fabricbench.cli.child_run import ChildRun, run_suite
 from fabricbench.cli.gate import usual_selection
 from fabricbench.cli.project import with_defaults
 from fabricbench.errors import BadInput
+from fabricbench.host.disk import DiskFull
+from fabricbench.host.ownership import make_results_folder
 from fabricbench.model.arguments import arguments_of, without
 from fabricbench.model.exit_status import OF_BISECT, exit_status
+from fabricbench.model.target import Target
 from fabricbench.plugin import revision_options
 from fabricbench.plugin.option_values import read_path
 from fabricbench.plugin.revision_options import PRODUCTS, Source, read_source
+from fabricbench.plugin.same_programs import have_same_programs
 from fabricbench.plugin.target_options import read_candidate
 from fabricbench.revisions.building import BuildFailed
 
@@ -106,6 +111,7 @@ class _Steps:
         self._numbers = count(1)
         self._confirmation: ChildRun | None = None
         self._unbuilt: set[str] = set()
+        self._has_measured = False
 
     def search(self, candidates: Sequence[str]) -> Finding:
         def compare(new: int, old: int) -> Answer:
@@ -145,9 +151,17 @@ class _Steps:
         """Only neighbours can be the last step, which needs a diagnosis."""
         print(f"{self._name(new)} against {self._name(old)}", flush=True)
         with ExitStack() as builds:
-            if not all(self._builds(each, builds) for each in (old, new)):
+            old_target = self._target(old, builds)
+            new_target = self._target(new, builds) if old_target else None
+            if not (old_target and new_target):
                 return "cannot tell"
+            if have_same_programs(new_target, old_target):
+                if not self._has_measured:  # only the two ends come before any measuring
+                    raise BadInput("both ends hold the same programs, so neither can be slower")
+                print("  good: both hold the same programs", flush=True)
+                return "good"
             run = self._run(self._arguments, new, old, are_neighbours)
+            self._has_measured = True
             if run.answer == "slow" and are_neighbours:
                 self._confirmation = run
             if run.answer == "slow" and not self._is_narrowed and not are_neighbours:
@@ -158,29 +172,40 @@ class _Steps:
         key, scheme = self._product, "git:" * bool(self._source)
         sides = [f"--{key}={scheme}{new}", f"--against={key}={scheme}{old}"]
         arguments = [*arguments, *sides, "--gate", *["--explain=never"] * (not explains)]
+        try:
+            make_results_folder(self._folder)
+        except OSError as error:
+            raise BadInput(f"--results: cannot create {self._folder}: {error.strerror}") from None
         run = run_suite(arguments, self._folder / f"step-{next(self._numbers)}")
         print(f"  {run.answer}: {run.summary}", flush=True)
         return run
 
-    def _builds(self, candidate: str, held: ExitStack) -> bool:
-        if self._source and candidate not in self._unbuilt:
-            revision = self._source.repository.revision(candidate)
-            try:
-                folder = held.enter_context(self._source.builder.built(revision, self._product))
-                read_candidate(self._product, str(folder))
-            except BadInput as error:
-                if not self._is_narrowed:  # with an end missing, there is nothing to look for
-                    raise
-                self._unbuilt.add(candidate)
-                cause = "it does not build" if isinstance(error, BuildFailed) else "it does not run"
-                print(f"  skipped, since {cause}: {error}", flush=True)
-        return candidate not in self._unbuilt
+    def _target(self, candidate: str, held: ExitStack) -> Target | None:
+        """Return None for a revision that does not build or run."""
+        if not self._source:
+            return read_candidate(self._product, candidate)
+        if candidate in self._unbuilt:
+            return None
+        revision = self._source.repository.revision(candidate)
+        try:
+            folder = held.enter_context(self._source.builder.built(revision, self._product))
+            target = read_candidate(self._product, str(folder))
+        except DiskFull:
+            raise
+        except BadInput as error:
+            if not self._is_narrowed:  # with an end missing, there is nothing to look for
+                raise
+            self._unbuilt.add(candidate)
+            cause = "it does not build" if isinstance(error, BuildFailed) else "it does not run"
+            print(f"  skipped, since {cause}: {error}", flush=True)
+            return None
+        return replace(target, commits=((self._product, str(revision)),))
 
     def _narrow(self, run: ChildRun, new: str, old: str) -> None:
         """To the checks that failed between the two ends, if they also fail alone."""
         failed = [k for k in run.results.checks if k.verdict == "fail" and not k.is_dead]
         # That command has no selection. It has no secrets either, so these come as typed.
-        own = ("--explain", *revision_options.OPTIONS)
+        own = ("--explain", "--project-file", *revision_options.OPTIONS)
         kept = without([f"--{self._product}", "--against", *own], arguments_of(run.results.rerun))
         kept += [each for each in self._arguments if each.partition("=")[0] in own]
         self._arguments = [*kept, *dict.fromkeys(each.test for each in failed)]

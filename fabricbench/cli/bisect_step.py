@@ -5,8 +5,9 @@ from pathlib import Path
 
 from fabricbench.cli.arguments import Parser
 from fabricbench.cli.bisection import Answer
-from fabricbench.cli.child_run import run_suite
+from fabricbench.cli.child_run import run_comparison
 from fabricbench.errors import BadInput
+from fabricbench.host.disk import DiskFull
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.exit_status import OF_GIT_BISECT, exit_status
 from fabricbench.plugin.revision_options import is_revision
@@ -43,10 +44,15 @@ def _step(arguments: list[str]) -> int:
         for key in ("kernel", *PREFIXES):
             if given[key] is not None and not is_revision(key, given[key]):
                 read_candidate(key, given[key])
+    except DiskFull:
+        raise
     except BadInput as error:
         print(f"cannot tell, as this commit did not build: {error}")
         return exit_status(["inconclusive"], OF_GIT_BISECT)
     with temporary_folder() as folder:
-        run = run_suite(["--explain=never", "--gate", *arguments], Path(folder, "step"))
+        run = run_comparison(["--explain=never", "--gate", *arguments], Path(folder, "step"))
+    if not run:
+        print("good: both sides hold the same programs")
+        return exit_status(["pass"], OF_GIT_BISECT)
     print(f"{run.answer}: {run.summary}")
     return exit_status([_VERDICTS[run.answer]], OF_GIT_BISECT)

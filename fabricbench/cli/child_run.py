@@ -1,5 +1,6 @@
 """Run the suite in a process of its own, and read what it found."""
 
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -9,11 +10,14 @@ from pytest import ExitCode
 
 from fabricbench.cli.bisection import Answer
 from fabricbench.errors import BadInput, FabricError
+from fabricbench.host.disk import naming_a_full_disk
 from fabricbench.host.lock import WAITING
 from fabricbench.host.ownership import give_to_user, make_folder
 from fabricbench.host.programs import dying_with_us
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import load_results
+from fabricbench.model.secrets import redacted_command
+from fabricbench.model.text import redacted
 from fabricbench.report import wording
 
 
@@ -47,18 +51,32 @@ class ChildRun:
 
 def run_suite(arguments: list[str], folder: Path) -> ChildRun:
     """Its output goes to a log beside `folder`."""
+    _run_to_its_end(arguments, folder)
+    return ChildRun(load_results(folder))
+
+
+def run_comparison(arguments: list[str], folder: Path) -> ChildRun | None:
+    """Return None if both sides hold the same programs, so that nothing was measured."""
+    status = _run_to_its_end([*arguments, "--skip-if-same"], folder)
+    if status == ExitCode.OK and not folder.exists():
+        return None
+    return ChildRun(load_results(folder))
+
+
+def _run_to_its_end(arguments: list[str], folder: Path) -> int:
     make_folder(folder.parent)
     log = folder.with_name(f"{folder.name}.log")
     command = dying_with_us(sys.executable, "-P", "-m", "fabricbench", "run")
     command += [*arguments, f"--results={folder}"]
     with (
+        naming_a_full_disk(folder.parent, "write the results elsewhere"),
         log.open("wb", buffering=0) as output,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child,
     ):
         give_to_user(log)
         try:
             for line in child.stdout or ():
-                output.write(line)
+                output.write(os.fsencode(redacted(os.fsdecode(line))))
                 if line.startswith((WAITING.encode(), b"Building ")):
                     print(line.decode().strip(), flush=True)
         except BaseException:
@@ -66,10 +84,10 @@ def run_suite(arguments: list[str], folder: Path) -> ChildRun:
             raise
     status = child.returncode
     if status == ExitCode.NO_TESTS_COLLECTED:
-        raise BadInput(f"{' '.join(arguments)} selects no test")
+        raise BadInput(f"{' '.join(redacted_command(arguments))} selects no test")
     if status == ExitCode.USAGE_ERROR:
         lines = log.read_text().splitlines()
         raise BadInput(" ".join(line[7:] for line in lines if line.startswith("ERROR: ")))
     if status not in (ExitCode.OK, ExitCode.TESTS_FAILED):
         raise FabricError(f"pytest ended with status {status}; see {log}")
-    return ChildRun(load_results(folder))
+    return status

@@ -43,6 +43,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--soak", metavar="TIME", help="also runs all workloads on the loaded switch"
     )
+    parser.add_argument(
+        "--skip-if-same",
+        action="store_true",
+        help="exit with 0 if both sides hold the same programs, as after a change to the docs",
+    )
     typed, arguments = parser.parse_known_args(arguments)[0], with_defaults(arguments)
     given = parser.parse_known_args(arguments)[0]
     named = {each.partition("=")[0].strip().lower() for each in given.against}

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from fabricbench.cli.arguments import has_selection
 from fabricbench.errors import BadInput
-from fabricbench.model.text import read_text, redacted
+from fabricbench.model.secrets import redacted_command
+from fabricbench.model.text import read_text
+from fabricbench.revisions.git import is_our_user, is_safe_directory
 
 NAME = "fabricbench.toml"
 _PATHS = ("repo", "build", "ovs", "ovn", "kernel", "tune", "against", "limits", "replay", "cni")
@@ -30,6 +32,7 @@ def with_defaults(
     are the arguments that may select tests, if not all may."""
     if {"-h", "--help"}.intersection(arguments) or not (file := _find(Path.cwd())):
         return arguments
+    _require_trusted(file)
     try:
         stated = tomllib.loads(read_text(file, most_mib=1))
     except tomllib.TOMLDecodeError as error:
@@ -39,8 +42,8 @@ def with_defaults(
     options = [k for key, value in stated.items() for k in _options(file, key, value)]
     defaults = [each for key, each in options if key not in typed]
     if defaults:
-        print(f"From {file}: {shlex.join(map(redacted, defaults))}", file=sys.stderr)
-    return [*arguments, *defaults]
+        print(f"From {file}: {shlex.join(redacted_command(defaults))}", file=sys.stderr)
+    return [*arguments, *defaults, f"--project-file={file}"]
 
 
 def _find(here: Path) -> Path | None:
@@ -48,6 +51,24 @@ def _find(here: Path) -> Path | None:
     above = [here, *here.parents]
     depth = next((n for n, each in enumerate(above) if (each / ".git").exists()), 0)
     return next((each / NAME for each in above[: depth + 1] if os.path.lexists(each / NAME)), None)
+
+
+def _require_trusted(file: Path) -> None:
+    """Apply git's rule for ownership, since the file names a command and can loosen the gate."""
+    owners = {file.lstat().st_uid}
+    if file.exists():  # a link's end counts too
+        owners.add(file.stat().st_uid)
+    if folder_owner := file.parent.stat().st_uid:  # who could swap the file; root always can
+        owners.add(folder_owner)
+    strangers = sorted(owner for owner in owners if not is_our_user(owner))
+    # As for git, it is the top of the repository that is declared safe.
+    top = next((folder for folder in file.parents if (folder / ".git").exists()), file.parent)
+    if strangers and not is_safe_directory(top):
+        raise BadInput(
+            f"{file} or its folder is owned by another user (uid {strangers[0]}), who could make "
+            "it run any command. If you trust that user, type: "
+            f"git config --global --add safe.directory {shlex.quote(str(top))}"
+        )
 
 
 def _options(file: Path, written: str, value: object) -> Iterator[tuple[str, str]]:

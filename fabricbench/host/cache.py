@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fabricbench.errors import FabricError, MissingPrerequisite
+from fabricbench.host.disk import naming_a_full_disk
 
 
 def cache_home() -> Path:
@@ -23,7 +24,8 @@ def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
     folder = cache_home() / kind / key
     try:
         if not folder.is_dir():
-            _make(folder, fill)
+            with naming_a_full_disk(folder.parent):
+                _make(folder, fill)
     except OSError as error:
         raise FabricError(f"cannot write the cache (set XDG_CACHE_HOME): {error}") from error
     return folder
@@ -43,5 +45,6 @@ def _make(folder: Path, fill: Callable[[Path], None]) -> None:
         with tempfile.TemporaryDirectory(prefix=prefix, dir=cache) as staging:
             content = Path(staging, "content")
             content.mkdir()
-            fill(content)
+            with naming_a_full_disk(cache):  # before the half that was written is removed
+                fill(content)
             content.rename(folder)

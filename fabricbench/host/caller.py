@@ -7,43 +7,68 @@ from pathlib import Path
 from typing import Any
 
 from fabricbench.host.cache import cache_home
+from fabricbench.host.ownership import give_to_user, make_folder
+
+# Within a hook, these would lead git to the user's own index and work tree.
+_OF_A_GIT_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass(frozen=True)
 class Caller:
     account: pwd.struct_passwd | None
-    """None if it is the user that we run as."""
+    """None unless the command came through sudo."""
 
     @property
     def cache(self) -> Path:
-        """One that this user can write, which root's is not."""
+        """A cache that this user can write."""
         if not self.account:
             return cache_home()
         home = os.environ.get("XDG_CACHE_HOME") or Path(self.account.pw_dir, ".cache")
         return Path(home).resolve() / "fabricbench"
 
+    @property
+    def environment(self) -> dict[str, str]:
+        variables = {name: text for name, text in os.environ.items() if name not in _OF_A_GIT_HOOK}
+        if account := self.account:
+            variables.update(USER=account.pw_name, LOGNAME=account.pw_name, HOME=account.pw_dir)
+        return variables
+
     def running(self, **variables: str) -> dict[str, Any]:
-        """The options with which `subprocess` starts a program as that user."""
-        # Within a hook, these would lead git to the user's own index and work tree.
-        own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-        environment = {k: value for k, value in os.environ.items() if k not in own} | variables
-        if not (account := self.account):
-            return {"env": environment}
-        names = dict.fromkeys(("USER", "LOGNAME"), account.pw_name)
-        return {
-            "env": environment | names | {"HOME": account.pw_dir},
-            "user": account.pw_uid,
-            "group": account.pw_gid,
-            "extra_groups": os.getgrouplist(account.pw_name, account.pw_gid),
-        }
+        """Return the options with which `subprocess` starts a program as this user."""
+        options: dict[str, Any] = {"env": self.environment | variables}
+        if account := self.account:
+            groups = os.getgrouplist(account.pw_name, account.pw_gid)
+            options.update(user=account.pw_uid, group=account.pw_gid, extra_groups=groups)
+        return options
+
+    def take(self, path: Path) -> None:
+        """Make this user the owner of what we have written at `path`."""
+        if self._is_another_user:
+            give_to_user(path)
+
+    def make_folder(self, folder: Path) -> None:
+        """Make it and its missing parents, as this user's."""
+        if self._is_another_user:
+            make_folder(folder)
+        else:
+            folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def _is_another_user(self) -> bool:
+        return self.account is not None and self.account.pw_uid != os.geteuid()
 
 
-def caller() -> Caller:
+def callers() -> list[Caller]:
+    """Return those for whom we may act, the less privileged first.
+
+    A root shell from `sudo -i` looks like a command under sudo, so root may be the one who typed.
+    """
     number = int(os.environ.get("SUDO_UID") or 0)
     if os.geteuid() or not number:
-        return Caller(None)
+        return [Caller(None)]
     try:
-        return Caller(pwd.getpwuid(number))
+        account = pwd.getpwuid(number)
     except KeyError:  # sudo takes a bare number too
         group = int(os.environ.get("SUDO_GID") or number)
-        return Caller(pwd.struct_passwd((str(number), "", number, group, "", "/", "")))
+        account = pwd.struct_passwd((str(number), "", number, group, "", "/", ""))
+    return [Caller(account), Caller(pwd.getpwuid(0))]

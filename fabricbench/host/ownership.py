@@ -30,6 +30,13 @@ def make_folder(folder: Path, exist_ok: bool = True) -> None:
         folder.mkdir(parents=True, exist_ok=exist_ok)
 
 
+def make_results_folder(folder: Path) -> None:
+    """Make a folder that `git status` does not show, unless it already holds the user's files."""
+    make_folder(folder)
+    if not any(folder.iterdir()):
+        write_atomically(folder / ".gitignore", "# Written by fabricbench.\n*\n")
+
+
 def write_atomically(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.new")
     try:

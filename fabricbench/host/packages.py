@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
 from fabricbench.host.cache import cached_folder
+from fabricbench.host.disk import lack_of_room_in
 from fabricbench.host.programs import how_to_install, output_of
 
 _DEB, _RPM = b"!<arch>\ndebian-binary", b"\xed\xab\xee\xdb"
@@ -92,4 +93,5 @@ def _extract_rpm(package: Path, folder: Path) -> None:
         with chdir(folder):
             libarchive.extract_file(str(package), flags)
     except libarchive.ArchiveError as error:
-        raise FabricError(error.msg) from None
+        cause = lack_of_room_in(os.strerror(error.errno or 0))
+        raise FabricError(cause or error.msg) from None

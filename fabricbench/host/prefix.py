@@ -42,7 +42,7 @@ class Prefix:
             return self.find(*(f"{each}/{name}" for each in folders))
         except BadInput:
             with suppress(BadInput):  # Fedora's package leaves the plain name to `alternatives`
-                return self.find(f"sbin/{name}.nodpdk")
+                return self.find(*(f"{folder}/{name}.nodpdk" for folder in folders))
             raise
 
     def data(self, installed: str, in_tree: str) -> Path:

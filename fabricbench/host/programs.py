@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from fabricbench.errors import FabricError, MissingPrerequisite, NeedsRoot
+from fabricbench.host.disk import lack_of_room_in
 
 # Daemons live in sbin, which a plain user's PATH often lacks.
 SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
@@ -98,6 +99,7 @@ def output_of(name: str, *arguments: str | Path) -> bytes:
     except subprocess.TimeoutExpired:
         raise FabricError(f"{name} did not finish in {_DEADLINE_SECONDS} s") from None
     if done.returncode != 0:
-        complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        errors = done.stderr.decode(errors="replace").strip()
+        complaint = lack_of_room_in(errors) or errors.rpartition("\n")[2]
         raise FabricError(complaint or f"{name} ended with status {done.returncode}")
     return done.stdout

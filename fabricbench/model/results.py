@@ -348,6 +348,8 @@ class Results:
     """Those of the notes that make the run red."""
     launcher: list[str] = field(default_factory=list)
     """What the user types in place of `fabricbench run`, such as `./run`."""
+    project_file: str = ""
+    """The `fabricbench.toml` that was read, if any."""
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from fabricbench.errors import BadInput
-from fabricbench.host.ownership import giving_what_is_new, make_folder
+from fabricbench.host.ownership import giving_what_is_new, make_folder, make_results_folder
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.plugin.option_values import read_path
 
@@ -31,7 +31,7 @@ class FolderChoice:
         folder = self.wanted or Path("results").absolute()
         try:
             folder = self.wanted or _new_folder()
-            make_folder(folder)
+            make_results_folder(folder)
             with (folder / RESULTS).open("x") as results:
                 results.write(Results().as_json())
         except OSError as error:

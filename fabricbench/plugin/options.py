@@ -30,6 +30,7 @@ from fabricbench.model.workloads import DIRECTIONS, FAMILIES, TRAFFIC_SOURCES, F
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin import revision_options, typed
 from fabricbench.plugin.replay_options import read_replay
+from fabricbench.plugin.same_programs import SamePrograms
 from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import (
     changed_programs,
@@ -116,6 +117,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--accepted", metavar="FILE", help="the falls that a folder of --baseline runs may follow")
     add("--candidate", action="append", default=[], help=SUPPRESS)  # from `fabricbench compare`
+    add("--project-file", default="", help=SUPPRESS)  # from `fabricbench gate` and `bisect`
+    add(
+        "--skip-if-same",
+        action="store_true",
+        help="exit with 0, and measure nothing, if both sides turn out to hold the same programs",
+    )
     add("--explain", help="say why --against is slower: always, failures (default) or never")
     add("--hold", action="store_true", help="keep a failed fabric up, and say how to get into it")
     add("--tolerance", metavar="5%", help="the slowdown that a comparison allows")
@@ -135,9 +142,14 @@ def read_plan(config: pytest.Config) -> Plan:
     if given.against and given.baseline:
         raise BadInput("--against and --baseline each name an old side: give one of them")
     candidates = read_candidates(given) if given.candidate else ()
-    target, reference = (
-        (candidates[1].target, candidates[0].target) if candidates else read_targets(given)
-    )
+    try:
+        target, reference = (
+            (candidates[1].target, candidates[0].target) if candidates else read_targets(given)
+        )
+    except SamePrograms:
+        if given.skip_if_same:
+            pytest.exit("both sides hold the same programs, so there is nothing to compare", 0)
+        raise
     # The keys that a user's suite allows are known only once it is collected.
     suite = OwnSuite() if all(is_bundled(Path(each)) for each in config.args) else None
     limits = load_limits(
@@ -146,6 +158,8 @@ def read_plan(config: pytest.Config) -> Plan:
     labels, asked = values.read_labels("--label", given.label), given.traffic
     asked = None if asked is None else values.read_choice("--traffic", asked, TRAFFIC_SOURCES)
     baselines, notes = _baselines(config, target, limits, asked, labels.get("machine"))
+    if given.project_file:
+        notes.append(f"Defaults were read from {given.project_file}.")
     traffic = traffic_of(baselines, asked)
     # One with no peak has no floor, and so serves only in a comparison.
     sent = registry.sent_by(traffic).workloads.values()

@@ -14,7 +14,6 @@ from fabricbench.host.ownership import give_to_user, make_folder, write_atomical
 from fabricbench.model.exit_status import exit_status
 from fabricbench.model.request import Answer
 from fabricbench.model.results import PROFILES_FOLDER, Results
-from fabricbench.model.text import redacted
 from fabricbench.plugin import benchmark, html_log, invocation
 from fabricbench.plugin.ending import LastLines
 from fabricbench.plugin.folder import REPORT, RESULTS, SUMMARY, TEST_LOG
@@ -33,9 +32,10 @@ class Record:
         self._folder = folder
         self._results = results
         results.started = time.strftime("%Y-%m-%dT%H:%M:%S%z")
-        results.command = list(map(redacted, invocation.as_typed(config)))
-        results.rerun = list(map(redacted, invocation.for_one_test(config)))
+        results.command = invocation.as_typed(config)
+        results.rerun = invocation.for_one_test(config)
         results.launcher = invocation.launcher()
+        results.project_file = config.option.project_file
         self._fault = ""
         try:
             write_atomically(folder / RESULTS, results.as_json())

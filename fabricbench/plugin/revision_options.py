@@ -12,7 +12,8 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host.programs import require
 from fabricbench.plugin import option_values as values
 from fabricbench.revisions.building import Builder
-from fabricbench.revisions.repository import SCHEME, Repository
+from fabricbench.revisions.command import BuildCommand
+from fabricbench.revisions.repository import SCHEME, EmptyTree, Repository, Revision
 
 PRODUCTS = ("ovs", "ovn", "kernel")
 OPTIONS = {
@@ -32,7 +33,13 @@ class Source:
 
     def product_of(self, text: str, product: str) -> tuple[str, str]:
         """The folder of that revision's build, and the revision in words."""
-        revision = self.repository.revision(text.removeprefix(SCHEME))
+        return self._built(self.repository.revision(text.removeprefix(SCHEME)), product)
+
+    def product_of_nothing(self, product: str) -> str:
+        """Return the folder of a build that was given no sources."""
+        return self._built(EmptyTree(self.repository, commit=""), product)[0]
+
+    def _built(self, revision: Revision, product: str) -> tuple[str, str]:
         return str(_IN_USE.enter_context(self.builder.built(revision, product))), str(revision)
 
 
@@ -58,16 +65,16 @@ def read_source(given: Namespace) -> Source:
     if not size:
         raise BadInput(f"--cache-size={given.cache_size!r}: write a size such as 500M or 20G")
     most_bytes = float(size[1]) * 1024 ** ("KMGT".index(size[2].upper()) + 1)
-    return Source(repository, Builder(_command(given.build), round(most_bytes)))
+    return Source(repository, Builder(BuildCommand(_command(given.build)), round(most_bytes)))
 
 
 def _command(text: str) -> tuple[str, ...]:
-    """A script that is here builds every revision, also those that lack it."""
+    """Return its words, with the absolute path of a script that is here."""
     try:
         is_one = values.read_path("--build", text).is_file()
         program, *arguments = [text] if is_one else shlex.split(text)
     except ValueError as error:
-        raise BadInput(f"--build={text!r}: {error}") from None
+        raise BadInput(f"--build: {error}") from None
     is_interpreter = re.fullmatch(r"(ba)?sh|python[\d.]*|perl", program)
     needs_a_shell = {"&&", "||", ";", "|"}.intersection(arguments) or re.search(
         r"\$|;\s|^\w+=", text

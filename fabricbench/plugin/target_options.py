@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
-from fabricbench.errors import BadInput, MissingPrerequisite
+from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
 from fabricbench.host import cni
+from fabricbench.host.disk import DiskFull
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.packages import packages_named, unpacked
@@ -24,6 +26,7 @@ from fabricbench.model.workloads import Clock
 from fabricbench.plugin import between
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin.revision_options import PRODUCTS, is_revision, read_source
+from fabricbench.plugin.same_programs import SamePrograms, have_same_programs
 from fabricbench.revisions.repository import SCHEME
 from fabricbench.target.capacity import require_room_for_guests
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
@@ -58,7 +61,29 @@ def read_targets(given: Namespace) -> tuple[Target, Target | None]:
     reference = target = _given_target(given, in_guest=given.kernel is not None)
     for key, text in changes.items():
         reference = _with_any(given, reference, key, text, f"--against {key}")
-    return target, _reference(given.against, target, reference)
+    try:
+        return target, _reference(given.against, target, reference)
+    except SamePrograms:
+        if given.skip_if_same:
+            _refuse_a_build_of_other_sources(given, target)
+        raise
+
+
+def _refuse_a_build_of_other_sources(given: Namespace, target: Target) -> None:
+    """A script that goes to a fixed folder makes all revisions the same, and none may pass so."""
+    for product, _ in target.commits:
+        try:
+            folder = read_source(given).product_of_nothing(product)
+            of_nothing = _with(target, product, folder, f"--{product}")
+        except DiskFull:
+            raise
+        except BadInput:  # as it should be
+            continue
+        if have_same_programs(target, of_nothing):
+            raise BadInput(
+                "--build makes the same programs of both sides, and even of an empty tree: it "
+                "must build the folder that it starts in"
+            )
 
 
 def read_ports(given: Namespace) -> tuple[int, ...]:
@@ -77,12 +102,28 @@ def changed_programs(targets: Sequence[Target]) -> tuple[str, ...]:
 
 def _reference(against: list[str], ours: Target, theirs: Target) -> Target | None:
     is_meant = any(each.strip().lower() == "self" for each in against)
-    if against and not is_meant and _identity(ours) == _identity(theirs):
+    if not against:
+        return None
+    if is_meant:
+        return theirs
+    if _identity(ours) == _identity(theirs):
         raise BadInput(
             f"--against {' '.join(against)} would compare a thing with itself: give the change "
             "as --tune, --ovs, --kernel or the like, or write --against self"
         )
-    return theirs if against else None
+    if _settings(ours) == _settings(theirs) and have_same_programs(ours, theirs):
+        advice = "see that --build builds the folder that it starts in, " if ours.commits else ""
+        raise SamePrograms(
+            f"--against {' '.join(against)} would compare a thing with itself, since both sides "
+            f"hold the same programs: {advice}give the change that you mean, or write --against "
+            "self. If none is expected, as after a change to the docs, add --skip-if-same"
+        )
+    return theirs
+
+
+def _settings(target: Target) -> list[object]:
+    """Return what a comparison can change besides programs."""
+    return [target.existing, target.cni and target.cni.text, target.tune and target.tune.resolve()]
 
 
 def _identity(target: Target) -> list[object]:
@@ -120,14 +161,25 @@ def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
         seen[text] += 1
         name = text if seen[text] == 1 else f"{text} ({seen[text]})"
         candidates.append(Candidate(name, _with_any(given, common, key, text, "compare")))
+    if keys != {"tune"}:
+        _refuse_twins(candidates)
     if candidates[0].target.kernel:
         require_room_for_guests(len(candidates))
     return tuple(candidates)
 
 
-def read_candidate(key: str, text: str) -> None:
-    """Refuse a kernel or an OVS prefix that a later run would refuse."""
-    _with(Target("kernel"), key, text, key)
+def _refuse_twins(candidates: Sequence[Candidate]) -> None:
+    for first, second in combinations(candidates, 2):
+        is_set_alike = _settings(first.target) == _settings(second.target)
+        if is_set_alike and have_same_programs(first.target, second.target):
+            raise BadInput(
+                f"compare: {first.name} and {second.name} hold the same programs: leave one out"
+            )
+
+
+def read_candidate(key: str, text: str) -> Target:
+    """Return a target with that kernel or prefix, or refuse it as a later run would."""
+    return _with(Target("kernel"), key, text, key)
 
 
 def _given_target(given: Namespace, in_guest: bool) -> Target:
@@ -218,7 +270,9 @@ def _with(target: Target, key: str, text: str, option: str) -> Target:
             return replace(target, vpp=path.resolve())
         _require_it_runs(path.resolve())
         return replace(target, ovs=path.resolve())
-    except (BadInput, MissingPrerequisite) as error:
+    except DiskFull:
+        raise
+    except (BadInput, MissingPrerequisite, FabricError) as error:
         raise BadInput(f"{option}: {error}") from None
     except OSError as error:
         raise BadInput(f"{option}: cannot read {error.filename}: {error.strerror}") from None

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import shlex
 import shutil
@@ -15,16 +16,16 @@ from pathlib import Path
 
 from fabricbench.agent.program import with_log
 from fabricbench.errors import BadInput
-from fabricbench.host.caller import caller
+from fabricbench.host.disk import naming_a_full_disk
 from fabricbench.host.lock import machine_lock
-from fabricbench.host.ownership import give_to_user, make_folder
 from fabricbench.host.packages import extract, packages_named
+from fabricbench.model.secrets import redacted_build, without_secrets_of
 from fabricbench.model.text import printable
+from fabricbench.revisions import supervisor, surroundings
+from fabricbench.revisions.command import BuildCommand
 from fabricbench.revisions.repository import Revision
 
 _WHOLE, _LOG = "bytes", "build.log"
-# Its input ends when we do, however that is. Then all that the build has started is killed.
-_WATCHED = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) & exec "$@" 3<&-'
 _LAST_BYTES_OF_A_LOG = 1 << 16
 
 
@@ -34,81 +35,87 @@ class BuildFailed(BadInput):
 
 @dataclass(frozen=True)
 class Builder:
-    command: tuple[str, ...]
+    command: BuildCommand
     most_bytes: int
     """Of all cached builds together."""
 
     @contextmanager
     def built(self, revision: Revision, product: str) -> Iterator[Path]:
-        """Its prefix or tree, which stays in the cache for as long as this is open."""
-        folder = caller().cache / "builds" / self._key(revision, product)
-        try:
-            make_folder(folder.parent)
-            held = os.open(f"{folder}.lock", os.O_RDONLY | os.O_CREAT, 0o644)
-        except OSError as error:
-            raise BadInput(f"cannot write the cache (set XDG_CACHE_HOME): {error}") from None
-        try:
-            give_to_user(Path(f"{folder}.lock"))
+        """Yield its prefix or tree, which stays in the cache for as long as this is open."""
+        user = revision.repository.user
+        folder = user.cache / "builds" / self._key(revision, product)
+        with ExitStack() as undo:
+            with _writing_into(folder.parent):
+                user.make_folder(folder.parent)
+                undo.callback(os.close, held := _open_lock(folder))
+                user.take(Path(f"{folder}.lock"))
             fcntl.flock(held, fcntl.LOCK_SH)
-            if not (folder / _WHOLE).exists():
-                with machine_lock(_say):  # so no run measures, and no other builds
-                    if not (folder / _WHOLE).exists():
-                        self._build(revision, product, folder)
-                        self._make_room(folder.parent)
+            if not self._build_if_missing(revision, product, folder):
+                _say(f"Reusing the build of {revision} in {folder}")
             os.utime(folder / _WHOLE)
             yield folder / ("prefix" if any((folder / "prefix").iterdir()) else "tree")
-        finally:
-            os.close(held)
 
     def _key(self, revision: Revision, product: str) -> str:
-        words = [
-            Path(each).read_bytes() if each.startswith("/") and Path(each).is_file() else each
-            for each in self.command
-        ]
-        parts = revision.fingerprint, product, words
+        """Return a digest of all that decides what the build makes."""
+        contents = self.command.contents(revision)
+        texts = [*self.command.words, *contents]
+        variables = surroundings.deciding_variables(revision.repository.user.environment)
+        compilers = surroundings.compilers(variables, texts)
+        parts = revision.fingerprint, product, self.command.words, contents, variables, compilers
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
+    def _build_if_missing(self, revision: Revision, product: str, folder: Path) -> bool:
+        """Return whether it had to be built."""
+        if (folder / _WHOLE).exists():
+            return False
+        with machine_lock(_say):  # so no run measures, and no other builds
+            if (folder / _WHOLE).exists():
+                return False
+            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                with _writing_into(folder.parent):
+                    self._build(revision, product, folder)
+            except BadInput:  # only the log is of any use, and the rest may fill the disk
+                (folder / _WHOLE).unlink(missing_ok=True)
+                for name in ("tree", "prefix"):
+                    shutil.rmtree(folder / name, ignore_errors=True)
+                raise
+            self._make_room(folder.parent)
+        return True
+
     def _build(self, revision: Revision, product: str, folder: Path) -> None:
-        """In place, since programs remember their prefix. Its size is written last."""
-        tree, prefix, log = folder / "tree", folder / "prefix", folder / _LOG
-        shutil.rmtree(folder, ignore_errors=True)
-        make_folder(prefix)
-        _say(f"Building {revision}; the log is {log}")
+        """Build in place, since programs remember their prefix. Its size is written last."""
+        tree, prefix, user = folder / "tree", folder / "prefix", revision.repository.user
+        user.make_folder(prefix)
+        _say(f"Building {revision}; the log is {folder / _LOG}")
         start = time.monotonic()
         revision.copy_to(tree)
+        words = self.command.moved_to(tree, revision)
+        user.take(tree)
         if self._key(revision, product) != folder.name:  # as while another run had the machine
             raise BadInput(
-                "the working tree or the build script has changed meanwhile: run it again"
+                "the working tree, the build script or a compiler has changed meanwhile: "
+                "run it again"
             )
-        variables = {"PREFIX": str(prefix), "FABRICBENCH_PRODUCT": product}
-        with log.open("wb") as output:
-            give_to_user(log)
-            with subprocess.Popen(
-                ["sh", "-c", _WATCHED, "build", *self.command],
-                cwd=tree,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                **caller().running(**variables),
-            ) as build:
-                status = build.wait()
-        if status or any(prefix.iterdir()):
+        if status := _run(words, revision, product, folder):
+            raise BuildFailed(self._failure(revision, status, folder / _LOG))
+        if any(prefix.iterdir()):
             shutil.rmtree(tree, ignore_errors=True)
-        if status:
-            shutil.rmtree(prefix, ignore_errors=True)
-            heading = f"{shlex.join(self.command)} fails on {revision}, with status {status}."
-            end = log.read_bytes()[-_LAST_BYTES_OF_A_LOG:].decode(errors="replace")
-            raise BuildFailed(with_log(f"{heading} The end of {log}:", printable(end)))
         if packages := packages_named(str(prefix)):  # here they count towards the cache's size
             extract(packages, prefix)
-            for each in [*prefix.glob("*.deb"), *prefix.glob("*.rpm")]:
-                each.unlink()
-            give_to_user(prefix)
-        size = sum(each.lstat().st_blocks * 512 for each in folder.rglob("*"))
+            for package in [*prefix.glob("*.deb"), *prefix.glob("*.rpm")]:
+                package.unlink()
+            user.take(prefix)
+        size = sum(file.lstat().st_blocks * 512 for file in folder.rglob("*"))
         (folder / _WHOLE).write_text(str(size))
-        give_to_user(folder / _WHOLE)
+        user.take(folder / _WHOLE)
         _say(f"Built in {time.monotonic() - start:.0f} s")
+
+    def _failure(self, revision: Revision, status: int, log: Path) -> str:
+        command = redacted_build(shlex.join(self.command.words))
+        heading = f"{command} fails on {revision}, with status {status}. The end of {log}:"
+        end = printable(log.read_bytes()[-_LAST_BYTES_OF_A_LOG:].decode(errors="replace"))
+        return with_log(heading, without_secrets_of(self.command.words, end))
 
     def _make_room(self, cache: Path) -> None:
         """What was used longest ago goes first. So does what a killed or failed build has left."""
@@ -121,10 +128,52 @@ class Builder:
                 total -= size
 
 
+def _run(words: list[str], revision: Revision, product: str, folder: Path) -> int:
+    """Run the command in the folder's tree, and return its exit status."""
+    tree, user = str(folder / "tree"), revision.repository.user
+    as_user = user.running(
+        PREFIX=str(folder / "prefix"),
+        FABRICBENCH_PRODUCT=product,
+        PWD=tree,  # make takes it as it is, and ours may be the user's checkout
+        # Each revision has a folder of its own, which ccache would otherwise hash.
+        CCACHE_BASEDIR=str(folder),
+        CCACHE_NOHASHDIR="1",
+    )
+    order = json.dumps({"args": words, "cwd": tree, **as_user})
+    with (
+        (folder / _LOG).open("wb") as log,
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", supervisor.__file__],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            text=True,
+            start_new_session=True,  # what kills our process group must spare it
+        ) as supervising,
+    ):
+        user.take(folder / _LOG)
+        assert supervising.stdin
+        print(order, file=supervising.stdin, flush=True)
+        return supervising.wait()
+
+
+@contextmanager
+def _writing_into(cache: Path) -> Iterator[None]:
+    try:
+        with naming_a_full_disk(cache):
+            yield
+    except OSError as error:
+        raise BadInput(f"cannot write the cache (set XDG_CACHE_HOME): {error}") from None
+
+
+def _open_lock(folder: Path) -> int:
+    return os.open(f"{folder}.lock", os.O_RDONLY | os.O_CREAT, 0o644)
+
+
 def _removed(folder: Path) -> bool:
     """Unless a run uses it."""
     with ExitStack() as undo:
-        undo.callback(os.close, held := os.open(f"{folder}.lock", os.O_RDONLY | os.O_CREAT, 0o644))
+        undo.callback(os.close, held := _open_lock(folder))
         try:
             fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

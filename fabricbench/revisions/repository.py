@@ -1,20 +1,23 @@
 """The user's git repository. Nothing here writes to it."""
 
 import hashlib
-import os
 import shutil
-import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from fabricbench.errors import BadInput
-from fabricbench.host.caller import caller
-from fabricbench.host.ownership import give_to_user
-from fabricbench.host.programs import require
+from fabricbench.host.caller import Caller, callers
+from fabricbench.model.secrets import redacted_prose
 from fabricbench.model.text import printable
+from fabricbench.revisions.git import git
 
 SCHEME, WORKING_TREE = "git:", "."
-_MAIN_BRANCHES = ("main", "master", "origin/HEAD", "origin/main", "origin/master")
+_LOCAL_MAINS = ("main", "master")
+_PUSHED_MAINS = (
+    *("main@{upstream}", "master@{upstream}"),
+    *("origin/HEAD", "origin/main", "origin/master"),
+)
 _SUBMODULE = "160000 "
 
 
@@ -31,7 +34,7 @@ class Revision:
             "log", "-1", "--no-show-signature", "--format=%s", self.commit
         )
         changes = " with uncommitted changes" * bool(self.changed)
-        return f'{self.commit[:12]} ("{printable(subject)}"){changes}'
+        return f'{self.commit[:12]} ("{redacted_prose(printable(subject))}"){changes}'
 
     @property
     def fingerprint(self) -> str:
@@ -39,25 +42,63 @@ class Revision:
         parts = self.commit, changes, [(k, own.fingerprint) for k, own in self._submodules()]
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
+    def text_of(self, place: Path) -> str | None:
+        """Return the text of a file as it was committed, or None if it is absent or changed."""
+        if str(place) in self.changed:
+            return None
+        try:
+            return self.repository.git("cat-file", "blob", f"{self.commit}:{place}")
+        except BadInput:
+            return None
+
     def copy_to(self, tree: Path) -> None:
         """A repository of its own, with that one commit, since builds ask git for their files."""
-        source = self.repository.path
-        _git(source, "init", "--quiet", str(tree))
-        _git(tree, "fetch", "--quiet", "--depth=1", "--no-tags", str(source), self.commit)
-        _git(tree, "checkout", "--quiet", "--detach", self.commit)
+        source, user = self.repository.path, self.repository.user
+        hashes = self.repository.git("rev-parse", "--show-object-format")
+        self.repository.git("init", "--quiet", f"--object-format={hashes}", str(tree))
+        self._copy_objects(tree / ".git/objects")
+        (tree / ".git/shallow").write_text(f"{self.commit}\n")
+        user.take(tree / ".git/shallow")
+        git(user, tree, "checkout", "--quiet", "--detach", self.commit)
         for name in self.changed:  # sorted, so a link goes before what would lie beyond it
-            if not _is_beyond_a_link(tree, name) and _state(tree / name):
+            if not is_beyond_a_link(tree, name) and _state(tree / name):
                 (tree / name).unlink()
         for name in self.changed:
-            if _state(source / name) and not _is_beyond_a_link(source, name):
+            if _state(source / name) and not is_beyond_a_link(source, name):
                 shutil.rmtree(tree / name, ignore_errors=True)  # a folder has become a file
                 (tree / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source / name, tree / name, follow_symlinks=False)
         if self.changed:
-            give_to_user(tree)
-            _git(tree, "add", "--update")  # OVS's build fails on a file that only git still lists
+            user.take(tree)
+            # OVS's build fails on a file that only git still lists.
+            git(user, tree, "add", "--update")
         for name, revision in self._submodules():
             revision.copy_to(tree / name)
+
+    def _copy_objects(self, store: Path) -> None:
+        """Pack the commit's objects into another repository's store.
+
+        `git fetch` cannot do it: its other end serves nothing that a partial clone lacks, and
+        ignores a `safe.directory` that names the checkout. Here the user's repository writes to
+        `store` in place of its own, so what it must download lands there too.
+        """
+        repository = self.repository
+        own_store = repository.path / repository.git("rev-parse", "--git-path", "objects")
+        quoted = str(own_store).replace("\\", "\\\\").replace('"', '\\"')  # it may hold a colon
+        redirected = partial(
+            git,
+            repository.user,
+            repository.path,
+            *("--no-replace-objects", "-c", "maintenance.auto=false", "-c", "gc.auto=0"),
+            GIT_OBJECT_DIRECTORY=str(store),
+            GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{quoted}"',
+        )
+        objects = [self.commit, redirected("rev-parse", f"{self.commit}^{{tree}}")]
+        for entry in filter(None, redirected("ls-tree", "-rtz", self.commit).split("\0")):
+            if not entry.startswith(_SUBMODULE):
+                objects.append(entry.split()[2])
+        listing = "".join(f"{name}\n" for name in objects)
+        redirected("pack-objects", "--quiet", "--window=0", str(store / "pack/pack"), stdin=listing)
 
     def _submodules(self) -> list[tuple[str, "Revision"]]:
         """Those that the user has checked out, as OVN's copy of OVS."""
@@ -68,25 +109,49 @@ class Revision:
             about, _, name = entry.partition("\t")
             if about.startswith(_SUBMODULE) and (repository.path / name / ".git").exists():
                 wanted = WORKING_TREE if self.is_working_tree else about.split()[2]
-                found.append((name, Repository(repository.path / name).revision(wanted)))
+                submodule = Repository(repository.path / name, repository.user)
+                found.append((name, submodule.revision(wanted)))
         return found
+
+
+class EmptyTree(Revision):
+    """It has no file, so a build that makes programs of it takes its sources from elsewhere."""
+
+    def __str__(self) -> str:
+        return "an empty tree, which must fail if the build reads its own copy"
+
+    @property
+    def fingerprint(self) -> str:
+        return "empty"
+
+    def text_of(self, place: Path) -> None:
+        return None
+
+    def copy_to(self, tree: Path) -> None:
+        tree.mkdir()
 
 
 @dataclass(frozen=True)
 class Repository:
     path: Path
+    user: Caller = field(default_factory=lambda: callers()[0])
+    """Who runs git and the builds, and whose cache keeps them."""
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
-        try:
-            is_bare = _git(folder, "rev-parse", "--is-bare-repository") == "true"
-            top = "--absolute-git-dir" if is_bare else "--show-toplevel"
-            return cls(Path(_git(folder, "rev-parse", top)))
-        except BadInput as error:
-            raise BadInput(f"{error}; give the repository as --repo") from None
+        """Its user is the first of our callers whom git lets into it."""
+        refusals = []
+        for user in callers():
+            try:
+                is_bare = git(user, folder, "rev-parse", "--is-bare-repository") == "true"
+                top = "--absolute-git-dir" if is_bare else "--show-toplevel"
+                return cls(Path(git(user, folder, "rev-parse", top)), user)
+            except BadInput as refusal:
+                refusals.append(refusal)
+        raise BadInput(f"{refusals[0]}; give the repository as --repo")
 
     def git(self, *arguments: str) -> str:
-        return _git(self.path, *arguments)
+        return git(self.user, self.path, *arguments)
 
     def revision(self, name: str) -> Revision:
         if name != WORKING_TREE:
@@ -115,8 +180,13 @@ class Repository:
         return commit
 
     def merge_base(self, name: str) -> str:
-        """With the main branch, here or upstream, whichever has more of it."""
-        own, mains = self.revision(name), list(filter(None, map(self._commit, _MAIN_BRANCHES)))
+        """Return where it left the main branch, here or upstream, whichever has more of it."""
+        own = self.revision(name)
+        local = list(filter(None, map(self._commit, _LOCAL_MAINS)))
+        pushed = list(filter(None, map(self._commit, _PUSHED_MAINS)))
+        if pushed:  # commits on the local main branch itself are new until they are pushed
+            local = [main for main in local if not self._has(main, own.commit)]
+        mains = [*local, *pushed]
         advice = "name the old side, as in --against ovs=git:HEAD~"
         try:
             base = self.git("merge-base", own.commit, *mains)
@@ -152,6 +222,9 @@ class Repository:
         except BadInput:  # an unrelated history
             return []
 
+    def _has(self, branch: str, commit: str) -> bool:
+        return not self.git("rev-list", "--max-count=1", f"{branch}..{commit}")
+
     def _commit(self, name: str) -> str:
         try:
             return self.git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
@@ -165,7 +238,7 @@ class Repository:
         return any(all((k / each).exists() for each in pair) for k in folders for pair in marks)
 
 
-def _is_beyond_a_link(root: Path, name: str) -> bool:
+def is_beyond_a_link(root: Path, name: str) -> bool:
     return any((root / each).is_symlink() for each in Path(name).parents[:-1])
 
 
@@ -177,13 +250,3 @@ def _state(path: Path) -> str:
         return ""
     with path.open("rb") as file:
         return f"{path.stat().st_mode & 0o100} {hashlib.file_digest(file, 'sha256').hexdigest()}"
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    # Without that option, `status` would refresh the index.
-    command = [require("git"), "--no-optional-locks", "-C", str(folder), *arguments]
-    done = subprocess.run(command, capture_output=True, check=False, **caller().running())
-    if done.returncode:
-        complaint = printable(os.fsdecode(done.stderr)).strip().partition("\n")[0]
-        raise BadInput(f"git, in {folder}: {complaint.removeprefix('fatal: ')}")
-    return os.fsdecode(done.stdout).removesuffix("\n")

@@ -129,8 +129,8 @@ def test_a_killed_build_ends_whole_holds_off_measuring_and_is_not_cached(suite, 
                 time.sleep(0.05)
             assert lock.is_taken()
             running.kill()
-        status, deadline = Path(f"/proc/{pid.read_text().strip()}/cmdline"), time.time() + 30
-        while status.exists() and status.read_bytes():
+        process, deadline = Path(f"/proc/{pid.read_text().strip()}"), time.time() + 30
+        while process.exists():
             assert time.time() < deadline
         pid.unlink()
         assert len(repo.builds) == attempt
@@ -166,7 +166,12 @@ def test_flags_win_over_a_projects_defaults_and_an_unknown_key_is_named(repo, mo
     monkeypatch.chdir(repo.path / "lib")
     repo.write("fabricbench.toml", 'tune = "wrapper"\nmetrics = ["tcp", "udp"]\nk = "x"\nip = 4')
     typed = ["--ip", "6", "-kovs"]
-    assert with_defaults(typed) == [*typed, f"--tune={repo.path}/wrapper", "--metrics=tcp,udp"]
+    defaults = [f"--tune={repo.path}/wrapper", "--metrics=tcp,udp"]
+    assert with_defaults(typed) == [
+        *typed,
+        *defaults,
+        f"--project-file={repo.path}/fabricbench.toml",
+    ]
     repo.write("fabricbench.toml", 'tolerence = "5%"')
     with pytest.raises(BadInput, match="no key 'tolerence'; is it tolerance"):
         with_defaults([])

@@ -30,3 +30,15 @@ def test_it_finds_the_commit_among_16_skips_a_broken_one_and_builds_once(suite, 
     )
     metrics = [{each["metric"] for each in step["checks"]} for step in steps]
     assert ("idle_cpu" in metrics[0], metrics[1]) == (True, {"tcp"})
+
+
+def test_it_leaves_a_checkout_clean_and_stores_no_password(suite, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(suite.folder / "a cache"))
+    repo = Repo(suite.folder)
+    repo.slow_down_with_passwords()
+    suite.folder = repo.path
+    done = suite.call("bisect", "--ovs-revisions=HEAD~..HEAD")
+    assert (done.returncode, repo.git("status", "--porcelain")) == (0, ""), done.stdout
+    files = [file for file in (repo.path / "results").rglob("*") if file.is_file()]
+    assert "step-1.log" in {file.name for file in files}
+    assert [file for file in files if "hunter2" in file.read_text()] == []

@@ -39,6 +39,8 @@ def test_a_users_file_names_its_own_nic_and_leases_and_the_machine_keeps_none(su
 
 def test_a_gate_has_ipv6_and_the_time_of_a_new_port_and_names_the_version(suite):
     shutil.copytree("/usr/share/ovn", (prefix := suite.folder / "my ovn") / "share/ovn")
+    with (prefix / "share/ovn/ovn-nb.ovsschema").open("a") as schema:
+        schema.write("\n")  # an exact copy would be refused
     (prefix / "bin").mkdir()
     for program in ("ovn-northd", "ovn-controller"):
         shutil.copy(f"/usr/bin/{program}", prefix / "bin")

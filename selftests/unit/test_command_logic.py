@@ -79,5 +79,5 @@ def test_bisect_step_stops_git_on_a_fault_of_its_own(monkeypatch):
     def hang(*_):
         raise subprocess.TimeoutExpired("pytest", 1)
 
-    monkeypatch.setattr(bisect_step, "run_suite", hang)
+    monkeypatch.setattr(bisect_step, "run_comparison", hang)
     assert bisect_step.main(["--against=self"]) == 128

@@ -58,6 +58,15 @@ def missing_modules(files: ModuleFiles, needed: Sequence[str]) -> list[str]:
     return [name for name in needed if name not in present]
 
 
+def loadable_modules(folder: Path) -> dict[str, Path]:
+    """Return the modules that a guest could use, by their place without a compressor's suffix."""
+    return {
+        place.rpartition(".ko")[0]: file
+        for place, file in installed_files(folder).items()
+        if place.endswith(_MODULE_SUFFIXES) and not place.startswith(_ABSENT_HARDWARE)
+    }
+
+
 def index_modules(files: ModuleFiles, release: str) -> Path:
     """A /lib/modules/<release> folder of links to `files`, with the index that packages lack."""
     wanted = {
