@@ -18,7 +18,7 @@ _STAMP = re.compile(
       (?<![\w.]) (\.\.)? /(?!dev/|proc/|sys/) [^\s/]+ / \S*        # a path
     | \b (Mon|Tue|Wed|Thu|Fri|Sat|Sun) \b                          # the parts of a date
     | \b (\d\d?\ )? (Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) \ +\d+ (\ \d{4})?
-    | \b \d{4}-\d\d-\d\d T? | \d\d:\d\d:\d\d (\ [A-Z]+\ \d{4})?
+    | \b \d{4}-\d\d-\d\d T? | (?<!:) \d\d:\d\d:\d\d (?!:) (\ [A-Z]+\ \d{4})?
     | (?<![\d.]) \d+\.\d+\.\d+ (?!\.?\d) ([-+~][\w.+~-]*)?         # a version, but no IP address
     | \b g? (?=\d*[a-f]) (?=[a-f]*\d) [0-9a-f]{7,} \b              # a commit
     | \#\d+ (?=\ SMP) | srcversion=\w+                             # a kernel's build and sources

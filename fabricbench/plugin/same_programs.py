@@ -64,15 +64,19 @@ def _are_same_product(
         return False
     if not are_same(_libraries(our_parts), _libraries(their_parts)):
         return False
-    if all(map(is_compiled, our_parts.programs)):
-        return True
-    # A wrapper may start or read anything in its prefix.
-    if not (our_prefix and their_prefix):
-        return False
+    is_wrapped = not all(map(is_compiled, our_parts.programs))
+    if not (our_home and their_home):  # one is the machine's own, whose prefix holds everything
+        return not is_wrapped
     our_names, their_names = _names_below(our_prefix), _names_below(their_prefix)
-    return our_names == their_names and are_same(
-        [our_prefix / name for name in our_names], [their_prefix / name for name in their_names]
-    )
+    if is_wrapped and our_names != their_names:
+        return False
+    # A script may start or read anything in its prefix, and a program may start or load another.
+    names = [
+        name
+        for name in sorted(our_names & their_names)
+        if is_wrapped or is_compiled(our_prefix / name)
+    ]
+    return are_same([our_prefix / name for name in names], [their_prefix / name for name in names])
 
 
 def _home(target: Target, product: str) -> Path | None:
@@ -117,6 +121,6 @@ def _libraries(parts: _Parts) -> list[Path]:
     return [Path(os.fsdecode(library)) for library in dict.fromkeys(found)]
 
 
-def _names_below(prefix: Path) -> list[Path]:
+def _names_below(prefix: Path) -> set[Path]:
     names = (file.relative_to(prefix) for file in prefix.rglob("*") if file.is_file())
-    return sorted(name for name in names if set(name.parts[:-1]).isdisjoint(_NEVER_RUN))
+    return {name for name in names if set(name.parts[:-1]).isdisjoint(_NEVER_RUN)}

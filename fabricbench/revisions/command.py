@@ -21,7 +21,8 @@ class BuildCommand:
         texts = []
         for path in filter(None, self._paths()):
             place = _place_in(revision.repository.path, path)
-            if place and (own := revision.text_of(place)) is not None:
+            leads_out = not Path(os.path.realpath(path)).is_relative_to(revision.repository.path)
+            if place and not leads_out and (own := revision.text_of(place)) is not None:
                 texts.append(own)
             elif os.path.isfile(path):  # noqa: PTH113 (pathlib's raises on a long word)
                 texts.append(_content_of(path))

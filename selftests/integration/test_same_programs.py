@@ -142,10 +142,19 @@ def test_a_change_behind_the_same_wrapper_is_measured(twins):
     assert not is_refused("ovs", *twins)
 
 
+def test_a_change_to_a_plugin_alone_is_measured(twins):
+    for prefix, batch in zip(twins, (1, 32), strict=True):
+        compile_to(prefix / "driver.so", "-shared", "-fPIC", BATCH=batch)
+    assert not is_refused("ovs", *twins)
+
+
 def make_kernel(root, compress, built, batch=32, call="rand"):
     add_modules(root)
     banner = f'"Linux version {RELEASE} (b@h) {built}"'
-    payload = compress(compile_to(root / "vmlinux", STAMP=banner, BATCH=batch))
+    vmlinux = compile_to(root / "vmlinux", STAMP=banner, BATCH=batch)
+    payload = compress(vmlinux)
+    if compress is not gzip.compress:
+        payload += struct.pack("<I", len(vmlinux))
     header = bytearray(image().ljust(0x600, b"\0"))
     header[0x1F1] = 2  # sectors after the first
     struct.pack_into("<II", header, 0x248, 0, len(payload))

@@ -10,6 +10,7 @@ from fabricbench.target.images.modules import loadable_modules
 
 # The x86 boot protocol's header (Documentation/arch/x86/boot.rst).
 _SETUP_SECTORS_AT, _PAYLOAD_AT, _SECTOR_BYTES = 0x1F1, 0x248, 512
+_GZIP = b"\x1f\x8b"
 
 
 def are_same_kernel(ours: Kernel, theirs: Kernel) -> bool:
@@ -31,7 +32,10 @@ def _payload(image: Path) -> bytes:
     content = image.read_bytes()
     offset, length = struct.unpack_from("<II", content, _PAYLOAD_AT)
     start = (content[_SETUP_SECTORS_AT] + 1) * _SECTOR_BYTES + offset
-    return content[start : start + length] or content
+    payload = content[start : start + length]
+    if not payload.startswith(_GZIP):  # the unpacked size follows, which only gzip's format holds
+        payload = payload[:-4]
+    return payload or content
 
 
 def _unpack_alike(ours: bytes, theirs: bytes) -> bool:
