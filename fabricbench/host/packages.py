@@ -1,10 +1,11 @@
 """Debian's and RPM packages, unpacked into the cache. Nothing is installed."""
 
 import hashlib
+import logging
 import os
 import re
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
 from ctypes.util import find_library
 from functools import partial
 from pathlib import Path
@@ -84,13 +85,30 @@ def _extract_deb(package: Path, folder: Path) -> None:
     output_of("dpkg-deb", "--extract", package, folder)
 
 
+@contextmanager
+def _failing_on_lost_writes() -> Iterator[None]:
+    """libarchive only logs a warning when it cannot write, and leaves a file with holes."""
+
+    def check(warning: logging.LogRecord) -> bool:
+        if warning.getMessage().startswith("Write failed"):
+            raise FabricError(warning.getMessage())
+        return True
+
+    logger = logging.getLogger("libarchive")
+    logger.addFilter(check)
+    try:
+        yield
+    finally:
+        logger.removeFilter(check)
+
+
 def _extract_rpm(package: Path, folder: Path) -> None:
     require_libarchive()
     import libarchive
 
     flags = libarchive.extract.EXTRACT_TIME | libarchive.extract.PREVENT_ESCAPE
     try:
-        with chdir(folder):
+        with chdir(folder), _failing_on_lost_writes():
             libarchive.extract_file(str(package), flags)
     except libarchive.ArchiveError as error:
         cause = lack_of_room_in(os.strerror(error.errno or 0))

@@ -223,7 +223,16 @@ def test_a_full_disk_is_one_line_that_names_the_cause(repo, tmp_path):
     shutil.copy(repo.path / "untracked", root.parent)
     package = tmp_path / "ovs.deb"
     subprocess.check_call(["dpkg-deb", "-Znone", "--build", root.parent, package])
+    archive = tmp_path / "ovs.rpm"
+    spec = "Name: ovs\nVersion: 1\nRelease: 1\nSummary: t\nLicense: t\n"
+    (tmp_path / "ovs.spec").write_text(f"{spec}%description\nt\n%files\n/untracked")
+    shutil.rmtree(root)
+    macros = {"_topdir": tmp_path, "_rpmdir": tmp_path, "_rpmfilename": archive.name}
+    defines = [f"--define={name} {value}" for name, value in macros.items()]
+    command = ["rpmbuild", "-bb", f"--buildroot={root.parent}", *defines, tmp_path / "ovs.spec"]
+    subprocess.check_call(command)
     attempts = [
+        f"read_candidate('ovs', {str(archive)!r})",
         *(f"build({name!r})" for name in ("HEAD~2", "HEAD~", ".")),
         "build('HEAD', 'dd if=/dev/zero of=object bs=1M count=8')",
         *(f"read_candidate({key!r}, {str(package)!r})" for key in ("ovs", "kernel")),
@@ -232,7 +241,9 @@ def test_a_full_disk_is_one_line_that_names_the_cause(repo, tmp_path):
     mounting = 'mount -t tmpfs -o size=3M small "$XDG_CACHE_HOME" && exec "$@"'
     command = ["unshare", "--mount", "sh", "-c", mounting, "sh", sys.executable, "-c"]
     said = subprocess.check_output([*command, ON_A_FULL_DISK, *attempts], text=True).splitlines()
-    assert [line.partition(" while")[0] for line in said] == ["No space left on device"] * 6
+    assert [line.partition(" while")[0] for line in said] == ["No space left on device"] * len(
+        attempts
+    )
 
 
 def test_fedoras_packages_have_the_switch_in_bin(suite):

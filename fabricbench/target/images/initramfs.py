@@ -1,5 +1,6 @@
 """An initramfs that holds BusyBox, some modules and an init script."""
 
+import os
 import stat
 import struct
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,15 @@ def boot_files(kernel: Kernel, modules: Sequence[str], init: bytes) -> dict[Path
 
 def write_archive(out: BinaryIO, content: Mapping[Path, bytes]) -> None:
     require_libarchive()
+    from libarchive import ArchiveError
+
+    try:
+        _write_cpio(out, content)
+    except ArchiveError as error:
+        raise OSError(error.errno, os.strerror(error.errno)) from None
+
+
+def _write_cpio(out: BinaryIO, content: Mapping[Path, bytes]) -> None:
     from libarchive import fd_writer
 
     with fd_writer(out.fileno(), "cpio_newc") as archive:
