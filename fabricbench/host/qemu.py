@@ -4,6 +4,11 @@ import os
 from pathlib import Path
 
 CPU_INFO = Path("/proc/cpuinfo")
+SHELL = Path("/bin/sh")
+FLAGS_OF_V3 = ("avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe", "xsave", "xsaveopt")
+"""What x86-64-v3 adds to v2, by the names of QEMU and libvirt. With `xsave` but not `xsaveopt`, a
+kernel hangs at its start under QEMU 7.2."""
+_NEEDS_V3 = 1 << 2  # GNU_PROPERTY_X86_ISA_1_V3 of the x86-64 psABI
 KERNEL_ARGUMENTS = (
     "console=ttyS0",
     "quiet",
@@ -27,6 +32,30 @@ def kvm_available() -> bool:
     if {"vmx", "svm"}.isdisjoint(CPU_INFO.read_text().split()):
         return False
     return os.access("/dev/kvm", os.R_OK | os.W_OK)
+
+
+def programs_need_v3() -> bool:
+    """Guests and VMs run this machine's programs, which on RHEL 10 are built for x86-64-v3.
+
+    Such a distribution's C library marks every program with that level, so the shell tells.
+    """
+    # Only here, for the time that they take to import.
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.segments import NoteSegment
+
+    with SHELL.open("rb") as file:
+        notes = [
+            note
+            for segment in ELFFile(file).iter_segments()
+            if isinstance(segment, NoteSegment)
+            for note in segment.iter_notes()
+            if note["n_type"] == "NT_GNU_PROPERTY_TYPE_0"
+        ]
+    return any(
+        entry["pr_type"] == "GNU_PROPERTY_X86_ISA_1_NEEDED" and entry["pr_data"] & _NEEDS_V3
+        for note in notes
+        for entry in note["n_desc"]
+    )
 
 
 def kernel_arguments(emulated: bool) -> str:

@@ -1,6 +1,7 @@
 """What a target's datapath and CPU will be, before it has started."""
 
 from fabricbench.host.facts import cpu_model, has_kernel_datapath
+from fabricbench.host.qemu import programs_need_v3
 from fabricbench.model.target import Datapath, Target
 
 DATAPATH_CHOICES = ("auto", "kernel", "userspace")
@@ -14,9 +15,9 @@ def facts_of(target: Target) -> dict[str, str]:
 
 
 def cpu_of(target: Target) -> str:
-    """An emulated CPU is the same on any machine, as long as only its instructions count."""
+    """Where only instructions count, emulated CPUs of one level are the same on any machine."""
     if target.clock == "instructions":
-        return "emulated"
+        return "emulated x86-64-v3" if programs_need_v3() else "emulated"
     return cpu_model() + " (emulating)" * target.emulated
 
 

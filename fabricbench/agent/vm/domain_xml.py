@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from fabricbench.host.qemu import kernel_arguments
+from fabricbench.host.qemu import FLAGS_OF_V3, kernel_arguments, programs_need_v3
 from fabricbench.model.images import VmImage
 from fabricbench.topology import Link, VhostUser
 
@@ -34,6 +34,8 @@ def domain(name: str, image: VmImage, folder: Path, kvm: bool, shares_memory: bo
     else:
         cpu = _add(root, "cpu", mode="custom", check="none")
         _add(cpu, "model", "Nehalem")  # x86-64-v2, which some distributions' programs require
+        for flag in FLAGS_OF_V3 if programs_need_v3() else ():
+            _add(cpu, "feature", policy="require", name=flag)
     _add(root, "on_reboot", "destroy")
     devices = _add(root, "devices")
     _add(devices, "controller", type="usb", model="none")

@@ -18,6 +18,10 @@ _NINE_P = [
     *("-device", "virtio-9p-pci,fsdev=machine,mount_tag=machine"),
 ]
 
+# A version that can stop announcing submounts announces them by default. The guest would make an
+# automount point of each, and overlayfs refuses those with "Object is remote".
+_OF_NEWER_VERSIONS = ("--readonly", "--no-announce-submounts")
+
 
 class FileSharing:
     def __init__(self, kernel: Kernel, memory_mib: int, log: IO[bytes]) -> None:
@@ -77,8 +81,8 @@ def _virtiofsd() -> list[str]:
     program = require("virtiofsd")
     usage = subprocess.run([program, "--help"], capture_output=True, check=False).stdout
     if b"--shared-dir" in usage:
-        read_only = ["--readonly"] * (b"--readonly" in usage)
-        return [program, "--shared-dir=/", "--sandbox=none", "--cache=always", *read_only]
+        options = [option for option in _OF_NEWER_VERSIONS if option.encode() in usage]
+        return [program, "--shared-dir=/", "--sandbox=none", "--cache=always", *options]
     if os.geteuid():
         raise MissingPrerequisite("this virtiofsd needs root: run it with sudo")
     return [program, "-f", "-o", "source=/,sandbox=chroot,cache=always,log_level=warn"]

@@ -13,7 +13,7 @@ from pathlib import Path
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host import linux
 from fabricbench.host.programs import dying_with_us, require
-from fabricbench.host.qemu import kernel_arguments, kvm_available
+from fabricbench.host.qemu import FLAGS_OF_V3, kernel_arguments, kvm_available, programs_need_v3
 from fabricbench.model.images import Kernel
 from fabricbench.target.guest.file_sharing import FileSharing
 from fabricbench.target.guest.initramfs import write_initramfs
@@ -22,7 +22,7 @@ from fabricbench.target.guest.monitor import Monitor
 # The instruction clock counts every round of a `rep` instruction. Without ERMS and FSRM, kernels
 # copy eight bytes a round and not one, which leaves most of the count to the network code.
 # The added flags make it x86-64-v2, which some distributions' programs require.
-EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+_CPU_OF_V2 = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 # With sleep=off, an idle guest's clock leaps to its next timer, and waits for files time out.
 INSTRUCTION_CLOCK = "shift=0,sleep=on"
 MEMORY_MIB = 1024
@@ -52,7 +52,7 @@ class Guest:
         if platform.machine() != "x86_64":
             raise MissingPrerequisite("a guest runs the machine's own programs, so it needs x86-64")
         self.accelerator = "kvm" if not instructions and kvm_available() else "tcg"
-        self.cpu_model = "host" if self.accelerator == "kvm" else EMULATED_CPU
+        self.cpu_model = "host" if self.accelerator == "kvm" else _emulated_cpu()
         self.cpus = 1 if instructions else min(len(os.sched_getaffinity(0)), MOST_CPUS)
         self._console_log = console_log
 
@@ -110,6 +110,12 @@ class Guest:
         self._sharing.close()
         self._monitor.close()
         self.channel.close()
+
+
+def _emulated_cpu() -> str:
+    """Wider registers change the count of instructions, so they are there only where needed."""
+    further = FLAGS_OF_V3 if programs_need_v3() else ()
+    return ",+".join([_CPU_OF_V2, *further])
 
 
 def _devices(initramfs: int, channel: int, monitor: int) -> list[str]:
