@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, permutations
 
 from fabricbench.claims.against import in_order
@@ -10,7 +10,7 @@ from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.deciding import goal_of
 from fabricbench.claims.pilot import never_carried
-from fabricbench.claims.ranking import Gaps, ranking_of
+from fabricbench.claims.ranking import Gaps, are_in_order, ranking_of
 from fabricbench.claims.recording import record
 from fabricbench.errors import (
     DeadTraffic,
@@ -47,17 +47,17 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
             continue
         protocol = bench.protocol(own, sides)
         goal, samples = goal_of(bench, protocol, builds), run.samples[protocol]
-        field = _Field(fabric, sides, samples, goal.looks, share)
+        race = _Race(fabric, sides, own, samples, goal.looks, share)
         try:
-            answers = bench.sampler.sample_until(protocol, goal, field.questions(own), field.judge)
+            answers = bench.sampler.sample_until(protocol, goal, race.questions(), race.judge)
         except OutOfTime as error:
             cut_short = error
             break
-        rows += field.rows(own)
+        rows += race.rows()
         undecided += [pair for pair, each in answers.items() if each.verdict == "inconclusive"]
-        record(bench, samples, [(side, load) for load in own for side in field.carriers(load)])
+        record(bench, samples, [(side, load) for load in own for side in race.carriers(load)])
         dead |= {
-            load: text for (_, load), text in samples.deaths.items() if not field.carriers(load)
+            load: text for (_, load), text in samples.deaths.items() if not race.carriers(load)
         }
     faults = bench.sampler.lineup.broken
     # What every candidate lacks, the machine does.
@@ -71,7 +71,11 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
         raise FabricError("\n".join(broken.values()))
     if cut_short or not rows:
         raise cut_short or DeadTraffic(next(iter(dead.values()), "no workload suits these options"))
-    names = {wording.of_load(k, m.name) for k, m, *_ in undecided if not _is_coarse(bench, k, m)}
+    names = {
+        wording.of_load(load, metric.name)
+        for load, metric, ours, theirs in undecided
+        if not (_is_coarse(bench, load, metric) or are_in_order(ours, theirs, rows))
+    }
     if names:
         raise Inconclusive(
             f"inconclusive: {fabric.name}: the time ran out before the candidates were told apart "
@@ -85,29 +89,30 @@ def _is_dear(workload: Workload) -> bool:
 
 
 def _is_coarse(bench: Bench, load: Load, metric: Metric) -> bool:
-    """A noisy or sustained load can show a gross difference, but seldom that there is none."""
     workload = bench.workload(load)
     return _is_dear(workload) or workload.is_noisy(load.form, metric)
 
 
 @dataclass(frozen=True)
-class _Field:
+class _Race:
     """The candidates in one protocol. Each comparison has that `share` of the false-alarm rate."""
 
     fabric: Fabric
     sides: Sequence[Side]
+    loads: Sequence[Load]
     samples: Samples
     looks: Looks
     share: float
+    _rows_by_round: dict[int, list[Gaps]] = field(default_factory=dict)
 
     def carriers(self, load: Load) -> list[Side]:
         whole = (k for k in self.sides if k not in self.fabric.bench.sampler.lineup.broken)
         return [side for side in whole if (side, load) not in self.samples.deaths]
 
-    def questions(self, loads: Sequence[Load]) -> dict[_Pair, list[tuple[Side, Load]]]:
+    def questions(self) -> dict[_Pair, list[tuple[Side, Load]]]:
         return {
             (load, metric, ours, theirs): [(ours, load), (theirs, load)]
-            for load in loads
+            for load in self.loads
             for metric in self.fabric.bench.workload(load).metrics
             for ours, theirs in combinations(self.sides, 2)
         }
@@ -116,11 +121,18 @@ class _Field:
         if not {*pair[2:]} <= {*self.carriers(pair[0])}:
             return Judgement("pass")
         gap, count = self._gap(*pair)
-        is_open = gap.difference == "undecided"
+        # Two candidates that are in order need no more rounds, whatever else is undecided.
+        is_open = gap.difference == "undecided" and not are_in_order(*pair[2:], self.rows())
         return Judgement("inconclusive" if is_open else "pass", gap.ratio, gap.interval, count)
 
-    def rows(self, loads: Sequence[Load]) -> Iterator[Gaps]:
-        for load in loads:
+    def rows(self) -> list[Gaps]:
+        """Each look asks for them once for every undecided pair."""
+        if (rounds := len(self.samples.rounds)) not in self._rows_by_round:
+            self._rows_by_round[rounds] = list(self._measured_rows())
+        return self._rows_by_round[rounds]
+
+    def _measured_rows(self) -> Iterator[Gaps]:
+        for load in self.loads:
             sides = self.carriers(load)
             rounds = self.samples.of([(side, load) for side in sides]) if sides else []
             for metric in self.fabric.bench.workload(load).metrics if rounds else ():
@@ -129,7 +141,8 @@ class _Field:
                     for side in sides
                 }
                 gaps = {each: self._gap(load, metric, *each)[0] for each in permutations(sides, 2)}
-                yield Gaps(load, metric, len(rounds), values, gaps)
+                is_coarse = _is_coarse(self.fabric.bench, load, metric)
+                yield Gaps(load, metric, len(rounds), values, gaps, is_coarse)
 
     def _gap(self, load: Load, metric: Metric, ours: Side, theirs: Side) -> tuple[Gap, int]:
         bench, cells = self.fabric.bench, (((ours, load),), ((theirs, load),))

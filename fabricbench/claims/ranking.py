@@ -24,6 +24,8 @@ class Gaps:
     builds: int
     values: dict[Side, float]
     gaps: dict[tuple[Side, Side], Gap]
+    is_coarse: bool
+    """A noisy or sustained load can show a gross difference, but seldom that there is none."""
 
     @property
     def traffic(self) -> str:
@@ -36,6 +38,27 @@ class Gaps:
         if (ours in self.values) == (theirs in self.values):
             return Gap(1, (1, 1), "same")
         return Gap(math.inf, (1, 1), "faster") if ours in self.values else Gap(0, (0, 0), "slower")
+
+
+def are_in_order(ours: Side, theirs: Side, rows: Sequence[Gaps]) -> bool:
+    """Whether one is behind the other, wherever in their intervals the undecided rows lie."""
+    return _is_behind(ours, theirs, rows) or _is_behind(theirs, ours, rows)
+
+
+def _is_behind(ours: Side, theirs: Side, rows: Sequence[Gaps]) -> bool:
+    """It must lose more rows than it wins. If undecided rows could still even that count, it must
+    lose by more than they could gain."""
+    gaps = [(row.between(ours, theirs), row.is_coarse) for row in rows]
+    lost = [gap.ratio for gap, _ in gaps if gap.difference == "slower"]
+    won = [gap.ratio for gap, _ in gaps if gap.difference == "faster"]
+    may_win = [
+        gap.interval[1]
+        for gap, is_coarse in gaps
+        if gap.difference == "undecided" and gap.interval[1] > 1 and not is_coarse
+    ]
+    if len(lost) <= len(won):
+        return False
+    return len(lost) > len(won) + len(may_win) or math.prod([*lost, *won, *may_win]) < 1
 
 
 def ranking_of(

@@ -11,7 +11,7 @@ from fabricbench.report import sides, wording
 CPU = "CPU: sender, receiver, switch"
 SINGLE_CORE = "Most checks run on a single core, so their rates are below the fabric's full speed."
 _CORRECTED = "A change from stored runs is corrected for the CPU's own speed, where that is known."
-_RANKING = "Each figure is beside that of the first candidate; `same` is within what is allowed."
+_RANKING = "Each figure is beside the first candidate's: + is faster, and `same` is a tie."
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,9 @@ def gap(row: RankedRow, candidate: str) -> str:
         return wording.with_unit(row.value, row.unit)
     if not (own := row.gaps.get(candidate)):
         return "dead"
-    is_real = own.difference in ("faster", "slower")
-    return f"{wording.percent(abs(own.ratio - 1))} " * is_real + own.difference
+    if own.difference in ("faster", "slower"):
+        return f"{wording.percent(abs(own.ratio - 1))} {own.difference}"
+    return f"{own.difference} ({own.ratio - 1:+.1%})"
 
 
 def measurements_behind(check: Check, results: Results) -> list[Measurement]:

@@ -1,0 +1,42 @@
+"""An undecided check leaves a ranking open only if it could change the order."""
+
+import pytest
+from test_ranking import compare, enter, places
+
+from fabricbench.errors import Inconclusive
+from fabricbench.model.results import Ending
+from fabricbench.report import terminal
+
+NAMES = ("a", "b", "c", "d", "loser")
+
+
+def enter_five(script, losers_udp):
+    """Four tie. The last one's `connect` is too noisy to be told from theirs."""
+    enter(script, *NAMES, families=(4,))
+    for number in range(1, 5):
+        script.gives("veth", 1 + number / 500, workload="udp", target=f"candidate-{number}")
+    script.gives("veth", losers_udp, workload="udp", target="candidate-5")
+    script.gives("veth", 0.7, 1.4, workload="connect", target="candidate-5")
+
+
+def test_a_plain_loser_is_ranked_last_without_waiting_for_its_other_checks(script):
+    enter_five(script, losers_udp=0.3)
+    ranking = compare(script, "udp", "connect")
+    assert sorted(places(ranking)) == [(1, "a"), (1, "b"), (1, "c"), (1, "d"), (5, "loser")]
+    assert {row.instances for row in ranking.rows} == {8}
+    assert ranking.findings[-1].endswith("1 of 2 are undecided.")
+
+
+def test_ties_are_shown_with_their_figures(script):
+    enter_five(script, losers_udp=1)
+    compare(script, "udp")
+    results = script.run.results
+    results.tests, results.exit_status = [Ending("test", "links", {}, "passed")], 0
+    assert ["1", "d", "same", "(+0.6%)"] in map(str.split, terminal.render(results))
+
+
+@pytest.mark.parametrize("losers_udp", [1, 0.95], ids=["no loss", "a loss that may be made up"])
+def test_a_check_that_could_change_the_order_leaves_it_open(script, losers_udp):
+    enter_five(script, losers_udp)
+    with pytest.raises(Inconclusive, match="connect"):
+        compare(script, "udp", "connect")
