@@ -5,7 +5,7 @@ import pytest
 from fabricbench.api import is_no_slower, keeps, measure
 from fixtures.density_findings import METRICS, published_share
 
-pytestmark = [pytest.mark.metrics(*METRICS), pytest.mark.slow_by(3)]
+pytestmark = [pytest.mark.metrics(*METRICS, with_usual=True), pytest.mark.slow_by(3)]
 PATH = "east_to_west"
 
 

@@ -41,7 +41,7 @@ def test_a_new_port_comes_up_in_time(ovn_network, limits):
 
 
 @pytest.mark.change
-@pytest.mark.metrics("tcp", "port_up")
+@pytest.mark.metrics("tcp", "port_up", with_usual=True)
 def test_path_is_no_slower(ovn_network):
     assert is_no_slower(ovn_network)
 

@@ -4,7 +4,7 @@ import pytest
 
 from fabricbench.api import delivers, is_no_slower, keeps, measure, sweep
 
-pytestmark = [pytest.mark.metrics("pdr"), pytest.mark.slow_by(3)]
+pytestmark = [pytest.mark.metrics("pdr", with_usual=True), pytest.mark.slow_by(3)]
 NAMESPACES = ("subnets-veth", "subnets-ovs", "subnets-vpp")
 FEW_PACKETS = 0.0005  # Gbit/s, in the shortest offer
 VPP = ("subnets-vpp", "subnets-vpp_vms")

@@ -7,7 +7,7 @@ from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.history import Shift, StoredRun
 from fabricbench.model.workloads import metrics_of
 
-_REPLACED = ("--against", "--baseline", "--label", "--metrics", "--soak", "--budget")
+_REPLACED = ("--against", "--baseline", "--label", "--metrics", "--soak", "--budget", "--rates")
 _MOST_BASELINES = 5
 
 
@@ -34,7 +34,8 @@ def _command(
         k.name for k in WORKLOADS.values() if figure.metric in metrics_of([k]) and k.can_be_chosen
     )
     selection = [worst.series.test.partition("::")[0], f"--metrics={next(named, figure.metric)}"]
-    selection += without(_REPLACED, arguments_of(run.rerun))
+    unused = run.unused_options.get(worst.series.test, ())
+    selection += without([*_REPLACED, *unused], arguments_of(run.rerun))
     is_built = "between" not in run.environments.get(figure.host, {})
     for key in ("kernel", "ovs", "ovn", "vpp", "tune") if is_built else ():
         if key in values:

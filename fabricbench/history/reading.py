@@ -107,6 +107,9 @@ def _with_outcomes(run: StoredRun, results: Results) -> StoredRun:
         host=(results.labels.get("machine", ""), facts.get("cpu", ""), facts.get("datapath", "")),
         tests=tuple(dict.fromkeys(sys.intern(each.test) for each in results.tests)),
         failed=tuple(each.test for each in results.tests if each.outcome in ("failed", "error")),
+        unused_options={
+            each.test: each.unused_options for each in results.tests if each.unused_options
+        },
     )
 
 

@@ -29,6 +29,8 @@ class StoredRun:
     failed: tuple[str, ...] = ()
     damage: str = ""
     """Why it has no figures, though it set out to have some."""
+    unused_options: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Those of `rerun` that had no effect on a test, for each test that has any."""
 
     @property
     def name(self) -> str:

@@ -147,6 +147,8 @@ class Ending:
     outcome: Outcome
     message: str = ""
     machine: str = ""
+    unused_options: tuple[str, ...] = ()
+    """Those of the run that have no effect on it."""
 
 
 @dataclass(frozen=True)

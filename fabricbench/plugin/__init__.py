@@ -10,4 +10,5 @@ pytest_plugins = [
     "fabricbench.plugin.fixtures",
     "fabricbench.plugin.fleet",
     "fabricbench.plugin.startup",
+    "fabricbench.plugin.reach",
 ]

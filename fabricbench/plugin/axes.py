@@ -37,12 +37,22 @@ def offload_states(config: pytest.Config) -> list[str]:
 
 
 def workloads_of(test: pytest.Item) -> tuple[str, ...]:
-    """The metrics that were asked for, or else the test's own."""
-    own, known = _own_workloads(test), test.config.stash[REGISTRY].workloads
-    asked = test.config.stash[PLAN].workloads
+    """Return the metrics of --metrics, or else of the test's marker, or else the usual ones."""
+    config, marker = test.config, test.get_closest_marker("metrics")
+    plan, registry, own = config.stash[PLAN], config.stash[REGISTRY], _own_workloads(test)
+    if marker and config.option.metrics is None and not marker.kwargs.get("with_usual"):
+        if not plan.workloads:
+            return own
+        # --traffic tools cannot send them all. A name that is unknown stays, and fails its test.
+        unsent = registry.workloads.keys() - registry.sent_by(plan.traffic).workloads.keys()
+        return tuple(name for name in own if name not in unsent)
     if test.get_closest_marker("brief"):
-        return tuple(k for k in own if k in asked)
-    return tuple(k for k in asked if k in own or not known[k].is_special) if asked else own
+        return tuple(name for name in own if name in plan.workloads)
+    if not plan.workloads:
+        return own
+    return tuple(
+        name for name in plan.workloads if name in own or not registry.workloads[name].is_special
+    )
 
 
 def _own_workloads(test: pytest.Item) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from fabricbench.errors import BadInput
 from fabricbench.model.plan import Plan
 from fabricbench.model.workloads import Length, Load, Workload
 from fabricbench.plugin.axes import parameters, workloads_of
+from fabricbench.plugin.reach import can_soak
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
 from fabricbench.sampling.timings import (
@@ -31,7 +32,8 @@ def least_seconds(items: Sequence[pytest.Item], plan: Plan, registry: Registry) 
     found = {item.nodeid: _first_look(item, plan, registry.sent_by(plan.traffic)) for item in items}
     found[items[0].nodeid] += _TO_BOOT * sum(bool(each.kernel) for each in plan.targets)
     # No flow is started that might outlast the budget.
-    if any(registry.workload_of(each).manner in ("sustained", "idle") for each in plan.workloads):
+    names = {name for item in items for name in workloads_of(item)}
+    if any(registry.workload_of(name).manner in ("sustained", "idle") for name in names):
         found[items[-1].nodeid] += timings_of(plan).sustained_seconds
     return found
 
@@ -74,7 +76,7 @@ def _first_look(item: pytest.Item, plan: Plan, registry: Registry) -> float:
     slowness = (slow.args[0] if slow else 1) * (
         _SLOWNESS_IF_EMULATED if plan.target.emulated else 1
     )
-    return seconds * slowness + plan.soak_seconds
+    return seconds * slowness + (plan.soak_seconds if can_soak(item) else 0)
 
 
 def _step(load: Load, workload: Workload, timings: Timings) -> float:

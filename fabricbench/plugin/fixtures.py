@@ -1,6 +1,7 @@
 """The fixtures that a suite builds on: `bench`, `limits`, `metrics` and `results`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from fabricbench.plugin.axes import workloads_of
 from fabricbench.plugin.fleet import is_worker
 from fabricbench.plugin.lifecycle import LIFECYCLE, experiment_of
 from fabricbench.plugin.options import LIMIT_READERS, LIMITS
+from fabricbench.plugin.reach import can_soak
 
 
 @pytest.fixture
@@ -24,6 +26,8 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
     limits = request.config.stash[LIMITS][request.node.path]
     bench = Bench(run, request.node.nodeid, tick, workloads_of(request.node), timings, limits)
     bench.is_brief = bool(request.node.get_closest_marker("brief"))
+    if not can_soak(request.node):  # another selected test can, or the run was refused
+        bench.plan = replace(bench.plan, soak_seconds=0)
     yield bench
     bench.close(wait=False)
 

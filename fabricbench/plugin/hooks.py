@@ -1,6 +1,6 @@
 """Hooks that a suite may implement."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pytest
@@ -14,6 +14,11 @@ def pytest_fabricbench_register(registry: Registry) -> None:
 
 def pytest_fabricbench_selected(config: pytest.Config, items: list[pytest.Item]) -> None:
     """The run's tests are known, and nothing is built yet. Raise BadInput to refuse the run."""
+
+
+def pytest_fabricbench_options_taken(item: pytest.Function) -> Mapping[str, bool]:
+    """Say of each of your options, such as `--bridges`, whether it has an effect on that test."""
+    return {}
 
 
 def pytest_fabricbench_fabric_names(item: pytest.Function, given: dict[str, Any]) -> Sequence[str]:

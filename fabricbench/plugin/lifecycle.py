@@ -20,6 +20,7 @@ from fabricbench.model.text import redacted
 from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
 from fabricbench.plugin.progress import Progress
+from fabricbench.plugin.reach import unused_options
 from fabricbench.plugin.suite_limits import section_of
 from fabricbench.report import junit, terminal
 from fabricbench.sampling.run import Run
@@ -80,7 +81,8 @@ class Lifecycle:
         if uses_bench(item) and (report.when == "call" or not report.passed):
             outcome, message = outcomes.describe(report)
             given = {k: v for k, v in parameters(item).items() if isinstance(v, str | int | None)}
-            results.tests.append(Ending(item.nodeid, experiment_of(item), given, outcome, message))
+            ending = Ending(item.nodeid, experiment_of(item), given, outcome, message)
+            results.tests.append(replace(ending, unused_options=tuple(unused_options(item))))
         if report.when == "call" and getattr(item.config.option, "xmlpath", None):
             item.user_properties += junit.properties(results.of_tests({item.nodeid}))
         for each in self.run.connections:

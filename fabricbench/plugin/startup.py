@@ -10,7 +10,7 @@ from fabricbench.errors import BadInput
 from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, typed
+from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, reach, typed
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -46,7 +46,7 @@ _MARKERS = (
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "upgrade(of): `fabricbench gate` runs it for a change that can affect ovs, ovn or the kernel",
     "brief: under --against, a few repeats of just these tests' own metrics",
-    "metrics(*names): what these tests measure, unless --metrics says otherwise",
+    "metrics(*names, with_usual): what these tests measure, unless --metrics says otherwise",
     "full_length(seconds, size, instances): how long flows run under --profile=published",
     "slow_by(factor): these tests take so many times as long as those of a few bridges",
     "on_request(why, unless): left out, for that reason, unless -k names it or unless(plan)",
@@ -123,6 +123,9 @@ def pytest_collection_modifyitems(
     if plan.judges_a_change:
         with bad_input_is_usage():
             keywords.refuse_idle_words(config.option.keyword, collected, matched, items)
+    if running := list(filter(uses_bench, items)):
+        with bad_input_is_usage():
+            reach.refuse_dropped_options(config, running)
     config.stash[_NOTES] = [] if plan.replay else notes  # which would list every other test
     config.stash[LIMIT_READERS] = {
         k for k in collected if "limits" in getattr(k, "fixturenames", ())

@@ -12,7 +12,8 @@ _MINUTES_FOR_A_TEST = 15  # advice is for one check
 
 def for_test(results: Results, test: str, *options: str, but: tuple[str, ...] = ()) -> list[str]:
     """`options` replace those of their names."""
-    replaced = [*but, *(each.partition("=")[0] for each in options)]
+    unused = (name for each in results.tests if each.test == test for name in each.unused_options)
+    replaced = [*but, *unused, *(each.partition("=")[0] for each in options)]
     kept = without(replaced, arguments_of(results.rerun))
     kept = [each for each in kept if not (each == "--gate" and results.is_comparison)]
     program = results.rerun[: len(results.rerun) - len(arguments_of(results.rerun))]

@@ -1,0 +1,92 @@
+"""What a selection runs, what it refuses, and what `./run` installs for it."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.apart
+ROOT = Path(__file__).parents[2]
+MARKED_SUITE = """
+import pytest
+from fabricbench.api import is_no_slower
+from topologies.namespace_link import veth
+
+@pytest.mark.change
+@pytest.mark.metrics("connect")
+def test_change(bench):
+    assert is_no_slower(bench.fabric(veth()))
+"""
+
+
+def listed(suite, *arguments):
+    return suite.call("gate", "--against=self", *arguments, "--collect-only", "-qq")
+
+
+@pytest.mark.parametrize(
+    ("option", "selection"),
+    [
+        ("--soak=10m", "restart"),
+        ("--bridges=3", "restart"),
+        ("--directions=reverse", "restart"),
+        ("--streams=4", "loaded_switch"),
+        ("--flows=100000", "one_bridge"),
+    ],
+)
+def test_an_option_that_no_selected_test_takes_is_refused(suite, option, selection):
+    done = listed(suite, option, "-k", selection)
+    assert done.returncode == 4, done.stdout
+    assert f"{option.partition('=')[0]} would have no effect on any selected test" in done.stdout
+
+
+def test_one_selected_test_that_takes_an_option_is_enough(suite):
+    options = ("--soak=10m", "--bridges=1", "--directions=reverse", "--streams=4", "--flows=100")
+    done = listed(suite, *options, "-k", "restart or one_bridge")
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_project_files_default_need_not_suit_a_selection_that_is_typed(suite):
+    done = listed(suite, "-k", "restart", "--project-file=fabricbench.toml", "--bridges=3")
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_tests_id_may_follow_the_options_of_a_wider_run_but_not_its_soak(suite):
+    test = "tests/test_loaded_switch.py::test_operations_off_the_switch_are_no_slower[kernel]"
+    assert listed(suite, test, "--bridges=3").returncode == 0
+    assert "--soak would have no effect" in listed(suite, test, "--soak=10m").stdout
+
+
+def test_a_gate_keeps_to_the_metrics_of_a_tests_marker(suite):
+    (folder := suite.folder / "perf").mkdir()
+    (folder / "test_marked.py").write_text(MARKED_SUITE)
+    options = ("--against=self", "--tolerance=90%", "--directions=forward", "--ip=4")
+    ran = suite.run(folder, *options, command="gate")
+    assert {check["metric"] for check in ran.results["checks"]} == {"connect"}, ran.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "wanted"),
+    [
+        (["compare", "--tunes", "none", "docker.sh", "cni.sh", "--metrics=udp"], []),
+        (["gate", "--tune", "vm_wiring.sh", "--results=docker"], []),
+        (["compare", "--tunes", "none", "a.sh", "-k", "cni"], ["containernetworking-plugins"]),
+        (["compare", "--tunes", "none", "a.sh", "--metrics", "nuttcp"], ["nuttcp"]),
+    ],
+)
+def test_run_installs_only_what_the_selection_runs(suite, arguments, wanted):
+    environment = suite.stand_in("apt-get", 'echo "$@"; exit 1')
+    environment["XDG_CACHE_HOME"] = str(suite.folder)
+    # OVS is hidden too, so that every case ends at apt-get.
+    script = """
+        mount -t tmpfs run /run; mkdir /run/upper /run/work
+        mount -t overlay -o lowerdir=/usr,upperdir=/run/upper,workdir=/run/work usr /usr
+        rm -rf /usr/lib/cni /usr/lib/*/libvirt
+        rm -f /usr/*bin/ovs-vswitchd /usr/*bin/dockerd /usr/bin/nuttcp /usr/bin/sockperf
+        "$0" "$@" || :
+    """
+    argv = ["unshare", "--mount", "--net", "sh", "-ec", script, ROOT / "run", *arguments]
+    subprocess.run(argv, env=environment, cwd=suite.folder, capture_output=True, check=True)
+    installed = (suite.folder / "fabricbench/install.log").read_text().split()
+    optional = ("containernetworking-plugins", "docker.io", "libvirt-daemon", "nuttcp", "sockperf")
+    assert "openvswitch-switch" in installed
+    assert [package for package in optional if package in installed] == wanted
