@@ -13,6 +13,16 @@ from fabricbench.host.programs import require
 
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 SMALL = ("--flows=2000", "--ports=40")
+OFF_THE_LOADED_SWITCH = {
+    name for area in ("ovsdb", "kernel", "ovn", "own_rules") for name in OPERATIONS[area]
+}
+TWO_PORTS = """0b8ed0aa-67ac-4405-af13-70249a7e8a96
+    Bridge br0
+        Port one
+            Interface one
+        Port two
+            Interface two
+"""
 SLOW_MALLOC = """
 #include <stddef.h>
 void *__libc_malloc(size_t);
@@ -45,12 +55,16 @@ def slow_down(suite, *programs):
 def twin_rules():
     """Two ports that reach each other, behind 2,000 rules about other addresses."""
     rules = [f"priority=9,ip,nw_src=172.16.{n // 250}.{n % 250} actions=drop" for n in range(2000)]
-    rules += ["priority=5,in_port=1 actions=output:2", "priority=5,in_port=2 actions=output:1"]
+    rules += [
+        "priority=5,in_port=one actions=output:two",
+        "priority=5,in_port=two actions=output:one",
+    ]
     return "".join(f" cookie=0x0, table=0, {rule}\n" for rule in rules)
 
 
-def red_metrics(suite, operations, *change, sizes=SMALL, **options):
+def red_metrics(suite, operations, *change, **options):
     """The metrics that were measured as worse. Work that was not done would fail them all."""
+    sizes = () if OFF_THE_LOADED_SWITCH.issuperset(operations) else SMALL
     chosen = (f"--metrics={','.join(operations)}", "--explain=never", *sizes)
     ran = suite.run(*change, *chosen, command="gate", **options)
     assert ran.status == 1, ran.output
@@ -59,8 +73,12 @@ def red_metrics(suite, operations, *change, sizes=SMALL, **options):
 
 
 def assert_red(suite, operations, *change, **options):
-    red = red_metrics(suite, operations, *change, **options)
-    assert [name for name in operations if not red & {name, f"{name}_cpu"}] == []
+    """A gate ends at its first failures, so those that it left undecided get one of their own."""
+    while operations:
+        red = red_metrics(suite, operations, *change, **options)
+        others = [name for name in operations if not red & {name, f"{name}_cpu"}]
+        assert len(others) < len(operations), red
+        operations = others
 
 
 def slow_switch(suite):
@@ -80,9 +98,10 @@ def test_a_switch_that_allocates_slowly(suite, area):
 def test_a_twin_that_allocates_slowly(suite):
     """The operations on a bridge's own rules run only on a twin."""
     (dumps := suite.folder / "dumps").mkdir()
-    (dumps / "br0.flows").write_text(twin_rules())
-    twin = (f"--replay={dumps}", "--from=1,10.0.0.1", "--to=2,10.0.0.2")
-    assert_red(suite, OPERATIONS["own_rules"], slow_switch(suite), *twin, sizes=())
+    (dumps / "show").write_text(TWO_PORTS)
+    (dumps / "br0.dump-flows").write_text(twin_rules())
+    twin = (f"--replay={dumps}", "--from=one,10.0.0.1", "--to=two,10.0.0.2")
+    assert_red(suite, OPERATIONS["own_rules"], slow_switch(suite), *twin)
 
 
 def test_an_ovn_that_allocates_slowly(suite):
