@@ -51,6 +51,8 @@ class Target:
     """The `ovs` of the run's reference, from which an upgrade starts."""
     ports: tuple[int, ...] = ()
     """Those of --dport, on which probes listen in place of the usual ones."""
+    slowness: float = 1
+    """How many times slower than a usual one this machine is."""
     commits: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """Of each product that was built from a revision, in words."""
 
@@ -70,4 +72,4 @@ class Target:
     @property
     def timeout(self) -> float:
         """Seconds to wait for anything that should be instant. An emulated guest is slow."""
-        return 60 if self.emulated else 10
+        return (60 if self.emulated else 10) * self.slowness

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from fabricbench.errors import FabricbenchError
+from fabricbench.host.speed import slowness
 from fabricbench.model.plan import Plan
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.registry.bundled import bundled_registry
@@ -42,7 +43,10 @@ class Run:
         names = [f"candidate-{n + 1}" for n in range(len(plan.candidates))] or [SUBJECT, REFERENCE]
         old_ovs, long_writes = (plan.reference or plan.target).ovs, plan.has_long_writes
         targets = (
-            replace(k, ipv6=ipv6, long_writes=long_writes, old_ovs=old_ovs) for k in plan.targets
+            replace(
+                target, ipv6=ipv6, long_writes=long_writes, old_ovs=old_ovs, slowness=slowness()
+            )
+            for target in plan.targets
         )
         self.connections = [
             AgentConnection(name, target, logs, recipes, reuses)
