@@ -46,7 +46,8 @@ def main(arguments: list[str]) -> int:
     source = None if option in _LISTS else read_source(given)
     candidates = _candidates(getattr(given, option), product, source)
     selection = [] if has_selection(others) else usual_selection([product], others)
-    steps = _Steps(product, source, [*others, *selection, *_passed_on(given)], folder)
+    passed_on = [*others, *selection, *_passed_on(given)]
+    steps = _Steps(product, source, passed_on, folder, is_named_by_user=bool(given.results))
     finding = steps.search(candidates)
     while source and finding.confirmed:
         before, blamed = candidates[finding.suspects[0] - 1 : finding.suspects[0] + 1]
@@ -104,9 +105,15 @@ def _candidates(given: str | list[str], product: str, source: Source | None) -> 
 
 class _Steps:
     def __init__(
-        self, product: str, source: Source | None, arguments: list[str], folder: Path
+        self,
+        product: str,
+        source: Source | None,
+        arguments: list[str],
+        folder: Path,
+        is_named_by_user: bool,
     ) -> None:
         self._product, self._source, self._folder = product, source, folder
+        self._is_named_by_user = is_named_by_user
         self._arguments, self._is_narrowed = arguments, False
         self._numbers = count(1)
         self._confirmation: ChildRun | None = None
@@ -173,7 +180,7 @@ class _Steps:
         sides = [f"--{key}={scheme}{new}", f"--against={key}={scheme}{old}"]
         arguments = [*arguments, *sides, "--gate", *["--explain=never"] * (not explains)]
         try:
-            make_results_folder(self._folder)
+            make_results_folder(self._folder, self._is_named_by_user)
         except OSError as error:
             raise BadInput(f"--results: cannot create {self._folder}: {error.strerror}") from None
         run = run_suite(arguments, self._folder / f"step-{next(self._numbers)}")

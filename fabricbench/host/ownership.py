@@ -30,10 +30,10 @@ def make_folder(folder: Path, exist_ok: bool = True) -> None:
         folder.mkdir(parents=True, exist_ok=exist_ok)
 
 
-def make_results_folder(folder: Path) -> None:
-    """Make a folder that `git status` does not show, unless it already holds the user's files."""
+def make_results_folder(folder: Path, is_named_by_user: bool) -> None:
+    """Keep a folder of our own choice out of `git status`. A user may want to commit theirs."""
     make_folder(folder)
-    if not any(folder.iterdir()):
+    if not is_named_by_user:
         write_atomically(folder / ".gitignore", "# Written by fabricbench.\n*\n")
 
 

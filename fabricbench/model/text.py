@@ -48,11 +48,6 @@ def is_secret_name(name: str) -> bool:
     return bool(SECRET_NAME.search(name.replace("_", "-")) or _SHORT_SECRET_NAME.search(name))
 
 
-def may_be_secret(key: str, value: str) -> bool:
-    is_named_so = SECRET_NAME.search(re.sub(r"s?(_|$)", "-", key)) or "auth" in key.lower()
-    return bool(is_named_so or _NAMED_SECRET.search(value) or _LOGIN_IN_URL.search(value))
-
-
 def printable(text: str) -> str:
     """Without colours and other control characters, which a terminal would obey."""
     return _CONTROL.sub("", text)

@@ -31,7 +31,7 @@ class FolderChoice:
         folder = self.wanted or Path("results").absolute()
         try:
             folder = self.wanted or _new_folder()
-            make_results_folder(folder)
+            make_results_folder(folder, is_named_by_user=bool(self.wanted))
             with (folder / RESULTS).open("x") as results:
                 results.write(Results().as_json())
         except OSError as error:

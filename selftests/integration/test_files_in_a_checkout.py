@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from fabricbench.plugin.folder import FolderChoice
 from selftests.repository import Repo
 
 
@@ -22,6 +23,12 @@ def checkout(module_suite):
 
 def test_git_status_stays_clean(checkout):
     assert checkout.git("status", "--porcelain") == ""
+
+
+def test_a_folder_that_the_user_names_can_be_committed(tmp_path):
+    repo = Repo(tmp_path)
+    FolderChoice(repo.path / "baseline").claim()
+    assert repo.git("status", "--porcelain") == "?? baseline/"
 
 
 def test_no_result_file_holds_a_password(checkout):
