@@ -75,6 +75,7 @@ def test_nat_is_no_slower_than_the_proxy(published_ports, metric, limits):
 
 
 @pytest.mark.change
+@pytest.mark.metrics("tcp", with_usual=True)
 @pytest.mark.slow_by(3)
 def test_network_is_no_slower(docker_network):
     assert is_no_slower(docker_network)

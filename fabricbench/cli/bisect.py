@@ -215,7 +215,11 @@ class _Steps:
         own = ("--explain", "--project-file", *revision_options.OPTIONS)
         kept = without([f"--{self._product}", "--against", *own], arguments_of(run.results.rerun))
         kept += [each for each in self._arguments if each.partition("=")[0] in own]
-        self._arguments = [*kept, *dict.fromkeys(each.test for each in failed)]
+        tests = dict.fromkeys(check.test for check in failed)
+        endings = [ending for ending in run.results.tests if ending.test in tests]
+        if all("--soak" in ending.unused_options for ending in endings):
+            kept = without(["--soak"], kept)
+        self._arguments = [*kept, *tests]
         self._is_narrowed = True
         metrics = {each.metric: None for each in failed if each.stage == "fresh"}
         if metrics and len(failed) < len(run.results.checks):

@@ -43,7 +43,7 @@ def with_defaults(
     defaults = [each for key, each in options if key not in typed]
     if defaults:
         print(f"From {file}: {shlex.join(redacted_command(defaults))}", file=sys.stderr)
-    return [*arguments, *defaults, f"--project-file={file}"]
+    return [*arguments, f"--project-file={file}", *defaults]
 
 
 def _find(here: Path) -> Path | None:

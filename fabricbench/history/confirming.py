@@ -7,7 +7,7 @@ from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.history import Shift, StoredRun
 from fabricbench.model.workloads import metrics_of
 
-_REPLACED = ("--against", "--baseline", "--label", "--metrics", "--soak", "--budget", "--rates")
+_REPLACED = ("--against", "--baseline", "--label", "--metrics", "--soak", "--budget")
 _MOST_BASELINES = 5
 
 

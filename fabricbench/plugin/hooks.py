@@ -17,7 +17,7 @@ def pytest_fabricbench_selected(config: pytest.Config, items: list[pytest.Item])
 
 
 def pytest_fabricbench_options_taken(item: pytest.Function) -> Mapping[str, bool]:
-    """Say of each of your options, such as `--bridges`, whether it has an effect on that test."""
+    """Say of each of your options, such as `--delay`, whether it has an effect on that test."""
     return {}
 
 

@@ -16,7 +16,6 @@ from fabricbench.host.facts import loaded_modules
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.temporary import remove_abandoned
 from fabricbench.model.results import Chart, Ending, function_of
-from fabricbench.model.text import redacted
 from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
 from fabricbench.plugin.progress import Progress
@@ -89,7 +88,7 @@ class Lifecycle:
             for line in reasons.tune_errors(each.naming("The tune script"), each.tune_errors):
                 results.note(line)
         if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
-            line = shlex.join(map(redacted, invocation.with_sudo(item.config)))
+            line = shlex.join(invocation.with_sudo(item.config))
             results.note(f"{terminal.NEEDS_ROOT} {line}")
         if loaded := sorted(loaded_modules() - self._modules):
             self._modules |= set(loaded)

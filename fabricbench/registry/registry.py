@@ -1,6 +1,5 @@
 """The table that `pytest_fabricbench_register` fills."""
 
-import inspect
 import re
 from copy import copy
 from dataclasses import dataclass, replace
@@ -69,14 +68,6 @@ class Registry:
     ) -> None:
         """Its metrics are `name`, its time, and that with `_cpu`, `_memory`, `_gap` or a count."""
         _require_subclass(operation, Operation)
-        if inspect.isabstract(operation):
-            missing = " or ".join(
-                f"{method}(turn)" for method in sorted(operation.__abstractmethods__)
-            )
-            raise BadInput(
-                f"the operation {name} has no {missing}: `run` does a turn's work, and `check` "
-                "shows that it was done. See docs/operations.md."
-            )
         figures = [
             *_OF_EVERY_OPERATION,
             *((f"_{k}", unit, unit, base, "count") for k, unit, base in operation.counted),

@@ -169,8 +169,8 @@ def test_flags_win_over_a_projects_defaults_and_an_unknown_key_is_named(repo, mo
     defaults = [f"--tune={repo.path}/wrapper", "--metrics=tcp,udp"]
     assert with_defaults(typed) == [
         *typed,
-        *defaults,
         f"--project-file={repo.path}/fabricbench.toml",
+        *defaults,
     ]
     repo.write("fabricbench.toml", 'tolerence = "5%"')
     with pytest.raises(BadInput, match="no key 'tolerence'; is it tolerance"):

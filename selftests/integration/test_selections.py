@@ -1,5 +1,6 @@
 """What a selection runs, what it refuses, and what `./run` installs for it."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -17,6 +18,14 @@ from topologies.namespace_link import veth
 def test_change(bench):
     assert is_no_slower(bench.fabric(veth()))
 """
+LISTING_NARROWED_TESTS = """
+def pytest_collection_finish(session):
+    from fabricbench.plugin.axes import workloads_of
+
+    whole = [item for item in session.items if not item.get_closest_marker("brief")]
+    assert len(whole) > 20
+    print("narrowed:", [item.name for item in whole if "udp_sizes" not in workloads_of(item)])
+"""
 
 
 def listed(suite, *arguments):
@@ -27,10 +36,9 @@ def listed(suite, *arguments):
     ("option", "selection"),
     [
         ("--soak=10m", "restart"),
-        ("--bridges=3", "restart"),
         ("--directions=reverse", "restart"),
         ("--streams=4", "loaded_switch"),
-        ("--flows=100000", "one_bridge"),
+        ("--delay=20ms", "one_bridge"),
     ],
 )
 def test_an_option_that_no_selected_test_takes_is_refused(suite, option, selection):
@@ -46,14 +54,27 @@ def test_one_selected_test_that_takes_an_option_is_enough(suite):
 
 
 def test_a_project_files_default_need_not_suit_a_selection_that_is_typed(suite):
-    done = listed(suite, "-k", "restart", "--project-file=fabricbench.toml", "--bridges=3")
+    done = listed(suite, "-k", "restart", "--project-file=fabricbench.toml", "--soak=10m")
     assert done.returncode == 0, done.stdout
 
 
 def test_a_tests_id_may_follow_the_options_of_a_wider_run_but_not_its_soak(suite):
     test = "tests/test_loaded_switch.py::test_operations_off_the_switch_are_no_slower[kernel]"
-    assert listed(suite, test, "--bridges=3").returncode == 0
+    assert listed(suite, test, "--streams=4").returncode == 0
     assert "--soak would have no effect" in listed(suite, test, "--soak=10m").stdout
+
+
+def test_the_size_of_a_fabric_that_is_not_selected_is_no_fault(suite):
+    done = listed(suite, "--flows=2000", "--metrics=ovsdb_sets")
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_marker_narrows_no_bundled_comparison_but_a_brief_one(suite):
+    (suite.folder / "narrowed.py").write_text(LISTING_NARROWED_TESTS)
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}:{suite.folder}"}
+    arguments = ("run", "--against=self", "--collect-only", "-qq", "-pnarrowed")
+    done = suite.call(*arguments, env=environment)
+    assert "narrowed: []" in done.stdout, done.stdout
 
 
 def test_a_gate_keeps_to_the_metrics_of_a_tests_marker(suite):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fabricbench.api import require
+from fabricbench.api import OPERATIONS, Operation, require
 
 pytestmark = pytest.mark.apart
 SMALL = ("--flows=500", "--ports=20", "--explain=never")
@@ -21,15 +21,6 @@ def test_an_ofctl_that_does_nothing_makes_the_gate_red(suite):
     assert "improved" not in ran.said
 
 
-def test_an_operation_without_a_check_is_refused(suite, router):
-    (router / "conftest.py").write_text(
-        "from fabricbench.api import Operation\n"
-        "class Unchecked(Operation):\n"
-        "    def run(self, turn):\n"
-        "        self.command('true')\n"
-        "def pytest_fabricbench_register(registry):\n"
-        "    registry.add_operation('unchecked', Unchecked)\n"
-    )
-    ran = suite.run(router, "--against=self", "--metrics=unchecked")
-    assert ran.status == 4, ran.output
-    assert "the operation unchecked has no check(turn)" in ran.said
+def test_every_bundled_operation_has_a_check():
+    operations = [operation for area in OPERATIONS.values() for operation in area.values()]
+    assert [operation for operation in operations if operation.check is Operation.check] == []

@@ -13,9 +13,6 @@ from fabricbench.host.programs import require
 
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 SMALL = ("--flows=2000", "--ports=40")
-OFF_THE_LOADED_SWITCH = {
-    name for area in ("ovsdb", "kernel", "ovn", "own_rules") for name in OPERATIONS[area]
-}
 TWO_PORTS = """0b8ed0aa-67ac-4405-af13-70249a7e8a96
     Bridge br0
         Port one
@@ -64,8 +61,7 @@ def twin_rules():
 
 def red_metrics(suite, operations, *change, **options):
     """The metrics that were measured as worse. Work that was not done would fail them all."""
-    sizes = () if OFF_THE_LOADED_SWITCH.issuperset(operations) else SMALL
-    chosen = (f"--metrics={','.join(operations)}", "--explain=never", *sizes)
+    chosen = (f"--metrics={','.join(operations)}", "--explain=never", *SMALL)
     ran = suite.run(*change, *chosen, command="gate", **options)
     assert ran.status == 1, ran.output
     assert "was not done" not in ran.said

@@ -53,11 +53,11 @@ class Operation(FlowProbe):
     def run(self, turn: int) -> None:
         """Return once the fabric has done all of the work."""
 
-    @abstractmethod
     def check(self, turn: int) -> None:
         """Use `expect` to show that this turn's work was done. This is not measured.
 
-        It must not ask the tool that `run` used, and it must fail if `run` did nothing.
+        It must not ask the tool that `run` used, and it must fail if `run` did nothing. Every
+        bundled operation has one. A suite's own operation without one is taken on trust.
         """
 
     def settle(self) -> None:
