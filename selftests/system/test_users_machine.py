@@ -33,10 +33,11 @@ def test_the_whole_gate_runs_to_its_end_on_the_kernel_datapath(tmp_path_factory)
     results = notes["gate"]["results"]
     facts = results["environment"]["subject"]
     assert (facts["datapath"], facts["clock"]) == ("kernel", "wall")
-    without_a_verdict = {test["test"] for test in results["tests"]}
-    without_a_verdict -= {check["test"] for check in results["checks"]}
-    assert without_a_verdict == set()
-    assert {test["outcome"] for test in results["tests"]} <= {"passed", "failed", "inconclusive"}
+    assert len(results["tests"]) >= 10
+    judged_slower = {check["test"] for check in results["checks"] if check["verdict"] == "fail"}
+    for test in results["tests"]:
+        is_open = test["message"].startswith("inconclusive")
+        assert test["outcome"] == "passed" or is_open or test["test"] in judged_slower, test
     assert [check for check in results["checks"] if check.get("is_dead")] == []
     assert notes["gate"]["changed"] == []
     assert_no_ping_is_lost(notes)
