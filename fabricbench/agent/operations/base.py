@@ -113,7 +113,8 @@ class Operation(FlowProbe):
     def move_to(self, core: int) -> None:
         if not self._lockstep:
             self._lockstep = ExitStack()
-            self._lockstep.enter_context(in_lockstep(core, self.fabric.switches))
+            slowness = self.fabric.target.slowness
+            self._lockstep.enter_context(in_lockstep(core, self.fabric.switches, slowness))
 
     def slice(self, settle: float, seconds: float) -> None:
         with longest_gap(self.route) as gap:

@@ -89,10 +89,11 @@ class _Connections(_Datagrams):
 def longest_gap(route: Route) -> Iterator[Gap]:
     """A process of its own sends on each beat, so that the agent cannot hold it up."""
     gap, (ours, theirs) = Gap(), Pipe()
+    beat_seconds = _BEAT_SECONDS * route.fabric.target.slowness
     with ours, theirs, ExitStack() as undo:
         kind = _Connections if route.permit and not route.permit.has_udp else _Datagrams
         beats = kind(route, undo)
-        with forked(lambda: _watch(beats, theirs)):
+        with forked(lambda: _watch(beats, theirs, beat_seconds)):
             _ask(ours, route, "is dead before it")
             start = time.monotonic()
             yield gap
@@ -101,7 +102,7 @@ def longest_gap(route: Route) -> Iterator[Gap]:
             outages = (
                 (round(max(0, since - start), 4), round(length, 4))
                 for since, length in sorted(waits)
-                if length > _BEAT_SECONDS
+                if length > beat_seconds
             )
             gap.timeline = Timeline(round(time.monotonic() - start, 4), tuple(outages))
 
@@ -114,7 +115,7 @@ def _ask(watcher: Connection, route: Route, otherwise: str) -> list[tuple[float,
 
 
 @scheduling.undisturbed()
-def _watch(beats: _Datagrams, agent: Connection) -> None:
+def _watch(beats: _Datagrams, agent: Connection, beat_seconds: float) -> None:
     """Once a beat from after a question has come, it answers with the longest gaps since the last.
 
     A gap starts when a beat is sent, so a sender that is late makes none.
@@ -126,7 +127,7 @@ def _watch(beats: _Datagrams, agent: Connection) -> None:
     while True:
         if (now := time.monotonic()) >= due:
             beats.send(now)
-            due, waiting_since = now + _BEAT_SECONDS, waiting_since or now
+            due, waiting_since = now + beat_seconds, waiting_since or now
         for descriptor, _ in events.poll(1e3 * (due - now)):
             if descriptor == agent.fileno():
                 asked, due = agent.recv(), 0

@@ -32,16 +32,18 @@ def forked(work: Callable[[], None]) -> Iterator[int]:
 
 
 @contextmanager
-def in_lockstep(core: int, switches: Sequence[Task]) -> Iterator[None]:
+def in_lockstep(core: int, switches: Sequence[Task], slowness: float) -> Iterator[None]:
     """The whole sandbox, with the tools that it starts meanwhile. The other side has the other
     `core`, and reads the same clock."""
+    # A swap has real-time priority, so on a slow machine the usual pace would starve the work.
+    seconds_on_a_core = _SECONDS_ON_A_CORE * slowness
 
     def swap(filler: int) -> None:
         with scheduling.undisturbed():
             while True:
-                beat, past = divmod(time.monotonic(), _SECONDS_ON_A_CORE)
+                beat, past = divmod(time.monotonic(), seconds_on_a_core)
                 scheduling.move(_threads(switches, filler), (core + int(beat)) % 2)
-                time.sleep(_SECONDS_ON_A_CORE - past)
+                time.sleep(seconds_on_a_core - past)
 
     try:
         with forked(lambda: _fill(core)) as filler, forked(lambda: swap(filler)):
