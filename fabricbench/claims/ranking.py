@@ -46,8 +46,11 @@ def are_in_order(ours: Side, theirs: Side, rows: Sequence[Gaps]) -> bool:
 
 
 def _is_behind(ours: Side, theirs: Side, rows: Sequence[Gaps]) -> bool:
-    """It must lose more rows than it wins. If undecided rows could still even that count, it must
-    lose by more than they could gain."""
+    """Tell whether our candidate surely ranks below theirs.
+
+    It must lose more rows than it wins. If undecided rows could still even that count, it must
+    also lose by more than those rows could gain.
+    """
     gaps = [(row.between(ours, theirs), row.is_coarse) for row in rows]
     lost = [gap.ratio for gap, _ in gaps if gap.difference == "slower"]
     won = [gap.ratio for gap, _ in gaps if gap.difference == "faster"]

@@ -13,7 +13,7 @@ _ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
 
 class DiskFull(BadInput):
-    """It says nothing of the revision or package at hand, so a bisection must not skip that."""
+    """The disk is full. That is no fault of a revision, so a bisection stops and skips none."""
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class StoredRun:
     damage: str = ""
     """Why it has no figures, though it set out to have some."""
     unused_options: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """Those of `rerun` that had no effect on a test, for each test that has any."""
+    """This maps a test to the options of `rerun` that had no effect on it."""
 
     @property
     def name(self) -> str:

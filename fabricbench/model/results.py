@@ -148,7 +148,7 @@ class Ending:
     message: str = ""
     machine: str = ""
     unused_options: tuple[str, ...] = ()
-    """Those of the run that have no effect on it."""
+    """These options of the run have no effect on this test."""
 
 
 @dataclass(frozen=True)

@@ -237,7 +237,7 @@ class Length:
     offer_seconds: float = 0.3
     """For each offered rate of a sweep or a search."""
     short_seconds: float | None = None
-    """In place of `seconds`, for a tool that takes a fraction of a second."""
+    """A tool that accepts fractions of a second runs for this long, and not for `seconds`."""
 
 
 @dataclass(frozen=True)

@@ -162,13 +162,13 @@ def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
         name = text if seen[text] == 1 else f"{text} ({seen[text]})"
         candidates.append(Candidate(name, _with_any(given, common, key, text, "compare")))
     if keys != {"tune"}:
-        _refuse_twins(candidates)
+        _refuse_equal_candidates(candidates)
     if candidates[0].target.kernel:
         require_room_for_guests(len(candidates))
     return tuple(candidates)
 
 
-def _refuse_twins(candidates: Sequence[Candidate]) -> None:
+def _refuse_equal_candidates(candidates: Sequence[Candidate]) -> None:
     for first, second in combinations(candidates, 2):
         is_set_alike = _settings(first.target) == _settings(second.target)
         if is_set_alike and have_same_programs(first.target, second.target):

@@ -1,4 +1,4 @@
-"""From all the dumps of one bridge, make the one that a twin takes, or say what is missing."""
+"""Choose or join a bridge's dumps into the one that a twin loads, or say what is missing."""
 
 import re
 from collections import defaultdict

@@ -35,10 +35,10 @@ class Dump:
     rules: list[str] = field(default_factory=list)
     lines: "array[int]" = field(default_factory=lambda: array("I"))
     version: int = 0
-    """Of OpenFlow, such as 13. It is 0 if neither a header nor a command tells it."""
+    """This is the dump's OpenFlow version, such as 13, or 0 if nothing tells it."""
     has_header: bool = False
     goes_on: bool = False
-    """Its last header has said that more follows."""
+    """The dump's last header said that more rules follow."""
     fault: str = ""
     """Why it is not whole, with the next step. Another dump may make up for it."""
 

@@ -30,7 +30,7 @@ class DumpCommand:
     hides_errors: bool
     is_by_table: bool
     table: int | None
-    """It is None for a shell's variable too."""
+    """This is the table that was asked for, or None if no number names one."""
     may_lose_flows: bool
 
 

@@ -115,7 +115,7 @@ class Revision:
 
 
 class EmptyTree(Revision):
-    """It has no file, so a build that makes programs of it takes its sources from elsewhere."""
+    """This revision has no files. A build that succeeds on it takes its sources from elsewhere."""
 
     def __str__(self) -> str:
         return "an empty tree, which must fail if the build reads its own copy"

@@ -62,8 +62,8 @@ class Timings:
     peak: Length = Length()
     """Of a tool's own run."""
     short_peak_seconds: float | None = 0.25
-    """Of nuttcp's run, on a fabric with no delay and no VM. Its rate is set by the cores that
-    its ends happen to get, so more runs tell more than longer ones."""
+    """nuttcp runs for this long on a fabric with no delay and no VM. Its rate depends on the
+    cores that its ends happen to get, so many short runs tell more than a few long ones."""
     peak_turns: Slicing | None = Slicing(6, 0.025, 0.008)
     """Of TCP at full speed. In turns, all fabrics feel the same changes of a machine's speed."""
     short: Slicing = Slicing(8, 0.008, 0.002)

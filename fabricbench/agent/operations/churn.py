@@ -19,7 +19,7 @@ _NEIGHBOURS_ON = "tenant-out"
 
 
 class _OfPorts(SwitchOperation):
-    """One turn adds them, and the next removes them."""
+    """One turn adds ports, and the next removes them."""
 
     def expect_ports(self, names: Collection[str], turn: int) -> None:
         # A port that the datapath has refused is in the database, but not in this listing.

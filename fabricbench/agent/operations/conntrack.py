@@ -74,7 +74,7 @@ class ConntrackDump(_Filled):
 
 
 class ConntrackFlush(_Filled):
-    """Of a zone that is all but empty, beside one that is full. Each turn has its own."""
+    """Each turn flushes its own zone of one connection, beside a zone that is full."""
 
     def prepare(self) -> None:
         super().prepare()

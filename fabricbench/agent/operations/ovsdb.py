@@ -85,7 +85,7 @@ class _OnDatabase(Operation):
 
     @property
     def witness(self) -> DatabaseWitness:
-        """It reads from the server that was started last."""
+        """Return a separate reader of the database, which watches the newest server."""
         return DatabaseWitness(self.path, DATABASE, self.timeout, self.programs[-1])
 
     def expect_addresses(self, added: list[str]) -> None:
@@ -117,7 +117,7 @@ class _WithAVisitor(_OnDatabase):
         self.client.transact([_change("Addresses", "members", "insert", self.visitor(0))])
 
     def visitor(self, visit: int) -> str:
-        """They are spread over the set, between its first addresses."""
+        """Return the address that a visit adds. These addresses lie between the set's own."""
         lap, place = divmod(visit, 20)
         return str(_FIRST + 1000 * place + 2 * lap + 1)
 

@@ -17,7 +17,7 @@ Step = dict[str, object]
 
 
 class Client:
-    """It keeps the answers for a check to parse, since that would be most of a turn's time."""
+    """This client leaves answers unparsed until the check, or parsing would dominate a turn."""
 
     def __init__(self, path: Path, server: Process, timeout: float) -> None:
         self.socket, self._server, self._calls = socket.socket(socket.AF_UNIX), server, count()

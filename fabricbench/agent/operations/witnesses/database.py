@@ -10,7 +10,7 @@ from fabricbench.errors import FabricError
 
 class DatabaseWitness:
     def __init__(self, path: Path, database: str, timeout: float, daemon: Process) -> None:
-        """It stops waiting if `daemon` dies."""
+        """A query stops waiting for its answer if `daemon` dies."""
         self._path, self._database, self._timeout, self._daemon = path, database, timeout, daemon
 
     def column(self, table: str, column: str, **equal: str) -> list[Any]:
