@@ -5,8 +5,16 @@ class FabricbenchError(Exception):
     """A fault whose message is written for the user and needs no traceback."""
 
 
-class BadInput(FabricbenchError):
-    """An option or file is wrong: one line and exit status 4, before anything is built."""
+class Refusal(FabricbenchError):
+    """A run cannot start: one line and exit status 4, before anything is built."""
+
+
+class DiskFull(Refusal):
+    """The disk is full. That is no fault of a revision, so a bisection stops and skips none."""
+
+
+class BadInput(Refusal):
+    """An option or file is wrong."""
 
 
 class BadDeclaration(BadInput, ValueError):

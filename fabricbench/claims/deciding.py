@@ -11,7 +11,7 @@ from fabricbench.claims.recording import record
 from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
 from fabricbench.model.results import Check
 from fabricbench.report import wording
-from fabricbench.sampling.protocol import Cell, Protocol, Side
+from fabricbench.sampling.protocol import Cell, Protocol
 from fabricbench.sampling.sampler import Goal
 from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import Judgement, Looks
@@ -76,16 +76,9 @@ def _seconds_for_open_checks(bench: Bench, protocol: Protocol) -> float:
     lineup = bench.sampler.lineup
     seconds = bench.timings.seconds * (1 + _TIME_FOR_A_FURTHER_STEP * (len(protocol.steps) - 1))
     seconds *= len(lineup.batches(protocol.sides))
-    if any(map(_has_slow_rounds, lineup.sides)):
+    if lineup.has_slow_rounds:
         seconds *= _TIMES_IF_HEAVY
     return seconds - bench.run.samples[protocol].further_seconds
-
-
-def _has_slow_rounds(side: Side) -> bool:
-    topology = side.topology
-    if topology.has_own_kernels or topology.counted:
-        return True
-    return topology.is_slow_to_start and not side.connection.keeps_residents_of(topology)
 
 
 def has_failed(checks: Sequence[Check]) -> bool:

@@ -6,7 +6,7 @@ import signal
 import sys
 from importlib import import_module
 
-from fabricbench.errors import BadInput, FabricbenchError
+from fabricbench.errors import BadInput, FabricbenchError, Refusal
 from fabricbench.model.exit_status import BAD_USAGE, INTERRUPTED, exit_status
 
 _COMMANDS = {
@@ -46,6 +46,6 @@ def main() -> int:
         return 128 + signal.SIGPIPE
     except FabricbenchError as error:
         print(f"ERROR: {error}", file=sys.stderr)
-        return BAD_USAGE if isinstance(error, BadInput) else exit_status(["fail"])
+        return BAD_USAGE if isinstance(error, Refusal) else exit_status(["fail"])
     except KeyboardInterrupt:
         return INTERRUPTED

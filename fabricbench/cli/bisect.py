@@ -14,7 +14,6 @@ from fabricbench.cli.child_run import ChildRun, run_suite
 from fabricbench.cli.gate import usual_selection
 from fabricbench.cli.project import with_defaults
 from fabricbench.errors import BadInput
-from fabricbench.host.disk import DiskFull
 from fabricbench.host.ownership import make_results_folder
 from fabricbench.model.arguments import arguments_of, without
 from fabricbench.model.exit_status import OF_BISECT, exit_status
@@ -197,8 +196,6 @@ class _Steps:
         try:
             folder = held.enter_context(self._source.builder.built(revision, self._product))
             target = read_candidate(self._product, str(folder))
-        except DiskFull:
-            raise
         except BadInput as error:
             if not self._is_narrowed:  # with an end missing, there is nothing to look for
                 raise

@@ -7,7 +7,6 @@ from fabricbench.cli.arguments import Parser
 from fabricbench.cli.bisection import Answer
 from fabricbench.cli.child_run import run_comparison
 from fabricbench.errors import BadInput
-from fabricbench.host.disk import DiskFull
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.exit_status import OF_GIT_BISECT, exit_status
 from fabricbench.plugin.revision_options import is_revision
@@ -44,8 +43,6 @@ def _step(arguments: list[str]) -> int:
         for key in ("kernel", *PREFIXES):
             if given[key] is not None and not is_revision(key, given[key]):
                 read_candidate(key, given[key])
-    except DiskFull:
-        raise
     except BadInput as error:
         print(f"cannot tell, as this commit did not build: {error}")
         return exit_status(["inconclusive"], OF_GIT_BISECT)

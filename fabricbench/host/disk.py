@@ -6,14 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fabricbench.errors import BadInput, FabricbenchError
+from fabricbench.errors import BadInput, DiskFull, FabricError
 
 _LEAST_FREE_BYTES = 1 << 20
 _ERRORS = (errno.ENOSPC, errno.EDQUOT)
-
-
-class DiskFull(BadInput):
-    """The disk is full. That is no fault of a revision, so a bisection stops and skips none."""
 
 
 @contextmanager
@@ -24,9 +20,7 @@ def naming_a_full_disk(folder: Path, remedy: str = "set XDG_CACHE_HOME") -> Iter
     """
     try:
         yield
-    except DiskFull:
-        raise
-    except (OSError, FabricbenchError) as error:
+    except (OSError, BadInput, FabricError) as error:
         cause = lack_of_room_in(str(error))
         if not cause and _is_full(folder):
             cause = os.strerror(errno.ENOSPC)

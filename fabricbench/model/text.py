@@ -8,7 +8,8 @@ from pathlib import Path
 
 from fabricbench.errors import BadInput
 
-_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+COLOUR_OR_MOVE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROL = re.compile(rf"{COLOUR_OR_MOVE.pattern}|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 SECRET_NAME = re.compile(
     r"(?:token|secret|pass(?:w(?:or)?d|phrase)|credentials?|psk"
     r"|(?:api|access|private|preshared|secret)[-_]?key)\b",

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import pytest
 
-from fabricbench.errors import BadInput
+from fabricbench.errors import BadInput, Refusal
 from fabricbench.model.secrets import redacted_label, redacted_prose
 
 Choice = TypeVar("Choice", bound=str)
@@ -41,7 +41,7 @@ _SECONDS = {
 def bad_input_is_usage() -> Iterator[None]:
     try:
         yield
-    except BadInput as error:
+    except Refusal as error:
         raise pytest.UsageError(" ".join(str(error).splitlines())) from None
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
 from fabricbench.host import cni
-from fabricbench.host.disk import DiskFull
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.packages import packages_named, unpacked
@@ -75,8 +74,6 @@ def _refuse_a_build_of_other_sources(given: Namespace, target: Target) -> None:
         try:
             folder = read_source(given).product_of_nothing(product)
             of_nothing = _with(target, product, folder, f"--{product}")
-        except DiskFull:
-            raise
         except BadInput:  # as it should be
             continue
         if have_same_programs(target, of_nothing):
@@ -270,8 +267,6 @@ def _with(target: Target, key: str, text: str, option: str) -> Target:
             return replace(target, vpp=path.resolve())
         _require_it_runs(path.resolve())
         return replace(target, ovs=path.resolve())
-    except DiskFull:
-        raise
     except (BadInput, MissingPrerequisite, FabricError) as error:
         raise BadInput(f"{option}: {error}") from None
     except OSError as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabricbench.model.text import printable
+from fabricbench.model.text import COLOUR_OR_MOVE, printable
 
 _PROMPT = re.compile(r"(?:\S*|\[.*\]|\(.*\) ?\S*)[$#%](?: |$)|PS .*>")
 _END_OF_A_SESSION = re.compile(r"Script done|exit$|logout$|(Shared c|C)onnection to \S+ closed\.$")
@@ -13,7 +13,6 @@ _COMMAND = re.compile(r"(?<![\w-])(ov[sn]-(?:\w+ctl|trace))\s.*")
 _LOGGED = re.compile(r"\d{4}-\d\d-\d\dT\S*\|")
 # A window's title, for xterm and for screen, and the short escapes that choose a mode.
 _ESCAPE = re.compile(r"\x1b[\]k][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b(?:[()][0-9A-Z]|[=>78])")
-_COLOUR_OR_MOVE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _ERASED = re.compile(r"[^\x08\n]\x08")
 
 
@@ -26,7 +25,7 @@ class Line(NamedTuple):
 
 def as_shown(saved: str) -> str:
     """Return the text that the terminal showed, with one newline at the end of each line."""
-    text = _COLOUR_OR_MOVE.sub("", _ESCAPE.sub("", saved))
+    text = COLOUR_OR_MOVE.sub("", _ESCAPE.sub("", saved))
     erased = "\b" in text
     while erased:
         text, count = _ERASED.subn("", text)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabricbench.agent.program import with_log
-from fabricbench.errors import BadInput
+from fabricbench.errors import BadInput, Refusal
 from fabricbench.host.disk import naming_a_full_disk
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.packages import extract, packages_named
@@ -75,7 +75,7 @@ class Builder:
             try:
                 with _writing_into(folder.parent):
                     self._build(revision, product, folder)
-            except BadInput:  # only the log is of any use, and the rest may fill the disk
+            except Refusal:  # only the log is of any use, and the rest may fill the disk
                 (folder / _WHOLE).unlink(missing_ok=True)
                 for name in ("tree", "prefix"):
                     shutil.rmtree(folder / name, ignore_errors=True)

@@ -32,8 +32,13 @@ class Lineup:
 
     @property
     def is_heavy(self) -> bool:
-        """Whether a round takes many seconds to build."""
+        """Whether a round from new sandboxes takes many seconds to build."""
         return any(side.topology.is_slow_to_start or side.topology.counted for side in self.sides)
+
+    @property
+    def has_slow_rounds(self) -> bool:
+        """Whether every round is slow. Containers start quickly in an engine that is kept."""
+        return self.is_heavy and not all(map(_restarts_quickly, self.sides))
 
     def batches(self, sides: Collection[Side]) -> list[list[Side]]:
         """Those of `sides` that are whole, in sets that are up together."""
@@ -64,3 +69,10 @@ def _can_stand_together(sides: Collection[Side], most_nodes: int) -> bool:
     if any(each.needs_all_cores or each.is_slow_to_start for each in topologies):
         return False
     return sum(len(each.nodes) for each in topologies) <= most_nodes
+
+
+def _restarts_quickly(side: Side) -> bool:
+    topology = side.topology
+    if topology.has_own_kernels or topology.counted:
+        return False
+    return not topology.is_slow_to_start or side.connection.keeps_residents_of(topology)

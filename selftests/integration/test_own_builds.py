@@ -195,7 +195,7 @@ def test_a_failed_build_shows_no_password(repo):
 ON_A_FULL_DISK = """
 import sys
 from argparse import Namespace
-from fabricbench.errors import BadInput
+from fabricbench.errors import DiskFull
 from fabricbench.plugin.revision_options import read_source
 from fabricbench.plugin.target_options import read_candidate
 
@@ -205,7 +205,7 @@ def build(name, command="true"):
 for attempt in sys.argv[1:]:
     try:
         eval(attempt)
-    except BadInput as error:
+    except DiskFull as error:
         print(error)
 """
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fabricbench.errors import BadInput, FabricError
-from fabricbench.host.disk import DiskFull
 from fabricbench.host.packages import is_deb, packages_named, real_path, unpacked
 from fabricbench.host.programs import output_of
 from fabricbench.model.images import Kernel
@@ -58,8 +57,6 @@ def find_kernel(spec: str, needed: Sequence[str] = NEEDED_MODULES) -> Kernel:
         if needed is NEEDED_MODULES and not sharing:
             raise BadInput("lacks both 9p and virtiofs, by which a guest sees this machine's files")
         return Kernel(image, indexed or index_modules(files, release), release, tuple(sharing))
-    except DiskFull:
-        raise
     except BadInput as fault:
         raise BadInput(f"kernel {spec!r}: {fault}") from None
     except OSError as error:
