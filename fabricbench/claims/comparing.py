@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations
 
 from fabricbench.claims.against import in_order
@@ -47,6 +47,7 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
             continue
         protocol = bench.protocol(own, sides)
         goal, samples = goal_of(bench, protocol, builds), run.samples[protocol]
+        goal = replace(goal, skips_settled_steps=True)
         race = _Race(fabric, sides, own, samples, goal.looks, share)
         try:
             answers = bench.sampler.sample_until(protocol, goal, race.questions(), race.judge)

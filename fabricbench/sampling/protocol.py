@@ -53,6 +53,10 @@ class Protocol:
         needed = (n for n, k in enumerate(self.steps, 1) if any(c in cells for c in k.cells))
         return self.steps[: max(needed, default=0)]
 
+    def only_for(self, cells: Collection[Cell]) -> Sequence[Step]:
+        """Return the steps that measure any of these cells."""
+        return [step for step in self.steps if any(cell in cells for cell in step.cells)]
+
     def as_pilot(self, patience: float, outlives_crashes: bool) -> "Protocol":
         steps = (Step(each.cells, Slicing(0, 0, 0), patience) for each in self.steps)
         return replace(self, steps=tuple(steps), outlives_crashes=outlives_crashes)

@@ -31,6 +31,8 @@ class Goal:
     """For a verdict. Only `precision` takes the looks beyond."""
     precision: float = math.inf
     seconds_for_precision: float = 0
+    skips_settled_steps: bool = False
+    """After the least rounds, a round takes only the steps that an open question needs."""
 
     def wants_more(self, answer: Judgement, spent: float) -> bool:
         is_open = answer.verdict == "inconclusive" and answer.count < self.most_builds
@@ -88,7 +90,11 @@ class Sampler:
                         self._run.budget.require_spare(self.round_seconds)
                         if not any(goal.wants_more(answers[k], spent) for k in lacking):
                             break
-                    self.sample(protocol, {cell for k in lacking for cell in questions[k]})
+                    cells = {cell for k in lacking for cell in questions[k]}
+                    if goal.skips_settled_steps and spent >= 0:
+                        self.sample(protocol, protocol.only_for(cells))
+                    else:
+                        self.sample(protocol, protocol.as_far_as(cells))
             except OutOfTime as error:
                 out_of_time = error
             for question in filter(count, still_open):
@@ -114,11 +120,11 @@ class Sampler:
     def collect(self, protocol: Protocol, cells: Collection[Cell], builds: int) -> None:
         self.sample_until(protocol, Goal(Looks.once(builds)), {cell: [cell] for cell in cells})
 
-    def sample(self, protocol: Protocol, cells: Collection[Cell] | None = None) -> Round:
-        """One round, as far as the last of `cells`. What has died has its verdict, and rests."""
+    def sample(self, protocol: Protocol, steps: Sequence[Step] | None = None) -> Round:
+        """Take one round of these steps, or of all. What has died has its verdict, and rests."""
         self._on_round()
         start, samples = clock.monotonic(), self._run.samples[protocol]
-        steps = protocol.steps if cells is None else protocol.as_far_as(cells)
+        steps = protocol.steps if steps is None else steps
         found = Round(next(self._run.round_numbers), deaths=samples.deaths)
         samples.rounds.append(found)
         batches = shuffled(self.lineup.batches(protocol.sides))

@@ -40,3 +40,11 @@ def test_a_check_that_could_change_the_order_leaves_it_open(script, losers_udp):
     enter_five(script, losers_udp)
     with pytest.raises(Inconclusive, match="connect"):
         compare(script, "udp", "connect")
+
+
+def test_further_repeats_send_only_what_is_still_open(script):
+    enter(script, "a", "b", families=(4,))
+    script.gives("veth", 0.94, 1.06, workload="connect", target="candidate-2")
+    ranking = compare(script, "udp", "connect")
+    repeats = {row.traffic.split()[0].strip(","): row.instances for row in ranking.rows}
+    assert repeats["udp"] == 8 < repeats["connect"]
