@@ -9,8 +9,9 @@ from dataclasses import replace
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.coverage import record_coverage
-from fabricbench.claims.deciding import decide, goal_of, has_failed
+from fabricbench.claims.deciding import decide, has_failed
 from fabricbench.claims.explaining import Explainer
+from fabricbench.claims.goals import goal_of
 from fabricbench.claims.pilot import never_carried, require_traffic
 from fabricbench.claims.soaking import judge_soak
 from fabricbench.errors import DeadTraffic, FabricbenchError

@@ -8,7 +8,7 @@ from itertools import combinations, permutations
 from fabricbench.claims.against import in_order
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.deciding import goal_of
+from fabricbench.claims.goals import goal_of
 from fabricbench.claims.pilot import never_carried
 from fabricbench.claims.ranking import Gaps, are_in_order, ranking_of
 from fabricbench.claims.recording import record

@@ -1,6 +1,5 @@
 """Sample some checks until they have their verdicts, and record those."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,12 +12,9 @@ from fabricbench.model.results import Check
 from fabricbench.report import wording
 from fabricbench.sampling.protocol import Cell, Protocol
 from fabricbench.sampling.sampler import Goal
-from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import Judgement, Looks
 
 _SHARE_OF_THE_TIGHTEST = 0.8  # of the false-alarm rate: a wide tolerance needs little of it
-_TIME_FOR_A_FURTHER_STEP = 0.2
-_TIMES_IF_HEAVY = 3
 
 
 def decide(
@@ -54,31 +50,6 @@ def restate(bench: Bench, protocol: Protocol) -> None:
     """Each figure shown is from all of a protocol's rounds, so a fabric has one rate."""
     for each in bench.run.on_more_rounds[protocol]:
         each()
-
-
-def goal_of(bench: Bench, protocol: Protocol, builds: tuple[int, int]) -> Goal:
-    plan, timings = bench.plan, bench.timings
-    least = max(builds[0], timings.least_builds)
-    most = max(least, min(builds[1], timings.most_builds))
-    looks = Looks.between(least, MOST_BUILDS if plan.precision else most)
-    if plan.budget_seconds:
-        seconds = for_precision = bench.run.budget.allowance(reserved=plan.soak_seconds)
-    else:
-        seconds, for_precision = _seconds_for_open_checks(bench, protocol), math.inf
-    return Goal(looks, seconds, most, plan.precision or math.inf, for_precision)
-
-
-def _seconds_for_open_checks(bench: Bench, protocol: Protocol) -> float:
-    """Return what is left of a protocol's time for further rounds.
-
-    Tests that share rounds share this time too, since each round serves all of them.
-    """
-    lineup = bench.sampler.lineup
-    seconds = bench.timings.seconds * (1 + _TIME_FOR_A_FURTHER_STEP * (len(protocol.steps) - 1))
-    seconds *= len(lineup.batches(protocol.sides))
-    if lineup.has_slow_rounds:
-        seconds *= _TIMES_IF_HEAVY
-    return seconds - bench.run.samples[protocol].further_seconds
 
 
 def has_failed(checks: Sequence[Check]) -> bool:

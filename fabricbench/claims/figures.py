@@ -11,7 +11,8 @@ from typing import NoReturn
 
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.deciding import decide, goal_of, require_passed, restate
+from fabricbench.claims.deciding import decide, require_passed, restate
+from fabricbench.claims.goals import goal_of
 from fabricbench.claims.scaling import ScaledCheck
 from fabricbench.errors import BadDeclaration, OutOfTime
 from fabricbench.model.limits import ScaledFloor

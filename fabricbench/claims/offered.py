@@ -6,7 +6,8 @@ from itertools import zip_longest
 
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.deciding import decide, goal_of, require_passed
+from fabricbench.claims.deciding import decide, require_passed
+from fabricbench.claims.goals import goal_of
 from fabricbench.claims.recording import record
 from fabricbench.errors import DeadTraffic
 from fabricbench.model.bundled_workloads import METRICS

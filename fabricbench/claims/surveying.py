@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
-from fabricbench.claims.deciding import decide, goal_of, require_passed
+from fabricbench.claims.deciding import decide, require_passed
 from fabricbench.claims.figures import measure
+from fabricbench.claims.goals import goal_of
 from fabricbench.claims.pilot import never_carried, require_traffic
 from fabricbench.claims.recording import record
 from fabricbench.errors import DeadTraffic, OutOfTime
