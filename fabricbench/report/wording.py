@@ -1,9 +1,14 @@
 """Numbers and checks in words, the same in a failure, the terminal and the report."""
 
-import math
-from collections.abc import Iterable, Sequence
-from itertools import groupby
-
+from fabricbench.formatting import amount as amount
+from fabricbench.formatting import capitalized as capitalized
+from fabricbench.formatting import counted as counted
+from fabricbench.formatting import duration as duration
+from fabricbench.formatting import number as number
+from fabricbench.formatting import percent as percent
+from fabricbench.formatting import ranges as ranges
+from fabricbench.formatting import some as some
+from fabricbench.formatting import with_unit as with_unit
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
@@ -18,34 +23,6 @@ _STAGES = {
     "soaked": "in the soak's worst quarter",
     "decay": "the soak's worst quarter over its first",
 }
-
-
-def number(value: float) -> str:
-    """Three significant digits, without an exponent for any likely figure."""
-    if not 1e-6 < abs(value) < 1e12:
-        return f"{value:.3g}"
-    return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
-
-
-def with_unit(value: float, unit: str) -> str:
-    return f"{number(value)} {unit}".rstrip()
-
-
-def percent(share: float, is_fine: bool = False) -> str:
-    """Close to a limit of 5%, or to all, a tenth of a percent matters."""
-    is_fine = is_fine or share < 0.1 or 0.99 < share < 1
-    return f"{100 * share:,.{int(is_fine)}f}".removesuffix(".0") + "%"
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds:.{2 + (seconds >= 99.5)}g} s"
-
-
-def amount(count: float, item: str) -> str:
-    return f"{number(count / 1e9)} GB" if item == "byte" else f"{count:,.0f} {item}s"
 
 
 def traffic(metric: str, form: str, direction: str, ip: int = 4, stage: str = "fresh") -> str:
@@ -75,21 +52,6 @@ def of_measurement(own: Measurement) -> str:
 def of_fabric(own: Measurement) -> str:
     parts = [own.fabric, f"{own.streams} streams" * (own.streams > 1)]
     return ", ".join(filter(None, [*parts, f"offered {own.offered:g}" if own.offered else ""]))
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
-def capitalized(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def some(texts: Sequence[str], most: int, separator: str = ", ", of: int = 0) -> str:
-    """`texts` may be just the first `of` many."""
-    count = max(of, len(texts))
-    more = [f"and {count - most:,} more"] if count > most else []
-    return separator.join([*texts[:most], *more])
 
 
 def value(check: Check, other: float | None = None) -> str:
@@ -170,10 +132,3 @@ def sentence(check: Check) -> str:
     measured = f"{what} is {value(check)} ({interval(check)})".removesuffix(" ()")
     parts = measured, against_limit(check), "borderline" * check.is_borderline
     return "; ".join(filter(None, (*parts, basis(check), check.detail)))
-
-
-def ranges(numbers: Iterable[int]) -> str:
-    """Such as `0, 8-33, 37`."""
-    runs = groupby(enumerate(sorted(numbers)), key=lambda each: each[1] - each[0])
-    ends = ([number for _, number in run] for _, run in runs)
-    return ", ".join(f"{each[0]}-{each[-1]}" if each[1:] else str(each[0]) for each in ends)
