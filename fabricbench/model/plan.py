@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from fabricbench.model.captured import Replay
+from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 from fabricbench.model.limits import Limits
 from fabricbench.model.request import Request
 from fabricbench.model.results import Results
@@ -49,6 +50,10 @@ class Plan:
     """What the user should know of how the options were taken."""
     request: Request = field(default_factory=Request)
     replay: Replay | None = None
+    changes: frozenset[ChangeKind] = ANY_CHANGE
+    """The kinds of change that the run judges. Without an old side to look at, they are all."""
+    only_prints_schedule: bool = False
+    """With --plan, the run says what it would measure, and builds and writes nothing."""
 
     @property
     def targets(self) -> list[Target]:

@@ -34,6 +34,7 @@ from fabricbench.plugin.same_programs import SamePrograms
 from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import (
     changed_programs,
+    kinds_of_change,
     read_candidates,
     read_ports,
     read_targets,
@@ -123,6 +124,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="exit with 0, and measure nothing, if both sides turn out to hold the same programs",
     )
+    add(
+        "--plan",
+        action="store_true",
+        help="print what would be measured and how long it should take, and measure nothing",
+    )
     add("--explain", help="say why --against is slower: always, failures (default) or never")
     add("--hold", action="store_true", help="keep a failed fabric up, and say how to get into it")
     add("--tolerance", metavar="5%", help="the slowdown that a comparison allows")
@@ -191,8 +197,9 @@ def read_plan(config: pytest.Config) -> Plan:
         labels=labels,
         notes=tuple(notes),
         replay=read_replay(given),
+        only_prints_schedule=given.plan,
     )
-    return replace(plan, request=_request(given, plan))
+    return replace(plan, request=_request(given, plan), changes=kinds_of_change(plan.targets))
 
 
 def _as_workloads(text: str, registry: Registry) -> str:

@@ -80,6 +80,8 @@ def pytest_configure(config: pytest.Config) -> None:
         if not fleet.is_worker(config):
             config.stash[_FOLDER] = choose_folder(config.option.results)
             hand_over_other_plugins_files(config)
+        if config.option.plan and fleet.is_spread(config):
+            raise BadInput("--plan is for a run on one machine: leave out -n and --tx")
     if fleet.is_spread(config):
         config.pluginmanager.register(fleet.Controller(config, config.stash[_FOLDER]))
 
@@ -136,10 +138,24 @@ def pytest_collection_modifyitems(
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Only now is the selection final: --lf narrows it after us."""
     config, chosen = session.config, list(filter(uses_bench, getattr(session, "items", ())))
-    if chosen and _NOTES in config.stash and not config.option.collectonly:
-        with bad_input_is_usage():
+    if config.option.collectonly or _NOTES not in config.stash:
+        return
+    with bad_input_is_usage():
+        if chosen:
             config.hook.pytest_fabricbench_selected(config=config, items=session.items)
+        if chosen and not config.stash[PLAN].only_prints_schedule:
             _begin(config, chosen, config.stash[_NOTES])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> bool | None:
+    """Under --plan, run no test. Errors in collection are left for pytest to report."""
+    config = session.config
+    if not config.stash[PLAN].only_prints_schedule:
+        return None
+    if session.testsfailed:
+        raise session.Interrupted(f"{session.testsfailed} errors during collection")
+    return True
 
 
 def _registry(config: pytest.Config) -> Registry:

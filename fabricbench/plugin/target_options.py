@@ -18,6 +18,7 @@ from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.packages import packages_named, unpacked
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
+from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 from fabricbench.model.plan import Candidate
 from fabricbench.model.target import CniFile, Target
 from fabricbench.model.text import read_text
@@ -34,6 +35,15 @@ from fabricbench.target.images.modules import VM_MODULES
 
 PREFIXES = ("ovs", "ovn", "vpp")
 _KEYS = ("kernel", *PREFIXES, "cni", "tune")
+_KIND_BY_FIELD: dict[str, ChangeKind] = {
+    "ovs": "ovs",
+    "ovn": "ovn",
+    "kernel": "kernel",
+    "tune": "tune",
+    "vpp": "tune",
+    "cni": "tune",
+    "existing": "tune",
+}
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
 _MOST_CANDIDATES = 16
 _MOST_PORTS, _LAST_PORT = 16, 65535
@@ -95,6 +105,22 @@ def changed_programs(targets: Sequence[Target]) -> tuple[str, ...]:
     first, *others = [*targets, Target("kernel")] if len(targets) == 1 else targets
     keys = (*PREFIXES, "cni")
     return tuple(k for k in keys if any(getattr(first, k) != getattr(each, k) for each in others))
+
+
+def kinds_of_change(targets: Sequence[Target]) -> frozenset[ChangeKind]:
+    """Return the kinds in which the sides differ, or else those that options gave to all sides."""
+    first, *others = targets
+    if not others:
+        return ANY_CHANGE
+    differing: set[ChangeKind] = set()
+    named: set[ChangeKind] = set()
+    for field, kind in _KIND_BY_FIELD.items():
+        value = getattr(first, field)
+        if any(getattr(other, field) != value for other in others):
+            differing.add(kind)
+        if value is not None:
+            named.add(kind)
+    return frozenset(differing or named or {"tune"})
 
 
 def _reference(against: list[str], ours: Target, theirs: Target) -> Target | None:
