@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from fabricbench.model.changes import ANY_CHANGE, ChangeKind
+
 Clock = Literal["wall", "instructions"]
 Direction = str
 """`forward`, `reverse`, or one that a topology names."""
@@ -85,6 +87,9 @@ class Metric:
     """It rests on a few of a flow's items."""
     kind: str = ""
     """Of an operation's figure: the key of its tolerance, unless it has its own."""
+    is_exact: bool = False
+    """The metric must be the same on both sides, and one repeat shows that. It is a count in
+    `Reading.values`, which may be 0, or a set of strings in `Reading.sets`."""
 
     def mean(self, values: Sequence[float]) -> float:
         if self.base:  # some may be 0
@@ -165,6 +170,8 @@ class Workload:
     """What harms it harms it grossly, so it is judged on few builds."""
     turns: int = 1
     """On each build, of an operation or of a flow with `per_turn`."""
+    affected_by: frozenset[ChangeKind] = ANY_CHANGE
+    """The kinds of change that can move its metrics. A gate leaves it out for the others."""
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
         """None if that source cannot send it."""
@@ -258,14 +265,16 @@ class Reading:
     """What one load yielded on one build of a fabric."""
 
     values: dict[str, float]
-    """By metric. Each is above 0."""
+    """The figures by metric. Each is above 0, unless its metric has a base or is exact."""
     counts: dict[str, float] = field(default_factory=dict)
     """Figures that explain the values: CPU, loss, retransmits, drops, upcalls."""
     settings: dict[str, str] = field(default_factory=dict)
     carried: dict[str, float] = field(default_factory=dict)
     """The `seconds` that were measured, and each kind of item that arrived in them."""
     timeline: Timeline | None = None
-    """Of its worst turn."""
+    """The outages of the worst turn."""
+    sets: dict[str, frozenset[str]] = field(default_factory=dict)
+    """The values of the exact metrics that are sets of strings, by metric."""
 
 
 @dataclass(frozen=True)

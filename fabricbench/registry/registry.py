@@ -81,7 +81,11 @@ class Registry:
         )
         self.add_workload(
             replace(
-                workload, is_special=is_special, is_optional=is_optional, turns=operation.turns
+                workload,
+                is_special=is_special,
+                is_optional=is_optional,
+                turns=operation.turns,
+                affected_by=operation.affected_by,
             ),
             operation,
         )

@@ -16,6 +16,7 @@ from fabricbench.agent.process import Process
 from fabricbench.agent.program import holds_within
 from fabricbench.errors import DeadTraffic
 from fabricbench.host.programs import require
+from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 from fabricbench.model.images import SCRATCH
 from fabricbench.model.workloads import Load, Reading
 
@@ -35,6 +36,8 @@ class Operation(FlowProbe):
     counted: ClassVar[tuple[tuple[str, str, float], ...]] = ()
     """Its own figures, of which less is better, and which it puts into `counts`. Each has a name,
     a unit, and a base that is added to both sides of its ratio."""
+    affected_by: ClassVar[frozenset[ChangeKind]] = ANY_CHANGE
+    """The kinds of change that can move its figures. A gate leaves it out for the others."""
 
     def __init__(self, route: Route, load: Load) -> None:
         super().__init__(route, load)

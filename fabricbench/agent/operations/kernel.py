@@ -16,7 +16,11 @@ _RULES_A_CHAIN, _REWRITTEN_CHAINS = 10, 2
 _FIRST_PASSING_RANGE = 20_000
 
 
-class _OnNftables(Operation):
+class _OnKernel(Operation):
+    affected_by = frozenset({"kernel", "tune"})
+
+
+class _OnNftables(_OnKernel):
     turns = 4
 
     def nft(self, *lines: str) -> None:
@@ -80,7 +84,7 @@ class NftSets(_OnNftables):
         return f"{command} element {_TABLE} clients {{ {elements} }}"
 
 
-class Ipsets(Operation):
+class Ipsets(_OnKernel):
     """A set is filled anew and swapped in, and the old one is destroyed."""
 
     turns = 4
@@ -113,7 +117,7 @@ class Ipsets(Operation):
         self.command("ipset", "destroy", "clients")
 
 
-class NamespaceChurn(Operation):
+class NamespaceChurn(_OnKernel):
     """Each has a veth pair, as a pod does. A turn's pods replace those of the turn before."""
 
     turns = 3

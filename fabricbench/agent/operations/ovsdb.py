@@ -15,6 +15,7 @@ from fabricbench.agent.process import Process
 from fabricbench.agent.program import holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.ovs_installation import find_ovs
+from fabricbench.model.changes import ANY_CHANGE
 from fabricbench.model.images import SCRATCH
 
 
@@ -56,6 +57,7 @@ class _OnDatabase(Operation):
     """A switch has many ports, a group refers to them all, and a set has many addresses."""
 
     turns = 3
+    affected_by = ANY_CHANGE - {"tune"}
 
     def prepare(self) -> None:
         self._ovs, self._open = find_ovs(self.fabric.target.ovs), ExitStack()
