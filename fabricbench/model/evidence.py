@@ -1,4 +1,4 @@
-"""What the agent reads from a build, to say why it is slower than another."""
+"""What the agent reads from a running fabric, so that a diagnosis can say why it is slower."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +21,15 @@ Kind = Literal[
     "kernel",
     "other",
 ]
+"""The kinds of setting. `port` is a list of links or ports, and `other` is a suite's own."""
+
+# A diagnosis recognises these things by identity. Drivers use the constants, so that the words
+# can change without changing the diagnosed cause.
+CONNTRACK_TABLE = "the conntrack table"
+OVS_CONNTRACK_TABLE = "OVS's conntrack table"
+OVS_FLOW_CACHE = "OVS's cache of datapath flows"
+OVS_PORTS = "OVS ports"
+FRAGMENT_HANDLING = "handling of fragments"
 
 
 @dataclass(frozen=True)
@@ -29,29 +38,36 @@ class Attributes:
 
     kind: Kind
     place: str
+    """The namespace or bridge that holds the thing. It is empty for the whole sandbox."""
     name: str
     values: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One line of a listing, such as a rule, a route or a qdisc."""
+
     text: str
-    """Without whatever traffic changes."""
+    """The line as its tool prints it, without the counts that traffic changes."""
     hits: int | None = None
-    """The packets that it has met, if it counts them."""
+    """How many packets have matched the entry, or None if it does not count them."""
     drops: int = 0
     note: str = ""
+    """A remark that is shown beside the entry. Nothing is inferred from it."""
+    is_full: bool = False
+    """Whether the entry is a set that has reached its size."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Things that have no name but their text, such as rules."""
+    """A list of things that have no name but their text, such as a firewall's rules."""
 
     kind: Kind
     place: str
     name: str
     entries: Sequence[Entry]
     is_ordered: bool = False
+    """Whether the same entries in another order are another configuration."""
 
 
 Setting = Attributes | Listing
@@ -59,60 +75,73 @@ Setting = Attributes | Listing
 
 @dataclass
 class Configuration:
+    """Every setting of one repeat of a fabric."""
+
     settings: list[Setting] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
-    """What could not be read, and how to get it."""
 
     def as_facts(self) -> dict[str, str]:
-        """Each key is a place, a space, and a name."""
+        """Return the settings as `{"PLACE NAME": value}`. A listing's value is its length."""
         facts = {}
-        for each in self.settings:
-            values = each.values if isinstance(each, Attributes) else {"": str(len(each.entries))}
+        for setting in self.settings:
+            if isinstance(setting, Attributes):
+                values = setting.values
+            else:
+                values = {"": str(len(setting.entries))}
             for key, value in values.items():
-                facts[" ".join(filter(None, (each.place, each.name, key)))] = value
+                words = [word for word in (setting.place, setting.name, key) if word]
+                facts[" ".join(words)] = value
         return facts
 
 
 class Named(NamedTuple):
+    """The name of a counter or a table, with the namespace in which it was read."""
+
     place: str
     name: str
+    source: Literal["kernel", "ovs", "interface"] = "kernel"
+    """Where a counter comes from: nstat, OVS's coverage, or an interface's errors and drops."""
 
 
 class Fill(NamedTuple):
+    """How many entries a table holds, and how many it can hold if that is known."""
+
     entries: int
     capacity: int | None = None
 
 
 @dataclass(frozen=True)
 class Recording:
-    """What `perf script` printed. An emulated guest would take long to parse it."""
+    """What `perf script` printed. The agent does not parse it, as an emulated guest is slow."""
 
     script: str = ""
     period_nanoseconds: int = 0
+    """The CPU time that one sample stands for."""
     roles: Mapping[int, str | None] = field(default_factory=dict)
-    """By process. One whose role is None does not belong to the fabric."""
+    """A role, such as `sender`, by process id. None marks a process that is not the fabric's."""
     missing: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Observation:
-    """Of one build, while it ran one load."""
+    """What was seen of one repeat of a fabric while it carried one load."""
 
     item: str
+    """The unit of the load's work, such as `byte`, `packet` or `connection`."""
     items: float
     seconds: float
     counters: Mapping[Named, int]
-    """By how much each rose."""
+    """By how much each counter rose."""
     fills: Mapping[Named, Fill]
     recording: Recording
 
 
 @dataclass(frozen=True)
 class BridgeHits:
-    """What traffic has hit of one bridge's own flows."""
+    """The OpenFlow rules of one bridge that traffic has hit."""
 
     bridge: str
     rules: list[Entry]
     selective: int
-    """How many of all its rules single some traffic out, and do more than drop it."""
+    """How many of all the bridge's rules single some traffic out, and do more than drop it."""
     uses_conntrack: bool
