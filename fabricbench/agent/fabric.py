@@ -21,10 +21,14 @@ from fabricbench.topology.ipv6 import twin
 Resident = TypeVar("Resident")
 Prepared = TypeVar("Prepared")
 
-_NODES_PER_TIMEOUT, _FLOWS_PER_TIMEOUT = 100, 50_000
+# A large fabric's timeout grows by the target's timeout for each so many nodes or flows.
+_NODES_PER_TIMEOUT = 100
+_FLOWS_PER_TIMEOUT = 50_000
 
 
 class Pausable(Protocol):
+    """A VM or program that can be stopped and continued as a whole."""
+
     task: Task
 
     def pause(self) -> None: ...
@@ -39,6 +43,8 @@ class SparePort(NamedTuple):
 
 
 class LiveFabric:
+    """A built topology: its namespaces, containers, VMs and daemons."""
+
     def __init__(
         self,
         topology: Topology,
@@ -48,74 +54,92 @@ class LiveFabric:
     ) -> None:
         self.topology = topology
         self.target = target
-        size = len(topology.nodes) // _NODES_PER_TIMEOUT + topology.flow_count // _FLOWS_PER_TIMEOUT
-        self.timeout = target.timeout * (1 + size)
+        for_nodes = len(topology.nodes) // _NODES_PER_TIMEOUT
+        for_flows = topology.flow_count // _FLOWS_PER_TIMEOUT
+        self.timeout = target.timeout * (1 + for_nodes + for_flows)
+        """The seconds to wait for something that should be instant."""
         self.round_trip_seconds = topology.round_trip_seconds
         self.namespaces: dict[str, NetworkNamespace] = {}
         self.enter_host()
         self.places: dict[str, Place] = {}
-        """The containers and VMs."""
+        """The containers and VMs, by node."""
         self.addresses: dict[str, str] = {}
-        """Of the nodes that a daemon has given one."""
+        """The IPv4 address of each node that got it from a daemon and not from the topology."""
         self.addresses6: dict[str, str] = {}
+        """The IPv6 address of each node for which a driver decides it. It is empty for none."""
         self.make_spare_port: Callable[[], SparePort] | None = None
-        """Set by a driver whose control plane can take another port beside the sender's."""
+        """A driver sets this if its control plane can take another port beside the sender's."""
         self.controllers: list[Process] = []
-        """Those that put their own flows back into a switch."""
+        """The daemons that put their own flows back into a switch, such as ovn-controller."""
         self.source_ports_used = Counter[str]()
+        """How many source ports each sender's flows have used so far."""
         self.terminals: dict[str, str] = {}
         """The device on which each VM has a shell for the user."""
         self.daemons: list[Watched] = []
+        """The programs whose death is an error."""
         self.switches: list[Task] = []
         """The processes that forward packets."""
         self.slow_paths: list[Task] = []
-        """The threads of those that take the packets for which the kernel has no flow."""
+        """The switches' threads that take the packets for which the kernel has no flow."""
         self.most_connections = math.inf
-        """That its proxies have the descriptors for."""
+        """The most connections that docker-proxy's open-file limit allows."""
         self.pausable: dict[str, Pausable] = {}
-        """The nodes that are paused as a whole."""
+        """The nodes that are paused as a whole, by name."""
         self.bystanders: list[Pausable] = []
-        """Those that run during this fabric's turns."""
+        """The background loads, which run only while this fabric is being measured."""
         self.environments: dict[str, dict[str, str]] = defaultdict(dict)
-        """For each namespace, the variables that lead a program to its private daemons."""
-        self._prepared = {type(each): each for each in prepared}
+        """The variables that lead a program to its namespace's private daemons, by namespace."""
+        self._prepared = {type(value): value for value in prepared}
         self._residents = residents
 
     def enter_host(self) -> None:
+        """Make the network namespace that the agent is in the fabric's host namespace."""
         self.host = self.namespaces[HOST] = NetworkNamespace(HOST)
 
     def prepared(self, kind: type[Prepared]) -> Prepared:
-        """What a driver's preparer has returned."""
+        """Return the value of this class that a driver's preparer made outside the sandbox."""
         return cast(Prepared, self._prepared[kind])
 
     def add_namespace(self, node: str) -> NetworkNamespace:
+        """Create a network namespace for a node."""
         self.namespaces[node] = NetworkNamespace.create(node)
         return self.namespaces[node]
 
     def bring_up(self, port: Port) -> None:
         """Give an interface that exists the MAC, MTU, address and offloads of the topology."""
-        namespace, node = self.namespace_of(port), self.topology.by_name.get(port.node)
+        namespace = self.namespace_of(port)
         index = namespace.index(port.interface)
         if not self.topology.offloads:
             namespace.turn_offloads_off(port.interface)
-        given = {"address": port.mac, "mtu": port.mtu}
-        wanted = {name: value for name, value in given.items() if value}
-        namespace.netlink.link("set", index=index, state="up", **wanted)
+        attributes: dict[str, object] = {}
+        if port.mac:
+            attributes["address"] = port.mac
+        if port.mtu:
+            attributes["mtu"] = port.mtu
+        namespace.netlink.link("set", index=index, state="up", **attributes)
         if port.address6:
             namespace.turn_ipv6_on(port.interface)
-        own = () if node and node.addresses_its_ports else (port.address, port.address6)
-        for address in map(ipaddress.ip_interface, filter(None, own)):
-            namespace.netlink.addr(
-                "add", index=index, address=str(address.ip), prefixlen=address.network.prefixlen
-            )
+        node = self.topology.by_name.get(port.node)
+        if node and node.addresses_its_ports:
+            return
+        for text in (port.address, port.address6):
+            if text:
+                address = ipaddress.ip_interface(text)
+                namespace.netlink.addr(
+                    "add", index=index, address=str(address.ip), prefixlen=address.network.prefixlen
+                )
 
     def bring_up_own_ports(self, nodes: Iterable[Node]) -> None:
+        """Bring up each bridge's own interface, if the topology gives it an address."""
         for node in nodes:
             if node.own_port and node.own_port.address:
                 self.bring_up(node.own_port)
 
     def resident(self, start: Callable[["LiveFabric"], Resident]) -> Resident:
-        """Something slow to start, which stays for the sandbox's later fabrics."""
+        """Return what `start` makes, calling it only once in this sandbox.
+
+        This is for things that are slow to start, and that stay for the sandbox's later fabrics.
+        """
         if start not in self._residents:
             self._residents[start] = start(self)
         return cast(Resident, self._residents[start])
@@ -123,34 +147,45 @@ class LiveFabric:
     @cached_property
     def in_use(self) -> list[NetworkNamespace]:
         """The namespaces that measured traffic can cross. Bystanders may have hundreds more."""
-        ways = (hops(self.topology, each) for each in self.topology.directions(["forward"]))
-        ports = (Port(hop.node) for way in ways for hop in way)
-        names = {HOST, *map(self.topology.namespace_of, ports)}
+        topology = self.topology
+        names = {HOST}
+        for direction in topology.directions(["forward"]):
+            for hop in hops(topology, direction):
+                names.add(topology.namespace_of(Port(hop.node)))
         # A distributed router has a copy on each node, and replies cross another one.
-        gateways = {each.gateway for each in self.topology.routes if each.node in names}
-        for port in self.topology.ports:
+        gateways = {route.gateway for route in topology.routes if route.node in names}
+        for port in topology.ports:
             if port.address and port.address.partition("/")[0] in gateways:
-                names.add(self.topology.namespace_of(port))
-        return [each for name, each in self.namespaces.items() if name in names]
+                names.add(topology.namespace_of(port))
+        return [namespace for name, namespace in self.namespaces.items() if name in names]
 
     def environment(self, node: str) -> dict[str, str]:
+        """Return the variables that lead a program in this node to the fabric's daemons."""
         return self.environments[HOST] | self.environments[node]
 
     def namespace_of(self, port: Port) -> NetworkNamespace:
         return self.namespaces[self.topology.namespace_of(port)]
 
     def place(self, node: str) -> Place:
+        """Return where a node's programs run: its container or VM, or else its namespace."""
         return self.places.get(node) or self.namespaces[node]
 
     def endpoint(self, node: str) -> Endpoint:
+        """Return the place, interface and addresses with which a node sends and receives."""
         port = self.topology.addressed_port(node)
         address = self.addresses.get(node) or str(ipaddress.IPv4Interface(port.address).ip)
-        own6 = self.addresses6[node] if node in self.addresses6 else port.address6 or twin(address)
-        return Endpoint(self.place(node), port.interface, address, own6.partition("/")[0])
+        if node in self.addresses6:
+            address6 = self.addresses6[node]
+        else:
+            address6 = port.address6 or twin(address)
+        return Endpoint(self.place(node), port.interface, address, address6.partition("/")[0])
 
     @contextmanager
     def daemons_alive(self) -> Iterator[None]:
-        """A daemon's death is the cause of whatever else went wrong, so it is what is raised."""
+        """Raise `DaemonDied` after the block if any daemon has died.
+
+        That replaces the block's own error, since the death is the cause of whatever else failed.
+        """
         try:
             yield
         finally:
@@ -162,11 +197,14 @@ class LiveFabric:
 
     @contextmanager
     def bystanders_running(self) -> Iterator[None]:
-        """Their load is machine-wide, so no other fabric's turn may feel it."""
-        for each in self.bystanders:
-            each.resume()
+        """Let the bystanders run during the block.
+
+        Their load is machine-wide, so they are paused while any other fabric is measured.
+        """
+        for bystander in self.bystanders:
+            bystander.resume()
         try:
             yield
         finally:
-            for each in self.bystanders:
-                each.pause()
+            for bystander in self.bystanders:
+                bystander.pause()

@@ -19,13 +19,15 @@ from fabricbench.host import linux
 from fabricbench.model.images import SCRATCH
 from fabricbench.topology import HOST
 
-OWN = "/proc/thread-self/ns/net"
-_NAMED = Path("/run/netns")  # where `ip netns` looks, for tune scripts
+CURRENT_NAMESPACE = "/proc/thread-self/ns/net"
+_NAMED_NAMESPACES = Path("/run/netns")  # A tune script's `ip netns` looks here.
 
 _IP_MTU = 14
+_LOOPBACK_INDEX = 1
+_TCP_ROW_BYTES = 150  # Every line of /proc/net/tcp is padded to this length.
 MAIN_TABLE = 254
 FORWARDS = "ipv4/ip_forward"
-# On a switch's ports it would only add chatter. Ipv6Driver turns it on where there is an address.
+# IPv6 would only add chatter on a switch's ports. Ipv6Driver turns it on where there is an address.
 IPV6_OFF = "ipv6/conf/all/disable_ipv6"
 _OFFLOADS = (
     "tcp-segmentation-offload",
@@ -37,26 +39,33 @@ _OFFLOADS = (
 
 
 class NetworkNamespace(Place):
-    def __init__(self, name: str, path: str | Path = OWN) -> None:
+    """A named network namespace, in which the agent can configure links and start programs."""
+
+    def __init__(self, name: str, path: str | Path = CURRENT_NAMESPACE) -> None:
+        """Give a name to the namespace that exists at `path`, and turn IPv6 off in it."""
         self.name = name
-        self.path = _NAMED / name
+        self.path = _NAMED_NAMESPACES / name
         self.descriptor = os.open(path, os.O_RDONLY)
         self._processes: list[Process] = []
-        _NAMED.mkdir(exist_ok=True)
+        _NAMED_NAMESPACES.mkdir(exist_ok=True)
         self.path.touch()
         linux.bind(path, self.path)
-        if self.sysctl(IPV6_OFF) is not None:  # IPv6 may be compiled out
+        if self.sysctl(IPV6_OFF) is not None:  # IPv6 may be compiled out.
             self.set_sysctl(IPV6_OFF, "1")
 
     @classmethod
     def create(cls, name: str) -> "NetworkNamespace":
+        """Make a new namespace with the kernel's default IPv4 settings."""
         with coming_back():
             linux.unshare(linux.NEW_NET)
             reset_inherited_settings()
             return cls(name)
 
     def show_own_devices(self) -> None:
-        """Before a program starts here: a sysfs shows the devices of whoever mounted it."""
+        """Make /sys list this namespace's devices. Call it in a child, before its program starts.
+
+        A sysfs shows the devices of the namespace that mounted it.
+        """
         linux.unshare(linux.NEW_MOUNT)
         if self.name != HOST:
             linux.mount_new("sysfs", "/sys")
@@ -65,7 +74,7 @@ class NetworkNamespace(Place):
         """End what was started here, and let the kernel remove the namespace."""
         for process in self._processes:
             process.kill()
-        if "netlink" in vars(self):
+        if "netlink" in vars(self):  # The cached property has been used.
             self.netlink.close()
         linux.unmount(self.path)
         self.path.unlink()
@@ -73,15 +82,18 @@ class NetworkNamespace(Place):
 
     @contextmanager
     def entered(self) -> Iterator[None]:
+        """Move the calling thread into this namespace for the block."""
         with coming_back():
             linux.setns(self.descriptor)
             yield
 
     @cached_property
     def netlink(self) -> IPRoute:
+        """A netlink handle for this namespace. Its first use also brings the loopback up."""
         with self.entered():
             handle = IPRoute()
-            handle.link("set", index=1, state="up")  # loopback; the socket opens on first use
+            # The socket opens on first use, which must happen in here.
+            handle.link("set", index=_LOOPBACK_INDEX, state="up")
         return handle
 
     def sysctl(self, key: str) -> str | None:
@@ -98,6 +110,7 @@ class NetworkNamespace(Place):
             return socket.if_nametoindex(interface)
 
     def interfaces(self) -> list[str]:
+        """Return the names of all interfaces but the loopback."""
         with self.entered():
             return [name for _, name in socket.if_nameindex() if name != "lo"]
 
@@ -110,12 +123,15 @@ class NetworkNamespace(Place):
 
     def path_mtu(self, interface: str, address: str) -> int:
         with self.entered(), socket.socket(type=socket.SOCK_DGRAM) as probe:
-            if probe.connect_ex((address, 1)):  # which sends nothing
+            # Connecting a UDP socket looks up the route, and sends nothing.
+            has_route = probe.connect_ex((address, 1)) == 0
+            if not has_route:
                 return self.mtu(interface)
             return probe.getsockopt(socket.IPPROTO_IP, _IP_MTU)
 
     @contextmanager
     def ethtool(self, interface: str) -> Iterator[Any]:
+        """Open pyroute2's ethtool handle on an interface for the block."""
         with self.entered(), closing(IoctlEthtool(interface)) as ethtool:
             yield ethtool
 
@@ -133,9 +149,11 @@ class NetworkNamespace(Place):
         *,
         commanded: bool = False,
     ) -> Process:
+        """Start a program in this namespace. It is killed when the namespace is closed."""
         with self.entered():
-            self._processes.append(Process(argv, environment, before_exec, stdout, commanded))
-        return self._processes[-1]
+            process = Process(argv, environment, before_exec, stdout, commanded)
+            self._processes.append(process)
+        return process
 
     def output_of(
         self,
@@ -143,7 +161,7 @@ class NetworkNamespace(Place):
         seconds: float,
         environment: Mapping[str, str] | None = None,
     ) -> str:
-        """Without the warnings of its standard error."""
+        """Run a program to its end, and return its standard output without its standard error."""
         with tempfile.NamedTemporaryFile(dir=SCRATCH) as printed:
             self.spawn(argv, environment, stdout=printed.fileno()).finish(seconds)
             return Path(printed.name).read_text(errors="replace")
@@ -158,16 +176,20 @@ class NetworkNamespace(Place):
     def listens_on(self, port: int) -> bool:
         with self.entered(), Path("/proc/thread-self/net/tcp").open("rb", buffering=0) as table:
             # Listeners come first; reading on would walk the machine's whole connection table.
-            table.read(150)
-            while (row := table.read(150).decode().split()) and row[3] == TCP_LISTENING:
-                if row[1].endswith(f":{port:04X}"):
+            table.read(_TCP_ROW_BYTES)  # Skip the heading.
+            while row := table.read(_TCP_ROW_BYTES).decode().split():
+                local_address, state = row[1], row[3]
+                if state != TCP_LISTENING:
+                    break
+                if local_address.endswith(f":{port:04X}"):
                     return True
         return False
 
 
 @contextmanager
 def coming_back() -> Iterator[None]:
-    origin = os.open(OWN, os.O_RDONLY)
+    """Return the calling thread to its present network namespace after the block."""
+    origin = os.open(CURRENT_NAMESPACE, os.O_RDONLY)
     try:
         yield
     finally:

@@ -21,15 +21,18 @@ from fabricbench.model.text import printable
 
 @dataclass(frozen=True)
 class _Child(Task):
-    """Its CPU time is still known once it has been reaped."""
+    """A child of the agent, whose CPU time is still known once it has been reaped."""
 
     final_cpu: list[float] = field(default_factory=list, compare=False)
+    """Empty while the child runs, and then its CPU seconds. A list, since the class is frozen."""
 
     def cpu_seconds(self) -> float:
         return self.final_cpu[0] if self.final_cpu else super().cpu_seconds()
 
 
 class Process(Program):
+    """A child of the agent, with its output in a scratch file."""
+
     task: _Child
 
     def __init__(
@@ -40,20 +43,29 @@ class Process(Program):
         stdout: int | None = None,
         commanded: bool = False,
     ) -> None:
-        """Given a descriptor for its `stdout`, its `output` is the standard error alone."""
-        self.name = Path(argv[0]).name.removesuffix(".nodpdk")  # as `alternatives` would call it
-        descriptor, path = tempfile.mkstemp(dir=SCRATCH, prefix="output-")
-        self._log = Path(path)
-        self._commands: socket.socket | None
-        self._commands, theirs = socket.socketpair() if commanded else (None, None)
+        """Start the program.
+
+        If `stdout` is a descriptor, `output` holds only the standard error. A `commanded` program
+        has its standard input and output on a socket, for `tell` and `ask`.
+        """
+        # A build of OVS without DPDK gets the name that `alternatives` would give it.
+        self.name = Path(argv[0]).name.removesuffix(".nodpdk")
+        log_descriptor, log_path = tempfile.mkstemp(dir=SCRATCH, prefix="output-")
+        self._log = Path(log_path)
+        self._commands: socket.socket | None = None
         self._unread = b""
+        child_end = None
+        stdin = subprocess.DEVNULL
+        if commanded:
+            self._commands, child_end = socket.socketpair()
+            stdin = stdout = child_end.fileno()
         try:
             self._popen = subprocess.Popen(
                 [str(argv[0]).removesuffix(".nodpdk"), *argv[1:]],
                 executable=argv[0],
-                stdin=theirs.fileno() if theirs else subprocess.DEVNULL,
-                stdout=theirs.fileno() if theirs else stdout or descriptor,
-                stderr=descriptor,
+                stdin=stdin,
+                stdout=stdout or log_descriptor,
+                stderr=log_descriptor,
                 # The C locale keeps the tools' text as the parsers know it.
                 env={**os.environ, "PATH": SEARCH_PATH, "LC_ALL": "C", **(environment or {})},
                 preexec_fn=before_exec,
@@ -61,9 +73,9 @@ class Process(Program):
         except OSError as error:
             raise FabricError(f"cannot start {argv[0]}: {error.strerror}") from None
         finally:
-            os.close(descriptor)
-            if theirs:
-                theirs.close()
+            os.close(log_descriptor)
+            if child_end:
+                child_end.close()
         self.pid = self._popen.pid
         self.task = _Child(self.pid)
 
@@ -85,7 +97,7 @@ class Process(Program):
 
     def tell(self, command: str) -> None:
         assert self._commands
-        with suppress(OSError):  # it has ended, which the wait for its reply finds
+        with suppress(OSError):  # The program has ended. The wait for its reply will find that.
             self._commands.sendall(f"{command}\n".encode())
 
     def ask(self, command: str | None, seconds: float) -> str | None:
@@ -93,11 +105,14 @@ class Process(Program):
         self._commands.settimeout(seconds)
         if command:
             self.tell(command)
-        with suppress(OSError):  # it has ended, or is silent
-            while b"\n" not in self._unread and (more := self._commands.recv(1 << 16)):
-                self._unread += more
-        line, is_whole, self._unread = self._unread.partition(b"\n")
-        return line.decode() if is_whole else None
+        with suppress(OSError):  # The program has ended, or is silent.
+            while b"\n" not in self._unread:
+                received = self._commands.recv(1 << 16)
+                if not received:
+                    break
+                self._unread += received
+        line, newline, self._unread = self._unread.partition(b"\n")
+        return line.decode() if newline else None
 
     def signal(self, number: signal.Signals) -> None:
         if self.status is None:

@@ -16,6 +16,8 @@ from fabricbench.model.text import redacted
 
 
 class Watched(Protocol):
+    """Anything that can raise an error, with its log, once it has died."""
+
     def require_alive(self) -> None: ...
 
 
@@ -26,62 +28,75 @@ class Task:
     pid: int
 
     def name(self) -> str:
+        """Return the name that `ps` shows, or an empty one if the process is gone."""
         with suppress(FileNotFoundError, ProcessLookupError):
             return Path(f"/proc/{self.pid}/comm").read_text(errors="replace").strip()
         return ""
 
     def cpu_seconds(self) -> float:
-        return time.clock_gettime(~self.pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
+        clock_id = ~self.pid << 3 | 2  # This is what clock_getcpuclockid(3) gives.
+        return time.clock_gettime(clock_id)
 
-    # These run between any two slices, where pathlib would be most of their time.
+    # `threads` and `states` run between any two slices, where pathlib would take most of the time.
     def threads(self) -> list[int]:
+        """Return the ids of the process's threads. It has none once it is gone."""
         with suppress(FileNotFoundError, ProcessLookupError):
             return list(map(int, os.listdir(f"/proc/{self.pid}/task")))  # noqa: PTH208
         return []
 
     def states(self) -> set[str]:
-        """Of its threads, as `ps` writes them. It has none once it is gone."""
-        found = set()
+        """Return the states that the threads are in, as the letters that `ps` shows."""
+        states = set()
         for thread in self.threads():
             with (
-                suppress(FileNotFoundError, ProcessLookupError),  # threads come and go
+                suppress(FileNotFoundError, ProcessLookupError),  # Threads come and go.
                 io.FileIO(f"/proc/{self.pid}/task/{thread}/stat") as stat,
             ):
-                found.add(chr(stat.read(1024).rpartition(b") ")[2][0]))
-        return found
+                after_name = stat.read(1024).rpartition(b") ")[2]
+                states.add(chr(after_name[0]))
+        return states
 
     def is_alive(self) -> bool:
+        """Say whether any thread is neither a zombie nor dead."""
         return bool(self.states() - {"Z", "X"})
 
 
 @dataclass(frozen=True)
 class CountsCores(Task):
-    """It restarts its threads when the cores of its first one change, so that is never pinned."""
+    """A process that restarts its threads whenever the cores of its main thread change.
+
+    That thread is therefore never pinned.
+    """
 
 
 @dataclass(frozen=True)
 class Workers(Task):
-    """A process without its first thread, if it has others."""
+    """The threads of a process other than its main one, or the main one if it has no others."""
 
     def threads(self) -> list[int]:
-        every = super().threads()
-        return [each for each in every if each != self.pid] or every
+        all_threads = super().threads()
+        workers = [thread for thread in all_threads if thread != self.pid]
+        return workers or all_threads
 
 
 @dataclass(frozen=True)
 class NamedThreads(Task):
-    """Those of a process whose names start alike."""
+    """The threads of a process whose names start with `prefix`."""
 
     prefix: str
 
     def threads(self) -> list[int]:
-        return [each for each in super().threads() if Task(each).name().startswith(self.prefix)]
+        return [
+            thread for thread in super().threads() if Task(thread).name().startswith(self.prefix)
+        ]
 
 
 class Program(ABC):
+    """A program that was started in a namespace, a container or a VM."""
+
     name: str
     task: Task
-    """The process whose CPU time it uses: for a program in a VM, QEMU."""
+    """The process that its CPU time is charged to. For a program in a VM, that is QEMU."""
 
     @property
     @abstractmethod
@@ -96,22 +111,26 @@ class Program(ABC):
     def signal(self, number: signal.Signals) -> None: ...
 
     @abstractmethod
-    def ended_within(self, seconds: float) -> bool: ...
+    def ended_within(self, seconds: float) -> bool:
+        """Wait that long at most for the program to end, and say whether it has."""
 
     @abstractmethod
     def proc(self, name: str) -> str:
-        """One of its files in /proc."""
+        """Read a file in the program's own folder of /proc."""
 
     @abstractmethod
     def tell(self, command: str) -> None:
-        """Give a commanded program a line."""
+        """Write a line to the standard input of a program that was started as `commanded`."""
 
     @abstractmethod
     def ask(self, command: str | None, seconds: float) -> str | None:
-        """Give a commanded program a line, if any, and return its next. None if there is none."""
+        """Write `command`, if given, to a `commanded` program, and return its next line of output.
+
+        Return None if the program ends or stays silent for `seconds`.
+        """
 
     def bytes_moved(self) -> tuple[int, int]:
-        """Bytes that its read and write calls have moved so far."""
+        """Return how many bytes the program has read so far, and how many it has written."""
         self.require_alive()
         try:
             fields = self.proc("io").split()
@@ -124,7 +143,7 @@ class Program(ABC):
         return int(fields[1]), int(fields[3])
 
     def finish(self, seconds: float) -> str:
-        """Its output, once it has ended well."""
+        """Wait for the program to end, and return its output. Raise if it fails or is late."""
         if not self.ended_within(seconds):
             self.kill()
             raise FabricError(self.report(f"did not finish within {seconds:g} s"))
@@ -141,24 +160,27 @@ class Program(ABC):
             raise FabricError(self.report(f"died: it {self._ending()}"))
 
     def report(self, what: str) -> str:
+        """Word an error: the program's name, what it did, and the end of its output."""
         return with_log(f"{self.name} {what}. Its output:", self.output)
 
     def _ending(self) -> str:
+        """Word how the program ended."""
         status = self.status or 0
         return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
 
 
 def with_log(heading: str, log: str, lines: int = 25) -> str:
+    """Put the last lines of a log below a heading, indented and with secrets hidden."""
     tail = redacted(log).splitlines()[-lines:] or ["(none)"]
     return "\n    ".join([heading, *(line[:500] for line in tail)])
 
 
 def holds_within(seconds: float, condition: Callable[[], object], *needed: Watched) -> bool:
-    """Poll `condition` until it holds or time is up. Raises if something needed dies first."""
+    """Poll `condition`, and say whether it held in time. Raise if a needed program dies first."""
     start = time.monotonic()
     while not condition():
-        for each in needed:
-            each.require_alive()
+        for program in needed:
+            program.require_alive()
         waited = time.monotonic() - start
         if waited > seconds:
             return False

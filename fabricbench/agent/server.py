@@ -11,10 +11,13 @@ from fabricbench.model.target import Target
 
 
 class TargetServer(TargetService):
+    """The agent's first process on a target. It stays outside the sandboxes that it forks."""
+
     def __init__(self, channel: Connection) -> None:
         self._channel = channel
         self._sandboxes: dict[int, Sandbox] = {}
-        self._dying: list[Sandbox] = []
+        self._killed: list[Sandbox] = []
+        """The sandboxes that have been killed and not yet waited for."""
 
     def describe(self, target: Target) -> Facts:
         return environment.describe(target)
@@ -23,20 +26,24 @@ class TargetServer(TargetService):
         self._sandboxes[sandbox] = Sandbox()
 
     def kill(self, sandboxes: list[int]) -> None:
+        """Kill the sandboxes that still exist, and fail their unanswered requests."""
         for number in self._sandboxes.keys() & sandboxes:
             sandbox = self._sandboxes.pop(number)
             sandbox.kill()
-            self._dying.append(sandbox)
+            self._killed.append(sandbox)
             for serial in sandbox.unanswered:
-                self._say_gone(serial)
+                self._reply_that_agent_died(serial)
 
     def reap(self) -> None:
-        while self._dying:
-            self._dying.pop().reap()
+        """Wait until every process of the killed sandboxes is gone."""
+        while self._killed:
+            self._killed.pop().reap()
 
     def serve(self) -> None:
+        """Pass requests in and replies out, until pytest closes the channel."""
         while True:
-            ready = wait([self._channel, *(each.connection for each in self._sandboxes.values())])
+            connections = [sandbox.connection for sandbox in self._sandboxes.values()]
+            ready = wait([self._channel, *connections])
             for number, sandbox in list(self._sandboxes.items()):
                 if sandbox.connection in ready:
                     self._relay_reply(number, sandbox)
@@ -48,18 +55,22 @@ class TargetServer(TargetService):
                 self._dispatch(envelope)
 
     def _dispatch(self, envelope: Envelope) -> None:
+        """Pass a request on to the sandbox that it names, or answer it here if it names none."""
         if envelope.sandbox is None:
             self._channel.send(answer(self, envelope))
-        elif sandbox := self._sandboxes.get(envelope.sandbox):
-            sandbox.unanswered.append(envelope.serial)
-            try:
-                sandbox.connection.send(envelope)
-            except ConnectionError:
-                self.kill([envelope.sandbox])
-        else:
-            self._say_gone(envelope.serial)
+            return
+        sandbox = self._sandboxes.get(envelope.sandbox)
+        if sandbox is None:
+            self._reply_that_agent_died(envelope.serial)
+            return
+        sandbox.unanswered.append(envelope.serial)
+        try:
+            sandbox.connection.send(envelope)
+        except ConnectionError:
+            self.kill([envelope.sandbox])
 
     def _relay_reply(self, number: int, sandbox: Sandbox) -> None:
+        """Pass a sandbox's next reply on to pytest, or kill the sandbox if its agent has died."""
         try:
             reply = sandbox.connection.recv_bytes()
         except (EOFError, ConnectionError):
@@ -68,5 +79,5 @@ class TargetServer(TargetService):
             sandbox.unanswered.popleft()
             self._channel.send_bytes(reply)
 
-    def _say_gone(self, serial: int) -> None:
+    def _reply_that_agent_died(self, serial: int) -> None:
         self._channel.send(Reply(serial, error=FabricError("the fabric's agent died")))

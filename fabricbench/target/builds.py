@@ -1,8 +1,7 @@
-"""One build of a fabric in its sandbox, as pytest sees it: making it, asking it and ending it."""
+"""Build fabrics in their sandboxes, send them requests and end them, from pytest's side."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.messages import (
@@ -19,85 +18,89 @@ from fabricbench.model.messages import (
 from fabricbench.target.connection import AgentConnection, Pending, gather
 from fabricbench.topology import Topology
 
-Item = TypeVar("Item")
-
-_SECONDS_PER_GIGA_INSTRUCTION = 30  # at worst
-_MOST_AT_ONCE = 13  # builds, so that each daemon still starts within its deadline
+# On the instruction clock, one second is a billion instructions. It takes at most this long.
+_SECONDS_PER_GIGA_INSTRUCTION = 30
+# With more builds under way, a daemon might not start within its deadline.
+_MOST_BUILDS_AT_ONCE = 13
+# A request to a large fabric gets more time.
+_SECONDS_PER_NODE = 0.25
+_RULE_LINES_PER_SECOND = 500
 
 
 @dataclass(frozen=True)
 class Build:
+    """One copy of a fabric, in a numbered sandbox on one target."""
+
     connection: AgentConnection
     topology: Topology
     sandbox: int
     is_new: bool
-    """Otherwise the sandbox has served an earlier build."""
+    """True if the sandbox has yet to be opened, and false if an earlier build has used it."""
 
     def send(self, request: FabricRequest[Answer], seconds: float = 0) -> Pending[Answer]:
-        """`seconds` is how long the request is meant to take, on the target's clock."""
-        connection, topology = self.connection, self.topology
-        slowness = 1 if connection.target.clock == "wall" else _SECONDS_PER_GIGA_INSTRUCTION
-        extra = (seconds + _seconds_for_size(topology)) * slowness
-        pending = connection.send_to(self.sandbox, request, extra)
-        about = f"{connection.naming(topology.name)}: "
-        return replace(pending, about=about)
+        """Send a request to the fabric's agent, without waiting for the answer.
+
+        `seconds` is how long the request is meant to take, on the target's clock.
+        """
+        extra_seconds = seconds + _seconds_for_size(self.topology)
+        if self.connection.target.clock != "wall":
+            extra_seconds *= _SECONDS_PER_GIGA_INSTRUCTION
+        pending = self.connection.send_to(self.sandbox, request, extra_seconds)
+        return replace(pending, error_prefix=f"{self.connection.naming(self.topology.name)}: ")
 
     def run(self, node: str, *argv: str, seconds: float = 30) -> str:
         """Run a command in one of the fabric's nodes, and return its output."""
         return self.send(RunCommand(node, list(argv), seconds), seconds).result()
 
 
-def try_building(builds: list[Build]) -> dict[Build, FabricbenchError]:
-    """Side by side. Returns the error of each that failed. Either way, `kill` must follow."""
-    errors: dict[Build, FabricbenchError] = {}
+Errors = dict[Build, FabricbenchError]
 
-    def each_of(some: Iterable[Build], action: Callable[[Build], Item]) -> dict[Build, Item]:
-        done = {}
-        for build in (each for each in some if each not in errors):
-            try:
-                done[build] = action(build)
-            except FabricbenchError as error:
-                errors[build] = error
-        return done
 
-    def ask(some: Iterable[Build], send: Callable[[Build], Pending[Item]]) -> dict[Build, Item]:
-        sent = each_of(some, send)
-        return each_of(sent, lambda build: sent[build].result())
+def try_building(builds: list[Build]) -> Errors:
+    """Build the fabrics side by side, and return the error of each one that failed.
 
-    requests = each_of(builds, _prepare)
-    new = {k.connection: k for k in requests if "kernel" not in k.connection.environment}
-    facts = ask(new.values(), lambda k: k.connection.send(DescribeTarget(k.connection.target)))
-    for connection, build in new.items():
-        connection.environment |= facts.get(build, {})
-        errors |= {
-            k: errors[build] for k in builds if build in errors and k.connection is connection
-        }
-    ask((k for k in builds if k.is_new), lambda k: k.connection.send(OpenSandbox(k.sandbox)))
-    for first in range(0, len(builds), _MOST_AT_ONCE):
-        some = builds[first : first + _MOST_AT_ONCE]
-        for build, built in ask(some, lambda k: k.send(requests[k], _seconds_to_build(k))).items():
+    A build that fails one step is left out of the later steps. The caller must end every build
+    afterwards, whether it failed or not.
+    """
+    errors: Errors = {}
+    requests = _prepare(builds, errors)
+    _describe_new_targets(builds, errors)
+    _ask(
+        [build for build in builds if build.is_new],
+        lambda build: build.connection.send(OpenSandbox(build.sandbox)),
+        errors,
+    )
+    for first in range(0, len(builds), _MOST_BUILDS_AT_ONCE):
+        answers = _ask(
+            builds[first : first + _MOST_BUILDS_AT_ONCE],
+            lambda build: build.send(requests[build], _seconds_to_build(build)),
+            errors,
+        )
+        for build, built in answers.items():
             build.connection.environment |= built.versions
             build.connection.tune_errors = built.tune_errors | build.connection.tune_errors
     return errors
 
 
 def build_all(builds: list[Build]) -> None:
-    if errors := try_building(builds):
+    """Build the fabrics side by side, and raise the first error if any of them failed."""
+    errors = try_building(builds)
+    if errors:
         raise next(iter(errors.values()))
 
 
 def retire(builds: list[Build]) -> None:
-    """End builds that worked. A sandbox with residents is kept if it can be."""
-    kept = {
-        each: each.send(DismantleFabric())
-        for each in builds
-        if each.connection.can_park(each.topology)
+    """End builds that worked, but keep each sandbox whose container engine or VMs can be reused."""
+    dismantling = {
+        build: build.send(DismantleFabric())
+        for build in builds
+        if build.connection.can_park(build.topology)
     }
-    kill([each for each in builds if each not in kept])
-    for build, dismantling in kept.items():
+    kill([build for build in builds if build not in dismantling])
+    for build, pending in dismantling.items():
         try:
-            dismantling.result()
-        except FabricError as error:  # its samples stand, and a new sandbox will do as well
+            pending.result()
+        except FabricError as error:  # Its samples stand, and a new sandbox will do as well.
             build.connection.note(f"A sandbox could not be kept. {error}")
             kill([build])
         else:
@@ -105,33 +108,89 @@ def retire(builds: list[Build]) -> None:
 
 
 def kill(builds: list[Build]) -> None:
-    """Their daemons take a while to go, which `reap` waits for."""
+    """Kill the builds' sandboxes. Their daemons take a while to go, and `reap` waits for that."""
+    sandboxes: dict[AgentConnection, list[int]] = {}
+    for build in builds:
+        sandboxes.setdefault(build.connection, []).append(build.sandbox)
     gather(
-        connection.send(KillSandboxes([b.sandbox for b in builds if b.connection is connection]))
-        for connection in _connections(builds)
+        connection.send(KillSandboxes(numbers))
+        for connection, numbers in sandboxes.items()
         if connection.is_running
     )
 
 
 def reap(connections: Iterable[AgentConnection]) -> None:
-    gather(each.send(ReapSandboxes()) for each in connections if each.is_running)
+    """Wait until every process of the killed sandboxes on these targets is gone."""
+    gather(connection.send(ReapSandboxes()) for connection in connections if connection.is_running)
 
 
-def _prepare(build: Build) -> BuildFabric:
-    request = build.connection.prepare(build.topology)
-    build.connection.start()
-    return request
+def _prepare(builds: list[Build], errors: Errors) -> dict[Build, BuildFabric]:
+    """Do the work outside the sandboxes, start the agents, and return each build's request."""
+    requests = {}
+    for build in builds:
+        try:
+            requests[build] = build.connection.prepare(build.topology)
+            build.connection.start()
+        except FabricbenchError as error:
+            errors[build] = error
+    return requests
 
 
-def _connections(builds: list[Build]) -> list[AgentConnection]:
-    return list(dict.fromkeys(build.connection for build in builds))
+def _describe_new_targets(builds: list[Build], errors: Errors) -> None:
+    """Ask each target once for its kernel and tools. If it cannot answer, all its builds fail."""
+    one_build_per_target = {
+        build.connection: build
+        for build in builds
+        if build not in errors and "kernel" not in build.connection.environment
+    }
+    facts = _ask(
+        one_build_per_target.values(),
+        lambda build: build.connection.send(DescribeTarget(build.connection.target)),
+        errors,
+    )
+    for connection, asked in one_build_per_target.items():
+        if asked in facts:
+            connection.environment |= facts[asked]
+            continue
+        for build in builds:
+            if build.connection is connection:
+                errors[build] = errors[asked]
+
+
+def _ask(
+    builds: Iterable[Build], send: Callable[[Build], Pending[Answer]], errors: Errors
+) -> dict[Build, Answer]:
+    """Send a request for each build that has no error yet, and then wait for all the answers.
+
+    A build whose request fails is added to `errors`, and has no answer.
+    """
+    sent = {}
+    for build in builds:
+        if build in errors:
+            continue
+        try:
+            sent[build] = send(build)
+        except FabricbenchError as error:
+            errors[build] = error
+    answers = {}
+    for build, pending in sent.items():
+        try:
+            answers[build] = pending.result()
+        except FabricbenchError as error:
+            errors[build] = error
+    return answers
 
 
 def _seconds_for_size(topology: Topology) -> float:
-    return sum(0.25 + node.answer_seconds for node in topology.nodes) + topology.rule_lines / 500
+    """Return the extra time that any request gets for the fabric's nodes and rules."""
+    for_nodes = sum(_SECONDS_PER_NODE + node.answer_seconds for node in topology.nodes)
+    return for_nodes + topology.rule_lines / _RULE_LINES_PER_SECOND
 
 
 def _seconds_to_build(build: Build) -> float:
+    """Return the time that booting the nodes and running the tune script may take."""
     target, nodes = build.connection.target, build.topology.nodes
-    tuning = target.tune_timeout * (len(nodes) + 1) if target.tune else 0
-    return tuning + sum(node.boot_seconds for node in nodes)
+    seconds = sum(node.boot_seconds for node in nodes)
+    if target.tune:
+        seconds += target.tune_timeout * (len(nodes) + 1)  # It also runs in the host namespace.
+    return seconds

@@ -11,7 +11,7 @@ from pyroute2.netlink.rtnl.ndmsg import NUD_PERMANENT
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers.ovn_northbound import Northbound, router_mac, subnet_of
 from fabricbench.agent.drivers.ovs_client import Database, PortRow, control
-from fabricbench.agent.drivers.ovs_daemons import greet, wait_for_database
+from fabricbench.agent.drivers.ovs_daemons import ping_tunnel_peer, wait_for_database
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.fabric import LiveFabric, SparePort
 from fabricbench.agent.process import Process
@@ -71,7 +71,9 @@ class OvnDriver(Driver):
         with self._northbound(self._northd) as northbound:
             northbound.wait_for_every_chassis(self._controllers.values(), self._bound)
         for here, there in permutations(self._bridges.values(), 2):
-            greet(self.fabric.namespaces[here.namespace], there.underlay, self.fabric.timeout)
+            ping_tunnel_peer(
+                self.fabric.namespaces[here.namespace], there.underlay, self.fabric.timeout
+            )
 
     def versions(self) -> dict[str, str]:
         for daemon in (self._northd, *self._controllers.values()):

@@ -8,37 +8,46 @@ import ovs.json
 import ovs.poller
 
 _DECODER = json.JSONDecoder()
+# A message can end only at a brace that is followed by nothing, or by the next message.
 _MAY_END = re.compile(r"\}\s*(\{|$)")
 
 
 class _Parser:
-    """The part of ovs.json.Parser that the bindings use. Theirs took half of a build's time."""
+    """A stand-in for the part of ovs.json.Parser that the bindings use.
+
+    The original is pure Python, and would take half of a build's time.
+    """
 
     def __init__(self, **_: object) -> None:
         self._parts = [""]
         self._values: list[object] = []
 
     def feed(self, text: str) -> int:
-        """Returns how much of `text` belongs to the value."""
+        """Take the next part of the stream, and return how much of it belongs to this message."""
+        previous_character = self._parts[-1][-1:]
         self._parts.append(text)
-        if not _MAY_END.search(self._parts[-2][-1:] + text):
-            return len(text)  # or a long message would be read again for each part of it
+        if not _MAY_END.search(previous_character + text):
+            return len(text)  # Trying to decode now would read a long message once for each part.
         whole = "".join(self._parts)
+        leading_space = len(whole) - len(whole.lstrip())
         try:
-            value, end = _DECODER.raw_decode(whole, len(whole) - len(whole.lstrip()))
-        except ValueError:  # there is more to come
+            value, end = _DECODER.raw_decode(whole, leading_space)
+        except ValueError:  # There is more to come.
             return len(text)
         self._values.append(value)
-        return end - (len(whole) - len(text))
+        fed_before = len(whole) - len(text)
+        return end - fed_before
 
     def is_done(self) -> bool:
         return bool(self._values)
 
     def finish(self) -> object:
+        """Return the message. The bindings take a string in its place as an error."""
         return self._values[0] if self._values else "the JSON is incomplete"
 
 
 def adapt() -> None:
-    ovs.poller.SelectPoll = select.poll  # theirs fails on a descriptor above 1023
-    if ovs.json.PARSER == ovs.json.PARSER_PY:  # built against libopenvswitch, theirs is in C
+    """Replace the bindings' poll, and their parser unless it is the quick one in C."""
+    ovs.poller.SelectPoll = select.poll  # The original fails on a descriptor above 1023.
+    if ovs.json.PARSER == ovs.json.PARSER_PY:
         ovs.json.Parser = _Parser

@@ -26,46 +26,56 @@ _COMMANDS_AT_ONCE = 1000
 
 
 class OpenVSwitch:
+    """An ovsdb-server and an ovs-vswitchd in one namespace. Making one starts them."""
+
     def __init__(self, fabric: LiveFabric, namespace: str) -> None:
         self.namespace = fabric.namespaces[namespace]
-        self._fabric, self._timeout = fabric, fabric.timeout
-        self._run = Path("/run/openvswitch" + ("" if namespace == HOST else f"-{namespace}"))
-        self._socket, self._file = self._run / "db.sock", self._run / "conf.db"
-        self._run.mkdir()
-        self._use(fabric.target.ovs)
+        self._fabric = fabric
+        self._timeout = fabric.timeout
+        suffix = "" if namespace == HOST else f"-{namespace}"
+        self._folder = Path(f"/run/openvswitch{suffix}")
+        self._socket = self._folder / "db.sock"
+        self._file = self._folder / "conf.db"
+        self._folder.mkdir()
+        self._use_installation(fabric.target.ovs)
         self._spawn(self._ovs.tool, "create", self._file, self._ovs.schema).finish(self._timeout)
         self._start_server()
         self._start_switch()
 
     def restart(self, prefix: Path | None) -> None:
-        """Restart both daemons in the order of ovs-lib's `restart`, in which the datapath stays.
+        """Restart both daemons, from the installation under `prefix` or else the system's.
+
+        The order is that of ovs-lib's `restart`, in which the datapath stays.
 
         Flows, groups and TLV maps are put back, as by ovs-save. That script leaves meters to a
         controller, and no flow that uses one loads without it, so they are put back here too.
         """
         bridges = self.tool(["ovs-vsctl", "list-br"]).split()
-        saved = {each: self.saved(each) for each in bridges}
+        saved_bridges = [self.saved(bridge) for bridge in bridges]
         self._stop(self._server)
-        self._use(prefix)
+        self._use_installation(prefix)
         self._spawn(self._ovs.tool, "convert", self._file, self._ovs.schema).finish(self._timeout)
         self._start_server()
         self._stop(self._switch)
         for tasks in (self._fabric.switches, self._fabric.slow_paths):
-            tasks[:] = [each for each in tasks if each.pid != self._switch.pid]
-        waiting = ("Open_vSwitch", ".", "other_config", "flow-restore-wait=true")
-        self.tool(["ovs-vsctl", "--no-wait", "add", *waiting])
+            tasks[:] = [task for task in tasks if task.pid != self._switch.pid]
+        restore_wait = ("Open_vSwitch", ".", "other_config", "flow-restore-wait=true")
+        self.tool(["ovs-vsctl", "--no-wait", "add", *restore_wait])
         self._start_switch()
+        # ovs-vsctl returns from a change only once the new ovs-vswitchd has its bridges.
         self.tool(["ovs-vsctl", "set", "Open_vSwitch", ".", f"external_ids:pid={self._switch.pid}"])
-        for bridge in saved.values():
+        for bridge in saved_bridges:
             self.add_rules(bridge)
-        self.tool(["ovs-vsctl", "remove", *waiting])
+        self.tool(["ovs-vsctl", "remove", *restore_wait])
 
     @property
     def pid(self) -> int:
+        """The process id of ovs-vswitchd."""
         return self._switch.pid
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Stop ovs-vswitchd for the block."""
         self._switch.signal(signal.SIGSTOP)
         try:
             yield
@@ -73,12 +83,14 @@ class OpenVSwitch:
             self._switch.signal(signal.SIGCONT)
 
     def version(self) -> str:
+        """Return ovs-vswitchd's version. Raise if a daemon runs code of another installation."""
         version = self.ask("version").splitlines()[0].split()[-1]
         for daemon in (self._switch, self._server):
             require_running_from(self._prefix, daemon.pid, LIBRARIES)
         return version
 
     def database(self) -> Database:
+        """Return a new client of the configuration database, for a `with` block."""
         return Database(self._socket, self._ovs.schema, self._timeout, self._switch)
 
     def configure(self, commands: Sequence[Sequence[str]]) -> None:
@@ -91,30 +103,39 @@ class OpenVSwitch:
             return
         for first in range(0, len(commands), _COMMANDS_AT_ONCE):
             batch = commands[first : first + _COMMANDS_AT_ONCE]
-            words = [word for command in batch for word in ("--", *command)]
-            self.tool(["ovs-vsctl", "--no-wait", *words])
+            argv = ["ovs-vsctl", "--no-wait"]
+            for command in batch:
+                argv += ["--", *command]
+            self.tool(argv)
         # ovs-vsctl waits only after a change, and a step of the sequence number is a harmless one.
         number = int(self.tool(["ovs-vsctl", "get", "Open_vSwitch", ".", "next_cfg"]))
         self.tool(["ovs-vsctl", "set", "Open_vSwitch", ".", f"next_cfg={number + 1}"])
 
     def add_rules(self, bridge: OvsBridge) -> None:
-        """The bindings speak no OpenFlow."""
+        """Load a bridge's TLV map, meters, groups and flows.
+
+        This uses ovs-ofctl, since the Python bindings speak no OpenFlow.
+        """
         if bridge.tlv_map:
             self.tool(["ovs-ofctl", "add-tlv-map", bridge.name, bridge.tlv_map])
         for line, meter in enumerate(bridge.meters.splitlines(), 1):
             if meter.strip():
-                with _blaming(bridge, "meters", line):
+                with _naming_the_users_line(bridge, "meters", line):
                     self.tool(["ovs-ofctl", "-OOpenFlow15", "add-meter", bridge.name, meter])
         if bridge.groups:
             source = self.file_of(bridge.groups, f"{bridge.name}.groups")
-            with _blaming(bridge, "groups"):
+            with _naming_the_users_line(bridge, "groups"):
                 self.tool(["ovs-ofctl", "-OOpenFlow15", "add-groups", bridge.name, source])
         if bridge.flows:
-            with _blaming(bridge, "flows"):
+            with _naming_the_users_line(bridge, "flows"):
                 self.add_flows(bridge.name, self.file_of(bridge.flows, f"{bridge.name}.flows"))
 
     def add_flows(self, bridge: str, source: str) -> None:
-        """As one bundle, unless only OpenFlow 1.0 allows one of them, as a bare `strip_vlan`."""
+        """Load the flows in the file `source` as one bundle.
+
+        If one of them is valid only in OpenFlow 1.0, as a bare `strip_vlan` is, load them one by
+        one instead. That version has no bundles.
+        """
         try:
             self.tool(["ovs-ofctl", "--bundle", "add-flows", bridge, source], 3 * self._timeout)
         except FabricError as error:
@@ -123,55 +144,83 @@ class OpenVSwitch:
             self.tool(["ovs-ofctl", "-OOpenFlow10", "add-flows", bridge, source], 9 * self._timeout)
 
     def file_of(self, rules: str, name: str) -> str:
-        # Headers are blanked, so that a complaint's line number is still the user's.
+        """Write rules, perhaps pasted from a dump, to a file for ovs-ofctl. Return its path."""
+        # A dump's headers become blank lines, so that an error's line number is still the user's.
         lines = _DUMP_HEADER.sub("", rules.lstrip("\ufeff"))
-        (path := self._run / name).write_text(lines.replace("\r", "") + "\n")
+        path = self._folder / name
+        path.write_text(lines.replace("\r", "") + "\n")
         return str(path)
 
     def tool(self, argv: list[str], seconds: float = 0) -> str:
-        """What one of this Open vSwitch's own commands prints."""
+        """Run one of this Open vSwitch's own programs, and return its standard output."""
         return self.namespace.output_of(argv, seconds or self._timeout, self._environment)
 
     def ask(self, command: str, *arguments: str) -> str:
-        path = self._run / f"ovs-vswitchd.{self._switch.pid}.ctl"
+        """Send ovs-vswitchd a command of `ovs-appctl`, and return its answer."""
+        path = self._folder / f"ovs-vswitchd.{self._switch.pid}.ctl"
         return str(control(path, [command, *arguments], self._timeout, self._switch))
 
     def datapath(self, what: str) -> int:
-        """Its `flows`, or the packets that have `missed` them or were `lost`."""
-        return sum(map(int, re.findall(rf"\b{what}: ?(\d+)", self.ask("dpctl/show"))))
+        """Return a count of `dpctl/show`: the cached `flows`, or the packets `missed` or `lost`."""
+        counts = re.findall(rf"\b{what}: ?(\d+)", self.ask("dpctl/show"))
+        return sum(map(int, counts))
 
     def ofctl(self, command: str, bridge: str) -> str:
+        """Run a command of ovs-ofctl on a bridge, and return its output, with ports as numbers."""
         return self.tool(["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge])
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
-        """The database's rows, without the columns in which the switch reports its state."""
+        """Return each table's rows, without the columns in which the switch reports its state."""
         schema = json.loads(self._ovs.schema.read_bytes())
-        selects = [
-            {
-                "op": "select",
-                "table": name,
-                "where": [],
-                "columns": [k for k, each in table["columns"].items() if not each.get("ephemeral")],
-            }
-            for name, table in schema["tables"].items()
-        ]
+        selects = []
+        for name, table in schema["tables"].items():
+            columns = [
+                column
+                for column, definition in table["columns"].items()
+                if not definition.get("ephemeral")
+            ]
+            selects.append({"op": "select", "table": name, "where": [], "columns": columns})
         call = ["transact", schema["name"], *selects]
         answers = control(self._socket, call, self._timeout, self._server)
-        return {name: each["rows"] for name, each in zip(schema["tables"], answers, strict=True)}
+        return {
+            name: answer["rows"] for name, answer in zip(schema["tables"], answers, strict=True)
+        }
 
     def flows(self, bridge: str) -> list[str]:
+        """Return a bridge's OpenFlow flows, without those of OVS's internal table 254."""
         listing = self.ask("bridge/dump-flows", bridge).splitlines()
-        return [flow for flow in listing if not flow.startswith("table_id=254")]  # internal
+        return [flow for flow in listing if not flow.startswith("table_id=254")]
+
+    def saved(self, bridge: str) -> OvsBridge:
+        """Return the rules that a bridge has now, in a form that `add_rules` can load again."""
+
+        def dump(what: str) -> str:
+            options = ["-OOpenFlow15", "--no-names", "--no-stats"]
+            return self.tool(["ovs-ofctl", *options, f"dump-{what}", bridge])
+
+        flows = openflow.loadable(dump("flows"))
+        groups = re.findall("group_id=.*", dump("groups"))
+        # A dump gives each band of a meter a line of its own.
+        meters = re.findall(r"meter=.*(?:\ntype=.*)*", dump("meters"))
+        return OvsBridge(
+            bridge,
+            flows=flows,
+            groups="\n".join(groups),
+            meters="\n".join(" ".join(meter.split()) for meter in meters),
+            tlv_map=openflow.tlv_map(dump("tlv-map")),
+        )
 
     def remove(self) -> None:
-        """With its datapath, whose devices would outlast the daemon."""
+        """End ovs-vswitchd, and remove its files and its datapath, whose devices would stay."""
         self.ask("exit", "--cleanup")
         self._switch.finish(self._timeout)
-        shutil.rmtree(self._run)
+        shutil.rmtree(self._folder)
 
-    def _use(self, prefix: Path | None) -> None:
-        self._prefix, self._ovs = prefix, find_ovs(prefix)
-        folders = dict.fromkeys(("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR"), str(self._run))
+    def _use_installation(self, prefix: Path | None) -> None:
+        """Take all programs from under `prefix` from now on, or from the system if it is None."""
+        self._prefix = prefix
+        self._ovs = find_ovs(prefix)
+        folders = dict.fromkeys(("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR"), str(self._folder))
         self._environment = self._ovs.environment | folders
         self._fabric.environments[self.namespace.name] |= self._environment
 
@@ -180,60 +229,56 @@ class OpenVSwitch:
         wait_for_database(self._server, self._socket, self._timeout)
 
     def _start_switch(self) -> None:
-        fabric, self._switch = self._fabric, self._start(self._ovs.switch, f"unix:{self._socket}")
-        is_userspace = fabric.target.datapath == "userspace"  # where the main thread forwards
-        fabric.switches.append(self._switch.task if is_userspace else CountsCores(self._switch.pid))
-        fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
+        """Start ovs-vswitchd, and tell the fabric which of its threads handle packets."""
+        self._switch = self._start(self._ovs.switch, f"unix:{self._socket}")
+        if self._fabric.target.datapath == "userspace":  # The main thread forwards there.
+            self._fabric.switches.append(self._switch.task)
+        else:
+            self._fabric.switches.append(CountsCores(self._switch.pid))
+        self._fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
 
     def _stop(self, daemon: Process) -> None:
+        """Ask a daemon to exit, and wait until it has."""
         self._fabric.daemons.remove(daemon)
-        control(self._run / f"{daemon.name}.{daemon.pid}.ctl", ["exit"], self._timeout, daemon)
+        control(self._folder / f"{daemon.name}.{daemon.pid}.ctl", ["exit"], self._timeout, daemon)
         if not daemon.ended_within(self._timeout):
             raise FabricError(daemon.report("does not end"))
-
-    def saved(self, bridge: str) -> OvsBridge:
-        flows, groups, meters, tlv_map = (
-            self.tool(
-                ["ovs-ofctl", "-OOpenFlow15", "--no-names", "--no-stats", f"dump-{k}", bridge]
-            )
-            for k in ("flows", "groups", "meters", "tlv-map")
-        )
-        return OvsBridge(
-            bridge,
-            flows=openflow.loadable(flows),
-            groups="\n".join(re.findall("group_id=.*", groups)),
-            meters="\n".join(
-                " ".join(k.split()) for k in re.findall(r"meter=.*(?:\ntype=.*)*", meters)
-            ),
-            tlv_map=openflow.tlv_map(tlv_map),
-        )
 
     def _spawn(self, *argv: str | Path) -> Process:
         return self.namespace.spawn(argv, self._environment)
 
     def _start(self, *argv: str | Path) -> Process:
+        """Start a daemon that logs to its standard error, and have the fabric watch it."""
         daemon = self._spawn(*argv, "--pidfile", "-vsyslog:off", "-vconsole:info")
         self._fabric.daemons.append(daemon)
         return daemon
 
 
 @contextmanager
-def _blaming(bridge: OvsBridge, kind: str, line: int = 0) -> Iterator[None]:
-    """Its complaint gets the user's own file and line."""
+def _naming_the_users_line(bridge: OvsBridge, kind: str, line: int = 0) -> Iterator[None]:
+    """Reword an error of ovs-ofctl in the block, so that it names the user's own file and line.
+
+    `kind` is `flows`, `groups` or `meters`. `line` is the line being loaded, if there is only one.
+    """
     try:
         yield
     except FabricError as error:
-        found = re.search(rf"\.{kind}:(\d+): (.*)", str(error))
-        line, cause = (int(found[1]), found[2]) if found else (line, str(error))
+        cause = str(error)
+        if located := re.search(rf"\.{kind}:(\d+): (.*)", cause):
+            line, cause = int(located[1]), located[2]
         if not line:
             raise
-        file, lines = bridge.origins.get(kind, (f"the {kind} of {bridge.name}", ()))
-        line = lines[line - 1] if line <= len(lines) else line
+        file, users_lines = bridge.origins.get(kind, (f"the {kind} of {bridge.name}", ()))
+        if line <= len(users_lines):
+            line = users_lines[line - 1]
         raise FabricError(f"{file}, line {line}: {cause}") from None
 
 
 def wait_for_database(server: Process, path: Path, timeout: float) -> None:
-    """A daemon waits a second before it tries again, so it must not come too early."""
+    """Wait until an ovsdb-server accepts connections at `path`.
+
+    A daemon that was started before then would wait a second before it tried again.
+    """
 
     def accepts() -> bool:
         with socket.socket(socket.AF_UNIX) as client:
@@ -243,6 +288,9 @@ def wait_for_database(server: Process, path: Path, timeout: float) -> None:
         raise FabricError(server.report("did not open its socket"))
 
 
-def greet(namespace: NetworkNamespace, peer: str, timeout: float) -> None:
-    """The userspace datapath drops a tunnel's packets until it has overheard the peer's ARP."""
+def ping_tunnel_peer(namespace: NetworkNamespace, peer: str, timeout: float) -> None:
+    """Ping a tunnel's far end over the underlay until it answers.
+
+    The userspace datapath drops a tunnel's packets until it has overheard the peer's ARP.
+    """
     namespace.spawn(["ping", "-c1", "-i0.2", "-w600", peer]).finish(timeout)

@@ -7,8 +7,9 @@ from typing import Any
 from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch
 from fabricbench.model.evidence import Attributes, Entry, Fill, Listing, Named, Setting
 
-# What the switch writes, and what counts the changes.
+# These columns name a row, count changes, or are written by the switch itself.
 _NOT_SETTINGS = re.compile(r"name|(next|cur)_cfg|\w+_types|\w+_version")
+# These parts of a dumped flow are counters or defaults, and say nothing about the rule.
 _FLOW_STATE = re.compile(
     r"\b(duration|n_packets|n_bytes|idle_age|hard_age)=[^ ]+ |\b(cookie=0x0|table=0), "
     r"|\breset_counts "
@@ -16,82 +17,114 @@ _FLOW_STATE = re.compile(
 _METER_STATE = re.compile(r"meter:(\d+) .*?packet_in_count:(\d+)(.*?)(?=meter:|\Z)", re.DOTALL)
 
 
-def of_switch(switch: OpenVSwitch) -> Iterator[Setting]:
+def switch_settings(switch: OpenVSwitch) -> Iterator[Setting]:
+    """Yield a switch's database rows, datapath ports and log levels."""
     place = switch.namespace.name
     for table, rows in switch.tables().items():
         if table == "Open_vSwitch":
-            yield Attributes("ovs", place, "OVS", dict(_columns(rows[0])))
+            yield Attributes("ovs", place, "OVS", _settings_in(rows[0]))
         elif table in ("Bridge", "Port", "Interface"):
             for row in rows:
-                yield Attributes("ovs", place, f"OVS {table} {row['name']}", dict(_columns(row)))
+                yield Attributes("ovs", place, f"OVS {table} {row['name']}", _settings_in(row))
         else:
-            texts = (" ".join(f"{k}={value}" for k, value in _columns(row)) for row in rows)
-            yield Listing("ovs", place, f"OVS {table}", list(map(Entry, texts)))
+            yield Listing("ovs", place, f"OVS {table}", [Entry(_one_line(row)) for row in rows])
     ports = re.findall(r"^  port \d+: (\S+)", switch.ask("dpctl/show"), re.MULTILINE)
-    yield Listing("port", place, "OVS ports", list(map(Entry, ports)))
+    yield Listing("port", place, "OVS ports", [Entry(port) for port in ports])
     levels = re.findall(r"^([a-z]\w*) +(\w+) +\w+ +\w+$", switch.ask("vlog/list"), re.MULTILINE)
     yield Attributes("ovs", place, "OVS log level of", dict(levels))
 
 
-def of_bridge(switch: OpenVSwitch, bridge: str, is_of_ovn: bool) -> Iterator[Setting]:
+def bridge_settings(switch: OpenVSwitch, bridge: str, is_of_ovn: bool) -> Iterator[Setting]:
+    """Yield a bridge's flows, its handling of fragments, its groups and its meters."""
     flows = parse_flows(switch.ofctl("dump-flows", bridge))
     yield Listing("flow", bridge, "flows", flows)
     fragments = switch.ofctl("get-frags", bridge).strip()
     yield Attributes("ovs", bridge, "", {"handling of fragments": fragments})
     groups = re.findall(r"group_id=.*", switch.ofctl("dump-groups", bridge))
-    if is_of_ovn:  # which numbers them as it comes to them
-        groups = [each.partition(",")[2] for each in groups]
-    yield Listing("flow", bridge, "groups", list(map(Entry, groups)))
-    meters = parse_meters(*(switch.ofctl(k, bridge) for k in ("dump-meters", "meter-stats")))
+    if is_of_ovn:  # OVN numbers groups as it comes to them, so leave their ids out.
+        groups = [group.partition(",")[2] for group in groups]
+    yield Listing("flow", bridge, "groups", [Entry(group) for group in groups])
+    meters = parse_meters(switch.ofctl("dump-meters", bridge), switch.ofctl("meter-stats", bridge))
     yield Listing("meter", bridge, "meters", meters)
 
 
 def parse_flows(printed: str) -> list[Entry]:
-    found = []
+    """Parse `ovs-ofctl dump-flows` into each rule, with the packets that it matched and dropped."""
+    flows = []
     for line in printed.splitlines():
-        if packets := re.search(r"n_packets=(\d+)", line):
-            text, hits = _FLOW_STATE.sub("", line).strip(), int(packets[1])
-            found.append(Entry(text, hits, hits if text.endswith("actions=drop") else 0))
-    return found
+        packets = re.search(r"n_packets=(\d+)", line)
+        if not packets:
+            continue
+        rule = _FLOW_STATE.sub("", line).strip()
+        hits = int(packets[1])
+        drops = hits if rule.endswith("actions=drop") else 0
+        flows.append(Entry(rule, hits, drops))
+    return flows
 
 
 def parse_meters(configured: str, statistics: str) -> list[Entry]:
-    counts = {
-        meter: (int(packets), sum(map(int, re.findall(r"\bpacket_count:(\d+)", bands))))
-        for meter, packets, bands in _METER_STATE.findall(statistics)
-    }
-    meters = re.findall(r"^(meter=(\d+).*(?:\ntype=.*)*)", configured, re.MULTILINE)
-    return [Entry(" ".join(text.split()), *counts.get(meter, (0, 0))) for text, meter in meters]
+    """Join `dump-meters` and `meter-stats` into each meter, with the packets it saw and dropped."""
+    counts = {}
+    for number, packets, bands in _METER_STATE.findall(statistics):
+        drops_by_band = re.findall(r"\bpacket_count:(\d+)", bands)
+        counts[number] = (int(packets), sum(map(int, drops_by_band)))
+    meters = []
+    for text, number in re.findall(r"^(meter=(\d+).*(?:\ntype=.*)*)", configured, re.MULTILINE):
+        hits, drops = counts.get(number, (0, 0))
+        meters.append(Entry(" ".join(text.split()), hits, drops))
+    return meters
 
 
 def coverage(switch: OpenVSwitch) -> Iterator[tuple[Named, int]]:
+    """Yield the total of each of ovs-vswitchd's coverage counters, and of its lost upcalls."""
     counters = re.findall(r"^(\w+) .* total: (\d+)$", switch.ask("coverage/show"), re.MULTILINE)
-    for name, total in (*counters, ("lost upcalls", switch.datapath("lost"))):
+    counters.append(("lost upcalls", switch.datapath("lost")))
+    for name, total in counters:
         yield Named(switch.namespace.name, f"OVS {name}"), int(total)
 
 
 def fills(switch: OpenVSwitch, is_userspace: bool) -> Iterator[tuple[Named, Fill]]:
+    """Yield how full the datapath's flow cache is, and its conntrack table if it has its own."""
     place = switch.namespace.name
     yield Named(place, "OVS's cache of datapath flows"), Fill(switch.datapath("flows"))
-    if is_userspace:  # the other datapath uses the kernel's table
-        entries, most = (int(switch.ask(f"dpctl/ct-get-{k}")) for k in ("nconns", "maxconns"))
-        yield Named(place, "OVS's conntrack table"), Fill(entries, most)
+    if is_userspace:  # The kernel datapath uses the kernel's table.
+        entries = int(switch.ask("dpctl/ct-get-nconns"))
+        capacity = int(switch.ask("dpctl/ct-get-maxconns"))
+        yield Named(place, "OVS's conntrack table"), Fill(entries, capacity)
 
 
-def _columns(row: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """In the words of ovs-vsctl, from those of RFC 7047."""
+def _one_line(row: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in _settings_in(row).items())
+
+
+def _settings_in(row: Mapping[str, Any]) -> dict[str, str]:
+    """Turn a row in the JSON of RFC 7047 into settings as ovs-vsctl writes them.
+
+    Each key of a map becomes `column:key`. Empty columns are left out.
+    """
+    settings = {}
     for column, value in sorted(row.items()):
         if _NOT_SETTINGS.fullmatch(column):
             continue
-        kind, members = value if isinstance(value, list) else ("set", [value])
+        kind = value[0] if isinstance(value, list) else "atom"
         if kind == "map":
-            yield from ((f"{column}:{key}", _atom(each)) for key, each in members)
-        elif atoms := dict.fromkeys(map(_atom, members if kind == "set" else [value])):
-            yield column, ",".join(atoms)
+            for key, atom in value[1]:
+                settings[f"{column}:{key}"] = _atom_text(atom)
+            continue
+        atoms = value[1] if kind == "set" else [value]
+        if atoms:
+            distinct_texts = dict.fromkeys(_atom_text(atom) for atom in atoms)
+            settings[column] = ",".join(distinct_texts)
+    return settings
 
 
-def _atom(value: object) -> str:
-    """A reference is a random number. The row that it leads to is listed in its own table."""
-    if isinstance(value, list):
+def _atom_text(atom: object) -> str:
+    """Word one value of a column. A reference to another row becomes just the word `set`.
+
+    Its UUID would be random, and the row that it leads to is listed with its own table.
+    """
+    if isinstance(atom, list):
         return "set"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(atom, bool):
+        return str(atom).lower()
+    return str(atom)
