@@ -1,4 +1,4 @@
-"""Watch a build while it runs a load: its counters, its tables and its profile."""
+"""Watch a running fabric while it carries a load: its counters, its tables and its profile."""
 
 import time
 from collections.abc import Sequence
@@ -7,32 +7,56 @@ from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.profiler import Profiler
-from fabricbench.model.evidence import Named, Observation
+from fabricbench.model.evidence import Fill, Named, Observation
 
 
 class Observer:
+    """Watches a fabric from the moment at which it is made until `finish`."""
+
     def __init__(
         self, fabric: LiveFabric, drivers: Sequence[Driver], period_nanoseconds: int
     ) -> None:
         self._drivers = drivers
         self._profiler = Profiler(period_nanoseconds, fabric.target.clock, fabric.timeout)
-        self._before = self._statistics()
+        self._counters_at_start = self._read_counters()
         self._start = time.monotonic()
 
     def finish(self, flow: FlowProbe | None) -> Observation:
-        """Without a flow that sends, the item is a second."""
-        seconds, after = time.monotonic() - self._start, self._statistics()
-        fills = {name: fill for each in self._drivers for name, fill in each.fills().items()}
+        """Stop, and return what was seen. Unless a flow has sent, the unit of work is a second."""
+        seconds = time.monotonic() - self._start
+        rises = self._counter_rises()
+        fills = self._read_fills()
         self._profiler.stop()
-        rises = {name: total - self._before.get(name, 0) for name, total in after.items()}
-        item, items, roles = "second", seconds, {}
-        if flow and flow.slices:
-            item = flow.item
-            items, seconds = (sum(each[k] for each in flow.slices) for k in ("done", "seconds"))
-            ends = {"sender": flow.senders, "receiver": flow.receivers}
-            roles = {each.task.pid: role for role, group in ends.items() for each in group}
-        counters = {name: rise for name, rise in rises.items() if rise > 0}
-        return Observation(item, items, seconds, counters, fills, self._profiler.read(roles))
+        if not flow or not flow.slices:
+            return Observation("second", seconds, seconds, rises, fills, self._profiler.read({}))
+        roles = {sender.task.pid: "sender" for sender in flow.senders}
+        roles |= {receiver.task.pid: "receiver" for receiver in flow.receivers}
+        return Observation(
+            item=flow.item,
+            items=sum(turn["done"] for turn in flow.slices),
+            seconds=sum(turn["seconds"] for turn in flow.slices),
+            counters=rises,
+            fills=fills,
+            recording=self._profiler.read(roles),
+        )
 
-    def _statistics(self) -> dict[Named, int]:
-        return {name: total for each in self._drivers for name, total in each.statistics().items()}
+    def _counter_rises(self) -> dict[Named, int]:
+        """Return the counters that have risen since the start, each with its rise."""
+        rises = {}
+        for name, total in self._read_counters().items():
+            rise = total - self._counters_at_start.get(name, 0)
+            if rise > 0:
+                rises[name] = rise
+        return rises
+
+    def _read_counters(self) -> dict[Named, int]:
+        totals: dict[Named, int] = {}
+        for driver in self._drivers:
+            totals |= driver.statistics()
+        return totals
+
+    def _read_fills(self) -> dict[Named, Fill]:
+        fills: dict[Named, Fill] = {}
+        for driver in self._drivers:
+            fills |= driver.fills()
+        return fills

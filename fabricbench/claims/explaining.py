@@ -1,198 +1,291 @@
-"""Say why a fabric is slower than on the reference, or for a pass, how the sides differ."""
+"""Explain why a fabric is slower on the new side, or after a pass, how the sides differ.
+
+`sampling/profiling.py` collects the evidence, and `diagnosis/` compares and ranks it.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import zip_longest
+from dataclasses import dataclass, field, replace
 
 from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
 from fabricbench.claims.recording import mean_counts
-from fabricbench.diagnosis import kernel_options, settings, stacks
+from fabricbench.diagnosis import flames, kernel_options, settings, stacks
 from fabricbench.diagnosis.counters import CounterDifference
-from fabricbench.diagnosis.finding import Finding, one_line
-from fabricbench.diagnosis.profiles import Profile, ProfileDifference
+from fabricbench.diagnosis.finding import Finding
+from fabricbench.diagnosis.profiles import Pair, Profile, ProfileDifference
 from fabricbench.diagnosis.ranking import rank
-from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.clock import clock
-from fabricbench.model.results import PROFILES_FOLDER, Check, Diagnosis, FlameGraph
+from fabricbench.model.causes import (
+    ChangedCounts,
+    ChangedFact,
+    ChangedSetting,
+    CounterObservation,
+    Explanation,
+    Flames,
+    Measured,
+    MemoryOf,
+    Sent,
+    SideDifferences,
+    TrafficCheck,
+)
+from fabricbench.model.evidence import Missing, Observation
+from fabricbench.model.results import PROFILES_FOLDER, Check
 from fabricbench.model.workloads import Load
-from fabricbench.report import wording
-from fabricbench.report.wording import some
+from fabricbench.report import causes
 from fabricbench.sampling.profiling import Profiling, Question
 from fabricbench.sampling.protocol import Side
 
-_MOST_OBSERVED, _MOST_IN_A_NOTE = 6, 12
 _LONGEST_FILE_STEM = 150
-_NAMES_OF_FILES = ("tune", "cni")
-_TRAFFIC_CHECK = "the traffic check"
+_WEIGHT_OF_A_GROWN_PROGRAM, _WEIGHT_OF_CHANGED_COUNTS = 5, 3
+# These facts of the environment are only names of files, which may well do the same.
+_FILE_NAME_FACTS = ("tune", "cni")
+
+
+@dataclass(frozen=True)
+class _Inquiry:
+    """One kind of traffic that a diagnosis runs again and looks into."""
+
+    sent: Sent
+    question: Question
+    failed_check: Check | None = None
+    """The failed check whose own measurements are compared too."""
+
+
+@dataclass
+class _Evidence:
+    """What the inquiries of one diagnosis have yielded."""
+
+    findings: list[Finding] = field(default_factory=list)
+    counters: list[CounterObservation] = field(default_factory=list)
+    flames: list[Flames] = field(default_factory=list)
+    missing: list[Missing] = field(default_factory=list)
 
 
 class Explainer:
-    def __init__(self, fabric: Fabric, theirs: Side) -> None:
-        self._fabric, self._bench, self._sides = fabric, fabric.bench, (fabric.side, theirs)
-        self._profiling = Profiling(self._bench.run, self._bench.sampler, self._sides)
-        self._targets = [side.connection.target for side in self._sides]
-        self._is_self = self._targets[0] == self._targets[1]
+    """Looks into both sides of one comparison, and records what it finds with the run."""
+
+    def __init__(self, fabric: Fabric, old_side: Side) -> None:
+        self._fabric = fabric
+        self._bench = fabric.bench
+        self._new_side, self._old_side = fabric.side, old_side
+        self._new_target = fabric.side.connection.target
+        self._old_target = old_side.connection.target
+        self._is_against_self = self._new_target == self._old_target
+        self._profiling = Profiling(self._bench.run, self._bench.sampler, (fabric.side, old_side))
 
     def read_settings(self, checks: Sequence[Check]) -> None:
-        """A pass needs the settings of two pairs of builds, and need not build any for that."""
-        if not self._is_self and all(check.verdict != "fail" for check in checks):
+        """Read the settings of the fabrics that are up, unless one of the checks has failed.
+
+        The note on a pass needs the settings of two repeats. This saves it building one.
+        """
+        if not self._is_against_self and not _failed_among(checks):
             self._profiling.read_standing()
 
     def explain(self, checks: Sequence[Check]) -> None:
-        failed = [check for check in checks if check.verdict == "fail"]
-        explain = self._bench.plan.explain
-        if explain == "always" or (failed and explain == "failures"):
-            chosen = self._chosen(failed or checks)
-            has_aged = bool(failed) and all(check.stage != "fresh" for check in failed)
-            self._diagnose(list(map(self._question, chosen)), chosen, failed, has_aged)
-        # Each look at the settings takes builds, so it is left to a full test.
-        if not failed and not self._is_self and not self._bench.is_brief:
+        """Diagnose the checks that failed, as --explain asks. If none did, note what differs."""
+        failed = _failed_among(checks)
+        if failed:
+            self._explain_failures(failed)
+            return
+        if self._bench.plan.explain == "always":
+            self._diagnose(self._inquiries_into(checks), failed=[], on_standing_fabrics=False)
+        # Reading the settings can take further repeats, which a brief test is spared.
+        if not self._is_against_self and not self._bench.is_brief:
             self._note_differences()
 
     def explain_death(self) -> None:
-        """Of traffic without which there is no verdict."""
+        """Diagnose a fabric that carries no traffic, so that no check could be judged."""
         if self._bench.plan.explain != "never":
-            self._diagnose([Question(None, is_dead=True)], [], [], of_standing=True)
+            inquiry = _Inquiry(TrafficCheck(), Question(load=None, is_dead=True))
+            self._diagnose([inquiry], failed=[TrafficCheck()], on_standing_fabrics=True)
 
-    def _chosen(self, checks: Sequence[Check]) -> list[Check]:
-        """The worst quiet flow, whose profile is the clearest, and the worst of all."""
-        ordered = sorted(checks, key=lambda check: (check.stage != "fresh", check.value))
-        quiet = [
-            check
-            for check in ordered
-            if check.form == "quiet" and not check.is_dead and self._manner(check) == "in_turns"
-        ]
-        is_red = ordered[0].verdict == "fail"
-        return [*quiet[:1], *ordered[: not quiet or (is_red and ordered[0] is not quiet[0])]]
+    def _explain_failures(self, failed: Sequence[Check]) -> None:
+        """Diagnose from the failed checks alone. The others may have been cut short."""
+        if self._bench.plan.explain == "never":
+            return
+        # A fault that shows only after sustained traffic is not in a new fabric.
+        has_aged = all(check.stage != "fresh" for check in failed)
+        failed_traffic = [_traffic_of(check) for check in failed]
+        self._diagnose(self._inquiries_into(failed), failed_traffic, on_standing_fabrics=has_aged)
+        for check in failed:
+            check.reasons = self._bench.run.results.diagnoses[-1].lines
 
-    def _manner(self, check: Check) -> str:
-        return self._bench.workload(self._load(check)).manner
+    def _inquiries_into(self, checks: Sequence[Check]) -> list[_Inquiry]:
+        """Choose the worst single-core flow, whose profile is the clearest, and the worst of all.
 
-    def _question(self, check: Check) -> Question:
-        return Question(self._load(check), check.is_dead)
+        The worst of all is left out if it passed and there is a single-core flow.
+        """
+        worst_first = sorted(checks, key=lambda check: (check.stage != "fresh", check.value))
+        chosen = [check for check in worst_first if self._is_single_core_flow(check)][:1]
+        if worst_first and worst_first[0] not in chosen:
+            worst = worst_first[0]
+            if worst.verdict == "fail" or not chosen:
+                chosen.append(worst)
+        inquiries = []
+        for check in chosen:
+            question = Question(self._load_of(check), check.is_dead)
+            has_measurements = check.verdict == "fail" and not check.is_dead
+            failed_check = check if has_measurements else None
+            inquiries.append(_Inquiry(_traffic_of(check), question, failed_check))
+        return inquiries
 
-    def _load(self, check: Check) -> Load:
+    def _is_single_core_flow(self, check: Check) -> bool:
+        """Tell whether a check is of a live flow that has one core to itself while it runs."""
+        if check.form != "quiet" or check.is_dead:
+            return False
+        return self._bench.workload(self._load_of(check)).manner == "in_turns"
+
+    def _load_of(self, check: Check) -> Load:
+        """Return the load that a check measured, as it runs on a new fabric."""
         registry = self._bench.run.registry
-        # A soak's memory is no workload's metric.
-        workload = registry.workload_of(
-            check.metric if check.metric in registry.metrics else "idle_cpu"
-        )
+        if check.metric in registry.metrics:
+            workload = registry.workload_of(check.metric)
+        else:  # a soak's memory is no workload's metric
+            workload = registry.workload_of("idle_cpu")
         streams = self._fabric.streams if workload.has_streams else 1
         return Load(workload.name, check.form, check.direction, streams, ip=check.ip)
 
     def _diagnose(
-        self,
-        questions: Sequence[Question],
-        chosen: Sequence[Check],
-        failed: Sequence[Check],
-        of_standing: bool,
+        self, inquiries: Sequence[_Inquiry], failed: Sequence[Sent], on_standing_fabrics: bool
     ) -> None:
-        start, profiling = clock.monotonic(), self._profiling
-        profiling.ask(questions, of_standing)
-        found = Diagnosis(self._bench.test, self._fabric.name, "", [])
-        measured = []
-        for question, check in zip_longest(questions, chosen):
-            measured += self._measured(question, check, found)
-        differences = self._differences()
-        names = [wording.of_check(check) for check in failed] if chosen else [_TRAFFIC_CHECK]
-        is_untuned = self._targets[0].tune == self._targets[1].tune
-        versions = self._versions()
-        inferred, observed = rank(
-            versions, differences, measured, names, bool(versions) and is_untuned
+        """Run the inquiries' traffic again, compare the sides, and record the explanation."""
+        start = clock.monotonic()
+        self._profiling.ask([inquiry.question for inquiry in inquiries], on_standing_fabrics)
+        evidence = _Evidence()
+        for inquiry in inquiries:
+            self._look_into(inquiry, evidence)
+        versions = self._changed_versions()
+        changed_settings, unread = self._changed_settings()
+        are_defaults = bool(versions) and self._new_target.tune == self._old_target.tune
+        cause, observed = rank(versions, changed_settings, evidence.findings, failed, are_defaults)
+        explanation = Explanation(
+            test=self._bench.test,
+            fabric=self._fabric.name,
+            cause=cause if failed else None,
+            observed=observed,
+            versions=versions,
+            settings=changed_settings,
+            were_settings_compared=self._profiling.has_read_enough,
+            counters=evidence.counters,
+            flames=evidence.flames,
+            missing=[*evidence.missing, *unread],
+            seconds=clock.monotonic() - start,
         )
-        found.inferred = one_line(inferred) if failed or not chosen else ""
-        found.observed = observed[:_MOST_OBSERVED]
-        if not differences and not versions and profiling.configurations:
-            found.observed.append("no version or setting differs")
-        elif left_out := len(observed[_MOST_OBSERVED:]):
-            found.observed.append(f"{left_out} more, in the lists of report.html")
-        found.settings = [*versions, *(each.in_full for each in differences)]
-        found.missing = list(dict.fromkeys(map(one_line, [*found.missing, *profiling.missing])))
-        found.seconds = round(clock.monotonic() - start, 1)
-        self._bench.run.results.diagnoses.append(found)
-        for check in failed:
-            check.reasons = found.lines
+        self._bench.run.results.diagnoses.append(causes.diagnosis_of(explanation))
 
-    def _measured(self, question: Question, check: Check | None, found: Diagnosis) -> list[Finding]:
-        """Its details go into `found`."""
-        traffic = (
-            wording.of_check(replace(check, stage="fresh", pooled=[])) if check else _TRAFFIC_CHECK
-        )
+    def _look_into(self, inquiry: _Inquiry, evidence: _Evidence) -> None:
+        """Add to the evidence what the counters and profiles show of one inquiry's traffic."""
         pairs = [
-            (Profile(a, stacks.parse(a.recording)), Profile(b, stacks.parse(b.recording)))
-            for a, b in (
-                map(k.__getitem__, self._sides)
-                for k in self._profiling.observations.get(question, ())
-            )
+            Pair(_profile_of(repeat[self._new_side]), _profile_of(repeat[self._old_side]))
+            for repeat in self._profiling.observations.get(inquiry.question, ())
         ]
-        found.missing += [
-            k for pair in pairs for each in pair for k in each.observation.recording.missing
-        ]
-        findings: list[Finding] = []
+        for pair in pairs:
+            evidence.missing += pair.new.observation.recording.missing
+            evidence.missing += pair.old.observation.recording.missing
         if pairs:
-            counters = CounterDifference(traffic, pairs)
-            findings += counters.findings()
-            found.counters += counters.in_full()
-        profile = ProfileDifference(traffic, [] if question.is_dead else pairs)
-        found.missing += profile.missing
-        if profile.is_usable:
-            findings += profile.findings()
-            found.functions += profile.functions
-            found.flame_graphs.append(
-                FlameGraph(traffic, profile.flames(), self._keep(traffic, profile))
-            )
-        if not check or check.verdict != "fail" or check.is_dead:
-            return findings
-        # The verdict's own builds: a daemon may grow only once it has carried their traffic.
-        load = replace(self._load(check), stage=check.stage)
-        taken = [own for k, own in self._bench.run.samples.items() if k.sides == self._sides]
-        readings = (
-            [k for own in taken for k in own.readings((side, load))] for side in self._sides
-        )
-        ours, theirs = (mean_counts(each) if each else {} for each in readings)
-        if check.metric == "idle_memory":
-            grown = reasons.grown_programs(ours, theirs).items()
-            findings += [Finding(line, 5, f"the memory of {name}") for name, line in grown]
-        elif not profile.is_usable and (counts := reasons.differing_counts(ours, theirs)):
-            findings.append(Finding(f"{traffic}: {'; '.join(counts)}", 3))
-        return findings
+            counters = CounterDifference(inquiry.sent, pairs)
+            evidence.findings += counters.findings()
+            evidence.counters += counters.in_full()
+        profiles = ProfileDifference(inquiry.sent, [] if inquiry.question.is_dead else pairs)
+        evidence.missing += profiles.missing()
+        if profiles.is_usable:
+            evidence.findings += profiles.findings()
+            files = self._keep_stacks(inquiry.sent, profiles.pairs)
+            evidence.flames.append(Flames(inquiry.sent, flames.boxes(profiles.pairs), files))
+        if inquiry.failed_check:
+            evidence.findings += self._findings_in_counts(inquiry.failed_check, profiles.is_usable)
 
-    def _keep(self, traffic: str, profile: ProfileDifference) -> dict[str, str]:
-        words = re.findall(r"\w+", f"{self._bench.test.rpartition('/')[2]} {traffic}", re.ASCII)
-        stem, files = "-".join(words)[-_LONGEST_FILE_STEM:], {}
-        for side, text in zip(self._sides, profile.folded(), strict=True):
+    def _findings_in_counts(self, check: Check, has_profile: bool) -> list[Finding]:
+        """Compare the counts of the very repeats on which a check failed.
+
+        A daemon may grow only once it has carried their traffic, so new repeats would not do.
+        """
+        load = replace(self._load_of(check), stage=check.stage)
+        new = self._mean_counts(self._new_side, load)
+        old = self._mean_counts(self._old_side, load)
+        if check.metric == "idle_memory":
+            return [
+                Finding(program, _WEIGHT_OF_A_GROWN_PROGRAM, MemoryOf(program.name))
+                for program in reasons.grown_programs(new, old)
+            ]
+        changed = tuple(reasons.changed_counts(new, old))
+        if has_profile or not changed:  # a profile says the same more finely
+            return []
+        return [Finding(ChangedCounts(_traffic_of(check), changed), _WEIGHT_OF_CHANGED_COUNTS)]
+
+    def _mean_counts(self, side: Side, load: Load) -> dict[str, float]:
+        """Return the mean counts of all that this comparison has measured of a load on one side."""
+        readings = []
+        for protocol, samples in self._bench.run.samples.items():
+            if protocol.sides == (self._new_side, self._old_side):
+                readings += samples.readings((side, load))
+        return mean_counts(readings) if readings else {}
+
+    def _keep_stacks(self, sent: Sent, pairs: Sequence[Pair]) -> dict[str, str]:
+        """Store both sides' folded stacks beside the results, and return each target's file."""
+        stem = _file_stem(self._bench.test, sent)
+        files = {}
+        for side, text in zip((self._new_side, self._old_side), flames.folded(pairs), strict=True):
             name = f"{stem}.{side.connection.name}.folded"
             self._bench.run.keep(name, text)
             files[side.connection.name] = f"{PROFILES_FOLDER}/{name}"
         return files
 
     def _note_differences(self) -> None:
+        """Record how the sides differ, so that a change that did nothing does not pass unseen."""
         self._profiling.read_enough()
-        # That the scripts' names differ does not show that one of them did anything.
-        shown = [*self._versions(), *(each.briefly for each in self._differences())]
-        name, unread = self._fabric.name, "".join(f" {k}." for k in {*self._profiling.missing})
-        self._bench.run.results.note(
-            f"New differs from old on {name} in {some(shown, _MOST_IN_A_NOTE, '; ')}.{unread}"
-            if shown
-            else f"The change may have done nothing: on {name}, new and old do not differ in "
-            f"any version or setting that can be read.{unread}"
-        )
+        changed_settings, unread = self._changed_settings()
+        versions = tuple(self._changed_versions())
+        note = SideDifferences(self._fabric.name, versions, tuple(changed_settings), tuple(unread))
+        self._bench.run.results.note(causes.of_side_differences(note))
 
-    def _versions(self) -> list[str]:
-        ours, theirs = (side.connection.environment for side in self._sides)
-        versions = {key: text for key, text in ours.items() if key not in _NAMES_OF_FILES}
-        return reasons.differing_environments(versions, theirs)
+    def _changed_versions(self) -> list[ChangedFact]:
+        new, old = self._new_side.connection.environment, self._old_side.connection.environment
+        return [
+            fact for fact in reasons.changed_facts(new, old) if fact.key not in _FILE_NAME_FACTS
+        ]
 
-    def _differences(self) -> list[settings.Difference]:
-        profiling, kernels = self._profiling, [each.kernel for each in self._targets]
-        ours, theirs = ([each[side] for each in profiling.configurations] for side in self._sides)
-        profiling.missing += [text for each in (*ours, *theirs) for text in each.missing]
-        # With one build of each side, every random address would be a difference.
-        found = settings.differences(ours, theirs) if ours[1:] else []
-        try:
-            return found + (kernel_options.differences(*kernels) if len({*kernels}) > 1 else [])
-        except MissingPrerequisite as error:
-            profiling.missing.append(str(error))
-            return found
+    def _changed_settings(self) -> tuple[list[ChangedSetting], list[Missing]]:
+        """Return the settings and kernel options that differ, and what could not be read."""
+        new = [repeat[self._new_side] for repeat in self._profiling.configurations]
+        old = [repeat[self._old_side] for repeat in self._profiling.configurations]
+        unread = list(self._profiling.missing)
+        for configuration in new + old:
+            unread += configuration.missing
+        # With one repeat of each side, every random address would be a difference.
+        changed = settings.differences(new, old) if self._profiling.has_read_enough else []
+        if self._new_target.kernel != self._old_target.kernel:
+            options = kernel_options.compare(self._new_target.kernel, self._old_target.kernel)
+            if isinstance(options, Missing):
+                unread.append(options)
+            elif options:
+                changed.append(options)
+        return changed, unread
+
+
+def _failed_among(checks: Sequence[Check]) -> list[Check]:
+    return [check for check in checks if check.verdict == "fail"]
+
+
+def _traffic_of(check: Check) -> Measured:
+    return Measured(check.metric, check.form, check.direction, check.ip)
+
+
+def _profile_of(observation: Observation) -> Profile:
+    return Profile(observation, stacks.parse(observation.recording))
+
+
+def _file_stem(test: str, sent: Sent) -> str:
+    """Return a file name, without a suffix, that is unique to a test and its profiled traffic."""
+    parts = [test.rpartition("/")[2]]
+    if isinstance(sent, Measured):
+        parts.append(sent.metric)
+        if sent.form == "unconstrained":
+            parts.append("at-full-speed")
+        if sent.ip == 6:
+            parts.append("over-IPv6")
+        if sent.direction != "forward":
+            parts.append(sent.direction)
+    words = re.findall(r"\w+", " ".join(parts), re.ASCII)
+    return "-".join(words)[-_LONGEST_FILE_STEM:]

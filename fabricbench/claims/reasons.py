@@ -1,80 +1,110 @@
-"""What differs between two sides, from what every run records of them."""
+"""Find what differs between two sides in what every run records: its environment and counts."""
 
-from fabricbench.diagnosis.finding import one_line
+from collections.abc import Iterator, Mapping
+
+from fabricbench.model.causes import (
+    ChangedCount,
+    ChangedCpuCost,
+    ChangedFact,
+    CountReason,
+    GrownProgram,
+    one_line,
+)
 from fabricbench.model.workloads import CPU_CALIBRATION, MEGABYTES_OF
-from fabricbench.report.wording import number
+from fabricbench.report.causes import of_reason
 
-_MOST_TUNE_ERRORS = 5
-# A count is named if it differs by more than this share and by more than its own threshold.
-_NOTABLE_SHARE = 0.1
-_NOTABLE_MEGABYTES = 2
-_ROLES = ("cpu_sender", "cpu_receiver", "cpu_switch")
-_COST = "cpu_ns_per_"
-_COUNTS = {
-    "loss": ("share of packets lost", 0.02),
-    "slow_connections": ("connections that took over 0.2 s", 0.2),
-    "failed_connections": ("connections that failed", 0.2),
-    "retransmits": ("retransmits", 20),
-    "interface_drops": ("drops at interfaces", 20),
-    "socket_drops": ("drops at sockets", 20),
-    "upcalls": ("OVS upcalls", 50),
-    "lost_upcalls": ("lost OVS upcalls", 5),
+Counts = Mapping[str, float]
+
+# These counts are named only if they differ by more than both their threshold and the share below.
+_THRESHOLDS = {
+    "loss": 0.02,
+    "slow_connections": 0.2,
+    "failed_connections": 0.2,
+    "retransmits": 20,
+    "interface_drops": 20,
+    "socket_drops": 20,
+    "upcalls": 50,
+    "lost_upcalls": 5,
 }
+_NOTABLE_SHARE = 0.1
+_NOTABLE_SHARE_WITHOUT_THRESHOLD = 0.05
+_NOTABLE_MEGABYTES = 2
+
+# The counts that say how many cores each role kept busy.
+_CORES_OF_ROLE = {"sender": "cpu_sender", "receiver": "cpu_receiver", "switch": "cpu_switch"}
+_CPU_COST = "cpu_ns_per_"  # the name of an item follows
+
+
+def changed_facts(new: Mapping[str, str], old: Mapping[str, str]) -> list[ChangedFact]:
+    """Return the facts that both environments state, and in which they differ."""
+    return [
+        ChangedFact(key, new[key], old[key]) for key in new if key in old and new[key] != old[key]
+    ]
+
+
+def changed_counts(new: Counts, old: Counts) -> list[CountReason]:
+    """Return the counts that both sides have, and in which they differ notably."""
+    reasons: list[CountReason] = [*grown_programs(new, old)]
+    for name in sorted(new.keys() & old.keys()):
+        if name.startswith(_CPU_COST):
+            reasons += _changed_cpu_costs(name, new, old)
+        elif _is_compared_as_it_is(name) and _differ(new[name], old[name], _THRESHOLDS.get(name)):
+            reasons.append(ChangedCount(name, new[name], old[name]))
+    return reasons
+
+
+def grown_programs(new: Counts, old: Counts) -> list[GrownProgram]:
+    """Return the programs of both sides that hold notably more memory, the largest growth first."""
+    grown = []
+    for name in sorted(new.keys() & old.keys()):
+        if not name.startswith(MEGABYTES_OF):
+            continue
+        if new[name] - old[name] > max(_NOTABLE_MEGABYTES, _NOTABLE_SHARE * new[name]):
+            grown.append(GrownProgram(name.removeprefix(MEGABYTES_OF), new[name], old[name]))
+    return sorted(grown, key=lambda program: program.old_megabytes - program.new_megabytes)
+
+
+def _is_compared_as_it_is(name: str) -> bool:
+    """Tell whether a count means something by itself.
+
+    The cores that a role keeps busy do not: a process that waits for a slower one uses fewer,
+    which would point the wrong way.
+    """
+    return name != CPU_CALIBRATION and not name.startswith((MEGABYTES_OF, *_CORES_OF_ROLE.values()))
+
+
+def _changed_cpu_costs(name: str, new: Counts, old: Counts) -> Iterator[ChangedCpuCost]:
+    """Yield where the CPU time for each item differs: in all, and for each role."""
+    new_costs, old_costs = _cost_by_role(new[name], new), _cost_by_role(old[name], old)
+    for role, new_cost in new_costs.items():
+        if role in old_costs and _differ(new_cost, old_costs[role], threshold=None):
+            yield ChangedCpuCost(name.removeprefix(_CPU_COST), role, new_cost, old_costs[role])
+
+
+def _cost_by_role(whole_cost: float, counts: Counts) -> dict[str, float]:
+    """Divide a CPU cost among the roles by their busy cores. The empty role has the whole."""
+    cores = {role: counts[name] for role, name in _CORES_OF_ROLE.items() if counts.get(name)}
+    costs = {"": whole_cost}
+    for role, busy_cores in cores.items():
+        costs[role] = whole_cost * busy_cores / sum(cores.values())
+    return costs
+
+
+def _differ(new: float, old: float, threshold: float | None) -> bool:
+    """Tell whether two values of a count are far enough apart to be named."""
+    if threshold is None:
+        return abs(new - old) > max(0, _NOTABLE_SHARE_WITHOUT_THRESHOLD * max(new, old))
+    return abs(new - old) > max(threshold, _NOTABLE_SHARE * max(new, old))
 
 
 def tune_errors(script: str, by_namespace: dict[str, str]) -> list[str]:
     distinct = list(dict.fromkeys(map(one_line, by_namespace.values())))
-    return [f"{script} wrote to stderr: {k}" for k in distinct[:_MOST_TUNE_ERRORS]]
+    return [f"{script} wrote to stderr: {line}" for line in distinct[:5]]
 
 
-def differing_counts(
-    subject: dict[str, float], reference: dict[str, float], other: str = "was"
-) -> list[str]:
-    lines = list(grown_programs(subject, reference, other).values())
-    subject, reference = _for_each_item(subject), _for_each_item(reference)
-    for name in (subject.keys() & reference.keys()) - {CPU_CALIBRATION}:
-        ours, theirs = subject[name], reference[name]
-        label, threshold = _COUNTS.get(name, (name.replace(_COST, "CPU ns per "), 0))
-        share = _NOTABLE_SHARE if threshold else _NOTABLE_SHARE / 2
-        if abs(ours - theirs) > max(threshold, share * max(ours, theirs)):
-            lines.append(f"{label}: {number(ours)}, {other} {number(theirs)}")
-    return sorted(lines)
+def differing_counts(new: Counts, old: Counts, other: str) -> list[str]:
+    return sorted(of_reason(reason, other) for reason in changed_counts(new, old))
 
 
-def grown_programs(
-    subject: dict[str, float], reference: dict[str, float], other: str = "was"
-) -> dict[str, str]:
-    """A line for each program of both sides that holds more memory, the largest growth first."""
-    growth = {
-        key: subject[key] - reference[key]
-        for key in subject.keys() & reference.keys()
-        if key.startswith(MEGABYTES_OF)
-    }
-    lines = {}
-    for key in sorted(growth, key=growth.__getitem__, reverse=True):
-        if growth[key] > max(_NOTABLE_MEGABYTES, _NOTABLE_SHARE * subject[key]):
-            name = one_line(key.removeprefix(MEGABYTES_OF))
-            lines[name] = (
-                f"{name} holds {number(subject[key])} MB, {other} {number(reference[key])}"
-            )
-    return lines
-
-
-def _for_each_item(counts: dict[str, float]) -> dict[str, float]:
-    """A process that waits for a slower one uses fewer cores, which would point the wrong way."""
-    found = {k: count for k, count in counts.items() if not k.startswith((*_ROLES, MEGABYTES_OF))}
-    cores = {role: counts[role] for role in _ROLES if counts.get(role)}
-    for name in (each for each in counts if each.startswith(_COST)):
-        for role, own in cores.items():
-            found[f"{role.removeprefix('cpu_')} {name}"] = counts[name] * own / sum(cores.values())
-    return found
-
-
-def differing_environments(
-    subject: dict[str, str], reference: dict[str, str], other: str = "was"
-) -> list[str]:
-    return [
-        f"{key}: {subject[key]}, {other} {reference[key]}"
-        for key in subject
-        if key in reference and subject[key] != reference[key]
-    ]
+def differing_environments(new: dict[str, str], old: dict[str, str], other: str) -> list[str]:
+    return [of_reason(reason, other) for reason in changed_facts(new, old)]

@@ -1,1 +1,1 @@
-"""Why one side is slower: a function of what was read from both."""
+"""Work out why the new side is slower than the old, from what was read of both."""

@@ -1,16 +1,16 @@
-"""One thing that was observed to differ between the sides."""
+"""One thing that was observed to differ between the sides, with how much it tells."""
 
 from dataclasses import dataclass
+
+from fabricbench.model.causes import MemoryOf, Observed, Topic
 
 
 @dataclass(frozen=True)
 class Finding:
-    text: str
+    """An observation, with what the ranking needs to know of it."""
+
+    observed: Observed
     weight: float
-    """How likely it is to be the cause, or to lead there. Only the order of weights counts."""
-    topic: str = ""
-
-
-def one_line(text: str) -> str:
-    """Names and comments may hold anything."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    """How likely it is to be the cause, or to lead there. Weights run from 0 to about 20."""
+    topic: Topic | MemoryOf | None = None
+    """Where the observation points, if it points anywhere."""

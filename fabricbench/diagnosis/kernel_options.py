@@ -1,4 +1,4 @@
-"""The options in which two kernels' builds differ, of those that bear on the network."""
+"""Find the options, of those that bear on the network, in which two kernels were built apart."""
 
 import gzip
 import platform
@@ -6,46 +6,63 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from fabricbench.diagnosis.settings import Difference
-from fabricbench.errors import MissingPrerequisite
+from fabricbench.model.causes import ChangedSetting, ChangedValue
+from fabricbench.model.evidence import Missing, Obstacle
 from fabricbench.model.images import Kernel
 
-_NETWORKING = re.compile(r"^# Networking options$.*?^# end of Networking options$", re.M | re.S)
-# Virtual devices, and what makes every packet dearer.
-_BESIDES = re.compile(
+_NETWORKING_SECTION = re.compile(
+    r"^# Networking options$.*?^# end of Networking options$", re.MULTILINE | re.DOTALL
+)
+# Outside that section: virtual devices, and what makes every packet more expensive.
+_OTHER_OPTIONS = re.compile(
     r"VETH|TUN|VXLAN|GENEVE|MACVLAN|MACVTAP|IPVLAN|WIREGUARD|VHOST_NET|VIRTIO_NET|BPF_JIT\w*|HZ"
     r"|PREEMPT\w*|KASAN|LOCKDEP|DEBUG_NET|INIT_ON_\w+|HARDENED_USERCOPY"
 )
 _OPTION = re.compile(r"^(?:# )?CONFIG_(\w+)(?:=(.*)| is not set)$", re.MULTILINE)
 
 
-def differences(ours: Kernel | None, theirs: Kernel | None) -> list[Difference]:
-    """None is the running kernel."""
-    here, there = _options(_configuration(ours)), _options(_configuration(theirs))
-    # First those that both know: a new option mostly comes with a new feature.
-    names = sorted(here.keys() | there.keys(), key=lambda k: (k not in here or k not in there, k))
-    changes = [
-        f"CONFIG_{name}: {here.get(name, 'absent')}, was {there.get(name, 'absent')}"
+def compare(new: Kernel | None, old: Kernel | None) -> ChangedSetting | Missing | None:
+    """Return the options that differ, or what is missing to tell, or None if they are the same.
+
+    A kernel that is None is the running one.
+    """
+    sides = []
+    for kernel in (new, old):
+        configuration = _read_configuration(kernel)
+        if isinstance(configuration, Missing):
+            return configuration
+        sides.append(_network_options(configuration))
+    new_options, old_options = sides
+    # Those that both know come first, since a new option mostly comes with a new feature.
+    names = sorted(new_options.keys() & old_options.keys())
+    names += sorted(new_options.keys() ^ old_options.keys())
+    changes = tuple(
+        ChangedValue(f"CONFIG_{name}", new_options.get(name), old_options.get(name))
         for name in names
-        if here.get(name, "n") != there.get(name, "n")
-    ]
-    return [Difference("kernel", "kernel options", (), tuple(changes))] if changes else []
+        if new_options.get(name, "n") != old_options.get(name, "n")
+    )
+    return ChangedSetting("kernel", name="", places=(), changes=changes) if changes else None
 
 
-def _options(text: str) -> dict[str, str]:
-    networking = {name for part in _NETWORKING.findall(text) for name, _ in _OPTION.findall(part)}
-    every = _OPTION.findall(text)
-    return {k: value or "n" for k, value in every if k in networking or _BESIDES.fullmatch(k)}
+def _network_options(configuration: str) -> dict[str, str]:
+    """Return the values of the options that bear on the network. One that is not set is `n`."""
+    networking = "\n".join(_NETWORKING_SECTION.findall(configuration))
+    in_section = {name for name, _ in _OPTION.findall(networking)}
+    return {
+        name: value or "n"
+        for name, value in _OPTION.findall(configuration)
+        if name in in_section or _OTHER_OPTIONS.fullmatch(name)
+    }
 
 
-def _configuration(kernel: Kernel | None) -> str:
+def _read_configuration(kernel: Kernel | None) -> str | Missing:
+    """Return the text of the kernel's `.config`, from wherever such a kernel keeps it."""
     if kernel:
         folder = kernel.image.parent
-        # A package's /boot, the folder of its modules, and a build tree.
         files = [
-            folder / f"config-{kernel.release}",
-            folder / "config",
-            folder / "../../../.config",
+            folder / f"config-{kernel.release}",  # a package's /boot
+            folder / "config",  # the folder of its modules
+            folder / "../../../.config",  # a build tree
         ]
     else:
         with suppress(OSError):
@@ -54,4 +71,4 @@ def _configuration(kernel: Kernel | None) -> str:
     for file in files:
         with suppress(OSError):
             return file.read_text(errors="replace")
-    raise MissingPrerequisite(f"The kernels' options were not compared: there is no {files[0]}")
+    return Missing(Obstacle.NO_KERNEL_CONFIGURATION, str(files[0]))

@@ -2,13 +2,27 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fabricbench.diagnosis import topics
 from fabricbench.diagnosis.finding import Finding
-from fabricbench.diagnosis.settings import Difference
+from fabricbench.model.causes import (
+    Cause,
+    ChangedFact,
+    ChangedSetting,
+    ChangedValue,
+    Measured,
+    MeasuredCause,
+    Observed,
+    Sent,
+    SettingCause,
+    Topic,
+    TrafficCheck,
+    UnlocatedCause,
+)
 from fabricbench.model.evidence import Kind
 
+# The weight of a changed setting, before anything else is known of it.
 _WEIGHTS: dict[Kind, float] = {
     "qdisc": 6.5,
     "meter": 6.5,
@@ -26,93 +40,136 @@ _WEIGHTS: dict[Kind, float] = {
     "chain": 1.5,
     "kernel": 1,
 }
-_IF_IT_DROPS, _IF_MEASURED, _IF_LIKELY, _IF_HIT, _IF_UNRELATED = 6, 4, 2, 0.5, -4
-# Two versions differ in many defaults that nobody chose.
-_IF_A_DEFAULT = -4.5
-_LEAST_TO_INFER = 3.5
-_PROTOCOLS = {
-    r"\btcp_": r"tcp|connect|latency|first_packet|traffic check",
-    r"\budp_|udp-": r"udp|occasional|multicast",
-    r"\bip(v)?6\b": r"IPv6",
-}
-# For causes that no setting shows.
-_HINTS = {"OVS's slow path": ": megaflows may be off, so that each new flow needs an upcall"}
+# What is added to that weight.
+_IF_IT_DROPS_PACKETS = 6
+_IF_MEASUREMENTS_AGREE = 4
+_IF_IT_FITS_THE_TRAFFIC = 2
+_IF_TRAFFIC_HITS_IT = 0.5
+_IF_FOR_ANOTHER_PROTOCOL = -4
+_IF_A_DEFAULT = -4.5  # two versions differ in many defaults that nobody chose
+
+_WEIGHT_OF_A_VERSION = 3
+_LEAST_WEIGHT_OF_A_CAUSE = 3.5
 
 
 @dataclass(frozen=True)
 class _Suspect:
-    finding: Finding
-    title: str
-    because: str
+    """A changed setting, with what speaks for it as the cause and how much that weighs."""
+
+    cause: SettingCause
+    weight: float
 
 
 def rank(
-    versions: Sequence[str],
-    settings: Sequence[Difference],
+    versions: Sequence[ChangedFact],
+    settings: Sequence[ChangedSetting],
     measured: Sequence[Finding],
-    failed: Collection[str],
+    failed: Collection[Sent],
     are_defaults: bool,
-) -> tuple[str, list[str]]:
-    """What is inferred, and what was observed with the most telling first.
+) -> tuple[Cause, list[Observed]]:
+    """Return the likely cause, and all that was observed with the most telling first.
 
-    `failed` names traffic. If the settings `are_defaults`, they came with `versions`.
+    `measured` comes from the profiles and counters, and `failed` is the traffic that failed.
+    `are_defaults` says that nobody chose the changed settings: they came with the versions.
     """
-    measured = sorted(measured, key=lambda each: -each.weight)
-    pointers = [each for each in measured if each.topic and each.weight >= _LEAST_TO_INFER]
-    pointers.sort(key=lambda each: topics.is_broad(each.topic))
-    suspects = [_suspect(each, pointers, failed, are_defaults) for each in settings]
-    suspects.sort(key=lambda each: -each.finding.weight)
-    findings = [*(each.finding for each in suspects), *measured, *(Finding(k, 3) for k in versions)]
-    inferred, ground = _inference(versions, suspects, pointers)
-    findings.sort(key=lambda each: (each != ground, -each.weight))
-    return inferred, [each.text for each in findings]
+    measured = sorted(measured, key=lambda finding: -finding.weight)
+    pointers = _pointers_among(measured)
+    suspects = [_weigh(setting, pointers, failed, are_defaults) for setting in settings]
+    suspects.sort(key=lambda suspect: -suspect.weight)
+    cause, chief_evidence = _infer(tuple(versions), suspects, pointers)
+
+    findings = [Finding(suspect.cause.setting, suspect.weight) for suspect in suspects]
+    findings += measured
+    findings += [Finding(version, _WEIGHT_OF_A_VERSION) for version in versions]
+    findings.sort(key=lambda finding: (finding.observed is not chief_evidence, -finding.weight))
+    return cause, [finding.observed for finding in findings]
 
 
-def _inference(
-    versions: Sequence[str], suspects: Sequence[_Suspect], pointers: Sequence[Finding]
-) -> tuple[str, Finding | None]:
-    """And the finding that it chiefly rests on."""
-    likely = [each for each in suspects if each.finding.weight >= _LEAST_TO_INFER]
-    changed = " and ".join(each.partition(":")[0] for each in versions)
-    if likely and not (pointers and versions and pointers[0].weight > likely[0].finding.weight):
-        alone = "no other setting differs" if len(suspects) == 1 and not versions else ""
-        because = likely[0].because or alone or "no measurement singles it out, so this is a guess"
-        return f"the likely cause is {likely[0].title}; {because}", likely[0].finding
+def _pointers_among(measured: Sequence[Finding]) -> list[Finding]:
+    """Return the findings that point somewhere and are weighty enough, the broad ones last."""
+    pointers = [
+        finding
+        for finding in measured
+        if finding.topic and finding.weight >= _LEAST_WEIGHT_OF_A_CAUSE
+    ]
+    return sorted(pointers, key=lambda pointer: pointer.topic in topics.BROAD)
+
+
+def _infer(
+    versions: tuple[ChangedFact, ...], suspects: Sequence[_Suspect], pointers: Sequence[Finding]
+) -> tuple[Cause, Observed | None]:
+    """Return the likely cause, and the observation on which it chiefly rests."""
+    if suspects and suspects[0].weight >= _LEAST_WEIGHT_OF_A_CAUSE:
+        suspect = suspects[0]
+        # A new version can be slower by itself, so a weightier measurement then goes first.
+        is_outweighed = versions and pointers and pointers[0].weight > suspect.weight
+        if not is_outweighed:
+            is_alone = len(suspects) == 1 and not versions
+            return replace(suspect.cause, is_only_difference=is_alone), suspect.cause.setting
     if pointers:
-        where = f", which the new {changed} does differently" if versions else ""
-        topic = pointers[0].topic
-        return f"the likely cause is in {topic}{where or _HINTS.get(topic, '')}", pointers[0]
-    if versions:
-        return f"the cause is likely in the new {changed}, and nothing says where", None
-    return "nothing that was read points to a cause", None
+        pointer = pointers[0]
+        assert pointer.topic
+        return MeasuredCause(pointer.topic, versions), pointer.observed
+    return UnlocatedCause(versions), None
 
 
-def _suspect(
-    difference: Difference, pointers: Sequence[Finding], failed: Collection[str], is_default: bool
+def _weigh(
+    setting: ChangedSetting, pointers: Sequence[Finding], failed: Collection[Sent], is_default: bool
 ) -> _Suspect:
-    text, added = difference.briefly, difference.added
-    own = topics.of_setting(f"{difference.kind} {difference.in_full}")
-    measured = [each.topic for each in pointers if each.topic in own]
-    likely = [each for each in own if any(each in topics.of_traffic(name) for name in failed)]
-    weight, because = _WEIGHTS[difference.kind] + _IF_A_DEFAULT * is_default, []
-    if any(each.drops or each.note == "full" for each in added):
-        weight += _IF_IT_DROPS
-        because.append("packets are dropped there")
-    if measured and difference.kind != "kernel":
-        weight += _IF_MEASURED / (1 + is_default)
-        because.append(f"the measurements point to {measured[0]}")
-    if likely and not is_default:
-        weight += _IF_LIKELY
-        because += [] if because else ["the traffic that failed is the kind to feel it"]
-    weight += _IF_HIT * any(each.hits for each in added)
-    if difference.kind in ("sysctl", "offload") and _is_unrelated(difference.title, failed):
-        weight += _IF_UNRELATED
-    return _Suspect(Finding(text, weight), difference.title, ", and ".join(because))
-
-
-def _is_unrelated(setting: str, failed: Collection[str]) -> bool:
-    """Whether it is for a protocol that has not failed."""
-    return bool(failed) and any(
-        re.search(named, setting) and not any(re.search(traffic, each) for each in failed)
-        for named, traffic in _PROTOCOLS.items()
+    """Return what speaks for a changed setting as the cause, and its weight."""
+    related_topics = topics.of_setting(setting)
+    cause = SettingCause(
+        setting,
+        drops_packets=any(entry.drops or entry.is_full for entry in setting.added),
+        # The options and modules of two kernels bear on nearly every topic.
+        measured_topic=None if setting.kind == "kernel" else _agreement(related_topics, pointers),
+        fits_failed_traffic=not is_default and _is_felt(related_topics, failed),
     )
+    weight = _WEIGHTS[setting.kind]
+    if is_default:
+        weight += _IF_A_DEFAULT
+    if cause.drops_packets:
+        weight += _IF_IT_DROPS_PACKETS
+    if cause.measured_topic:
+        weight += _IF_MEASUREMENTS_AGREE / 2 if is_default else _IF_MEASUREMENTS_AGREE
+    if cause.fits_failed_traffic:
+        weight += _IF_IT_FITS_THE_TRAFFIC
+    if any(entry.hits for entry in setting.added):
+        weight += _IF_TRAFFIC_HITS_IT
+    if _is_for_another_protocol(setting, failed):
+        weight += _IF_FOR_ANOTHER_PROTOCOL
+    return _Suspect(cause, weight)
+
+
+def _agreement(related_topics: Collection[Topic], pointers: Sequence[Finding]) -> Topic | None:
+    """Return the first topic that the measurements point to, of those that a setting bears on."""
+    for pointer in pointers:
+        if isinstance(pointer.topic, Topic) and pointer.topic in related_topics:
+            return pointer.topic
+    return None
+
+
+def _is_felt(related_topics: Collection[Topic], failed: Collection[Sent]) -> bool:
+    """Tell whether any traffic that failed is of the kind to feel one of the topics."""
+    return any(topics.is_felt_by(topic, sent) for topic in related_topics for sent in failed)
+
+
+def _is_for_another_protocol(setting: ChangedSetting, failed: Collection[Sent]) -> bool:
+    """Tell whether a sysctl or an offload is for TCP, UDP or IPv6, and no such traffic failed."""
+    if not failed or setting.kind not in ("sysctl", "offload"):
+        return False
+    change = setting.changes[0]
+    assert isinstance(change, ChangedValue)
+    measured = [sent for sent in failed if isinstance(sent, Measured)]
+    metrics = " ".join(sent.metric for sent in measured)
+
+    has_tcp_failed = TrafficCheck() in failed or re.search(
+        r"tcp|connect|latency|first_packet", metrics
+    )
+    if re.search(r"\btcp_", change.key) and not has_tcp_failed:
+        return True
+    has_udp_failed = re.search(r"udp|occasional|multicast", metrics)
+    if re.search(r"\budp_|udp-", change.key) and not has_udp_failed:
+        return True
+    has_ipv6_failed = any(sent.ip == 6 for sent in measured)
+    return bool(re.search(r"\bipv?6\b", change.key)) and not has_ipv6_failed

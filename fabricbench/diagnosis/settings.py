@@ -1,197 +1,181 @@
-"""What is set differently on the two sides, without what differs between builds of one side."""
+"""Find what is set differently on the two sides.
 
-import math
+Each side is read in several repeats. What differs between the repeats of one side, such as a
+random address, is left out.
+"""
+
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import cast
 
-from fabricbench.diagnosis.finding import one_line
-from fabricbench.model.evidence import Attributes, Configuration, Entry, Kind, Listing, Setting
+from fabricbench.model.causes import (
+    Change,
+    ChangedLength,
+    ChangedOrder,
+    ChangedSetting,
+    ChangedValue,
+    NewActions,
+)
+from fabricbench.model.evidence import Attributes, Configuration, Entry, Listing, Setting
 from fabricbench.model.text import HIDDEN, SECRET_NAME, redacted
-from fabricbench.report.wording import some
 
-Some = TypeVar("Some")
-
-_BRIEFLY, _IN_FULL = 2, 200  # entries or values
-_LONGEST_ENTRY, _IN_A_TITLE = 140, 80
-_MOST_PLACES = 4
-_UNSET = "unset"
-# One side lacks such a value only if its kernel or its OVS does not know it.
-_KNOWN_TO_BOTH = ("sysctl", "offload", "other")
+# A side lacks a value of these kinds only if its kernel or its OVS does not know it.
+_ALWAYS_SET = ("sysctl", "offload", "other")
+# Values of these kinds are unrelated to each other, though they are read as one thing.
+_OF_UNRELATED_VALUES = ("sysctl", "other")
 
 
-@dataclass(frozen=True)
-class Difference:
-    kind: Kind
-    name: str
-    places: tuple[str, ...]
-    changes: tuple[str, ...] = ()
-    """Each a value beside the reference's."""
-    added: tuple[Entry, ...] = ()
-    """The most telling first."""
-    removed: tuple[Entry, ...] = ()
-
-    @property
-    def where(self) -> str:
-        places = [each for each in self.places if each]
-        return f"in {some(places, _MOST_PLACES)}" if places else ""
-
-    @property
-    def title(self) -> str:
-        if not (entries := self.added or self.removed):
-            return one_line(f"{self.changes[0].partition(':')[0]} {self.where}")
-        example = f"{'such as' if self.added else 'without'} `{_cut(entries[0].text, _IN_A_TITLE)}`"
-        return one_line(f"the {self.name} {self.where}".strip() + f", {example}")
-
-    @property
-    def briefly(self) -> str:
-        return self._text(_BRIEFLY, _LONGEST_ENTRY)
-
-    @property
-    def in_full(self) -> str:
-        return self._text(_IN_FULL, math.inf)
-
-    def _text(self, most: int, longest: float) -> str:
-        parts = [some(self.changes, most + 1, "; ")]
-        for heading, entries in (
-            ("added", self.added),
-            ("removed", self.removed),
-        ):
-            if entries:
-                first = [_words(each, longest) for each in entries[:most]]
-                parts.append(f"{heading}: {some(first, most, '; ', len(entries))}")
-        text = "; ".join(filter(None, parts))
-        text = text if self.changes else f"{self.name} {text}"
-        return one_line(redacted(f"{text} ({self.where})" if self.where else text))
-
-
-def differences(ours: Sequence[Configuration], theirs: Sequence[Configuration]) -> list[Difference]:
-    """Each side's come from several builds. The hits are those of the first."""
-    sides = [
-        [{(type(k), k.kind, k.place, k.name): k for k in each.settings} for each in side]
-        for side in (ours, theirs)
-    ]
-    found: list[Difference] = []
-    for key, first in sides[0][0].items():
-        # What only one side has is in a listing, of links or of ports.
-        if all(key in each for side in sides for each in side):
-            here, there = ([each[key] for each in side] for side in sides)
-            if isinstance(first, Attributes):
-                found += _of_attributes(_only(Attributes, here), _only(Attributes, there))
-            else:
-                found += _of_listings(_only(Listing, here), _only(Listing, there))
-    return _merged(found)
-
-
-def _of_attributes(ours: list[Attributes], theirs: list[Attributes]) -> Iterator[Difference]:
-    first, groups = ours[0], defaultdict(list)
-    for key in {**first.values, **theirs[0].values}:
-        here, there = ([each.values.get(key, _UNSET) for each in side] for side in (ours, theirs))
-        is_chance = {*here} & {*there} or min(len({*here}), len({*there})) > 1
-        if is_chance or (first.kind in _KNOWN_TO_BOTH and _UNSET in (*here, *there)):
+def differences(new: Sequence[Configuration], old: Sequence[Configuration]) -> list[ChangedSetting]:
+    """Compare the repeats of two sides. The entries' hits are those of each side's first repeat."""
+    new_repeats = [_by_identity(configuration) for configuration in new]
+    old_repeats = [_by_identity(configuration) for configuration in old]
+    changed: list[ChangedSetting] = []
+    for identity, setting in new_repeats[0].items():
+        # A thing that only one side has still shows, in the listing of links or of ports.
+        if any(identity not in repeat for repeat in new_repeats + old_repeats):
             continue
-        # One write changes a sysctl of every interface, or several values of one thing.
-        is_apart = first.kind in ("sysctl", "other")
-        shown = [HIDDEN if SECRET_NAME.search(key) else redacted(k[0]) for k in (here, there)]
-        groups[key.rpartition(".")[2] * is_apart].append(f"{key}: {', was '.join(shown)}")
-    for lead, *others in groups.values():
-        changes = (f"{first.name} {lead}".strip(), *others)
-        yield Difference(first.kind, first.name, (first.place,), changes)
+        in_new = [repeat[identity] for repeat in new_repeats]
+        in_old = [repeat[identity] for repeat in old_repeats]
+        if isinstance(setting, Attributes):
+            changed += _compare_attributes(
+                cast(list[Attributes], in_new), cast(list[Attributes], in_old)
+            )
+        else:
+            changed += _compare_listings(cast(list[Listing], in_new), cast(list[Listing], in_old))
+    return _merge_places(changed)
 
 
-def _of_listings(ours: list[Listing], theirs: list[Listing]) -> Iterator[Difference]:
-    first, other = ours[0], theirs[0]
-    added, removed = _only_in(ours, theirs), _only_in(theirs, ours)
-    here, there = (
-        {tuple(k.text for k in each.entries) for each in side} for side in (ours, theirs)
-    )
-    changes = []
-    if len(first.entries) != len(other.entries) and first.kind != "program":
-        changes.append(f"{first.name}: {len(first.entries)}, was {len(other.entries)}")
-    if first.kind == "flow" and (actions := _actions(added) - _actions(other.entries)):
-        changes.append(f"new flow actions: {some(sorted(actions), _BRIEFLY, '; ')}")
-        changes[0] = changes[0] if changes[1:] else f"{first.name} with {changes[0]}"
-    if added or removed:
-        yield Difference(first.kind, first.name, (first.place,), tuple(changes), added, removed)
-    elif first.is_ordered and len(here) == len(there) == 1 and here != there:
-        ours_there, theirs_there = next(
-            (a, b) for a, b in zip(*here, *there, strict=True) if a != b
-        )
-        change = f"the order of {first.name}: {ours_there}, where the old has {theirs_there}"
-        yield Difference(first.kind, first.name, (first.place,), (change,))
+def _by_identity(configuration: Configuration) -> dict[object, Setting]:
+    """Return the settings under keys by which the same ones are found in another repeat."""
+    return {
+        (type(setting), setting.kind, setting.place, setting.name): setting
+        for setting in configuration.settings
+    }
 
 
-def _only_in(side: list[Listing], other: list[Listing]) -> tuple[Entry, ...]:
-    """What each build of one side has more often than any of the other."""
-    counts = [[Counter(k.text for k in each.entries) for each in own] for own in (side, other)]
-    surplus = Counter(
-        {
-            text: min(k[text] for k in counts[0]) - max(k[text] for k in counts[1])
-            for text in counts[0][0]
-        }
-    )
-    found = []
+def _compare_attributes(new: list[Attributes], old: list[Attributes]) -> Iterator[ChangedSetting]:
+    """Yield the values of one thing that differ, grouped as one command would have set them."""
+    thing = new[0]
+    groups = defaultdict(list)
+    for key in {**thing.values, **old[0].values}:
+        new_values = [repeat.values.get(key) for repeat in new]
+        old_values = [repeat.values.get(key) for repeat in old]
+        if _differ_by_chance(set(new_values), set(old_values)):
+            continue
+        if thing.kind in _ALWAYS_SET and None in new_values + old_values:
+            continue
+        # One command changes several values of an interface, or one sysctl of every interface.
+        group = key.rpartition(".")[2] if thing.kind in _OF_UNRELATED_VALUES else ""
+        change = ChangedValue(key, _shown(key, new_values[0]), _shown(key, old_values[0]))
+        groups[group].append(change)
+    for changes in groups.values():
+        yield ChangedSetting(thing.kind, thing.name, (thing.place,), tuple(changes))
+
+
+def _differ_by_chance(new_values: set[str | None], old_values: set[str | None]) -> bool:
+    """Tell whether the sides share a value, or both vary from one repeat to the next."""
+    return bool(new_values & old_values) or (len(new_values) > 1 and len(old_values) > 1)
+
+
+def _shown(key: str, value: str | None) -> str | None:
+    """Return a value as it may be shown, which is without secrets."""
+    if SECRET_NAME.search(key):
+        return HIDDEN
+    return None if value is None else redacted(value)
+
+
+def _compare_listings(new: list[Listing], old: list[Listing]) -> Iterator[ChangedSetting]:
+    """Yield the entries that one listing gained and lost, or else how its order changed."""
+    listing, old_listing = new[0], old[0]
+    places = (listing.place,)
+    added, removed = _only_in(new, old), _only_in(old, new)
+    if not added and not removed:
+        order = _changed_order(new, old)
+        if order:
+            yield ChangedSetting(listing.kind, listing.name, places, (order,))
+        return
+    changes: list[Change] = []
+    if len(listing.entries) != len(old_listing.entries) and listing.kind != "program":
+        changes.append(ChangedLength(len(listing.entries), len(old_listing.entries)))
+    if listing.kind == "flow":
+        new_actions = _actions_of(added) - _actions_of(old_listing.entries)
+        if new_actions:
+            changes.append(NewActions(tuple(sorted(new_actions))))
+    yield ChangedSetting(listing.kind, listing.name, places, tuple(changes), added, removed)
+
+
+def _changed_order(new: list[Listing], old: list[Listing]) -> ChangedOrder | None:
+    """Return where two orders part, if order matters and each side keeps to one."""
+    new_orders = {_texts_of(repeat.entries) for repeat in new}
+    old_orders = {_texts_of(repeat.entries) for repeat in old}
+    if not new[0].is_ordered or len(new_orders) > 1 or len(old_orders) > 1:
+        return None
+    for new_text, old_text in zip(new_orders.pop(), old_orders.pop(), strict=True):
+        if new_text != old_text:
+            return ChangedOrder(new_text, old_text)
+    return None
+
+
+def _only_in(side: list[Listing], other_side: list[Listing]) -> tuple[Entry, ...]:
+    """Return the entries that every repeat of one side has more often than any of the other."""
+    counts = [Counter(_texts_of(repeat.entries)) for repeat in side]
+    other_counts = [Counter(_texts_of(repeat.entries)) for repeat in other_side]
+    surplus = {}
+    for text in counts[0]:
+        fewest_here = min(repeat[text] for repeat in counts)
+        most_there = max(repeat[text] for repeat in other_counts)
+        surplus[text] = fewest_here - most_there
+    entries = []
     for entry in _most_telling_first(side[0].entries):
         if surplus[entry.text] > 0:
             surplus[entry.text] -= 1
-            found.append(entry)
-    return tuple(found)
+            entries.append(entry)
+    return tuple(entries)
 
 
-def _merged(found: list[Difference]) -> list[Difference]:
-    """One difference in several places is one."""
-    merged: dict[object, Difference] = {}
-    for each in found:
-        texts = (frozenset(k.text for k in entries) for entries in (each.added, each.removed))
-        key = (each.kind, each.name, each.changes, *texts)
-        if earlier := merged.get(key):
-            added, removed = (
-                _summed(earlier.added, each.added),
-                _summed(earlier.removed, each.removed),
-            )
-            each = replace(each, places=earlier.places + each.places, added=added, removed=removed)
-        merged[key] = each
+def _merge_places(changed: list[ChangedSetting]) -> list[ChangedSetting]:
+    """Make one difference of the same difference in several places."""
+    merged: dict[object, ChangedSetting] = {}
+    for setting in changed:
+        added, removed = frozenset(_texts_of(setting.added)), frozenset(_texts_of(setting.removed))
+        identity = (setting.kind, setting.name, setting.changes, added, removed)
+        earlier = merged.get(identity)
+        if earlier is None:
+            merged[identity] = setting
+            continue
+        merged[identity] = replace(
+            setting,
+            places=earlier.places + setting.places,
+            added=_add_up(earlier.added, setting.added),
+            removed=_add_up(earlier.removed, setting.removed),
+        )
     return list(merged.values())
 
 
-def _summed(some_entries: Sequence[Entry], others: Sequence[Entry]) -> tuple[Entry, ...]:
-    pairs = zip(
-        *(sorted(k, key=lambda each: each.text) for k in (some_entries, others)), strict=False
-    )
-    return _most_telling_first(
-        [
-            Entry(
-                a.text,
-                b.hits if a.hits is None else a.hits + (b.hits or 0),
-                a.drops + b.drops,
-                a.note or b.note,
-            )
-            for a, b in pairs
-        ]
-    )
+def _add_up(entries: Sequence[Entry], same_elsewhere: Sequence[Entry]) -> tuple[Entry, ...]:
+    """Return the entries with the hits and drops of the same entries in another place added."""
+    entries = sorted(entries, key=lambda entry: entry.text)
+    same_elsewhere = sorted(same_elsewhere, key=lambda entry: entry.text)
+    sums = []
+    for entry, other in zip(entries, same_elsewhere, strict=False):
+        hits = other.hits if entry.hits is None else entry.hits + (other.hits or 0)
+        drops = entry.drops + other.drops
+        is_full = entry.is_full or other.is_full
+        # A set that is full in either place is shown as full.
+        note = other.note if other.is_full else entry.note or other.note
+        sums.append(Entry(entry.text, hits, drops, note, is_full))
+    return _most_telling_first(sums)
 
 
-def _most_telling_first(entries: Sequence[Entry]) -> tuple[Entry, ...]:
-    return tuple(sorted(entries, key=lambda each: (-each.drops, -(each.hits or 0))))
+def _most_telling_first(entries: Iterable[Entry]) -> tuple[Entry, ...]:
+    """Sort entries by the packets that they dropped, and then by those that hit them."""
+    return tuple(sorted(entries, key=lambda entry: (-entry.drops, -(entry.hits or 0))))
 
 
-def _actions(flows: Sequence[Entry]) -> set[str]:
-    return {_cut(k, _IN_A_TITLE) for k in {each.text.partition("actions=")[2] for each in flows}}
+def _texts_of(entries: Iterable[Entry]) -> tuple[str, ...]:
+    return tuple(entry.text for entry in entries)
 
 
-def _words(entry: Entry, longest: float) -> str:
-    text = _cut(entry.text, longest)
-    counts = [] if entry.hits is None else [f"{entry.hits:,} packets"]
-    counts += [f"{entry.drops:,} dropped"] if entry.drops else []
-    said = ", ".join(filter(None, (*counts, entry.note)))
-    return f"{text} [{said}]" if said else text
-
-
-def _cut(text: str, longest: float) -> str:
-    text = redacted(text)
-    return text if len(text) <= longest else f"{text[: int(longest)]}…"
-
-
-def _only(kind: type[Some], settings: Sequence[Setting]) -> list[Some]:
-    return [each for each in settings if isinstance(each, kind)]
+def _actions_of(flows: Iterable[Entry]) -> set[str]:
+    return {flow.text.partition("actions=")[2] for flow in flows}

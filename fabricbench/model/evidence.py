@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 Kind = Literal[
@@ -30,6 +31,28 @@ OVS_CONNTRACK_TABLE = "OVS's conntrack table"
 OVS_FLOW_CACHE = "OVS's cache of datapath flows"
 OVS_PORTS = "OVS ports"
 FRAGMENT_HANDLING = "handling of fragments"
+
+
+class Obstacle(Enum):
+    """What can keep a diagnosis from seeing everything. Comments give a `Missing`'s detail."""
+
+    PERF_DID_NOT_START = auto()  # the error
+    PROFILE_UNREADABLE = auto()  # what perf said
+    NO_DROP_TRACEPOINT = auto()
+    KERNEL_SYMBOLS_HIDDEN = auto()
+    NO_SYMBOLS = auto()  # the program or library
+    SETTINGS_UNREADABLE = auto()  # the error
+    NO_KERNEL_CONFIGURATION = auto()  # the file that was looked for
+    OUT_OF_TIME = auto()
+    CUT_SHORT = auto()  # the error
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Something that a diagnosis could not read."""
+
+    obstacle: Obstacle
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,7 +101,7 @@ class Configuration:
     """Every setting of one repeat of a fabric."""
 
     settings: list[Setting] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
+    missing: list[Missing] = field(default_factory=list)
 
     def as_facts(self) -> dict[str, str]:
         """Return the settings as `{"PLACE NAME": value}`. A listing's value is its length."""
@@ -119,7 +142,7 @@ class Recording:
     """The CPU time that one sample stands for."""
     roles: Mapping[int, str | None] = field(default_factory=dict)
     """A role, such as `sender`, by process id. None marks a process that is not the fabric's."""
-    missing: Sequence[str] = ()
+    missing: Sequence[Missing] = ()
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Once the verdicts are in, run a few loads again on both sides, with perf and the counters on."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from fabricbench.errors import DeadTraffic, FabricbenchError, OutOfTime
 from fabricbench.host.clock import clock
-from fabricbench.model.evidence import Configuration, Observation
+from fabricbench.model.evidence import Configuration, Missing, Observation, Obstacle
 from fabricbench.model.messages import (
     CheckTraffic,
     DropFlow,
@@ -19,7 +19,7 @@ from fabricbench.model.messages import (
     StartObserving,
     WarmFlow,
 )
-from fabricbench.model.workloads import Load
+from fabricbench.model.workloads import Clock, Load, Workload
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.rounds import ask_all, shuffled
 from fabricbench.sampling.run import Run
@@ -28,188 +28,240 @@ from fabricbench.sampling.timings import PATIENCE, Slicing
 from fabricbench.target.builds import Build, build_all, kill
 
 Builds = Mapping[Side, Build]
+"""One repeat: a running fabric for each side."""
 
-_LEAST_PAIRS, _MOST_PAIRS = 2, 4
-_SECONDS = 12  # no further pair is built that would end later
-_LEAST_SECONDS = 5  # that --budget must have to spare
-_TURNS = {"wall": Slicing(40, 0.015, 0), "instructions": Slicing(6, 0.05, 0)}
+_LEAST_REPEATS, _MOST_REPEATS = 2, 4
+_MOST_SECONDS = 12  # no repeat beyond the least is begun if it would end later
+_LEAST_SPARE_SECONDS = 5  # of --budget, without which nothing is profiled
+_LEAST_TURNS = {"wall": Slicing(40, 0.015, 0), "instructions": Slicing(6, 0.05, 0)}
 _LONGEST_SUSTAINED_SECONDS = 2
-_SHORTEST_PERIOD = {"wall": 250_000, "instructions": 150_000}  # nanoseconds
-_MOST_SAMPLES = 5000  # of one build
+_SHORTEST_PERIOD_NANOSECONDS = {"wall": 250_000, "instructions": 150_000}  # between samples
+_MOST_SAMPLES = 5000  # of one side in one repeat
 
 
 @dataclass(frozen=True)
 class Question:
+    """One load that is to be observed on both sides."""
+
     load: Load | None
-    """None is the traffic check."""
+    """None stands for the traffic check."""
     is_dead: bool = False
+    """Whether the new side was found not to carry the load."""
 
 
 @dataclass
 class Profiling:
+    """Collects the evidence for a diagnosis. Whatever goes wrong in that is noted, not raised."""
+
     run: Run
     sampler: Sampler
     sides: Sequence[Side]
     configurations: list[dict[Side, Configuration]] = field(default_factory=list)
-    """Each of another pair of builds."""
+    """Both sides' settings, from each repeat that was read."""
     observations: dict[Question, list[dict[Side, Observation]]] = field(default_factory=dict)
-    missing: list[str] = field(default_factory=list)
-    _read_builds: list[Builds] = field(default_factory=list)
+    """What was seen of both sides, in each repeat that ran the question's load."""
+    missing: list[Missing] = field(default_factory=list)
+    _repeats_read: list[Builds] = field(default_factory=list)
+
+    @property
+    def has_read_enough(self) -> bool:
+        """Tell whether settings were read of two repeats, which show what differs by chance."""
+        return len(self.configurations) >= _LEAST_REPEATS
 
     def read_standing(self) -> None:
-        """The settings of the builds that the last round has left."""
-        with self._sparing_the_verdict():
+        """Read the settings of the fabrics that the last round has left up, if there are any."""
+        with self._noting_errors():
             if self._is_standing:
-                self._read(self.sampler.stand.builds)
+                self._read_settings(self.sampler.stand.builds)
 
     def read_enough(self) -> None:
-        """It takes two builds of each side to see what differs by chance."""
+        """Read the settings of as many further repeats as a comparison of them needs."""
         self.read_standing()
-        with self._sparing_the_verdict():
-            while len(self.configurations) < _LEAST_PAIRS:
-                with self._new_builds() as builds:
-                    self._read(builds)
+        with self._noting_errors():
+            while not self.has_read_enough:
+                with self._new_repeat() as builds:
+                    self._read_settings(builds)
 
-    def ask(self, questions: Sequence[Question], of_standing: bool) -> None:
-        """The builds that stand are the ones to ask if they have aged, or died."""
-        start, self.configurations, self._read_builds = clock.monotonic(), [], []
-        repeated = [] if of_standing else list(filter(self._is_worth_repeating, questions))
-        is_steady = self.sides[0].connection.target.clock == "instructions"
-        with self._sparing_the_verdict():
-            self.run.budget.require_spare(_LEAST_SECONDS)
-            if self._is_standing and (of_standing or self.sampler.lineup.is_heavy):
+    def ask(self, questions: Sequence[Question], on_standing_fabrics: bool) -> None:
+        """Observe the questions' loads, and read the settings after them.
+
+        Fabrics that have aged or died cannot be built again, so those are observed as they stand.
+        """
+        start = clock.monotonic()
+        # Settings that were read earlier lack the hits of this traffic.
+        self.configurations, self._repeats_read = [], []
+        with self._noting_errors():
+            self.run.budget.require_spare(_LEAST_SPARE_SECONDS)
+            if self._is_standing and (on_standing_fabrics or self.sampler.lineup.is_heavy):
                 self._observe_all(self.sampler.stand.builds, questions)
             else:
-                with self._new_builds() as builds:
+                with self._new_repeat() as builds:
                     self._observe_all(builds, questions)
-            for done in range(1, _MOST_PAIRS if repeated else 0):
-                ending = (clock.monotonic() - start) * (done + 1) / done
-                if done >= _LEAST_PAIRS and (is_steady or ending > _SECONDS):
-                    break
-                with self._new_builds() as builds:
-                    self._observe_all(builds, repeated)
-        if len(self.configurations) < _LEAST_PAIRS:
+            if not on_standing_fabrics:
+                self._observe_further_repeats(questions, start)
+        if not self.has_read_enough:
             self.read_enough()
 
     @property
     def _is_standing(self) -> bool:
-        return self.sampler.stand.builds.keys() == {*self.sides}
+        """Tell whether the fabrics that are up are those of the two sides."""
+        return self.sampler.stand.builds.keys() == set(self.sides)
+
+    @property
+    def _clock(self) -> Clock:
+        return self.sides[0].connection.target.clock
+
+    def _workload(self, load: Load) -> Workload:
+        return self.run.registry.workloads[load.workload]
 
     @contextmanager
-    def _sparing_the_verdict(self) -> Iterator[None]:
+    def _noting_errors(self) -> Iterator[None]:
+        """Turn an error into something missing, since a diagnosis must not hide the verdict."""
         try:
             yield
         except OutOfTime:
-            self.missing.append("--budget left no time for the whole diagnosis")
+            self.missing.append(Missing(Obstacle.OUT_OF_TIME))
         except FabricbenchError as error:
-            self.missing.append(f"The diagnosis was cut short: {str(error).splitlines()[0]}")
+            self.missing.append(Missing(Obstacle.CUT_SHORT, str(error).splitlines()[0]))
 
     @contextmanager
-    def _new_builds(self) -> Iterator[Builds]:
-        """Beside those that stand, which --hold may keep, if there is room."""
+    def _new_repeat(self) -> Iterator[Builds]:
+        """Build both sides again. If there is room, those that are up stay up for --hold."""
         self.run.budget.require_spare()
         if self.sampler.lineup.is_heavy:
-            for error in self.sampler.stand.prepare(self.sides).values():
-                raise error
+            errors = self.sampler.stand.prepare(self.sides)
+            if errors:
+                raise next(iter(errors.values()))
             yield self.sampler.stand.use(self.sides)
             return
         builds = {side: side.new_build() for side in shuffled(self.sides)}
         try:
-            build_all([*builds.values()])
+            build_all(list(builds.values()))
             yield builds
         finally:
-            kill([*builds.values()])
+            kill(list(builds.values()))
 
-    def _read(self, builds: Builds) -> None:
-        if builds not in self._read_builds:
-            self._read_builds.append(dict(builds))
+    def _read_settings(self, builds: Builds) -> None:
+        """Read one repeat's settings, unless they have been read already."""
+        if builds not in self._repeats_read:
+            self._repeats_read.append(dict(builds))
             self.configurations.append(ask_all(builds, ReadConfiguration()))
 
+    def _observe_further_repeats(self, questions: Sequence[Question], start: float) -> None:
+        """Observe the short loads again, in the least number of repeats or as time allows."""
+        repeated = [question for question in questions if self._is_worth_repeating(question)]
+        if not repeated:
+            return
+        # On the instruction clock, further repeats would give the same profile.
+        most_repeats = _LEAST_REPEATS if self._clock == "instructions" else _MOST_REPEATS
+        for repeats_done in range(1, most_repeats):
+            seconds_per_repeat = (clock.monotonic() - start) / repeats_done
+            would_be_late = seconds_per_repeat * (repeats_done + 1) > _MOST_SECONDS
+            if repeats_done >= _LEAST_REPEATS and would_be_late:
+                return
+            with self._new_repeat() as builds:
+                self._observe_all(builds, repeated)
+
     def _is_worth_repeating(self, question: Question) -> bool:
-        load, workloads = question.load, self.run.registry.workloads
-        workload = workloads[load.workload] if load else None
-        is_short = workload and workload.manner != "at_once" and not workload.is_lasting
-        return bool(is_short and not question.is_dead)
+        """Tell whether a load is alive, is short, and has the machine to itself while it runs."""
+        if question.load is None or question.is_dead:
+            return False
+        workload = self._workload(question.load)
+        return workload.manner != "at_once" and not workload.is_lasting
 
     def _observe_all(self, builds: Builds, questions: Sequence[Question]) -> None:
+        """Observe every question's load on one repeat."""
         for question in questions:
-            if found := self._observe(builds, question):
-                self.observations.setdefault(question, []).append(found)
-        if len(self.configurations) < _LEAST_PAIRS:
-            self._read(builds)  # after the traffic, so that rules and flows have their hits
+            if question.load is None:
+                observed = self._observe_traffic_check(builds)
+            elif question.load.form == "peak":
+                observed = self._observe_at_full_speed(builds, question.load)
+            else:
+                observed = self._observe_flow(builds, question.load, question.is_dead)
+            if observed:
+                self.observations.setdefault(question, []).append(observed)
+        if not self.has_read_enough:
+            self._read_settings(builds)  # after the traffic, so that rules have their hits
 
-    def _observe(self, builds: Builds, question: Question) -> dict[Side, Observation]:
-        load, alive = question.load, dict(builds)
-        if not load:
-            self._start(builds, 1)
-            self._send(alive, CheckTraffic())
-            return ask_all(builds, FinishObserving(None))
-        if load.form == "peak":
-            return self._observe_peak(builds, load)
-        turns, opening = (
-            self._turns(load, question.is_dead),
-            (OpenFlow(load, PATIENCE if question.is_dead else 1), WarmFlow(load, len(builds))),
-        )
-        at_once = self.run.registry.workloads[load.workload].manner in ("at_once", "idle")
-        # A dead flow's packets are lost while it is opened.
-        for request in () if question.is_dead else opening:
-            self._send(alive, request)
-        found = {}
-        if len(alive) == len(builds):
-            self._start(builds, turns.count * turns.seconds)
-            for request in opening if question.is_dead else ():
-                self._send(alive, request)
-            for _ in range(turns.count):
-                self._send(alive, SliceFlow(load, 0, turns.seconds, False), turns.seconds, at_once)
-            found = ask_all(builds, FinishObserving(load), turns.seconds)
+    def _observe_traffic_check(self, builds: Builds) -> dict[Side, Observation]:
+        self._start_observing(builds, seconds=1)
+        self._send(builds, CheckTraffic())
+        return ask_all(builds, FinishObserving(None))
+
+    def _observe_flow(self, builds: Builds, load: Load, is_dead: bool) -> dict[Side, Observation]:
+        """Observe a flow's turns. Nothing is returned if a live flow now fails to open."""
+        turns = self._turns(load, is_dead)
+        seconds = turns.count * turns.seconds
+        if is_dead:
+            # A dead flow's packets are lost while it is opened, so that is observed too.
+            self._start_observing(builds, seconds)
+            alive = self._open_flow(builds, load, PATIENCE)
+        else:
+            alive = self._open_flow(builds, load, patience=1)
+            if len(alive) < len(builds):
+                ask_all(builds, DropFlow(load))
+                return {}
+            self._start_observing(builds, seconds)
+        at_once = self._workload(load).manner in ("at_once", "idle")
+        turn = SliceFlow(load, 0, turns.seconds, False)
+        for _ in range(turns.count):
+            alive = self._send(alive, turn, turns.seconds, at_once)
+        observed = ask_all(builds, FinishObserving(load), turns.seconds)
         ask_all(builds, DropFlow(load))
-        return found
+        return observed
 
-    def _observe_peak(self, builds: Builds, load: Load) -> dict[Side, Observation]:
-        """A suite's own probe does not say what it carried, so its speed stands for that."""
+    def _open_flow(self, builds: Builds, load: Load, patience: float) -> Builds:
+        """Open and warm a flow on each side, and return the sides on which it is alive."""
+        alive = self._send(builds, OpenFlow(load, patience))
+        return self._send(alive, WarmFlow(load, len(builds)))
+
+    def _observe_at_full_speed(self, builds: Builds, load: Load) -> dict[Side, Observation]:
+        """Observe a probe that does not say how much it carried. Its speed stands for that."""
         length = self.run.timings.peak
-        metric = self.run.registry.workloads[load.workload].metrics[0]
-        self._start(builds, length.seconds)
-        values = {
-            side: build.send(MeasurePeak(load, length), length.seconds).result().values[metric.name]
-            for side, build in builds.items()
-        }
-        power = 1 if metric.higher_is_better else -1
+        metric = self._workload(load).metrics[0]
+        self._start_observing(builds, length.seconds)
+        speeds = {}
+        for side, build in builds.items():
+            reading = build.send(MeasurePeak(load, length), length.seconds).result()
+            value = reading.values[metric.name]
+            speeds[side] = value if metric.higher_is_better else 1 / value
         return {
-            side: replace(each, item="", items=values[side] ** power, seconds=length.seconds)
-            for side, each in ask_all(builds, FinishObserving(None)).items()
+            side: replace(observation, item="", items=speeds[side], seconds=length.seconds)
+            for side, observation in ask_all(builds, FinishObserving(None)).items()
         }
 
     def _turns(self, load: Load, is_dead: bool) -> Slicing:
-        """A sustained flow that died may need its whole length to die again."""
-        timings, workload = self.run.timings, self.run.registry.workloads[load.workload]
-        sustained = min(timings.sustained_seconds, _LONGEST_SUSTAINED_SECONDS)
-        timings = timings if is_dead else replace(timings, sustained_seconds=sustained)
+        """Return how many turns a flow takes while it is profiled, and how long each one is."""
+        timings, workload = self.run.timings, self._workload(load)
+        if not is_dead:  # a sustained flow that died may need its whole length to die again
+            sustained_seconds = min(timings.sustained_seconds, _LONGEST_SUSTAINED_SECONDS)
+            timings = replace(timings, sustained_seconds=sustained_seconds)
         usual = timings.of(load, workload, [self.sides[0].topology])
         assert isinstance(usual, Slicing)
         if workload.manner != "in_turns" or workload.is_lasting:
             return usual
-        least = _TURNS[self.sides[0].connection.target.clock]
-        seconds = max(least.seconds, usual.settle_seconds + usual.seconds)
-        return Slicing(max(2, round(least.count * least.seconds / seconds)), seconds, 0)
+        least = _LEAST_TURNS[self._clock]
+        turn_seconds = max(least.seconds, usual.settle_seconds + usual.seconds)
+        count = max(2, round(least.count * least.seconds / turn_seconds))
+        return Slicing(count, turn_seconds, 0)
 
-    def _start(self, builds: Builds, seconds: float) -> None:
-        shortest = _SHORTEST_PERIOD[self.sides[0].connection.target.clock]
-        ask_all(builds, StartObserving(max(shortest, round(seconds * 1e9 / _MOST_SAMPLES))))
+    def _start_observing(self, builds: Builds, seconds: float) -> None:
+        """Start perf and the counters on each side, for traffic of about that length."""
+        period = round(seconds * 1e9 / _MOST_SAMPLES)
+        ask_all(builds, StartObserving(max(period, _SHORTEST_PERIOD_NANOSECONDS[self._clock])))
 
     def _send(
-        self,
-        alive: dict[Side, Build],
-        request: FabricRequest[None],
-        seconds: float = 0,
-        at_once: bool = True,
-    ) -> None:
-        """A side whose traffic dies leaves `alive`, and the other goes on."""
-        for batch in [list(alive)] if at_once else [[side] for side in shuffled(alive)]:
+        self, builds: Builds, request: FabricRequest[None], seconds: float = 0, at_once: bool = True
+    ) -> Builds:
+        """Send a request to the sides, at once or in turn. Return those whose traffic survives."""
+        batches = [list(builds)] if at_once else [[side] for side in shuffled(builds)]
+        alive = dict(builds)
+        for batch in batches:
             self.run.budget.require(seconds)
-            sent = [(side, alive[side].send(request, seconds)) for side in batch]
-            for side, pending in sent:
-                build = alive.pop(side)
-                with suppress(DeadTraffic):
-                    pending.result()
-                    alive[side] = build
+            replies = {side: builds[side].send(request, seconds) for side in batch}
+            for side, reply in replies.items():
+                try:
+                    reply.result()
+                except DeadTraffic:
+                    del alive[side]
+        return alive

@@ -6,9 +6,7 @@ from pathlib import Path
 import pytest
 
 from fabricbench.agent.probes.generated import tail
-from fabricbench.diagnosis import stacks
 from fabricbench.host import cni, cores, programs
-from fabricbench.model.evidence import Recording
 
 
 @pytest.mark.parametrize(
@@ -38,14 +36,6 @@ def test_a_tick_in_about_one_exchange_of_a_hundred_does_not_make_the_tail_jump()
     below, above = (tail({10.0: 10_000 - ticks, 20.0: ticks}) for ticks in (97, 103))
     assert 1 <= above / below < 1.07
     assert tail({10.0: 980, 20.0: 20}) == pytest.approx(20)
-
-
-@pytest.mark.parametrize("reason", ["0x30005", "0x20005"])
-def test_a_drop_of_the_kernel_datapath_has_one_name_on_any_kernel(reason):
-    line = f"gen 7 skb:kfree_skb: skbaddr=0x1 location=do_execute_actions+0x4 reason: {reason}\n"
-    assert list(stacks.parse(Recording(script=line)).drops) == [
-        "OVS_DROP_METER in do_execute_actions"
-    ]
 
 
 def test_advice_names_the_packages_of_a_machine_with_dnf(monkeypatch):
