@@ -1,1 +1,1 @@
-"""This machine: its programs, kernel, cache and lock. Nothing here knows a fabric."""
+"""This package deals with this machine's programs, kernel, cache and lock, and knows no fabric."""

@@ -1,4 +1,4 @@
-"""Folders that are made once, and are either whole or absent."""
+"""The cache holds folders that are made once, and are either whole or absent."""
 
 import fcntl
 import os
@@ -20,18 +20,19 @@ def cache_home() -> Path:
 
 
 def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
-    """The cache's folder for `key`, which `fill` writes if it is not there yet."""
+    """Return the cache's folder `kind/key`, and call `fill` to write it if it is not there yet."""
     folder = cache_home() / kind / key
     try:
         if not folder.is_dir():
             with naming_a_full_disk(folder.parent):
-                _make(folder, fill)
+                _fill_atomically(folder, fill)
     except OSError as error:
         raise FabricError(f"cannot write the cache (set XDG_CACHE_HOME): {error}") from error
     return folder
 
 
-def _make(folder: Path, fill: Callable[[Path], None]) -> None:
+def _fill_atomically(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Fill a staging folder and then rename it, so that no run ever sees half of the content."""
     cache = folder.parent
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / f"{folder.name}.lock").open("w") as lock:

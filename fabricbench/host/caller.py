@@ -1,4 +1,4 @@
-"""The user who typed the command, also if that was through sudo."""
+"""Act as the user who typed the command, also if they typed it through sudo."""
 
 import os
 import pwd
@@ -10,17 +10,19 @@ from fabricbench.host.cache import cache_home
 from fabricbench.host.ownership import give_to_user, make_folder
 
 # Within a hook, these would lead git to the user's own index and work tree.
-_OF_A_GIT_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass(frozen=True)
 class Caller:
+    """This is a user on whose behalf we run programs and write files."""
+
     account: pwd.struct_passwd | None
-    """None unless the command came through sudo."""
+    """This is None unless the command came through sudo."""
 
     @property
     def cache(self) -> Path:
-        """A cache that this user can write."""
+        """Return a cache folder that this user can write."""
         if not self.account:
             return cache_home()
         home = os.environ.get("XDG_CACHE_HOME") or Path(self.account.pw_dir, ".cache")
@@ -28,7 +30,9 @@ class Caller:
 
     @property
     def environment(self) -> dict[str, str]:
-        variables = {name: text for name, text in os.environ.items() if name not in _OF_A_GIT_HOOK}
+        variables = {
+            name: text for name, text in os.environ.items() if name not in _GIT_HOOK_VARIABLES
+        }
         if account := self.account:
             variables.update(USER=account.pw_name, LOGNAME=account.pw_name, HOME=account.pw_dir)
         return variables
@@ -47,7 +51,7 @@ class Caller:
             give_to_user(path)
 
     def make_folder(self, folder: Path) -> None:
-        """Make it and its missing parents, as this user's."""
+        """Make the folder and its missing parents, and let this user own them."""
         if self._is_another_user:
             make_folder(folder)
         else:
@@ -59,16 +63,16 @@ class Caller:
 
 
 def callers() -> list[Caller]:
-    """Return those for whom we may act, the less privileged first.
+    """Return the users for whom we may act, the less privileged first.
 
     A root shell from `sudo -i` looks like a command under sudo, so root may be the one who typed.
     """
-    number = int(os.environ.get("SUDO_UID") or 0)
-    if os.geteuid() or not number:
+    uid = int(os.environ.get("SUDO_UID") or 0)
+    if os.geteuid() != 0 or uid == 0:
         return [Caller(None)]
     try:
-        account = pwd.getpwuid(number)
+        account = pwd.getpwuid(uid)
     except KeyError:  # sudo takes a bare number too
-        group = int(os.environ.get("SUDO_GID") or number)
-        account = pwd.struct_passwd((str(number), "", number, group, "", "/", ""))
+        gid = int(os.environ.get("SUDO_GID") or uid)
+        account = pwd.struct_passwd((str(uid), "", uid, gid, "", "/", ""))
     return [Caller(account), Caller(pwd.getpwuid(0))]

@@ -11,96 +11,126 @@ from typing import Any
 from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host.programs import how_to_install
 
-# Kubernetes', Debian's and Fedora's.
+# Kubernetes, Debian and Fedora install the plugins in these folders.
 _USUAL_FOLDERS = ("/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni")
 _VERSIONS = ("0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0")
+_LONGEST_FILE_NAME = 255
 
 
 @dataclass(frozen=True)
 class Chain:
+    """A chain holds the plugins of one network, in the order in which they are called."""
+
     plugins: list[dict[str, Any]]
-    """Each with the network's name and version, as it is handed to the plugin."""
+    """Each plugin's configuration includes the network's name and version, as CNI hands it over."""
 
     @property
     def programs(self) -> list[str]:
-        helpers = [each["ipam"].get("type") for each in self.plugins if "ipam" in each]
-        return [*(each["type"] for each in self.plugins), *filter(None, helpers)]
+        """Return the names of the plugins, and of the IPAM plugins that they call."""
+        names = [plugin["type"] for plugin in self.plugins]
+        for plugin in self.plugins:
+            if ipam_name := plugin.get("ipam", {}).get("type"):
+                names.append(ipam_name)
+        return names
 
 
-def search_path(own: Sequence[Path]) -> str:
-    return os.pathsep.join(map(str, (*own, *_USUAL_FOLDERS)))
+def search_path(user_folders: Sequence[Path]) -> str:
+    """Return the value of CNI_PATH: the folders of --cni-path, and then the usual ones."""
+    return os.pathsep.join(map(str, (*user_folders, *_USUAL_FOLDERS)))
 
 
-def find_plugin(name: str, own: Sequence[Path] = ()) -> str:
-    if os.sep in name or not (found := shutil.which(name, path=search_path(own))):
+def find_plugin(name: str, user_folders: Sequence[Path] = ()) -> str:
+    folders = search_path(user_folders)
+    program = shutil.which(name, path=folders)
+    if os.sep in name or not program:
         raise MissingPrerequisite(
-            f"the CNI plugin {name!r} is not in {search_path(own)}: give its folder as --cni-path, "
+            f"the CNI plugin {name!r} is not in {folders}: give its folder as --cni-path, "
             f"or for the standard ones {how_to_install('containernetworking-plugins')}"
         )
-    return found
+    return program
 
 
 def require_own_plugins(folders: Sequence[Path]) -> None:
-    """A link in an unpacked package would run the machine's plugin, and so would a broken one."""
-    real = [each.resolve() for each in folders]
-    for folder in (each for each in real if str(each) not in _USUAL_FOLDERS):
-        if not any(each.is_symlink() or shutil.which(str(each)) for each in folder.iterdir()):
+    """Refuse a folder of --cni-path that holds no plugin, or a link that leads out of them all.
+
+    A link in an unpacked package would run the machine's plugin, and so would a broken link.
+    """
+    real_folders = [folder.resolve() for folder in folders]
+    for folder in real_folders:
+        if str(folder) in _USUAL_FOLDERS:
+            continue
+        if not any(file.is_symlink() or shutil.which(str(file)) for file in folder.iterdir()):
             raise BadInput(f"--cni-path: {folder} holds no plugin; name the folder that does")
         for link in filter(Path.is_symlink, folder.iterdir()):
-            if not (link.exists() and any(map(link.resolve().is_relative_to, real))):
+            if not (link.exists() and any(map(link.resolve().is_relative_to, real_folders))):
                 raise BadInput(
                     f"--cni-path: {link} leads out of it, to {link.readlink()}; name the folder "
                     "that holds the plugin itself"
                 )
 
 
-def checked(path: Path, read: Callable[[Path], str], own: Sequence[Path]) -> str:
-    """The text of a file with its drop-ins, as plain JSON, if all of its plugins are there."""
-    saved = read(path)
+def checked(path: Path, read: Callable[[Path], str], user_folders: Sequence[Path]) -> str:
+    """Return a configuration with its drop-ins as JSON, and refuse it if a plugin is missing."""
+    text = read(path)
     try:
-        saved = json.dumps(_with_drop_ins(_load(saved), path, read))
-        for name in parse(saved).programs:
-            find_plugin(name, own)
+        text = json.dumps(_with_drop_ins(_load(text), path, read))
+        for name in parse(text).programs:
+            find_plugin(name, user_folders)
     except (BadInput, MissingPrerequisite) as error:
         raise BadInput(f"{path}: {error}") from None
-    return saved
+    return text
 
 
 def _with_drop_ins(network: Any, path: Path, read: Callable[[Path], str]) -> Any:
-    """As libcni does from CNI 1.1, it appends NAME/*.conf of the file's folder."""
-    is_list = isinstance(network, dict) and "type" not in network
-    if not is_list or network.get("loadOnlyInlinedPlugins") is True:
+    """Append the files NAME/*.conf beside a `.conflist` to its plugins, as libcni does from 1.1."""
+    is_conflist = isinstance(network, dict) and "type" not in network
+    if not is_conflist or network.get("loadOnlyInlinedPlugins") is True:
         return network
-    plugins, folder = network.get("plugins", []), path.parent / str(network.get("name"))[:255]
+    plugins = network.get("plugins", [])
+    folder = path.parent / str(network.get("name"))[:_LONGEST_FILE_NAME]
     files = sorted(filter(Path.is_file, folder.glob("*.conf")))
     if not (files and isinstance(plugins, list)):
         return network
-    return network | {"plugins": [*plugins, *(_load(read(each), each.name) for each in files)]}
+    drop_ins = [_load(read(file), file.name) for file in files]
+    return network | {"plugins": plugins + drop_ins}
 
 
 def parse(text: str) -> Chain:
-    """A `.conflist`, or a `.conf`, which is a chain of one."""
+    """Parse a `.conflist`, or a `.conf`, which is a chain of one plugin."""
     network = _load(text)
     if not isinstance(network, dict) or not isinstance(network.get("name"), str):
         raise BadInput('it must be one JSON object, with a "name"')
     plugins = network.get("plugins", [network])
     if not isinstance(plugins, list) or not plugins:
         raise BadInput('"plugins" must be a list of one plugin or more')
-    for number, each in enumerate(plugins, start=1):
-        if not isinstance(each, dict) or not isinstance(each.get("type"), str):
-            raise BadInput(f'plugin {number} has no "type"')
-        ipam = each.get("ipam", {})
-        if not isinstance(ipam, dict) or not isinstance(ipam.get("type", ""), str):
-            raise BadInput(f'the "ipam" of {each["type"]!r} must be an object with a "type"')
-        if not isinstance(each.get("capabilities", {}), dict):
-            raise BadInput(f'the "capabilities" of {each["type"]!r} must be an object')
+    for number, plugin in enumerate(plugins, start=1):
+        _check_plugin(number, plugin)
+    shared = _name_and_version(network)
+    return Chain([plugin | shared for plugin in plugins])
+
+
+def _check_plugin(number: int, plugin: Any) -> None:
+    if not isinstance(plugin, dict) or not isinstance(plugin.get("type"), str):
+        raise BadInput(f'plugin {number} has no "type"')
+    ipam = plugin.get("ipam", {})
+    if not isinstance(ipam, dict) or not isinstance(ipam.get("type", ""), str):
+        raise BadInput(f'the "ipam" of {plugin["type"]!r} must be an object with a "type"')
+    if not isinstance(plugin.get("capabilities", {}), dict):
+        raise BadInput(f'the "capabilities" of {plugin["type"]!r} must be an object')
+
+
+def _name_and_version(network: dict[str, Any]) -> dict[str, Any]:
+    """Return the keys that every plugin gets. Among several versions, the newest known one wins."""
     shared = {key: network[key] for key in ("name", "cniVersion") if key in network}
     offered = network.get("cniVersions", [])
     if not isinstance(offered, list):
         raise BadInput('"cniVersions" must be a list')
-    if known := [k for k in _VERSIONS if offered and k in (*offered, network.get("cniVersion"))]:
-        shared["cniVersion"] = known[-1]
-    return Chain([each | shared for each in plugins])
+    if offered:
+        candidates = [*offered, network.get("cniVersion")]
+        known = [version for version in _VERSIONS if version in candidates]
+        if known:
+            shared["cniVersion"] = known[-1]
+    return shared
 
 
 def _load(source: str, name: str = "it") -> Any:

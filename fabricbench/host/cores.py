@@ -1,15 +1,18 @@
-"""The cores that a run uses: all of one kind, and balanced by the scheduler."""
+"""Choose the cores of a run, which must be of one kind and be balanced by the scheduler."""
 
 import os
 import re
 from pathlib import Path
 
 DEVICES = Path("/sys/devices")
-_LEAST_SHARE_OF_THE_FASTEST = 0.9  # an Intel's favoured cores differ from the others by less
+_LEAST_SHARE_OF_THE_FASTEST = 0.9  # Intel's favoured cores are less than 10% faster than the rest
 
 
 def keep_to_equal_cores() -> str:
-    """For this process and all that it starts. Returns a note, if any core is left out."""
+    """Confine this process and its children to equal cores.
+
+    Return a note for the report if any core is left out, and otherwise an empty string.
+    """
     allowed = os.sched_getaffinity(0)
     chosen, why = equal_cores(allowed)
     if chosen == allowed:
@@ -19,23 +22,39 @@ def keep_to_equal_cores() -> str:
 
 
 def equal_cores(allowed: set[int]) -> tuple[set[int], str]:
-    reasons, chosen = [], allowed
-    if allowed & (isolated := _listed("system/cpu/isolated")):
-        chosen = allowed - isolated or {max(allowed)}
+    """Return the allowed cores that are fast and not isolated, and why any others are left out."""
+    reasons = []
+    balanced = allowed
+    isolated = _numbers_in("system/cpu/isolated")
+    if allowed & isolated:
+        balanced = (allowed - isolated) or {max(allowed)}
         reasons.append("Linux balances no tasks over isolated ones")
-    capacities = {each: _capacity(each) for each in chosen}
-    least = _LEAST_SHARE_OF_THE_FASTEST * max(capacities.values())
-    fast = chosen & _listed("cpu_core/cpus") or {k for k in chosen if capacities[k] >= least}
-    if fast != chosen:
+    fast = _fast_cores(balanced)
+    if fast != balanced:
         reasons.append("efficiency cores are slower")
     return fast, ", and ".join(reasons)
 
 
+def _fast_cores(cores: set[int]) -> set[int]:
+    """Return the performance cores of a hybrid Intel CPU, or else those of the highest capacity."""
+    performance_cores = cores & _numbers_in("cpu_core/cpus")
+    if performance_cores:
+        return performance_cores
+    capacities = {core: _capacity(core) for core in cores}
+    least = _LEAST_SHARE_OF_THE_FASTEST * max(capacities.values())
+    return {core for core in cores if capacities[core] >= least}
+
+
 def _capacity(core: int) -> int:
-    return max(_listed(f"system/cpu/cpu{core}/cpu_capacity"), default=0)
+    return max(_numbers_in(f"system/cpu/cpu{core}/cpu_capacity"), default=0)
 
 
-def _listed(name: str) -> set[int]:
-    text = file.read_text() if (file := DEVICES / name).exists() else ""
-    ranges = re.findall(r"(\d+)(?:-(\d+))?", text)
-    return {each for first, last in ranges for each in range(int(first), int(last or first) + 1)}
+def _numbers_in(name: str) -> set[int]:
+    """Read a list such as `0-3,8` from a file below /sys/devices, which may be absent."""
+    file = DEVICES / name
+    if not file.exists():
+        return set()
+    numbers: set[int] = set()
+    for first, last in re.findall(r"(\d+)(?:-(\d+))?", file.read_text()):
+        numbers.update(range(int(first), int(last or first) + 1))
+    return numbers

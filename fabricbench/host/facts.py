@@ -1,4 +1,4 @@
-"""What the running kernel and CPU are and can do. None of it needs root."""
+"""Find out what the running kernel and CPU are and can do. None of this needs root."""
 
 import os
 import platform
@@ -15,7 +15,7 @@ def cpu_model() -> str:
     text = CPU_INFO.read_text()
     # An arm64 has only numbers for its maker and design, and may have cores of several designs.
     if designs := re.findall(r"(?s)CPU implementer\s*: (\w+).*?CPU part\s*: (\w+)", text):
-        return " ".join([platform.machine(), *sorted({":".join(each) for each in designs})])
+        return " ".join([platform.machine(), *sorted({":".join(design) for design in designs})])
     model = re.search(r"^model name\s*: (.*)", text, re.MULTILINE)
     return model[1] if model else platform.machine()
 
@@ -27,7 +27,10 @@ def loaded_modules() -> set[str]:
 
 
 def has_kernel_datapath() -> bool:
-    """Asking for the netlink family makes the kernel load the module, if it has one."""
+    """Tell whether the kernel has OVS's datapath.
+
+    Asking makes it load the module, if it has one.
+    """
     with GenericNetlinkSocket() as netlink:
         try:
             netlink.discovery("ovs_datapath")

@@ -1,4 +1,4 @@
-"""Two runs on one machine never measure at once."""
+"""This lock keeps two runs on one machine from measuring at once."""
 
 import fcntl
 import os
@@ -14,26 +14,29 @@ from fabricbench.errors import FabricError
 # behind after kill -9.
 _LOCKED_NODE = Path("/dev/full")
 _LONGEST_WAIT_SECONDS = 2 * 3600
-_RANGE = struct.Struct("hhqqi4x")  # struct flock
+_FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
 WAITING = "waiting for another fabricbench run"
 
 
 @contextmanager
 def machine_lock(say: Callable[[str], None]) -> Iterator[None]:
+    """Hold the machine during this block. If another run has it, tell the user and wait in line."""
     descriptor = os.open(_LOCKED_NODE, os.O_RDONLY)
     try:
-        # Those who wait each lock the byte at their time of arrival, and go in that order.
+        # Each run locks the byte whose offset is its time of arrival, and they go in that order.
         arrival = time.time_ns()
-        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _RANGE.pack(fcntl.F_RDLCK, 0, arrival, 1, 0))
-        if not _take(descriptor, arrival):
+        place_in_line = _FLOCK.pack(fcntl.F_RDLCK, os.SEEK_SET, arrival, 1, 0)
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, place_in_line)
+        if not _try_to_lock(descriptor, arrival):
             say(
-                f"{WAITING}{_holder()} to end: "
+                f"{WAITING}{_describe_holder()} to end: "
                 "two runs that measure at once would slow each other down"
             )
             deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-            while not _take(descriptor, arrival):
+            while not _try_to_lock(descriptor, arrival):
                 if time.monotonic() > deadline:
-                    raise FabricError(f"another run{_holder()} has held the machine for two hours")
+                    holder = _describe_holder()
+                    raise FabricError(f"another run{holder} has held the machine for two hours")
                 time.sleep(0.2)
         yield
     finally:
@@ -41,14 +44,15 @@ def machine_lock(say: Callable[[str], None]) -> Iterator[None]:
 
 
 def is_taken() -> bool:
-    return bool(_holder())
+    """Tell whether a run holds the machine now."""
+    return bool(_describe_holder())
 
 
-def _take(descriptor: int, arrival: int) -> bool:
-    earlier = fcntl.fcntl(
-        descriptor, fcntl.F_OFD_GETLK, _RANGE.pack(fcntl.F_WRLCK, 0, 0, arrival, 0)
-    )
-    if _RANGE.unpack(earlier)[0] != fcntl.F_UNLCK:
+def _try_to_lock(descriptor: int, arrival: int) -> bool:
+    """Take the lock and return True, unless it is held or an earlier run still waits for it."""
+    earlier_places = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, arrival, 0)
+    conflict, *_ = _FLOCK.unpack(fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, earlier_places))
+    if conflict != fcntl.F_UNLCK:
         return False
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -57,10 +61,12 @@ def _take(descriptor: int, arrival: int) -> bool:
     return True
 
 
-def _holder() -> str:
+def _describe_holder() -> str:
+    """Return ` (process PID)` for the run that holds the lock, or an empty string if none does."""
     node = _LOCKED_NODE.stat()
     identity = f"{os.major(node.st_dev):02x}:{os.minor(node.st_dev):02x}:{node.st_ino}"
-    rows = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
-    return next(
-        (f" (process {row[4]})" for row in rows if (row[1], row[5]) == ("FLOCK", identity)), ""
-    )
+    for line in Path("/proc/locks").read_text().splitlines():
+        _, kind, _, _, pid, locked_file, *_ = line.split()
+        if kind == "FLOCK" and locked_file == identity:
+            return f" (process {pid})"
+    return ""

@@ -11,25 +11,31 @@ LIBRARIES = "libovn"
 
 @dataclass(frozen=True)
 class OvnInstallation:
+    """This holds the files of one OVN, and the environment that its programs need."""
+
     northd: Path
     controller: Path
     schemas: dict[str, Path]
-    """Of `nb` and `sb`."""
+    """The keys are `nb` and `sb`."""
     environment: dict[str, str]
     nbctl: Path | None
 
 
 def find_ovn(path: Path | None) -> OvnInstallation:
-    """Under that prefix, or the installed one."""
-    prefix = given_or_installed(
-        "OVN", path, lambda: require("ovn-controller") and require("ovn-northd")
-    )
-    northd, controller = (
-        prefix.program(f"ovn-{each}", each, "bin", "sbin") for each in ("northd", "controller")
-    )
-    names = {each: f"ovn-{each}.ovsschema" for each in ("nb", "sb")}
-    schemas = {each: prefix.data(f"share/ovn/{name}", name) for each, name in names.items()}
+    """Find the OVN under that prefix, or the installed one if no prefix is given."""
+    prefix = given_or_installed("OVN", path, _installed_northd)
+    northd = prefix.program("ovn-northd", "northd", "bin", "sbin")
+    controller = prefix.program("ovn-controller", "controller", "bin", "sbin")
+    schemas = {}
+    for database in ("nb", "sb"):
+        file_name = f"ovn-{database}.ovsschema"
+        schemas[database] = prefix.data(f"share/ovn/{file_name}", file_name)
     environment = prefix.libraries(LIBRARIES)
     folders = (northd.parent, prefix.path / "utilities/.libs", prefix.path / "utilities")
-    nbctl = next(filter(Path.is_file, (each / "ovn-nbctl" for each in folders)), None)
+    nbctl = next(filter(Path.is_file, (folder / "ovn-nbctl" for folder in folders)), None)
     return OvnInstallation(northd, controller, schemas, environment, nbctl)
+
+
+def _installed_northd() -> str:
+    require("ovn-controller")  # it comes in a package of its own
+    return require("ovn-northd")

@@ -13,6 +13,8 @@ _PROGRAM_FOLDERS = ("sbin", "bin", "lib/openvswitch-switch")
 
 @dataclass(frozen=True)
 class OvsInstallation:
+    """This holds the files of one Open vSwitch, and the environment that its programs need."""
+
     tool: Path
     server: Path
     switch: Path
@@ -21,19 +23,14 @@ class OvsInstallation:
 
 
 def find_ovs(path: Path | None) -> OvsInstallation:
-    """Under that prefix, or the installed one."""
+    """Find the Open vSwitch under that prefix, or the installed one if no prefix is given."""
     prefix = given_or_installed("Open vSwitch", path, lambda: require("ovs-vswitchd"))
-    switch, server, tool = (
-        prefix.program(name, in_tree, *_PROGRAM_FOLDERS)
-        for name, in_tree in (
-            ("ovs-vswitchd", "vswitchd"),
-            ("ovsdb-server", "ovsdb"),
-            ("ovsdb-tool", "ovsdb"),
-        )
-    )
+    switch = prefix.program("ovs-vswitchd", "vswitchd", *_PROGRAM_FOLDERS)
+    server = prefix.program("ovsdb-server", "ovsdb", *_PROGRAM_FOLDERS)
+    tool = prefix.program("ovsdb-tool", "ovsdb", *_PROGRAM_FOLDERS)
     environment = prefix.libraries("libopenvswitch")
     if prefix.path != Path("/usr"):
-        utilities = (prefix.path / each for each in ("utilities/.libs", "utilities"))
+        utilities = (prefix.path / "utilities/.libs", prefix.path / "utilities")
         folders = (tool.parent, *filter(Path.is_dir, utilities))
         environment["PATH"] = os.pathsep.join([*map(str, folders), SEARCH_PATH])
     schema = prefix.data("share/openvswitch/vswitch.ovsschema", "vswitchd/vswitch.ovsschema")

@@ -7,16 +7,21 @@ from pathlib import Path
 
 
 def give_to_user(path: Path) -> None:
-    user, group = os.environ.get("SUDO_UID"), os.environ.get("SUDO_GID")
+    """Under sudo, give a file or a whole folder to the user who typed the command."""
+    user = os.environ.get("SUDO_UID")
+    group = os.environ.get("SUDO_GID")
     if user and group and os.geteuid() == 0 and path.exists():
-        for each in (path, *path.rglob("*")):
-            os.chown(each, int(user), int(group), follow_symlinks=False)
+        for entry in (path, *path.rglob("*")):
+            os.chown(entry, int(user), int(group), follow_symlinks=False)
 
 
 @contextmanager
 def giving_what_is_new(path: Path) -> Iterator[None]:
-    """If `path` or its parents come to exist meanwhile. What was there keeps its owner."""
-    missing = [each for each in (path, *path.parents) if not os.path.lexists(each)]
+    """Give the user `path` and its parents, as far as this block creates them.
+
+    Whatever was there before keeps its owner.
+    """
+    missing = [entry for entry in (path, *path.parents) if not os.path.lexists(entry)]
     try:
         yield
     finally:
@@ -25,13 +30,16 @@ def giving_what_is_new(path: Path) -> Iterator[None]:
 
 
 def make_folder(folder: Path, exist_ok: bool = True) -> None:
-    """With its missing parents."""
+    """Make a folder and its missing parents, and give them to the user."""
     with giving_what_is_new(folder):
         folder.mkdir(parents=True, exist_ok=exist_ok)
 
 
 def make_results_folder(folder: Path, is_named_by_user: bool) -> None:
-    """Keep a folder of our own choice out of `git status`. A user may want to commit theirs."""
+    """Make the folder for results, and hide it from `git status` unless the user named it.
+
+    A user may want to commit a folder that they chose.
+    """
     make_folder(folder)
     if not is_named_by_user:
         write_atomically(folder / ".gitignore", "# Written by fabricbench.\n*\n")

@@ -1,4 +1,4 @@
-"""Debian's and RPM packages, unpacked into the cache. Nothing is installed."""
+"""Unpack .deb and .rpm packages into the cache. Nothing is installed."""
 
 import hashlib
 import logging
@@ -15,8 +15,9 @@ from fabricbench.host.cache import cached_folder
 from fabricbench.host.disk import lack_of_room_in
 from fabricbench.host.programs import how_to_install, output_of
 
-_DEB, _RPM = b"!<arch>\ndebian-binary", b"\xed\xab\xee\xdb"
-_OF_NO_USE = re.compile(r"-(dbg|dbgsym|debuginfo|debugsource|devel|headers)[-_]|\.src\.rpm$")
+_DEB_MAGIC = b"!<arch>\ndebian-binary"
+_RPM_MAGIC = b"\xed\xab\xee\xdb"
+_IRRELEVANT = re.compile(r"-(dbg|dbgsym|debuginfo|debugsource|devel|headers)[-_]|\.src\.rpm$")
 
 
 def real_path(text: str) -> Path:
@@ -24,46 +25,58 @@ def real_path(text: str) -> Path:
 
 
 def packages_named(text: str) -> list[Path]:
-    """A file, several with commas between them, or a folder that holds some."""
+    """Return the packages that an option names: a file, a list with commas, or a folder of them."""
     path = real_path(text)
     if path.is_dir():
-        found = (each for each in sorted(path.iterdir()) if each.suffix in (".deb", ".rpm"))
-        is_more = any((path / each).is_dir() for each in ("usr", "bin", "boot", "lib", "arch"))
-        return [] if is_more else [each for each in found if not _OF_NO_USE.search(each.name)]
+        return _packages_in(path)
     if "," in text and not path.exists():
-        return [real_path(each.strip()) for each in text.split(",") if each.strip()]
-    return [path] * path.is_file()
+        return [real_path(name.strip()) for name in text.split(",") if name.strip()]
+    return [path] if path.is_file() else []
+
+
+def _packages_in(folder: Path) -> list[Path]:
+    """Return a folder's packages, or none if it is itself an installation or a build tree."""
+    files = sorted(folder.iterdir())
+    if any((folder / name).is_dir() for name in ("usr", "bin", "boot", "lib", "arch")):
+        return []
+    packages = [file for file in files if file.suffix in (".deb", ".rpm")]
+    return [package for package in packages if not _IRRELEVANT.search(package.name)]
 
 
 def is_deb(package: Path) -> bool:
-    """Otherwise it is an RPM."""
+    """Return True for a .deb and False for an .rpm, and refuse any other file."""
     if not package.is_file():
         raise BadInput(f"there is no file {package}")
     with package.open("rb") as file:
-        start = file.read(len(_DEB))
-    if not start.startswith((_DEB, _RPM)):
+        start = file.read(len(_DEB_MAGIC))
+    if not start.startswith((_DEB_MAGIC, _RPM_MAGIC)):
         raise BadInput(f"{package.name} is neither a .deb nor an .rpm")
-    return start == _DEB
+    return start == _DEB_MAGIC
 
 
 def unpacked(packages: Sequence[Path], kind: str) -> Path:
-    """`kind` is the cache's folder."""
-    for each in packages:
-        is_deb(each)  # before a large file of another kind is read
+    """Return a folder with the packages' files, which is kept in the cache below `kind`."""
+    for package in packages:
+        is_deb(package)  # refuses a large file of another kind before it is hashed
     digests = sorted(map(_digest, dict.fromkeys(packages)))
     key = digests[0] if len(digests) == 1 else hashlib.sha256(repr(digests).encode()).hexdigest()
     return cached_folder(kind, f"package-{key[:24]}", partial(extract, packages))
 
 
 def extract(packages: Sequence[Path], folder: Path) -> None:
+    """Unpack the packages into one folder, and refuse two that hold the same program."""
     for package in packages:
-        before = _programs(folder)
+        stamps_before = _program_stamps(folder)
         try:
-            (_extract_deb if is_deb(package) else _extract_rpm)(package, folder)
+            if is_deb(package):
+                _extract_deb(package, folder)
+            else:
+                _extract_rpm(package, folder)
         except FabricError as error:
             raise BadInput(f"{package.name} cannot be unpacked: {error}") from None
-        for name in (k for k, own in _programs(folder).items() if before.get(k, own) != own):
-            raise BadInput(f"two of the packages hold {name}: give those of one version")
+        for name, stamp in _program_stamps(folder).items():
+            if name in stamps_before and stamps_before[name] != stamp:
+                raise BadInput(f"two of the packages hold {name}: give those of one version")
 
 
 def require_libarchive() -> None:
@@ -71,9 +84,13 @@ def require_libarchive() -> None:
         raise MissingPrerequisite(f"libarchive is not installed: {how_to_install('libarchive')}")
 
 
-def _programs(folder: Path) -> dict[Path, tuple[int, int]]:
-    found = (each for pattern in ("*bin/*", "usr/*bin/*") for each in folder.glob(pattern))
-    return {k.relative_to(folder): (k.lstat().st_size, k.lstat().st_mtime_ns) for k in found}
+def _program_stamps(folder: Path) -> dict[Path, tuple[int, int]]:
+    """Return the size and time of each program, which change if it is overwritten."""
+    stamps = {}
+    for program in (*folder.glob("*bin/*"), *folder.glob("usr/*bin/*")):
+        status = program.lstat()
+        stamps[program.relative_to(folder)] = (status.st_size, status.st_mtime_ns)
+    return stamps
 
 
 def _digest(package: Path) -> str:
@@ -87,7 +104,10 @@ def _extract_deb(package: Path, folder: Path) -> None:
 
 @contextmanager
 def _failing_on_lost_writes() -> Iterator[None]:
-    """libarchive only logs a warning when it cannot write, and leaves a file with holes."""
+    """Turn libarchive's warning about a failed write into an error.
+
+    By itself it only logs that, and leaves a file with holes.
+    """
 
     def check(warning: logging.LogRecord) -> bool:
         if warning.getMessage().startswith("Write failed"):

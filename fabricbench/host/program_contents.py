@@ -28,14 +28,16 @@ _STAMP = re.compile(
 
 
 class Program(NamedTuple):
-    """A program, or a file that one reads."""
+    """This is the content of a program, or of a file that a program reads."""
 
     content: bytes
     home: Path | None = None
-    """The folder that it was built or installed in, which it may name."""
+    """This is the folder that it was built or installed in, which its content may name."""
 
 
 class _Section(NamedTuple):
+    """This is one section of an ELF file."""
+
     name: str
     is_code: bool
     content: bytes
@@ -51,19 +53,19 @@ def is_compiled(file: Path) -> bool:
         return False
 
 
-def are_alike(ours: Program, theirs: Program) -> bool:
+def are_alike(first: Program, second: Program) -> bool:
     """Compare compiled programs by what is loaded of them, and other files by all their bytes."""
-    if _without_home(ours.content, ours.home) == _without_home(theirs.content, theirs.home):
+    if _without_home(first.content, first.home) == _without_home(second.content, second.home):
         return True
-    our_sections, their_sections = _sections(ours.content), _sections(theirs.content)
-    if not our_sections or _code(our_sections) != _code(their_sections):
+    first_sections, second_sections = _sections(first.content), _sections(second.content)
+    if not first_sections or _code(first_sections) != _code(second_sections):
         return False
-    return _data(our_sections, ours.home) == _data(their_sections, theirs.home)
+    return _data(first_sections, first.home) == _data(second_sections, second.home)
 
 
 def _sections(content: bytes) -> list[_Section]:
-    """Return those that decide what an ELF file does. Any other file has none."""
-    # It is slow to import, and most runs compare no programs.
+    """Return the sections that decide what an ELF file does. Any other file has none."""
+    # elftools is slow to import, and most runs compare no programs.
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
@@ -75,12 +77,12 @@ def _sections(content: bytes) -> list[_Section]:
             kind, flags = section["sh_type"], section["sh_flags"]
             # Notes hold the build id, and the tables for unwinding follow from the code.
             is_derived = kind == "SHT_NOTE" or "eh_frame" in section.name
-            counts = bool(flags & _LOADED) and not is_derived
+            matters = bool(flags & _LOADED) and not is_derived
             if elf["e_type"] == "ET_REL":  # a kernel module, whose calls are yet to be linked
-                counts |= kind == "SHT_SYMTAB" or section.name == ".strtab"
+                matters |= kind == "SHT_SYMTAB" or section.name == ".strtab"
                 if kind == "SHT_RELA":
-                    counts = bool(sections[section["sh_info"]]["sh_flags"] & _LOADED)
-            if counts:
+                    matters = bool(sections[section["sh_info"]]["sh_flags"] & _LOADED)
+            if matters:
                 kept.append(_Section(section.name, bool(flags & _EXECUTABLE), section.data()))
         return kept
     except ELFError:
@@ -92,7 +94,7 @@ def _code(sections: Sequence[_Section]) -> list[_Section]:
 
 
 def _data(sections: Sequence[_Section], home: Path | None) -> list[tuple[str, bytes]]:
-    """Return the other sections, without what a build stamps into their strings."""
+    """Return the sections that hold no code, without what a build stamps into their strings."""
     return [
         (section.name, _TEXT.sub(_unstamped, _without_home(section.content, home)))
         for section in sections

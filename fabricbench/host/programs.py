@@ -12,7 +12,7 @@ from fabricbench.host.disk import lack_of_room_in
 # Daemons live in sbin, which a plain user's PATH often lacks.
 SEARCH_PATH = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
 
-# The packages of Debian, and of Fedora or RHEL, for each program that is not named after its own.
+# Each row has some programs, their package in Debian, and their package in Fedora or RHEL.
 _PACKAGES = {
     program: packages
     for programs, *packages in (
@@ -54,21 +54,24 @@ _DEADLINE_SECONDS = 300
 
 
 def require(program: str) -> str:
-    for each in (program, *_OFF_THE_PATH.get(program, ())):
-        if found := shutil.which(each, path=SEARCH_PATH):
-            return found
+    """Return a program's path, or raise an error that says how to install it."""
+    for name in (program, *_OFF_THE_PATH.get(program, ())):
+        if path := shutil.which(name, path=SEARCH_PATH):
+            return path
     raise MissingPrerequisite(f"{program} is not installed: {how_to_install(program)}")
 
 
 def how_to_install(program: str) -> str:
-    debian, fedora = _PACKAGES.get(program, (program, program))
+    debian, fedora = _PACKAGES.get(program, (program, program))  # most packages have its name
     if shutil.which("apt-get") or not shutil.which("dnf"):
         return f"use ./run, or `apt-get install {debian}`"
-    elsewhere = f" (on RHEL, look in {_NOT_IN_RHEL[fedora]})" if fedora in _NOT_IN_RHEL else ""
-    return f"use `dnf install {fedora}`{elsewhere}"
+    if fedora in _NOT_IN_RHEL:
+        return f"use `dnf install {fedora}` (on RHEL, look in {_NOT_IN_RHEL[fedora]})"
+    return f"use `dnf install {fedora}`"
 
 
 def require_binding(module: str, extra: str) -> None:
+    """Raise unless a Python module is there, and name the extra of our package that brings it."""
     if not importlib.util.find_spec(module):
         raise MissingPrerequisite(
             f"Python's {module} is not installed: use ./run, or `pip install fabricbench[{extra}]`"
@@ -76,18 +79,18 @@ def require_binding(module: str, extra: str) -> None:
 
 
 def find_perf() -> str:
-    """Ubuntu's `perf` is a script that refuses every kernel but the packaged one's."""
+    """Find a real `perf`. Ubuntu's is a script that refuses every kernel but the packaged one."""
     packaged = sorted(Path("/usr/lib/linux-tools").glob("*/perf"))
     return str(packaged[-1]) if packaged else require("perf")
 
 
 def require_root(what: str) -> None:
-    if os.geteuid():
+    if os.geteuid() != 0:
         raise NeedsRoot(f"a private {what} needs root: run it with sudo")
 
 
 def dying_with_us(*argv: str) -> list[str]:
-    """The command, killed when the thread that starts it ends."""
+    """Wrap a command so that the kernel kills it when the thread that starts it ends."""
     return [require("setpriv"), "--pdeathsig", "KILL", *argv]
 
 

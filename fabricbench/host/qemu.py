@@ -1,4 +1,4 @@
-"""What guests and VMs share: whether KVM is there, and how their kernels are started."""
+"""Guests and VMs share this: whether KVM is there, and how their kernels are started."""
 
 import os
 from pathlib import Path
@@ -6,8 +6,10 @@ from pathlib import Path
 CPU_INFO = Path("/proc/cpuinfo")
 SHELL = Path("/bin/sh")
 FLAGS_OF_V3 = ("avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe", "xsave", "xsaveopt")
-"""What x86-64-v3 adds to v2, by the names of QEMU and libvirt. With `xsave` but not `xsaveopt`, a
-kernel hangs at its start under QEMU 7.2."""
+"""x86-64-v3 adds these CPU flags to v2, as QEMU and libvirt name them.
+
+With `xsave` but not `xsaveopt`, a kernel hangs at its start under QEMU 7.2.
+"""
 _NEEDS_V3 = 1 << 2  # GNU_PROPERTY_X86_ISA_1_V3 of the x86-64 psABI
 KERNEL_ARGUMENTS = (
     "console=ttyS0",
@@ -28,35 +30,36 @@ EMULATION_ARGUMENTS = (
 
 
 def kvm_available() -> bool:
-    """A container can have a /dev/kvm that no CPU backs, so the CPU's flags decide first."""
+    """Tell whether KVM works. The CPU's flags come first, as a container may have a dead node."""
     if {"vmx", "svm"}.isdisjoint(CPU_INFO.read_text().split()):
         return False
     return os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
 def programs_need_v3() -> bool:
-    """Guests and VMs run this machine's programs, which on RHEL 10 are built for x86-64-v3.
+    """Tell whether this machine's programs, which guests and VMs run, need x86-64-v3.
 
-    Such a distribution's C library marks every program with that level, so the shell tells.
+    Those of RHEL 10 do. Its C library marks every program with that level, so the shell tells.
     """
-    # Only here, for the time that they take to import.
+    # elftools is slow to import, and most runs start no guest.
     from elftools.elf.elffile import ELFFile
     from elftools.elf.segments import NoteSegment
 
     with SHELL.open("rb") as file:
-        notes = [
-            note
-            for segment in ELFFile(file).iter_segments()
-            if isinstance(segment, NoteSegment)
-            for note in segment.iter_notes()
-            if note["n_type"] == "NT_GNU_PROPERTY_TYPE_0"
-        ]
+        properties = []
+        for segment in ELFFile(file).iter_segments():
+            if not isinstance(segment, NoteSegment):
+                continue
+            for note in segment.iter_notes():
+                if note["n_type"] == "NT_GNU_PROPERTY_TYPE_0":
+                    properties += note["n_desc"]
     return any(
         entry["pr_type"] == "GNU_PROPERTY_X86_ISA_1_NEEDED" and entry["pr_data"] & _NEEDS_V3
-        for note in notes
-        for entry in note["n_desc"]
+        for entry in properties
     )
 
 
 def kernel_arguments(emulated: bool) -> str:
-    return " ".join([*KERNEL_ARGUMENTS, *(EMULATION_ARGUMENTS if emulated else ())])
+    if emulated:
+        return " ".join([*KERNEL_ARGUMENTS, *EMULATION_ARGUMENTS])
+    return " ".join(KERNEL_ARGUMENTS)

@@ -1,10 +1,10 @@
-"""How slow this machine is, so that its deadlines can wait for it."""
+"""Measure how slow this machine is, so that deadlines can allow for it."""
 
 import time
 from functools import cache
 
 _USUAL_SECONDS = 0.003
-"""About twice what the work below takes on a server's core, so most machines count as usual."""
+"""This is about twice what the work below takes on a server, so most machines count as usual."""
 _TRIES = 3
 
 

@@ -1,4 +1,4 @@
-"""Temporary folders. Those that a killed run leaves are removed by the next."""
+"""Make temporary folders. If a killed run leaves some behind, the next run removes them."""
 
 import fcntl
 import os
@@ -13,19 +13,21 @@ _PREFIX = "fabricbench-temporary-"
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    with _locked(tempfile.gettempdir(), fcntl.LOCK_SH):  # no sweep comes between these two
+    """Yield a new folder, which stays locked until it is removed at the end of the block."""
+    # Otherwise another run could remove the folder before it is locked.
+    with _locked(tempfile.gettempdir(), fcntl.LOCK_SH):
         folder = tempfile.mkdtemp(prefix=_PREFIX)
-        held = os.open(folder, os.O_RDONLY)
-        fcntl.flock(held, fcntl.LOCK_EX)
+        descriptor = os.open(folder, os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
     try:
         yield Path(folder)
     finally:
         shutil.rmtree(folder)
-        os.close(held)
+        os.close(descriptor)
 
 
 def remove_abandoned() -> None:
-    """A folder is locked for as long as its run lives."""
+    """Remove the temporary folders that no living run has locked."""
     with suppress(OSError), _locked(tempfile.gettempdir(), fcntl.LOCK_EX | fcntl.LOCK_NB):
         for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
             with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
@@ -33,10 +35,10 @@ def remove_abandoned() -> None:
 
 
 @contextmanager
-def _locked(folder: str | Path, how: int) -> Iterator[None]:
+def _locked(folder: str | Path, operation: int) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        fcntl.flock(descriptor, how)
+        fcntl.flock(descriptor, operation)
         yield
     finally:
         os.close(descriptor)

@@ -18,6 +18,8 @@ _APIS = ("memclnt", "vlib", "vpe", "interface", "af_packet", "vhost_user")
 
 @dataclass(frozen=True)
 class VppInstallation:
+    """This holds the files of one VPP, and the environment that it needs."""
+
     program: Path
     plugins: Path
     api_files: list[Path]
@@ -25,11 +27,14 @@ class VppInstallation:
 
 
 def find_vpp(path: Path | None) -> VppInstallation:
-    """Under that prefix, or the installed one."""
+    """Find the VPP under that prefix, or the installed one if no prefix is given."""
     prefix = given_or_installed("VPP", path, _installed_program)
     try:
         program = prefix.find("bin/vpp")
-        plugins = [prefix.find(f"lib*/vpp_plugins/{k}", f"lib*/*/vpp_plugins/{k}") for k in PLUGINS]
+        plugins = [
+            prefix.find(f"lib*/vpp_plugins/{name}", f"lib*/*/vpp_plugins/{name}")
+            for name in PLUGINS
+        ]
         api_files = [prefix.find(f"share/vpp/api/*/{name}.api.json") for name in _APIS]
     except MissingPrerequisite as error:
         raise MissingPrerequisite(f"{error}: {_ADVICE}") from None
@@ -38,6 +43,7 @@ def find_vpp(path: Path | None) -> VppInstallation:
 
 
 def _installed_program() -> str:
-    if not (program := shutil.which("vpp", path=SEARCH_PATH)):
+    program = shutil.which("vpp", path=SEARCH_PATH)
+    if not program:
         raise MissingPrerequisite(f"VPP is not installed: {_ADVICE}")
     return str(Path(program).resolve())

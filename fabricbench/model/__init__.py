@@ -1,1 +1,1 @@
-"""The data that the other packages exchange: targets, workloads, limits, results, messages."""
+"""This package holds the data that the others exchange, such as targets, limits and results."""

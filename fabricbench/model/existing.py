@@ -1,4 +1,4 @@
-"""A network that we did not build: its two ends, and the path between them."""
+"""These classes describe a network that we did not build, by its two ends."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +8,13 @@ from fabricbench.topology import FIRST_PORT
 
 Scheme = Literal["ssh", "docker", "netns"]
 PORTS = range(FIRST_PORT, FIRST_PORT + 16)
-"""Of TCP and UDP, at either end."""
+"""Probes use these TCP and UDP ports at either end."""
 
 
 @dataclass(frozen=True)
 class End:
+    """This is one end of --between, and the way to log in to it."""
+
     scheme: Scheme
     name: str
     user: str = ""
@@ -20,24 +22,27 @@ class End:
     ssh_config: Path | None = None
     ssh_identity_file: Path | None = None
     timeout: int = 5
-    """Seconds to wait for a connection."""
+    """This is how many seconds to wait for a connection."""
 
     def __str__(self) -> str:
-        """Without how one logs in, which makes it no other end."""
+        """Return the end as a URL without the login, which does not make it another end."""
         name = f"[{self.name}]" if ":" in self.name else self.name
-        return f"{self.scheme}://{name}{f':{self.port}' if self.port else ''}"
+        port = f":{self.port}" if self.port else ""
+        return f"{self.scheme}://{name}{port}"
 
 
 @dataclass(frozen=True)
 class ExistingNetwork:
+    """This holds what --between and the options that go with it say."""
+
     ends: tuple[End, End]
     addresses: tuple[tuple[str, str], ...] = ()
-    """One of each end, for each family that was chosen."""
+    """Each chosen IP version has one pair here, with an address of each end."""
     most_gbit: float | None = None
 
     @property
     def facts(self) -> dict[str, str]:
-        """Runs that differ in these cannot be compared."""
+        """Return the facts on which two runs must agree to be compared."""
         return {
             "between": " and ".join(map(str, self.ends)),
             "max rate": f"{1000 * self.most_gbit:g} Mbit/s" if self.most_gbit else "none",

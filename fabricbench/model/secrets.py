@@ -1,4 +1,7 @@
-"""Secrets in what a user types or commits, where more is known than of a program's output."""
+"""Hide secrets in what a user types or commits.
+
+The structure of such text is known, so more can be found in it than in a program's output.
+"""
 
 import re
 import shlex
@@ -16,11 +19,12 @@ _SHORTEST_ECHO = 4  # to hide a shorter value wherever it occurs would garble a 
 
 
 def redacted_prose(text: str) -> str:
-    """No rule finds the password in a sentence, so one that speaks of any is hidden whole."""
+    """Hide a whole sentence if it speaks of a secret, since no rule can tell which word that is."""
     return HIDDEN if _SPEAKS_OF_A_SECRET.search(text) else redacted(text)
 
 
 def redacted_label(key: str, value: str) -> str:
+    """Return the value of a --label, or stars if its key or its words suggest a secret."""
     if is_secret_name(key) or key.lower().endswith("key"):
         return HIDDEN
     return redacted_prose(value) if " " in value else redacted(value)
@@ -39,30 +43,40 @@ def redacted_build(command: str) -> str:
 def redacted_command(words: Sequence[str]) -> list[str]:
     """Return fabricbench's own command line, as it may be stored."""
     shown = []
-    for before, word in zip(["", *words], words, strict=False):
+    for previous, word in zip(["", *words], words, strict=False):
         option, equals, value = word.partition("=")
-        if before in ("--build", "--label"):
-            shown.append(_redacted_value(before, word))
+        if previous in ("--build", "--label"):
+            shown.append(_redacted_value(previous, word))
         elif equals and option.startswith("--"):
             shown.append(f"{option}={_redacted_value(option, value)}")
         else:
-            shown.append(HIDDEN if _is_secret_option(before) else redacted(word))
+            shown.append(HIDDEN if _is_secret_option(previous) else redacted(word))
     return shown
 
 
 def without_secrets_of(words: Sequence[str], output: str) -> str:
     """Hide the secrets of a build's command wherever its output repeats them, as `set -x` does."""
     for word, shown in zip(words, _redacted_words(words), strict=True):
-        pattern = re.escape(shown).replace(re.escape(HIDDEN), "(.+)")
-        if shown != word and (found := re.fullmatch(pattern, word, re.DOTALL)):
-            logins = found.groups()
-            for secret in (*logins, *(login.partition(":")[2] for login in logins)):
-                if len(secret) >= _SHORTEST_ECHO:
-                    output = output.replace(secret, HIDDEN)
+        if shown == word:
+            continue
+        for secret in _hidden_parts(word, shown):
+            if len(secret) >= _SHORTEST_ECHO:
+                output = output.replace(secret, HIDDEN)
     return output
 
 
+def _hidden_parts(word: str, shown: str) -> list[str]:
+    """Return what the stars in `shown` stand for, and the password of each `user:password`."""
+    pattern = re.escape(shown).replace(re.escape(HIDDEN), "(.+)")
+    match = re.fullmatch(pattern, word, re.DOTALL)
+    if not match:
+        return []
+    passwords = [part.partition(":")[2] for part in match.groups()]
+    return [*match.groups(), *passwords]
+
+
 def _redacted_value(option: str, value: str) -> str:
+    """Return the value of one of fabricbench's own options, without secrets."""
     if option == "--build":
         return redacted_build(value)
     if option == "--label":
@@ -72,12 +86,13 @@ def _redacted_value(option: str, value: str) -> str:
 
 
 def _redacted_words(words: Sequence[str]) -> list[str]:
+    """Return the words of any program's command line, without secrets."""
     shown = []
-    for before, word in zip(["", *words], words, strict=False):
+    for previous, word in zip(["", *words], words, strict=False):
         name, equals, _ = word.partition("=")
-        if _is_secret_option(before) or before in _MAY_TAKE_A_PASSWORD:
+        if _is_secret_option(previous) or previous in _MAY_TAKE_A_PASSWORD:
             shown.append(HIDDEN)
-        elif before in _TAKES_A_LOGIN and ":" in word:
+        elif previous in _TAKES_A_LOGIN and ":" in word:
             shown.append(f"{word.partition(':')[0]}:{HIDDEN}")
         elif equals and is_secret_name(name) and " " not in name:
             shown.append(f"{name}={HIDDEN}")

@@ -1,4 +1,4 @@
-"""A place where fabrics run, as data."""
+"""A target is a place where fabrics run. This module describes one as data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,52 +12,56 @@ from fabricbench.topology import FIRST_PORT
 
 Datapath = Literal["kernel", "userspace"]
 Regime = Literal["userspace", "kernel", "instructions"]
-"""The datapath, or the kernel datapath on the instruction clock. Each has its own limits."""
+"""A regime has its own limits. It is a datapath, or the kernel's on the instruction clock."""
 
 
 @dataclass(frozen=True)
 class CniFile:
+    """This is the file of --cni, and its text with any drop-ins."""
+
     path: Path
     text: str
 
 
 @dataclass(frozen=True)
 class Target:
+    """A target is this kernel or a guest's, with one version of each product and a tune script."""
+
     datapath: Datapath
     ovs: Path | None = None
-    """Prefix of the Open vSwitch to use; by default the installed one."""
+    """This is the prefix of the Open vSwitch to use. None means the installed one."""
     tune: Path | None = None
     tune_timeout: float = 30
     kernel: Kernel | None = None
-    """A kernel to boot in a guest; by default the running one."""
+    """This kernel is booted in a guest. None means the running one."""
     clock: Clock = "wall"
     emulated: bool = False
     vpp: Path | None = None
-    """Prefix of the VPP to use; by default the installed one."""
+    """This is the prefix of the VPP to use. None means the installed one."""
     vm_kernel: Kernel | None = None
-    """The kernel of the VMs in a fabric; by default one that the machine has."""
+    """The VMs in a fabric boot this kernel. None means one that the machine has."""
     ipv6: bool = False
-    """Whether a fabric's IPv4 addresses and routes get IPv6 twins."""
+    """If true, each IPv4 address and route of a fabric also gets one for IPv6."""
     ovn: Path | None = None
-    """Prefix of the OVN to use; by default the installed one."""
+    """This is the prefix of the OVN to use. None means the installed one."""
     cni: CniFile | None = None
     cni_path: tuple[Path, ...] = ()
-    """Folders of CNI plugins, which are searched before the usual ones."""
+    """These folders are searched for CNI plugins before the usual ones."""
     existing: ExistingNetwork | None = None
-    """With one, nothing is built, and traffic runs between its ends."""
+    """If this is set, nothing is built, and traffic runs between the network's ends."""
     long_writes: bool = False
-    """Whether a single-core TCP flow writes 128 KB at a time, as its baselines did."""
+    """If true, a single-core TCP flow writes 128 KB at a time, as its baselines did."""
     old_ovs: Path | None = None
-    """The `ovs` of the run's reference, from which an upgrade starts."""
+    """This is the prefix of the old side's Open vSwitch, from which an upgrade starts."""
     ports: tuple[int, ...] = ()
-    """Those of --dport, on which probes listen in place of the usual ones."""
+    """Probes listen on these ports of --dport in place of the usual ones."""
     slowness: float = 1
-    """How many times slower than a usual one this machine is."""
+    """This machine is so many times slower than a usual one."""
     commits: tuple[tuple[str, str], ...] = field(default=(), compare=False)
-    """Of each product that was built from a revision, in words."""
+    """Each product that was built from a revision has its commit here, in words."""
 
     def first_ports(self, count: int) -> Sequence[int]:
-        """For a fabric that publishes so many."""
+        """Return the ports to publish from a container: those of --dport, or `count` usual ones."""
         return self.ports if count and self.ports else range(FIRST_PORT, FIRST_PORT + count)
 
     @property
@@ -67,9 +71,10 @@ class Target:
 
     @property
     def has_floors(self) -> bool:
+        """Tell whether minimums apply. An emulated guest's wall clock says nothing of speed."""
         return not self.emulated or self.regime == "instructions"
 
     @property
     def timeout(self) -> float:
-        """Seconds to wait for anything that should be instant. An emulated guest is slow."""
+        """Return the seconds to wait for what should be instant. An emulated guest is slow."""
         return (60 if self.emulated else 10) * self.slowness

@@ -1,4 +1,4 @@
-"""Text that comes from outside: a user's file, or what a program printed."""
+"""Read, clean and redact text from outside: a user's file, or what a program printed."""
 
 import json
 import os
@@ -22,7 +22,7 @@ _SHORT_SECRET_NAME = re.compile(
     r"|(?:secret|passw(?:or)?d)_\w+)\b|_KEY\b"
 )
 _ANY_NAME = rf"(?:(?i:{SECRET_NAME.pattern})|{_SHORT_SECRET_NAME.pattern})"
-# What stands before a secret: NAME=, "name": , --name and a space, or a header's scheme.
+# A secret follows `NAME=`, `"name": `, `--name ` or the scheme of an HTTP header.
 _NAMED_SECRET = re.compile(
     rf"""((?:{_ANY_NAME}"?=|(?i:{SECRET_NAME.pattern})"?: ?|(?<![\w-])--?[\w-]*{_ANY_NAME} +(?!-)"""
     r"""|\b(?i:bearer|authorization: basic) |\bsshpass -p ?))"""
@@ -37,7 +37,7 @@ _SHORTEST_SECRET = 8
 
 
 def redacted(text: str) -> str:
-    """Return it without logins, values that are named as secrets, and those of such variables."""
+    """Hide logins, values that are named as secrets, and the values of secret variables."""
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST_SECRET and is_secret_name(name):
             text = text.replace(value, HIDDEN)
@@ -50,19 +50,20 @@ def is_secret_name(name: str) -> bool:
 
 
 def printable(text: str) -> str:
-    """Without colours and other control characters, which a terminal would obey."""
+    """Remove colours and other control characters, which a terminal would obey."""
     return _CONTROL.sub("", text)
 
 
 def read_text(path: Path, most_mib: int) -> str:
+    """Read a user's text file, and refuse with a plain reason whatever is not one."""
     try:
-        found = path.stat()
-        if not stat.S_ISREG(found.st_mode):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             raise BadInput(f"{path} is {'a folder' if path.is_dir() else 'not a regular file'}")
-        if found.st_size > most_mib << 20:
+        if status.st_size > most_mib << 20:
             raise BadInput(f"{path} is larger than {most_mib} MiB")
-        saved = path.read_bytes()
-        return saved.decode(json.detect_encoding(saved))  # PowerShell writes UTF-16
+        content = path.read_bytes()
+        return content.decode(json.detect_encoding(content))  # PowerShell writes UTF-16
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -64,7 +64,7 @@ class _Ports:
                 self._written.setdefault(found["ports"], (own, found.start()))
         self._named: dict[str | int, tuple[Rules, int]] = {}
         for text, place in self._written.items():
-            for _, port in openflow.each_port(text):
+            for _, port in openflow.parse_ports(text):
                 if port:
                     self._named.setdefault(port, place)
 
@@ -111,7 +111,7 @@ class _Ports:
         numbered = {
             text: ",".join(
                 known.get(port, same) if isinstance(port, str) else same
-                for same, port in openflow.each_port(text)
+                for same, port in openflow.parse_ports(text)
             )
             for text in self._written
         }

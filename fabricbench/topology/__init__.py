@@ -1,4 +1,4 @@
-"""A fabric as frozen data. It is validated, drawn and hashed without root, and builds nothing."""
+"""A topology is a fabric as frozen data. It is checked, drawn and hashed without root."""
 
 from fabricbench.topology.base import FIRST_PORT, HOST, Link, Node, Port, Wire
 from fabricbench.topology.ovn import Acl, OvnBridge, OvnCentral, OvnPort, OvnTunnel, Service

@@ -1,22 +1,26 @@
-"""What the engine asks of any node or link. A new kind overrides what differs."""
+"""These classes declare what the engine asks of any node or link.
+
+A new kind overrides what differs. Baselines find a fabric by a digest of its classes' and fields'
+names, so those must stay.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 HOST = "host"
-"""The sandbox's own network namespace, where bridges live unless they name another."""
+"""This is the sandbox's own network namespace, where bridges live unless they name another."""
 
 FIRST_PORT = 5201
 """Probes listen on TCP and UDP ports from this one up."""
 
 MOST_DELAY_MS = 100
-"""Of a wire, each way. A probe takes a connection that needs much longer for a dead one."""
+"""This limits a wire's delay each way, since probes take a much slower connection for dead."""
 
 
 @dataclass(frozen=True)
 class Port:
-    """One end of a link: an interface of a node, with an address such as `10.0.0.1/24`."""
+    """A port is one end of a link: an interface of a node, with an address like `10.0.0.1/24`."""
 
     node: str
     interface: str = "eth0"
@@ -24,21 +28,21 @@ class Port:
     mac: str | None = None
     mtu: int | None = None
     vlan: int | None = None
-    """Makes a port of a switch an access port. Its other ports are trunks."""
+    """A VLAN makes a switch's port an access port. The switch's other ports are then trunks."""
     address6: str | None = None
-    """Such as `2001:db8::1/64`. Traffic over IPv6 goes to it, in place of a derived address."""
+    """IPv6 traffic goes to this address, such as `2001:db8::1/64`, in place of a derived one."""
     number: int | None = None
-    """In OpenFlow, of a port of an OVS bridge."""
+    """This is the OpenFlow port number, for a port of an OVS bridge."""
 
 
 @dataclass(frozen=True)
 class Wire:
-    """What a link does to the packets that each of its ends sends."""
+    """A wire limits, delays or drops the packets that each end of a link sends."""
 
     mbit: float | None = None
     delay_ms: float = 0
     loss: float = 0
-    """A fraction of the packets."""
+    """This fraction of the packets is dropped."""
 
     def problems(self) -> Iterator[str]:
         if self.mbit is not None and not 0.1 <= self.mbit <= 1e6:
@@ -54,99 +58,109 @@ class Wire:
 
 
 class Part:
-    """A node or a link."""
+    """A part is a node or a link."""
 
     label: ClassVar[str] = ""
-    """What a diagram calls this kind; by default, the name of its class."""
+    """A diagram calls this kind by this label, or else by the name of its class."""
 
     def drawn_as(self, nodes: Mapping[str, "Node"]) -> str:
+        """Return what a diagram calls this part. `nodes` has the topology's nodes by name."""
         return self.label or type(self).__name__
 
     @property
     def resident(self) -> Hashable:
-        """What it leaves running in a sandbox, for a later fabric with equal residents."""
+        """Return a key for what this part leaves running in its sandbox, such as a Docker engine.
+
+        A later fabric reuses the sandbox if its parts return the same keys.
+        """
         return None
 
 
 @dataclass(frozen=True)
 class Node(Part):
+    """A node is a namespace, a switch, or anything else that has ports."""
+
     name: str
 
     is_switch: ClassVar[bool] = False
-    """A tune script's role is `switch` in its namespace."""
+    """If true, a tune script has the role `switch` in this node's namespace."""
     addresses_its_ports: ClassVar[bool] = False
-    """Otherwise the kernel gets the addresses of its ports."""
+    """If true, the node sets its ports' addresses itself. Otherwise the kernel gets them."""
     is_slow_to_start: ClassVar[bool] = False
-    """Its fabrics get a longer time budget, and more slices for each build."""
+    """If true, its fabrics get a longer time budget, and more slices in each repeat."""
     has_own_kernel: ClassVar[bool] = False
-    """Its flows get long slices, and its fabrics take turns as whole builds."""
+    """If true, its flows get long slices, and its fabrics take turns for whole repeats."""
     keeps_host_namespace: ClassVar[bool] = False
-    """Its resident is bound to HOST, which therefore outlasts the fabric."""
+    """If true, what the node leaves running is bound to HOST, which outlasts the fabric."""
     boot_seconds: ClassVar[float] = 0
-    """Added to the deadline of a build."""
+    """These seconds are added to the deadline for building the fabric."""
     answer_seconds: ClassVar[float] = 0
-    """Added to the deadline of every request."""
+    """These seconds are added to the deadline of every request to the fabric."""
 
     @property
     def network_namespace(self) -> str:
-        """Where its ports are."""
+        """Return the name of the namespace that holds this node's ports."""
         return self.name
 
     @property
     def own_port(self) -> Port | None:
-        """A device that it has without any link, as a bridge does."""
+        """Return the device that this node has without any link, as a bridge does."""
         return None
 
     @property
     def reached_as(self) -> str | None:
-        """The namespace whose address it shares."""
+        """Return the name of the namespace whose address this node shares, if any."""
         return None
 
     @property
     def open_ports(self) -> int | None:
-        """How many of the probes' ports reach it, if not all do."""
+        """Return how many of the probes' ports reach this node, or None if all do."""
         return None
 
     def spins(self, is_endpoint: bool) -> bool:
-        """Whether it polls while traffic flows, and so cannot share the sender's core."""
+        """Tell whether the node polls while traffic flows, and so cannot share the sender's core."""
         return False
 
     def problems(self, links: Sequence["Link"]) -> Iterator[str]:
-        """`links` has an entry for each of its ports."""
+        """Yield a message for each fault of this node. `links` has an entry for each port."""
         yield from ()
 
 
 @dataclass(frozen=True)
 class Link(Part):
+    """A link joins the ports `a` and `b`."""
+
     a: Port
     b: Port
     wire: Wire | None = field(default=None, kw_only=True)
 
     takes_a_wire: ClassVar[bool] = True
-    """Its ends are the kernel's devices, which have a queue."""
+    """If true, its ends are kernel devices with a queue, which a wire can shape."""
     has_devices: ClassVar[bool] = True
-    """Otherwise its ends' names need not suit the kernel."""
+    """If false, its ends are no kernel devices, so their names need not suit the kernel."""
 
     def interfaces(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
-        """The namespace and name of each that it makes, and that nothing else may make."""
+        """Return the namespace and name of each interface that this link, and no other, makes."""
         return [(namespace_of(port), port.interface) for port in (self.a, self.b)]
 
     def queues(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
-        """Those of its interfaces that a wire shapes."""
+        """Return the namespace and name of each interface that a wire on this link shapes."""
         return self.interfaces(namespace_of)
 
     @property
     def leased_ports(self) -> tuple[Port, ...]:
-        """The ends that get an address from a daemon, and not from the topology."""
+        """Return the ends that get their address from a daemon, and not from the topology."""
         return ()
 
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
+        """Yield a message for each fault of this link. `nodes` has the topology's nodes by name."""
         yield from ()
 
     def must_join(
         self, nodes: Mapping[str, Node], near: type[Node], far: type[Node], what: str
     ) -> Iterator[str]:
-        """The problem, unless `a` is on a node of the kind `near` and `b` on one of `far`."""
-        a, b = nodes.get(self.a.node), nodes.get(self.b.node)
-        if not (isinstance(a, near) and isinstance(b, far)):
+        """Yield a problem unless `a` is on a node of the kind `near`, and `b` on one of `far`."""
+        near_node = nodes.get(self.a.node)
+        far_node = nodes.get(self.b.node)
+        if not (isinstance(near_node, near) and isinstance(far_node, far)):
             yield f"{type(self).__name__} {self.b.interface} must join {what}"

@@ -1,4 +1,4 @@
-"""The devices that traffic crosses, as data for the report's diagrams."""
+"""Work out which devices the traffic crosses, as data for the report's diagrams."""
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
@@ -11,54 +11,66 @@ from fabricbench.topology.whole import Topology
 
 @dataclass(frozen=True)
 class Hop:
+    """A hop is a node on a path, with the link over which traffic arrives there."""
+
     node: str
     kind: str
     link: str = ""
-    """The kind of link that leads here."""
+    """This is the kind of link that leads here."""
     interfaces: tuple[str, ...] = ()
-    """That link's ends, in the order in which traffic crosses them."""
+    """These are that link's ends, in the order in which traffic crosses them."""
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """A drawing has the hops of each path through one topology."""
+
     name: str
     paths: dict[str, list[Hop]]
     others: dict[str, int]
-    """How many nodes of each kind lie on no path."""
+    """This counts, for each kind, the nodes that lie on no path."""
     legend: str = ""
 
 
 def draw(topology: Topology) -> Drawing:
     paths = {name: hops(topology, name) for name in topology.directions(["forward"])}
-    crossed = {hop.node for each in paths.values() for hop in each}
+    crossed = {hop.node for path in paths.values() for hop in path}
     off_path = (node for node in topology.nodes if node.name not in crossed)
     others = Counter(node.drawn_as(topology.by_name) for node in off_path)
     return Drawing(topology.name, paths, dict(others), topology.legend)
 
 
 def hops(topology: Topology, direction: str) -> list[Hop]:
-    path, steps = topology.path(direction), _steps(topology)
-    found = [_hop(topology, path.sender)]
+    """Return the hops from the sender to the receiver, by way of the nodes that the path names."""
+    path = topology.path(direction)
+    neighbours = _neighbours(topology)
+    crossed = [_hop(topology, path.sender)]
     for start, goal in pairwise((path.sender, *path.through, path.receiver)):
-        ways: dict[str, list[Hop]] = {start: []}
-        waiting = deque([start])
-        while waiting and goal not in ways:
-            here = waiting.popleft()
-            for step in steps[here]:
-                if step.node not in ways:
-                    ways[step.node] = [*ways[here], step]
-                    waiting.append(step.node)
-        found += ways.get(goal, [])
-    return found
+        crossed += _shortest_way(neighbours, start, goal)
+    return crossed
 
 
-def _steps(topology: Topology) -> dict[str, list[Hop]]:
-    steps = defaultdict(list)
+def _shortest_way(neighbours: dict[str, list[Hop]], start: str, goal: str) -> list[Hop]:
+    """Search breadth first. Return the hops after `start`, or none if the goal is out of reach."""
+    way_to: dict[str, list[Hop]] = {start: []}
+    waiting = deque([start])
+    while waiting and goal not in way_to:
+        here = waiting.popleft()
+        for hop in neighbours[here]:
+            if hop.node not in way_to:
+                way_to[hop.node] = [*way_to[here], hop]
+                waiting.append(hop.node)
+    return way_to.get(goal, [])
+
+
+def _neighbours(topology: Topology) -> dict[str, list[Hop]]:
+    """Return, for each node, the hops that lead one step away from it."""
+    neighbours = defaultdict(list)
 
     def join(near: str, far: str, link: str, *interfaces: str) -> None:
         ends = tuple(dict.fromkeys(interfaces))
-        steps[near].append(_hop(topology, far, link, ends))
-        steps[far].append(_hop(topology, near, link, ends[::-1]))
+        neighbours[near].append(_hop(topology, far, link, ends))
+        neighbours[far].append(_hop(topology, near, link, ends[::-1]))
 
     for link in topology.links:
         kind = ", ".join(filter(None, (link.drawn_as(topology.by_name), str(link.wire or ""))))
@@ -71,7 +83,7 @@ def _steps(topology: Topology) -> dict[str, list[Hop]]:
             join(HOST, node.name, "route")
         if node.reached_as:
             join(node.reached_as, node.name, "same namespace")
-    return steps
+    return neighbours
 
 
 def _hop(topology: Topology, node: str, link: str = "", interfaces: tuple[str, ...] = ()) -> Hop:

@@ -1,4 +1,4 @@
-"""The fields of a topology, and what can be asked of them."""
+"""A graph holds the fields of a topology, and answers questions about them."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -25,6 +25,8 @@ _LOOPBACK = Port(HOST, "lo", "127.0.0.1/8")
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """A graph is a topology that has not been checked yet."""
+
     name: str
     nodes: tuple[Node, ...]
     links: tuple[Link, ...]
@@ -38,13 +40,13 @@ class Graph:
     arp_entries: tuple[ArpEntry, ...] = ()
     bystanders: tuple[Bystander, ...] = ()
     counted: tuple[str, ...] = ()
-    """Namespaces whose flows, rules, ports and routers are counted for the results."""
+    """The flows, rules, ports and routers of these namespaces are counted for the results."""
     legend: str = field(default="", metadata={"in_digest": False})
-    """A sentence that explains the name, under each table that has it."""
+    """This sentence explains the name, under each table that has it."""
     takes_tune: bool = True
-    """Otherwise a tune script does not run in it."""
+    """If false, no tune script runs in this fabric."""
     permits: tuple[Permit, ...] = ()
-    """With any, other traffic is known to be denied, and is not sent."""
+    """If there are any, all other traffic is known to be denied, and is not sent."""
 
     @cached_property
     def ports(self) -> list[Port]:
@@ -56,28 +58,32 @@ class Graph:
 
     @cached_property
     def endpoints(self) -> list[str]:
+        """Return the name of every node that sends or receives on some path."""
         ends = [end for path in self.paths for end in (path.sender, path.receiver)]
         return list(dict.fromkeys([self.sender, self.receiver, *ends]))
 
     @cached_property
     def flow_count(self) -> int:
-        """For deadlines. OVN makes up to one flow of twenty bytes of its database."""
-        flows = sum(each.flows.count("\n") for each in self.every(OvsBridge))
-        return flows + sum(len(each.database) // 20 for each in self.every(OvnCentral))
+        """Estimate the number of OpenFlow rules, for deadlines."""
+        written = sum(bridge.flows.count("\n") for bridge in self.every(OvsBridge))
+        # OVN makes at most one flow from twenty bytes of its database.
+        made_by_ovn = sum(len(central.database) // 20 for central in self.every(OvnCentral))
+        return written + made_by_ovn
 
     @cached_property
     def rule_lines(self) -> int:
+        """Estimate the work of loading all rules, in lines of a firewall."""
         # OVS takes a flow about twenty times as quickly as a firewall does a rule.
         return self.flow_count // 20 + sum(ruleset.text.count("\n") for ruleset in self.rulesets)
 
     @cached_property
     def has_rules_to_prove(self) -> bool:
-        """They are the user's own."""
-        return bool(self.permits) or any(each.flows for each in self.every(OvsBridge))
+        """Tell whether the fabric has rules of its own, which the traffic must be shown to hit."""
+        return bool(self.permits) or any(bridge.flows for bridge in self.every(OvsBridge))
 
     @cached_property
     def round_trip_seconds(self) -> float:
-        """The most that its wires can add to a round trip."""
+        """Return the most that the wires can add to a round trip."""
         delays = (
             link.wire.delay_ms * len(link.queues(self.namespace_of))
             for link in self.links
@@ -87,7 +93,7 @@ class Graph:
 
     @cached_property
     def needs_all_cores(self) -> bool:
-        """A node that spins cannot have priority over a sender on the same core."""
+        """Tell whether a node polls, and so cannot have priority over a sender on its core."""
         return any(node.spins(node.name in self.endpoints) for node in self.nodes)
 
     @cached_property
@@ -104,15 +110,17 @@ class Graph:
 
     @cached_property
     def residents(self) -> tuple[Hashable, ...]:
-        """What a sandbox keeps between fabrics. Two fabrics can share one if this is equal."""
-        found = (part.resident for part in (*self.nodes, *self.links))
-        return tuple(dict.fromkeys(filter(None, found)))
+        """Return what a sandbox keeps between fabrics. Two can share a sandbox if this is equal."""
+        residents = (part.resident for part in (*self.nodes, *self.links))
+        return tuple(dict.fromkeys(filter(None, residents)))
 
     @cached_property
     def own_ports(self) -> dict[str, Port]:
+        """Return, by node, the devices that exist without a link, such as a bridge's own."""
         return {node.name: port for node in self.nodes if (port := node.own_port)}
 
     def every(self, kind: type[Kind]) -> list[Kind]:
+        """Return the nodes or links of that class, and of its subclasses."""
         return [part for part in (*self.nodes, *self.links) if isinstance(part, kind)]
 
     def is_a(self, node: str, kind: type[Node]) -> bool:
@@ -123,21 +131,27 @@ class Graph:
         return node.network_namespace if node else port.node
 
     def addressed_port(self, node: str) -> Port:
-        """The port at which traffic reaches `node`."""
+        """Return the port at which traffic reaches that node."""
         return self.addressed_ports[node]
 
     @cached_property
     def addressed_ports(self) -> dict[str, Port]:
-        own = [port for port in self.ports if port.address]
-        own += [port for link in self.links for port in link.leased_ports]
-        own += [port for port in self.own_ports.values() if port.address]
-        found = {port.node: port for port in reversed([*own, _LOOPBACK])}
-        sharing = (node for node in self.nodes if node.reached_as in found)
-        return found | {node.name: found[str(node.reached_as)] for node in sharing}
+        """Return the first port with an address of each node that has one."""
+        candidates = [port for port in self.ports if port.address]
+        for link in self.links:
+            candidates += link.leased_ports
+        candidates += [port for port in self.own_ports.values() if port.address]
+        candidates.append(_LOOPBACK)
+        first_ports = {port.node: port for port in reversed(candidates)}
+        shared_ports = {}
+        for node in self.nodes:
+            if node.reached_as in first_ports:
+                shared_ports[node.name] = first_ports[node.reached_as]
+        return first_ports | shared_ports
 
     @cached_property
     def known_paths(self) -> dict[str, TrafficPath]:
-        """By direction: forward, reverse, a path's name, or that name with `_reverse`."""
+        """Return the path of each direction: `forward`, `reverse`, NAME and `NAME_reverse`."""
         known: dict[str, TrafficPath] = {}
         for path in (TrafficPath("forward", self.sender, self.receiver), *self.paths):
             back = "reverse" if path.name == "forward" else f"{path.name}_reverse"
@@ -151,17 +165,21 @@ class Graph:
         return self.known_paths[direction]
 
     def permit(self, direction: str) -> Permit | None:
-        return next((each for each in self.permits if each.direction == direction), None)
+        return next((permit for permit in self.permits if permit.direction == direction), None)
 
     def directions(self, wanted: Iterable[str]) -> list[str]:
-        """What forward and reverse amount to here: with named paths, each that differs."""
+        """Return the directions to measure, given a choice of `forward` and `reverse`."""
         if not self.paths:
             return list(wanted)
-        names = [path.name for path in self.paths]
+        forward = [path.name for path in self.paths]
+        # A path is not reversed if it dials another address, or if another path is its reverse.
         ends = {(path.sender, path.receiver) for path in self.paths}
-        back = [
+        reverse = [
             f"{path.name}_reverse"
             for path in self.paths
             if not path.dialled and (path.receiver, path.sender) not in ends
         ]
-        return [name for way in wanted for name in (names if way == "forward" else back)] or names
+        directions = []
+        for direction in wanted:
+            directions += forward if direction == "forward" else reverse
+        return directions or forward

@@ -1,11 +1,11 @@
-"""What the text of an OpenFlow rule says of ports and tables, in the syntax of ovs-ofctl(8)."""
+"""Read the ports and tables that OpenFlow rules name, in the syntax of ovs-ofctl(8)."""
 
 import json
 import re
 from collections.abc import Iterator
 
 LONGEST_PORT_NAME = 15
-"""OpenFlow cuts a longer one."""
+"""OpenFlow cuts a port's name to this length."""
 
 _NAME = r'"(?:[^"\\\n]|\\.)*"|[\w.-]+(?![\w.\[-])'
 PORTS = re.compile(
@@ -16,20 +16,20 @@ PORTS = re.compile(
     rf"(?P<ports>(?:{_NAME})(?(several)(?:,(?:{_NAME}))*))",
     re.MULTILINE,
 )
-"""Where a rule refers to ports. The group `ports` has them, for `each_port`."""
+"""This finds where a rule refers to ports. The group `ports` has them, for `parse_ports`."""
 TLV_ROW = re.compile(r"\b(0x[0-9a-f]+|0)\s+(0x[0-9a-f]+|0)\s+(\d+)\s+(tun_metadata\d+)")
-_NO_PORT = re.compile(
+_RESERVED_PORT_OR_FIELD = re.compile(
     r"local|normal|flood|all|controller|in_port|table|any|none|unset|x*reg\d+|(nxm|oxm)_\w+|0"
     r"|655[23]\d|42949672\d\d|pkt_mark|metadata|in_port_oxm|ct_mark",
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"#.*")
-_NO_MATCH = re.compile(
+_NOT_PART_OF_THE_MATCH = re.compile(
     r"\b(cookie|table|priority|importance|\w+_timeout)=\w+|[ ,]|reset_counts|send_flow_rem"
 )
-_STEP = re.compile(r'bridge\("| *\d+\. | {4}|Datapath actions')
-# After conntrack it names the first bridge, whichever it is in, and calls the fork a drop.
-_ASIDES = re.compile(
+_TRACE_STEP = re.compile(r'bridge\("| *\d+\. | {4}|Datapath actions')
+# After conntrack, a trace names the first bridge whichever it is in, and calls the fork a drop.
+_MISLEADING_TRACE_LINES = re.compile(
     r'bridge\(".*\n *-+\n *thaw\n.*|(?:^ *drop\n)?.*-> A clone.*|.*-> Sets the packet.*',
     re.MULTILINE,
 )
@@ -37,56 +37,75 @@ _MOST_STEPS = 60
 _TABLE = re.compile(r"\btable[=:](\d+)|\bresubmit\([^,]*,(\d+)")
 
 
-def each_port(written: str) -> Iterator[tuple[str, str | int | None]]:
-    """Each as it is written, and its name or number. A reserved port or a field has neither."""
-    for each in re.findall(_NAME, written):
-        if each.startswith('"'):
-            yield each, unquoted(each)
-        elif _NO_PORT.fullmatch(each):
-            yield each, None
+def parse_ports(port_list: str) -> Iterator[tuple[str, str | int | None]]:
+    """Yield each port of a list as it is written, with its name or its number.
+
+    A reserved port such as NORMAL, or a field such as reg5, comes with None.
+    """
+    for written in re.findall(_NAME, port_list):
+        if written.startswith('"'):
+            yield written, unquoted(written)
+        elif _RESERVED_PORT_OR_FIELD.fullmatch(written):
+            yield written, None
+        elif re.fullmatch(r"[0-9]{1,9}", written):
+            yield written, int(written)
         else:
-            yield each, int(each) if re.fullmatch(r"[0-9]{1,9}", each) else each
+            yield written, written
 
 
 def ports_in(rules: str) -> list[str | int]:
-    written = dict.fromkeys(each["ports"] for each in PORTS.finditer(_COMMENT.sub("", rules)))
-    return list(dict.fromkeys(port for each in written for _, port in each_port(each) if port))
+    """Return the name or number of each port that the rules refer to, once."""
+    references = PORTS.finditer(_COMMENT.sub("", rules))
+    ports = []
+    for port_list in dict.fromkeys(reference["ports"] for reference in references):
+        ports += [port for _, port in parse_ports(port_list) if port]
+    return list(dict.fromkeys(ports))
 
 
 def tables_in(rules: str) -> set[int]:
-    return {int(each) for pair in set(_TABLE.findall(rules)) for each in pair if each}
+    """Return the tables that the rules are in, or resubmit to."""
+    return {int(table or resubmitted) for table, resubmitted in set(_TABLE.findall(rules))}
 
 
 def loadable(dumped: str) -> str:
-    """ovs-ofctl prints `igmp` in a way that it cannot read. It also marks a rule that came by
-    OpenFlow 1.0 with a flag, which that version cannot send."""
+    """Rewrite dumped rules so that ovs-ofctl can load them again.
+
+    It prints `igmp` in a way that it cannot read. It also marks a rule that came by OpenFlow 1.0
+    with the flag `reset_counts`, which that version cannot send.
+    """
     dumped = dumped.replace(" reset_counts ", " ")
     if "igmp" not in dumped:
         return dumped
     words = {"igmp": "ip,nw_proto=2", "igmp_type": "tp_src", "igmp_code": "tp_dst"}
-    return re.sub(r"(?<![^ ,])igmp(_type|_code)?(?=[ ,=])", lambda found: words[found[0]], dumped)
+    return re.sub(r"(?<![^ ,])igmp(_type|_code)?(?=[ ,=])", lambda match: words[match[0]], dumped)
 
 
 def tlv_map(dumped: str) -> str:
-    """What `dump-tlv-map` has printed, as `add-tlv-map` takes it."""
-    rows = TLV_ROW.findall(dumped)
-    return ",".join(f"{{class={k[0]},type={k[1]},len={k[2]}}}->{k[3]}" for k in rows)
+    """Turn the output of `dump-tlv-map` into the argument of `add-tlv-map`."""
+    return ",".join(
+        f"{{class={option_class},type={option_type},len={length}}}->{field}"
+        for option_class, option_type, length, field in TLV_ROW.findall(dumped)
+    )
 
 
 def singles_traffic_out(rule: str) -> bool:
-    """Whether it matches less than everything, and does more than drop that."""
+    """Tell whether a rule matches only some packets, and does more than drop them."""
     match, _, actions = rule.partition("actions=")
-    return actions.strip() not in ("", "drop") and bool(_NO_MATCH.sub("", match))
+    return actions.strip() not in ("", "drop") and bool(_NOT_PART_OF_THE_MATCH.sub("", match))
 
 
 def trace_steps(trace: str) -> str:
-    """The last tables, rules and actions of what `ofproto/trace` has printed."""
-    lines = [k for k in _ASIDES.sub("", trace).splitlines() if _STEP.match(k)]
+    """Return the last tables, rules and actions in the output of `ofproto/trace`."""
+    lines = [
+        line
+        for line in _MISLEADING_TRACE_LINES.sub("", trace).splitlines()
+        if _TRACE_STEP.match(line)
+    ]
     return "\n  ".join(lines[-_MOST_STEPS:])
 
 
 def unquoted(name: str) -> str:
-    """OVS quotes as JSON does, where a name needs it."""
+    """Remove the quotes from a name. Where a name needs them, OVS quotes as JSON does."""
     try:
         return str(json.loads(name)) if name.startswith('"') else name
     except ValueError:

@@ -1,4 +1,4 @@
-"""The parts of an OVN network. Each subnet of its ports is a logical switch.
+"""These are the parts of an OVN network. Each subnet of its ports is a logical switch.
 
 If there are several, one logical router joins them, at the first address of each.
 """
@@ -12,13 +12,13 @@ from fabricbench.topology.parts import Namespace, OvsBridge, Veth
 
 
 def logical_name(port: Port) -> str:
-    """Of the logical port, for an ACL's match."""
+    """Return the name of a port's logical port, by which an ACL's match refers to it."""
     return f"{port.node}/{port.interface}"
 
 
 @dataclass(frozen=True)
 class Acl:
-    """As in ovn-nb(5). It is on every logical switch."""
+    """This is an ACL as in ovn-nb(5). It is put on every logical switch."""
 
     priority: int
     match: str
@@ -28,7 +28,10 @@ class Acl:
 
 @dataclass(frozen=True)
 class Service:
-    """A load balancer on every logical switch. Without a `port`, it takes all traffic."""
+    """A service is a load balancer on every logical switch.
+
+    With no `port`, it takes all traffic.
+    """
 
     address: str
     backends: tuple[str, ...]
@@ -37,12 +40,12 @@ class Service:
 
 @dataclass(frozen=True)
 class OvnCentral(Node):
-    """Both databases and ovn-northd. A topology has one."""
+    """This node runs both databases and ovn-northd. A topology has one."""
 
     acls: tuple[Acl, ...] = ()
     services: tuple[Service, ...] = ()
     database: str = ""
-    """The text of a standalone northbound database, in place of one that is made from the ports."""
+    """If given, this text of a standalone northbound database replaces the one made from ports."""
 
     label = "OVN central"
     boot_seconds = 300
@@ -54,10 +57,10 @@ class OvnCentral(Node):
 
 @dataclass(frozen=True)
 class OvnBridge(OvsBridge):
-    """The integration bridge of the chassis in its namespace, with an ovn-controller."""
+    """This is the integration bridge of a chassis. An ovn-controller runs in its namespace."""
 
     underlay: str = ""
-    """The chassis' address for Geneve. The userspace datapath needs it on another OVS bridge."""
+    """This is the chassis' Geneve address. The userspace datapath needs it on another bridge."""
 
     label = "OVN chassis"
 
@@ -72,10 +75,10 @@ class OvnBridge(OvsBridge):
 
 @dataclass(frozen=True)
 class OvnPort(Veth):
-    """A logical port with port security: a veth pair from the namespace at `a` to a chassis."""
+    """This is a logical port with port security: a veth from the namespace at `a` to a chassis."""
 
     logical: str = ""
-    """Its name in the `database` of the OvnCentral."""
+    """This is the port's name in the `database` of the OvnCentral."""
 
     @property
     def iface_id(self) -> str:
@@ -85,13 +88,13 @@ class OvnPort(Veth):
         yield from self.must_join(nodes, Namespace, OvnBridge, "a namespace to an OvnBridge")
         if not (self.logical or (self.a.address and self.a.mac)):
             yield f"OvnPort {self.b.interface} needs an address and a MAC"
-        if sum(isinstance(each, OvnCentral) for each in nodes.values()) != 1:
+        if sum(isinstance(node, OvnCentral) for node in nodes.values()) != 1:
             yield f"OvnPort {self.b.interface} needs one OvnCentral in its topology"
 
 
 @dataclass(frozen=True)
 class OvnTunnel(Link):
-    """For the diagram: OVN itself joins every two chassis."""
+    """This link is only for the diagram, since OVN itself joins every two chassis."""
 
     label = "Geneve"
     takes_a_wire = False

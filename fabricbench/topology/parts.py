@@ -1,4 +1,7 @@
-"""The bundled kinds of node and link, and what else a topology is made of."""
+"""These are the bundled kinds of node and link, and the other things that make up a topology.
+
+Baselines find a fabric by a digest of its classes' and fields' names, so those must stay.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -8,12 +11,12 @@ from fabricbench.topology import openflow
 from fabricbench.topology.base import HOST, Link, Node, Port
 
 Origin = tuple[str, Sequence[int]]
-"""The file that some rules came from, and the line of each."""
+"""An origin is the file that some rules came from, and the line of each rule in it."""
 
 
 @dataclass(frozen=True)
 class Namespace(Node):
-    """A network namespace. One that `forwards` is a router."""
+    """This is a network namespace. One that `forwards` is a router."""
 
     forwards: bool = False
 
@@ -25,7 +28,10 @@ class Namespace(Node):
 
 @dataclass(frozen=True)
 class Container(Node):
-    """A Docker container. Its network is the host's, Docker's bridge by a DockerLink, or none."""
+    """This is a Docker container.
+
+    It shares the host's network, has a DockerLink, or has neither.
+    """
 
     shares_host: bool = False
     published_ports: int = 0
@@ -54,7 +60,10 @@ class Container(Node):
 
 @dataclass(frozen=True)
 class VirtualMachine(Node):
-    """A libvirt guest with one virtio NIC. Without `has_tools` it is smaller, and only pings."""
+    """This is a libvirt guest with one virtio NIC.
+
+    Without `has_tools` it is smaller and only pings.
+    """
 
     has_tools: bool = True
 
@@ -76,7 +85,7 @@ class VirtualMachine(Node):
 
 @dataclass(frozen=True)
 class Vpp(Node):
-    """A VPP in the host namespace, which routes between its ports."""
+    """This is a VPP in the host namespace, which routes between its ports."""
 
     label = "VPP"
     addresses_its_ports = True
@@ -91,7 +100,10 @@ class Vpp(Node):
 
 @dataclass(frozen=True)
 class Bridge(Node):
-    """A switch. Its namespace reaches the network through it if it has an `address`."""
+    """A bridge is a switch.
+
+    If it has an `address`, its namespace reaches the network through it.
+    """
 
     address: str | None = None
     namespace: str = HOST
@@ -109,44 +121,50 @@ class Bridge(Node):
 
 @dataclass(frozen=True)
 class LinuxBridge(Bridge):
+    """This is the kernel's own bridge."""
+
     label = "Linux bridge"
 
 
 @dataclass(frozen=True)
 class Bond:
-    """Some of an OVS bridge's interfaces as one port, with LACP."""
+    """A bond joins some of an OVS bridge's interfaces into one port, with LACP."""
 
     name: str
     interfaces: tuple[str, ...]
     mode: Literal["balance-tcp", "balance-slb"] = field(
         default="balance-tcp", metadata={"in_digest": False}
     )
-    """OVS's `bond_mode`. It is a setting, so a baseline still finds the fabric if it changes."""
+    """This is OVS's `bond_mode`.
+
+    It is a setting, so a baseline still finds the fabric if it changes.
+    """
 
 
 @dataclass(frozen=True)
 class OvsBridge(Bridge):
-    """Each namespace with such bridges has an Open vSwitch of its own."""
+    """This is an OVS bridge. Each namespace with such bridges runs an Open vSwitch of its own."""
 
     flows: str = ""
-    """In the language of `ovs-ofctl add-flows`. With none, it is a learning switch."""
+    """These are in the language of `ovs-ofctl add-flows`. With none, it is a learning switch."""
     _: KW_ONLY
     groups: str = ""
     meters: str = ""
-    """These have one on each line, as `ovs-ofctl add-group` and `add-meter` take it."""
+    """Groups and meters stand one on each line, as `add-group` and `add-meter` take them."""
     tlv_map: str = ""
-    """As `ovs-ofctl add-tlv-map` takes it."""
+    """This maps Geneve options to fields, as `ovs-ofctl add-tlv-map` takes it."""
     commands: tuple[tuple[str, ...], ...] = ()
-    """Of `ovs-vsctl`, such as `("set", "Port", "up", "trunks=5,6")`. They come before the rules."""
+    """These commands of `ovs-vsctl`, such as `("set", "Port", "up", "tag=5")`, precede the rules.
+    """
     other_ports: tuple[int | str, ...] = ()
-    """Those that its rules may name though no link makes them, such as ports that are gone."""
+    """The rules may name these ports though no link makes them, such as ports that are gone."""
     origins: Mapping[str, Origin] = field(
         default_factory=dict, compare=False, metadata={"in_digest": False}
     )
-    """Of its `flows`, `groups` and `meters`, for an error's message."""
+    """This says where the `flows`, `groups` and `meters` came from, for an error's message."""
     bonds: tuple[Bond, ...] = ()
     idle_tunnels: tuple[str, ...] = ()
-    """Addresses of absent hosts. Each gets a VXLAN port, named BRIDGE-0 and so on."""
+    """Each of these addresses of absent hosts gets a VXLAN port, named BRIDGE-0 and so on."""
 
     label = "OVS bridge"
 
@@ -155,28 +173,36 @@ class OvsBridge(Bridge):
         return bool(self.flows)
 
     def problems(self, links: Sequence[Link]) -> Iterator[str]:
-        ports = dict.fromkeys(k for link in links for k in (link.a, link.b) if k.node == self.name)
-        own = {each.interface for each in ports}
+        ports: set[Port] = set()
+        for link in links:
+            ports.update(port for port in (link.a, link.b) if port.node == self.name)
+        interfaces = {port.interface for port in ports}
         for bond in self.bonds:
-            if len(own.intersection(bond.interfaces)) < max(2, len(bond.interfaces)):
+            if len(interfaces.intersection(bond.interfaces)) < max(2, len(bond.interfaces)):
                 yield f"bond {bond.name} needs two or more interfaces of {self.name}"
-        numbers = [each.number for each in ports if each.number]
+        numbers = [port.number for port in ports if port.number]
         if len(set(numbers)) < len(numbers):
             yield f"two ports of {self.name} have the same number"
-        idle = (f"{self.name}-{n}" for n in range(len(self.idle_tunnels)))
-        known = {self.name, *own, *idle, *numbers, *self.other_ports}
-        known |= {each[: openflow.LONGEST_PORT_NAME] for each in own}
+        missing = self._missing_ports(interfaces, numbers)
+        if missing:
+            problem = f"the rules of {self.name} name ports that it lacks"
+            if any(isinstance(port, int) for port in missing):
+                # Left to itself, OVS numbers ports in an order that is not the host's.
+                problem += "; give a Port its number="
+            yield f"{problem}: {', '.join(map(str, missing))}"
+
+    def _missing_ports(self, interfaces: set[str], numbers: list[int]) -> list[str | int]:
+        """Return the ports that the rules name, and that the bridge will not have."""
+        cut_names = [name[: openflow.LONGEST_PORT_NAME] for name in interfaces]
+        idle_tunnels = [f"{self.name}-{index}" for index in range(len(self.idle_tunnels))]
+        known = {self.name, *interfaces, *cut_names, *idle_tunnels, *numbers, *self.other_ports}
         named = openflow.ports_in(f"{self.flows}\n{self.groups}")
-        if missing := [each for each in named if each not in known]:
-            # Left to itself, OVS numbers ports in an order that is not the host's.
-            advice = "; give a Port its number=" * any(isinstance(k, int) for k in missing)
-            names = ", ".join(map(str, missing))
-            yield f"the rules of {self.name} name ports that it lacks{advice}: {names}"
+        return [port for port in named if port not in known]
 
 
 @dataclass(frozen=True)
 class DockerBridge(Bridge):
-    """The engine's default bridge."""
+    """This is the Docker engine's default bridge."""
 
     name: str = "docker0"
     address: str | None = "10.88.0.1/24"
@@ -186,14 +212,14 @@ class DockerBridge(Bridge):
 
 @dataclass(frozen=True)
 class Veth(Link):
-    """A veth pair. An end on a bridge becomes one of its ports, and on VPP a host-interface."""
+    """This is a veth pair. An end on a bridge becomes its port, and one on VPP a host-interface."""
 
     label = "veth"
 
 
 @dataclass(frozen=True)
 class Patch(Link):
-    """A pair of patch ports between two OVS bridges."""
+    """This is a pair of patch ports between two OVS bridges."""
 
     label = "patch"
     takes_a_wire = has_devices = False
@@ -204,7 +230,7 @@ class Patch(Link):
 
 @dataclass(frozen=True)
 class InternalPort(Link):
-    """An internal port of the OVS bridge at `a`, moved to `b`. Both ends have the same name."""
+    """This internal port of the OVS bridge at `a` is moved to `b`. Both ends have the same name."""
 
     label = "internal port"
 
@@ -214,7 +240,7 @@ class InternalPort(Link):
             yield f"internal port {self.a.interface} needs an OVS bridge and a single name"
 
     def interfaces(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
-        return list(dict.fromkeys(super().interfaces(namespace_of)))  # it need not move
+        return list(dict.fromkeys(super().interfaces(namespace_of)))  # both may be one namespace
 
     def queues(self, namespace_of: Callable[[Port], str]) -> list[tuple[str, str]]:
         return [(namespace_of(self.b), self.b.interface)]  # it is one device
@@ -222,7 +248,7 @@ class InternalPort(Link):
 
 @dataclass(frozen=True)
 class Vxlan(Link):
-    """A tunnel between two OVS bridges, whose flows set the tunnel id."""
+    """This is a tunnel between two OVS bridges, whose flows set the tunnel id."""
 
     a_underlay: str
     b_underlay: str
@@ -236,7 +262,7 @@ class Vxlan(Link):
 
 @dataclass(frozen=True)
 class CapturedTunnel(Vxlan):
-    """Its bridges' `commands` make it one of that `kind`."""
+    """This is a replayed host's tunnel. Its bridges' `commands` turn it from VXLAN into `kind`."""
 
     kind: str
 
@@ -249,7 +275,7 @@ TunnelKind = Literal["vxlan", "geneve", "gre", "wireguard"]
 
 @dataclass(frozen=True)
 class Tunnel(Link):
-    """One of the kernel's own, between two namespaces that reach each other's underlay address.
+    """This is a kernel tunnel between two namespaces that reach each other's underlay address.
 
     Unless a port states an MTU, it has the largest that its underlay carries.
     """
@@ -262,17 +288,18 @@ class Tunnel(Link):
         return f"{self.kind} tunnel"
 
     def problems(self, nodes: Mapping[str, Node]) -> Iterator[str]:
-        if self.kind not in (kinds := get_args(TunnelKind)):
+        kinds = get_args(TunnelKind)
+        if self.kind not in kinds:
             yield f"a tunnel is one of {', '.join(kinds)}, and not {self.kind!r}"
         yield from self.must_join(nodes, Namespace, Namespace, "two namespaces")
 
 
 @dataclass(frozen=True)
 class CniNetwork(Node):
-    """What CNI plugins make in the host namespace."""
+    """This node stands for whatever CNI plugins make in the host namespace."""
 
     configuration: str | None = None
-    """The text of a `.conflist` or `.conf`. With none, it is the target's, from `--cni`."""
+    """This is the text of a `.conflist` or `.conf`. None means the file of `--cni`."""
     host_ports: int = 0
     """So many of the probes' ports are mapped from the host to the receiver, for TCP and UDP."""
 
@@ -290,7 +317,7 @@ class CniNetwork(Node):
 
 @dataclass(frozen=True)
 class CniLink(Link):
-    """The interface and address that the plugins of the network at `b` give the pod at `a`."""
+    """The plugins of the network at `b` give the pod at `a` this interface, and its address."""
 
     label = "CNI"
     takes_a_wire = False
@@ -305,7 +332,7 @@ class CniLink(Link):
 
 @dataclass(frozen=True)
 class DockerLink(Link):
-    """The veth pair that Docker makes, and addresses, for the container at `a`."""
+    """Docker makes this veth pair for the container at `a`, and chooses its address."""
 
     label = "veth"
     takes_a_wire = False
@@ -320,7 +347,10 @@ class DockerLink(Link):
 
 @dataclass(frozen=True)
 class Tap(Link):
-    """The NIC of the VM at `a`, as a tap on a bridge. To OVS, libvirt adds it as a virtualport."""
+    """This is the NIC of the VM at `a`, as a tap on a bridge.
+
+    On OVS it is libvirt's virtualport.
+    """
 
     label = "tap"
     takes_a_wire = False
@@ -334,7 +364,7 @@ class Tap(Link):
 
 @dataclass(frozen=True)
 class VhostUser(Link):
-    """The NIC of the VM at `a`, served by the VPP at `b` through shared memory."""
+    """This is the NIC of the VM at `a`, which the VPP at `b` serves through shared memory."""
 
     label = "vhost-user"
     takes_a_wire = False
@@ -349,17 +379,17 @@ class VhostUser(Link):
 
 @dataclass(frozen=True)
 class ExistingEnd(Node):
-    """An end of `--between`. A topology's sender is the first, and its receiver the second."""
+    """This is an end of `--between`. The first end is the sender, and the second the receiver."""
 
     label = "existing end"
 
     def spins(self, is_endpoint: bool) -> bool:
-        return True  # as good as: its cores are not ours to share out
+        return True  # its cores are not ours to share out, which comes to the same
 
 
 @dataclass(frozen=True)
 class ExistingPath(Link):
-    """Whatever lies between those two."""
+    """This link stands for whatever lies between the two ends of `--between`."""
 
     label = "existing path"
     takes_a_wire = False
@@ -377,7 +407,7 @@ NICS = (Tap, VhostUser)
 
 @dataclass(frozen=True)
 class Ruleset:
-    """Firewall rules for one namespace, as `nft -f` or `iptables-restore` reads them."""
+    """A ruleset is the firewall of one namespace, as `nft -f` or `iptables-restore` reads it."""
 
     namespace: str
     text: str
@@ -386,7 +416,10 @@ class Ruleset:
 
 @dataclass(frozen=True)
 class IpRoute:
-    """With no `gateway`, the destination is on the link of the node's addressed port."""
+    """This is a node's route.
+
+    With no `gateway`, the destination is on its addressed port's link.
+    """
 
     node: str
     destination: str
@@ -395,6 +428,8 @@ class IpRoute:
 
 @dataclass(frozen=True)
 class ArpEntry:
+    """This is a static entry in a namespace's neighbour table."""
+
     namespace: str
     interface: str
     address: str
@@ -403,7 +438,7 @@ class ArpEntry:
 
 @dataclass(frozen=True)
 class Bystander:
-    """A node that pings `address` once a second in its own fabric's turns, unless `paused`."""
+    """A bystander pings `address` once a second during its own fabric's turns, unless `paused`."""
 
     node: str
     address: str
@@ -412,24 +447,24 @@ class Bystander:
 
 @dataclass(frozen=True)
 class Permit:
-    """What a fabric's rules let a sender start in one direction."""
+    """A permit says which connections a fabric's rules let a sender start in one direction."""
 
     direction: str
     ports: tuple[int, ...]
-    """Of TCP."""
+    """TCP may go to these ports."""
     has_udp: bool = False
-    """On those ports."""
+    """If true, UDP may go to the same ports."""
     has_ipv6: bool = False
 
 
 @dataclass(frozen=True)
 class TrafficPath:
-    """A named way for traffic, in a fabric that has more than there and back."""
+    """This is a named way for traffic, in a fabric that has more ways than there and back."""
 
     name: str
     sender: str
     receiver: str
     dialled: str | None = None
-    """The address that the sender connects to, if it is not the receiver's own."""
+    """The sender connects to this address, if it is not the receiver's own."""
     through: tuple[str, ...] = ()
-    """Nodes, such as a router, that the shortest way would miss. Only the diagram uses it."""
+    """The diagram leads through these nodes, such as a router that the shortest way would miss."""

@@ -1,4 +1,4 @@
-"""A whole topology: a graph that is checked when it is made, and known by its digest."""
+"""A topology is a graph that is checked when it is made, and is known by its digest."""
 
 import hashlib
 from dataclasses import MISSING, dataclass, fields, is_dataclass
@@ -11,14 +11,14 @@ from fabricbench.topology.graph import Graph
 
 @dataclass(frozen=True, eq=False)
 class Topology(Graph):
-    """Nodes and links, and the two nodes between which traffic goes `forward`."""
+    """A topology has nodes and links. Traffic goes `forward` from its sender to its receiver."""
 
     def __post_init__(self) -> None:
         problem = next(problems(self), None)
         if problem:
             raise BadDeclaration(f"topology {str(self.name)[:80]}: {problem[:4000]}")
 
-    # By digest, since a topology is a key in every look-up and may have thousands of parts.
+    # Digests are compared, since a topology is a key in every look-up and may have many parts.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Topology) and self.digest == other.digest
 
@@ -27,19 +27,21 @@ class Topology(Graph):
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(repr(_essence(self)).encode()).hexdigest()[:12]
+        """Return the hash by which stored results and baselines find this fabric."""
+        return hashlib.sha256(repr(_digested(self)).encode()).hexdigest()[:12]
 
 
-def _essence(value: object) -> object:
-    """Fields at their defaults are left out, so that a new field keeps stored digests valid."""
+def _digested(value: object) -> object:
+    """Return a value as plain lists and dicts, whose text is hashed."""
     if isinstance(value, tuple):
-        return [_essence(each) for each in value]
+        return [_digested(item) for item in value]
     if not is_dataclass(value):
         return value
-    given = {
-        each.name: _essence(own)
-        for each in fields(value)
-        if (own := getattr(value, each.name)) != each.default or each.default is MISSING
-        if each.metadata.get("in_digest", True)
-    }
-    return type(value).__name__, given
+    stated = {}
+    for field in fields(value):
+        content = getattr(value, field.name)
+        # Fields at their defaults are left out, so that a new field keeps stored digests valid.
+        is_default = field.default is not MISSING and content == field.default
+        if not is_default and field.metadata.get("in_digest", True):
+            stated[field.name] = _digested(content)
+    return type(value).__name__, stated
