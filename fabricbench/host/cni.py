@@ -121,7 +121,7 @@ def _check_plugin(number: int, plugin: Any) -> None:
 
 def _name_and_version(network: dict[str, Any]) -> dict[str, Any]:
     """Return the keys that every plugin gets. Among several versions, the newest known one wins."""
-    shared = {key: network[key] for key in ("name", "cniVersion") if key in network}
+    shared: dict[str, Any] = {key: network[key] for key in ("name", "cniVersion") if key in network}
     offered = network.get("cniVersions", [])
     if not isinstance(offered, list):
         raise BadInput('"cniVersions" must be a list')

@@ -1,1 +1,1 @@
-"""Capture a host, read what was saved of one, and make its twin."""
+"""This package captures a host, reads what was saved of one, and makes its twin."""

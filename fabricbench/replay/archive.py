@@ -1,4 +1,4 @@
-"""The file of `fabricbench capture`: a tar of dumps, with a manifest. It is never unpacked."""
+"""Write and read a capture, which is a tar of dumps with a manifest. It is never unpacked."""
 
 import hashlib
 import io
@@ -17,26 +17,31 @@ from fabricbench.host.ownership import give_to_user
 from fabricbench.model.captured import Key
 
 FORMAT = 1
-MOST_BYTES, MOST_FILES = 1 << 30, 10_000
-_MANIFEST, _FORMAT_KEY = "manifest.json", "fabricbench_capture"
+MOST_BYTES = 1 << 30
+MOST_FILES = 10_000
+_MANIFEST = "manifest.json"
+_FORMAT_KEY = "fabricbench_capture"
 
 
 def write_archive(path: Path, files: Mapping[str, bytes], withheld: Collection[Key] = ()) -> None:
+    """Write a new capture that only its owner can read. An existing file is not overwritten."""
     manifest = {
         _FORMAT_KEY: FORMAT,
         "sha256": {name: _digest(content) for name, content in files.items()},
         "withheld": sorted(withheld),
     }
-    whole = {_MANIFEST: json.dumps(manifest, indent=1).encode(), **files}
+    members = {_MANIFEST: json.dumps(manifest, indent=1).encode(), **files}
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     try:
         with os.fdopen(descriptor, "wb") as out, tarfile.open(fileobj=out, mode="w") as archive:
-            for name, content in whole.items():
+            for name, content in members.items():
                 member = tarfile.TarInfo(name)
-                member.size, member.mode, member.mtime = len(content), 0o600, int(time.time())
+                member.size = len(content)
+                member.mode = 0o600
+                member.mtime = int(time.time())
                 archive.addfile(member, io.BytesIO(content))
     except OSError as error:
         path.unlink()
@@ -45,7 +50,7 @@ def write_archive(path: Path, files: Mapping[str, bytes], withheld: Collection[K
 
 
 def read_archive(path: Path) -> tuple[dict[str, bytes], set[Key]]:
-    """Return its files by name, and the keys that `capture` kept out of them."""
+    """Return a capture's files by name, and the keys that `capture` kept out of them."""
     files = _members(path)
     try:
         manifest = json.loads(files.pop(_MANIFEST))
@@ -80,15 +85,19 @@ def opened(path: Path) -> Iterator[tarfile.TarFile]:
 
 
 def require_within_limits(path: Path, files: int, size: int) -> None:
+    """Refuse an input with more files or more bytes than a replay reads."""
     if files > MOST_FILES or size > MOST_BYTES:
         raise BadInput(f"{path} holds more than 1 GiB or {MOST_FILES:,} files, which is the most")
 
 
 def _members(path: Path) -> dict[str, bytes]:
-    files, size = {}, 0
+    """Read all files of a tar, and refuse links and names that would lead out of it."""
+    files = {}
+    size = 0
     with opened(path) as archive:
         for number, member in enumerate(archive, 1):
-            require_within_limits(path, number, size := size + member.size)
+            size += member.size
+            require_within_limits(path, number, size)
             name = PurePosixPath(member.name)
             if name.is_absolute() or ".." in name.parts or not (member.isreg() or member.isdir()):
                 raise BadInput(f"{path} holds {member.name!r}, which leads out of it")

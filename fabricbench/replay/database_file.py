@@ -1,4 +1,4 @@
-"""The file of an OVSDB database, in the formats of ovsdb(5)."""
+"""Read and write the file of an OVSDB database, in the formats of ovsdb(5)."""
 
 import hashlib
 import json
@@ -10,7 +10,8 @@ from fabricbench.errors import BadInput, FabricError
 from fabricbench.host.programs import output_of
 from fabricbench.host.temporary import temporary_folder
 
-_STANDALONE, _CLUSTERED = b"OVSDB JSON ", b"OVSDB CLUSTER "
+_STANDALONE = b"OVSDB JSON "
+_CLUSTERED = b"OVSDB CLUSTER "
 _HEADER = re.compile(rb"OVSDB (?:JSON|CLUSTER) (\d{1,12}) ([0-9a-f]{40})\n")
 _ROOM_FOR_A_SCHEMA = 1 << 17
 
@@ -24,7 +25,7 @@ def is_a_database(saved: bytes) -> bool:
 
 
 def is_named(saved: bytes, name: str) -> bool:
-    """Tell by its first record, which is enough even if the rest is damaged."""
+    """Tell whether a database has that name. This works even if its later records are damaged."""
     return bool(re.search(rf'"name": ?"{name}"'.encode(), saved[:_ROOM_FOR_A_SCHEMA]))
 
 
@@ -32,21 +33,25 @@ def read(file: str, saved: bytes, name: str) -> tuple[dict[str, Any], Tables]:
     """Return the schema and the latest rows of a database, which must have that name."""
     records = list(_records(file, saved))
     try:
-        if (found := json.loads(records[0])["name"]) != name:
-            raise BadInput(f"{file} is the database {found}, and not {name}")
+        actual_name = json.loads(records[0])["name"]
+        if actual_name != name:
+            raise BadInput(f"{file} is the database {actual_name}, and not {name}")
         if saved.startswith(_CLUSTERED) or len(records) > 2:
             records = list(_records(file, _compacted(file, saved)))
-        schema, contents = map(json.loads, [*records, b"{}"][:2])
-        tables = {
-            table: {uuid: dict(row.items()) for uuid, row in sorted(contents[table].items())}
-            for table in sorted(schema["tables"].keys() & contents.keys())
-        }
+        # A compact database has its schema, and then one record with all rows unless it is empty.
+        schema = json.loads(records[0])
+        contents = json.loads(records[1]) if len(records) > 1 else {}
+        tables = {}
+        for table in sorted(schema["tables"].keys() & contents.keys()):
+            rows = sorted(contents[table].items())
+            tables[table] = {uuid: dict(row.items()) for uuid, row in rows}
     except (ValueError, LookupError, TypeError, AttributeError):
         raise BadInput(f"{file} is not a database of OVSDB's") from None
     return schema, tables
 
 
 def text_of(schema: dict[str, Any], tables: Tables) -> str:
+    """Return the file of a standalone database with those rows."""
     records = (json.dumps(part) + "\n" for part in (schema, tables))
     return "".join(
         f"OVSDB JSON {len(record)} {hashlib.sha1(record.encode()).hexdigest()}\n{record}"
@@ -55,28 +60,32 @@ def text_of(schema: dict[str, Any], tables: Tables) -> str:
 
 
 def _records(file: str, saved: bytes) -> Iterator[bytes]:
-    """ovsdb-tool would stop at a damaged one, and go on with the state before it."""
+    """Yield the JSON of each record, and refuse a damaged file."""
+    # ovsdb-tool would stop at a damaged record, and go on with the state before it.
     offset = 0
-    while offset < len(saved) or not offset:
-        found = _HEADER.match(saved, offset)
-        record = saved[found.end() : found.end() + int(found[1])] if found else b""
-        if not found or hashlib.sha1(record).hexdigest().encode() != found[2]:
+    while offset < len(saved) or offset == 0:
+        header = _HEADER.match(saved, offset)
+        record = saved[header.end() : header.end() + int(header[1])] if header else b""
+        if not header or hashlib.sha1(record).hexdigest().encode() != header[2]:
             line = saved.count(b"\n", 0, offset) + 1
             raise BadInput(
                 f"{file}, line {line}: the database is truncated or damaged. Copy it again as it "
                 "is, or take one with `ovsdb-client backup`"
             )
-        offset = found.end() + len(record)
+        offset = header.end() + len(record)
         yield record
 
 
 def _compacted(file: str, saved: bytes) -> bytes:
+    """Let ovsdb-tool turn a log of changes, or a cluster's file, into a compact standalone one."""
     with temporary_folder() as folder:
-        (copy := folder / "copy.db").write_bytes(saved)
+        copy = folder / "copy.db"
+        copy.write_bytes(saved)
         try:
             if saved.startswith(_CLUSTERED):
-                clustered, copy = copy, folder / "standalone.db"
-                output_of("ovsdb-tool", "cluster-to-standalone", copy, clustered)
+                standalone = folder / "standalone.db"
+                output_of("ovsdb-tool", "cluster-to-standalone", standalone, copy)
+                copy = standalone
             output_of("ovsdb-tool", "compact", copy)
         except FabricError as error:
             raise BadInput(f"{file}: {error}") from None

@@ -1,4 +1,4 @@
-"""Saved output of `ovs-vsctl` and `ovs-ofctl`: a file for each command, or a terminal's log."""
+"""Read a host from the saved output of `ovs-vsctl` and `ovs-ofctl`, in files or in a log."""
 
 import re
 from collections import defaultdict
@@ -14,22 +14,24 @@ from fabricbench.topology import openflow
 
 MOST_FLOWS = 2_000_000
 
-_OF_OTHER_TOOLS = re.compile(r"ov[sn]-(app|dp|nb|sb)ctl")
+_OTHER_TOOLS = re.compile(r"ov[sn]-(app|dp|nb|sb)ctl")
 _FIRST_WITH_METERS = 13
 
 
 class Dumps:
-    """The files of one host. Each is known by what it holds, and the others are passed over."""
+    """This holds the files of one host. Each is known by its content, and others are ignored."""
 
     def __init__(self, source: str, texts: dict[str, str], is_sosreport: bool) -> None:
-        """`texts` is emptied as it is read, since a large host's dumps fill much memory."""
-        if (count := sum(text.count("actions=") for text in texts.values())) > MOST_FLOWS:
+        """Take the files out of `texts`, which is emptied because large dumps fill much memory."""
+        count = sum(text.count("actions=") for text in texts.values())
+        if count > MOST_FLOWS:
             raise BadInput(f"{source} has {count:,} flows, and a replay takes up to {MOST_FLOWS:,}")
-        self._source, self._is_sosreport = source, is_sosreport
+        self._source = source
+        self._is_sosreport = is_sosreport
         self._texts = {
             file: terminal.as_shown(texts.pop(file))
             for file in list(texts)
-            if not _OF_OTHER_TOOLS.search(file.rpartition("/")[2])
+            if not _OTHER_TOOLS.search(file.rpartition("/")[2])
         }
         self.listings = listings.Listings()
         for file, text in self._texts.items():
@@ -38,70 +40,71 @@ class Dumps:
                 self.listings.read(file, ((line.number, line.text) for line in lines))
 
     def host(self, has_ovn: bool) -> Host:
+        """Return the host with its rules. With `has_ovn`, OVN will make its own bridge's flows."""
         if not self.listings.tables["Bridge"]:
             raise BadInput(
                 f"{self._source} names no bridge: add what `ovs-vsctl show` prints, or the host's "
                 "conf.db"
             )
         host = host_of(self.listings)
-        of_ovn = host.external_ids.get("ovn-bridge", "br-int") if has_ovn else None
-        found = self._by_bridge_and_kind(host)
-        has_any = has_ovn or any(kind == "flows" for _, kind in found)
+        ovn_bridge = host.external_ids.get("ovn-bridge", "br-int") if has_ovn else None
+        dumps = self._by_bridge_and_kind(host)
+        has_any_flows = has_ovn or any(kind == "flows" for _, kind in dumps)
         for bridge in host.bridges:
-            flows = found[bridge.name, "flows"]
-            if bridge.name == of_ovn:
+            flows = dumps[bridge.name, "flows"]
+            if bridge.name == ovn_bridge:
                 self._require_flows_of_ovn(bridge, flows)
             elif flows:
                 others = {
-                    kind: found[bridge.name, kind] for kind in ("groups", "meters", "TLV map")
+                    kind: dumps[bridge.name, kind] for kind in ("groups", "meters", "TLV map")
                 }
-                self._add_groups_and_the_like(bridge, others)
+                self._add_groups_meters_and_tlv_map(bridge, others)
                 self._add_flows(host, bridge, flows)
-            elif bridge.is_secure or not has_any:
+            elif bridge.is_secure or not has_any_flows:
                 raise BadInput(
                     f"{self._source} lacks the flows of {bridge.name}: add what `{ADVISED} "
                     f"dump-flows {bridge.name}` prints, in a file with that bridge's name"
                 )
             else:
                 host.leave_out("flows that were not dumped, so these only switch", bridge.name)
-        del found
+        del dumps  # frees their memory
         rules.resolve(host)
         return host
 
     def _by_bridge_and_kind(self, host: Host) -> dict[tuple[str, str], list[Dump]]:
-        names = [bridge.name for bridge in host.bridges]
-        found = defaultdict(list)
+        bridges = [bridge.name for bridge in host.bridges]
+        dumps = defaultdict(list)
         for file in list(self._texts):
-            name = (
-                file.rpartition("/")[2] if self._is_sosreport else file.removeprefix(self._source)
-            )
-            for dump in DumpReader(file, name, names).dumps(self._texts.pop(file)):
-                if (
-                    self._is_sosreport
-                    and dump.kind == "flows"
-                    and dump.rules
-                    and not dump.has_header
-                ):
+            if self._is_sosreport:
+                name = file.rpartition("/")[2]
+            else:
+                name = file.removeprefix(self._source)
+            for dump in DumpReader(file, name, bridges).dumps(self._texts.pop(file)):
+                lacks_its_start = dump.kind == "flows" and dump.rules and not dump.has_header
+                if self._is_sosreport and lacks_its_start:
                     dump.fault = f"{dump.file}: sos has kept only the end of this dump"
                 if dump.bridge:
-                    found[dump.bridge, dump.kind].append(dump)
+                    dumps[dump.bridge, dump.kind].append(dump)
                 elif dump.rules:
                     raise BadInput(
                         f"{dump.where}: nothing says whose {dump.kind} these are. Put one of "
-                        f"{', '.join(names)} into the file's name"
+                        f"{', '.join(bridges)} into the file's name"
                     )
-        return found
+        return dumps
 
     def _require_flows_of_ovn(self, bridge: HostBridge, dumps: list[Dump]) -> None:
-        """OVN makes them anew, so they need not be whole."""
+        """Refuse flows that OVN did not make. They need not be whole, as OVN makes them anew."""
         flows = [rule for dump in dumps if not dump.fault for rule in dump.rules]
+        # OVN keeps a packet's logical input port in reg14.
         if len(set(flows)) > 1 and not any("reg14" in rule.lower() for rule in flows):
             raise BadInput(
                 f"{self._source} has a northbound database, but {bridge.name}'s flows are not OVN's"
             )
 
-    def _add_groups_and_the_like(self, bridge: HostBridge, found: dict[str, list[Dump]]) -> None:
-        for kind, dumps in found.items():
+    def _add_groups_meters_and_tlv_map(
+        self, bridge: HostBridge, dumps_by_kind: dict[str, list[Dump]]
+    ) -> None:
+        for kind, dumps in dumps_by_kind.items():
             if not dumps:
                 continue
             dump = best_of(without_faults(dumps), self._is_sosreport)
@@ -112,6 +115,7 @@ class Dumps:
                 bridge.rules[kind] = Rules(openflow.loadable(text), (dump.file, dump.lines))
 
     def _add_flows(self, host: Host, bridge: HostBridge, dumps: list[Dump]) -> None:
+        """Give the bridge its flows, and deal with a dump that is too old to show their meters."""
         dump = flows_of(dumps, self._is_sosreport)
         text = openflow.loadable("\n".join(dump.rules))
         bridge.rules = {"flows": Rules(text, (dump.file, dump.lines)), **bridge.rules}

@@ -1,4 +1,4 @@
-"""The keys of a database's maps that a twin takes. No other key's value is read or stored.
+"""A twin takes only these keys of a database's maps. No other key's value is read or stored.
 
 Any program may put anything into these maps, so this is a list of what to keep. A key is here if
 ovs-vswitchd.conf.db(5), ovn-controller(8) or ovn-nb(5) defines it, and if it changes how a twin
@@ -94,7 +94,7 @@ _KNOWN = {Key(*where, name) for where, names in _NAMES.items() for name in names
 
 _ADDRESSES = r"[\da-fA-F]*[.:][\da-fA-F.:/, ]+"
 _ENDPOINT = r"[\da-fA-F.:\[\]]+|\^[\w:^]+"  # with its port, or a template
-# Where the keys are data too, a pair is known by the form of its key and that of its value.
+# In these maps the keys are data too, so each has a pattern for its keys and one for its values.
 _FORMS = {
     ("Bridge", "external_ids"): (r"ct-zone-.+", r"\d+"),
     # Antrea and OVN-Kubernetes say in these who is behind a port.
@@ -111,7 +111,8 @@ def sift(
     table: str, column: str, pairs: Mapping[str, object], needed: frozenset[Key] = frozenset()
 ) -> tuple[list[str], list[Key]]:
     """Return the names of the pairs to keep, and the other keys. `needed` adds to the list."""
-    kept, others = [], []
+    kept = []
+    others = []
     for name, value in pairs.items():
         key = Key(table, column, name)
         is_known = key in _KNOWN or key in needed or _has_a_known_form(key, str(value))
@@ -119,7 +120,7 @@ def sift(
             kept.append(name)
         elif _USUAL_NAME.fullmatch(name) and not _URL_OR_LOGIN.search(name):
             others.append(key)
-        else:
+        else:  # the name itself may hold a secret
             others.append(Key(table, column, "unusual-name"))
     return kept, others
 
@@ -127,5 +128,5 @@ def sift(
 def _has_a_known_form(key: Key, value: str) -> bool:
     if (key.table, key.column) not in _FORMS:
         return False
-    of_name, of_value = _FORMS[key.table, key.column]
-    return bool(re.fullmatch(of_name, key.name) and re.fullmatch(of_value, value))
+    name_pattern, value_pattern = _FORMS[key.table, key.column]
+    return bool(re.fullmatch(name_pattern, key.name) and re.fullmatch(value_pattern, value))

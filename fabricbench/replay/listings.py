@@ -1,8 +1,8 @@
-"""What `ovs-vsctl show`, `ovs-vsctl list` and `ovs-ofctl show` have printed of a switch."""
+"""Read a switch's rows from the output of `ovs-vsctl show`, `list` and `ovs-ofctl show`."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from fabricbench.errors import BadInput
@@ -11,43 +11,49 @@ from fabricbench.topology.openflow import unquoted
 _ATOM = r'"(?:[^"\\]|\\.)*"|[^\s"\[\]{},=]+'
 # `ovsdb-client dump` puts a line such as "Port table" above each table's rows.
 _HEADING = re.compile(rf"(Bridge|Port|Interface|Controller|Manager) (?!table$)({_ATOM})")
-_SHOWN = re.compile(r"([a-z_]+): (.*)")
-_LISTED = re.compile(r"(\w+)(?: +|(?<=\w{20})): ?(.*)")  # a name is padded to 20
-_NUMBERED = re.compile(r"([0-9]{1,5})\((.+)\): addr:\S+")
+_COLUMN_IN_SHOW = re.compile(r"([a-z_]+): (.*)")
+_COLUMN_IN_LIST = re.compile(r"(\w+)(?: +|(?<=\w{20})): ?(.*)")  # a name is padded to 20
+_NUMBERED_PORT = re.compile(r"([0-9]{1,5})\((.+)\): addr:\S+")
 SIGN_OF_A_LISTING = re.compile(
     r"(?m)^[ \t]*(?:Bridge \S+ *$|Port \S+\s+(?:\w+: .*\n\s*)*Interface \S|\d+\(.+\): addr:"
     r"|(?:_uuid|bridges|fail_mode|interfaces|ofport) +:)"
 )
-"""Finds what only a listing has. Other files have lines such as `Port 22` too."""
+"""This finds what only a listing has. Other files have lines such as `Port 22` too."""
 ROOT = "Open_vSwitch"
-_TELLING_COLUMNS = {
+# `ovs-vsctl list` does not name a row's table, but each of these columns is in only one.
+_TABLE_BY_COLUMN = {
     "bridges": ROOT,
     "fail_mode": "Bridge",
     "interfaces": "Port",
     "ofport": "Interface",
 }
 _MEMBERS = {"Bridge": ("ports", "Port"), "Port": ("interfaces", "Interface")}
-_PARENTS = {"Port": "Bridge", "Interface": "Port"}
-_OWNERS = {"fail_mode": "Bridge", "tag": "Port", "trunks": "Port"}
+_PARENTS = {"Controller": "Bridge", "Port": "Bridge", "Interface": "Port"}
+_TABLE_OF_SHOWN_COLUMN = {"fail_mode": "Bridge", "tag": "Port", "trunks": "Port"}
 
 
 @dataclass
 class Row:
+    """This is a row of the switch's database, with its values as `ovs-vsctl` prints them."""
+
     where: str
-    """Its file and line."""
+    """This names the file and the line where the row starts."""
     columns: dict[str, str] = field(default_factory=dict)
     members: list[str] = field(default_factory=list)
-    """The names of a bridge's ports, or of a port's interfaces."""
+    """These are the names of a bridge's ports, or of a port's interfaces."""
 
     def atoms(self, column: str) -> list[str]:
+        """Return the single values in a column, without their quotes."""
         return list(map(unquoted, re.findall(_ATOM, self.columns.get(column, ""))))
 
     def atom(self, column: str) -> str:
+        """Return the first value in a column, or an empty string."""
         return next(iter(self.atoms(column)), "")
 
     def pairs(self, column: str) -> dict[str, str]:
-        found = re.findall(f"({_ATOM})=({_ATOM})", self.columns.get(column, ""))
-        return {unquoted(key): unquoted(value) for key, value in found}
+        """Return a column that holds a map."""
+        pairs = re.findall(f"({_ATOM})=({_ATOM})", self.columns.get(column, ""))
+        return {unquoted(key): unquoted(value) for key, value in pairs}
 
     def is_set(self, column: str) -> bool:
         return self.atom(column) not in ("", "0", "false")
@@ -58,88 +64,92 @@ def quoted(text: str) -> str:
 
 
 def written(pairs: dict[str, str]) -> str:
+    """Return a map in the syntax of `ovs-vsctl`."""
     return "{" + ", ".join(f"{quoted(key)}={quoted(value)}" for key, value in pairs.items()) + "}"
 
 
 def is_of_a_listing(line: str) -> bool:
-    return any(each.fullmatch(line) for each in (_HEADING, _LISTED, _NUMBERED)) or "LOCAL(" in line
+    patterns = (_HEADING, _COLUMN_IN_LIST, _NUMBERED_PORT)
+    return any(pattern.fullmatch(line) for pattern in patterns) or "LOCAL(" in line
 
 
 class Listings:
-    """The rows of one switch by table and name, from however many listings."""
+    """This collects the rows of one switch by table and name, from any number of listings."""
 
     def __init__(self) -> None:
-        self.tables: dict[str, dict[str, Row]] = {k: {} for k in _TELLING_COLUMNS.values()}
+        self.tables: dict[str, dict[str, Row]] = {table: {} for table in _TABLE_BY_COLUMN.values()}
         self.tables[ROOT][""] = Row("")
         self.numbers: list[tuple[str, int, str]] = []
-        """From `ovs-ofctl show`: a name that may be cut, its number, and where that stands."""
+        """`ovs-ofctl show` gives each port's name, which may be cut, its number, and its line."""
 
     def read(self, file: str, lines: Iterable[tuple[int, str]]) -> None:
+        """Add the rows that stand on these numbered lines of a file."""
         shown: list[tuple[str, str, Row]] = []
-        listed, last_number = [Row("")], 0
-        latest: dict[str, Row] = {}
+        enclosing: dict[str, Row] = {}  # the bridge, port and interface that `show` is in
+        listed = [Row("")]
+        last_listed_line = 0
         for number, line in lines:
             where = f"{file}, line {number}"
-            if found := _HEADING.fullmatch(line):
-                shown.append(self._heading(found[1], unquoted(found[2]), where, latest))
-            elif (found := _SHOWN.fullmatch(line)) and latest:
-                if row := latest.get(_OWNERS.get(found[1], "Interface")):
-                    row.columns[found[1]] = found[2]
-            elif found := _LISTED.fullmatch(line):
-                if number > last_number + 1 or found[1] in listed[-1].columns:
+            if match := _HEADING.fullmatch(line):
+                shown.append(self._read_heading(match[1], unquoted(match[2]), where, enclosing))
+            elif (match := _COLUMN_IN_SHOW.fullmatch(line)) and enclosing:
+                column, value = match.groups()
+                if row := enclosing.get(_TABLE_OF_SHOWN_COLUMN.get(column, "Interface")):
+                    row.columns[column] = value
+            elif match := _COLUMN_IN_LIST.fullmatch(line):
+                column, value = match.groups()
+                starts_a_row = number > last_listed_line + 1 or column in listed[-1].columns
+                if starts_a_row:
                     listed.append(Row(where))
-                listed[-1].columns[found[1]], last_number = found[2], number
+                listed[-1].columns[column] = value
                 listed[-1].where = listed[-1].where or where
-            elif found := _NUMBERED.fullmatch(line):
-                self.numbers.append((found[2], int(found[1]), where))
+                last_listed_line = number
+            elif match := _NUMBERED_PORT.fullmatch(line):
+                self.numbers.append((match[2], int(match[1]), where))
             else:
-                latest.clear()
-            if (column := found and found.lastindex == 2 and found[2]) and _is_cut(column):
+                enclosing.clear()
+            if match and _is_cut(match[2]):
                 raise BadInput(f"{where} is cut short or wrapped: save the listing with `>`")
-        for table, name, row in (*shown, *_named(listed)):
+        for table, name, row in (*shown, *_with_table_and_name(listed)):
             self.add(table, name, row)
 
     def link(self) -> None:
-        """Follow the references of `list`, for the rows that `show` has not given members."""
-        for table, (column, other) in _MEMBERS.items():
-            names = {row.atom("_uuid"): name for name, row in self.tables[other].items()}
+        """Fill in the members of rows that came from `list`, which refers to them by UUID."""
+        for table, (column, member_table) in _MEMBERS.items():
+            names = {row.atom("_uuid"): name for name, row in self.tables[member_table].items()}
             for name, row in self.tables[table].items():
                 if row.members:
                     continue
                 if not names.keys() >= set(row.atoms(column)):
                     raise BadInput(
                         f"{row.where}: no listing has all {column} of {name}: add what "
-                        f"`ovs-vsctl show` or `ovs-vsctl list {other}` prints"
+                        f"`ovs-vsctl show` or `ovs-vsctl list {member_table}` prints"
                     )
-                row.members = [names[each] for each in row.atoms(column)]
+                row.members = [names[uuid] for uuid in row.atoms(column)]
 
-    def _heading(
-        self, table: str, name: str, where: str, latest: dict[str, Row]
+    def _read_heading(
+        self, table: str, name: str, where: str, enclosing: dict[str, Row]
     ) -> tuple[str, str, Row]:
+        """Start a row at a line of `show` such as `Port eth0`. Return its table, name and row."""
         if table == "Manager":
             return ROOT, "", Row(where, {"manager_options": "yes"})
-        if table != "Bridge" and not (parent := latest.get(_PARENTS.get(table, "Bridge"))):
-            raise BadInput(f"{where}: {table} {name} belongs to nothing: is the listing whole?")
-        if table == "Controller":
-            latest["Bridge"].columns["controller"] = "yes"
-            return ROOT, "", Row(where)
         if table == "Bridge":
-            latest.clear()
-        elif parent:
+            enclosing.clear()
+        else:
+            parent = enclosing.get(_PARENTS[table])
+            if not parent:
+                raise BadInput(f"{where}: {table} {name} belongs to nothing: is the listing whole?")
+            if table == "Controller":
+                parent.columns["controller"] = "yes"
+                return ROOT, "", Row(where)
             parent.members.append(name)
-        latest[table] = Row(where)
-        return table, name, latest[table]
+        enclosing[table] = Row(where)
+        return table, name, enclosing[table]
 
     def add(self, table: str, name: str, row: Row) -> None:
+        """Merge a row into what other listings have said of it, and refuse a contradiction."""
         known = self.tables[table].setdefault(name, row)
-        differences: list[Set[object]] = [
-            {frozenset(each.members) for each in (known, row) if each.members},
-            *(
-                {each.atom(k) for each in (known, row) if k in each.columns}
-                for k in ("tag", "ofport")
-            ),
-        ]
-        if any(len(each) > 1 for each in differences):
+        if _contradict(known, row):
             raise BadInput(
                 f"{row.where} and {known.where} differ on {table} {name}: give the dumps of one "
                 "host at one time"
@@ -148,9 +158,19 @@ class Listings:
         known.members = known.members or row.members
 
 
-def _named(rows: list[Row]) -> Iterator[tuple[str, str, Row]]:
+def _contradict(first: Row, second: Row) -> bool:
+    """Tell whether two listings of a row give it different members, VLANs or port numbers."""
+    if first.members and second.members and set(first.members) != set(second.members):
+        return True
+    in_both = {"tag", "ofport"} & first.columns.keys() & second.columns.keys()
+    return any(first.atom(column) != second.atom(column) for column in in_both)
+
+
+def _with_table_and_name(rows: list[Row]) -> Iterator[tuple[str, str, Row]]:
+    """Yield the table and the name of each row of `list`, and drop the rows of other tables."""
     for row in rows:
-        table = next((k for column, k in _TELLING_COLUMNS.items() if column in row.columns), None)
+        tables = (table for column, table in _TABLE_BY_COLUMN.items() if column in row.columns)
+        table = next(tables, None)
         if table == ROOT or (table and row.atom("name")):
             yield table, row.atom("name"), row
 

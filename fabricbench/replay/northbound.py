@@ -1,9 +1,10 @@
-"""OVN's northbound database, and what a twin takes of it."""
+"""Read OVN's northbound database, and keep what a twin takes of it."""
 
 import json
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from fabricbench.errors import BadInput
 from fabricbench.model.captured import Host, Key, Northbound
@@ -12,15 +13,16 @@ from fabricbench.replay.database_file import Row, Tables
 
 NAME = "OVN_Northbound"
 PORTS = "Logical_Switch_Port"
-_OF_ITS_SERVER = ("SSL", "Connection")
+_LISTENER_TABLES = ("SSL", "Connection")
 _ANY_UUID = "00000000-0000-0000-0000-000000000001"
 
 
 def read_northbound(file: str, saved: bytes) -> Northbound:
     """Read a standalone or clustered database, without its listeners and its unknown keys."""
     schema, tables = database_file.read(file, saved, NAME)
-    tables = {name: rows for name, rows in tables.items() if name not in _OF_ITS_SERVER}
-    database, needed = Northbound(schema, {}), _used_variables(tables)
+    tables = {name: rows for name, rows in tables.items() if name not in _LISTENER_TABLES}
+    database = Northbound(schema, {})
+    needed = _used_variables(tables)
     try:
         for table, rows in tables.items():
             database.tables[table] = {
@@ -38,48 +40,63 @@ def text_of(database: Northbound) -> str:
 
 
 def for_a_twin(database: Northbound, bound: Collection[str]) -> str:
-    """Those that are `bound` stand on a chassis, even if they were within a VM's trunk."""
+    """Return the text of the database with which a twin starts, without the host's state.
 
-    def port(row: Row) -> Row:
+    The `bound` ports are plugged into a chassis, even if the host had them in a VM's trunk.
+    """
+    ports = {}
+    for uuid, port in database.tables.get(PORTS, {}).items():
         dropped = ["up"]
-        if str(row.get("name")) in bound:
+        if str(port.get("name")) in bound:
             dropped += ["parent_name", "tag", "tag_request"]
-        return {column: value for column, value in row.items() if column not in dropped}
-
-    key, root = next(iter(database.tables.get("NB_Global", {}).items()), (_ANY_UUID, Row()))
-    root = {k: v for k, v in root.items() if k not in ("sb_cfg", "hv_cfg", "ipsec")}
-    ports = {key: port(row) for key, row in database.tables.get(PORTS, {}).items()}
-    tables = database.tables | {"NB_Global": {key: root | {"nb_cfg": 1}}, PORTS: ports}
+        ports[uuid] = _without(port, dropped)
+    global_rows = database.tables.get("NB_Global") or {_ANY_UUID: Row()}
+    global_uuid, global_row = next(iter(global_rows.items()))
+    global_row = _without(global_row, ("sb_cfg", "hv_cfg", "ipsec")) | {"nb_cfg": 1}
+    tables = database.tables | {"NB_Global": {global_uuid: global_row}, PORTS: ports}
     return text_of(Northbound(database.schema, tables))
 
 
+def _without(row: Row, columns: Collection[str]) -> Row:
+    return {column: value for column, value in row.items() if column not in columns}
+
+
 def note_what_is_left_out(host: Host, schemas: Collection[Path]) -> None:
-    """`ovsdb-tool convert` drops in silence what an older schema lacks."""
+    """Note on the host what a twin with those schemas cannot reproduce of its OVN."""
     assert host.northbound
     tables = host.northbound.tables
-    used = {(name, column) for name, rows in tables.items() for k in rows.values() for column in k}
     for path in schemas:
-        known = json.loads(path.read_bytes())
-        lacking = [k for k in used if k[1] not in known["tables"].get(k[0], {}).get("columns", ())]
-        if lacking:
-            what = f"columns that the schema {known['version']} lacks"
-            host.left_out[what] = sorted(map(".".join, lacking))
-    if any(each.get("ipsec") for each in tables.get("NB_Global", {}).values()):
+        schema = json.loads(path.read_bytes())
+        # `ovsdb-tool convert` drops these in silence.
+        if lacking := _columns_missing_from(schema, tables):
+            host.left_out[f"columns that the schema {schema['version']} lacks"] = lacking
+    if any(row.get("ipsec") for row in tables.get("NB_Global", {}).values()):
         host.left_out["IPsec"] = []
     host.left_out["other chassis, with their gateways and ports"] = []
 
 
+def _columns_missing_from(schema: dict[str, Any], tables: Tables) -> list[str]:
+    """Return each column that the rows use and the schema lacks, as `Table.column`."""
+    missing: set[str] = set()
+    for table, rows in tables.items():
+        known = schema["tables"].get(table, {}).get("columns", ())
+        for row in rows.values():
+            missing.update(f"{table}.{column}" for column in row if column not in known)
+    return sorted(missing)
+
+
 def members(row: Row, column: str) -> list[str]:
-    """Of a set of strings or references, which is written bare if it has one."""
+    """Return the strings or UUIDs in a column that holds a set. A set of one is written bare."""
     match row.get(column):
         case ["set", list(atoms)]:
-            return [each for atom in atoms for each in members({column: atom}, column)]
+            return [member for atom in atoms for member in members({column: atom}, column)]
         case ["uuid", str(atom)] | str(atom):
             return [atom]
     return []
 
 
 def pairs(row: Row, column: str) -> dict[str, str]:
+    """Return a column that holds a map."""
     match row.get(column):
         case ["map", list(items)]:
             return {str(key): str(value) for key, value in items}

@@ -4,26 +4,33 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
-from itertools import chain, islice, product
+from itertools import product
 
 from fabricbench.errors import FabricError
+from fabricbench.formatting import ranges
 from fabricbench.model.captured import Replay
-from fabricbench.replay.stations import Station, named_station, stations_of
+from fabricbench.replay.endpoints import Endpoint, endpoints_of, named_endpoint
 from fabricbench.replay.tracing import Trace, Tracer, behind, is_routed
-from fabricbench.report.wording import ranges
 from fabricbench.topology import FIRST_PORT
 from fabricbench.topology.parts import Permit
 
-_PORTS_WANTED, _PORTS_ENOUGH = 8, 5
-_MOST_STATIONS, _MOST_SERVICES, _PAIRS_ENOUGH = 12, 16, 6
+_PORTS_WANTED = 8
+_PORTS_ENOUGH = 5
+_MOST_CANDIDATES = 12
+_MOST_PER_REMOTE_SWITCH = 2
+_PARTNERS_TRIED = 2
+_MOST_SERVICES = 16
+_CHOICES_ENOUGH = 6
 _MOST_TRACES = 2000
-_NEIGHBOURHOOD = "10.77.0.1"
+_USUAL_ADDRESS = "10.77.0.1"
 
 
 @dataclass(frozen=True)
 class Choice:
-    sender: Station
-    receiver: Station
+    """A choice is a pair of endpoints, with the traffic that the rules permit between them."""
+
+    sender: Endpoint
+    receiver: Endpoint
     permits: tuple[Permit, ...]
     selective_rules: int
     is_tracked: bool
@@ -31,146 +38,206 @@ class Choice:
 
     @property
     def merit(self) -> tuple[object, ...]:
-        """The more traffic it permits the better, if that goes through the rules at all."""
-        breadths = [_breadth(each) for each in self.permits]
-        leaves = any(k.tunnel or k.vlan or not k.is_captured for k in (self.sender, self.receiver))
-        return self.selective_rules > 0, self.is_tracked, breadths, leaves, self.selective_rules
+        """Return a key for sorting. More traffic is better, if it goes through the rules at all."""
+        breadths = [_breadth(permit) for permit in self.permits]
+        leaves_the_host = any(
+            end.tunnel or end.vlan or not end.is_captured for end in (self.sender, self.receiver)
+        )
+        hits_rules = self.selective_rules > 0
+        return hits_rules, self.is_tracked, breadths, leaves_the_host, self.selective_rules
 
     def __str__(self) -> str:
-        ways = [_words(each) for each in self.permits]
-        back = f"back, {ways[1]}" if ways[1:] else "no way back was found for a new connection"
-        return f"from {self.sender} to {self.receiver}, {ways[0]}; {back}"
+        if len(self.permits) > 1:
+            back = f"back, {_describe(self.permits[1])}"
+        else:
+            back = "no way back was found for a new connection"
+        return f"from {self.sender} to {self.receiver}, {_describe(self.permits[0])}; {back}"
 
 
 class Search:
+    """A search traces packets between likely pairs of endpoints, until enough pairs work."""
+
     def __init__(self, replay: Replay, ports: Sequence[int]) -> None:
-        """`ports` are those of --dport."""
-        self._ports, self._all = ports, stations_of(replay.host)
-        self._sender, self._receiver = (
-            port and named_station(replay.host, "--from", port)
-            for port in (replay.sender, replay.receiver)
-        )
-        self._named = [each for each in (self._sender, self._receiver) if each]
-        self.stations = self._likeliest()
-        """Those that are tried, if they have an address."""
-        self._denial: tuple[Station, Station, Trace] | None = None
+        """Pick the endpoints to try. `ports` are those of --dport, if it was given."""
+        self._asked_ports = ports
+        self._first_port = ports[0] if ports else FIRST_PORT
+        self._all = endpoints_of(replay.host)
+        self._sender = replay.sender and named_endpoint(replay.host, "--from", replay.sender)
+        self._receiver = replay.receiver and named_endpoint(replay.host, "--to", replay.receiver)
+        self._named = [end for end in (self._sender, self._receiver) if end]
+        self.candidates = self._likeliest_endpoints()
+        """The twin that is traced must have a port for each of these endpoints."""
+        self.stations = self.candidates
+        self._denial: tuple[Endpoint, Endpoint, Trace] | None = None
+        """This denied connection is shown to the user if no pair works."""
 
     def choices(self, tracer: Tracer) -> list[Choice]:
-        """The best first."""
-        self._tracer, found = tracer, list[Choice]()
-        for a, b in self._pairs():
-            if tracer.count > _MOST_TRACES or len(found) >= _PAIRS_ENOUGH:
+        """Return the pairs that work, the best first, or raise an error that says why none does."""
+        self._tracer = tracer
+        choices: list[Choice] = []
+        for near, far in self._pairs():
+            if tracer.count > _MOST_TRACES or len(choices) >= _CHOICES_ENOUGH:
                 break
-            found += self._choice(a, b)
-        if not found:
+            if choice := self._try_pair(near, far):
+                choices.append(choice)
+        if not choices:
             raise FabricError(self._why_none())
-        return sorted(found, key=lambda each: each.merit, reverse=True)
+        return sorted(choices, key=lambda choice: choice.merit, reverse=True)
 
-    def _likeliest(self) -> list[Station]:
-        """The host's own, and for OVN some on the same switches and some on each other one."""
+    def _likeliest_endpoints(self) -> list[Endpoint]:
+        """Return the named endpoints, then some of the host's, then some on other chassis."""
         if len(self._named) == 2:
             return self._named
-        others = [k for k in self._all if all(k.name != each.name for each in self._named)]
-        own = sorted((k for k in others if k.is_captured), key=lambda k: not k.address)
-        own = [k for k in own if k.interface.is_device][: _MOST_STATIONS // 2]
-        near = {each.switch for each in (*self._named, *own)}
-        sizes, by_switch = Counter(k.switch for k in others), Counter[str]()
-        remote = []
-        for each in sorted(others, key=lambda k: (k.switch not in near, -sizes[k.switch])):
-            if not each.is_captured and by_switch[each.switch] < 2:
-                by_switch[each.switch] += 1
-                remote.append(each)
-        return [*self._named, *own, *remote][:_MOST_STATIONS]
+        names = {end.name for end in self._named}
+        others = [end for end in self._all if end.name not in names]
+        local = [end for end in others if end.is_captured and end.interface.is_device]
+        local.sort(key=lambda end: not end.address)
+        chosen = [*self._named, *local[: _MOST_CANDIDATES // 2]]
+        return [*chosen, *_remote_endpoints(others, chosen)][:_MOST_CANDIDATES]
 
-    def _pairs(self) -> Iterator[tuple[Station, Station | None]]:
-        """The first stands right at its port. With no second, any way out will do."""
-        starts = [each for each in self.stations if each.interface.is_device]
+    def _pairs(self) -> Iterator[tuple[Endpoint, Endpoint | None]]:
+        """Yield the pairs to try.
+
+        The first of a pair is plugged right into a device, and is never behind a tunnel. If the
+        second is None, any way out of the switch will do.
+        """
+        starts = [end for end in self.candidates if end.interface.is_device]
         if len(self._named) == 2:
-            yield from ((a, b) for a, b in (self._named, self._named[::-1]) if a in starts)
+            for near, far in (self._named, self._named[::-1]):
+                if near in starts:
+                    yield near, far
             return
-        for a in starts:
-            if not self._named or a in self._named:
-                later = [k for k in self.stations[self.stations.index(a) + 1 :] if k.address]
-                yield from ((a, b) for b in sorted(later, key=lambda k: k.switch != a.switch)[:2])
-                yield a, None
-            else:
-                yield a, self._named[0]
-
-    def _choice(self, a: Station, wanted: Station | None) -> Iterator[Choice]:
-        a = self._completed(a, wanted, 1)
-        b = self._completed(wanted or replace(a, mac="", address="", gateway=None), a, 2)
-        tracer = self._tracer
-        first = tracer.request(a, b, "tcp", (self._ports or [FIRST_PORT])[0])
-        # If only the other may connect, an answer still shows its port, VLAN and tunnel.
-        for ports, send in product(self._services(first), (tracer.request, tracer.reply)):
-            if far := self._far_end(a, b, send(a, b, "tcp", ports[0]), is_any=not wanted):
-                yield from self._both_ways(a, far)
-                return
-        if wanted and not self._denial:
-            self._denial = a, b, first
-
-    def _far_end(self, a: Station, b: Station, trace: Trace, is_any: bool) -> Station | None:
-        """A port with a station of its own does not lead to a stranger."""
-        free = {k.interface: k for k in self._all if not k.address or k.interface is b.interface}
-        for each in sorted(trace.exits, key=lambda k: (not k.tunnel, not k.vlan, k.interface.name)):
-            if each.interface is a.interface:
+        for near in starts:
+            if self._named and near not in self._named:
+                yield near, self._named[0]
                 continue
-            if is_any and (own := free.get(each.interface)):
-                return behind(replace(own, mac=b.mac, address=b.address), each)
-            if not is_any and each.interface is b.interface:
-                return behind(b, each)
+            later = self.candidates[self.candidates.index(near) + 1 :]
+            partners = [end for end in later if end.address]
+            partners.sort(key=lambda end: end.switch != near.switch)
+            for far in partners[:_PARTNERS_TRIED]:
+                yield near, far
+            yield near, None
+
+    def _try_pair(self, near: Endpoint, wanted: Endpoint | None) -> Choice | None:
+        """Find where packets from `near` come out, and what the rules permit between the two."""
+        near = self._completed(near, wanted, number=1)
+        stranger = replace(near, mac="", address="", gateway=None)
+        far = self._completed(wanted or stranger, near, number=2)
+        tracer = self._tracer
+        first_trace = tracer.request(near, far, "tcp", self._first_port)
+        # If only the far end may connect, a reply to it still shows its port, VLAN and tunnel.
+        for ports, send in product(self._services(first_trace), (tracer.request, tracer.reply)):
+            trace = send(near, far, "tcp", ports[0])
+            if reached := self._far_end(near, far, trace, takes_any_exit=not wanted):
+                return self._better_direction(near, reached)
+        if wanted and not self._denial:
+            self._denial = near, far, first_trace
         return None
 
-    def _both_ways(self, a: Station, b: Station) -> Iterator[Choice]:
-        found, tracer = [], self._tracer
-        permits = self._permit(a, b), self._permit(b, a)
-        for sender, receiver, (there, back) in ((a, b, permits), (b, a, permits[::-1])):
-            asked = (self._sender, sender), (self._receiver, receiver)
-            if any(named and named.name != own.name for named, own in asked):
+    def _far_end(
+        self, near: Endpoint, far: Endpoint, trace: Trace, takes_any_exit: bool
+    ) -> Endpoint | None:
+        """Return the far end as it stands behind an exit of the trace, or None if none suits.
+
+        A tunnel is preferred, and then a VLAN. A made-up far end cannot stand behind a port whose
+        own endpoint is known.
+        """
+        free_ports = {
+            end.interface: end
+            for end in self._all
+            if not end.address or end.interface is far.interface
+        }
+        exits = sorted(
+            trace.exits, key=lambda way: (not way.tunnel, not way.vlan, way.interface.name)
+        )
+        for way_out in exits:
+            if way_out.interface is near.interface:
                 continue
-            port = (there.ports if there else self._ports or [FIRST_PORT])[0]
+            if takes_any_exit and way_out.interface in free_ports:
+                free = free_ports[way_out.interface]
+                return behind(replace(free, mac=far.mac, address=far.address), way_out)
+            if not takes_any_exit and way_out.interface is far.interface:
+                return behind(far, way_out)
+        return None
+
+    def _better_direction(self, near: Endpoint, far: Endpoint) -> Choice | None:
+        """Try each end as the sender, as far as --from and --to allow, and return the better."""
+        tracer = self._tracer
+        outward = self._permit(near, far)
+        inward = self._permit(far, near)
+        choices = []
+        for sender, receiver, there, back in (
+            (near, far, outward, inward),
+            (far, near, inward, outward),
+        ):
+            if not self._is_as_asked(sender, receiver):
+                continue
+            port = there.ports[0] if there else self._first_port
             trace = tracer.request(sender, receiver, "tcp", port)
             if not there:
                 self._denial = sender, receiver, trace
                 continue
-            own = (there, replace(back, direction="reverse")) if back else (there,)
-            found.append(Choice(sender, receiver, own, trace.selective_rules, " ct(" in trace.text))
-        if found:
-            resolves = is_routed(a, b) or (tracer.resolves(a, b) and tracer.resolves(b, a))
-            yield replace(max(found, key=lambda k: k.merit), needs_static_arp=not resolves)
-
-    def _permit(self, a: Station, b: Station) -> Permit | None:
-        tracer, given, ports = self._tracer, self._ports, list[int]()
-
-        def pass_for(protocol: str, some: Sequence[int]) -> Iterator[int]:
-            return (each for each in some if tracer.permits(a, b, protocol, each))
-
-        for own in self._services(tracer.request(a, b, "tcp", FIRST_PORT)):
-            if len(ports) < _PORTS_WANTED and tracer.permits(a, b, "tcp", own[0]):
-                ports += [k for k in (own[0], *pass_for("tcp", own[1:])) if k not in ports]
-        if not ports or len(ports) < len(given):
+            permits = (there, replace(back, direction="reverse")) if back else (there,)
+            is_tracked = " ct(" in trace.text
+            choices.append(Choice(sender, receiver, permits, trace.selective_rules, is_tracked))
+        if not choices:
             return None
-        for_udp = list(pass_for("udp", ports))
-        has_udp = len(for_udp) >= (len(given) or min(len(ports), _PORTS_ENOUGH))
-        ports = (for_udp if has_udp else ports)[: len(given) or _PORTS_WANTED]
-        return Permit("forward", tuple(ports), has_udp, tracer.permits(a, b, "tcp6", ports[0]))
+        has_arp = is_routed(near, far) or (
+            tracer.resolves(near, far) and tracer.resolves(far, near)
+        )
+        best = max(choices, key=lambda choice: choice.merit)
+        return replace(best, needs_static_arp=not has_arp)
+
+    def _is_as_asked(self, sender: Endpoint, receiver: Endpoint) -> bool:
+        """Tell whether the two agree with --from and --to."""
+        if self._sender and self._sender.name != sender.name:
+            return False
+        return not self._receiver or self._receiver.name == receiver.name
+
+    def _permit(self, client: Endpoint, server: Endpoint) -> Permit | None:
+        """Return what the client may start, or None without TCP or without a port of --dport."""
+        tracer = self._tracer
+        asked_count = len(self._asked_ports)
+        tcp_ports = self._open_tcp_ports(client, server)
+        if not tcp_ports or len(tcp_ports) < asked_count:
+            return None
+        udp_ports = [port for port in tcp_ports if tracer.permits(client, server, "udp", port)]
+        has_udp = len(udp_ports) >= (asked_count or min(len(tcp_ports), _PORTS_ENOUGH))
+        usable = udp_ports if has_udp else tcp_ports
+        ports = tuple(usable[: asked_count or _PORTS_WANTED])
+        return Permit("forward", ports, has_udp, tracer.permits(client, server, "tcp6", ports[0]))
+
+    def _open_tcp_ports(self, client: Endpoint, server: Endpoint) -> list[int]:
+        """Collect permitted ports until there are enough. A range is judged by its first port."""
+        tracer = self._tracer
+        open_ports: list[int] = []
+        for first, *rest in self._services(tracer.request(client, server, "tcp", FIRST_PORT)):
+            if len(open_ports) < _PORTS_WANTED and tracer.permits(client, server, "tcp", first):
+                permitted = [port for port in rest if tracer.permits(client, server, "tcp", port)]
+                open_ports += [port for port in (first, *permitted) if port not in open_ports]
+        return open_ports
 
     def _services(self, trace: Trace) -> list[Sequence[int]]:
+        """Return the port ranges to try: those of --dport, or the usual one and the rules' own."""
+        if self._asked_ports:
+            return [self._asked_ports]
         usual = range(FIRST_PORT, FIRST_PORT + _PORTS_WANTED)
-        named = islice(chain([usual], self._tracer.services(trace)), _MOST_SERVICES)
-        return [self._ports] if self._ports else [each[:_PORTS_WANTED] for each in named]
+        services = [usual, *self._tracer.services(trace)][:_MOST_SERVICES]
+        return [ports[:_PORTS_WANTED] for ports in services]
 
-    def _completed(self, own: Station, other: Station | None, number: int) -> Station:
-        """With a MAC, and with a free address beside the other's, if it lacks them."""
-        address = own.address
-        if not address:
-            taken = {each.address for each in self._all} | {other.address if other else ""}
-            base = int(IPv4Address((other and other.address) or _NEIGHBOURHOOD))
-            near = (
-                str(IPv4Address(base ^ n)) for n in range(1, 1 << 16) if 1 < (base ^ n) % 256 < 255
-            )
-            address = next(each for each in near if each not in taken)
-        return replace(own, address=address, mac=own.mac or f"02:fb:00:00:00:0{number}")
+    def _completed(self, endpoint: Endpoint, peer: Endpoint | None, number: int) -> Endpoint:
+        """Return the endpoint with a made-up MAC and address, where it has none."""
+        address = endpoint.address or self._free_address_near(peer.address if peer else "")
+        return replace(endpoint, address=address, mac=endpoint.mac or f"02:fb:00:00:00:0{number}")
+
+    def _free_address_near(self, peer_address: str) -> str:
+        """Return an unused address that shares as long a prefix with the peer's as it can."""
+        taken = {end.address for end in self._all}
+        base = int(IPv4Address(peer_address or _USUAL_ADDRESS))
+        nearest_first = (base ^ low_bits for low_bits in range(1, 1 << 16))
+        # An address that ends in 0, 1 or 255 may be a network's, a router's or a broadcast.
+        usable = (str(IPv4Address(number)) for number in nearest_first if 1 < number % 256 < 255)
+        return next(address for address in usable if address not in taken)
 
     def _why_none(self) -> str:
         advice = (
@@ -178,20 +245,40 @@ class Search:
         )
         if not self._denial:
             return f"no TCP gets from one of the host's ports to another. {advice}."
-        a, b, trace = self._denial
-        ports = ",".join(map(str, self._ports))
+        sender, receiver, trace = self._denial
+        ports = ",".join(map(str, self._asked_ports))
         what = f"--dport {ports}" if ports else "any TCP port that they name"
-        fate = "is not answered" if trace.reaches(b) else "goes this way"
+        fate = "is not answered" if trace.reaches(receiver) else "goes this way"
         return (
-            f"the rules do not permit {what} from {a} to {b}. {advice}. A connection to port "
-            f"{(self._ports or [FIRST_PORT])[0]} {fate}:\n  {trace}"
+            f"the rules do not permit {what} from {sender} to {receiver}. {advice}. "
+            f"A connection to port {self._first_port} {fate}:\n  {trace}"
         )
 
 
+def _remote_endpoints(others: list[Endpoint], chosen: list[Endpoint]) -> list[Endpoint]:
+    """Return a few endpoints on other chassis for each logical switch.
+
+    The switches of the chosen endpoints come first, and then the largest.
+    """
+    near_switches = {end.switch for end in chosen}
+    sizes = Counter(end.switch for end in others)
+    taken_from: Counter[str] = Counter()
+    remote = []
+    for end in sorted(
+        others, key=lambda end: (end.switch not in near_switches, -sizes[end.switch])
+    ):
+        if not end.is_captured and taken_from[end.switch] < _MOST_PER_REMOTE_SWITCH:
+            taken_from[end.switch] += 1
+            remote.append(end)
+    return remote
+
+
 def _breadth(permit: Permit) -> tuple[bool, int]:
+    """Return a key that is greater for a permit that lets more of the workloads run."""
     return permit.has_udp, min(len(permit.ports), _PORTS_ENOUGH)
 
 
-def _words(permit: Permit) -> str:
-    ports, listed = permit.ports, ranges(permit.ports)
-    return f"TCP{' and UDP' * permit.has_udp} to port{'s' * (len(ports) > 1)} {listed}"
+def _describe(permit: Permit) -> str:
+    protocols = "TCP and UDP" if permit.has_udp else "TCP"
+    noun = "ports" if len(permit.ports) > 1 else "port"
+    return f"{protocols} to {noun} {ranges(permit.ports)}"

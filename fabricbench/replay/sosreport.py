@@ -1,4 +1,4 @@
-"""The few files of a sosreport that tell of Open vSwitch, from its folder or its archive."""
+"""Read the few files of a sosreport that are about Open vSwitch, from a folder or an archive."""
 
 import re
 from pathlib import Path, PurePath
@@ -13,20 +13,23 @@ _DUMP = re.compile(
     r"|ovs-ofctl.*_(show|dump-(flows|groups|meters|tlv-map|ports-desc))_"
 )
 _DATABASES = ("conf.db", "ovnnb_db.db")
-_HOLDING_DATABASES = ("etc", "run", "usr", "var")
+_FOLDERS_WITH_DATABASES = ("etc", "run", "usr", "var")
 
 
 def files_in_folder(path: Path) -> dict[str, bytes] | None:
-    """Return None unless the folder is a sosreport, or holds nothing but one."""
+    """Return the wanted files, or None unless the folder is a sosreport or holds only one."""
     inside = list(path.iterdir())
     report = inside[0] if len(inside) == 1 and inside[0].name != _COMMANDS else path
     if not (report / _COMMANDS).is_dir():
         return None
-    found = [file for plugin in _PLUGINS for file in report.glob(f"{_COMMANDS}/{plugin}/*")]
-    found += [file for top in _HOLDING_DATABASES for file in report.glob(f"{top}/**/*.db")]
+    candidates: list[Path] = []
+    for plugin in _PLUGINS:
+        candidates += report.glob(f"{_COMMANDS}/{plugin}/*")
+    for folder in _FOLDERS_WITH_DATABASES:
+        candidates += report.glob(f"{folder}/**/*.db")
     files: dict[str, bytes] = {}
     size = 0
-    for file in sorted(filter(_is_wanted, found)):
+    for file in sorted(filter(_is_wanted, candidates)):
         # A link may lead out of the report, to this machine's own database.
         if file.is_file() and file.resolve().is_relative_to(report.resolve()):
             size += file.stat().st_size
@@ -36,9 +39,10 @@ def files_in_folder(path: Path) -> dict[str, bytes] | None:
 
 
 def files_in_archive(path: Path) -> dict[str, bytes] | None:
-    """Return None unless the tar is a sosreport. It is read once, and is never unpacked."""
+    """Return the wanted files, or None unless the tar is a sosreport. It is never unpacked."""
     files: dict[str, bytes] = {}
-    size, is_a_report = 0, False
+    size = 0
+    is_a_report = False
     with opened(path) as archive:
         for member in archive:
             name = PurePath(member.name)

@@ -1,4 +1,4 @@
-"""From a switch's rows to what a twin takes of them, and what it leaves out."""
+"""Turn a switch's rows into what a twin takes of them, and note what it leaves out."""
 
 import re
 from collections import Counter
@@ -11,13 +11,13 @@ from fabricbench.replay.listings import ROOT, Listings, Row, quoted, written
 from fabricbench.topology.checks import DEVICE_NAME
 from fabricbench.topology.openflow import LONGEST_PORT_NAME
 
-_COPIED = {
+_COPIED = {  # a twin sets these columns as the host has them
     ROOT: (),
     "Bridge": ("mcast_snooping_enable", "flood_vlans"),
     "Port": ("tag", "trunks", "vlan_mode", "cvlans", "protected"),
     "Interface": (),
 }
-_LEFT_OUT = {
+_LEFT_OUT = {  # a twin lacks these columns, and the report calls them so
     "manager_options": "managers",
     "datapaths": "conntrack limits and timeouts",
     "controller": "controllers",
@@ -29,12 +29,12 @@ _LEFT_OUT = {
     **dict.fromkeys(("bfd", "bfd_status", "cfm_mpid"), "BFD and CFM"),
 }
 _MAPS = ("options", "other_config", "external_ids")
-_VERBATIM = {
+_VERBATIM = {  # a capture stores these columns unchanged
     *("_uuid", "name", "bridges", "ports", "interfaces", "fail_mode", "protocols"),
     *("type", "ofport", "mtu"),
-    *(column for each in _COPIED.values() for column in each),
+    *(column for columns in _COPIED.values() for column in columns),
 }
-_OF_IPSEC = re.compile(r"psk|certificate|remote_(cert|name)|private_key|ipsec_.*")
+_IPSEC_KEY = re.compile(r"psk|certificate|remote_(cert|name)|private_key|ipsec_.*")
 _ORDINARY_DEVICES = ("", "system", "internal", "tap")
 _LAST_NUMBER = 65279
 
@@ -65,68 +65,80 @@ def for_a_capture(table: str, row: Row) -> tuple[dict[str, str], list[Key]]:
             withheld += others
         elif column in (*_LEFT_OUT, "error") and row.is_set(column):
             columns[column] = "true"  # it may hold any text, and a twin only says that it is set
-    # Of IPsec, too, a twin says on which tunnels the host has it.
-    if any(map(_OF_IPSEC.fullmatch, row.pairs("options"))):
+    # An empty key marks a tunnel with IPsec, so that a twin can list it as left out.
+    if any(map(_IPSEC_KEY.fullmatch, row.pairs("options"))):
         columns["options"] = written(sifted(table, row, "options")[0] | {"psk": ""})
     return columns, withheld
 
 
 def host_of(listings: Listings) -> Host:
-    """Without its rules. An interface's number is 0 if no listing has it."""
+    """Return the host without its rules. An interface's number is 0 if no listing has it."""
     listings.link()
     root = listings.tables[ROOT][""]
     host = Host()
-    host.external_ids = _taken(host, ROOT, root, "external_ids")
-    if (kind := host.external_ids.get("ovn-encap-type", "geneve")) != "geneve":
-        host.leave_out(f"OVN's {kind} tunnels, which are Geneve here")
+    host.external_ids = _kept_pairs(host, ROOT, root, "external_ids")
+    encapsulation = host.external_ids.get("ovn-encap-type", "geneve")
+    if encapsulation != "geneve":
+        host.leave_out(f"OVN's {encapsulation} tunnels, which are Geneve here")
     root.columns["external_ids"] = written(host.external_ids | {"ovn-encap-type": "geneve"})
     host.settings = list(_settings(host, ROOT, "", root))
-    for name, row in sorted(listings.tables["Bridge"].items()):
-        if not DEVICE_NAME.fullmatch(name):
-            raise BadInput(f"{row.where}: {name!r} cannot name a bridge on Linux")
-        bridge = HostBridge(name, is_secure=row.atom("fail_mode") == "secure")
-        bridge.settings = list(_settings(host, "Bridge", name, row))
-        for port in sorted(set(row.members) - {name}):
-            bridge.interfaces += _interface(host, listings, port)
-        ports = (listings.tables["Port"][each] for each in row.members)
-        present = {name, *(each.name for each in bridge.interfaces)}
-        bridge.absent = sorted({k for each in ports for k in each.members} - present)
-        host.bridges.append(bridge)
-    for name, times in Counter(each.name for _, each in host.interfaces()).items():
+    for name in sorted(listings.tables["Bridge"]):
+        host.bridges.append(_bridge(host, listings, name))
+    for name, times in Counter(interface.name for _, interface in host.interfaces()).items():
         if times > 1:
             where = listings.tables["Interface"][name].where
             raise BadInput(f"{where}: {name} is in two ports: give the dumps of one host")
-    _number(host, listings)
+    _add_port_numbers(host, listings)
     return host
 
 
-def _interface(host: Host, listings: Listings, name: str) -> Iterator[Interface]:
-    """The one of that port, if it works."""
-    port, rows = listings.tables["Port"][name], listings.tables["Interface"]
+def _bridge(host: Host, listings: Listings, name: str) -> HostBridge:
+    row = listings.tables["Bridge"][name]
+    if not DEVICE_NAME.fullmatch(name):
+        raise BadInput(f"{row.where}: {name!r} cannot name a bridge on Linux")
+    bridge = HostBridge(name, is_secure=row.atom("fail_mode") == "secure")
+    bridge.settings = list(_settings(host, "Bridge", name, row))
+    for port in sorted(set(row.members) - {name}):
+        if interface := _interface_of_port(host, listings, port):
+            bridge.interfaces.append(interface)
+    listed: set[str] = set()
+    for port in row.members:
+        listed.update(listings.tables["Port"][port].members)
+    present = {name, *(interface.name for interface in bridge.interfaces)}
+    bridge.absent = sorted(listed - present)
+    return bridge
+
+
+def _interface_of_port(host: Host, listings: Listings, name: str) -> Interface | None:
+    """Return the first working interface of a port, or None if all of them were in error."""
+    port = listings.tables["Port"][name]
+    rows = listings.tables["Interface"]
     if not port.members:
         raise BadInput(f"{port.where}: port {name} has no interface: is the listing whole?")
-    working = [k for k in sorted(port.members) if not _is_broken(rows[k])]
+    working = [member for member in sorted(port.members) if not _is_broken(rows[member])]
     if not working:
         host.leave_out("ports that were in error", name)
-        return
-    row, settings = rows[working[0]], list(_settings(host, "Port", name, port))
+        return None
+    row = rows[working[0]]
+    settings = list(_settings(host, "Port", name, port))
     _note_left_out(host, working[0], row)
-    host.withheld.update(sifted("Interface", row, "other_config")[1])
+    _, withheld = sifted("Interface", row, "other_config")
+    host.withheld.update(withheld)
     kind = row.atom("type")
-    if port.members[1:]:
+    if len(port.members) > 1:
         host.leave_out("bonds, which have one member here", name)
     if kind not in (*_ORDINARY_DEVICES, "patch", *TUNNELS):
         host.leave_out(f"{kind} ports, which are veths here", name)
-    if any(map(_OF_IPSEC.fullmatch, row.pairs("options"))):
+    if any(map(_IPSEC_KEY.fullmatch, row.pairs("options"))):
         host.leave_out("IPsec", name)
-    yield Interface(
-        working[0],
-        kind,
-        _whole(row, "ofport", 1, _LAST_NUMBER) or 0,
-        _taken(host, "Interface", row, "options"),
-        _taken(host, "Interface", row, "external_ids"),
-        _whole(row, "mtu", 68, 65535),
-        settings,
+    return Interface(
+        name=working[0],
+        type=kind,
+        number=_integer_in(row, "ofport", 1, _LAST_NUMBER) or 0,
+        options=_kept_pairs(host, "Interface", row, "options"),
+        external_ids=_kept_pairs(host, "Interface", row, "external_ids"),
+        mtu=_integer_in(row, "mtu", 68, 65535),
+        settings=settings,
     )
 
 
@@ -134,7 +146,8 @@ def _is_broken(row: Row) -> bool:
     return row.is_set("error") or row.atom("ofport") == "-1"
 
 
-def _whole(row: Row, column: str, least: int, most: int) -> int | None:
+def _integer_in(row: Row, column: str, least: int, most: int) -> int | None:
+    """Return the number in a column, or None if it is empty. Refuse one that is out of range."""
     text = row.atom(column)
     if text and not (re.fullmatch(r"[0-9]{1,5}", text) and least <= int(text) <= most):
         raise BadInput(f"{row.where}: {column} must be from {least} to {most}, and not {text!r}")
@@ -142,40 +155,46 @@ def _whole(row: Row, column: str, least: int, most: int) -> int | None:
 
 
 def _settings(host: Host, table: str, name: str, row: Row) -> Iterator[str]:
+    """Yield a row's settings as `ovs-vsctl set` takes them, and note what is left out."""
     _note_left_out(host, name, row)
-    _whole(row, "tag", 0, 4095)
+    _integer_in(row, "tag", 0, 4095)  # only to refuse a bad one
     for column in _COPIED[table]:
         if row.atoms(column) not in ([], ["false"]):
             yield f"{column}={','.join(row.atoms(column))}"
     for column in ("other_config", "external_ids"):
-        for key, value in _taken(host, table, row, column).items():
+        for key, value in _kept_pairs(host, table, row, column).items():
             yield f"{column}:{quoted(key)}={quoted(value)}"
 
 
-def _taken(host: Host, table: str, row: Row, column: str) -> dict[str, str]:
+def _kept_pairs(host: Host, table: str, row: Row, column: str) -> dict[str, str]:
+    """Return the pairs of a map that a twin takes, and note the other keys on the host."""
     pairs, others = sifted(table, row, column)
-    host.withheld.update(key for key in others if not _OF_IPSEC.fullmatch(key.name))
+    host.withheld.update(key for key in others if not _IPSEC_KEY.fullmatch(key.name))
     return pairs
 
 
 def _note_left_out(host: Host, name: str, row: Row) -> None:
-    for what in dict.fromkeys(what for column, what in _LEFT_OUT.items() if row.is_set(column)):
-        host.leave_out(what, *filter(None, [name]))
+    """Note on the host each feature of the row that a twin lacks."""
+    places = [name] if name else []
+    features = [feature for column, feature in _LEFT_OUT.items() if row.is_set(column)]
+    for feature in dict.fromkeys(features):
+        host.leave_out(feature, *places)
 
 
-def _number(host: Host, listings: Listings) -> None:
-    """By `ovs-ofctl show`. A name that was cut may fit several, and then numbers none."""
-    by_name: dict[str, list[Interface]] = {}
-    for _, each in host.interfaces():
-        by_name.setdefault(each.name[:LONGEST_PORT_NAME], []).append(each)
+def _add_port_numbers(host: Host, listings: Listings) -> None:
+    """Number the interfaces as `ovs-ofctl show` did. A cut name that fits several numbers none."""
+    by_cut_name: dict[str, list[Interface]] = {}
+    for _, interface in host.interfaces():
+        by_cut_name.setdefault(interface.name[:LONGEST_PORT_NAME], []).append(interface)
     for name, number, where in listings.numbers:
-        fitting = [k for k in by_name.get(name[:LONGEST_PORT_NAME], ()) if k.name.startswith(name)]
+        candidates = by_cut_name.get(name[:LONGEST_PORT_NAME], [])
+        fitting = [interface for interface in candidates if interface.name.startswith(name)]
         if len(fitting) == 1 and 0 < number <= _LAST_NUMBER:
             if fitting[0].number not in (0, number):
                 raise BadInput(f"{where}: another listing gives {name} another number")
             fitting[0].number = number
     for bridge in host.bridges:
-        for number, times in Counter(each.number for each in bridge.interfaces).items():
+        for number, times in Counter(interface.number for interface in bridge.interfaces).items():
             if number and times > 1:
                 where = listings.tables["Bridge"][bridge.name].where
                 raise BadInput(f"{where}: two ports of {bridge.name} have the number {number}")

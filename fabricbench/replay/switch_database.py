@@ -1,4 +1,4 @@
-"""A host's conf.db, which stands in for what `ovs-vsctl show` and `ovs-vsctl list` print."""
+"""Read a host's conf.db, which stands in for the output of `ovs-vsctl show` and `list`."""
 
 from fabricbench.errors import BadInput
 from fabricbench.replay import database_file
@@ -8,6 +8,7 @@ NAME = ROOT
 
 
 def add_rows(listings: Listings, file: str, saved: bytes) -> None:
+    """Add the rows of a conf.db to the listings, as if `ovs-vsctl list` had printed them."""
     _, tables = database_file.read(file, saved, NAME)
     for table in listings.tables:
         for uuid, values in tables.get(table, {}).items():

@@ -1,4 +1,4 @@
-"""Text as a terminal's log has it: with escapes, prompts, and the output of other programs."""
+"""Read a terminal's log, which has escapes, prompts, and the output of other programs."""
 
 import re
 from collections.abc import Iterator
@@ -11,16 +11,18 @@ _END_OF_A_SESSION = re.compile(r"Script done|exit$|logout$|(Shared c|C)onnection
 _FENCES = ("```", "~~~")
 _COMMAND = re.compile(r"(?<![\w-])(ov[sn]-(?:\w+ctl|trace))\s.*")
 _LOGGED = re.compile(r"\d{4}-\d\d-\d\dT\S*\|")
-# A window's title, for xterm and for screen, and the short escapes that choose a mode.
+# These escapes set a window's title, in xterm and in screen, or choose a mode.
 _ESCAPE = re.compile(r"\x1b[\]k][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b(?:[()][0-9A-Z]|[=>78])")
 _ERASED = re.compile(r"[^\x08\n]\x08")
 
 
 class Line(NamedTuple):
+    """This is one line of a log, without the space around it."""
+
     number: int
     text: str
     command: str
-    """The call of an OVS or OVN tool that stands on it, if any."""
+    """This is the call of an OVS or OVN tool that stands on the line, if any."""
 
 
 def as_shown(saved: str) -> str:
@@ -34,14 +36,15 @@ def as_shown(saved: str) -> str:
 
 
 def lines_of(text: str) -> Iterator[Line]:
-    """Yield each line that is not blank, a daemon's log, or the output of another of the tools."""
-    is_foreign = False
+    """Yield the lines of a log, without blanks, daemons' logs and other OVS tools' output."""
+    is_from_another_tool = False
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if found := "ov" in line and _command_on(line):
-            is_foreign = found[1] not in ("ovs-vsctl", "ovs-ofctl")
-            yield Line(number, line, found[0])
-        elif is_foreign:
-            is_foreign = not returns_to_the_shell(line)
+        command = _command_on(line) if "ov" in line else None  # the first test is far quicker
+        if command:
+            is_from_another_tool = command[1] not in ("ovs-vsctl", "ovs-ofctl")
+            yield Line(number, line, command[0])
+        elif is_from_another_tool:
+            is_from_another_tool = not returns_to_the_shell(line)
         elif line and not _LOGGED.match(line):
             yield Line(number, line, "")
 
@@ -57,8 +60,11 @@ def is_a_fence(line: str) -> bool:
 
 
 def _command_on(line: str) -> re.Match[str] | None:
-    """A command in quotes is prose, unless it follows a prompt, as in `ssh hv1 "ovs-ofctl …"`."""
-    found = _COMMAND.search(line)
-    if found and line[: found.start()].endswith('"') and not _PROMPT.match(line):
+    """Find a call of an OVS or OVN tool on the line.
+
+    A command in quotes is prose, unless it follows a prompt, as in `ssh hv1 "ovs-ofctl …"`.
+    """
+    command = _COMMAND.search(line)
+    if command and line[: command.start()].endswith('"') and not _PROMPT.match(line):
         return None
-    return found
+    return command

@@ -1,9 +1,9 @@
-"""A map of Geneve options that fits a bridge's rules, for when the host's own was not dumped."""
+"""Infer a map of Geneve options from a bridge's rules, for when the host's was not dumped."""
 
 import math
 import re
 
-# A field is followed by its bits or by the value that it must have, or follows the one it is given.
+# A rule uses a field as `set_field:VALUE->FIELD`, as `FIELD[BITS]`, or as `FIELD=VALUE`.
 _USE = re.compile(
     r"(?:set_field:(?P<given>[\w/]+)->)?(?:NXM_NX_)?tun_metadata(?P<field>\d+)"
     r"(?:\[(?:\d+\.\.)?(?P<last_bit>\d+)\]|=(?P<matched>[\w/]+))?",
@@ -15,7 +15,7 @@ _BITS_OF_A_WORD = 32
 
 
 def inferred_tlv_map(rules: str) -> str:
-    """Return it as `add-tlv-map` takes it. Each option is as long as the rules need, in words."""
+    """Return a map for `add-tlv-map`, in which each option is as long as the rules need."""
     bits: dict[int, int] = {}
     lines = [line for line in rules.split("\n") if "tun_metadata" in line.lower()]
     for use in _USE.finditer("\n".join(lines)):

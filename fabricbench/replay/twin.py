@@ -1,4 +1,4 @@
-"""The topology of a host's twin. Nothing in it leads out of the sandbox.
+"""Make the topology of a twin, the replica of a user's host. Nothing leads out of its sandbox.
 
 left ──veth── the host's bridges ──veth, VLAN or tunnel── outside ──veth── right
 """
@@ -11,9 +11,9 @@ from typing import Any
 
 from fabricbench.model.captured import TUNNELS, Host, HostBridge, Interface
 from fabricbench.replay import northbound
+from fabricbench.replay.endpoints import Endpoint
 from fabricbench.replay.listings import written
 from fabricbench.replay.search import Choice
-from fabricbench.replay.stations import Station
 from fabricbench.replay.tracing import is_routed, key_into
 from fabricbench.topology import (
     HOST,
@@ -35,185 +35,200 @@ from fabricbench.topology import (
 from fabricbench.topology.checks import DEVICE_NAME
 from fabricbench.topology.parts import CapturedTunnel
 
-_OUTSIDE, _FAR_BRIDGE, _NEAR_UNDERLAY, _FAR_UNDERLAY = "outside", "fb-outside", "fb-near", "fb-far"
-_CHASSIS = "198.19.255.1", "198.19.255.2"
-_USUAL_MTU, _ROOM_FOR_HEADERS = 1500, 200
+_OUTSIDE = "outside"
+_FAR_BRIDGE = "fb-outside"
+_NEAR_UNDERLAY = "fb-near"
+_FAR_UNDERLAY = "fb-far"
+_NEAR_CHASSIS = "198.19.255.1"
+_FAR_CHASSIS = "198.19.255.2"
+_USUAL_MTU = 1500
+_ROOM_FOR_HEADERS = 200
 _LEGEND = "twin has the bridges and rules of --replay, and stand-ins for its VMs and NICs."
 
 
 class Twin:
-    """Each makes one topology."""
+    """A twin collects nodes and links as it goes, so each one can make only one topology."""
 
     def __init__(self, host: Host, offloads: bool, without: Collection[Interface] = ()) -> None:
-        self._host, self._offloads = host, offloads
+        self._host = host
+        self._offloads = offloads
+        self._mtu: int | None = None
         self._nodes: list[Node] = [Namespace("left"), Namespace("right")]
         self._links: list[Link] = []
         self._commands: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+        """Each bridge has its commands of `ovs-vsctl` here."""
+        self._bindable = _bindable_ports(host)
         self._bound: list[str] = []
-        rows = host.northbound.tables.get(northbound.PORTS, {}) if host.northbound else {}
-        self._bindable = {
-            str(k.get("name"))
-            for k in rows.values()
-            if not k.get("type") and k.get("enabled", True)
-        }
-        self._mtu: int | None = None
-        self._bridges = {
+        """These logical ports have been plugged into a chassis."""
+        self._bridge_of = {
             interface: bridge
             for bridge, interface in host.interfaces()
-            if self._has(bridge, interface) and interface not in without
+            if not self._is_made_by_ovn(bridge, interface) and interface not in without
         }
         self.devices = {
-            each: each.name if _suits(each) else f"fb-port{number}"
-            for number, each in enumerate(self._bridges)
+            interface: interface.name if _can_keep_its_name(interface) else f"fb-port{number}"
+            for number, interface in enumerate(self._bridge_of)
         }
-        """The name of each interface here."""
+        """This has the twin's name for each of the host's interfaces."""
 
     @property
     def left_to_ovn(self) -> list[str]:
-        return [each.name for _, each in self._host.interfaces() if each not in self._bridges]
+        """Return the names of the host's interfaces that the twin does not make itself."""
+        interfaces = (interface for _, interface in self._host.interfaces())
+        return [interface.name for interface in interfaces if interface not in self._bridge_of]
 
-    def for_tracing(self, stations: Sequence[Station]) -> Topology:
-        """It has those logical ports too. Its own two ends are only there for form's sake."""
-        for each in stations:
-            self._adopt(each)
+    def for_tracing(self, endpoints: Sequence[Endpoint]) -> Topology:
+        """Return a topology in which packets between those endpoints can be traced."""
+        for endpoint in endpoints:
+            self._adopt(endpoint)
+        # No traffic is sent, but every topology needs two ends with addresses.
         ends = Port("left", address="192.0.2.1/24"), Port("right", address="192.0.2.2/24")
         self._links.append(Veth(*ends))
-        return self._topology(())
+        return self._topology(plugged=())
 
     def for_traffic(self, choice: Choice) -> Topology:
-        a, b = choice.sender, choice.receiver
-        self._mtu = min((k.interface.mtu for k in (a, b) if k.interface.mtu), default=_USUAL_MTU)
-        remote = [k for k in (b, a) if not k.is_captured][:1]
-        remote *= not (a.needs_provider_network or b.needs_provider_network)
-        routes, entries = list[IpRoute](), list[ArpEntry]()
-        for node, own, other in (("left", a, b), ("right", b, a)):
-            address = IPv4Interface(f"{own.address}/24")
-            if own.gateway and is_routed(a, b):
-                address = IPv4Interface((own.address, own.gateway.address.network.prefixlen))
-                routes.append(IpRoute(node, f"{other.address}/32", str(own.gateway.address.ip)))
-            elif not all(_is_within(k.address, address) for k in (a, b)):
-                address = IPv4Interface(own.address)
-                routes.append(IpRoute(node, f"{other.address}/32"))
+        """Return a topology in which `left` plays the sender, and `right` the receiver."""
+        sender, receiver = choice.sender, choice.receiver
+        mtus = [end.interface.mtu for end in (sender, receiver) if end.interface.mtu]
+        self._mtu = min(mtus, default=_USUAL_MTU)
+        on_far_chassis = _end_for_the_far_chassis(choice)
+        routes = []
+        arp_entries = []
+        for node, endpoint, peer in (("left", sender, receiver), ("right", receiver, sender)):
+            address, route = _address_and_route(node, endpoint, peer)
+            if route:
+                routes.append(route)
             if choice.needs_static_arp:
-                entries.append(ArpEntry(node, "eth0", other.address, other.mac))
-            self._join(Port(node, "eth0", str(address), own.mac, self._mtu), own, own in remote)
+                arp_entries.append(ArpEntry(node, "eth0", peer.address, peer.mac))
+            end = Port(node, "eth0", str(address), endpoint.mac, self._mtu)
+            if endpoint == on_far_chassis:
+                self._join_to_far_chassis(end, endpoint)
+            else:
+                self._join_to_host(end, endpoint)
         return self._topology(
-            (a.interface, b.interface),
+            plugged=(sender.interface, receiver.interface),
             permits=choice.permits,
             routes=tuple(routes),
-            arp_entries=tuple(entries),
+            arp_entries=tuple(arp_entries),
         )
 
-    def _has(self, bridge: HostBridge, interface: Interface) -> bool:
-        """ovn-controller makes its own tunnels and patches, and adopts the patches it knows."""
-        ovn, name = self._host.ovn_bridge, interface.name
-        if ovn and interface.type == "patch" and name.startswith("patch-") and f"-{ovn}" in name:
-            return any(each.startswith("ovn-") for each in interface.external_ids)
-        return interface.type not in TUNNELS or bridge.name != ovn
+    def _is_made_by_ovn(self, bridge: HostBridge, interface: Interface) -> bool:
+        """Tell whether ovn-controller makes this tunnel or patch port anew.
 
-    def _adopt(self, station: Station) -> None:
-        if not station.is_captured:
-            self._bridges[station.interface] = station.bridge
-            self.devices[station.interface] = f"fb-lsp{len(self.devices)}"
+        It adopts a patch port that has its external_ids, so the twin makes those itself.
+        """
+        ovn_bridge = self._host.ovn_bridge
+        name = interface.name
+        is_named_by_ovn = ovn_bridge and name.startswith("patch-") and f"-{ovn_bridge}" in name
+        if interface.type == "patch" and is_named_by_ovn:
+            return not any(key.startswith("ovn-") for key in interface.external_ids)
+        return interface.type in TUNNELS and bridge.name == ovn_bridge
 
-    def _join(self, end: Port, station: Station, is_remote: bool) -> None:
-        far = Port(_FAR_BRIDGE, f"to-{end.node}", mtu=end.mtu, vlan=station.vlan)
-        if is_remote:
-            self._underlay(*(f"{each}/24" for each in _CHASSIS))
-            self._nodes.append(OvnBridge(_FAR_BRIDGE, namespace=_OUTSIDE, underlay=_CHASSIS[1]))
-            self._bound.append(station.name)
-            self._links += [
-                OvnPort(end, far, station.name),
-                OvnTunnel(Port(station.bridge.name, "fb-geneve"), Port(_FAR_BRIDGE, "fb-geneve")),
-            ]
+    def _adopt(self, endpoint: Endpoint) -> None:
+        """Give a logical port of another chassis an interface on the host's own bridge."""
+        if not endpoint.is_captured:
+            self._bridge_of[endpoint.interface] = endpoint.bridge
+            self.devices[endpoint.interface] = f"fb-lsp{len(self.devices)}"
+
+    def _join_to_far_chassis(self, end: Port, endpoint: Endpoint) -> None:
+        """Plug a namespace into a second chassis, which the host reaches over Geneve."""
+        self._add_underlay(f"{_NEAR_CHASSIS}/24", f"{_FAR_CHASSIS}/24")
+        self._nodes.append(OvnBridge(_FAR_BRIDGE, namespace=_OUTSIDE, underlay=_FAR_CHASSIS))
+        self._bound.append(endpoint.name)
+        self._links += [
+            OvnPort(end, _far_port(end, endpoint), endpoint.name),
+            OvnTunnel(Port(endpoint.bridge.name, "fb-geneve"), Port(_FAR_BRIDGE, "fb-geneve")),
+        ]
+
+    def _join_to_host(self, end: Port, endpoint: Endpoint) -> None:
+        """Plug a namespace into its port, through a second switch for a VLAN or a tunnel."""
+        self._adopt(endpoint)
+        if not (endpoint.tunnel or endpoint.vlan):
+            self._plug(end, endpoint.interface, end.mtu)
             return
-        self._adopt(station)
-        if not (station.tunnel or station.vlan):
-            self._plug(end, station.interface, end.mtu)
-            return
-        commands: tuple[tuple[str, ...], ...] = ()
-        self._links.append(Veth(end, far))
-        if station.tunnel:
-            commands = (self._tunnel(station),)
+        self._links.append(Veth(end, _far_port(end, endpoint)))
+        far_commands = []
+        if endpoint.tunnel:
+            far_commands.append(self._add_tunnel(endpoint))
         else:
             self._nodes.append(Namespace(_OUTSIDE))
-            self._plug(Port(_FAR_BRIDGE, "wire", mtu=self._wide), station.interface, self._wide)
-        self._nodes.append(OvsBridge(_FAR_BRIDGE, namespace=_OUTSIDE, commands=commands))
+            trunk = Port(_FAR_BRIDGE, "wire", mtu=self._outer_mtu)
+            self._plug(trunk, endpoint.interface, self._outer_mtu)
+        self._nodes.append(OvsBridge(_FAR_BRIDGE, namespace=_OUTSIDE, commands=tuple(far_commands)))
 
-    def _tunnel(self, station: Station) -> tuple[str, ...]:
-        """Returns the command for its far end."""
-        assert station.tunnel
-        own, (remote, local, key) = station.interface, station.tunnel
-        self._underlay(f"{local}/8", f"{remote}/8")
-        ends = self._port(own), Port(_FAR_BRIDGE, "tunnel")
-        self._links.append(CapturedTunnel(*ends, local, remote, own.type))
-        is_fixed = own.options.get("local_ip", "flow") != "flow"
-        options = own.options | ({"local_ip": local} if is_fixed else {})
-        self._commands[station.bridge.name].append(_typed(self.devices[own], own.type, options))
-        shared = {k: own.options[k] for k in ("dst_port", "csum", "exts") if k in own.options}
-        far = {"remote_ip": local, "in_key": key, "out_key": key_into(station)}
-        return _typed("tunnel", own.type, shared | far)
+    def _add_tunnel(self, endpoint: Endpoint) -> tuple[str, ...]:
+        """Lead the endpoint's tunnel to the far bridge, and return the command for its far end."""
+        assert endpoint.tunnel
+        interface = endpoint.interface
+        remote, local, key = endpoint.tunnel
+        self._add_underlay(f"{local}/8", f"{remote}/8")
+        ends = self._port(interface), Port(_FAR_BRIDGE, "tunnel")
+        self._links.append(CapturedTunnel(*ends, local, remote, interface.type))
 
-    def _underlay(self, near: str, far: str) -> None:
+        near_options = dict(interface.options)
+        if near_options.get("local_ip", "flow") != "flow":
+            near_options["local_ip"] = local
+        near_command = _set_type(self.devices[interface], interface.type, near_options)
+        self._commands[endpoint.bridge.name].append(near_command)
+
+        shared: list[str] = [
+            name for name in ("dst_port", "csum", "exts") if name in interface.options
+        ]
+        far_options = {name: interface.options[name] for name in shared}
+        far_options |= {"remote_ip": local, "in_key": key, "out_key": key_into(endpoint)}
+        return _set_type("tunnel", interface.type, far_options)
+
+    def _add_underlay(self, near_address: str, far_address: str) -> None:
+        """Add the network that carries a tunnel from the host to the namespace outside it."""
         self._nodes += [
             Namespace(_OUTSIDE),
-            OvsBridge(_NEAR_UNDERLAY, near),
-            OvsBridge(_FAR_UNDERLAY, far, _OUTSIDE),
+            OvsBridge(_NEAR_UNDERLAY, near_address),
+            OvsBridge(_FAR_UNDERLAY, far_address, _OUTSIDE),
         ]
-        ends = (Port(each, "fb-wire", mtu=self._wide) for each in (_NEAR_UNDERLAY, _FAR_UNDERLAY))
-        self._links.append(Veth(*ends))
+        near = Port(_NEAR_UNDERLAY, "fb-wire", mtu=self._outer_mtu)
+        far = Port(_FAR_UNDERLAY, "fb-wire", mtu=self._outer_mtu)
+        self._links.append(Veth(near, far))
 
     @property
-    def _wide(self) -> int:
+    def _outer_mtu(self) -> int:
+        """Return an MTU with room for a tag or a tunnel's headers around the ends' packets."""
         return min(65535, (self._mtu or _USUAL_MTU) + _ROOM_FOR_HEADERS)
 
     def _plug(self, end: Port, interface: Interface, mtu: int | None = None) -> None:
-        port, logical = replace(self._port(interface), mtu=mtu), self._logical(interface)
-        self._bound += [logical] if logical else []
-        self._links.append(OvnPort(end, port, logical) if logical else Veth(end, port))
+        """Add a veth pair from `end` to the place of one of the host's interfaces."""
+        port = replace(self._port(interface), mtu=mtu)
+        logical_name = self._logical_name(interface)
+        if logical_name:
+            self._bound.append(logical_name)
+            self._links.append(OvnPort(end, port, logical_name))
+        else:
+            self._links.append(Veth(end, port))
 
-    def _logical(self, interface: Interface) -> str | None:
-        """If OVN will bring it up."""
+    def _logical_name(self, interface: Interface) -> str | None:
+        """Return the name of the interface's logical port, if OVN will bring that up."""
         name = interface.external_ids.get("iface-id")
-        is_on_ovn = self._bridges[interface].name == self._host.ovn_bridge
+        is_on_ovn = self._bridge_of[interface].name == self._host.ovn_bridge
         return name if is_on_ovn and name in self._bindable else None
 
     def _port(self, interface: Interface) -> Port:
-        bridge = self._bridges[interface].name
+        bridge = self._bridge_of[interface].name
         return Port(bridge, self.devices[interface], number=interface.number or None)
 
-    def _topology(self, plugged: Sequence[Interface], **more: Any) -> Topology:
-        patches = {each.name: each for each in self._bridges if each.type == "patch"}
-        for number, (each, bridge) in enumerate(self._bridges.items()):
-            commands, name = self._commands[bridge.name], self.devices[each]
-            peer = patches.get(each.options.get("peer", ""))
-            if each in plugged:
-                pass
-            elif each.is_device:
-                # A namespace for each bridge, so that no diagram finds a way through one.
-                idle = Namespace(f"stand-ins-{self._host.bridges.index(bridge)}")
-                self._nodes += [idle] * (idle not in self._nodes)
-                self._plug(Port(idle.name, f"eth{number}"), each)
-            elif peer and peer is not each and peer.options.get("peer") == each.name:
-                self._links += [Patch(self._port(each), self._port(peer))] * (each.name < peer.name)
-            else:
-                typed = (*_typed(name, each.type, each.options), f"ofport_request={each.number}")
-                commands += [("add-port", bridge.name, name), typed]
-            commands += [("set", "Port", name, *each.settings)] * bool(each.settings)
-            if self._host.northbound and each.external_ids:
-                commands.append(
-                    ("set", "Interface", name, f"external_ids={written(each.external_ids)}")
-                )
+    def _topology(self, plugged: Sequence[Interface], **more_fields: Any) -> Topology:
+        """Add the host's bridges, and its interfaces other than the `plugged` ones, and finish."""
         host = self._host
+        patches = {port.name: port for port in self._bridge_of if port.type == "patch"}
+        for number, interface in enumerate(self._bridge_of):
+            if interface not in plugged:
+                self._add_other_interface(interface, number, patches)
+            self._add_settings(interface)
         if host.settings:
-            self._commands[host.bridges[0].name].insert(
-                0, ("set", "Open_vSwitch", ".", *host.settings)
-            )
-        nodes = [*map(self._bridge, host.bridges), *self._nodes]
+            first_commands = self._commands[host.bridges[0].name]
+            first_commands.insert(0, ("set", "Open_vSwitch", ".", *host.settings))
+        nodes = [*map(self._bridge_node, host.bridges), *self._nodes]
         if host.northbound:
-            nodes.append(
-                OvnCentral("fb-ovn", database=northbound.for_a_twin(host.northbound, self._bound))
-            )
+            database = northbound.for_a_twin(host.northbound, self._bound)
+            nodes.append(OvnCentral("fb-ovn", database=database))
         return Topology(
             "twin",
             tuple(nodes),
@@ -222,38 +237,114 @@ class Twin:
             "right",
             self._offloads,
             legend=_LEGEND,
-            **more,
+            **more_fields,
         )
 
-    def _bridge(self, own: HostBridge) -> OvsBridge:
-        commands = [("set", "Bridge", own.name, *own.settings)] * bool(own.settings)
-        commands += self._commands[own.name]
-        if own.name == self._host.ovn_bridge:
-            return OvnBridge(own.name, underlay=_CHASSIS[0], commands=tuple(commands))
+    def _add_other_interface(
+        self, interface: Interface, number: int, patches: dict[str, Interface]
+    ) -> None:
+        """Add an interface at which neither end stands. A VM or a NIC becomes an idle veth."""
+        bridge = self._bridge_of[interface]
+        peer = patches.get(interface.options.get("peer", ""))
+        if interface.is_device:
+            # Each bridge has its own namespace for these, so that no diagram leads through one.
+            stand_ins = Namespace(f"stand-ins-{self._host.bridges.index(bridge)}")
+            if stand_ins not in self._nodes:
+                self._nodes.append(stand_ins)
+            self._plug(Port(stand_ins.name, f"eth{number}"), interface)
+        elif peer and peer is not interface and peer.options.get("peer") == interface.name:
+            if interface.name < peer.name:  # one link serves both
+                self._links.append(Patch(self._port(interface), self._port(peer)))
+        else:  # a tunnel or a patch port that leads nowhere
+            name = self.devices[interface]
+            set_type = _set_type(name, interface.type, interface.options)
+            self._commands[bridge.name] += [
+                ("add-port", bridge.name, name),
+                (*set_type, f"ofport_request={interface.number}"),
+            ]
+
+    def _add_settings(self, interface: Interface) -> None:
+        commands = self._commands[self._bridge_of[interface].name]
+        name = self.devices[interface]
+        if interface.settings:
+            commands.append(("set", "Port", name, *interface.settings))
+        if self._host.northbound and interface.external_ids:
+            external_ids = written(interface.external_ids)
+            commands.append(("set", "Interface", name, f"external_ids={external_ids}"))
+
+    def _bridge_node(self, bridge: HostBridge) -> OvsBridge:
+        commands = tuple(self._commands[bridge.name])
+        if bridge.settings:
+            commands = (("set", "Bridge", bridge.name, *bridge.settings), *commands)
+        if bridge.name == self._host.ovn_bridge:
+            return OvnBridge(bridge.name, underlay=_NEAR_CHASSIS, commands=commands)
+        flows = bridge.text("flows")
+        if "flows" in bridge.rules and not flows:
+            flows = "# none"  # with no text at all, it would be a learning switch
         return OvsBridge(
-            own.name,
+            bridge.name,
             namespace=HOST,
-            flows=own.text("flows") or "# none" * ("flows" in own.rules),
-            groups=own.text("groups"),
-            meters=own.text("meters"),
-            tlv_map=own.tlv_map,
-            commands=tuple(commands),
-            other_ports=(*own.gone, *(each.number for each in own.interfaces)),
-            origins={kind: each.origin for kind, each in own.rules.items()},
+            flows=flows,
+            groups=bridge.text("groups"),
+            meters=bridge.text("meters"),
+            tlv_map=bridge.tlv_map,
+            commands=commands,
+            other_ports=(*bridge.gone, *(interface.number for interface in bridge.interfaces)),
+            origins={kind: rules.origin for kind, rules in bridge.rules.items()},
         )
 
 
-def _suits(interface: Interface) -> bool:
-    name = interface.name
-    return (
-        bool(DEVICE_NAME.fullmatch(name if interface.is_device else name[:15])) and " " not in name
-    )
+def _bindable_ports(host: Host) -> set[str]:
+    """Return the names of the enabled logical ports that are meant for VMs."""
+    if not host.northbound:
+        return set()
+    rows = host.northbound.tables.get(northbound.PORTS, {}).values()
+    return {
+        str(row.get("name")) for row in rows if not row.get("type") and row.get("enabled", True)
+    }
 
 
-def _typed(name: str, kind: str, options: dict[str, str]) -> tuple[str, ...]:
+def _end_for_the_far_chassis(choice: Choice) -> Endpoint | None:
+    """Return the end to put on a second chassis, or None if both must be on the host."""
+    if choice.sender.needs_provider_network or choice.receiver.needs_provider_network:
+        return None  # a twin has none between its chassis
+    for end in (choice.receiver, choice.sender):
+        if not end.is_captured:
+            return end
+    return None
+
+
+def _address_and_route(
+    node: str, endpoint: Endpoint, peer: Endpoint
+) -> tuple[IPv4Interface, IpRoute | None]:
+    """Return the endpoint's address with a prefix, and the route that it needs to its peer."""
+    if endpoint.gateway and is_routed(endpoint, peer):
+        gateway = endpoint.gateway.address
+        address = IPv4Interface((endpoint.address, gateway.network.prefixlen))
+        return address, IpRoute(node, f"{peer.address}/32", str(gateway.ip))
+    address = IPv4Interface(f"{endpoint.address}/24")
+    if _is_within(endpoint.address, address) and _is_within(peer.address, address):
+        return address, None
+    return IPv4Interface(endpoint.address), IpRoute(node, f"{peer.address}/32")
+
+
+def _far_port(end: Port, endpoint: Endpoint) -> Port:
+    """Return the port of the far bridge that leads to the namespace of `end`."""
+    return Port(_FAR_BRIDGE, f"to-{end.node}", mtu=end.mtu, vlan=endpoint.vlan)
+
+
+def _can_keep_its_name(interface: Interface) -> bool:
+    """Tell whether the name suits the twin. Only a kernel device's is limited to 15 characters."""
+    checked = interface.name if interface.is_device else interface.name[:15]
+    return bool(DEVICE_NAME.fullmatch(checked)) and " " not in interface.name
+
+
+def _set_type(name: str, kind: str, options: dict[str, str]) -> tuple[str, ...]:
+    """Return the command of `ovs-vsctl` that gives an interface its type and its options."""
     return "set", "Interface", name, f"type={kind}", f"options={written(options)}"
 
 
 def _is_within(address: str, subnet: IPv4Interface) -> bool:
+    """Tell whether an address is in the subnet, and is neither its first nor its last."""
     network = subnet.network
     return network.network_address < IPv4Interface(address).ip < network.broadcast_address

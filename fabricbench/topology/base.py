@@ -118,7 +118,7 @@ class Node(Part):
         return None
 
     def spins(self, is_endpoint: bool) -> bool:
-        """Tell whether the node polls while traffic flows, and so cannot share the sender's core."""
+        """Tell whether it polls while traffic flows, and so cannot share the sender's core."""
         return False
 
     def problems(self, links: Sequence["Link"]) -> Iterator[str]:
