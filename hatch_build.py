@@ -17,8 +17,10 @@ _MACHINES = ("x86_64", "aarch64")
 
 
 class GeneratorHook(BuildHookInterface[Any]):
+    """This hook compiles the generator, unless the binaries are from today's sources."""
+
     def dependencies(self) -> list[str]:
-        """The compiler is a large download, which a checkout's second install can do without."""
+        """Ask for the compiler only if it is needed, since it is a large download."""
         return [] if _is_up_to_date() else ["ziglang>=0.15.2,<0.16"]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
@@ -34,7 +36,7 @@ def _compile(machine: str) -> None:
     flags = (_ROOT / "generator/compile_flags.txt").read_text().split()
     command = [sys.executable, "-m", "ziglang", "cc", f"--target={machine}-linux-musl", *flags]
     output = ["-O2", "-static", "-s", "-o", str(_OUTPUT / f"generator-{machine}")]
-    # Otherwise its cache would stay in the user's home.
+    # Otherwise zig's cache would stay in the user's home.
     caches = dict.fromkeys(
         ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(_ROOT / "build/zig")
     )
@@ -43,8 +45,9 @@ def _compile(machine: str) -> None:
 
 
 def _digest() -> str:
+    """Return a hash of the sources, which tells whether the binaries are up to date."""
     sources = [Path(__file__), *sorted(_ROOT.glob("generator/*.[ch]"))]
-    return hashlib.sha256(b"".join(each.read_bytes() for each in sources)).hexdigest()
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 def _is_up_to_date() -> bool:

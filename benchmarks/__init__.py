@@ -1,1 +1,1 @@
-"""Speed targets. They are measured here, and never asserted in a test."""
+"""These scripts measure our speed targets, which no test asserts."""

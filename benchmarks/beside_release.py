@@ -1,4 +1,4 @@
-"""The main job and a gate, on this checkout and on the last release, in alternation.
+"""Time the main job and a gate on this checkout and on a release, in alternation.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS [JOB]]
 """
@@ -28,12 +28,12 @@ _IN_THE_RELEASE = {**_JOBS, "whole gate": _JOBS["gate"]}
 
 
 def install_release(folder: Path) -> Path:
-    """In an environment of its own, with the versions that ours has. Returns its Python."""
+    """Install the release in a venv with our versions of its libraries, and return its Python."""
     archive, source = folder / "release.tar", folder / "release"
     subprocess.run(["git", "-C", _CHECKOUT, "archive", "-o", archive, _RELEASE], check=True)
     shutil.unpack_archive(archive, source)
-    ours = [sys.executable, "-m", "pip", "freeze", "--exclude-editable"]
-    (folder / "ours.txt").write_bytes(subprocess.check_output(ours))
+    freeze = [sys.executable, "-m", "pip", "freeze", "--exclude-editable"]
+    (folder / "ours.txt").write_bytes(subprocess.check_output(freeze))
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     pip = [str(folder / "venv/bin/pip"), "install", "-q", "-r", str(folder / "ours.txt")]
     subprocess.run([*pip, "--editable", str(source)], check=True)
@@ -41,9 +41,10 @@ def install_release(folder: Path) -> Path:
 
 
 def timed(python: Path, job: list[str], folder: Path) -> tuple[float, float, Results]:
-    """Seconds, and the most MB that its processes held."""
+    """Run a job, and return its seconds, the most MB that its processes held, and its results."""
     command = [str(python), "-P", "-m", "fabricbench", *job, f"--results={folder}"]
-    start, megabytes = time.monotonic(), 0.0
+    start = time.monotonic()
+    megabytes = 0.0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder.parent) as run:
         while run.returncode is None:
             megabytes = max(megabytes, megabytes_below(run.pid))
@@ -53,27 +54,33 @@ def timed(python: Path, job: list[str], folder: Path) -> tuple[float, float, Res
 
 
 def shape_of_chart(results: Results) -> str:
-    """The smooth curve is that of a byte's time rising by the same with each bridge."""
-    peaks = {each.fabric: each for each in reversed(results.measurements) if each.form == "peak"}
-    patch, veth = (
-        [peaks[name].samples for name in ("one-bridge", *(f"{link}-{n}" for n in range(2, 10)))]
-        for link in ("patch", "veth")
-    )
-    shared = min(map(len, patch + veth))
-    times, rates = (
-        [statistics.geometric_mean(each[:shared]) ** power for each in line]
-        for line, power in ((patch, -1), (veth, 1))
-    )
-    slope, first = statistics.linear_regression(range(len(times)), times)
-    off = statistics.fmean(((first + slope * n) / each - 1) ** 2 for n, each in enumerate(times))
-    return f"patch is {off**0.5:.1%} rms off a curve; veth {' '.join(f'{k:.1f}' for k in rates)}"
+    """Say how far the patch chains lie from a smooth curve, and give the veth chains' rates."""
+    samples = {}
+    for measurement in reversed(results.measurements):  # so that each fabric's first one stays
+        if measurement.form == "peak":
+            samples[measurement.fabric] = measurement.samples
+    patch = [samples["one-bridge"], *(samples[f"patch-{bridges}"] for bridges in range(2, 10))]
+    veth = [samples["one-bridge"], *(samples[f"veth-{bridges}"] for bridges in range(2, 10))]
+    shared_repeats = min(map(len, patch + veth))
+    patch_times = [1 / statistics.geometric_mean(rates[:shared_repeats]) for rates in patch]
+    veth_rates = [statistics.geometric_mean(rates[:shared_repeats]) for rates in veth]
+    # On the smooth curve, each bridge adds the same time to every byte.
+    slope, first = statistics.linear_regression(range(len(patch_times)), patch_times)
+    errors = [(first + slope * index) / actual - 1 for index, actual in enumerate(patch_times)]
+    rms = statistics.fmean(error**2 for error in errors) ** 0.5
+    listed = " ".join(f"{rate:.1f}" for rate in veth_rates)
+    return f"patch is {rms:.1%} rms off a curve; veth {listed}"
 
 
 def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> None:
+    """Run one job on both sides, which take turns to go first, and print the ratio of times."""
     ratios = []
     for pair in range(pairs):
         seconds = {}
-        for side in list(pythons)[:: -1 if pair % 2 else 1]:
+        sides = list(pythons)
+        if pair % 2:
+            sides.reverse()
+        for side in sides:
             job = (_IN_THE_RELEASE if side == "release" else _JOBS)[name]
             seconds[side], megabytes, results = timed(
                 pythons[side], job, folder / f"{name} {side} {pair}"
@@ -92,7 +99,7 @@ def main(pairs: int, jobs: list[str]) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         pythons = {"checkout": Path(sys.executable), "release": install_release(folder)}
-        for python in pythons.values():  # compiles them
+        for python in pythons.values():  # a first run compiles the modules, and is not counted
             timed(
                 python,
                 ["run", "-k", "ovs_chain", "--bridges=1"],

@@ -19,11 +19,12 @@ from fabricbench.target.transport import namespace_command
 from topologies.endpoints import RIGHT
 from topologies.ovs_chain import chain
 
-_BRIDGES, _ROUNDS = 9, 15
+_BRIDGES = 9
+_ROUNDS = 15
 _SYSTEM_PYTHON = "/usr/bin/python3"
 
 
-def ours(run: Run) -> None:
+def build_with_fabricbench(run: Run) -> None:
     fabric = Bench(run, "build time").fabric(chain(_BRIDGES, "veth"))
     fabric.run("left", "ping", "-c1", "-w5", str(RIGHT.address).partition("/")[0])
     fabric.bench.close()
@@ -31,22 +32,25 @@ def ours(run: Run) -> None:
 
 @contextmanager
 def mininet(datapath: str) -> Iterator[Callable[[], None]]:
+    """Start Mininet's side, and yield a function that lets it do one round."""
     script = str(Path(__file__).with_name("mininet_chain.py"))
     command = dying_with_us(*namespace_command(), _SYSTEM_PYTHON, script, str(_BRIDGES), datapath)
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as it:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as process:
 
         def once() -> None:
-            assert it.stdin and it.stdout
-            it.stdin.write(b"\n")
-            if it.stdout.readline() != b"done\n":
+            assert process.stdin and process.stdout
+            process.stdin.write(b"\n")
+            if process.stdout.readline() != b"done\n":
                 raise SystemExit("Mininet failed")
 
         yield once
 
 
 def main() -> None:
-    with local_run() as run, mininet(run.plan.target.datapath) as theirs:
-        sides = {"fabricbench": lambda: ours(run), "Mininet": theirs}
+    with local_run() as run, mininet(run.plan.target.datapath) as build_with_mininet:
+        sides = {"fabricbench": lambda: build_with_fabricbench(run), "Mininet": build_with_mininet}
         seconds: dict[str, list[float]] = {name: [] for name in sides}
         for _ in range(1 + _ROUNDS):
             for name, once in sides.items():
@@ -55,9 +59,11 @@ def main() -> None:
                 kernel_has_settled()
                 seconds[name].append(time.monotonic() - start)
     # The first round pays for the imports.
-    medians = {name: statistics.median(each[1:]) for name, each in seconds.items()}
-    for name, each in seconds.items():
-        print(f"{name}: median {medians[name]:.3f} s, {min(each[1:]):.3f} to {max(each[1:]):.3f}")
+    medians = {name: statistics.median(rounds[1:]) for name, rounds in seconds.items()}
+    for name, rounds in seconds.items():
+        print(
+            f"{name}: median {medians[name]:.3f} s, {min(rounds[1:]):.3f} to {max(rounds[1:]):.3f}"
+        )
     print(f"ratio: {medians['fabricbench'] / medians['Mininet']:.2f}")
 
 

@@ -1,4 +1,4 @@
-"""How far each limit is from the worst figure that healthy runs gave.
+"""Show how far each limit is from the worst figure that healthy runs gave.
 
 usage: .venv/bin/python -m benchmarks.clearance RESULTS...
 
@@ -31,10 +31,12 @@ def main() -> int:
             if check.source and check.value and not check.is_change:
                 key = check.source.key, check.metric
                 closest[key] = min(check, closest.get(key, check), key=clearance)
-    rows, too_close = [], 0
+    rows = []
+    too_close = 0
     for (limit, metric), check in sorted(closest.items(), key=lambda item: clearance(item[1])):
         is_exempt = any(part in limit for part in _SAME_ON_ANY_MACHINE)
-        too_close += clearance(check) < _LEAST_CLEARANCE and not is_exempt
+        if clearance(check) < _LEAST_CLEARANCE and not is_exempt:
+            too_close += 1
         figures = f"{check.value:.3g}", f"{check.limit:.3g}", f"{clearance(check):.0%}"
         rows.append((limit, metric, check.subject, *figures))
     print(tabulate(rows, ["Limit", "Metric", "Closest on", "Measured", "Must be", "Clear by"]))

@@ -1,4 +1,4 @@
-"""Our generator's figures over those of iperf3 and sockperf, on new builds in turn.
+"""Compare our generator's figures with those of iperf3 and sockperf, on new fabrics in turn.
 
 usage, as root: .venv/bin/python -m benchmarks.generator_beside_tools [PAIRS]
 """
@@ -22,15 +22,15 @@ _CAP = ("tc", "qdisc", "add", "dev", "eth0", "root", "tbf", "rate", "200mbit", "
 _CASES = (
     ("tcp through 200 Mbit/s", Load("tcp", "unconstrained")),
     ("tcp unconstrained", Load("tcp", "unconstrained")),
-    ("tcp peak", Load("tcp", "peak")),
-    ("tcp quiet", Load("tcp", "quiet")),
-    ("udp quiet", Load("udp", "quiet")),
+    ("tcp at full speed", Load("tcp", "peak")),
+    ("tcp on a single core", Load("tcp", "quiet")),
+    ("udp on a single core", Load("udp", "quiet")),
     ("round trip", Load("latency", "quiet")),
 )
 
 
 def figure(run: Run, topology: Topology, load: Load, is_capped: bool) -> float:
-    # A peak's reference is iperf3's own report of one second.
+    # At full speed, the figure to match is iperf3's own report of one second.
     timings = run.timings.as_published(1) if run.plan.traffic == "tools" else None
     fabric = Bench(run, "beside tools", timings=timings).fabric(topology)
     if is_capped:
@@ -43,12 +43,16 @@ def figure(run: Run, topology: Topology, load: Load, is_capped: bool) -> float:
 def compare(ours: Run, tools: Run, pairs: int) -> None:
     for topology in (veth(), chain(1)):
         for name, load in _CASES:
-            found = [
-                [figure(run, topology, load, "through" in name) for run in (ours, tools)]
-                for _ in range(pairs)
-            ]
-            own, theirs = map(statistics.geometric_mean, zip(*found, strict=True))
-            print(f"{topology.name}, {name}: {own:.3g} against {theirs:.3g}, {own / theirs:.2f}")
+            is_capped = "through" in name
+            our_figures = []
+            tool_figures = []
+            for _ in range(pairs):
+                our_figures.append(figure(ours, topology, load, is_capped))
+                tool_figures.append(figure(tools, topology, load, is_capped))
+            our_mean = statistics.geometric_mean(our_figures)
+            tool_mean = statistics.geometric_mean(tool_figures)
+            ratio = our_mean / tool_mean
+            print(f"{topology.name}, {name}: {our_mean:.3g} against {tool_mean:.3g}, {ratio:.2f}")
 
 
 def main(pairs: int) -> None:

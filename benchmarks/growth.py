@@ -1,4 +1,4 @@
-"""How a build's time and memory grow with bridges, neighbours, flows, ports, ACLs and services.
+"""Show how the time and memory to build a fabric grow with its bridges, rules, ports and so on.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.growth [ROUNDS [PART-OF-NAME]]
 """
@@ -21,16 +21,33 @@ _FREEING_SECONDS = 1.5  # the kernel frees memory some grace periods after its o
 
 
 def build(run: Run, topology: Topology) -> tuple[float, float]:
-    """Seconds and MiB."""
+    """Build the fabric once, and return the seconds and the MiB that it took."""
     fabric = Bench(run, "growth").fabric(topology)
     time.sleep(_FREEING_SECONDS)
-    before, start = used_mib(), time.monotonic()
+    before = used_mib()
+    start = time.monotonic()
     fabric.bench.sampler.next_build(fabric.side)
-    found = time.monotonic() - start, used_mib() - before
+    cost = time.monotonic() - start, used_mib() - before
     fabric.bench.sample([])
     fabric.bench.close()
     kernel_has_settled()
-    return found
+    return cost
+
+
+def compare(run: Run, small: Topology, large: Topology, repeats: int) -> None:
+    """Build both in turn, and print the median cost of each and the ratios."""
+    costs: dict[Topology, list[tuple[float, float]]] = {small: [], large: []}
+    for _ in range(repeats):
+        for topology in (small, large):
+            costs[topology].append(build(run, topology))
+    seconds = {}
+    mib = {}
+    for topology, samples in costs.items():
+        seconds[topology] = statistics.median(taken for taken, _ in samples)
+        mib[topology] = statistics.median(used for _, used in samples)
+        print(f"{topology.name}: {seconds[topology]:.2f} s, {mib[topology]:.0f} MiB")
+    time_ratio = seconds[large] / seconds[small]
+    print(f"  {time_ratio:.1f} times the time, {mib[large] / mib[small]:.1f} times the memory")
 
 
 def main(repeats: int, part_of_name: str) -> None:
@@ -40,22 +57,15 @@ def main(repeats: int, part_of_name: str) -> None:
         pairs = [
             (chain(8, "veth"), chain(64, "veth")),
             [compute_nodes(Scenario(count), offloads=offloads) for count in (30, 300)],
-            [compute_nodes(each, offloads=offloads) for each in (Scenario(30), with_rules)],
+            [compute_nodes(scenario, offloads=offloads) for scenario in (Scenario(30), with_rules)],
             [loaded_switch(flows, 200, offloads) for flows in (20_000, 200_000)],
             [loaded_switch(20_000, ports, offloads) for ports in (200, 2000)],
             *([ovn(path, size, offloads) for size in (500, 5000)] for path in ("acls", "services")),
         ]
         build(run, chain(1))  # starts the target
-        for pair in (each for each in pairs if part_of_name in each[0].name):
-            rounds = [[build(run, topology) for topology in pair] for _ in range(repeats)]
-            medians = [
-                [statistics.median(each) for each in zip(*own, strict=True)]
-                for own in zip(*rounds, strict=True)
-            ]
-            for topology, (seconds, mib) in zip(pair, medians, strict=True):
-                print(f"{topology.name}: {seconds:.2f} s, {mib:.0f} MiB")
-            time_ratio, memory_ratio = (b / a for a, b in zip(*medians, strict=True))
-            print(f"  {time_ratio:.1f} times the time, {memory_ratio:.1f} times the memory")
+        for small, large in pairs:
+            if part_of_name in small.name:
+                compare(run, small, large, repeats)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How near the search for `pdr` comes to a cap that tbf puts on a link.
+"""Show how near the search for `pdr` comes to a cap that tbf puts on a link.
 
 usage, as root: .venv/bin/python -m benchmarks.known_cap
 """
@@ -8,7 +8,8 @@ from fabricbench.api import Bench
 from fabricbench.model.workloads import Load
 from topologies.udp_sweep import ovs
 
-_CAPS_MBIT, _SEARCHES = (50, 200), 3
+_CAPS_MBIT = (50, 200)
+_SEARCHES = 3
 _PAYLOAD_SHARE = 1472 / 1514  # tbf counts the headers too
 
 
@@ -16,13 +17,14 @@ def main() -> None:
     load = Load("pdr", "peak")
     with local_run() as run:
         for cap in _CAPS_MBIT:
-            fabric, found = Bench(run, "known cap").fabric(ovs()), []
+            fabric = Bench(run, "known cap").fabric(ovs())
+            rates = []
             shaper = ["tbf", "rate", f"{cap}mbit", "burst", "16k", "latency", "5ms"]
             for _ in range(_SEARCHES):
                 fabric.run("host", "tc", "qdisc", "add", "dev", "to-right", "root", *shaper)
-                found.append(1000 * fabric.bench.sample([load])[fabric.side, load].values["pdr"])
+                rates.append(1000 * fabric.bench.sample([load])[fabric.side, load].values["pdr"])
             fabric.bench.close()
-            errors = (f"{each:.1f} ({each / cap / _PAYLOAD_SHARE - 1:+.1%})" for each in found)
+            errors = (f"{mbit:.1f} ({mbit / cap / _PAYLOAD_SHARE - 1:+.1%})" for mbit in rates)
             print(f"{cap} Mbit/s carries {cap * _PAYLOAD_SHARE:.1f}; found", *errors)
 
 

@@ -1,4 +1,4 @@
-"""How the time and memory of a replay grow from 40,000 flows to 400,000.
+"""Show how the time and memory of a replay grow from 40,000 flows to 400,000.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.large_replay [ARGUMENT...]
 The arguments are those of `fabricbench run`.
@@ -16,13 +16,15 @@ from selftests.hypervisor import files, flows, other_tenants, save
 
 
 def replay(folder: Path, count: int, arguments: list[str]) -> tuple[float, float]:
-    """The seconds of the whole command, and the most MiB that the machine used for it."""
+    """Replay so many flows. Return the command's seconds, and the most MiB that it used."""
     rules = flows("br-int", more=other_tenants(count))  # type: ignore[no-untyped-call]
     dumps = save(folder / "dumps", files() | {"br-int.flows": rules})  # type: ignore[no-untyped-call]
     del rules
     kernel_has_settled()
     command = [sys.executable, "-m", "fabricbench", "run", f"--replay={dumps}", *arguments]
-    before, most, start = used_mib(), 0.0, time.monotonic()
+    before = used_mib()
+    most = 0.0
+    start = time.monotonic()
     with subprocess.Popen([*command, f"--results={folder / str(count)}"], stdout=sys.stderr) as run:
         while run.poll() is None:
             most = max(most, used_mib() - before)
@@ -35,6 +37,7 @@ def replay(folder: Path, count: int, arguments: list[str]) -> tuple[float, float
 
 if __name__ == "__main__":
     with temporary_folder() as scratch:
-        small, large = (replay(scratch, each, sys.argv[1:]) for each in (40_000, 400_000))
+        small = replay(scratch, 40_000, sys.argv[1:])
+        large = replay(scratch, 400_000, sys.argv[1:])
     for unit, few, many in zip(("s", "MiB"), small, large, strict=True):
         print(f"{few:,.0f} {unit} and {many:,.0f} {unit}: {many / few:.1f} times")

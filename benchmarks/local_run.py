@@ -1,4 +1,4 @@
-"""This machine as a target, with no run of the suite around it."""
+"""Use this machine as a target, with no run of the suite around it."""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
-"""Mininet's side of build_time.py: one round for each line of input. It runs in new namespaces.
+"""This is Mininet's side of build_time.py. It does one round for each line of input.
 
-Its daemons are started beforehand, and are not timed.
+It runs in new namespaces. Its daemons are started beforehand, and are not timed.
 """
 
 import subprocess
@@ -19,6 +19,7 @@ _DAEMONS = """
 
 
 def once(bridges: int, datapath: str) -> bool:
+    """Build the chain, ping across it, tear it down, and return whether the ping was answered."""
     net = Mininet(switch=OVSBridge, controller=None)
     left, right = net.addHost("left"), net.addHost("right")
     chain = [net.addSwitch(f"s{n + 1}", datapath=datapath, batch=True) for n in range(bridges)]

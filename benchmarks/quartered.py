@@ -1,4 +1,4 @@
-"""Whether the default floors fail once tbf holds every fabric to a quarter of its own peak.
+"""Show whether the default floors fail once tbf holds every fabric to a quarter of its speed.
 
 usage, as root: .venv/bin/python -m benchmarks.quartered [SHARE]
 """
@@ -16,10 +16,14 @@ _FLOORS = ["-k", "floor and (ovs_chain or namespace_link or docker_network)", "-
 
 
 def shaper(healthy: Results, share: float) -> str:
-    peaks = defaultdict(list)
+    """Return a tune script that caps each fabric at that share of its healthy rate."""
+    rates_by_fabric = defaultdict(list)
     for check in healthy.checks:
-        peaks[check.fabric].append(check.value)
-    cases = (f"{k}) mbit={1000 * share * statistics.fmean(own):.0f};;" for k, own in peaks.items())
+        rates_by_fabric[check.fabric].append(check.value)
+    cases = (
+        f"{fabric}) mbit={1000 * share * statistics.fmean(rates):.0f};;"
+        for fabric, rates in rates_by_fabric.items()
+    )
     return f"""#!/bin/sh
 [ -n "$FABRICBENCH_INTERFACE" ] || exit 0
 case $FABRICBENCH_FABRIC in {" ".join(cases)} esac
@@ -40,7 +44,7 @@ def main() -> None:
         left = check.value / before[check.test]
         print(f"{check.fabric}, {check.direction}: {left:.2f} left, {check.verdict}")
     for name, results in (("healthy", healthy), ("capped", capped)):
-        print(name, dict(Counter(each.outcome for each in results.tests)))
+        print(name, dict(Counter(test.outcome for test in results.tests)))
 
 
 if __name__ == "__main__":

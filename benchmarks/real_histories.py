@@ -1,4 +1,4 @@
-"""False and true findings of `fabricbench history` on real runs of one bridge.
+"""Count false and true findings of `fabricbench history` on real runs of one bridge.
 
 usage, as root: .venv/bin/python -m benchmarks.real_histories FOLDER
 
@@ -9,6 +9,7 @@ import math
 import random
 import sys
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 
 from benchmarks.local_run import local_run
@@ -21,20 +22,26 @@ from fabricbench.model.workloads import Load
 from fabricbench.stats.steps import LEAST_RUNS
 
 _NIGHTLY = ["-k", "ovs_chain", "--bridges=1"]
-_UNCHANGED, _SLOWED, _SLOWDOWN = 40, 3, 0.15
-_FALLS_AFTER = range(15, _UNCHANGED + 1, 5)
+_UNCHANGED_RUNS = 40
+_SLOWED_RUNS = 3
+_SLOWDOWN = 0.15
+_FALLS_AFTER = range(15, _UNCHANGED_RUNS + 1, 5)
 
 
 def store_runs(folder: Path) -> None:
+    """Store a series of unchanged runs, and a few slowed ones after each night of a fall."""
     folder.mkdir(parents=True)
     with local_run() as run:
-        rig, load = Rig(run.plan, folder), Load("tcp", "quiet")
+        rig = Rig(run.plan, folder)
+        load = Load("tcp", "quiet")
         rules = rig.rules_for(load, _SLOWDOWN)
         with rig.targets(rules) as both:
             print(f"{rules} idle rules leave {math.exp(long_run(both, load, 30).mean):.3f} of tcp")
-    for night in range(1, _UNCHANGED + 1):
+    for night in range(1, _UNCHANGED_RUNS + 1):
         run_suite(_NIGHTLY, folder / "unchanged" / f"{night:02}")
-        for later in range(_SLOWED if night in _FALLS_AFTER else 0):
+        if night not in _FALLS_AFTER:
+            continue
+        for later in range(_SLOWED_RUNS):
             slowed = [*_NIGHTLY, f"--tune={rig.script(rules)}"]
             run_suite(slowed, folder / f"after-{night}" / str(later))
 
@@ -48,18 +55,22 @@ def findings(files: Sequence[Path]) -> list[Finding]:
 def main(folder: Path) -> None:
     if not folder.exists():
         store_runs(folder)
-    runs, chance = files_below([folder / "unchanged"]), random.Random(1)
-    ends = range(len(runs) + 1)
-    for kind, histories in {
-        "stretches": [runs[a:b] for a in ends for b in ends if b - a >= LEAST_RUNS],
-        "draws of 30": [chance.sample(runs, 30) for _ in range(200)],
-    }.items():
-        print(f"{sum(bool(findings(k)) for k in histories)} of {len(histories)} {kind} have one")
+    runs = files_below([folder / "unchanged"])
+    chance = random.Random(1)
+    bounds = combinations(range(len(runs) + 1), 2)
+    stretches = [runs[start:end] for start, end in bounds if end - start >= LEAST_RUNS]
+    draws = [chance.sample(runs, 30) for _ in range(200)]
+    for kind, histories in (("stretches", stretches), ("draws of 30", draws)):
+        false_alarms = sum(1 for files in histories if findings(files))
+        print(f"{false_alarms} of {len(histories)} {kind} have one")
     for night in _FALLS_AFTER:
         files = runs[:night] + files_below([folder / f"after-{night}"])
-        falls = [each for each in findings(files) if each.is_in_effect]
-        found = [f"{k.worst.ratio:.2f} at run {files.index(k.run.path) + 1}" for k in falls]
-        print(f"Slowed from run {night + 1}: {', '.join(found) or 'not found'}")
+        falls = [
+            f"{finding.worst.ratio:.2f} at run {files.index(finding.run.path) + 1}"
+            for finding in findings(files)
+            if finding.is_in_effect
+        ]
+        print(f"Slowed from run {night + 1}: {', '.join(falls) or 'not found'}")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Pure functions: parameters in, a Topology out."""
+"""Each module here has pure functions that turn parameters into a Topology."""

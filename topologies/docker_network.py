@@ -1,4 +1,4 @@
-"""Two containers and their host, on each of Docker's networks and on OVS."""
+"""Two containers and their host are joined by each of Docker's networks, and by OVS."""
 
 from fabricbench.topology import (
     HOST,
@@ -20,13 +20,13 @@ PATHS = (
     TrafficPath("container_to_host", "c1", HOST),
     TrafficPath("container_to_container", "c1", "c2"),
 )
-# Beside one for each stream: latency keeps one open, and nuttcp takes two.
+# Each stream needs a published port. Beyond those, latency keeps one open and nuttcp takes two.
 _SPARE_PORTS = 2
-_NETWORKS = (
+_NETWORKS_LEGEND = (
     "In docker-host the containers share the host's namespace; docker-bridge is Docker's default "
     "network; in docker-ovs a veth pair joins each container to an OVS bridge."
 )
-_PUBLISHED = (
+_PUBLISHED_LEGEND = (
     "docker-published-nat and -proxy reach a published port, through iptables or docker-proxy."
 )
 
@@ -65,7 +65,7 @@ def published(through: str, streams: int = 1) -> Topology:
         sender=HOST,
         receiver="c1",
         paths=(TrafficPath(PATHS[0].name, HOST, "c1", dialled),),
-        legend=_PUBLISHED,
+        legend=_PUBLISHED_LEGEND,
     )
 
 
@@ -75,7 +75,13 @@ def _to_docker_bridge(container: str) -> Link:
 
 def _network(name: str, nodes: list[Node], links: list[Link]) -> Topology:
     return Topology(
-        f"docker-{name}", tuple(nodes), tuple(links), HOST, "c1", paths=PATHS, legend=_NETWORKS
+        f"docker-{name}",
+        tuple(nodes),
+        tuple(links),
+        HOST,
+        "c1",
+        paths=PATHS,
+        legend=_NETWORKS_LEGEND,
     )
 
 

@@ -1,4 +1,4 @@
-"""The two namespaces at the ends of most fabrics."""
+"""Most fabrics have these two namespaces at their ends."""
 
 from fabricbench.topology import Link, Namespace, Node, Port, Topology
 
@@ -9,6 +9,7 @@ RIGHT = Port("right", address="10.77.0.2/24")
 def between_namespaces(
     name: str, switches: list[Node], links: list[Link], offloads: bool, legend: str = ""
 ) -> Topology:
+    """Return a topology whose traffic goes from LEFT to RIGHT, through no firewall."""
     return Topology(
         name=name if offloads else f"{name}-offloads-off",
         nodes=(Namespace(LEFT.node), Namespace(RIGHT.node), *switches),

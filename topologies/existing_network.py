@@ -1,4 +1,4 @@
-"""A path that is there already."""
+"""This topology stands for a path that is there already."""
 
 from fabricbench.topology import ExistingEnd, ExistingPath, Port, Topology
 

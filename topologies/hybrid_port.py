@@ -1,4 +1,4 @@
-"""Neutron's hybrid port: an instance's own Linux bridge, with its security group in iptables."""
+"""Neutron's hybrid port gives an instance its own Linux bridge, with a firewall in iptables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _FIRST_IDLE_PORT = 20_000
 
 @dataclass(frozen=True)
 class Tenant:
-    """An instance: a VM, or a namespace that stands in for one."""
+    """A tenant is an instance: a VM, or a namespace that stands in for one."""
 
     name: str
     address: str
@@ -50,8 +50,10 @@ class Tenant:
         return VirtualMachine(self.name, self.has_tools) if is_vm else Namespace(self.name)
 
     def plugged_into(self, bridge: str) -> Link:
-        own = Port(self.name, address=self.address, mac=self.mac)
-        return (Tap if self.kind == "vm" else Veth)(own, Port(bridge, self.tap))
+        """Return the link from the instance to a bridge: a tap for a VM, or else a veth pair."""
+        nic = Port(self.name, address=self.address, mac=self.mac)
+        link = Tap if self.kind == "vm" else Veth
+        return link(nic, Port(bridge, self.tap))
 
 
 def hybrid_port(
@@ -69,31 +71,44 @@ def hybrid_port(
 
 
 def security_groups(namespace: str, groups: Sequence[tuple[Tenant, int]]) -> Ruleset:
-    """Each tenant may send only from its own addresses, and receives ICMP and the probes' ports.
+    """Let each tenant send only from its own addresses, and receive ICMP and the probes' ports.
 
-    The number beside it is how many more rules, which match nothing, come before those.
+    `groups` pairs each tenant with a number of idle rules, which match nothing and come first.
     """
-    raw, chains, rules = [], [], []
+    raw = []
+    chains = []
+    rules = []
     for zone, (tenant, idle_rules) in enumerate(groups, start=1):
-        into, out_of, source = (f"{prefix}-{tenant.name}" for prefix in ("in", "out", "src"))
-        chains += [f":{chain} - [0:0]" for chain in (into, out_of, source)]
+        ingress = f"in-{tenant.name}"
+        egress = f"out-{tenant.name}"
+        source_check = f"src-{tenant.name}"
+        chains += [f":{chain} - [0:0]" for chain in (ingress, egress, source_check)]
         # A packet between two tenants of a node crosses two bridges, and is tracked in each.
         raw.append(f"-A PREROUTING -i qbr-{tenant.name} -j CT --zone {zone}")
         rules += [
-            f"-A FORWARD -m physdev --physdev-{way} {tenant.tap} --physdev-is-bridged -j {chain}"
-            for way, chain in (("out", into), ("in", out_of))
+            f"-A FORWARD -m physdev --physdev-out {tenant.tap} --physdev-is-bridged -j {ingress}",
+            f"-A FORWARD -m physdev --physdev-in {tenant.tap} --physdev-is-bridged -j {egress}",
+            *_stateful(ingress, _ingress_matches(idle_rules)),
+            f"-A {source_check} -s {tenant.ip} -m mac --mac-source {tenant.mac} -j RETURN",
+            f"-A {source_check} -j DROP",
+            f"-A {egress} -j {source_check}",
+            *_stateful(egress, ["-m state --state NEW"]),
         ]
-        idle = range(_FIRST_IDLE_PORT, _FIRST_IDLE_PORT + idle_rules)
-        opened = [f"-p tcp -m tcp --dport {port}" for port in idle]
-        opened += [f"-p {each} -m {each} --dport {_OPEN_PORTS}" for each in ("tcp", "udp")]
-        rules += _stateful(into, [*opened, "-p icmp"])
-        rules += [f"-A {source} -s {tenant.ip} -m mac --mac-source {tenant.mac} -j RETURN"]
-        rules += [f"-A {source} -j DROP", f"-A {out_of} -j {source}"]
-        rules += _stateful(out_of, ["-m state --state NEW"])
     lines = ["*raw", *raw, "COMMIT", "*filter", *chains, *rules, "COMMIT", ""]
     return Ruleset(namespace, "\n".join(lines), "iptables")
 
 
-def _stateful(chain: str, opened: list[str]) -> list[str]:
-    allowed = ["-m state --state RELATED,ESTABLISHED", *opened]
+def _ingress_matches(idle_rules: int) -> list[str]:
+    idle_ports = range(_FIRST_IDLE_PORT, _FIRST_IDLE_PORT + idle_rules)
+    return [
+        *(f"-p tcp -m tcp --dport {port}" for port in idle_ports),
+        f"-p tcp -m tcp --dport {_OPEN_PORTS}",
+        f"-p udp -m udp --dport {_OPEN_PORTS}",
+        "-p icmp",
+    ]
+
+
+def _stateful(chain: str, matches: list[str]) -> list[str]:
+    """Return a chain that accepts known connections and those matches, and drops the rest."""
+    allowed = ["-m state --state RELATED,ESTABLISHED", *matches]
     return [*(f"-A {chain} {match} -j ACCEPT" for match in allowed), f"-A {chain} -j DROP"]

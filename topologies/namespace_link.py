@@ -1,4 +1,4 @@
-"""The four ways to join two namespaces."""
+"""Two namespaces can be joined in these four ways."""
 
 from dataclasses import replace
 
@@ -41,12 +41,12 @@ def ovs_internal(offloads: bool = True) -> Topology:
 
 
 def delayed(wiring: Topology, milliseconds: float) -> Topology:
-    """With so much added to the round trip, half each way."""
+    """Return the wiring with that many milliseconds added to its round trip, half each way."""
     if not milliseconds:
         return wiring
     # An internal port is one device, which delays only what its namespace sends.
     count = 2 if wiring.every(InternalPort) else 1
-    slow = [replace(each, wire=Wire(delay_ms=milliseconds / 2)) for each in wiring.links[:count]]
+    slow = [replace(link, wire=Wire(delay_ms=milliseconds / 2)) for link in wiring.links[:count]]
     links = (*slow, *wiring.links[count:])
     return replace(wiring, name=f"{wiring.name}-{milliseconds:g}ms", links=links)
 

@@ -1,4 +1,4 @@
-"""Two OVN chassis, joined by Geneve, and two pods with more or less between them."""
+"""Two pods on two OVN chassis talk directly, or through a router, ACLs or a load balancer."""
 
 from ipaddress import IPv4Address, IPv4Interface
 
@@ -47,7 +47,11 @@ def ovn(path: str, size: int = 0, offloads: bool = True) -> Topology:
     links: list[Link] = [pod_port(name, address, chassis[name]) for name, address in pods.items()]
     links.append(OvnTunnel(Port("br-int1", "to-node2"), Port("br-int2", "to-node1")))
     links.append(Veth(Port("br-phy1", "wire"), Port("br-phy2", "wire")))
-    gateways = {name: str(IPv4Interface(address).network[1]) for name, address in pods.items()}
+    routes = []
+    if is_routed:
+        for name, address in pods.items():
+            gateway = IPv4Interface(address).network[1]
+            routes.append(IpRoute(name, "default", str(gateway)))
     return Topology(
         name=f"ovn-{path}-{size}" if size else f"ovn-{path}",
         nodes=tuple(nodes),
@@ -55,30 +59,32 @@ def ovn(path: str, size: int = 0, offloads: bool = True) -> Topology:
         sender="left",
         receiver="right",
         offloads=offloads,
-        paths=(TrafficPath("to_service", "left", "right", VIP),) * (path == "services"),
-        routes=tuple(IpRoute(k, "default", via) for k, via in gateways.items() if is_routed),
-        legend=_LEGEND * bool(size),
+        paths=(TrafficPath("to_service", "left", "right", VIP),) if path == "services" else (),
+        routes=tuple(routes),
+        legend=_LEGEND if size else "",
     )
 
 
 def pod_port(name: str, address: str, chassis: int) -> OvnPort:
+    """Return a pod's logical port on that chassis, with a MAC that is made from its address."""
     mac = f"02:00:{IPv4Interface(address).ip.packed.hex(':')}"
-    own = Port(name, "eth0", address, mac, _POD_MTU)
-    return OvnPort(own, Port(f"br-int{chassis}", f"to-{name}", mtu=_POD_MTU))
+    in_pod = Port(name, "eth0", address, mac, _POD_MTU)
+    return OvnPort(in_pod, Port(f"br-int{chassis}", f"to-{name}", mtu=_POD_MTU))
 
 
 def security_group(size: int) -> tuple[Acl, ...]:
-    """The probes get in and all else is denied. The other ACLs each admit one absent client."""
+    """Return `size` ACLs: one admits the probes, one denies the rest, and the others are idle."""
     probes = f"tcp.dst >= {FIRST_PORT} || udp.dst >= {FIRST_PORT} || icmp"
-    others = (
+    absent_clients = (
         f"ip4.src == {IPv4Address('172.16.0.0') + n} && tcp.dst == {1 + n % 1000}"
         for n in range(size - 2)
     )
-    allowed = [Acl(1001, each, "allow-related") for each in (probes, *others)]
+    allowed = [Acl(1001, match, "allow-related") for match in (probes, *absent_clients)]
     return (*allowed, Acl(1000, "ip", "drop"))[:size]
 
 
 def _services(size: int, receiver: str) -> tuple[Service, ...]:
+    """Return `size` load balancers, of which the first leads to the receiver."""
     idle = (
         Service(str(IPv4Address(VIP) + n), ("10.77.2.100", "10.77.2.101"), port=443)
         for n in range(1, size)

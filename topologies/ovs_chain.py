@@ -1,4 +1,4 @@
-"""Two namespaces joined by OVS bridges in a row."""
+"""OVS bridges in a row join two namespaces."""
 
 from itertools import pairwise
 
@@ -21,4 +21,4 @@ def chain(bridges: int, link: str | None = None, offloads: bool = True) -> Topol
         links.append(LINKS[link or ""](Port(near, f"{near}-{far}"), Port(far, f"{far}-{near}")))
     name = f"{link}-{bridges}" if bridges > 1 else "one-bridge"
     legend = _CHAINS if bridges > 1 else _ONE
-    return between_namespaces(name, [OvsBridge(each) for each in names], links, offloads, legend)
+    return between_namespaces(name, [*map(OvsBridge, names)], links, offloads, legend)

@@ -1,4 +1,4 @@
-"""Two endpoints in different subnets, joined by veth, OVS or VPP."""
+"""Two endpoints in different subnets are joined by a veth pair, by OVS or by VPP."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -48,16 +48,21 @@ def vpp_vms() -> Topology:
 
 
 def _routed(name: str, kind: type[Node], link: type[Link]) -> Topology:
+    """Join two ends of that kind through a VPP, which is the gateway of both."""
     links = [
         link(end, Port("vpp", f"to-{end.node}", f"{gateway}/24"))
         for end, gateway in zip(_ENDS, _GATEWAYS, strict=True)
     ]
     topology = _joined(name, kind, [Vpp("vpp")], links)
-    both = zip(topology.routes, _GATEWAYS, strict=True)
-    return replace(topology, routes=tuple(replace(route, gateway=via) for route, via in both))
+    routes = tuple(
+        replace(route, gateway=gateway)
+        for route, gateway in zip(topology.routes, _GATEWAYS, strict=True)
+    )
+    return replace(topology, routes=routes)
 
 
 def _joined(name: str, kind: type[Node], between: list[Node], links: list[Link]) -> Topology:
+    """Join two ends of that kind. Each has a route without a gateway to the other's subnet."""
     left, right = (end.node for end in _ENDS)
     return Topology(
         name=f"subnets-{name}",

@@ -1,4 +1,4 @@
-"""Two VMs, or two namespaces in their place, wired in each of seven ways."""
+"""Two VMs, or two namespaces in their place, are wired in each of seven ways."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -44,9 +44,10 @@ def ovs_per_vm(kind: Kind) -> Topology:
     nodes: list[Node] = [LinuxBridge("br0", _HOST_ADDRESS)]
     links: list[Link] = []
     for tenant in _tenants(kind):
-        own, port = f"br-{tenant.name}", f"int-{tenant.name}"
-        nodes += [tenant.node, OvsBridge(own)]
-        links += [tenant.plugged_into(own), InternalPort(Port(own, port), Port("br0", port))]
+        bridge = f"br-{tenant.name}"
+        port = f"int-{tenant.name}"
+        nodes += [tenant.node, OvsBridge(bridge)]
+        links += [tenant.plugged_into(bridge), InternalPort(Port(bridge, port), Port("br0", port))]
     return _wired("ovs_per_vm", kind, nodes, links)
 
 
@@ -57,7 +58,7 @@ def hybrid(name: str, link: type[Veth | InternalPort], kind: Kind) -> Topology:
 
 
 def neutron(name: str, link: type[Veth | InternalPort], kind: Kind) -> Topology:
-    """The hybrid with a VLAN, security groups, and a router namespace that plays the host."""
+    """Add to the hybrid a VLAN, security groups, and a router namespace that plays the host."""
     nodes, links = _hybrid_ports(kind, link, _VLAN)
     nodes += [OvsBridge("br-int"), Namespace("router", forwards=True)]
     links += [InternalPort(Port("br-int", "qr", vlan=_VLAN), Port("router", "qr", _HOST_ADDRESS))]
@@ -72,11 +73,17 @@ def _tenants(kind: Kind) -> list[Tenant]:
 def _hybrid_ports(
     kind: Kind, link: type[Veth | InternalPort], vlan: int | None
 ) -> tuple[list[Node], list[Link]]:
-    first, second = (hybrid_port(tenant, "br-int", link, vlan) for tenant in _tenants(kind))
-    return first[0] + second[0], first[1] + second[1]
+    nodes: list[Node] = []
+    links: list[Link] = []
+    for tenant in _tenants(kind):
+        its_nodes, its_links = hybrid_port(tenant, "br-int", link, vlan)
+        nodes += its_nodes
+        links += its_links
+    return nodes, links
 
 
 def _shared(name: str, kind: Kind, bridge: Node) -> Topology:
+    """Plug both tenants into one bridge."""
     tenants = _tenants(kind)
     links = [tenant.plugged_into(bridge.name) for tenant in tenants]
     return _wired(name, kind, [*(tenant.node for tenant in tenants), bridge], links)
@@ -85,6 +92,7 @@ def _shared(name: str, kind: Kind, bridge: Node) -> Topology:
 def _wired(
     name: str, kind: Kind, nodes: list[Node], links: list[Link], host: str = HOST
 ) -> Topology:
+    """Return a topology with the paths from the host to a VM, and from that to the other VM."""
     paths = (TrafficPath(DIRECTIONS[0], host, "vm1"), TrafficPath(DIRECTIONS[1], "vm1", "vm2"))
     return Topology(
         f"{name}-{kind}s", tuple(nodes), tuple(links), host, "vm1", paths=paths, legend=_LEGEND
