@@ -1,4 +1,4 @@
-/* UDP as fast as the sender can. Only the receiver knows what was delivered. */
+/* This sends UDP as fast as it can. Only the receiver knows what was delivered. */
 #include "generator.h"
 
 #include <endian.h>
@@ -24,12 +24,15 @@ struct header {
     uint32_t size;
 };
 
-/* Of the latest turn that has reached the receiver. */
+/* The receiver counts the latest turn that has reached it. */
 static struct {
     pthread_mutex_t lock;
     uint32_t turn;
-    int64_t count, first_count, first, last;
-    int64_t strays, heard; /* of any turn */
+    int64_t count;
+    int64_t count_in_first_read;
+    int64_t first_time, last_time;
+    int64_t strays;     /* datagrams that are not ours, in any turn */
+    int64_t last_heard; /* when one of ours came, from any turn */
 } arrivals = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 long size_that_fills_the_mtu(int socket)
@@ -43,7 +46,7 @@ long size_that_fills_the_mtu(int socket)
     return fits < LARGEST_DATAGRAM ? fits : LARGEST_DATAGRAM;
 }
 
-static long segments_of(const struct worker *worker)
+static long datagrams_per_send(const struct worker *worker)
 {
     const long fit = LARGEST_DATAGRAM / worker->size;
     return options.segments < fit ? options.segments : fit;
@@ -51,19 +54,19 @@ static long segments_of(const struct worker *worker)
 
 static void open_flows(struct worker *worker)
 {
-    worker->batch = allocate(1, LARGEST_DATAGRAM);
-    memcpy(worker->batch, payload(), LARGEST_DATAGRAM);
+    worker->buffer = allocate(1, LARGEST_DATAGRAM);
+    memcpy(worker->buffer, payload(), LARGEST_DATAGRAM);
     for (long flow = 0; flow < options.flows; flow++) {
         const int socket = worker->sockets[flow] = open_socket(SOCK_DGRAM);
         if (!connect_to_peer(socket)) {
-            errno = errno == EAGAIN ? EADDRNOTAVAIL : errno; /* which is no timeout here */
+            errno = errno == EAGAIN ? EADDRNOTAVAIL : errno; /* here EAGAIN is no timeout */
             give_up("no route, or no free source port");
         }
         worker->size = options.size > 0 ? options.size : size_that_fills_the_mtu(socket);
         if (worker->size < (long)sizeof(struct header) || worker->size > LARGEST_DATAGRAM) {
             refuse("out of range", "size");
         }
-        if (segments_of(worker) > 1) {
+        if (datagrams_per_send(worker) > 1) {
             set_option(socket, SOL_UDP, UDP_SEGMENT, (int)worker->size);
         }
         set_timeout(socket, SO_SNDTIMEO, LONGEST_SEND);
@@ -73,9 +76,9 @@ static void open_flows(struct worker *worker)
 
 static void send_once(struct worker *worker)
 {
-    unsigned char *batch = worker->batch;
+    unsigned char *batch = worker->buffer;
     const size_t size = (size_t)worker->size;
-    const size_t segments = (size_t)segments_of(worker);
+    const size_t segments = (size_t)datagrams_per_send(worker);
     const struct header header = {
         htobe64((uint64_t)options.token),
         htobe32(worker->turn),
@@ -93,40 +96,41 @@ static void send_once(struct worker *worker)
             (void)recv(socket, &receipt, 1, 0); /* it only paces; the receiver counts */
         }
     } else if (errno != EAGAIN && errno != EINTR) {
-        worker->counts.failed += (int64_t)segments; /* by a firewall, a queue or an ICMP error */
+        worker->counts.failed += (int64_t)segments; /* refused by a firewall, queue or ICMP error */
     }
     pace(worker, (int64_t)segments * on_the_wire(worker->size - 1));
 }
 
-/* With GRO one read holds several datagrams, each of `step` bytes but perhaps the last.
- * Returns whether none was a stray. */
-static bool count_arrivals(const unsigned char *bytes, size_t size, size_t step)
+/* Counts the datagrams of one read, and returns whether all were ours. With GRO a read holds
+ * several, each of `segment_size` bytes except perhaps the last. */
+static bool count_arrivals(const unsigned char *bytes, size_t size, size_t segment_size)
 {
     const int64_t arrived = now();
     pthread_mutex_lock(&arrivals.lock);
     const int64_t strays = arrivals.strays;
     size_t offset = 0;
     do {
-        const size_t own = size - offset < step ? size - offset : step;
+        const size_t datagram_size = size - offset < segment_size ? size - offset : segment_size;
         struct header header = {0};
-        memcpy(&header, bytes + offset, own < sizeof header ? 0 : sizeof header);
+        memcpy(&header, bytes + offset, datagram_size < sizeof header ? 0 : sizeof header);
         const uint32_t turn = be32toh(header.turn);
-        if (own < sizeof header || be64toh(header.token) != (uint64_t)options.token ||
-            be32toh(header.size) != own) {
+        if (datagram_size < sizeof header || be64toh(header.token) != (uint64_t)options.token ||
+            be32toh(header.size) != datagram_size) {
             arrivals.strays++;
         } else if (turn == 0 || turn < arrivals.turn) {
-            arrivals.heard = arrived; /* a queue still holds these, and the turn's behind them */
+            /* A queue still holds older datagrams, and this turn's may be behind them. */
+            arrivals.last_heard = arrived;
         } else {
             if (turn > arrivals.turn) {
                 arrivals.turn = turn;
-                arrivals.count = arrivals.first_count = 0;
-                arrivals.first = arrived;
+                arrivals.count = arrivals.count_in_first_read = 0;
+                arrivals.first_time = arrived;
             }
             arrivals.count++;
-            arrivals.first_count += arrived == arrivals.first;
-            arrivals.last = arrivals.heard = arrived;
+            arrivals.count_in_first_read += arrived == arrivals.first_time;
+            arrivals.last_time = arrivals.last_heard = arrived;
         }
-        offset += step;
+        offset += segment_size;
     } while (offset < size);
     const bool is_ours = strays == arrivals.strays;
     pthread_mutex_unlock(&arrivals.lock);
@@ -139,8 +143,8 @@ static void *receive_in_thread(void *argument)
     const int socket = *(int *)argument;
     for (;;) {
         _Alignas(struct cmsghdr) unsigned char control[CMSG_SPACE(sizeof(int))];
-        struct iovec room = {buffer, sizeof buffer};
-        struct msghdr message = {.msg_iov = &room, .msg_iovlen = 1};
+        struct iovec content = {buffer, sizeof buffer};
+        struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1};
         struct sockaddr_storage sender = {0};
         message.msg_name = &sender;
         message.msg_namelen = sizeof sender;
@@ -148,14 +152,15 @@ static void *receive_in_thread(void *argument)
         message.msg_controllen = sizeof control;
         const ssize_t size = recvmsg(socket, &message, 0);
         if (size < 0) {
-            continue; /* the socket is not connected, so there is only a signal */
+            continue; /* on a socket that is not connected, only a signal causes this */
         }
-        int step = 0;
-        const struct cmsghdr *note = CMSG_FIRSTHDR(&message);
-        if (note && note->cmsg_level == SOL_UDP && note->cmsg_type == UDP_GRO) {
-            memcpy(&step, CMSG_DATA(note), sizeof step);
+        int gro_size = 0;
+        const struct cmsghdr *control_message = CMSG_FIRSTHDR(&message);
+        if (control_message && control_message->cmsg_level == SOL_UDP &&
+            control_message->cmsg_type == UDP_GRO) {
+            memcpy(&gro_size, CMSG_DATA(control_message), sizeof gro_size);
         }
-        if (count_arrivals(buffer, (size_t)size, step > 0 ? (size_t)step : sizeof buffer) &&
+        if (count_arrivals(buffer, (size_t)size, gro_size > 0 ? (size_t)gro_size : sizeof buffer) &&
             options.receipts) {
             (void)sendto(socket, "", 1, MSG_DONTWAIT, message.msg_name, message.msg_namelen);
         }
@@ -180,15 +185,17 @@ static void tally(uint32_t turn, int64_t sent, int64_t silence)
     for (;;) {
         pthread_mutex_lock(&arrivals.lock);
         const int64_t count = arrivals.turn == turn ? arrivals.count : 0;
-        const int64_t between = count > 0 ? count - arrivals.first_count : 0;
-        const int64_t span = arrivals.last - arrivals.first;
-        const int64_t heard = arrivals.heard > asked ? arrivals.heard : asked;
+        const int64_t count_in_span = count > 0 ? count - arrivals.count_in_first_read : 0;
+        const int64_t span = arrivals.last_time - arrivals.first_time;
+        const int64_t heard = arrivals.last_heard > asked ? arrivals.last_heard : asked;
         const int64_t strays = arrivals.strays;
         pthread_mutex_unlock(&arrivals.lock);
         if (count >= sent || now() - heard > silence) {
-            /* The first read marks the start, so its own time is not in the span. */
-            const double whole = between > 0 ? (double)span * (double)count / (double)between : 0;
-            printf("nanoseconds=%.0f done=%" PRId64 " strays=%" PRId64 "\n", whole, count, strays);
+            /* The span starts at the first read, so it is scaled up to cover that one too. */
+            const double nanoseconds =
+                count_in_span > 0 ? (double)span * (double)count / (double)count_in_span : 0;
+            printf("nanoseconds=%.0f done=%" PRId64 " strays=%" PRId64 "\n", nanoseconds, count,
+                   strays);
             return;
         }
         pause_for(200 * MICROSECOND);

@@ -1,5 +1,5 @@
-/* Thousands of TCP connections that stay open. The first step opens them, and each later step has
- * an exchange on every one. One that fails stays closed. */
+/* This holds thousands of TCP connections open. The first step opens them, and each later step has
+ * an exchange on every one. A connection that fails stays closed. */
 #include "generator.h"
 
 #include <errno.h>
@@ -7,22 +7,24 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { AT_ONCE = 64, UNOPENED = 0, LOST = -1 };
+enum { AT_ONCE = 64 };
+enum { UNOPENED = 0, LOST = -1 }; /* these stand in `sockets` in place of a descriptor */
 
+/* A visit opens a connection, or has an exchange on it. These visits await their answer. */
 struct visits {
     struct pollfd watched[AT_ONCE];
     int *sockets[AT_ONCE];
     nfds_t count;
 };
 
-static void make_room(struct worker *worker)
+static void limit_flows_to_descriptors(struct worker *worker)
 {
     const long room = room_for_sockets() / options.workers;
     options.flows = options.flows < room ? options.flows : room;
     worker->size = MESSAGE_BYTES;
 }
 
-static void lose(struct worker *worker, int *socket)
+static void mark_as_lost(struct worker *worker, int *socket)
 {
     if (*socket > 0) {
         close(*socket);
@@ -31,14 +33,14 @@ static void lose(struct worker *worker, int *socket)
     worker->counts.failed++;
 }
 
-static bool ask(int socket)
+static bool send_request(int socket)
 {
     unsigned char message[MESSAGE_BYTES];
     write_greeting(message, FOR_REQUESTS);
     return write_fully(socket, message, sizeof message);
 }
 
-static void start(struct worker *worker, struct visits *visits, int *socket)
+static void start_visit(struct worker *worker, struct visits *visits, int *socket)
 {
     const bool is_new = *socket == UNOPENED;
     if (is_new) {
@@ -47,11 +49,11 @@ static void start(struct worker *worker, struct visits *visits, int *socket)
         reset_on_close(*socket);
     }
     if (is_new ? connect_to_peer(*socket) || errno == EINPROGRESS
-               : *socket != LOST && ask(*socket)) {
+               : *socket != LOST && send_request(*socket)) {
         visits->watched[visits->count] = (struct pollfd){*socket, is_new ? POLLOUT : POLLIN, 0};
         visits->sockets[visits->count++] = socket;
     } else {
-        lose(worker, socket);
+        mark_as_lost(worker, socket);
     }
     pace(worker, 2 * on_the_wire(MESSAGE_BYTES));
 }
@@ -65,13 +67,14 @@ static bool has_succeeded(const struct pollfd *watched)
     return read_fully(watched->fd, message, sizeof message) && purpose_of(message) == FOR_REQUESTS;
 }
 
+/* Visits every connection, with up to AT_ONCE of them awaiting an answer. */
 static void visit_all(struct worker *worker)
 {
     struct visits visits = {0};
     long next = 0;
     for (;;) {
         for (; next < options.flows && visits.count < AT_ONCE; next++) {
-            start(worker, &visits, &worker->sockets[next]);
+            start_visit(worker, &visits, &worker->sockets[next]);
         }
         if (visits.count == 0 ||
             poll(visits.watched, visits.count, (int)(LONGEST_ANSWER / MILLISECOND)) == 0) {
@@ -85,22 +88,24 @@ static void visit_all(struct worker *worker)
             if (has_succeeded(watched)) {
                 worker->counts.done++;
             } else {
-                lose(worker, visits.sockets[index]);
+                mark_as_lost(worker, visits.sockets[index]);
             }
             *watched = visits.watched[--visits.count];
             visits.sockets[index] = visits.sockets[visits.count];
         }
     }
-    /* A table is full, and all that follow would wait as long. */
+    /* If any are left, none was answered in time. A table is full, so the rest would fail too. */
     while (visits.count > 0) {
-        lose(worker, visits.sockets[--visits.count]);
+        mark_as_lost(worker, visits.sockets[--visits.count]);
     }
     for (; next < options.flows; next++) {
-        lose(worker, &worker->sockets[next]);
+        mark_as_lost(worker, &worker->sockets[next]);
     }
 }
 
-/* A few at a time. Of thousands of resets at once some are lost, and a tracker would then keep
+/* Closes the connections, and stays AT_ONCE ahead of the last that the receiver has closed too.
+ *
+ * If thousands were reset at once, some resets would be lost. A connection tracker would then keep
  * those connections, and drop later ones between the same ports. */
 static void leave(struct worker *worker)
 {
@@ -127,7 +132,7 @@ static void report(const struct worker *worker)
 
 const struct traffic held = {
     .name = "held",
-    .open = make_room,
+    .open = limit_flows_to_descriptors,
     .step = visit_all,
     .report = report,
     .leave = leave,

@@ -1,9 +1,10 @@
-/* A histogram of fixed size: 128 buckets for each power of two. */
+/* This histogram has a fixed size, with 128 buckets for each power of two. */
 #include "generator.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+/* Returns how many low bits of the value its bucket ignores. */
 static int shift_of(uint64_t value)
 {
     const int highest_bit = 63 - __builtin_clzll(value | 1U);
@@ -17,7 +18,7 @@ void histogram_add(struct histogram *histogram, int64_t nanoseconds)
     histogram->counts[((uint64_t)shift << BUCKET_BITS) + (value >> shift)]++;
 }
 
-/* Each bucket in use, as its middle and its count. */
+/* Prints each bucket that is in use, as MIDDLE=COUNT. */
 void histogram_print(const struct histogram *histogram)
 {
     for (uint64_t bucket = 0; bucket < BUCKETS; bucket++) {

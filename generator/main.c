@@ -29,27 +29,29 @@ static const struct traffic *traffic_named(const char *name)
     refuse("no such traffic", name);
 }
 
+/* Parses a numeric address. It refuses a wildcard, and a family other than the receiver's. */
 static void read_address(const char *host, const char *port, struct sockaddr_storage *address)
 {
     const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
-    struct addrinfo *found = NULL;
-    if (getaddrinfo(host, port, &hints, &found) != 0) {
+    struct addrinfo *parsed = NULL;
+    if (getaddrinfo(host, port, &hints, &parsed) != 0) {
         refuse("not an address and a port", host);
     }
     char canonical[NI_MAXHOST] = "";
-    getnameinfo(found->ai_addr, found->ai_addrlen, canonical, sizeof canonical, NULL, 0,
+    getnameinfo(parsed->ai_addr, parsed->ai_addrlen, canonical, sizeof canonical, NULL, 0,
                 NI_NUMERICHOST);
     if (strcmp(canonical, "0.0.0.0") == 0 || strcmp(canonical, "::") == 0) {
         refuse("it takes one address, and not all", host);
     }
-    if (options.address_size != 0 && options.address_size != found->ai_addrlen) {
+    if (options.address_size != 0 && options.address_size != parsed->ai_addrlen) {
         refuse("not of the receiver's family", host);
     }
-    memcpy(address, found->ai_addr, found->ai_addrlen);
-    options.address_size = found->ai_addrlen;
-    freeaddrinfo(found);
+    memcpy(address, parsed->ai_addr, parsed->ai_addrlen);
+    options.address_size = parsed->ai_addrlen;
+    freeaddrinfo(parsed);
 }
 
+/* Stores one NAME=VALUE argument in `options`. */
 static void read_option(char *text)
 {
     const struct {
@@ -113,7 +115,7 @@ static void read_option(char *text)
     refuse("no such option", text);
 }
 
-/* The first core tends to take the machine's interrupts. */
+/* The last core is the quietest, since the first tends to take the machine's interrupts. */
 static void keep_to_the_last_core(void)
 {
     cpu_set_t cores;
@@ -128,20 +130,21 @@ static void keep_to_the_last_core(void)
     }
 }
 
-int main(int count, char **arguments)
+int main(int argument_count, char **arguments)
 {
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || setvbuf(stdout, NULL, _IOLBF, BUFSIZ) != 0) {
         die("start");
     }
-    if (count == 2 && strcmp(arguments[1], "relay") == 0) {
+    if (argument_count == 2 && strcmp(arguments[1], "relay") == 0) {
         relay_on_command();
     }
-    if (count < 5 || (strcmp(arguments[1], "send") != 0 && strcmp(arguments[1], "serve") != 0)) {
+    if (argument_count < 5 ||
+        (strcmp(arguments[1], "send") != 0 && strcmp(arguments[1], "serve") != 0)) {
         refuse("usage", "generator send|serve TRAFFIC ADDRESS PORT [NAME=VALUE]...");
     }
     const struct traffic *traffic = traffic_named(arguments[2]);
     read_address(arguments[3], arguments[4], &options.address);
-    for (int index = 5; index < count; index++) {
+    for (int index = 5; index < argument_count; index++) {
         read_option(arguments[index]);
     }
     if (options.one_core) {

@@ -1,5 +1,6 @@
-/* Numbered datagrams, each checked on arrival. They go in batches that fit into any queue, and a
- * roll call follows each, so a receiver that is held up loses none. */
+/* Numbered datagrams are each checked on arrival. They go in batches that fit into any queue, and a
+ * roll call follows each batch. The sender waits for its answer, which has the receiver's totals,
+ * so a receiver that is held up loses nothing. */
 #include "generator.h"
 
 #include <endian.h>
@@ -12,44 +13,46 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { BATCH = 32, FEW = 8, USUAL_BYTES = 1000, MOST_FILLER = 20000, HEADER_BYTES = 20 };
-enum { REMEMBERED = 1 << 16, ECN_BITS = 3, CONGESTED = 3 };
+enum { BATCH = 32, SMALL_BATCH = 8, USUAL_BYTES = 1000, MOST_FILLER = 20000, HEADER_BYTES = 20 };
+enum { REMEMBERED = 1 << 16, ECN_BITS = 3, ECN_CONGESTED = 3 };
 enum { ARRIVED, DUPLICATED, REORDERED, CORRUPTED, REMARKED, TRANSLATED, TOTALS };
 #define LEAST_PATIENCE (20 * MILLISECOND)
 #define PATIENCE_FOR_A_STRAGGLER (100 * MILLISECOND)
 #define LONGEST_STRAGGLING SECOND
 
-/* CS1, AF11, AF21, AF31, AF41, CS5, EF and CS6. */
-static const unsigned classes[] = {8, 10, 18, 26, 34, 40, 46, 48};
-enum { CLASSES = sizeof classes / sizeof classes[0] };
+/* These are CS1, AF11, AF21, AF31, AF41, CS5, EF and CS6. */
+static const unsigned dscp_classes[] = {8, 10, 18, 26, 34, 40, 46, 48};
+enum { CLASSES = sizeof dscp_classes / sizeof dscp_classes[0] };
 
-/* All in network order. */
+/* The fields of a datagram and of a roll call are in network order. */
 struct datagram {
     uint64_t token;
-    uint32_t number, inverted; /* from 1 */
-    uint16_t size, port;       /* its own, and its source */
+    uint32_t number, inverted; /* numbers start at 1, and `inverted` has every bit flipped */
+    uint16_t size, port;       /* the datagram's size and source port, as it was sent */
     unsigned char filler[MOST_FILLER];
 };
 struct roll_call {
     uint64_t token;
-    uint32_t zero, serial;
-    uint64_t totals[TOTALS]; /* in the answer, since the receiver's start */
+    uint32_t zero, serial;   /* `zero` stands where a datagram has its number */
+    uint64_t totals[TOTALS]; /* the answer has the totals since the receiver's start */
 };
 
-static struct datagram datagram; /* that is being sent, or has come */
+static struct datagram datagram; /* the one that is being sent, or has just come */
 
 static struct {
     struct sockaddr_storage destination;
-    uint32_t numbered, serial;
+    uint32_t last_number, serial;
     uint16_t port;
-    long full_size;
+    long full_size; /* the largest datagram that needs no fragments */
     int64_t totals[TOTALS], at_begin[TOTALS];
-    int64_t round_trip, straggled;
-    int64_t given_up, missing_at_begin; /* datagrams */
+    int64_t round_trip; /* the quickest of any roll call */
+    int64_t straggled;  /* how long after the turn its last datagram came */
+    int64_t given_up;   /* missing datagrams that are no longer waited for */
+    int64_t missing_at_begin;
 } sender;
 
 static struct {
-    int own, group;
+    int unicast, group; /* sockets; the second is -1 without multicast or broadcast */
     uint32_t seen[REMEMBERED], highest[CLASSES];
     uint64_t totals[TOTALS];
 } receiver;
@@ -59,22 +62,25 @@ static unsigned class_of(uint32_t number)
     return options.marks ? number % CLASSES : 0;
 }
 
+/* Returns the traffic class byte of a datagram: its DSCP class, and its ECN code. */
 static unsigned mark_of(uint32_t number)
 {
-    return (classes[class_of(number)] << 2U) | ((number / CLASSES) & ECN_BITS);
+    return (dscp_classes[class_of(number)] << 2U) | ((number / CLASSES) & ECN_BITS);
 }
 
-/* Where frames are padded, where headers of tunnels no longer fit, and where a fragment starts. */
+/* Returns the size of a datagram. With `sizes`, it cycles through short ones, which are padded,
+ * ones just below the MTU, where a tunnel's headers no longer fit, and ones around the starts of
+ * the second and the third fragment. */
 static size_t size_of(uint32_t number)
 {
     enum { SHORT = 32, BELOW_FULL = 72, ABOVE = 16, AROUND_TWO = 48 };
-    const long turn = number % (SHORT + BELOW_FULL + ABOVE + AROUND_TWO);
-    const long near_full = turn - SHORT - BELOW_FULL;
+    const long position = number % (SHORT + BELOW_FULL + ABOVE + AROUND_TWO);
+    const long near_full = position - SHORT - BELOW_FULL;
     if (!options.sizes) {
         return USUAL_BYTES;
     }
-    if (turn < SHORT) {
-        return (size_t)(HEADER_BYTES + turn);
+    if (position < SHORT) {
+        return (size_t)(HEADER_BYTES + position);
     }
     return (size_t)(near_full < ABOVE ? sender.full_size + near_full
                                       : (2 * sender.full_size) + near_full - AROUND_TWO + 8);
@@ -86,8 +92,8 @@ static void open_flow(struct worker *worker)
     if (!connect_to_peer(socket)) {
         give_up("no route");
     }
-    const struct sockaddr_storage own = address_of(socket);
-    sender.port = port_of(&own);
+    const struct sockaddr_storage local = address_of(socket);
+    sender.port = port_of(&local);
     set_timeout(socket, SO_SNDTIMEO, options.timeout_ms * MILLISECOND);
     set_option(socket, SOL_SOCKET, SO_BROADCAST, (int)options.broadcast);
 }
@@ -110,9 +116,9 @@ static void open_numbered(struct worker *worker)
 
 static void send_next(struct worker *worker)
 {
-    const size_t size = size_of(++sender.numbered);
+    const size_t size = size_of(++sender.last_number);
     datagram.token = htobe64((uint64_t)options.token);
-    datagram.number = htobe32(sender.numbered);
+    datagram.number = htobe32(sender.last_number);
     datagram.inverted = ~datagram.number;
     datagram.size = htobe16((uint16_t)size);
     datagram.port = sender.port;
@@ -122,21 +128,21 @@ static void send_next(struct worker *worker)
     message.msg_name = &sender.destination;
     message.msg_namelen = options.address_size;
     if (options.marks) {
-        const int mark = (int)mark_of(sender.numbered);
+        const int mark = (int)mark_of(sender.last_number);
         message.msg_control = control;
         message.msg_controllen = sizeof control;
-        struct cmsghdr *note = (struct cmsghdr *)control;
-        note->cmsg_level = ip_level();
-        note->cmsg_type = is_ipv4() ? IP_TOS : IPV6_TCLASS;
-        note->cmsg_len = CMSG_LEN(sizeof mark);
-        memcpy(CMSG_DATA(note), &mark, sizeof mark);
+        struct cmsghdr *control_message = (struct cmsghdr *)control;
+        control_message->cmsg_level = ip_level();
+        control_message->cmsg_type = is_ipv4() ? IP_TOS : IPV6_TCLASS;
+        control_message->cmsg_len = CMSG_LEN(sizeof mark);
+        memcpy(CMSG_DATA(control_message), &mark, sizeof mark);
     }
     (void)sendmsg(worker->sockets[0], &message, 0); /* a refused one is a lost one */
     worker->counts.done++;
     pace(worker, on_the_wire((int64_t)size));
 }
 
-/* It is sent again until it is answered, after twice the wait each time. */
+/* Asks for the receiver's totals, and asks again, after twice the wait, until they come. */
 static void call_the_roll(int socket)
 {
     const struct roll_call call = {htobe64((uint64_t)options.token), 0, ++sender.serial, {0}};
@@ -147,7 +153,7 @@ static void call_the_roll(int socket)
         if (now() >= due) {
             (void)send(socket, &call, sizeof call, 0);
             due = now() + patience;
-            patience *= patience < SLOW ? 2 : 1;
+            patience *= patience < SLOW_ROUND_TRIP ? 2 : 1;
         }
         struct roll_call answer = {0};
         if (is_readable_by(socket, due) &&
@@ -175,15 +181,16 @@ static void begin(struct worker *worker)
 
 static int64_t missing(void)
 {
-    return sender.numbered - sender.totals[ARRIVED] - sender.totals[CORRUPTED];
+    return sender.last_number - sender.totals[ARRIVED] - sender.totals[CORRUPTED];
 }
 
-/* A slow path, or the queue of a class, may be behind the roll call. Returns when the last came. */
-static int64_t await_stragglers(int socket, int64_t patience, int64_t but)
+/* Waits for missing datagrams, other than the `written_off` ones, and returns the nanoseconds until
+ * the last came. Those on a slow path, or in a class's queue, may arrive after a roll call. */
+static int64_t await_stragglers(int socket, int64_t patience, int64_t written_off)
 {
     const int64_t start = now();
     int64_t last = 0;
-    while (missing() > but && now() - start < last + patience &&
+    while (missing() > written_off && now() - start < last + patience &&
            now() - start < LONGEST_STRAGGLING) {
         const int64_t before = missing();
         pause_for(200 * MICROSECOND);
@@ -199,13 +206,13 @@ static void send_batch(struct worker *worker)
         close(worker->sockets[0]);
         open_flow(worker);
     }
-    const int count = options.new_flows || options.sizes ? FEW : BATCH;
+    const int count = options.new_flows || options.sizes ? SMALL_BATCH : BATCH;
     for (int index = 0; index < count; index++) {
         send_next(worker);
     }
     call_the_roll(worker->sockets[0]);
     pace(worker, on_the_wire(sizeof(struct roll_call)));
-    /* More would pile up on the way, and then overrun the receiver's socket. */
+    /* With a whole batch missing, more would pile up and then overrun the receiver's socket. */
     if (missing() - sender.given_up >= count) {
         await_stragglers(worker->sockets[0], LEAST_PATIENCE, sender.given_up);
         sender.given_up = missing();
@@ -230,14 +237,15 @@ static void report(const struct worker *worker)
     printf(" straggled=%" PRId64, sender.straggled);
 }
 
-/* A queue may mark congestion on a packet that allows it. */
+/* Tells whether a mark is as it was sent. A queue may add congestion if the packet allows ECN. */
 static bool keeps_its_mark(uint32_t number, unsigned mark)
 {
     const unsigned sent = mark_of(number);
-    return mark == sent || ((sent & ECN_BITS) != 0 && mark == (sent | CONGESTED));
+    return mark == sent || ((sent & ECN_BITS) != 0 && mark == (sent | ECN_CONGESTED));
 }
 
-static void count(size_t size, unsigned mark, uint16_t port)
+/* Adds the datagram that has just come to the receiver's totals. */
+static void count_arrival(size_t size, unsigned mark, uint16_t port)
 {
     const uint32_t number = be32toh(datagram.number);
     if (size < HEADER_BYTES || size > HEADER_BYTES + MOST_FILLER ||
@@ -259,23 +267,23 @@ static void count(size_t size, unsigned mark, uint16_t port)
 
 static unsigned mark_in(struct msghdr *message)
 {
-    const struct cmsghdr *note = CMSG_FIRSTHDR(message);
+    const struct cmsghdr *control_message = CMSG_FIRSTHDR(message);
     int mark = 0;
-    if (note && is_ipv4()) {
-        mark = *CMSG_DATA(note);
-    } else if (note) {
-        memcpy(&mark, CMSG_DATA(note), sizeof mark);
+    if (control_message && is_ipv4()) {
+        mark = *CMSG_DATA(control_message);
+    } else if (control_message) {
+        memcpy(&mark, CMSG_DATA(control_message), sizeof mark);
     }
     return (unsigned)mark;
 }
 
-/* Returns whether there was one. */
-static bool take_one(int socket)
+/* Counts one datagram or answers one roll call. Returns false if none was waiting. */
+static bool receive_one(int socket)
 {
     _Alignas(struct cmsghdr) unsigned char control[CMSG_SPACE(sizeof(int))];
     struct sockaddr_storage from = {0};
-    struct iovec room = {&datagram, sizeof datagram};
-    struct msghdr message = {.msg_iov = &room, .msg_iovlen = 1};
+    struct iovec content = {&datagram, sizeof datagram};
+    struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1};
     message.msg_name = &from;
     message.msg_namelen = sizeof from;
     message.msg_control = control;
@@ -287,7 +295,7 @@ static bool take_one(int socket)
     struct roll_call call;
     memcpy(&call, &datagram, sizeof call);
     if (size != sizeof call || call.zero != 0) {
-        count((size_t)size, mark_in(&message), port_of(&from));
+        count_arrival((size_t)size, mark_in(&message), port_of(&from));
         return true;
     }
     for (int index = 0; index < TOTALS; index++) {
@@ -301,13 +309,14 @@ static bool take_one(int socket)
 static void *receive_in_thread(void *argument)
 {
     (void)argument;
-    struct pollfd watched[] = {{receiver.group, POLLIN, 0}, {receiver.own, POLLIN, 0}};
+    struct pollfd watched[] = {{receiver.group, POLLIN, 0}, {receiver.unicast, POLLIN, 0}};
     for (;;) {
         (void)poll(watched, 2, -1);
-        while (receiver.group >= 0 && take_one(receiver.group)) { /* before a roll call */
+        while (receiver.group >= 0 && receive_one(receiver.group)) {
+            /* The group's datagrams are all counted before a roll call is answered. */
         }
         if (watched[1].revents) {
-            take_one(receiver.own);
+            receive_one(receiver.unicast);
         }
     }
     return NULL;
@@ -315,9 +324,10 @@ static void *receive_in_thread(void *argument)
 
 static void receive(void)
 {
-    receiver.own = open_bound_socket(SOCK_DGRAM);
-    receiver.group = options.multicast || options.broadcast ? join_group_beside(receiver.own) : -1;
-    set_option(receiver.own, ip_level(), is_ipv4() ? IP_RECVTOS : IPV6_RECVTCLASS,
+    receiver.unicast = open_bound_socket(SOCK_DGRAM);
+    receiver.group =
+        options.multicast || options.broadcast ? join_group_beside(receiver.unicast) : -1;
+    set_option(receiver.unicast, ip_level(), is_ipv4() ? IP_RECVTOS : IPV6_RECVTCLASS,
                (int)options.marks);
     in_background(receive_in_thread, NULL);
 }

@@ -1,4 +1,4 @@
-/* Small datagrams on a fixed beat, each echoed. A late or lost one does not hold up the next. */
+/* Pings are small datagrams on a fixed beat. A late or lost echo does not hold up the next one. */
 #include "generator.h"
 
 #include <endian.h>
@@ -24,7 +24,7 @@ static void open_pings(struct worker *worker)
 {
     worker->sockets[0] = open_socket(SOCK_DGRAM | SOCK_NONBLOCK);
     worker->size = MESSAGE_BYTES;
-    worker->stalls.quickest = INT64_MAX;
+    worker->stalls.quickest_round_trip = INT64_MAX;
     if (!connect_to_peer(worker->sockets[0])) {
         give_up("no route");
     }
@@ -32,40 +32,43 @@ static void open_pings(struct worker *worker)
 
 static void begin(struct worker *worker)
 {
-    worker->began = worker->due = worker->stalls.unanswered = now();
-    worker->slowest = worker->stalls.count = 0;
+    worker->pings_began = worker->next_ping_due = worker->stalls.unanswered_since = now();
+    worker->slowest_echo = worker->stalls.count = 0;
 }
 
+/* Records a stall if the pings have gone unanswered for long. Stalls that touch are joined. */
 static void note_silence_until(struct stalls *stalls, int64_t end)
 {
-    const int64_t start = stalls->unanswered;
+    const int64_t start = stalls->unanswered_since;
     if (end - start <= SHORTEST_STALL || end - start <= options.beat_us * MICROSECOND) {
         return;
     }
-    if (stalls->count > 0 && start <= stalls->each[stalls->count - 1].end) {
-        stalls->each[stalls->count - 1].end = end;
+    if (stalls->count > 0 && start <= stalls->spans[stalls->count - 1].end) {
+        stalls->spans[stalls->count - 1].end = end;
     } else if (stalls->count < MOST_STALLS) {
-        stalls->each[stalls->count].start = start;
-        stalls->each[stalls->count++].end = end;
+        stalls->spans[stalls->count].start = start;
+        stalls->spans[stalls->count++].end = end;
     }
 }
 
+/* An echo ends any silence since the first unanswered ping, unless it is an older ping's. */
 static void note_echo(struct stalls *stalls, int64_t due, int64_t arrived)
 {
-    stalls->quickest = arrived - due < stalls->quickest ? arrived - due : stalls->quickest;
-    if (due >= stalls->unanswered) {
-        note_silence_until(stalls, arrived - stalls->quickest);
-        stalls->unanswered = due + (options.beat_us * MICROSECOND);
+    stalls->quickest_round_trip =
+        arrived - due < stalls->quickest_round_trip ? arrived - due : stalls->quickest_round_trip;
+    if (due >= stalls->unanswered_since) {
+        note_silence_until(stalls, arrived - stalls->quickest_round_trip);
+        stalls->unanswered_since = due + (options.beat_us * MICROSECOND);
     }
 }
 
 static void print_stalls(const struct worker *worker)
 {
     struct stalls stalls = worker->stalls;
-    note_silence_until(&stalls, worker->due);
+    note_silence_until(&stalls, worker->next_ping_due);
     for (int index = 0; index < stalls.count; index++) {
-        printf("%" PRId64 "=%" PRId64 " ", stalls.each[index].start - worker->began,
-               stalls.each[index].end - stalls.each[index].start);
+        printf("%" PRId64 "=%" PRId64 " ", stalls.spans[index].start - worker->pings_began,
+               stalls.spans[index].end - stalls.spans[index].start);
     }
     puts("");
 }
@@ -80,11 +83,12 @@ static void take_echo(struct worker *worker, int64_t deadline)
         return;
     }
     const int64_t arrived = now();
-    if (echo.due < worker->began || echo.due > arrived) {
+    if (echo.due < worker->pings_began || echo.due > arrived) {
         return;
     }
     note_echo(&worker->stalls, echo.due, arrived);
-    worker->slowest = arrived - echo.due > worker->slowest ? arrived - echo.due : worker->slowest;
+    worker->slowest_echo =
+        arrived - echo.due > worker->slowest_echo ? arrived - echo.due : worker->slowest_echo;
     if (echo.turn == worker->turn && worker->counts.failed > 0) {
         worker->counts.failed--;
         count_round_trip(worker, arrived - echo.due);
@@ -93,20 +97,22 @@ static void take_echo(struct worker *worker, int64_t deadline)
 
 static void ping_once(struct worker *worker)
 {
-    const struct ping ping = {htobe64((uint64_t)options.token), worker->due, worker->turn, {0}};
+    const struct ping ping = {
+        htobe64((uint64_t)options.token), worker->next_ping_due, worker->turn, {0}};
     (void)send(worker->sockets[0], &ping, sizeof ping, 0); /* a refused one is a lost one */
     worker->counts.failed++;
-    worker->due += options.beat_us * MICROSECOND;
+    worker->next_ping_due += options.beat_us * MICROSECOND;
     do {
-        take_echo(worker, worker->due);
-    } while (now() < worker->due);
+        take_echo(worker, worker->next_ping_due);
+    } while (now() < worker->next_ping_due);
 }
 
+/* Waits at the end of a turn for the echoes that may still be on their way. */
 static void await_echoes(struct worker *worker)
 {
     const int64_t ended = now();
     while (worker->counts.failed > 0) {
-        const int64_t usual = worker->counts.done > 0 ? 2 * worker->slowest : SLOW;
+        const int64_t usual = worker->counts.done > 0 ? 2 * worker->slowest_echo : SLOW_ROUND_TRIP;
         const int64_t deadline = ended + LEAST_PATIENCE + usual;
         if (now() > deadline) {
             return;
@@ -130,7 +136,7 @@ static void *echo_in_thread(void *argument)
     return NULL;
 }
 
-static void echo(void)
+static void start_echoing(void)
 {
     static int socket;
     socket = open_bound_socket(SOCK_DGRAM);
@@ -143,6 +149,6 @@ const struct traffic pings = {
     .begin = begin,
     .step = ping_once,
     .finish = await_echoes,
-    .listen = echo,
+    .listen = start_echoing,
     .print_stalls = print_stalls,
 };

@@ -1,4 +1,4 @@
-/* At an end of an existing network: start generators, and carry their lines over one channel.
+/* At an end of an existing network, a relay starts generators and carries their lines to us.
  *
  * It prints its `kernel`, `cores` and each `address`, then `ready`, and again on `describe`. It
  * takes `start SLOT ARGUMENTS`, `tell SLOT COMMAND` and `kill SLOT`, and prints `says SLOT REPLY`
@@ -22,7 +22,7 @@
 #include <unistd.h>
 
 enum { SLOTS = 128, MOST_WORDS = 32, LINE_BYTES = 1024, LONGEST_SILENCE_SECONDS = 20 };
-#define NAME "fabricbench-end"
+#define PROCESS_NAME "fabricbench-end"
 
 struct child {
     pid_t pid; /* 0 in a free slot */
@@ -34,23 +34,24 @@ static pthread_mutex_t slots_lock = PTHREAD_MUTEX_INITIALIZER;
 static void describe(void)
 {
     struct utsname system;
-    struct ifaddrs *all = NULL;
-    if (uname(&system) != 0 || getifaddrs(&all) != 0) {
+    struct ifaddrs *entries = NULL;
+    if (uname(&system) != 0 || getifaddrs(&entries) != 0) {
         die("describe");
     }
     printf("kernel %s\ncores %ld\n", system.release, sysconf(_SC_NPROCESSORS_ONLN));
-    for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
         char text[NI_MAXHOST];
-        if (each->ifa_addr && (each->ifa_flags & IFF_RUNNING) &&
-            getnameinfo(each->ifa_addr, sizeof(struct sockaddr_storage), text, sizeof text, NULL, 0,
-                        NI_NUMERICHOST) == 0) {
-            printf("address %s %s\n", text, each->ifa_name);
+        if (entry->ifa_addr && (entry->ifa_flags & IFF_RUNNING) &&
+            getnameinfo(entry->ifa_addr, sizeof(struct sockaddr_storage), text, sizeof text, NULL,
+                        0, NI_NUMERICHOST) == 0) {
+            printf("address %s %s\n", text, entry->ifa_name);
         }
     }
-    freeifaddrs(all);
+    freeifaddrs(entries);
     puts("ready");
 }
 
+/* Passes on a child's replies until it ends, and then frees its slot and says how it ended. */
 static void *forward_in_thread(void *argument)
 {
     struct child *child = argument;
@@ -79,9 +80,10 @@ static void *forward_in_thread(void *argument)
     return NULL;
 }
 
-static void start(struct child *child, char *text)
+/* Starts another copy of this program in the child's slot, with `text` as its arguments. */
+static void start_child(struct child *child, char *text)
 {
-    char *words[MOST_WORDS + 1] = {NAME};
+    char *words[MOST_WORDS + 1] = {PROCESS_NAME};
     char *rest = NULL;
     for (int index = 1; index < MOST_WORDS; index++) {
         words[index] = strtok_r(index == 1 ? text : NULL, " \n", &rest);
@@ -98,7 +100,7 @@ static void start(struct child *child, char *text)
         dup2(commands[0], STDIN_FILENO);
         dup2(replies[1], STDOUT_FILENO);
         dup2(complaints[1], STDERR_FILENO);
-        execv("/proc/self/exe", words); /* whose file is long gone */
+        execv("/proc/self/exe", words); /* our own file has been deleted by now */
     }
     if (pid <= 0) {
         die("start");
@@ -110,23 +112,27 @@ static void start(struct child *child, char *text)
     in_background(forward_in_thread, child);
 }
 
-static void obey(const char *name, struct child *child, char *text)
+static void carry_out(const char *name, struct child *child, char *text)
 {
     if (strcmp(name, "start") == 0 && child->pid == 0) {
-        start(child, text);
+        start_child(child, text);
     } else if (strcmp(name, "tell") == 0) {
-        (void)(child->pid && write_fully(child->commands, text, strlen(text)));
+        if (child->pid != 0) {
+            (void)write_fully(child->commands, text, strlen(text));
+        }
     } else if (strcmp(name, "kill") == 0) {
-        (void)(child->pid && kill(child->pid, SIGKILL));
+        if (child->pid != 0) {
+            (void)kill(child->pid, SIGKILL);
+        }
     } else {
         refuse("no such command", name);
     }
 }
 
-/* A lost connection gives no end of file, so silence ends it too, and its children with it. */
+/* A lost connection gives no end of file, so silence too ends the relay and its children. */
 void relay_on_command(void)
 {
-    prctl(PR_SET_NAME, NAME);
+    prctl(PR_SET_NAME, PROCESS_NAME);
     if (signal(SIGALRM, SIG_DFL) == SIG_ERR) {
         die("signal");
     }
@@ -148,7 +154,7 @@ void relay_on_command(void)
             refuse("bad argument", name);
         }
         pthread_mutex_lock(&slots_lock);
-        obey(name, &children[slot], rest ? rest : "");
+        carry_out(name, &children[slot], rest ? rest : "");
         pthread_mutex_unlock(&slots_lock);
     }
     _exit(0); /* `exit` would wait for the streams that the threads are reading */

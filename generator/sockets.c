@@ -1,4 +1,4 @@
-/* Sockets, and the long TCP connections of bulk flows and requests. */
+/* These functions open sockets, and serve the long TCP connections of bulk flows and requests. */
 #include "generator.h"
 
 #include <endian.h>
@@ -16,7 +16,7 @@
 
 enum { BACKLOG = 4096, MOST_STREAMS = 4 * MOST_WORKERS, OTHER_DESCRIPTORS = 16, SCTP_NODELAY = 3 };
 
-static atomic_int streams;
+static atomic_int streams; /* the connections that are being served */
 
 bool is_ipv4(void)
 {
@@ -30,21 +30,21 @@ int ip_level(void)
 
 struct sockaddr_storage address_of(int socket)
 {
-    struct sockaddr_storage own = {0};
-    socklen_t size = sizeof own;
-    if (getsockname(socket, (struct sockaddr *)&own, &size) != 0) {
+    struct sockaddr_storage local = {0};
+    socklen_t size = sizeof local;
+    if (getsockname(socket, (struct sockaddr *)&local, &size) != 0) {
         die("getsockname");
     }
-    return own;
+    return local;
 }
 
-/* In network order. Both families have it in the same place. */
+/* Returns the port in network order. Both families have it in the same place. */
 uint16_t port_of(const struct sockaddr_storage *address)
 {
     return ((const struct sockaddr_in *)address)->sin_port;
 }
 
-/* Any process may raise its soft limit as far as the hard one. */
+/* Raises the limit on open files as far as any process may, and returns how many sockets fit. */
 long room_for_sockets(void)
 {
     struct rlimit limit;
@@ -75,13 +75,15 @@ void set_timeout(int socket, int name, int64_t nanoseconds)
     }
 }
 
+/* Turns Nagle's algorithm off. */
 void send_at_once(int socket)
 {
     set_option(socket, options.sctp ? IPPROTO_SCTP : IPPROTO_TCP,
                options.sctp ? SCTP_NODELAY : TCP_NODELAY, 1);
 }
 
-/* So that no FIN is sent again in a later flow's turn, and no port waits a minute. */
+/* Makes `close` send a reset. Then no FIN is sent again in a later flow's turn, and no port stays
+ * in TIME_WAIT. */
 void reset_on_close(int socket)
 {
     const struct linger none = {.l_onoff = 1};
@@ -119,6 +121,7 @@ int open_socket(int type)
     return opened;
 }
 
+/* Returns a receiver's socket at its address. A stream socket is listening already. */
 int open_bound_socket(int type)
 {
     const int opened = open_socket(type);
@@ -141,7 +144,8 @@ int open_bound_socket(int type)
 bool connect_to_peer(int socket)
 {
     if (options.source.ss_family != 0) {
-        set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1); /* `connect` has more choice */
+        /* Leave the port to `connect`, which has more of them to choose from. */
+        set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
         if (bind(socket, (const struct sockaddr *)&options.source, options.address_size) != 0) {
             return false;
         }
@@ -151,14 +155,14 @@ bool connect_to_peer(int socket)
 
 bool read_fully(int socket, void *buffer, size_t size)
 {
-    for (size_t got = 0; got < size;) {
-        const ssize_t more = read(socket, (char *)buffer + got, size - got);
+    for (size_t received = 0; received < size;) {
+        const ssize_t more = read(socket, (char *)buffer + received, size - received);
         if (more == 0) {
             errno = ECONNRESET;
         }
         if (more > 0) {
-            got += (size_t)more;
-        } else if (errno != EINTR) { /* as after a stop by signal, with a timeout set */
+            received += (size_t)more;
+        } else if (errno != EINTR) { /* with a timeout set, SIGSTOP too causes EINTR */
             return false;
         }
     }
@@ -178,14 +182,15 @@ void write_greeting(unsigned char *message, enum purpose purpose)
     message[sizeof token] = (unsigned char)purpose;
 }
 
-/* 0 for a stranger's message. */
+/* Returns the purpose that a greeting states, or 0 if it lacks our token. */
 int purpose_of(const unsigned char *message)
 {
     const uint64_t token = htobe64((uint64_t)options.token);
     return memcmp(message, &token, sizeof token) == 0 ? message[sizeof token] : 0;
 }
 
-/* The echo of the greeting proves that our own receiver is there, and not only a proxy. */
+/* Opens a long connection. The greeting's echo proves that our receiver is there, and not only a
+ * proxy. */
 int open_stream(enum purpose purpose)
 {
     unsigned char greeting[MESSAGE_BYTES];
@@ -206,6 +211,7 @@ int open_stream(enum purpose purpose)
     return stream;
 }
 
+/* Echoes the greeting. Then it echoes each request, or reads a bulk flow, to the end. */
 static void serve_stream(int stream, unsigned char *buffer)
 {
     set_timeout(stream, SO_RCVTIMEO, options.timeout_ms * MILLISECOND);
@@ -221,8 +227,8 @@ static void serve_stream(int stream, unsigned char *buffer)
         }
     } else if (purpose == FOR_BULK && write_fully(stream, buffer, MESSAGE_BYTES)) {
         set_option(stream, IPPROTO_TCP, TCP_NODELAY, (int)options.echo);
-        for (ssize_t got = 0; (got = read(stream, buffer, MOST_BYTES)) > 0;) {
-            if (options.echo && !write_fully(stream, buffer, (size_t)got)) {
+        for (ssize_t received = 0; (received = read(stream, buffer, MOST_BYTES)) > 0;) {
+            if (options.echo && !write_fully(stream, buffer, (size_t)received)) {
                 break;
             }
         }
@@ -251,10 +257,10 @@ static void *accept_in_thread(void *argument)
         } else if (streams >= MOST_STREAMS) {
             close(stream);
         } else {
-            int *own = allocate(1, sizeof *own);
-            *own = stream;
+            int *argument_of_thread = allocate(1, sizeof *argument_of_thread);
+            *argument_of_thread = stream;
             streams++;
-            in_background(serve_in_thread, own);
+            in_background(serve_in_thread, argument_of_thread);
         }
     }
     return NULL;

@@ -1,4 +1,4 @@
-/* Errors, memory, time and threads. */
+/* These helpers deal with errors, memory, time and threads. */
 #include "generator.h"
 
 #include <errno.h>
@@ -11,6 +11,7 @@
 
 enum { STACK_BYTES = 256 * 1024 };
 
+/* Ends the program after a system call has failed. */
 void die(const char *what)
 {
     const int status = errno == EADDRINUSE ? PORT_IN_USE : FAILED;
@@ -18,6 +19,7 @@ void die(const char *what)
     _exit(status);
 }
 
+/* Ends the program because the network does not carry the traffic. */
 void give_up(const char *symptom)
 {
     const bool is_silent = errno == EAGAIN || errno == EINPROGRESS;
@@ -25,6 +27,7 @@ void give_up(const char *symptom)
     _exit(DEAD_TRAFFIC);
 }
 
+/* Ends the program because of a bad argument or command. */
 void refuse(const char *what, const char *text)
 {
     dprintf(STDERR_FILENO, "%s: %s\n", what, text);
@@ -40,6 +43,7 @@ void *allocate(size_t count, size_t size)
     return memory;
 }
 
+/* Parses a whole number, and returns whether it is one from 0 to `most`. */
 bool read_number(const char *text, long most, long *number)
 {
     if (!text) {
@@ -62,7 +66,7 @@ static void fill(void)
     }
 }
 
-/* Not zeros: their pages are all one, which would be copied unusually fast. */
+/* Returns pseudo-random bytes. Zeros would all be one page, which is copied unusually fast. */
 const unsigned char *payload(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
