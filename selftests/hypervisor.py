@@ -1,4 +1,4 @@
-"""The dumps of a small hypervisor with a security group, as its tools print them."""
+"""These are the dumps of a small hypervisor with a security group, as its tools print them."""
 
 SHOW = """\
 0b8d3c1e-5a44-4d0e-9d55-0123456789ab
@@ -57,38 +57,54 @@ RULES = {
 
 
 def flows(bridge, names=True, more=()):
-    ports = {k: f'"{k}"' if names else number for k, number in NUMBERS[bridge].items()}
-    state = "cookie=0x5a, duration=81.2s, table={}, n_packets=4, n_bytes=280, idle_age=3,"
-    rules = (f" {state.format(n)} {k.format_map(ports)}\n" for n, k in (*RULES[bridge], *more))
-    return "NXST_FLOW reply (xid=0x4):\n" + "".join(rules)
+    """Return what `ovs-ofctl dump-flows` prints. `more` has further pairs of a table and a rule."""
+    written = {port: f'"{port}"' if names else number for port, number in NUMBERS[bridge].items()}
+    lines = ["NXST_FLOW reply (xid=0x4):\n"]
+    for table, rule in (*RULES[bridge], *more):
+        state = f"cookie=0x5a, duration=81.2s, table={table}, n_packets=4, n_bytes=280, idle_age=3,"
+        lines.append(f" {state} {rule.format_map(written)}\n")
+    return "".join(lines)
 
 
 def ports(bridge):
-    rows = (f" {n}({k}): addr:02:00:00:00:00:0{n}\n" for k, n in NUMBERS[bridge].items())
+    """Return what `ovs-ofctl show` prints."""
+    rows = (
+        f" {number}({port}): addr:02:00:00:00:00:0{number}\n"
+        for port, number in NUMBERS[bridge].items()
+    )
     return "OFPT_FEATURES_REPLY (xid=0x2): dpid:0000020000000001\n" + "".join(rows)
 
 
 def files(names=True, has_numbers=True):
-    found = {"show.txt": SHOW} | {f"{k}.flows": flows(k, names) for k in RULES}
-    return found | {f"{k}.ports": ports(k) for k in RULES if has_numbers}
+    """Return all dumps by file name, as if each command had been saved to its own file."""
+    dumps = {"show.txt": SHOW} | {f"{bridge}.flows": flows(bridge, names) for bridge in RULES}
+    if has_numbers:
+        dumps |= {f"{bridge}.ports": ports(bridge) for bridge in RULES}
+    return dumps
 
 
 def transcript(prompt="root@hv1:~# "):
-    outputs = {"ovs-vsctl show": SHOW} | {f"ovs-ofctl show {k}": ports(k) for k in RULES}
-    outputs |= {f"sudo ovs-ofctl -O OpenFlow13 dump-flows {k}": flows(k) for k in RULES}
+    """Return all dumps as one terminal's log."""
+    outputs = {"ovs-vsctl show": SHOW} | {
+        f"ovs-ofctl show {bridge}": ports(bridge) for bridge in RULES
+    }
+    outputs |= {
+        f"sudo ovs-ofctl -O OpenFlow13 dump-flows {bridge}": flows(bridge) for bridge in RULES
+    }
     return "".join(f"{prompt}{command}\n{text}" for command, text in outputs.items()) + prompt
 
 
 def other_tenants(count):
+    """Yield so many rules for br-int that match none of our traffic."""
     for n in range(count):
         source = f"172.{16 + (n >> 16)}.{n >> 8 & 255}.{n & 255}"
         match = f"ct_state=+new+trk,tcp,nw_src={source},tp_dst={1000 + n % 500}"
         yield 21, f"priority=6,{match} actions=ct(commit,zone=7),output:{{tap-web}}"
 
 
-def save(folder, named):
+def save(folder, contents):
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in named.items():
+    for name, text in contents.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return folder

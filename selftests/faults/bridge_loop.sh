@@ -1,5 +1,5 @@
 #!/bin/sh
-# A broadcast goes round a loop for good. It costs the kernel, and no process.
+# A broadcast goes round a loop for ever. The kernel pays for it, so no process shows the cost.
 set -e
 [ "$FABRICBENCH_ROLE" = switch ] || exit 0
 ip link add loop up type bridge

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checksum offload left off, which also turns TSO off.
+# Checksum offload is left off, which also turns TSO off.
 set -e
 [ "$FABRICBENCH_ROLE" = endpoint ] || exit 0
 ethtool -K "$FABRICBENCH_INTERFACE" tx off

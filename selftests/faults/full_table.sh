@@ -1,5 +1,5 @@
 #!/bin/sh
-# A table of clients that fills, after which new ones are refused.
+# A table of clients fills up, after which new ones are refused.
 set -e
 [ "$FABRICBENCH_NODE" = right ] || exit 0
 nft 'table ip t {

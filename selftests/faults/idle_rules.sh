@@ -1,5 +1,5 @@
 #!/bin/sh
-# Four hundred rules that every packet walks, and none matches.
+# Every packet walks through four hundred rules, of which none matches.
 [ "$FABRICBENCH_ROLE" = endpoint ] || exit 0
 {
     echo 'table ip blocklist { chain in { type filter hook input priority 0;'

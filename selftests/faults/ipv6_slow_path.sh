@@ -1,5 +1,5 @@
 #!/bin/sh
-# A long filter that only IPv6 packets walk.
+# Only IPv6 packets walk through a long filter.
 set -e
 [ "$FABRICBENCH_ROLE" = endpoint ] || exit 0
 {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Ten thousand NAT rules ahead of the one that applies.
+# Ten thousand NAT rules stand ahead of the one that applies.
 set -e
 [ "$FABRICBENCH_ROLE" = endpoint ] || exit 0
 {

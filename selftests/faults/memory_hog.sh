@@ -1,5 +1,5 @@
 #!/bin/sh
-# A helper that holds 200 MB.
+# A helper beside the switch holds 200 MB.
 set -e
 [ "$FABRICBENCH_ROLE" = switch ] || exit 0
 mkfifo /run/never-read

@@ -1,5 +1,5 @@
 #!/bin/sh
-# A table with room for a hundred UDP flows. The others' packets are dropped.
+# A table has room for a hundred UDP flows. The packets of all others are dropped.
 set -e
 [ "$FABRICBENCH_NODE" = right ] || exit 0
 nft 'table ip t {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# A smaller MTU in mid-path.
+# A port in the middle of the path has a smaller MTU than the ends.
 set -e
 [ "$FABRICBENCH_ROLE" = switch ] || exit 0
 ip link set to-right mtu 1000

@@ -1,4 +1,4 @@
-"""As a new user gets it: from a wheel or git, without root, and with a fabric of their own."""
+"""A new user installs from a wheel or from git, may lack root, and brings a fabric of their own."""
 
 import json
 import os
@@ -19,7 +19,7 @@ SMOKE = ("-k", "namespace_link and floor", "--profile=smoke")
 
 
 def call(*argv, **options):
-    options["env"] = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+    options["env"] = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     return subprocess.run(argv, capture_output=True, text=True, timeout=900, **options)
 
 
@@ -28,7 +28,7 @@ def wheel(folder):
 
 
 def git_url(folder):
-    """Of the files as they are now, committed or not, and so with the generator compiled."""
+    """Commit a copy of the files as they are, with the compiled generator, and return its URL."""
     copy = folder / "repository"
     shutil.copytree(
         ROOT, copy, ignore=shutil.ignore_patterns(".*", "build", "results", "__pycache__")
@@ -39,8 +39,9 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_fabricbench_runs_from_an_empty_folder_and_adds_one_name(tmp_path, source):
-    venv, empty = tmp_path / "venv", tmp_path / "empty"
+def test_an_installed_fabricbench_is_one_package_and_runs_from_an_empty_folder(tmp_path, source):
+    venv = tmp_path / "venv"
+    empty = tmp_path / "empty"
     call(sys.executable, "-m", "venv", "--without-pip", venv, check=True)
     (site,) = venv.glob("lib/*/site-packages")
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
@@ -53,7 +54,8 @@ def test_an_installed_fabricbench_runs_from_an_empty_folder_and_adds_one_name(tm
     (site / "fixtures").mkdir()  # as PyPI's unrelated package of that name
     (site / "fixtures/__init__.py").touch()
     empty.mkdir()
-    python, chosen = venv / "bin/python", ("-k", "ovs_chain", "--bridges", "2")
+    python = venv / "bin/python"
+    chosen = ("-k", "ovs_chain", "--bridges", "2")
     done = call(
         python, venv / "bin/fabricbench", "run", *chosen, "--profile=smoke", "-v", cwd=empty
     )
@@ -63,7 +65,7 @@ def test_an_installed_fabricbench_runs_from_an_empty_folder_and_adds_one_name(tm
     assert not list(site.rglob(".pytest_cache"))
     (stored,) = empty.glob("results/*/results.json")
     in_checkout = call(sys.executable, "-m", "pytest", "--co", "-q", *chosen, cwd=ROOT).stdout
-    ids = [each["test"] for each in json.loads(stored.read_text())["tests"]]
+    ids = [test["test"] for test in json.loads(stored.read_text())["tests"]]
     assert ids == [line for line in in_checkout.splitlines() if "::" in line]
     unrelated = call(python, "-m", "pytest", "--help", cwd=tmp_path).stdout
     assert "--junit-xml" in unrelated
@@ -80,15 +82,16 @@ def test_requirements_txt_lists_everything_but_the_linters():
 
 def test_results_made_under_sudo_belong_to_the_user(suite):
     environment = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
-    (roots := suite.folder / "roots own").touch()
+    file_of_root = suite.folder / "roots own"
+    file_of_root.touch()
     more = ("--html=page.html", "--junitxml=ci/junit.xml", "--benchmark-json=b.json")
     assert suite.call("run", *SMOKE, env=environment).returncode == 0
     assert suite.call("run", *SMOKE, *more, env=environment).returncode == 0
-    made = set(suite.folder.rglob("*")) - {roots}
-    assert {"report.html", "pytest.html", "style.css", "junit.xml"} < {each.name for each in made}
+    made = set(suite.folder.rglob("*")) - {file_of_root}
+    assert {"report.html", "pytest.html", "style.css", "junit.xml"} < {path.name for path in made}
     assert {path.stat().st_uid for path in made} == {NOBODY}
     assert suite.call("run", *SMOKE, "--html=.", env=environment).returncode == 4
-    assert roots.stat().st_uid == suite.folder.stat().st_uid == 0
+    assert file_of_root.stat().st_uid == suite.folder.stat().st_uid == 0
 
 
 def test_the_example_fabric_is_short_and_gets_the_gate_and_the_report(suite):
@@ -96,7 +99,7 @@ def test_the_example_fabric_is_short_and_gets_the_gate_and_the_report(suite):
     test = folder / "test_router.py"
     assert len(test.read_text().splitlines()) <= 20
     pytest_ = [sys.executable, "-m", "pytest", "--gate"]
-    # Any machine is within the first of these, and none within the second.
+    # Every machine meets the first limit, and none meets the second.
     for limit, status in (("0.001", 0), ("1000", 1)):
         original = (ROOT / "examples/own_fabric" / test.name).read_text()
         test.write_text(original.replace(">= 0.33", f">= {limit}"))
@@ -129,6 +132,10 @@ def test_run_says_which_services_it_installs_and_keeps_them_from_starting(suite)
     environment["XDG_CACHE_HOME"] = str(suite.folder)
     printed = subprocess.check_output(argv, env=environment, text=True)
     log = suite.folder / "fabricbench/install.log"
-    assert (str(log) in printed.replace("\n", ""), "policy 101" in log.read_text()) == (True, True)
-    assert "left stopped and disabled: openvswitch-switch.service" in printed.replace("\n", "")
-    assert ("policy 101" in printed, "No such file" in printed.splitlines()[-1]) == (True, True)
+    unwrapped = printed.replace("\n", "")
+    assert str(log) in unwrapped
+    assert "left stopped and disabled: openvswitch-switch.service" in unwrapped
+    # policy-rc.d forbids a start with status 101, and is removed again afterwards.
+    assert "policy 101" in log.read_text()
+    assert "policy 101" in printed
+    assert "No such file" in printed.splitlines()[-1]

@@ -20,8 +20,11 @@ from selftests.hypervisor import files, flows, other_tenants, ports, save
 pytestmark = pytest.mark.apart
 
 OFCTL = "ovs-ofctl -OOpenFlow15 --no-stats"
-RULES = "; ".join(f"{OFCTL} dump-{k} br-int" for k in ("flows", "groups", "meters", "tlv-map"))
-DRAWN_BY_OVN = r"cookie[= ]\w+|set_field:\w+->reg1[123]"  # and conntrack's zones
+DUMP_RULES = "; ".join(
+    f"{OFCTL} dump-{kind} br-int" for kind in ("flows", "groups", "meters", "tlv-map")
+)
+# OVN chooses cookies and conntrack zones anew each time.
+CHOSEN_BY_OVN = r"cookie[= ]\w+|set_field:\w+->reg1[123]"
 PACKETS = {
     "ovs": "in_port=9,dl_src=02:16:3e:00:00:05,tcp,nw_src=10.20.0.5",
     "ovn": "in_port=11,dl_src=02:16:3e:00:00:01,dl_dst=02:16:3e:00:00:02,tcp,nw_dst=10.20.0.12",
@@ -34,23 +37,26 @@ PATHS = {
 
 @contextmanager
 def live_host(kind):
-    """Gives what goes before a command, so that it runs there."""
+    """Start a host in new namespaces, and yield the words that make a command run there."""
     script = Path(__file__).with_name("live_host.sh")
     command = ["unshare", "-nmpf", "--mount-proc", "--kill-child", "sh", script, kind]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         assert host.stdout.readline() == b"up\n"
-        first = Path(f"/proc/{host.pid}/task/{host.pid}/children").read_text().strip()
-        yield ["nsenter", f"--target={first}", "--net", "--mount", "--pid", "--wd"]
+        first_process = Path(f"/proc/{host.pid}/task/{host.pid}/children").read_text().strip()
+        yield ["nsenter", f"--target={first_process}", "--net", "--mount", "--pid", "--wd"]
 
 
 def behaviour(sh, kind):
-    """The rules, and the way of a permitted and of a denied packet as far as the underlay."""
+    """Return the rules, and the steps of a permitted and a denied packet up to the underlay."""
     trace = f"ovs-appctl ofproto/trace br-int {PACKETS[kind]},tp_dst="
-    printed = sh(f"{RULES}; echo ===; {trace}443; {trace}8080")
-    rules, traces = re.sub(DRAWN_BY_OVN if kind == "ovn" else "$^", "", printed).split("===", 1)
-    # OVN also draws the order in which it floods.
-    lines = (sorted(each.split(",")) if kind == "ovn" else each for each in rules.splitlines())
-    return sorted(lines), re.findall(r"(?m)^[ \d]\d\. .*|^    \w.*", traces)
+    printed = sh(f"{DUMP_RULES}; echo ===; {trace}443; {trace}8080")
+    if kind == "ovn":
+        printed = re.sub(CHOSEN_BY_OVN, "", printed)
+    dumped, traces = printed.split("===", 1)
+    rules = dumped.splitlines()
+    if kind == "ovn":  # it also chooses the order in which it floods
+        rules = [sorted(rule.split(",")) for rule in rules]
+    return sorted(rules), re.findall(r"(?m)^[ \d]\d\. .*|^    \w.*", traces)
 
 
 @pytest.mark.parametrize("kind", ["ovs", "ovn"])
@@ -61,17 +67,21 @@ def test_a_live_host_is_left_as_it_was_and_its_twin_is_like_it(suite, local_plan
             return subprocess.check_output([*there, "sh", "-ec", script], text=True)
 
         state = "cat /run/nb.db || :; ovs-vsctl get Open_vSwitch . next_cfg; ovs-vsctl show; ip l"
-        before, expected = sh(state), behaviour(sh, kind)
-        done = suite.call("capture", archive := suite.folder / "my host.tar", before=there)
-        assert (done.returncode, "my host.tar: 1 bridge" in done.stdout) == (0, True)
-        assert (sh(state), behaviour(sh, kind)) == (before, expected)
+        state_before = sh(state)
+        expected = behaviour(sh, kind)
+        archive = suite.folder / "my host.tar"
+        done = suite.call("capture", archive, before=there)
+        assert done.returncode == 0
+        assert "my host.tar: 1 bridge" in done.stdout
+        assert sh(state) == state_before
+        assert behaviour(sh, kind) == expected
     assert b"hunter2" not in archive.read_bytes()
     plan = replace(local_plan, replay=Replay("host", read_host(archive)))
     with closing(Run(plan, suite.folder)) as run, closing(Bench(run, "replay")) as bench:
         twin = bench.fabric(twin_of_host(bench))
-        found = behaviour(lambda script: twin.run("host", "sh", "-ec", script), kind)
-        assert found == expected
-        assert min(map(len, found)) > 5
+        of_twin = behaviour(lambda script: twin.run("host", "sh", "-ec", script), kind)
+        assert of_twin == expected
+        assert min(map(len, of_twin)) > 5
         assert twin.run("host", "ovs-vsctl", "list", "Controller") == ""
         bench.sample([])
     left_out, path = run.results.notes
@@ -83,14 +93,15 @@ def test_a_live_host_is_left_as_it_was_and_its_twin_is_like_it(suite, local_plan
     ("program", "body"),
     [("ssh", 'shift $(($# - 1)); exec {} sh -c "$1"'), ("docker", 'shift 4; exec {} "$@"')],
 )
-def test_a_host_is_captured_from_afar_with_a_clustered_database_from_here(suite, program, body):
+def test_a_remote_host_is_captured_together_with_a_local_clustered_database(suite, program, body):
     """`program` is a stand-in that hands its command on as the real one does."""
-    schema, cluster = find_ovn(None).schemas["nb"], suite.folder / "cluster.db"
+    schema = find_ovn(None).schemas["nb"]
+    cluster = suite.folder / "cluster.db"
     subprocess.check_call(["ovsdb-tool", "create-cluster", cluster, schema, "unix:raft"])
     with live_host("ovs") as there:
-        far = suite.stand_in(program, body.format(" ".join(there)))
+        environment = suite.stand_in(program, body.format(" ".join(there)))
         options = f"--host={program}://hv1", f"--northbound={cluster}"
-        done = suite.call("capture", "host.tar", *options, env=far)
+        done = suite.call("capture", "host.tar", *options, env=environment)
     assert "1 bridge, 7 flows, and OVN's northbound database" in done.stdout
     assert b"tp_dst=443" in (suite.folder / "host.tar").read_bytes()
 
@@ -102,11 +113,12 @@ def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
     dumps = save(suite.folder / "dumps", files(names=False) | {"br-int.flows": crowded})
     options = "--metrics=connect,udp", "--explain=never", "--tolerance=90%", "--ip=4"
     ran = suite.run(f"--replay={dumps}", f"--tune={tune}", *options, command="gate")
-    assert {(k["direction"], k["is_dead"]) for k in ran.failed_checks} == {("reverse", True)}
+    failures = {(check["direction"], check["is_dead"]) for check in ran.failed_checks}
+    assert failures == {("reverse", True)}
     assert "in table 21, by the rule tcp,tp_dst=22, priority 9" in ran.said
     assert "to eth1 (10.20.0.4, VLAN 300), TCP and UDP to ports 5201-5208" in ran.said
     assert "udp, reverse" in ran.results["coverage"][0]["left_out"]["the rules deny it"]
-    hit = {(k["site"], k["bridge"]): k["tables"] for k in ran.results["rules_hit"]}
+    hit = {(entry["site"], entry["bridge"]): entry["tables"] for entry in ran.results["rules_hit"]}
     assert hit["subject", "br-int"] == [0, 10, 20, 21]
 
 
@@ -120,7 +132,8 @@ def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
 def test_a_rule_that_is_refused_or_that_denies_is_named(suite, more, options, complaint):
     dumps = save(suite.folder / "dumps", files() | {"br-int.flows": flows("br-int", more=more)})
     ran = suite.run(f"--replay={dumps}", *options)
-    assert (ran.status, bool(re.search(complaint, ran.said))) == (1, True), ran.output
+    assert ran.status == 1, ran.output
+    assert re.search(complaint, ran.said), ran.output
 
 
 def test_a_twin_that_denies_udp_and_needs_openflow_1_0_is_restarted_under_connections(suite):
@@ -129,19 +142,24 @@ def test_a_twin_that_denies_udp_and_needs_openflow_1_0_is_restarted_under_connec
     path = "--from=eth1", "--to=tap-web", "--dport=22"
     options = "--against=self", "--metrics=restart", "--tolerance=99%"
     ran = suite.run(f"--replay={dumps}", *path, *options, command="gate")
-    assert (ran.status, "TCP to port 22" in ran.said) == (0, True), ran.output
-    gaps = [each for each in ran.results["measurements"] if each["metric"] == "restart_gap"]
+    assert ran.status == 0, ran.output
+    assert "TCP to port 22" in ran.said, ran.output
+    measurements = ran.results["measurements"]
+    gaps = [figure["value"] for figure in measurements if figure["metric"] == "restart_gap"]
     is_userspace = ran.results["environment"]["subject"]["datapath"] == "userspace"
-    assert [each["value"] > 20 * is_userspace for each in gaps] == [True, True]
+    assert len(gaps) == 2  # the new side's and the old side's
+    assert min(gaps) > (20 if is_userspace else 0)
 
 
 def test_a_stale_port_number_that_would_bypass_the_firewall_is_an_error(suite):
     stale = files(names=False) | {"br-int.ports": ports("br-int").replace(" 9(", " 8(")}
     ran = suite.run(f"--replay={save(suite.folder / 'dumps', stale)}", "--profile=smoke")
-    assert (ran.status, "none on br-int that use conntrack" in ran.said) == (1, True)
+    assert ran.status == 1
+    assert "none on br-int that use conntrack" in ran.said
 
 
 def firewall(number, port):
+    """Return a bridge whose port 5 may send TCP only to `port`. The sender is at `number`."""
     rules = (
         "priority=0,actions=NORMAL",
         "in_port=5,tcp,actions=goto_table:1",
@@ -157,7 +175,7 @@ def firewall(number, port):
     return Topology(f"firewall-{number}-{port}", nodes, links, "a", "b")
 
 
-def test_a_suites_own_flows_are_proved_and_traced(workbench):
+def test_traffic_must_hit_a_suites_own_flows_and_a_drop_names_its_rule(workbench):
     def check(topology):
         workbench.fabrics.clear()
         workbench.fabric(topology)

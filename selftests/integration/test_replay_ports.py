@@ -1,4 +1,4 @@
-"""Ports that a twin's switch cannot add, and settings of a host on which its twin would stall."""
+"""A twin copes with ports that its switch cannot add, and with settings that would stall it."""
 
 import json
 from contextlib import closing
@@ -28,13 +28,14 @@ exit $status"""
 
 @pytest.fixture
 def strict_ovs(suite):
+    """Give an OVS whose ovs-vsctl fails when a port cannot be added, as it does from 3.6."""
     prefix = suite.copy_of_ovs("strict")
     suite.script(STRICT_VSCTL % require("ovs-vsctl")).rename(prefix / "bin/ovs-vsctl")
     return prefix
 
 
 def with_tunnel(kind, remote):
-    """It is on a bridge of its own, so that no path takes it."""
+    """Return the dumps with a tunnel, which is on a bridge of its own so that no path takes it."""
     port = f"Port idle\nInterface idle\ntype: {kind}\noptions: {{remote_ip={remote}}}\n"
     return files() | {"show.txt": f"{SHOW}Bridge spare\n{port}"}
 
@@ -55,7 +56,9 @@ def test_a_port_that_only_the_new_side_cannot_add_is_red(suite):
     assert "cannot add these ports of the host: idle (gone)" in ran.said
 
 
-def test_commands_may_be_split_between_a_port_and_its_type(suite, local_plan, strict_ovs):
+def test_a_batch_of_commands_may_end_between_adding_a_port_and_setting_its_type(
+    suite, local_plan, strict_ovs
+):
     commands = [("set", "Bridge", "br", f"external_ids:step={step}") for step in range(999)]
     commands += [("add-port", "br", "own"), ("set", "Interface", "own", "type=internal")]
     links = (
@@ -69,24 +72,24 @@ def test_commands_may_be_split_between_a_port_and_its_type(suite, local_plan, st
         assert int(fabric.run("host", "ovs-vsctl", "get", "Interface", "own", "ofport")) > 0
 
 
-def test_a_chassis_in_a_transport_zone_reaches_the_twins_other_one(suite, local_plan):
-    names = {f"00000000-0000-0000-0000-00000000000{n}": n for n in (2, 3)}
+def test_a_chassis_in_a_transport_zone_still_reaches_the_twins_second_chassis(suite, local_plan):
+    numbers = {f"00000000-0000-0000-0000-00000000000{number}": number for number in (2, 3)}
     tables = {
         "Logical_Switch": {
             "00000000-0000-0000-0000-000000000009": {
                 "name": "net",
-                "ports": ["set", [["uuid", uuid] for uuid in names]],
+                "ports": ["set", [["uuid", uuid] for uuid in numbers]],
             }
         },
         "Logical_Switch_Port": {
-            uuid: {"name": f"vm{n}", "addresses": f"02:00:00:00:00:0{n} 10.0.0.{n}"}
-            for uuid, n in names.items()
+            uuid: {"name": f"vm{number}", "addresses": f"02:00:00:00:00:0{number} 10.0.0.{number}"}
+            for uuid, number in numbers.items()
         },
     }
     schema = json.loads(find_ovn(None).schemas["nb"].read_text())
     listed = "bridges : []\nexternal_ids : {ovn-transport-zones=east}\n\nBridge br-int\n"
-    given = {"nb.db": northbound.text_of(Northbound(schema, tables)), "switch": listed}
-    host = read_host(save(suite.folder / "chassis", given))
+    dumps = {"nb.db": northbound.text_of(Northbound(schema, tables)), "switch": listed}
+    host = read_host(save(suite.folder / "chassis", dumps))
     plan = replace(local_plan, replay=Replay("chassis", host))
     with closing(Run(plan, suite.folder)) as run, closing(Bench(run, "replay")) as bench:
         twin_of_host(bench)

@@ -11,10 +11,11 @@ from fabricbench.sampling.rounds import Runner
 from fabricbench.topology import Port
 from fabricbench.topology.drawing import hops
 
-TCP_PAYLOAD_SHARE, UDP_PAYLOAD_SHARE = 1448 / 1514, 1472 / 1514
-"""Of full-size frames, whose headers a shaper counts too."""
+# A shaper counts the headers too, so only these shares of its rate are payload.
+TCP_PAYLOAD_SHARE = 1448 / 1514
+UDP_PAYLOAD_SHARE = 1472 / 1514
 A_FLOW = 256 * 1024
-"""The least that a flow's warm-up moves."""
+"""A flow's warm-up moves at least so many bytes."""
 
 
 def one_reading(fabric, load):
@@ -22,26 +23,30 @@ def one_reading(fabric, load):
 
 
 def shape(fabric, node, interface, mbit, burst="16k", latency="20ms"):
+    """Cap the rate at which an interface sends."""
     tbf = ["tbf", "rate", f"{mbit}mbit", "burst", burst, "latency", latency]
     fabric.run(node, "tc", "qdisc", "add", "dev", interface, "root", *tbf)
 
 
 def assert_reads(expected, within, fabric, load, prepare, metric=None):
-    """For a figure that a cap sets, far below what any machine can do.
+    """Assert that the load reads a figure that `prepare` sets by a cap, on one of 12 repeats.
 
-    A machine's hiccup spoils one build, and a wrong method all of them.
+    The cap must be far below what any machine can do. A machine's hiccup then spoils one repeat,
+    and a wrong method spoils all of them.
     """
-    bench, seen = fabric.bench, []
+    bench = fabric.bench
+    seen = []
     for _ in range(12):
         bench.sampler.stand.tear_down()
         prepare()
-        # Past the traffic check, which would take seconds through such a cap.
-        builds, found = bench.sampler.stand.use([fabric.side]), Round(0)
-        Runner(builds, bench.run.registry.workloads, Budget(), found).run(
+        # This skips the traffic check, which would take seconds through such a cap.
+        builds = bench.sampler.stand.use([fabric.side])
+        taken = Round(0)
+        Runner(builds, bench.run.registry.workloads, Budget(), taken).run(
             bench.protocol([load]).steps
         )
-        assert (found.deaths, found.faults) == ({}, {})
-        reading = found.readings[fabric.side, load]
+        assert (taken.deaths, taken.faults) == ({}, {})
+        reading = taken.readings[fabric.side, load]
         seen.append(reading.values[metric or load.workload])
         if abs(seen[-1] / expected - 1) <= within:
             return
@@ -49,14 +54,16 @@ def assert_reads(expected, within, fabric, load, prepare, metric=None):
 
 
 def bytes_in(build, namespace, interface):
-    return _device_counters(build, namespace)[interface][0]
+    received, _ = _device_counters(build, namespace)[interface]
+    return received
 
 
 def bytes_crossing(fabric, direction):
     """Send TCP, and return what each device of each namespace moved, in or out."""
-    build, topology = fabric.bench.sampler.next_build(fabric.side), fabric.topology
+    build = fabric.bench.sampler.next_build(fabric.side)
+    topology = fabric.topology
     namespaces = {topology.namespace_of(port) for port in topology.ports}
-    # Straight to the agent: a sampler would check every path first, and move bytes over all.
+    # The agent is asked directly, since a sampler would first move bytes over every path.
     load = Load("tcp", "quiet", direction)
     before = _moved(build, namespaces)
     for request in (
@@ -78,29 +85,35 @@ def _moved(build, namespaces):
 
 
 def assert_bytes_cross_the_path(fabric, direction):
-    topology, moved = fabric.topology, bytes_crossing(fabric, direction)
+    """Send TCP, and assert that it crossed each link that the diagram shows on its path."""
+    topology = fabric.topology
+    moved = bytes_crossing(fabric, direction)
     path = hops(topology, direction)
     assert path[-1].node == topology.path(direction).receiver
     for before, hop in pairwise(path):
         ends = ((before.node, hop.interfaces[0]), (hop.node, hop.interfaces[-1]))
         # An internal port is one device, on the side that is not OVS.
         devices = [(topology.namespace_of(Port(node)), name) for node, name in ends]
-        assert [moved[each] > A_FLOW for each in devices if each in moved] in ([True], [True] * 2)
+        counted = [moved[device] for device in devices if device in moved]
+        assert counted
+        assert min(counted) > A_FLOW
 
 
 def knock(fabric, node, address, port):
-    """A port that the firewall lets through refuses, as nothing listens there."""
+    """Connect to a port where nothing listens. Return `open` if refused, or `dropped` if silent."""
     code = (
         "import errno, socket; s = socket.socket(); s.settimeout(2); "
         f"print(errno.errorcode[s.connect_ex(('{address}', {port}))])"
     )
-    return {"ECONNREFUSED": "open", "EAGAIN": "dropped"}[
-        fabric.run(node, sys.executable, "-c", code).strip()
-    ]
+    error = fabric.run(node, sys.executable, "-c", code).strip()
+    return {"ECONNREFUSED": "open", "EAGAIN": "dropped"}[error]
 
 
 def _device_counters(build, namespace):
-    rows = (
-        line.split(":") for line in build.run(namespace, "cat", "/proc/net/dev").splitlines()[2:]
-    )
-    return {name.strip(): (int(row.split()[0]), int(row.split()[8])) for name, row in rows}
+    """Return the bytes that each device of a namespace has received and sent."""
+    counters = {}
+    for line in build.run(namespace, "cat", "/proc/net/dev").splitlines()[2:]:
+        name, row = line.split(":")
+        columns = row.split()
+        counters[name.strip()] = int(columns[0]), int(columns[8])
+    return counters

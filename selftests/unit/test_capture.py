@@ -1,4 +1,4 @@
-"""What `capture` keeps of a host, and what a twin takes of a capture."""
+"""A capture keeps no secret of a host, and keeps all that a twin needs."""
 
 import json
 import tarfile
@@ -9,8 +9,8 @@ from fabricbench.cli import capture
 from fabricbench.errors import BadInput
 from fabricbench.model.captured import Northbound
 from fabricbench.replay import northbound
+from fabricbench.replay.endpoints import endpoints_of
 from fabricbench.replay.reading import read_host
-from fabricbench.replay.stations import stations_of
 from selftests.released import RELEASED
 
 LISTED = """\
@@ -51,7 +51,7 @@ error : "cannot use hunter2"
 options : {key=hunter2}
 external_ids : {iface-id=web, ip-address="10.0.0.5", ip_addresses=hunter2}
 """
-PLANTED = ["map", [["passphrase", "hunter2"]]]
+# Every "hunter2", here and above, stands for a secret that must not reach the capture.
 TABLES = {
     "NB_Global": {
         "options": [
@@ -64,7 +64,7 @@ TABLES = {
     "Load_Balancer": {"vips": ["map", [["10.0.0.1:80", "^pool"], ["passphrase", "hunter2"]]]},
     "Chassis_Template_Var": {"variables": ["map", [["pool", "10.0.0.5:80"], ["pw", "hunter2"]]]},
     "DNS": {"records": ["map", [["web", "10.0.0.5"], ["passphrase", "hunter2"]]]},
-    "Of_A_Vendor": {"options": PLANTED},
+    "Of_A_Vendor": {"options": ["map", [["passphrase", "hunter2"]]]},
 }
 DATABASE = northbound.text_of(
     Northbound(
@@ -94,7 +94,7 @@ def archive(tmp_path, commands):
     return tmp_path / "host.tar"
 
 
-def test_no_secret_is_kept_and_each_key_is_named(capsys, archive):
+def test_no_secret_is_kept_and_each_withheld_key_is_named(capsys, archive):
     said = capsys.readouterr().out
     assert "hunter2" not in archive.read_text() + said
     assert "Interface options: ipsec_esp_key, key" in said
@@ -160,6 +160,6 @@ def test_a_released_capture_of_a_switch_opens_whole():
 
 def test_a_released_capture_of_a_chassis_opens_whole():
     host = read_host(RELEASED / "efceaa5/capture-ovn.tar.gz")
-    assert sorted(map(str, stations_of(host))) == ["db (10.20.0.6)", "tap-web (10.20.0.5)"]
+    assert sorted(map(str, endpoints_of(host))) == ["db (10.20.0.6)", "tap-web (10.20.0.5)"]
     assert host.external_ids["ovn-bridge-mappings"] == "physnet:br-ex"
     assert "requested-tnl-key" in json.dumps(host.northbound.tables["Logical_Switch"])

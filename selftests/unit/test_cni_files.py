@@ -1,4 +1,7 @@
+"""The file of --cni is read however it was saved, and a bad one is refused with its cause."""
+
 import json
+from functools import partial
 
 import pytest
 
@@ -11,11 +14,14 @@ NETWORK = {"name": "réseau", "cniVersion": "1.0.0", "plugins": [{"type": "own",
 
 @pytest.fixture
 def read(tmp_path):
+    """Give a function that reads a configuration's plugins. The only plugin there is `own`."""
     (tmp_path / "own").touch(0o755)
 
     def read(content):
-        (file := tmp_path / "10-net.conflist").write_bytes(content)
-        return cni.parse(cni.checked(file, lambda k: read_text(k, most_mib=1), [tmp_path])).plugins
+        file = tmp_path / "10-net.conflist"
+        file.write_bytes(content)
+        text = cni.checked(file, partial(read_text, most_mib=1), [tmp_path])
+        return cni.parse(text).plugins
 
     return read
 
@@ -48,7 +54,7 @@ def test_a_file_as_windows_saves_it_is_the_same_network(read, encoding):
             '"capabilities" of .* must be an object',
         ),
     ],
-    ids=lambda each: each[:30],
+    ids=lambda value: value[:30],
 )
 def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(read, text, cause):
     with pytest.raises(BadInput, match=rf"^\S+10-net.conflist:? [^\n]*{cause}[^\n]*$"):

@@ -1,4 +1,4 @@
-"""What --replay is given, as people save it."""
+"""--replay reads dumps however people save them, and names the fault in those that it refuses."""
 
 import gzip
 import io
@@ -6,15 +6,14 @@ import json
 import random
 import re
 import tarfile
-from pathlib import Path
 
 import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.model.captured import Northbound
 from fabricbench.replay import archive, dumps, northbound
+from fabricbench.replay.endpoints import endpoints_of
 from fabricbench.replay.reading import read_host
-from fabricbench.replay.stations import stations_of
 from fabricbench.replay.twin import Twin
 from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
 from selftests.hypervisor import RULES, SHOW, files, flows, ports, save, transcript
@@ -29,86 +28,96 @@ DATABASE = {
 }
 
 
-def twin(path):
+def twin_of(path):
     host = read_host(path)
-    return Twin(host, offloads=False).for_tracing(stations_of(host))
+    return Twin(host, offloads=False).for_tracing(endpoints_of(host))
 
 
-def refusal(folder, named):
+def refusal(folder, contents):
+    """Save the files, and return the message with which they are refused."""
     with pytest.raises(BadInput) as raised:
-        read_host(save(folder, named))
+        read_host(save(folder, contents))
     return str(raised.value).replace(f"{folder}/", "")
 
 
-def each_file(change):
+def with_each_file(change):
     return {name: change(text) for name, text in files().items()}
 
 
-def renamed(pattern):
-    return {"vsctl": SHOW + ports("br-int") + ports("br-ex")} | {
-        pattern.format(k): flows(k) for k in RULES
-    }
+def with_flows_named(pattern):
+    """Return the dumps with all listings in one file, and each bridge's flows under that name."""
+    listings = {"vsctl": SHOW + ports("br-int") + ports("br-ex")}
+    return listings | {pattern.format(bridge): flows(bridge) for bridge in RULES}
 
 
-def fenced(text):
+def as_markdown(text):
+    """Turn a terminal's log into notes, with each command and each output in a block."""
     return re.sub(r"\$ (.*)\n?", r"```\n\nThen:\n\n```sh\n\1\n```\n\n```text\n", text) + "```"
 
 
 AS_SAVED = {
     "numbers": files(names=False),
-    "windows": each_file(lambda k: k.replace("\n", "\r\n").encode("utf-8-sig")),
-    "powershell": each_file(lambda k: k.encode("utf-16")),
-    "no indents": each_file(lambda k: re.sub(r"(?m)^ +", "", k).strip()),
-    "from a web page": each_file(lambda k: k.replace(" ", "\xa0").replace("\n", "\n\n")),
-    "colours": each_file(lambda k: k.replace("actions=", "\x1b[1;31m\x1b[Kactions=\x1b[m\x1b[K")),
-    "no statistics": each_file(lambda k: re.sub(r"(duration|n_\w+s|idle_age)=\S+ ", "", k)),
-    "no header": each_file(lambda k: re.sub(r"NXST_FLOW.*\n", "", k)),
-    "in parts": each_file(
-        lambda k: re.sub(r"(NXST_FLOW.*)\n(.*\n)", r"\1 flags=[more]\n\2\1\n", k)
+    "windows": with_each_file(lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
+    "powershell": with_each_file(lambda text: text.encode("utf-16")),
+    "no indents": with_each_file(lambda text: re.sub(r"(?m)^ +", "", text).strip()),
+    "from a web page": with_each_file(lambda text: text.replace(" ", "\xa0").replace("\n", "\n\n")),
+    "colours": with_each_file(
+        lambda text: text.replace("actions=", "\x1b[1;31m\x1b[Kactions=\x1b[m\x1b[K")
     ),
-    "a comment": each_file(lambda k: "# relevé du 3 mai\n".encode("latin-1") + k.encode()),
-    "sosreport": renamed("ovs-ofctl_dump-flows_{}")
+    "no statistics": with_each_file(
+        lambda text: re.sub(r"(duration|n_\w+s|idle_age)=\S+ ", "", text)
+    ),
+    "no header": with_each_file(lambda text: re.sub(r"NXST_FLOW.*\n", "", text)),
+    "in parts": with_each_file(
+        lambda text: re.sub(r"(NXST_FLOW.*)\n(.*\n)", r"\1 flags=[more]\n\2\1\n", text)
+    ),
+    "a comment": with_each_file(
+        lambda text: "# relevé du 3 mai\n".encode("latin-1") + text.encode()
+    ),
+    "sosreport": with_flows_named("ovs-ofctl_dump-flows_{}")
     | {
         "ovs-ofctl_-O_OpenFlow10_dump-flows_br-ex": flows("br-ex"),
         "ovs-appctl_bridge.dump-flows_br-ex": "duration=1s, n_packets=0, priority=1,actions=drop",
         "ovs-vswitchd.log": "2026-05-03T10:00:00.000Z|00001|vconn|DBG|br-ex: ADD actions=drop",
     },
-    "a folder for each": renamed("{}/flows.txt") | {".DS_Store": b"\0\1actions="},
+    "a folder for each": with_flows_named("{}/flows.txt") | {".DS_Store": b"\0\1actions="},
     "a terminal's log": {"typescript": transcript()},
     "red hat's prompt": {"log": transcript("[root@hv1 ~]# ")},
-    "notes": {"notes.md": fenced(transcript("$ "))},
+    "notes": {"notes.md": as_markdown(transcript("$ "))},
     "a loop": {
         "all": SHOW
         + "".join(map(ports, RULES))
         + "$ for b in $(ovs-vsctl list-br); do echo == $b ==; ovs-ofctl dump-flows $b; done\n"
-        + "".join(f"== {k} ==\n{flows(k)}" for k in RULES)
+        + "".join(f"== {bridge} ==\n{flows(bridge)}" for bridge in RULES)
     },
 }
 
 
 @pytest.mark.parametrize("form", AS_SAVED)
 def test_dumps_as_people_save_them_give_the_same_twin(tmp_path, form):
-    clean = twin(save(tmp_path / "clean", files()))
+    clean = twin_of(save(tmp_path / "clean", files()))
     assert "in_port=9,dl_src=02:16:3e:00:00:05" in clean.by_name["br-int"].flows
-    assert twin(save(tmp_path / "à moi", AS_SAVED[form])) == clean
+    assert twin_of(save(tmp_path / "à moi", AS_SAVED[form])) == clean
 
 
 def test_rules_tell_who_is_behind_a_port(tmp_path):
     host = read_host(save(tmp_path, files(has_numbers=False)))
-    found = {each.name: (each.mac, each.address) for each in stations_of(host)}
-    assert found == {"eth1": ("", ""), "tap-web": ("02:16:3e:00:00:05", "10.20.0.5")}
-    assert (host.left_out["managers"], host.left_out["controllers"]) == ([], ["br-int"])
+    identities = {end.name: (end.mac, end.address) for end in endpoints_of(host)}
+    assert identities == {"eth1": ("", ""), "tap-web": ("02:16:3e:00:00:05", "10.20.0.5")}
+    assert host.left_out["managers"] == []
+    assert host.left_out["controllers"] == ["br-int"]
 
 
-def with_rules(*rules, **how):
-    return files(**how) | {"br-ex.flows": flows("br-ex", more=[(0, each) for each in rules])}
+def with_rules(*rules, **options):
+    """Return the dumps with more rules in table 0 of br-ex, from line 4 on."""
+    return files(**options) | {"br-ex.flows": flows("br-ex", more=[(0, rule) for rule in rules])}
 
 
 def without(name):
-    return {each: text for each, text in files().items() if each != name}
+    return {file: text for file, text in files().items() if file != name}
 
 
-INT = flows("br-int")
+BR_INT_FLOWS = flows("br-int")
 FAULTY = {
     r"numbers 4 \(br-int.flows, line 2\), 9 \(br-int.flows, line 3\): add what `ovs-ofctl show": (
         files(names=False, has_numbers=False)
@@ -128,11 +137,13 @@ FAULTY = {
     ),
     "lacks the flows of br-ex": without("br-ex.flows"),
     "names no bridge": without("show.txt"),
-    "x.txt, line 1: nothing says whose flows": files() | {"x.txt": INT},
-    "start different dumps": files() | {"br-int.old": INT.replace("22", "23")},
-    "br-int.flows, line 2: .* wrapped": files() | {"br-int.flows": re.sub("(.{80})", r"\1\n", INT)},
-    "br-int.flows, line 11: .* cut short": files() | {"br-int.flows": INT[:-20]},
-    "says that more follows": files() | {"br-int.flows": INT.replace("):", "): flags=[more]", 1)},
+    "x.txt, line 1: nothing says whose flows": files() | {"x.txt": BR_INT_FLOWS},
+    "start different dumps": files() | {"br-int.old": BR_INT_FLOWS.replace("22", "23")},
+    "br-int.flows, line 2: .* wrapped": files()
+    | {"br-int.flows": re.sub("(.{80})", r"\1\n", BR_INT_FLOWS)},
+    "br-int.flows, line 11: .* cut short": files() | {"br-int.flows": BR_INT_FLOWS[:-20]},
+    "says that more follows": files()
+    | {"br-int.flows": BR_INT_FLOWS.replace("):", "): flags=[more]", 1)},
     "this dump failed": files() | {"br-ex.flows": "ovs-ofctl: br-ex: failed to connect"},
     "may leave flows out": {"log": transcript().replace("flows br-int", "flows br-int tcp")},
     "differ on Port tap-web": files() | {"hv2": SHOW.replace("tag: 7", "tag: 8")},
@@ -150,12 +161,14 @@ def test_too_many_flows_are_refused_before_any_is_read(tmp_path, monkeypatch):
 
 
 def captured(path):
+    """Write the dumps as a capture, and return its bytes."""
     archive.write_archive(path, {name: text.encode() for name, text in files().items()})
     return path.read_bytes()
 
 
 def tar_of(name, kind=tarfile.REGTYPE):
-    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as tar:
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as tar:
         member = tarfile.TarInfo(name)
         member.type = kind
         tar.addfile(member)
@@ -165,10 +178,10 @@ def tar_of(name, kind=tarfile.REGTYPE):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        (lambda k: k[:3000], "is truncated"),
-        (lambda k: k[:1024], "is truncated"),
-        (lambda k: k.replace(b"tp_dst=22", b"tp_dst=23"), "is not as it was captured"),
-        (lambda k: k.replace(b'capture": 1', b'capture": 7'), "has the format 7"),
+        (lambda saved: saved[:3000], "is truncated"),
+        (lambda saved: saved[:1024], "is truncated"),
+        (lambda saved: saved.replace(b"tp_dst=22", b"tp_dst=23"), "is not as it was captured"),
+        (lambda saved: saved.replace(b'capture": 1', b'capture": 7'), "has the format 7"),
         (lambda _: b"PK\3\4", "is no archive of"),
         (lambda _: tar_of("show.txt"), "is no archive of"),
         (lambda _: tar_of("../escape"), "leads out of it"),
@@ -176,60 +189,66 @@ def tar_of(name, kind=tarfile.REGTYPE):
     ],
 )
 def test_a_damaged_or_foreign_archive_is_refused_by_name(tmp_path, damage, complaint):
-    (bad := tmp_path / "bad.tar").write_bytes(damage(captured(tmp_path / "host.tar")))
+    bad = tmp_path / "bad.tar"
+    bad.write_bytes(damage(captured(tmp_path / "host.tar")))
     with pytest.raises(BadInput, match=f"bad.tar.*{complaint}"):
         read_host(bad)
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["bad.tar", "host.tar"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["bad.tar", "host.tar"]
 
 
 def test_an_archive_is_private_and_may_be_compressed(tmp_path):
-    (packed := tmp_path / "host.tgz").write_bytes(gzip.compress(captured(tmp_path / "host.tar")))
-    assert twin(packed) == twin(save(tmp_path / "dumps", files()))
+    packed = tmp_path / "host.tgz"
+    packed.write_bytes(gzip.compress(captured(tmp_path / "host.tar")))
+    assert twin_of(packed) == twin_of(save(tmp_path / "dumps", files()))
     assert (tmp_path / "host.tar").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_database_loses_its_secrets_and_must_be_whole_and_northbound(tmp_path):
     saved = northbound.text_of(Northbound(SCHEMA, DATABASE))
     host = read_host(save(tmp_path, {"nb": saved}) / "nb")
-    assert [str(each) for each in stations_of(host)] == ["web (10.0.0.9)"]
+    assert [str(end) for end in endpoints_of(host)] == ["web (10.0.0.9)"]
     assert "hunter2" not in json.dumps(host.northbound.tables)
     assert "nb, line 3: the database is truncated" in refusal(tmp_path, {"nb": saved[:-9]})
-    other = northbound.text_of(Northbound(SCHEMA | {"name": "OVN_Southbound"}, {}))
-    assert "is the database OVN_Southbound" in refusal(tmp_path, {"nb": other})
+    southbound = northbound.text_of(Northbound(SCHEMA | {"name": "OVN_Southbound"}, {}))
+    assert "is the database OVN_Southbound" in refusal(tmp_path, {"nb": southbound})
     assert "are not OVN's" in refusal(tmp_path, files() | {"nb": saved})
 
 
 def mutated(chance, saved):
+    """Replace a few random spans of the bytes by punctuation, odd numbers or other spans."""
     pieces = [b"\n", b'"', b"{", b"=", b",", b"(", b" ", b"\xff", b"99999999999", b"-1", b""]
     for _ in range(chance.randint(1, 4)):
-        first, other = (chance.randrange(len(saved) + 1) for _ in range(2))
-        piece = chance.choice([*pieces, saved[other : other + chance.randrange(90)]])
-        saved = saved[:first] + piece + saved[first + chance.choice((0, 1, 5, 60)) :]
+        start, source = (chance.randrange(len(saved) + 1) for _ in range(2))
+        piece = chance.choice([*pieces, saved[source : source + chance.randrange(90)]])
+        saved = saved[:start] + piece + saved[start + chance.choice((0, 1, 5, 60)) :]
     return saved
 
 
 def mutated_database(chance):
+    """Return the database with one table, row or column replaced by a value of another shape."""
     tables = json.loads(json.dumps(DATABASE))
-    row = chance.choice(
-        [tables, *tables.values(), *(k for t in tables.values() for k in t.values())]
-    )
+    rows = [row for table in tables.values() for row in table.values()]
+    damaged = chance.choice([tables, *tables.values(), *rows])
     values = [None, 3, "x", [], ["set"], ["map", 1], ["map", [[1]]], ["set", [[]]], {}, {"a": 1}]
-    row[chance.choice([*row, "options"])] = chance.choice(values)
+    damaged[chance.choice([*damaged, "options"])] = chance.choice(values)
     return northbound.text_of(Northbound(SCHEMA, tables)).encode()
 
 
 @pytest.mark.parametrize("kind", ["transcript", "archive", "database"])
 def test_fuzzed_input_gives_a_twin_or_a_refusal(tmp_path, kind):
-    chance, whole, outcomes = random.Random(31), captured(tmp_path / "host.tar"), set()
+    chance = random.Random(31)
+    whole = captured(tmp_path / "host.tar")
     makers = {
         "transcript": lambda: mutated(chance, transcript().encode()),
         "archive": lambda: mutated(chance, whole),
         "database": lambda: mutated_database(chance),
     }
+    path = tmp_path / kind
+    outcomes = set()
     for _ in range(400):
-        (path := Path(tmp_path, kind)).write_bytes(makers[kind]())
+        path.write_bytes(makers[kind]())
         try:
-            outcomes.add(type(twin(path)))
+            outcomes.add(type(twin_of(path)))
         except BadInput:
             outcomes.add(BadInput)
     assert outcomes == {Topology, BadInput}
@@ -237,13 +256,12 @@ def test_fuzzed_input_gives_a_twin_or_a_refusal(tmp_path, kind):
 
 def test_a_bridges_own_flows_must_name_its_ports():
     def switched(flows):
-        ends = (("a", 1, 5), ("b", 2, None))
         links = (
-            Veth(Port(k, address=f"10.0.0.{n}/24"), Port("br", f"to-{k}", number=number))
-            for k, n, number in ends
+            Veth(Port("a", address="10.0.0.1/24"), Port("br", "to-a", number=5)),
+            Veth(Port("b", address="10.0.0.2/24"), Port("br", "to-b")),
         )
         nodes = (Namespace("a"), Namespace("b"), OvsBridge("br", flows=flows))
-        return Topology("own", nodes, tuple(links), "a", "b")
+        return Topology("own", nodes, links, "a", "b")
 
     switched('in_port=5,actions=resubmit(,3),output:"to-b",LOCAL,output:NXM_NX_REG0[] # output:7')
     with pytest.raises(ValueError, match=r"give a Port its number=: 1, eth9, 2$"):

@@ -1,4 +1,4 @@
-"""Dumps as operators take them: by table, through pipes, with failures, in a `script` log."""
+"""Operators dump by table, through pipes and with failures. Only a whole dump may be replayed."""
 
 import re
 
@@ -9,47 +9,52 @@ from fabricbench.replay.reading import read_host
 from selftests.hypervisor import RULES, SHOW, files, flows, ports, save, transcript
 
 LISTINGS = "$ ovs-vsctl show\n" + SHOW + "".join(map(ports, RULES))
-OUTER = "$ ovs-ofctl dump-flows br-ex\n" + flows("br-ex")
-INNER = flows("br-int")
+BR_EX_DUMP = "$ ovs-ofctl dump-flows br-ex\n" + flows("br-ex")
+BR_INT_FLOWS = flows("br-int")
 TABLES = (0, 10, 20, 21)
 
 
 def rules_of(path):
-    """Each bridge's flows in any order, without the cookies that `cut` takes away."""
+    """Return each bridge's flows, sorted, and without the cookies that `cut` takes away."""
     return {
         bridge.name: sorted(re.sub(r"cookie=\w+,", "", bridge.text("flows")).split("\n"))
         for bridge in read_host(path).bridges
     }
 
 
-def refusal(folder, named):
+def refusal(folder, contents):
+    """Save the files, and return the message with which they are refused."""
     with pytest.raises(BadInput) as raised:
-        read_host(save(folder, named))
+        read_host(save(folder, contents))
     return str(raised.value).replace(f"{folder}/", "")
 
 
-def log(*of_br_int):
-    return {"log": LISTINGS + OUTER + "".join(of_br_int) + "$ "}
+def log(*parts):
+    """Return a terminal's log that is whole but for br-int, of which it has these parts."""
+    return {"log": LISTINGS + BR_EX_DUMP + "".join(parts) + "$ "}
 
 
 def table(number):
-    return "".join(line for line in INNER.splitlines(True) if f" table={number}," in line)
+    """Return the dumped lines of one table of br-int."""
+    return "".join(line for line in BR_INT_FLOWS.splitlines(True) if f" table={number}," in line)
 
 
 def by_table(*numbers):
-    return "".join(f"$ ovs-ofctl dump-flows br-int table={n}\n{table(n)}" for n in numbers)
+    return "".join(
+        f"$ ovs-ofctl dump-flows br-int table={number}\n{table(number)}" for number in numbers
+    )
 
 
-def piped(pipe, text=INNER):
+def piped(pipe, text=BR_INT_FLOWS):
+    """Return a log in which `pipe` follows the command that dumps br-int, and `text` is printed."""
     return log(f"$ ovs-ofctl dump-flows br-int {pipe}\n{text}")
 
 
 def under_script(text):
-    """With xterm's title before each prompt, and bash's bracketed paste around each command."""
+    """Add xterm's title before each prompt, and bash's bracketed paste around each command."""
     prompt = "\x1b[?2004h\x1b]0;root@hv1: ~\x07\x1b[01;32mroot@hv1\x1b[00m:~# "
-    return re.sub(r"root@hv1:~# (.*\n?)", prompt + r"\1" + "\x1b[?2004l\r", text).replace(
-        "\n", "\r\n"
-    )
+    escaped = re.sub(r"root@hv1:~# (.*\n?)", prompt + r"\1" + "\x1b[?2004l\r", text)
+    return escaped.replace("\n", "\r\n")
 
 
 WHOLE = {
@@ -59,27 +64,28 @@ WHOLE = {
         "$ for t in 0 10 20 21; do ovs-ofctl dump-flows br-int table=$t; done\n",
         *(f"NXST_FLOW reply (xid=0x4):\n{table(number)}" for number in TABLES),
     ),
-    "a file for each table": {"log": LISTINGS + OUTER}
+    "a file for each table": {"log": LISTINGS + BR_EX_DUMP}
     | {f"br-int.table{number}": table(number) for number in TABLES},
     "without cookies and durations": piped(
-        "| cut -d',' -f3-", re.sub(r" cookie=\S+ duration=\S+", "", INNER)
+        "| cut -d',' -f3-", re.sub(r" cookie=\S+ duration=\S+", "", BR_INT_FLOWS)
     ),
     "without counters either": piped(
-        "| cut -d, -f 3,6-", re.sub(r" (cookie|duration|n_packets|n_bytes)=\S+", "", INNER)
+        "| cut -d, -f 3,6-", re.sub(r" (cookie|duration|n_packets|n_bytes)=\S+", "", BR_INT_FLOWS)
     ),
-    "without headers": piped("| grep -vE 'NXST|OFPST' | sort", INNER.partition("\n")[2]),
+    "without headers": piped("| grep -vE 'NXST|OFPST' | sort", BR_INT_FLOWS.partition("\n")[2]),
     "a search beside the dump": log(
         f"$ ovs-ofctl dump-flows br-int | grep 21\n{table(21)}",
-        f"$ ovs-ofctl dump-flows br-int\n{INNER}",
+        f"$ ovs-ofctl dump-flows br-int\n{BR_INT_FLOWS}",
     ),
     "a second try with sudo": log(
         "$ ovs-ofctl dump-flows br-int\novs-ofctl: br-int: failed to open socket\n",
-        f"$ sudo ovs-ofctl dump-flows br-int\n[sudo] password for al:\nSorry, try again.\n{INNER}",
+        f"$ sudo ovs-ofctl dump-flows br-int\n[sudo] password for al:\nSorry, try again.\n",
+        BR_INT_FLOWS,
     ),
     "xterm's titles": {"typescript": under_script(transcript())},
     "a corrected slip": {"typescript": transcript().replace("flows br-ex", "flows br-ez\b\x1b[Kx")},
     "the end of ssh": {
-        "log": f'{LISTINGS}{OUTER}$ ssh -t hv1 "ovs-ofctl dump-flows br-int"\n{INNER}'
+        "log": f'{LISTINGS}{BR_EX_DUMP}$ ssh -t hv1 "ovs-ofctl dump-flows br-int"\n{BR_INT_FLOWS}'
         "Connection to hv1 closed.\n"
     },
     "other programs' files": files()
@@ -103,7 +109,7 @@ PARTIAL = {
     r"leads to table 21, and no dump of br-int has the tables 21: add": log(by_table(0, 10, 20)),
     r"leads to table 10, .* has the tables 10, 20: add": log(by_table(0)),
     r"br-int.table0, line 2 leads to table 10": {
-        "log": LISTINGS + OUTER,
+        "log": LISTINGS + BR_EX_DUMP,
         "br-int.table0": table(0),
     },
     r"packets start in table 0": log(by_table(10)),
@@ -118,7 +124,7 @@ PARTIAL = {
     ),
     r"failed: ssh: connect": log('$ ssh hv1 "ovs-ofctl dump-flows br-int"\nssh: connect to host\n'),
     r"2>/dev/null` printed nothing": piped("2>/dev/null", ""),
-    r"br-int` printed nothing": {"log": LISTINGS + OUTER + "$ ovs-ofctl dump-flows br-int\n"},
+    r"br-int` printed nothing": {"log": LISTINGS + BR_EX_DUMP + "$ ovs-ofctl dump-flows br-int\n"},
     r"br-int.flows: this dump failed: sudo": files() | {"br-int.flows": SUDO},
     r"br-int.flows: this dump is empty": files() | {"br-int.flows": ""},
     r"table=0,ip` may leave flows out": piped("table=0,ip"),
@@ -127,8 +133,10 @@ PARTIAL = {
     r"-f3,7-` may leave flows out": piped("| cut -d, -f3,7-"),
     r"--no-stats \| cut -d, -f3-` may leave flows out": piped("--no-stats | cut -d, -f3-"),
     r"drop'` may leave flows out": piped(r"| grep -v 'NXST\|drop'"),
-    r'tcp"` may leave flows out': log(f'$ ssh hv1 "ovs-ofctl dump-flows br-int tcp"\n{INNER}'),
-    r"cut short": piped("", INNER + "Connection to hv1 closed by remote host.\n"),
+    r'tcp"` may leave flows out': log(
+        f'$ ssh hv1 "ovs-ofctl dump-flows br-int tcp"\n{BR_INT_FLOWS}'
+    ),
+    r"cut short": piped("", BR_INT_FLOWS + "Connection to hv1 closed by remote host.\n"),
 }
 
 
@@ -150,7 +158,7 @@ def test_a_missing_tlv_map_is_inferred_and_listed(tmp_path):
 
 
 METERS = "OFPST_METER_CONFIG reply (OF1.3) (xid=0x2):\nmeter=4 pktps bands=\ntype=drop rate=50\n"
-NEWER = INNER.replace("NXST_FLOW reply", "OFPST_FLOW reply (OF1.3)")
+IN_OPENFLOW_13 = BR_INT_FLOWS.replace("NXST_FLOW reply", "OFPST_FLOW reply (OF1.3)")
 
 
 def test_a_dump_that_cannot_show_the_bridges_meters_is_refused(tmp_path):
@@ -159,15 +167,15 @@ def test_a_dump_that_cannot_show_the_bridges_meters_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("more", "is_named"),
+    ("more", "is_listed"),
     [
         ({}, True),
-        ({"br-int.flows": INNER.partition("\n")[2], "br-int.meters": METERS}, True),
+        ({"br-int.flows": BR_INT_FLOWS.partition("\n")[2], "br-int.meters": METERS}, True),
         ({"br-int.meters": METERS.partition("\n")[0]}, False),
-        ({"br-int.newer": NEWER, "br-int.meters": METERS}, False),
+        ({"br-int.newer": IN_OPENFLOW_13, "br-int.meters": METERS}, False),
     ],
 )
-def test_a_dump_that_may_have_lost_meters_is_named(tmp_path, more, is_named):
+def test_a_bridge_whose_dump_may_have_lost_meters_is_listed(tmp_path, more, is_listed):
     left_out = read_host(save(tmp_path, files() | more)).left_out
     (bridges,) = (where for what, where in left_out.items() if "meters" in what)
-    assert ("br-int" in bridges) == is_named
+    assert ("br-int" in bridges) == is_listed

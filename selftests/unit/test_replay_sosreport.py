@@ -1,7 +1,6 @@
-"""A sosreport as sos writes it, and a conf.db in the place of `ovs-vsctl show`."""
+"""A sosreport is read as sos writes it, and a conf.db stands in for `ovs-vsctl show`."""
 
 import io
-import re
 import tarfile
 from argparse import Namespace
 
@@ -18,14 +17,17 @@ PLUGIN = "sos_commands/openvswitch"
 LEARNED = (20, "priority=7,dl_dst=02:00:00:00:00:77 actions=drop")
 
 
-def as_sos_takes_them():
-    """br-ex refuses OpenFlow 1.0, and br-int has forgotten a rule between its two dumps."""
-    found = {f"{PLUGIN}/snap.ovs-vsctl_-t_5_show": SHOW}
+def report_files():
+    """Return the files of a sosreport.
+
+    In it, br-ex refuses OpenFlow 1.0, and br-int has forgotten a rule between its two dumps.
+    """
+    dumps = {f"{PLUGIN}/snap.ovs-vsctl_-t_5_show": SHOW}
     for bridge in RULES:
         newer = flows(bridge, names=False).replace("NXST_FLOW reply", "OFPST_FLOW reply (OF1.3)")
-        found[f"{PLUGIN}/snap.ovs-ofctl_-O_OpenFlow13_dump-flows_{bridge}"] = newer
-        found[f"{PLUGIN}/snap.ovs-ofctl_-O_OpenFlow13_show_{bridge}"] = ports(bridge)
-    return found | {
+        dumps[f"{PLUGIN}/snap.ovs-ofctl_-O_OpenFlow13_dump-flows_{bridge}"] = newer
+        dumps[f"{PLUGIN}/snap.ovs-ofctl_-O_OpenFlow13_show_{bridge}"] = ports(bridge)
+    return dumps | {
         f"{PLUGIN}/snap.ovs-ofctl_dump-flows_br-ex": "ovs-ofctl: br-ex: failed to connect\n",
         f"{PLUGIN}/snap.ovs-ofctl_dump-flows_br-int": flows("br-int", False, [LEARNED]),
         f"{PLUGIN}/ovsdb-client_-f_list_dump": "Bridge table\n\nController table\n",
@@ -33,19 +35,20 @@ def as_sos_takes_them():
     }
 
 
-def unpacked(folder, named):
-    for name, text in named.items():
+def unpacked(folder, contents):
+    for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder
 
 
-def packed(path, named):
+def packed(path, contents):
     with tarfile.open(path, "w:xz", preset=0) as archive:
         link = tarfile.TarInfo("sosreport-hv1/etc/openvswitch/conf.db")
-        link.type, link.linkname = tarfile.SYMTYPE, "/var/lib/openvswitch/conf.db"
+        link.type = tarfile.SYMTYPE
+        link.linkname = "/var/lib/openvswitch/conf.db"
         archive.addfile(link)
-        for name, text in named.items():
+        for name, text in contents.items():
             member = tarfile.TarInfo(f"sosreport-hv1/{name}")
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text.encode()))
@@ -53,6 +56,7 @@ def packed(path, named):
 
 
 def switch_of(path):
+    """Read a host, and return its bridges in a form that can be compared."""
     return [
         (
             bridge.name,
@@ -67,12 +71,12 @@ def switch_of(path):
 @pytest.mark.parametrize(("write", "name"), [(unpacked, "report"), (packed, "report.tar.xz")])
 def test_a_sosreport_of_many_files_is_read_as_it_is(tmp_path, write, name):
     others = {f"proc/{number}": "" for number in range(10_001)}
-    report = write(tmp_path / name, others | as_sos_takes_them())
+    report = write(tmp_path / name, others | report_files())
     assert switch_of(report) == switch_of(save(tmp_path / "dumps", files()))
 
 
 def test_a_truncated_sosreport_is_refused(tmp_path):
-    report = packed(tmp_path / "report.tar.xz", as_sos_takes_them())
+    report = packed(tmp_path / "report.tar.xz", report_files())
     report.write_bytes(report.read_bytes()[:-200])
     with pytest.raises(BadInput, match=r"report\.tar\.xz is truncated"):
         read_host(report)
@@ -81,18 +85,19 @@ def test_a_truncated_sosreport_is_refused(tmp_path):
 def test_a_dump_that_sos_has_cut_to_its_end_is_refused(tmp_path):
     tailed = {
         name: text.split("\n", 3)[3]
-        for name, text in as_sos_takes_them().items()
+        for name, text in report_files().items()
         if name.endswith("flows_br-int")
     }
     with pytest.raises(BadInput, match="sos has kept only the end of this dump"):
-        read_host(unpacked(tmp_path, as_sos_takes_them() | tailed))
+        read_host(unpacked(tmp_path, report_files() | tailed))
 
 
 def test_a_reports_damaged_northbound_database_leaves_its_flows_to_replay(tmp_path):
     saved = northbound.text_of(Northbound({"name": "OVN_Northbound", "tables": {}}, {}))
-    report = unpacked(tmp_path, as_sos_takes_them() | {"var/lib/ovn/ovnnb_db.db": saved[:-2]})
+    report = unpacked(tmp_path, report_files() | {"var/lib/ovn/ovnnb_db.db": saved[:-2]})
     host = read_host(report)
-    assert (host.northbound, bool(host.bridges[1].text("flows"))) == (None, True)
+    assert host.northbound is None
+    assert host.bridges[1].text("flows")
     assert any("northbound database is damaged" in what for what in host.left_out)
 
 
@@ -104,7 +109,7 @@ def test_a_host_without_ports_is_refused_with_the_next_step(tmp_path):
 
 
 def conf_db():
-    """The switch of `SHOW`, as ovsdb-server stores it: a column at its default is absent."""
+    """Return the switch of `SHOW` as ovsdb-server stores it, without columns at their defaults."""
     tables = {"Open_vSwitch": {"root": {}}, "Bridge": {}, "Port": {}, "Interface": {}}
     for bridge, numbers in NUMBERS.items():
         members = ["set", [["uuid", f"port-{name}"] for name in numbers]]
@@ -121,13 +126,11 @@ def conf_db():
 
 def test_a_conf_db_stands_in_for_the_listings(tmp_path):
     dumps = {f"{bridge}.flows": flows(bridge, names=False) for bridge in RULES}
-    given = save(tmp_path / "given", dumps | {"conf.db": conf_db()})
-    assert switch_of(given) == switch_of(save(tmp_path / "clean", files()))
+    with_database = save(tmp_path / "given", dumps | {"conf.db": conf_db()})
+    assert switch_of(with_database) == switch_of(save(tmp_path / "clean", files()))
 
 
 def test_a_conf_db_alone_is_refused_with_the_next_step(tmp_path):
-    with pytest.raises(BadInput) as raised:
+    next_step = "lacks the flows of br-ex: add what `ovs-ofctl -O .* br-ex`"
+    with pytest.raises(BadInput, match=next_step):
         read_host(save(tmp_path, {"conf.db": conf_db()}) / "conf.db")
-    assert re.search(
-        "lacks the flows of br-ex: add what `ovs-ofctl -O .* br-ex`", str(raised.value)
-    )

@@ -50,7 +50,9 @@ def test_a_secret_is_hidden_in_output_labels_and_commands(text):
     ],
 )
 def test_other_text_is_kept(text):
-    assert (redacted(text), redacted_prose(text), redacted_command([text])) == (text, text, [text])
+    assert redacted(text) == text
+    assert redacted_prose(text) == text
+    assert redacted_command([text]) == [text]
 
 
 @pytest.mark.parametrize("key", ["DB_PASS", "db.password", "pw", "deploy-key", "Token"])
@@ -66,5 +68,5 @@ def test_what_a_build_was_given_is_hidden_where_its_log_repeats_it(arguments):
     assert "hunter2" not in without_secrets_of(["./b.sh", *arguments], "tried a hunter2 twice")
 
 
-def test_a_subject_that_speaks_of_a_password_is_hidden_whole():
+def test_a_commit_subject_that_speaks_of_a_password_is_hidden_whole():
     assert redacted_prose("hunter2 is the lab's new password") == "***"

@@ -1,3 +1,5 @@
+"""A topology has the shape that it promises, keeps its digest, and refuses faults by name."""
+
 from dataclasses import replace
 
 import pytest
@@ -13,17 +15,19 @@ from topologies.ovs_chain import chain
 @given(st.integers(1, 64), st.sampled_from(["patch", "veth"]))
 def test_the_only_way_along_a_chain_crosses_every_bridge(bridges, link):
     topology = chain(bridges, link)
-    links, walked = list(topology.links), [topology.sender]
+    unused = list(topology.links)
+    walked = [topology.sender]
     while walked[-1] != topology.receiver:
-        (step,) = [each for each in links if walked[-1] in (each.a.node, each.b.node)]
-        links.remove(step)
+        (step,) = [way for way in unused if walked[-1] in (way.a.node, way.b.node)]
+        unused.remove(step)
         walked.append(step.b.node if step.a.node == walked[-1] else step.a.node)
     assert walked[1:-1] == [bridge.name for bridge in topology.every(OvsBridge)]
     assert len(topology.every(Patch)) == (bridges - 1 if link == "patch" else 0)
 
 
 def test_there_are_17_distinct_chains_up_to_nine_bridges():
-    assert len({chain(n, link).digest for n in range(1, 10) for link in ("patch", "veth")}) == 17
+    chains = [chain(bridges, link) for bridges in range(1, 10) for link in ("patch", "veth")]
+    assert len({topology.digest for topology in chains}) == 17  # one bridge has no link
 
 
 @pytest.mark.parametrize(
@@ -51,12 +55,13 @@ def test_a_delay_is_that_of_the_round_trip_in_every_wiring(wiring):
 
 
 def test_a_stored_digest_stays_valid():
-    """Baselines find a fabric by this, so it may change only if the fabric does."""
+    """Baselines find a fabric by its digest, so it may change only if the fabric does."""
     assert chain(2, "veth").digest == "59233acab3bf"
 
 
 def test_a_comparison_takes_each_named_path_both_ways_once():
     both = ("forward", "reverse")
     assert veth().directions(both) == list(both)
-    assert bridge().directions(both) == [*(p.name for p in PATHS), "container_to_container_reverse"]
+    named = [path.name for path in PATHS]
+    assert bridge().directions(both) == [*named, "container_to_container_reverse"]
     assert published("proxy").directions(both) == ["host_to_container"]
