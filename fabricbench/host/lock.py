@@ -1,6 +1,7 @@
 """This lock keeps two runs on one machine from measuring at once."""
 
 import fcntl
+import logging
 import os
 import struct
 import time
@@ -28,10 +29,13 @@ def machine_lock(say: Callable[[str], None]) -> Iterator[None]:
         place_in_line = _FLOCK.pack(fcntl.F_RDLCK, os.SEEK_SET, arrival, 1, 0)
         fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, place_in_line)
         if not _try_to_lock(descriptor, arrival):
-            say(
+            notice = (
                 f"{WAITING}{_describe_holder()} to end: "
                 "two runs that measure at once would slow each other down"
             )
+            say(notice)
+            # A command that runs us in a child process passes this record on to its user.
+            logging.getLogger(__name__).info(notice)
             deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
             while not _try_to_lock(descriptor, arrival):
                 if time.monotonic() > deadline:
