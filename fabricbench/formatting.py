@@ -71,3 +71,9 @@ def ranges(numbers: Iterable[int]) -> str:
         else:
             runs.append([value])
     return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+
+
+def one_line(text: str) -> str:
+    """Return text from outside on one line, with control characters as spaces."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return " ".join(printable.split())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
+from typing import NamedTuple
 
 from fabricbench.claims import reasons
 from fabricbench.claims.bench import Fabric
@@ -14,186 +15,250 @@ from fabricbench.claims.pilot import denial, never_carried, require_traffic
 from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import survey
 from fabricbench.errors import ClaimFailed
-from fabricbench.model.results import SUBJECT, Check, Measurement
+from fabricbench.model.details import Detail, StoredFigures
+from fabricbench.model.notes import BaselineTcpLeftOut
+from fabricbench.model.omissions import Omission
+from fabricbench.model.results import SUBJECT, Check, Measurement, Results
+from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, Load, Metric, Reading
-from fabricbench.report import wording
-from fabricbench.sampling.protocol import Readings
+from fabricbench.sampling.protocol import Readings, Samples
 from fabricbench.sampling.sampler import Goal
 from fabricbench.sampling.timings import BASELINE_BUILDS, VISITS_IF_UNBROKEN
 from fabricbench.stats.sequential import Estimate, Looks, Prior, estimate, variance
 
 _DEVIATION_IF_GROSS = 0.12  # of the ratio of two runs
-_FURTHEST = math.log(2)  # from its run's median
+_FURTHEST_FROM_MEDIAN = math.log(2)  # of a sample whose logarithm has been damped
 
 
-def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]:
-    bench, plan = fabric.bench, fabric.bench.plan
-    pending = [_check(fabric, k, metric) for k in loads for metric in bench.workload(k).metrics]
-    # A real network may drop fragments, say. If it still does, no baseline can have them.
-    unstored = [k.load for k in pending if not k.stored and plan.target.existing]
-    denied = [k for k in loads if denial(fabric.topology, k, bench.workload(k))]
-    uncarried = never_carried(bench, [*denied, *unstored], [fabric.side])
-    newer = [k for k in dict.fromkeys(unstored) if k not in uncarried and _may_lack(fabric, k)]
-    pending = [each for each in pending if each.load not in (*uncarried, *newer)]
-    if lacking := [each for each in pending if not each.stored]:
-        names = (
-            wording.traffic(each.metric.name, "quiet", each.load.direction) for each in lacking
-        )
-        raise ClaimFailed(
-            f"{fabric.name}: no baseline has {'; '.join(names)}. Store one with the same selection "
-            "and --metrics, and without --against."
-        )
-    if bench.proves_traffic_only:
-        bench.check_traffic()
-        return []
-    loads = [load for load in loads if load not in (*uncarried, *newer)]
-    require_traffic(bench, loads, uncarried)
-    if plan.target.existing:
-        protocol, builds = survey(fabric, loads), VISITS_IF_UNBROKEN
-    else:
-        protocol, builds = bench.protocol(loads, [fabric.side]), BASELINE_BUILDS[plan.target.clock]
-    checks = decide(bench, protocol, pending, Goal(Looks.once(builds), seconds=0))
-    coverage = record_coverage(fabric, [protocol], uncarried)
-    if newer:
-        coverage.left_out["no baseline has it"] = [wording.of_load(k, k.workload) for k in newer]
-    differences = _note_differences(fabric)
-    by_traffic = {(each.metric.name, each.load.direction): each for each in pending}
-    for check in checks:
-        if check.verdict == "fail" and not check.is_dead:
-            each = by_traffic[check.metric, check.direction]
-            ours = mean_counts(bench.run.samples[protocol].readings(each.tops[0]))
-            counts = reasons.differing_counts(ours, each.stored[-1].counts, "baseline")
-            check.reasons = [*differences, *counts]
-    return checks
+class _CoreSpeeds(NamedTuple):
+    """The logarithm of the core's own speed, in each baseline and in each of this run's rounds."""
 
-
-def _may_lack(fabric: Fabric, load: Load) -> bool:
-    """A baseline without what applications send still serves for the rest."""
-    workload, named = fabric.bench.workload(load), fabric.bench.plan.request.metrics
-    return workload.is_gross and workload.name not in named
-
-
-def _note_differences(fabric: Fabric) -> list[str]:
-    here, results, found = fabric.side.connection.environment, fabric.bench.run.results, []
-    for path, stored in (plan := fabric.bench.plan).baselines.items():
-        there = stored.environment[SUBJECT]
-        if not plan.has_long_writes and any(k.has_long_writes for k in stored.measurements):
-            results.note(f"The tcp of {path} is left out: it wrote more at a time than the others.")
-        found += reasons.differing_environments(here, there, "baseline")
-    for line in found:
-        results.note(f"Differs in {line}.")
-    return list(dict.fromkeys(found))
+    stored: list[float]
+    now: list[float]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _BaselineCheck(PendingCheck):
+    """A check of this run's figure against the same figure in each baseline."""
+
     stored: Sequence[Measurement]
     drift: float
-    """Between runs, once corrected for the core's speed."""
+    """The deviation between runs, once they are corrected for the core's speed."""
     drift_uncorrected: float
 
     def estimate(self, rounds: Sequence[Readings]) -> Estimate:
-        """Damping the outliers may show a fall that they hid. A pass must hold without."""
-        damped = self._estimate(rounds, _winsorized)
-        return damped if damped.interval()[1] < self.limit else self._estimate(rounds, list)
-
-    def _estimate(
-        self, rounds: Sequence[Readings], kept_of: Callable[[list[float]], list[float]]
-    ) -> Estimate:
-        """A few runs say little about the drift between runs, so the stated one is taken as
-        known. The runs' own replaces it when it is larger, and is then trusted less."""
-        sign, base = 1 if self.metric.higher_is_better else -1, self.metric.base
-        speeds, runs = self._speeds(rounds), len(self.stored)
-        then, now = speeds or ([0.0] * runs, [0.0] * len(rounds))
-        drift = self.drift if speeds else self.drift_uncorrected
-        now = kept_of([log - speed for log, speed in zip(self.logs(rounds), now, strict=True)])
-        raw = [[math.log(k + base) for k in m.samples if k + base > 0] or [0] for m in self.stored]
-        stored = list(map(kept_of, raw))
-        before = [
-            sign * (math.log(each.value + base) + fmean(kept) - fmean(logs)) - speed
-            for each, kept, logs, speed in zip(self.stored, stored, raw, then, strict=True)
-        ]
-        # A stored run may have one build, so its builds are taken to vary at least as ours do.
-        of_a_run = fmean(max(variance(now), variance(k)) / len(k) for k in stored)
-        excess = max(0, variance(before) - of_a_run - drift**2) * (1 + 1 / runs)
-        shared = drift**2 * (1 + 1 / runs) + excess + of_a_run / runs
-        doubt = of_a_run / runs / max(1, len(now) - 1) + excess / max(1, runs - 1)
-        prior = Prior(
-            shared=math.sqrt(shared), shared_degrees=shared / doubt if doubt else math.inf
-        )
-        return estimate([each - fmean(before) for each in now], prior)
+        """Damp the outliers only if that shows a fall which they hid. A pass must hold without."""
+        damped = self._estimate(rounds, _damp_outliers)
+        if damped.interval()[1] < self.limit:
+            return damped
+        return self._estimate(rounds, list)
 
     def old_figure(self, rounds: Sequence[Readings]) -> float:
-        return self.metric.mean([each.value for each in self.stored])
+        return self.metric.mean([measurement.value for measurement in self.stored])
 
-    def details(self, rounds: Sequence[Readings]) -> Iterator[str]:
-        theirs = ", ".join(wording.number(each.value) for each in self.stored)
-        text = f"{wording.number(self.mean(rounds, self.tops))} against {theirs} {self.unit}"
-        if speeds := self._speeds(rounds):
-            change = math.exp(fmean(speeds[1]) - fmean(speeds[0])) - 1
-            text += f", corrected for a core speed of {change:+.0%}"
-        yield text
+    def details(self, rounds: Sequence[Readings]) -> Iterator[Detail]:
+        speeds = self._core_speeds(rounds)
+        speed_change = math.exp(fmean(speeds.now) - fmean(speeds.stored)) - 1 if speeds else None
+        stored = tuple(measurement.value for measurement in self.stored)
+        yield StoredFigures(self.mean(rounds, self.tops), stored, self.unit, speed_change)
         yield from super().details(rounds)
 
-    def _speeds(self, rounds: Sequence[Readings]) -> tuple[list[float], list[float]] | None:
-        """Logarithms of the core's speed in each baseline and each build, if they compare."""
-        records: list[Measurement | Reading] = [*self.stored, *(k[self.tops[0]] for k in rounds)]
-        names = {record.settings.get(CPU_CALIBRATION) for record in records}
+    def _estimate(
+        self, rounds: Sequence[Readings], treat_outliers: Callable[[list[float]], list[float]]
+    ) -> Estimate:
+        """Estimate the change from the baselines' mean, with each figure over its core's speed."""
+        speeds = self._core_speeds(rounds)
+        drift = self.drift if speeds else self.drift_uncorrected
+        speeds = speeds or _CoreSpeeds([0.0] * len(self.stored), [0.0] * len(rounds))
+        new_logs = treat_outliers(
+            [log - speed for log, speed in zip(self.logs(rounds), speeds.now, strict=True)]
+        )
+
+        sign = 1 if self.metric.higher_is_better else -1
+        base = self.metric.base
+        old_logs, old_means = [], []
+        for measurement, speed in zip(self.stored, speeds.stored, strict=True):
+            samples = [sample + base for sample in measurement.samples]
+            raw_logs = [math.log(sample) for sample in samples if sample > 0] or [0]
+            logs = treat_outliers(raw_logs)
+            mean = math.log(measurement.value + base) + fmean(logs) - fmean(raw_logs)
+            old_logs.append(logs)
+            old_means.append(sign * mean - speed)
+
+        prior = _error_between_runs(new_logs, old_logs, old_means, drift)
+        return estimate([log - fmean(old_means) for log in new_logs], prior)
+
+    def _core_speeds(self, rounds: Sequence[Readings]) -> _CoreSpeeds | None:
+        """Return the core's speeds, unless one is missing or they were not all taken alike."""
+        records: list[Measurement | Reading] = [*self.stored]
+        records += [readings[self.tops[0]] for readings in rounds]
+        methods = {record.settings.get(CPU_CALIBRATION) for record in records}
         policies = {record.settings.get(CPU_POLICY) for record in records} - {None}
-        if (
-            len(names) > 1
-            or len(policies) > 1
-            or not all(k.counts.get(CPU_CALIBRATION, 0) > 0 for k in records)
-        ):
+        times = [record.counts.get(CPU_CALIBRATION, 0) for record in records]
+        if len(methods) > 1 or len(policies) > 1 or not all(time > 0 for time in times):
             return None
-        speeds = [-math.log(record.counts[CPU_CALIBRATION]) for record in records]
-        return speeds[: len(self.stored)], speeds[len(self.stored) :]
-
-
-def _winsorized(logs: Sequence[float]) -> list[float]:
-    """One sample that a timeout has cut to a hundredth would otherwise outweigh twenty others."""
-    middle = median(logs)
-    return [min(max(each, middle - _FURTHEST), middle + _FURTHEST) for each in logs]
+        speeds = [-math.log(time) for time in times]
+        return _CoreSpeeds(speeds[: len(self.stored)], speeds[len(self.stored) :])
 
 
 class _GrossCheck(_BaselineCheck):
-    """Three visits cannot show a spread, and one with a hiccup must not decide."""
+    """A check on medians: three repeats cannot show a spread, and one hiccup must not decide."""
 
     def estimate(self, rounds: Sequence[Readings]) -> Estimate:
-        sign, base = 1 if self.metric.higher_is_better else -1, self.metric.base
-        before = fmean(sign * math.log(median(each.samples) + base) for each in self.stored)
-        change = median(self.logs(rounds)) - before
+        sign = 1 if self.metric.higher_is_better else -1
+        medians = [median(measurement.samples) for measurement in self.stored]
+        old = fmean(sign * math.log(value + self.metric.base) for value in medians)
+        change = median(self.logs(rounds)) - old
         return estimate([change] * len(rounds), Prior(shared=_DEVIATION_IF_GROSS))
 
 
+def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]:
+    """Measure these loads on a fixed number of repeats, and judge them against --baseline."""
+    bench, plan = fabric.bench, fabric.bench.plan
+    pending = [
+        _check(fabric, load, metric) for load in loads for metric in bench.workload(load).metrics
+    ]
+    # A real network may drop fragments, say. If it still does, no baseline can have them.
+    unstored: list[Load] = []
+    if plan.target.existing:
+        unstored = list(dict.fromkeys(check.load for check in pending if not check.stored))
+    denied = [load for load in loads if denial(fabric.topology, load, bench.workload(load))]
+    uncarried = never_carried(bench, [*denied, *unstored], [fabric.side])
+    excused = [load for load in unstored if load not in uncarried and _may_lack(fabric, load)]
+    loads = [load for load in loads if load not in uncarried and load not in excused]
+    pending = [check for check in pending if check.load in loads]
+    _require_stored(fabric, pending)
+    if bench.proves_traffic_only:
+        bench.check_traffic()
+        return []
+
+    require_traffic(bench, loads, uncarried)
+    if plan.target.existing:
+        protocol = survey(fabric, loads)
+        repeats = VISITS_IF_UNBROKEN
+    else:
+        protocol = bench.protocol(loads, [fabric.side])
+        repeats = BASELINE_BUILDS[plan.target.clock]
+    checks = decide(bench, protocol, pending, Goal(Looks.once(repeats), seconds=0))
+    coverage = record_coverage(fabric, [protocol], uncarried)
+    coverage.omissions += [Omission.of_load("in_no_baseline", load) for load in excused]
+    _explain(fabric, checks, pending, bench.run.samples[protocol])
+    return checks
+
+
 def _check(fabric: Fabric, load: Load, metric: Metric) -> _BaselineCheck:
-    plan = fabric.bench.plan
-    limit, drifts = plan.limit_of_change(metric.name, load), plan.limits.section("baseline")
-    if is_gross := fabric.bench.workload(load).is_gross:
-        limit *= 1 - plan.limits.section("tolerance").brief
-    check = PendingCheck("baseline", fabric.name, metric, limit, Prior(), ((fabric.side, load),))
-    return (_GrossCheck if is_gross else _BaselineCheck)(
-        **vars(replace(check, as_speed=True)),
-        stored=list(_stored(fabric, load, metric)),
+    plan, workload = fabric.bench.plan, fabric.bench.workload(load)
+    drifts = plan.limits.section("baseline")
+    uncorrected = drifts["drift_if_existing" if plan.target.existing else "drift_uncorrected"]
+    stored = [_stored(fabric, load, metric, baseline) for baseline in plan.baselines.values()]
+    check_type = _GrossCheck if workload.is_gross else _BaselineCheck
+    return check_type(
+        kind="baseline",
+        subject=fabric.name,
+        metric=metric,
+        limit=limit_of_change(plan, workload, metric, load),
+        prior=Prior(),
+        tops=((fabric.side, load),),
+        as_speed=True,
+        stored=[measurement for measurement in stored if measurement],
         drift=drifts.drift,
-        drift_uncorrected=drifts[
-            "drift_if_existing" if plan.target.existing else "drift_uncorrected"
-        ],
+        drift_uncorrected=uncorrected,
     )
 
 
-def _stored(fabric: Fabric, load: Load, metric: Metric) -> Iterator[Measurement]:
-    """From each baseline that has it. One with a CPU calibration is best, as ours has one."""
-    plan = fabric.bench.plan
+def _stored(fabric: Fabric, load: Load, metric: Metric, baseline: Results) -> Measurement | None:
+    """Return a baseline's measurement of a load, with the core's speed if any has that."""
     wanted = fabric.topology.digest, metric.name, load.form, load.direction, load.streams
-    for results in plan.baselines.values():
-        compared = {check.test for check in results.checks if check.kind == "against"}
-        same = [
-            each
-            for each in results.measurements
-            if (each.topology, each.metric, each.form, each.direction, each.streams) == wanted
-            and (plan.has_long_writes or not each.has_long_writes)
-            and each.test not in compared
-            and each.value + metric.base > 0
-        ]
-        yield from sorted(same, key=lambda each: CPU_CALIBRATION not in each.counts)[:1]
+    paired_tests = {check.test for check in baseline.checks if check.kind == "against"}
+    usable = []
+    for stored in baseline.measurements:
+        if (
+            stored.topology,
+            stored.metric,
+            stored.form,
+            stored.direction,
+            stored.streams,
+        ) != wanted:
+            continue
+        if stored.has_long_writes and not fabric.bench.plan.has_long_writes:
+            continue
+        if stored.test not in paired_tests and stored.value + metric.base > 0:
+            usable.append(stored)
+    return min(usable, key=lambda stored: CPU_CALIBRATION not in stored.counts, default=None)
+
+
+def _may_lack(fabric: Fabric, load: Load) -> bool:
+    """Tell whether the baselines still serve without a load, as without applications' traffic."""
+    workload = fabric.bench.workload(load)
+    return workload.is_gross and workload.name not in fabric.bench.plan.request.metrics
+
+
+def _require_stored(fabric: Fabric, pending: Sequence[_BaselineCheck]) -> None:
+    """Fail the test if any of these checks has nothing to be compared with."""
+    names = []
+    for check in pending:
+        if not check.stored:
+            name, direction = check.metric.name, check.load.direction
+            names.append(name if direction == "forward" else f"{name}, {direction}")
+    if names:
+        raise ClaimFailed(
+            f"{fabric.name}: no baseline has {'; '.join(names)}. Store one with the same selection "
+            "and --metrics, and without --against."
+        )
+
+
+def _explain(
+    fabric: Fabric, checks: Sequence[Check], pending: Sequence[_BaselineCheck], samples: Samples
+) -> None:
+    """Note how this machine differs from the baselines', and give each failed check its reasons."""
+    plan, results = fabric.bench.plan, fabric.bench.run.results
+    changed_facts = []
+    for path, baseline in plan.baselines.items():
+        has_long_writes = any(stored.has_long_writes for stored in baseline.measurements)
+        if has_long_writes and not plan.has_long_writes:
+            results.add_note(BaselineTcpLeftOut(path))
+        here, there = fabric.side.connection.environment, baseline.environment[SUBJECT]
+        changed_facts += reasons.differing_environments(here, there, "baseline")
+    changed_facts = list(dict.fromkeys(changed_facts))
+    for fact in changed_facts:
+        results.note(f"Differs in {fact}.")
+
+    by_traffic = {(check.metric.name, check.load.direction): check for check in pending}
+    for check in checks:
+        if check.verdict == "fail" and not check.is_dead:
+            question = by_traffic[check.metric, check.direction]
+            new_counts = mean_counts(samples.readings(question.tops[0]))
+            changed_counts = reasons.differing_counts(
+                new_counts, question.stored[-1].counts, "baseline"
+            )
+            results.replace_check(check, replace(check, reasons=[*changed_facts, *changed_counts]))
+
+
+def _error_between_runs(
+    new_logs: Sequence[float],
+    old_logs: Sequence[Sequence[float]],
+    old_means: Sequence[float],
+    drift: float,
+) -> Prior:
+    """Return the error that all of this run's samples share against the baselines' mean.
+
+    A few runs say little about the drift between runs, so the stated one is taken as known. If
+    the baselines differ by more, that excess is added, and is trusted less.
+    """
+    runs = len(old_means)
+    # A stored run may have one repeat, so its repeats are taken to vary at least as ours do.
+    noise_of_a_run = fmean(max(variance(new_logs), variance(logs)) / len(logs) for logs in old_logs)
+    # Drift counts once for this run, and once more, averaged, for the baselines.
+    times_counted = 1 + 1 / runs
+    excess = max(0, variance(old_means) - noise_of_a_run - drift**2) * times_counted
+    shared_variance = drift**2 * times_counted + excess + noise_of_a_run / runs
+    # Each part that was estimated weighs in over its degrees of freedom.
+    doubt = noise_of_a_run / runs / max(1, len(new_logs) - 1) + excess / max(1, runs - 1)
+    degrees = shared_variance / doubt if doubt else math.inf
+    return Prior(shared=math.sqrt(shared_variance), shared_degrees=degrees)
+
+
+def _damp_outliers(logs: Sequence[float]) -> list[float]:
+    """Winsorize: one sample that a timeout has cut to a hundredth would outweigh twenty others."""
+    lowest, highest = median(logs) - _FURTHEST_FROM_MEDIAN, median(logs) + _FURTHEST_FROM_MEDIAN
+    return [min(max(log, lowest), highest) for log in logs]

@@ -6,18 +6,29 @@ from dataclasses import dataclass, replace
 from statistics import fmean, geometric_mean
 
 from fabricbench.errors import BadDeclaration
-from fabricbench.model.results import Check, Figures, Kind
+from fabricbench.model import verdicts
+from fabricbench.model.details import (
+    AsSpeed,
+    BothFigures,
+    ConnectionsHeld,
+    Death,
+    Detail,
+    HeldBackByMaxRate,
+    SenderAtItsLimit,
+    Silence,
+)
+from fabricbench.model.results import Check, Figures, Kind, Way
 from fabricbench.model.workloads import CONNECTIONS_HELD, SENDER_BOUND, SILENT_SECONDS, Load, Metric
-from fabricbench.report import wording
 from fabricbench.sampling.protocol import Cell, Readings, Side
-from fabricbench.stats.sequential import Estimate, Judgement, Prior, estimate, judge
+from fabricbench.stats.sequential import Estimate, Judgement, Prior, estimate
 
 
 @dataclass(frozen=True, eq=False)
 class PendingCheck:
-    """Is a metric of `tops`, or its ratio to that of `bottoms`, within a limit?
+    """The question whether a metric of `tops`, or its ratio to that of `bottoms`, is in its limit.
 
-    Several cells are twins, such as the two directions of a load, and their mean is judged.
+    A cell is one load on one side. Several cells, such as the two directions of a workload, are
+    pooled: their mean is judged.
     """
 
     kind: Kind
@@ -49,82 +60,105 @@ class PendingCheck:
         return self.tops[0][1]
 
     @property
+    def unit(self) -> str:
+        return self.metric.unit(self.side.connection.target.clock)
+
+    @property
     def is_change(self) -> bool:
         return self.kind in ("against", "baseline")
 
+    @property
+    def _is_turned_over(self) -> bool:
+        return self.as_speed and not self.metric.higher_is_better
+
     def given(self, rounds: Sequence[Readings]) -> "PendingCheck":
-        """With the limit that holds for these rounds."""
+        """Return the check with the limit that holds for these rounds. Most limits are fixed."""
         return self
 
     def logs(self, rounds: Sequence[Readings]) -> list[float]:
-        name, base = self.metric.name, self.metric.base * (self.kind != "floor")
-        power = (-1 if self.as_speed and not self.metric.higher_is_better else 1) / len(self.tops)
+        """Return the logarithm of the judged figure in each round."""
+        name = self.metric.name
+        base = 0 if self.kind == "floor" else self.metric.base
+        weight = (-1 if self._is_turned_over else 1) / len(self.tops)
 
         def total(readings: Readings, cells: Sequence[Cell]) -> float:
             return sum(math.log(readings[cell].values[name] + base) for cell in cells)
 
-        return [power * (total(each, self.tops) - total(each, self.bottoms)) for each in rounds]
+        return [
+            weight * (total(readings, self.tops) - total(readings, self.bottoms))
+            for readings in rounds
+        ]
 
     def estimate(self, rounds: Sequence[Readings]) -> Estimate:
         return estimate(self.logs(rounds), self.prior)
 
-    def judge(self, found: Estimate, risks: tuple[float, float]) -> Judgement:
-        return judge(found, self.limit, risks, self.at_most, self.is_change)
+    def judge(self, estimated: Estimate, risks: tuple[float, float]) -> Judgement:
+        """Judge an estimate at a look that may take these risks of a wrong pass and alarm."""
+        return verdicts.judge_estimate(estimated, self.limit, risks, self.at_most, self.is_change)
 
-    def details(self, rounds: Sequence[Readings]) -> Iterator[str]:
+    def details(self, rounds: Sequence[Readings]) -> Iterator[Detail]:
+        """Yield what a reader should know beside the judged figure."""
         if self.bottoms:
-            both = (wording.number(self.mean(rounds, each)) for each in (self.tops, self.bottoms))
-            yield f"{' against '.join(both)} {self.unit}"
-            if self.as_speed and not self.metric.higher_is_better and self.kind == "ratio":
-                yield "as a speed"
-        counts = [each[self.tops[0]].counts for each in rounds]
-        if silences := [each[SILENT_SECONDS] for each in counts if SILENT_SECONDS in each]:
-            yield f"after {wording.duration(min(silences))} of silence"
-        if held := [each[CONNECTIONS_HELD] for each in counts if CONNECTIONS_HELD in each]:
-            yield f"{min(held):,.0f} connections held"
-        for side in dict.fromkeys(
+            top, bottom = self.mean(rounds, self.tops), self.mean(rounds, self.bottoms)
+            yield BothFigures(top, bottom, self.unit)
+            if self._is_turned_over and self.kind == "ratio":
+                yield AsSpeed()
+
+        all_counts = [readings[self.tops[0]].counts for readings in rounds]
+        silences = [counts[SILENT_SECONDS] for counts in all_counts if SILENT_SECONDS in counts]
+        if silences:
+            yield Silence(self.load.workload, min(silences))
+        held = [counts[CONNECTIONS_HELD] for counts in all_counts if CONNECTIONS_HELD in counts]
+        if held:
+            yield ConnectionsHeld(min(held))
+
+        sender_bound_sides = [
             cell[0]
             for cell in self.cells
-            if fmean(each[cell].counts.get(SENDER_BOUND, 0) for each in rounds) >= 0.5
-        ):
+            if fmean(readings[cell].counts.get(SENDER_BOUND, 0) for readings in rounds) >= 0.5
+        ]
+        for side in dict.fromkeys(sender_bound_sides):
             if side.connection.target.existing:
-                yield f"--max-rate held back {side}"
+                yield HeldBackByMaxRate(str(side))
             else:
-                yield f"on {side.topology.name} the sender could go no faster"
+                yield SenderAtItsLimit(side.topology.name)
 
     def mean(self, rounds: Sequence[Readings], cells: Sequence[Cell]) -> float:
-        """As the ratio takes it, so that a reader can work one out from the other."""
-        base = self.metric.base
-        mean = geometric_mean(
-            each[k].values[self.metric.name] + base for each in rounds for k in cells
-        )
+        """Return these cells' mean as the ratio takes it, so that a reader can check the ratio."""
+        name, base = self.metric.name, self.metric.base
+        values = [readings[cell].values[name] for readings in rounds for cell in cells]
+        mean = geometric_mean(value + base for value in values)
         return 0 if math.isclose(mean, base) else mean - base
 
     def old_figure(self, rounds: Sequence[Readings]) -> float:
         return self.mean(rounds, self.bottoms)
 
-    @property
-    def unit(self) -> str:
-        return self.metric.unit(self.side.connection.target.clock)
-
     def answered(self, test: str, judgement: Judgement, rounds: Sequence[Readings]) -> Check:
-        twins = zip(self.tops, self.bottoms, strict=False)
-        alone = [replace(self, tops=(top,), bottoms=(bottom,)) for top, bottom in twins] or [self]
-        worst = min(alone, key=lambda each: sum(each.logs(rounds)))
-        check = self._check(test, judgement, worst.load, "; ".join(self.details(rounds)))
-        check.spread = self.estimate(rounds).spread
+        """Return the check to record for a judgement of these rounds."""
+        check = self._check(test, judgement, self._worst_load(rounds), tuple(self.details(rounds)))
+        figures = None
         if self.is_change:
-            both, metric = (self.mean(rounds, self.tops), self.old_figure(rounds)), self.metric
-            check.figures = Figures(*both, self.unit, metric.higher_is_better, metric.base)
-        return check
+            new, old = self.mean(rounds, self.tops), self.old_figure(rounds)
+            figures = Figures(new, old, self.unit, self.metric.higher_is_better, self.metric.base)
+        return replace(check, spread=self.estimate(rounds).spread, figures=figures)
 
-    def as_dead(self, test: str, builds: int, load: Load, symptom: str) -> Check:
-        check = self._check(test, Judgement("fail", 0, (0, 0), builds), load, symptom)
-        check.is_dead = True
-        return check
+    def as_dead(self, test: str, repeats: int, load: Load, symptom: str) -> Check:
+        """Return the check to record when the new side does not carry one of the loads."""
+        check = self._check(test, verdicts.judge_dead(repeats), load, (Death(symptom),))
+        return replace(check, is_dead=True)
 
-    def _check(self, test: str, judgement: Judgement, load: Load, detail: str) -> Check:
-        twins = [wording.of_load(each, self.metric.name) for _, each in self.tops]
+    def _worst_load(self, rounds: Sequence[Readings]) -> Load:
+        """Return the one of the pooled loads that did worst, after which the check is filed."""
+        if len(self.tops) == 1:
+            return self.load
+        pairs = zip(self.tops, self.bottoms, strict=True)
+        alone = [replace(self, tops=(top,), bottoms=(bottom,)) for top, bottom in pairs]
+        return min(alone, key=lambda check: sum(check.logs(rounds))).load
+
+    def _check(
+        self, test: str, judgement: Judgement, load: Load, details: tuple[Detail, ...]
+    ) -> Check:
+        ways = [Way(pooled.direction, pooled.ip) for _, pooled in self.tops]
         return Check(
             test=test,
             kind=self.kind,
@@ -141,10 +175,11 @@ class PendingCheck:
             at_most=self.at_most,
             provisional=getattr(self.limit, "provisional", False),
             source=getattr(self.limit, "source", None),
-            detail=detail,
             fabric=self.side.topology.name,
             published=self.published,
             ip=load.ip,
             stage=load.stage,
-            pooled=twins if twins[1:] else [],
+            workload=load.workload,
+            pooled_ways=ways if len(ways) > 1 else [],
+            details=details,
         )

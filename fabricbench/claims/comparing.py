@@ -9,19 +9,18 @@ from fabricbench.claims.against import in_order
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.goals import goal_of
-from fabricbench.claims.pilot import never_carried
+from fabricbench.claims.pilot import Uncarried, never_carried, no_traffic
 from fabricbench.claims.ranking import Gaps, are_in_order, ranking_of
 from fabricbench.claims.recording import record
 from fabricbench.errors import (
-    DeadTraffic,
     FabricError,
     Inconclusive,
     MissingPrerequisite,
     OutOfTime,
 )
 from fabricbench.model.results import Gap
+from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import Load, Metric, Workload
-from fabricbench.report import wording
 from fabricbench.sampling.protocol import Samples, Side
 from fabricbench.sampling.timings import FRESH_BUILDS, RANKED_SUSTAINED_BUILDS
 from fabricbench.stats.ranking import difference
@@ -57,30 +56,29 @@ def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
         rows += race.rows()
         undecided += [pair for pair, each in answers.items() if each.verdict == "inconclusive"]
         record(bench, samples, [(side, load) for load in own for side in race.carriers(load)])
-        dead |= {
-            load: text for (_, load), text in samples.deaths.items() if not race.carriers(load)
-        }
+        for (_, load), symptom in samples.deaths.items():
+            if not race.carriers(load):
+                dead[load] = Uncarried("not_carried_by_old", symptom)
     faults = bench.sampler.lineup.broken
     # What every candidate lacks, the machine does.
     if all(isinstance(faults.get(side), MissingPrerequisite) for side in sides):
         raise faults[sides[0]]
     broken = {side: str(faults[side]) for side in sides if side in faults}
     if rows or broken:
-        uncarried = [wording.of_load(load, load.workload) for load in dead]
-        run.results.rankings.append(ranking_of(fabric, rows, broken, uncarried))
+        run.results.rankings.append(ranking_of(fabric, rows, broken, list(dead)))
     if broken:
         raise FabricError("\n".join(broken.values()))
     if cut_short or not rows:
-        raise cut_short or DeadTraffic(next(iter(dead.values()), "no workload suits these options"))
+        raise cut_short or no_traffic(dead)
     names = {
-        wording.of_load(load, metric.name)
+        metric.name
         for load, metric, ours, theirs in undecided
         if not (_is_coarse(bench, load, metric) or are_in_order(ours, theirs, rows))
     }
     if names:
         raise Inconclusive(
-            f"inconclusive: {fabric.name}: the time ran out before the candidates were told apart "
-            f"or tied on {'; '.join(sorted(names))}. --budget gives more."
+            f"{fabric.name}: the time ran out before the candidates were told apart "
+            f"or tied on {', '.join(sorted(names))}. --budget gives more."
         )
     return True
 
@@ -109,6 +107,11 @@ class _Race:
     def carriers(self, load: Load) -> list[Side]:
         whole = (k for k in self.sides if k not in self.fabric.bench.sampler.lineup.broken)
         return [side for side in whole if (side, load) not in self.samples.deaths]
+
+    def _first_unbroken(self) -> Side:
+        """Return the candidate that stands for the old side: the first, unless that has broken."""
+        broken = self.fabric.bench.sampler.lineup.broken
+        return next(side for side in self.sides if side not in broken)
 
     def questions(self) -> dict[_Pair, list[tuple[Side, Load]]]:
         return {
@@ -143,11 +146,12 @@ class _Race:
                 }
                 gaps = {each: self._gap(load, metric, *each)[0] for each in permutations(sides, 2)}
                 is_coarse = _is_coarse(self.fabric.bench, load, metric)
-                yield Gaps(load, metric, len(rounds), values, gaps, is_coarse)
+                is_required = self._first_unbroken() in sides
+                yield Gaps(load, metric, len(rounds), values, gaps, is_coarse, is_required)
 
     def _gap(self, load: Load, metric: Metric, ours: Side, theirs: Side) -> tuple[Gap, int]:
         bench, cells = self.fabric.bench, (((ours, load),), ((theirs, load),))
-        limit = bench.plan.limit_of_change(metric.name, load)
+        limit = limit_of_change(bench.plan, bench.workload(load), metric, load)
         prior = Prior(least=bench.timings.least_deviation)
         check = PendingCheck("against", "", metric, limit, prior, *cells, as_speed=True)
         found = check.estimate(self.samples.of(check.cells))

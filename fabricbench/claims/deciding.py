@@ -1,20 +1,39 @@
 """Sample some checks until they have their verdicts, and record those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fabricbench.claims import advice
 from fabricbench.claims.bench import Bench
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.recording import record
 from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
+from fabricbench.model import verdicts
+from fabricbench.model.record import RunRecord
 from fabricbench.model.results import Check
-from fabricbench.report import wording
 from fabricbench.sampling.protocol import Cell, Protocol
 from fabricbench.sampling.sampler import Goal
 from fabricbench.stats.sequential import Judgement, Looks
 
 _SHARE_OF_THE_TIGHTEST = 0.8  # of the false-alarm rate: a wide tolerance needs little of it
+
+
+class ChecksNotPassed(Exception):
+    """Some checks of a claim did not pass. The plugin words them as the test's message."""
+
+    def __init__(self, record: RunRecord, checks: Sequence[Check]) -> None:
+        names = (f"{check.subject}: {check.metric}" for check in checks)
+        super().__init__("; ".join(dict.fromkeys(names)))
+        self.record = record
+        self.checks = checks
+
+
+class ChecksFailed(ChecksNotPassed, ClaimFailed):
+    """These checks have failed."""
+
+
+class ChecksUndecided(ChecksNotPassed, Inconclusive):
+    """These checks are still open, and none has failed."""
 
 
 def decide(
@@ -25,31 +44,32 @@ def decide(
     share: float = 1,
     also: Sequence[Cell] = (),
 ) -> list[Check]:
-    """The checks get that `share` of the test's false-alarm rate. `also` is recorded with them."""
+    """Sample a protocol until these checks are decided or the goal is spent, and record them.
+
+    The checks get that `share` of the test's false-alarm rate. The cells in `also` are not
+    judged, but their measurements are recorded too.
+    """
     bench.note_a_claim()
     if bench.proves_traffic_only:
         bench.check_traffic()
         return []
-    claim = _Claim(
-        bench, protocol, goal.looks, _alarm_shares(pending, share / bench.run.tests), also
-    )
-    questions = {each: each.cells for each in pending}
-    answers = bench.sampler.sample_until(protocol, goal, questions, claim.judge)
-    claim.checks = {each: claim.stated(each, answer) for each, answer in answers.items()}
-    checks = list(claim.checks.values())
-    bench.run.results.checks += checks
+    alarm_shares = _alarm_shares(pending, share / bench.run.tests)
+    claim = _Claim(bench, protocol, goal.looks, alarm_shares, also)
+    questions = {check: check.cells for check in pending}
+    judgements = bench.sampler.sample_until(protocol, goal, questions, claim.judge)
+    for check, judgement in judgements.items():
+        claim.recorded[check] = bench.run.results.add_check(claim.stated(check, judgement))
     bench.run.on_more_rounds[protocol].append(claim.restate)
     restate(bench, protocol)
-    for each, check in claim.checks.items() if not has_failed(checks) else ():
-        if check.verdict == "inconclusive":
-            check.advice = claim.advice(each, goal)
-    return checks
+    if not has_failed(list(claim.recorded.values())):
+        claim.add_remedies(goal)
+    return list(claim.recorded.values())
 
 
 def restate(bench: Bench, protocol: Protocol) -> None:
-    """Each figure shown is from all of a protocol's rounds, so a fabric has one rate."""
-    for each in bench.run.on_more_rounds[protocol]:
-        each()
+    """Bring all checks of a protocol up to all of its rounds, so that a fabric has one rate."""
+    for restate_claim in bench.run.on_more_rounds[protocol]:
+        restate_claim()
 
 
 def has_failed(checks: Sequence[Check]) -> bool:
@@ -57,92 +77,102 @@ def has_failed(checks: Sequence[Check]) -> bool:
 
 
 def require_passed(bench: Bench, checks: Sequence[Check]) -> bool:
-    """A failure ends the sampling, so what is still open beside it says nothing."""
-    target, is_red = bench.plan.target, has_failed(checks)
-    datapath = "" if target.existing else f"; {target.datapath} datapath"
-    lines, has_trace = [], False
-    for check in (k for k in checks if k.verdict == ("fail" if is_red else "inconclusive")):
-        sentence, *trace = wording.sentence(check).splitlines()
-        lines.append(f"{'' if is_red else 'inconclusive: '}{sentence}{datapath}")
-        if trace and not has_trace:  # one is enough
-            lines, has_trace = [*lines, *(f"    {each}" for each in trace)], True
-        # A comparison of two targets has one diagnosis, in the run's summary.
-        reasons = () if check.kind == "against" else check.reasons
-        lines += [line for each in reasons if (line := f"    {each}") not in lines]
-        lines += [f"    {check.advice}"] if check.advice else []
-    if lines:
-        raise (ClaimFailed if is_red else Inconclusive)("\n".join(lines))
+    """Return True if all of these checks have passed, and raise otherwise.
+
+    A failure ends the sampling, so what is still open beside one says nothing.
+    """
+    checks = [bench.run.results.latest(check) for check in checks]
+    failed = [check for check in checks if check.verdict == "fail"]
+    if failed:
+        raise ChecksFailed(bench.run.results, failed)
+    undecided = [check for check in checks if check.verdict == "inconclusive"]
+    if undecided:
+        raise ChecksUndecided(bench.run.results, undecided)
     return True
 
 
 def _alarm_shares(pending: Sequence[PendingCheck], whole: float) -> dict[PendingCheck, float]:
-    tightest = max(each.limit for each in pending)
-    main = {each for each in pending if each.limit == tightest or not each.is_change}
-    others = len(pending) - len(main)
-    of_main = _SHARE_OF_THE_TIGHTEST if others else 1
-    return {
-        each: whole * (of_main / len(main) if each in main else (1 - of_main) / others)
-        for each in pending
-    }
+    """Divide a share of the false-alarm rate. The changes with the tightest limit get the most."""
+    tightest = max(check.limit for check in pending)
+    main = [check for check in pending if check.limit == tightest or not check.is_change]
+    others = [check for check in pending if check.limit != tightest and check.is_change]
+    if not others:
+        return dict.fromkeys(main, whole / len(main))
+    shares = dict.fromkeys(main, whole * _SHARE_OF_THE_TIGHTEST / len(main))
+    return shares | dict.fromkeys(others, whole * (1 - _SHARE_OF_THE_TIGHTEST) / len(others))
 
 
 @dataclass
 class _Claim:
+    """The checks of one call of `decide`, which follow their protocol's rounds from then on."""
+
     bench: Bench
     protocol: Protocol
     looks: Looks
     alarm_shares: dict[PendingCheck, float]
     also: Sequence[Cell]
-    checks: dict[PendingCheck, Check] = field(default_factory=dict)
+    recorded: dict[PendingCheck, Check] = field(default_factory=dict)
     _stated_rounds: int = 0
 
     def __post_init__(self) -> None:
         self._samples = self.bench.run.samples[self.protocol]
 
     def judge(self, check: PendingCheck) -> Judgement:
+        """Judge a check on all of its rounds so far."""
         rounds = self._samples.of(check.cells)
-        if self._dead(check):
-            return Judgement("fail", 0, (0, 0), len(rounds) + 1)
-        check, risks = check.given(rounds), self._risks(check, len(rounds))
+        if self._dead_cell(check):
+            return verdicts.judge_dead(len(rounds) + 1)
+        wrong_pass, false_alarm = self.looks.risks(len(rounds))
+        risks = wrong_pass, false_alarm * self.alarm_shares[check]
+        check = check.given(rounds)
         return check.judge(check.estimate(rounds), risks)
 
     def stated(self, check: PendingCheck, judgement: Judgement) -> Check:
-        if not judgement.value and (cell := self._dead(check)):
-            symptom = self._samples.deaths[cell]
-            return check.as_dead(self.bench.test, judgement.count, cell[1], symptom)
+        """Return the check to record, from the rounds that a judgement rests on."""
+        dead_cell = self._dead_cell(check) if judgement.value == 0 else None
+        if dead_cell:
+            symptom = self._samples.deaths[dead_cell]
+            return check.as_dead(self.bench.test, judgement.count, dead_cell[1], symptom)
         rounds = self._samples.of(check.cells)[: judgement.count]
         return check.given(rounds).answered(self.bench.test, judgement, rounds)
 
     def restate(self) -> None:
-        """A verdict stands, unless later rounds show it to fail. That fails the running test."""
+        """Record the measurements, and replace each check that further rounds have overtaken."""
         if self._stated_rounds == len(self._samples.rounds):
             return
         self._stated_rounds = len(self._samples.rounds)
-        cells = [*(cell for each in self.checks for cell in each.cells), *self.also]
-        record(self.bench, self._samples, cells)
-        for each, check in self.checks.items():
-            latest = self.judge(each)
-            is_same = latest.verdict == check.verdict and latest.count > check.instances
-            has_turned = latest.verdict == "fail" != check.verdict
-            if is_same or has_turned:
-                vars(check).update(vars(self.stated(each, latest)), advice=check.advice * is_same)
-            if has_turned and not each.is_change:  # whose own test has ended
-                require_passed(self.bench, [check])
+        judged_cells = [cell for check in self.recorded for cell in check.cells]
+        record(self.bench, self._samples, [*judged_cells, *self.also])
+        for check, earlier in self.recorded.items():
+            judgement = self.judge(check)
+            if not verdicts.replaces(judgement, earlier.verdict, earlier.instances):
+                continue
+            has_turned = judgement.verdict != earlier.verdict
+            later = self.stated(check, judgement)
+            if not has_turned:
+                later = replace(later, remedy=earlier.remedy)
+            self.recorded[check] = self.bench.run.results.replace_check(earlier, later)
+            # The check's own test may have ended, so the running one fails for it.
+            if has_turned and not check.is_change:
+                raise ChecksFailed(self.bench.run.results, [self.recorded[check]])
 
-    def advice(self, check: PendingCheck, goal: Goal) -> str:
-        rounds = self._samples.of(check.cells)
-        share, seconds = self.alarm_shares[check], self.bench.sampler.round_seconds
-        check = check.given(rounds)
-        return advice.more_time(check, check.estimate(rounds), goal, share, seconds)
+    def add_remedies(self, goal: Goal) -> None:
+        """Record with each inconclusive check what would decide it."""
+        seconds = self.bench.sampler.round_seconds
+        for check, recorded in self.recorded.items():
+            if recorded.verdict != "inconclusive":
+                continue
+            rounds = self._samples.of(check.cells)
+            fitted, share = check.given(rounds), self.alarm_shares[check]
+            remedy = advice.more_time(fitted, fitted.estimate(rounds), goal, share, seconds)
+            later = replace(recorded, remedy=remedy)
+            self.recorded[check] = self.bench.run.results.replace_check(recorded, later)
 
-    def _risks(self, check: PendingCheck, count: int) -> tuple[float, float]:
-        wrong_pass, false_alarm = self.looks.risks(count)
-        return wrong_pass, false_alarm * self.alarm_shares.get(check, 1)
-
-    def _dead(self, check: PendingCheck) -> Cell | None:
-        """A cell of a change's subject. Any other death leaves nothing to judge by."""
+    def _dead_cell(self, check: PendingCheck) -> Cell | None:
+        """Return a load that died on a change's new side. Any other death leaves no verdict."""
         deaths = self._samples.deaths
-        for cell in check.bottoms if check.is_change else (*check.cells, *self.also):
+        needed = check.bottoms if check.is_change else (*check.cells, *self.also)
+        for cell in needed:
             if cell in deaths:
                 raise DeadTraffic(deaths[cell])
         return next((cell for cell in check.tops if cell in deaths), None)

@@ -1,20 +1,20 @@
-"""A floor that follows a bare veth pair, whose peak says how fast the machine is just then."""
+"""A minimum that follows a bare veth pair, whose rate says how fast the machine is just then."""
 
 import math
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean, geometric_mean
 
 from fabricbench.claims.checks import PendingCheck
+from fabricbench.model.details import Detail, ScaledMinimum
 from fabricbench.model.limits import Limit, ScaledFloor
 from fabricbench.model.workloads import Load
-from fabricbench.report.wording import number, with_unit
 from fabricbench.sampling.protocol import Cell, Readings, Side
 from fabricbench.topology import Namespace, Port, Topology, Veth
 
 
 def bare_veth(offloads: bool) -> Topology:
-    """It is never tuned, or a script that slows every fabric would lower their floors too."""
+    """Return the pair. It is never tuned, or a script that slows all would lower the minimums."""
     ends = Port("left", address="10.77.0.1/24"), Port("right", address="10.77.0.2/24")
     return Topology(
         name="bare-veth",
@@ -29,51 +29,57 @@ def bare_veth(offloads: bool) -> Topology:
 
 @dataclass(frozen=True)
 class Yardstick:
+    """The bare veth pair of a test, and the workloads whose minimums follow it."""
+
     side: Side
     workloads: frozenset[str]
 
     @property
     def cell(self) -> Cell:
-        """Also for nuttcp, whose own rate over veth rises on a busy machine."""
+        """The pair's TCP at full speed. nuttcp's own rate over veth rises on a busy machine."""
         return self.side, Load("tcp", "peak")
 
     def serves(self, load: Load) -> bool:
-        """Several streams spread over the cores, which some fabrics can use and others cannot."""
+        """Tell whether a load's minimum follows the pair.
+
+        That of several streams does not: they spread over the cores, which only some fabrics use.
+        """
         return load.form == "peak" and load.streams == 1 and load.workload in self.workloads
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScaledCheck(PendingCheck):
+    """A check whose minimum is a share of the veth pair's rate, and never below a backstop."""
+
     floor: ScaledFloor
     yardstick: Cell
     is_backstop: bool = False
-
-    def given(self, rounds: Sequence[Readings]) -> PendingCheck:
-        floor = self.floor
-        scaled = floor.share * statistics.geometric_mean(self._of_pair(rounds))
-        limit = max(scaled, floor.backstop)
-        # With the plain floor's source, so that `calibrate` writes an absolute one.
-        known = Limit(limit, floor.source, floor.provisional)
-        return replace(self, limit=known, is_backstop=limit != scaled)
 
     @property
     def cells(self) -> tuple[Cell, ...]:
         return *self.tops, self.yardstick
 
+    def given(self, rounds: Sequence[Readings]) -> PendingCheck:
+        """Return the check with the minimum that the pair's rate in these rounds gives."""
+        scaled = self.floor.share * geometric_mean(self._veth_rates(rounds))
+        minimum = max(scaled, self.floor.backstop)
+        # It keeps the plain minimum's source, so that `calibrate` writes an absolute one.
+        limit = Limit(minimum, self.floor.source, self.floor.provisional)
+        return replace(self, limit=limit, is_backstop=minimum != scaled)
+
     def logs(self, rounds: Sequence[Readings]) -> list[float]:
-        """As if the pair's speed had been steady, so that the interval is that of the share."""
-        own, pair = super().logs(rounds), [math.log(each) for each in self._of_pair(rounds)]
-        mean = statistics.fmean(pair)
-        return own if self.is_backstop else [a + mean - b for a, b in zip(own, pair, strict=True)]
-
-    def details(self, rounds: Sequence[Readings]) -> Iterator[str]:
-        yield from super().details(rounds)
-        pair = with_unit(statistics.geometric_mean(self._of_pair(rounds)), self.unit)
-        pair += " of tcp" * (self.metric.name != "tcp")
+        """Correct each round as if the pair's rate were steady, so the interval is the share's."""
+        logs = super().logs(rounds)
         if self.is_backstop:
-            yield f"the minimum is the least for any machine, as a bare veth pair gave only {pair}"
-        else:
-            yield f"the minimum is {number(self.floor.share)} times a bare veth pair's {pair}"
+            return logs
+        veth_logs = [math.log(rate) for rate in self._veth_rates(rounds)]
+        veth_mean = fmean(veth_logs)
+        return [log + veth_mean - veth_log for log, veth_log in zip(logs, veth_logs, strict=True)]
 
-    def _of_pair(self, rounds: Sequence[Readings]) -> list[float]:
-        return [each[self.yardstick].values["tcp"] for each in rounds]
+    def details(self, rounds: Sequence[Readings]) -> Iterator[Detail]:
+        yield from super().details(rounds)
+        share = None if self.is_backstop else self.floor.share
+        yield ScaledMinimum(geometric_mean(self._veth_rates(rounds)), self.unit, share)
+
+    def _veth_rates(self, rounds: Sequence[Readings]) -> list[float]:
+        return [readings[self.yardstick].values["tcp"] for readings in rounds]

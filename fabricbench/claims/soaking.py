@@ -8,10 +8,12 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.coverage import note_what_was_held
 from fabricbench.errors import DeadTraffic
-from fabricbench.model.bundled_workloads import DAEMON_MEMORY, SOAK_WORKLOADS
-from fabricbench.model.results import Check, Coverage, Series, Soak
+from fabricbench.formatting import duration
+from fabricbench.model import verdicts
+from fabricbench.model.bundled_workloads import DAEMON_MEMORY, SOAK_WORKLOADS, WORKLOADS
+from fabricbench.model.results import Check, Coverage, LoadMetric, Series, Soak, SoakFigure
+from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import CPU_CALIBRATION, Load, Metric, Reading, Stage
-from fabricbench.report import wording
 from fabricbench.sampling.protocol import Readings, Side
 from fabricbench.sampling.soak import Period, soak
 from fabricbench.stats.sequential import FALSE_ALARM, WRONG_PASS, Estimate, Prior
@@ -21,7 +23,6 @@ _QUARTERS = 4
 _LEAST_DEVIATION = 0.03  # between pairs of builds
 _DRIFT = 0.07  # of the machine over a soak, once corrected for the core's speed
 _DEGREES = 7  # a quarter may have two periods, which are taken to agree as builds do
-_WORST_FIRST = ("fail", "inconclusive", "pass")
 
 
 def judge_soak(
@@ -52,8 +53,8 @@ def judge_soak(
 
     def worst(check: PendingCheck, stretches: Sequence[Sequence[Readings]]) -> Check:
         judged = [(check.judge(check.estimate(each), risks), each) for each in stretches]
-        found = min(judged, key=lambda k: (_WORST_FIRST.index(k[0].verdict), k[0].value))
-        return replace(check.answered(bench.test, *found), instances=1)
+        judgement, stretch = verdicts.judge_soak(judged)
+        return replace(check.answered(bench.test, judgement, stretch), instances=1)
 
     checks = []
     for (load, metric), deviation in deviations.items():
@@ -70,15 +71,16 @@ def judge_soak(
         check = _check(fabric, load, metric, "soaked", theirs, _LEAST_DEVIATION)
         checks.append(worst(check, [[woken | {check.tops[0]: woken[fabric.side, load]}]]))
     note_what_was_held(coverage, fabric, [woken], "soaked")
-    bench.run.results.checks += checks
-    return checks
+    return [bench.run.results.add_check(check) for check in checks]
 
 
 def _check(
     fabric: Fabric, load: Load, metric: Metric, stage: Stage, over: Side, shared: float
 ) -> PendingCheck:
     own, prior = replace(load, stage=stage), Prior(_LEAST_DEVIATION, _DEGREES, shared=shared)
-    limit, tops = fabric.bench.plan.limit_of_change(metric.name, own), ((fabric.side, own),)
+    # The daemons' memory is judged even if the target cannot run the workload of `_MEMORY`.
+    workload = fabric.bench.run.registry.workloads.get(load.workload) or WORKLOADS[load.workload]
+    limit, tops = limit_of_change(fabric.bench.plan, workload, metric, own), ((fabric.side, own),)
     check = PendingCheck("against", fabric.name, metric, limit, prior, tops, ((over, load),))
     return replace(check, as_speed=True)
 
@@ -96,33 +98,35 @@ def _run(fabric: Fabric, theirs: Side, loads: Sequence[Load], coverage: Coverage
     bench, periods = fabric.bench, []
     record = Soak(bench.test, fabric.name, bench.plan.soak_seconds)
     bench.run.results.soaks.append(record)
-    series: dict[tuple[str, str, str], Series] = {}
+    series: dict[tuple[SoakFigure, str], Series] = {}
     protocol = bench.protocol(loads, [fabric.side, theirs])
     try:
         for period in soak(bench.run, bench.sampler, protocol, record.planned_seconds):
             periods.append(period)
-            for name, unit, site, value in _figures(fabric, period):
-                series.setdefault((name, unit, site), Series(name, unit, site)).values.append(value)
+            for figure, unit, site, value in _figures(fabric, period):
+                if (figure, site) not in series:
+                    series[figure, site] = Series("", unit, site, figure=figure)
+                series[figure, site].values.append(value)
             record.seconds, record.series = [k.seconds for k in periods], list(series.values())
             for (side, _), reading in period.readings.items():
                 coverage.add(reading.carried if side == fabric.side else {})
             bench.on_round()
             bench.run.save()
     except DeadTraffic as error:
-        lasted = wording.duration(periods[-1].seconds if periods else 0)
+        lasted = duration(periods[-1].seconds if periods else 0)
         raise DeadTraffic(f"after {lasted} of the soak, {error}") from None
     return periods
 
 
-def _figures(fabric: Fabric, period: Period) -> Iterator[tuple[str, str, str, float]]:
+def _figures(fabric: Fabric, period: Period) -> Iterator[tuple[SoakFigure, str, str, float]]:
     for side in period.cores:
         site, clock = side.connection.name, side.connection.target.clock
         for load in (load for own, load in period.readings if own == side):
             metric = fabric.bench.workload(load).metrics[0]
             value = period.readings[side, load].values[metric.name]
-            yield wording.of_load(load, metric.name), metric.unit(clock), site, value
-        yield "daemons' CPU", "cores", site, period.cores[side]
-        yield "daemons' memory", DAEMON_MEMORY.wall_unit, site, period.megabytes[side]
+            yield LoadMetric(load, metric.name), metric.unit(clock), site, value
+        yield "daemon_cpu", "cores", site, period.cores[side]
+        yield "daemon_memory", DAEMON_MEMORY.wall_unit, site, period.megabytes[side]
 
 
 def _with_memory(period: Period) -> Readings:

@@ -13,8 +13,8 @@ from fabricbench.claims.pilot import never_carried, require_traffic
 from fabricbench.claims.recording import record
 from fabricbench.errors import DeadTraffic, OutOfTime
 from fabricbench.model.limits import Limits, floor_key
+from fabricbench.model.notes import LoadNotCarried, NoMinimum
 from fabricbench.model.workloads import Direction, Load
-from fabricbench.report import wording
 from fabricbench.sampling.protocol import Cell, Protocol
 from fabricbench.sampling.sampler import Goal
 from fabricbench.sampling.timings import CHART_BUILDS, VISITS, VISITS_IF_UNBROKEN
@@ -84,16 +84,15 @@ def carries_its_workloads(fabric: Fabric, direction: Direction, limits: Limits) 
     protocol = survey(fabric, carried)
     samples = bench.run.samples[protocol]
     record(bench, samples, [(fabric.side, load) for load in loads])
-    for symptom in (*samples.deaths.values(), *(dead[k.load] for k in pending if k.load in dead)):
-        raise DeadTraffic(symptom)
-    for load, symptom in dead.items():
-        what = wording.of_load(load, load.workload)
-        bench.run.results.note(f"{fabric.name} does not carry {what}: {symptom}.")
+    if samples.deaths:
+        raise DeadTraffic(next(iter(samples.deaths.values())))
+    for check in pending:
+        if check.load in dead:
+            raise dead[check.load].as_error(check.load)
+    for load, why in dead.items():
+        bench.run.results.add_note(LoadNotCarried(fabric.name, load, why.reason, why.symptom))
     if not pending:
-        bench.run.results.note(
-            f"No metric of this run has a minimum on {fabric.name}. A pass there means only that "
-            "the traffic got through: --baseline or --against judges its speed."
-        )
+        bench.run.results.add_note(NoMinimum(fabric.name))
         return True
     goal = goal_of(bench, protocol, CHART_BUILDS)
     return require_passed(bench, decide(bench, protocol, pending, goal))

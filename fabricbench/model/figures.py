@@ -8,29 +8,46 @@ from fabricbench.model.workloads import Metric
 
 
 def figures_of(results: Results) -> Iterator[tuple[Measurement, Metric | None]]:
-    """The subject's. Tests share samples, and the last to store them has the most."""
-    own = {
-        (
-            k.machine,
-            k.topology,
-            k.metric,
-            k.form,
-            k.direction,
-            k.streams,
-            k.ip,
-            k.stage,
-            k.offered,
-        ): k
-        for k in results.measurements
-        if k.site == SUBJECT
+    """Yield each figure of the new side once, with its metric if that is known.
+
+    Tests share samples, and the last test to store a figure has the most of them.
+    """
+    latest = {
+        (measurement.topology, figure_key(measurement)): measurement
+        for measurement in results.measurements
+        if measurement.site == SUBJECT
     }
-    return ((each, _metric_of(each, results)) for each in own.values())
+    for measurement in latest.values():
+        yield measurement, _metric_of(measurement, results)
 
 
-def _metric_of(own: Measurement, results: Results) -> Metric | None:
-    """None for a suite's own metric in an old file, if no floor shows which way is better."""
-    if own.higher_is_better is not None:
-        return Metric(own.metric, own.unit, higher_is_better=own.higher_is_better, base=own.base)
-    floors = (k for k in results.checks if (k.kind, k.metric) == ("floor", own.metric))
-    by_floor = (Metric(own.metric, own.unit, higher_is_better=not k.at_most) for k in floors)
-    return METRICS.get(own.metric) or next(by_floor, None)
+def figure_key(measurement: Measurement) -> tuple[object, ...]:
+    """Return what tells a measurement from the others of the same fabric and side."""
+    return (
+        measurement.machine,
+        measurement.metric,
+        measurement.form,
+        measurement.direction,
+        measurement.streams,
+        measurement.ip,
+        measurement.stage,
+        measurement.offered,
+    )
+
+
+def _metric_of(measurement: Measurement, results: Results) -> Metric | None:
+    """Return a measurement's metric.
+
+    An old file does not say which way is better. A suite's own metric in such a file is unknown,
+    unless it has a minimum or a maximum.
+    """
+    name, unit = measurement.metric, measurement.unit
+    if measurement.higher_is_better is not None:
+        higher_is_better = measurement.higher_is_better
+        return Metric(name, unit, higher_is_better=higher_is_better, base=measurement.base)
+    if name in METRICS:
+        return METRICS[name]
+    for check in results.checks:
+        if (check.kind, check.metric) == ("floor", name):
+            return Metric(name, unit, higher_is_better=not check.at_most)
+    return None

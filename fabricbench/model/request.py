@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fabricbench.model import notes
 from fabricbench.model.exit_status import LENIENT, STRICT, Statuses
+from fabricbench.model.notes import Objection
 from fabricbench.model.results import Outcome, Results
 from fabricbench.model.workloads import Family
 from fabricbench.stats.sequential import Verdict
 
-_OF_OUTCOMES: dict[Outcome, Verdict] = {
+_VERDICT_OF_OUTCOME: dict[Outcome, Verdict] = {
     "passed": "pass",
     "failed": "fail",
     "error": "fail",
@@ -19,69 +21,80 @@ _OF_OUTCOMES: dict[Outcome, Verdict] = {
 
 
 class Answer(NamedTuple):
+    """One of the verdicts from which a run's exit status follows."""
+
     verdict: Verdict
-    objection: str = ""
-    """Why it is no pass, unless a test has said so."""
+    objection: Objection | None = None
+    """Why the verdict is no pass, unless a test has said so itself."""
 
 
 @dataclass(frozen=True)
 class Request:
+    """What the command line asks a run to show."""
+
     strict_by: str = ""
     """The option or command under which all that is short of a pass makes the run red."""
     tests: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
     families: tuple[Family, ...] = ()
-    """These and the metrics are those that were named, and not taken by default."""
+    """The metrics and IP versions are those that the user named, and none taken by default."""
     programs: tuple[str, ...] = ()
-    """Those that the change is to, by their keys in the environment."""
+    """The programs that the change is to, by their keys in the environment."""
 
     @property
     def statuses(self) -> Statuses:
         return STRICT if self.strict_by else LENIENT
 
     def answers(self, results: Results) -> list[Answer]:
-        found = [Answer(_OF_OUTCOMES[each.outcome]) for each in results.tests]
-        found += self._of_tests(results)
-        if all(each.verdict == "pass" for each in found) and results.profile != "smoke":
-            found += (Answer("fail", each) for each in self._never_measured(results))
-        return found
+        """Return each test's verdict, and one for each part of the request that was not met."""
+        answers = [Answer(_VERDICT_OF_OUTCOME[ending.outcome]) for ending in results.tests]
+        if results.tests and all(ending.outcome == "skipped" for ending in results.tests):
+            answers.append(Answer("fail", notes.AllSkipped()))
+        if self.strict_by:
+            answers += self._strict_answers(results)
+        if all(answer.verdict == "pass" for answer in answers) and results.profile != "smoke":
+            answers += [Answer("fail", objection) for objection in self._never_measured(results)]
+        return answers
 
-    def _of_tests(self, results: Results) -> Iterator[Answer]:
-        skipped = sum(each.outcome == "skipped" for each in results.tests)
-        if skipped and skipped == len(results.tests):
-            yield Answer("fail", "Every test was skipped, so the run has shown nothing.")
-        if not self.strict_by:
-            return
-        if skipped:
-            yield _open(f"{self.strict_by} allows no skip, and there were {skipped}.")
-        passed = {each.test for each in results.tests if each.outcome == "passed"}
+    def _strict_answers(self, results: Results) -> Iterator[Answer]:
+        """Object to every test that did not run, or that passed without showing anything."""
+        skips = sum(ending.outcome == "skipped" for ending in results.tests)
+        if skips:
+            yield Answer("inconclusive", notes.SkipsNotAllowed(self.strict_by, skips))
+
+        passed = {ending.test for ending in results.tests if ending.outcome == "passed"}
         for check in results.checks:  # a test may catch what its claim raises
             if check.verdict != "pass" and check.test in passed:
-                yield Answer(check.verdict, f"{check.test} passed, though a check of it did not.")
-        ended = {each.test for each in results.tests}
-        for test in [each for each in self.tests if each not in ended][:1]:
-            yield _open(f"{test} did not run to its end.")
-        judged = {k.test for k in results.checks} | {k.test for k in results.rankings}
+                yield Answer(check.verdict, notes.CheckIgnored(check.test))
+
+        ended = {ending.test for ending in results.tests}
+        unfinished = [test for test in self.tests if test not in ended]
+        if unfinished:
+            yield Answer("inconclusive", notes.Unfinished(unfinished[0]))
+
+        judged = {check.test for check in results.checks}
+        judged |= {ranking.test for ranking in results.rankings}
         if not results.is_comparison and not judged:
-            yield _open(f"{self.strict_by} needs a verdict, and nothing was measured.")
+            yield Answer("inconclusive", notes.NothingMeasured(self.strict_by))
         elif results.is_comparison and results.profile != "smoke":
-            yield from (_open(f"{test} compared nothing.") for test in sorted(passed - judged))
+            for test in sorted(passed - judged):
+                yield Answer("inconclusive", notes.NothingCompared(test))
 
-    def _never_measured(self, results: Results) -> Iterator[str]:
-        done = "compared" if results.is_comparison else "measured"
+    def _never_measured(self, results: Results) -> Iterator[Objection]:
+        """Object to each metric, IP version and program that was named and never measured."""
+        measured = {measurement.metric for measurement in results.measurements}
+        measured |= {check.metric for check in results.checks if check.is_exact}
         for metric in self.metrics:
-            if all(each.metric != metric for each in results.measurements):
-                yield f"--metrics names {metric}, which was never {done}."
+            if metric not in measured:
+                yield notes.NeverMeasured("--metrics", metric)
         for family in self.families:
-            if all(each.ip != family for each in results.measurements):
-                yield f"--ip names IPv{family}, which was never {done}."
-        targets = [
-            k for each in (results.environment, *results.machines.values()) for k in each.values()
-        ]
+            if all(measurement.ip != family for measurement in results.measurements):
+                yield notes.NeverMeasured("--ip", family)
+
+        used_programs: set[str] = set()
+        for environment in (results.environment, *results.machines.values()):
+            for facts in environment.values():
+                used_programs.update(facts)
         for program in self.programs:
-            if all(program not in facts for facts in targets):
-                yield f"The change is to {program}, which no selected fabric uses."
-
-
-def _open(objection: str) -> Answer:
-    return Answer("inconclusive", objection)
+            if program not in used_programs:
+                yield notes.ProgramUnused(program)

@@ -1,25 +1,38 @@
-"""The record of a run: `results.json`. docs/results.md describes the format."""
+"""The stored record of a run: `results.json`. docs/results.md describes the format.
+
+The engine leaves the fields that hold sentences empty, and sets the typed fields beside them.
+`report/stored_text.py` writes the sentences before a run is stored or drawn.
+"""
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from typing import Any, Literal
 
-from fabricbench.model.workloads import WRITES, Direction, Family, Form, Stage, Timeline
+from fabricbench.model import verdicts
+from fabricbench.model.details import ConnectionsHeld, Detail, Remedy, Silence, Sustained
+from fabricbench.model.omissions import Omission
+from fabricbench.model.workloads import WRITES, Direction, Family, Form, Load, Stage, Timeline
 from fabricbench.stats.ranking import Difference
 from fabricbench.stats.sequential import Spread, Verdict
 from fabricbench.topology.drawing import Drawing
 
 FORMAT = 1
 SUBJECT, REFERENCE = "subject", "reference"
+"""The stored names of the new side and the old."""
 PROFILES_FOLDER = "profiles"
 
-Kind = Literal["floor", "ratio", "against", "baseline"]
+Kind = Literal["floor", "ratio", "against", "baseline", "exact"]
 Outcome = Literal["passed", "failed", "error", "skipped", "inconclusive"]
+
+_NOT_STORED = {"stored": False}  # the metadata of a field of which only the words are stored
 
 
 @dataclass
 class Measurement:
+    """The samples of one metric of one load, on one side. Each repeat gives one sample."""
+
     test: str
     fabric: str
     metric: str
@@ -30,7 +43,7 @@ class Measurement:
     direction: Direction
     streams: int
     site: str
-    """The target: `subject`, `reference`, or such as `candidate-2`."""
+    """The side: `subject`, `reference`, or such as `candidate-2`."""
     topology: str
     """The digest of the topology."""
     counts: dict[str, float] = field(default_factory=dict)
@@ -47,20 +60,20 @@ class Measurement:
     """None if the file is older than this field."""
     base: float = 0
     timelines: list[Timeline] = field(default_factory=list)
-    """One for each sample, of a heartbeat and of an operation's gap."""
+    """A heartbeat and an operation's gap have one timeline for each sample."""
 
     @property
     def has_long_writes(self) -> bool:
-        """Of a single-core TCP flow on the wall clock that wrote 128 KB at a time."""
-        is_such = (self.metric, self.form, self.unit) == ("tcp", "quiet", "Gbit/s")
-        return is_such and WRITES not in self.settings
+        """Whether this is a single-core TCP flow on the wall clock that wrote 128 KB at a time."""
+        is_single_core_tcp = (self.metric, self.form, self.unit) == ("tcp", "quiet", "Gbit/s")
+        return is_single_core_tcp and WRITES not in self.settings
 
 
 @dataclass(frozen=True)
 class Source:
     """How a check's limit follows from the value `v` of a key in the limits file.
 
-    It is `slope * v`, or with `inverse`, `factor / (1 + slope * v)`.
+    The limit is `slope * v`, or with `inverse`, `factor / (1 + slope * v)`.
     """
 
     key: str
@@ -69,7 +82,10 @@ class Source:
     factor: float = 1
 
     def value_for(self, limit: float) -> float:
-        return (self.factor / limit - 1 if self.inverse else limit) / self.slope
+        """Return the value that the key must have to give this limit."""
+        if self.inverse:
+            return (self.factor / limit - 1) / self.slope
+        return limit / self.slope
 
 
 @dataclass(frozen=True)
@@ -83,8 +99,41 @@ class Figures:
     base: float
 
 
+@dataclass(frozen=True)
+class Way:
+    """A direction and an IP version in which a workload was sent."""
+
+    direction: Direction
+    ip: Family
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """What an exact check compared: two sets, or two counts."""
+
+    item: str
+    """What is counted, in the singular, such as `flow` or `port`."""
+    new_count: int
+    old_count: int
+    only_new: tuple[str, ...] = ()
+    only_old: tuple[str, ...] = ()
+    """Both of these are empty if counts were compared."""
+
+    @classmethod
+    def of_sets(cls, item: str, new: Collection[str], old: Collection[str]) -> "Agreement":
+        new_set, old_set = set(new), set(old)
+        only_new, only_old = sorted(new_set - old_set), sorted(old_set - new_set)
+        return cls(item, len(new_set), len(old_set), tuple(only_new), tuple(only_old))
+
+    @property
+    def holds(self) -> bool:
+        return self.new_count == self.old_count and not self.only_new and not self.only_old
+
+
 @dataclass
 class Check:
+    """One figure, judged against its limit. A later look replaces a check and never alters it."""
+
     test: str
     kind: Kind
     metric: str
@@ -93,17 +142,20 @@ class Check:
     limit: float
     verdict: Verdict
     subject: str
-    """What was judged, in words."""
+    """The name of what was judged: a fabric, or the two of a ratio."""
     unit: str
-    """Of the value, interval and limit. Empty for a ratio."""
+    """The unit of the value, the interval and the limit. A ratio has none."""
     form: Form
     direction: Direction
     instances: int
+    """The number of repeats."""
     at_most: bool = False
     provisional: bool = False
     source: Source | None = None
     detail: str = ""
+    """The words for `details`."""
     reasons: list[str] = field(default_factory=list)
+    """Why a change may have failed, in words."""
     fabric: str = ""
     """The name of the topology; in a ratio, of the one on top."""
     published: float | None = None
@@ -112,29 +164,71 @@ class Check:
     ip: Family = 4
     stage: Stage = "fresh"
     is_dead: bool = False
-    """The reference carries this traffic, and the subject does not. The value is then 0."""
+    """The old side carries this traffic, and the new side does not. The value is then 0."""
     spread: Spread | None = None
     """None if there is no interval, or the file is older than this field."""
     advice: str = ""
-    """What would decide it, if it is inconclusive."""
+    """The words for `remedy`."""
     pooled: list[str] = field(default_factory=list)
-    """The directions and families whose mean it is, in words, if they are several."""
+    """The words for `pooled_ways`."""
     figures: Figures | None = None
-    """None unless it is a change, and if the file is older than this field."""
+    """None unless the check is of a change, and if the file is older than this field."""
+    workload: str = ""
+    """The workload or operation that gave the metric."""
+    pooled_ways: list[Way] = field(default_factory=list)
+    """The ways whose mean was judged, if they are several."""
+    remedy: Remedy | None = None
+    """What would decide the check, if it is inconclusive."""
+    has_caveats: bool = False
+    """Whether `detail` says more than the figures of the two sides."""
+    agreement: Agreement | None = None
+    """None unless the check is exact."""
+    details: tuple[Detail, ...] = field(default=(), metadata=_NOT_STORED)
+    position: int | None = field(default=None, metadata=_NOT_STORED, compare=False)
+    """The check's place in the record of a run that still lasts."""
+
+    @classmethod
+    def exact(
+        cls, test: str, fabric: str, metric: str, agreement: Agreement, workload: str = ""
+    ) -> "Check":
+        """Judge two sets or counts that must agree."""
+        judgement = verdicts.judge_exact(agreement.holds)
+        return cls(
+            test=test,
+            kind="exact",
+            metric=metric,
+            value=judgement.value,
+            interval=judgement.interval,
+            limit=1,
+            verdict=judgement.verdict,
+            subject=fabric,
+            unit="",
+            form="operation",
+            direction="forward",
+            instances=judgement.count,
+            fabric=fabric,
+            workload=workload or metric,
+            agreement=agreement,
+        )
 
     @property
     def is_change(self) -> bool:
+        """Whether the value is the new side's speed over the old side's."""
         return self.kind in ("against", "baseline")
 
     @property
+    def is_exact(self) -> bool:
+        return self.kind == "exact"
+
+    @property
     def is_improvement(self) -> bool:
-        """Surely better by more than half the tolerance."""
-        return self.is_change and self.interval[0] ** 2 * self.limit > 1
+        """Whether a change is surely better by more than half its tolerance."""
+        return self.is_change and verdicts.is_surely_better(self.interval, self.limit)
 
     @property
     def is_borderline(self) -> bool:
-        """It failed as surely worse by half the tolerance, and cannot be told from its limit."""
-        return self.verdict == "fail" and self.interval[0] <= self.limit <= self.interval[1]
+        """Whether a change failed as too close to its limit to pass."""
+        return verdicts.is_borderline(self.verdict, self.interval, self.limit)
 
 
 @dataclass
@@ -145,10 +239,18 @@ class Ending:
     experiment: str
     parameters: dict[str, Any]
     outcome: Outcome
+    """The outcome that pytest was given. A strict run fails a test that is inconclusive."""
     message: str = ""
     machine: str = ""
     unused_options: tuple[str, ...] = ()
     """These options of the run have no effect on this test."""
+    undecided_by: Literal["noise", "budget"] | None = None
+    """What kept the test from a verdict: its checks stayed open, or --budget cut it short."""
+
+    @property
+    def true_outcome(self) -> Outcome:
+        """The outcome that the test would have had in a run that is not strict."""
+        return "inconclusive" if self.undecided_by else self.outcome
 
 
 @dataclass(frozen=True)
@@ -162,7 +264,7 @@ class Chart:
     count: str | None = None
     """Draw this count of the measurements, such as `rtt_us`, and not the checks' values."""
     fabrics: tuple[str, ...] = ()
-    """For an `x` of `offered`: the fabrics whose sweeps are drawn together."""
+    """If `x` is `offered`, the sweeps of these fabrics are drawn together."""
     function: str = ""
 
 
@@ -180,19 +282,24 @@ class Coverage:
 
     test: str
     fabric: str
-    carried: dict[str, float]
-    """The `seconds` that the subject was measured for, and each kind of item that arrived."""
-    sustained: list[str]
-    """What one build carried in each sustained workload, in words."""
-    sustained_metrics: list[str]
-    left_out: dict[str, list[str]]
-    """Workloads, by the reason."""
+    carried: dict[str, float] = field(default_factory=dict)
+    """The `seconds` that the new side was measured for, and each kind of item that arrived."""
+    sustained: list[str] = field(default_factory=list)
+    """The words for `sustained_amounts`."""
+    sustained_metrics: list[str] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """The words for `omissions`: names, by their reason."""
     machine: str = ""
     held: list[str] = field(default_factory=list)
-    """How many connections were open at once and how long flows were idle, in words."""
+    """The words for `held_flows`."""
+    omissions: list[Omission] = field(default_factory=list)
+    sustained_amounts: list[Sustained] = field(default_factory=list, metadata=_NOT_STORED)
+    held_flows: list[ConnectionsHeld | Silence] = field(default_factory=list, metadata=_NOT_STORED)
 
     def add(self, carried: Mapping[str, float]) -> None:
-        self.carried |= {item: self.carried.get(item, 0) + more for item, more in carried.items()}
+        """Add what one reading carried to the totals."""
+        for item, amount in carried.items():
+            self.carried[item] = self.carried.get(item, 0) + amount
 
 
 @dataclass
@@ -205,21 +312,36 @@ class RulesHit:
     tables: list[int]
     rules: list[str]
     packets: list[int]
-    """Of each rule."""
+    """How many packets hit each of the rules."""
     machine: str = ""
+
+
+@dataclass(frozen=True)
+class LoadMetric:
+    """One metric of one load."""
+
+    load: Load
+    metric: str
+
+
+SoakFigure = LoadMetric | Literal["daemon_cpu", "daemon_memory"]
 
 
 @dataclass
 class Series:
+    """One figure of one side, in each period of a soak."""
+
     name: str
+    """The words for `figure`."""
     unit: str
     site: str
     values: list[float] = field(default_factory=list)
+    figure: SoakFigure | None = field(default=None, metadata=_NOT_STORED)
 
 
 @dataclass
 class Soak:
-    """One pair of builds over time. Each series has a value for each of `seconds`."""
+    """One repeat of both sides over time. Each series has a value for each of `seconds`."""
 
     test: str
     fabric: str
@@ -231,16 +353,18 @@ class Soak:
 
 @dataclass
 class Standing:
+    """A candidate's place in a ranking."""
+
     candidate: str
     site: str
     place: int | None
-    """None if it broke. Those that tie have the same."""
+    """None if the candidate broke. Candidates that tie have the same place."""
     error: str = ""
 
 
 @dataclass
 class Gap:
-    """One candidate's speed over that of a row's base."""
+    """One candidate's speed over that of another."""
 
     ratio: float
     interval: tuple[float, float]
@@ -252,13 +376,27 @@ class RankedRow:
     """One metric of one load. Only `base` and the candidates in `gaps` carry it."""
 
     traffic: str
+    """The words for the metric, the form, the direction and the IP version."""
     form: Form
     instances: int
     base: str
-    """The first candidate that carries it."""
+    """The first candidate that carries the load. The value is its own, and each gap is to it."""
     value: float
     unit: str
     gaps: dict[str, Gap]
+    metric: str = ""
+    direction: Direction = "forward"
+    ip: Family = 4
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """How a candidate differs from the one just above it in a ranking."""
+
+    upper: str
+    lower: str
+    gaps: Mapping[LoadMetric, Gap]
+    """The lower one's speed over the upper one's: 0 or infinite if only one carries the load."""
 
 
 @dataclass
@@ -269,13 +407,17 @@ class Ranking:
     fabric: str
     standings: list[Standing]
     rows: list[RankedRow]
-    findings: list[str]
+    findings: list[str] = field(default_factory=list)
+    """The words for `neighbours`, for the candidates that broke, and for `uncarried`."""
     machine: str = ""
+    neighbours: list[Neighbours] = field(default_factory=list, metadata=_NOT_STORED)
+    uncarried: list[Load] = field(default_factory=list, metadata=_NOT_STORED)
+    """The loads that no candidate carries."""
 
 
 @dataclass
 class Flame:
-    """One box of a flame graph. The figures are shares of the subject's CPU for each item."""
+    """One box of a flame graph. The figures are shares of the new side's CPU for each item."""
 
     name: str
     depth: int
@@ -286,25 +428,27 @@ class Flame:
 
 @dataclass
 class FlameGraph:
+    """Where the CPU went under one load, on the new side and on the old."""
+
     traffic: str
     flames: list[Flame]
     files: dict[str, str]
-    """Each target's folded stacks, in the folder of the results."""
+    """The file of each side's folded stacks, in the folder of the results."""
 
 
 @dataclass
 class Diagnosis:
-    """Why a fabric is slower than on the reference."""
+    """Why a fabric is slower on the new side than on the old, in words."""
 
     test: str
     fabric: str
     inferred: str
-    """Empty if no check has failed."""
+    """The likely cause. It is empty if no check has failed."""
     observed: list[str]
-    """The most telling first."""
+    """The evidence, the most telling first."""
     missing: list[str] = field(default_factory=list)
     functions: list[str] = field(default_factory=list)
-    """Those that stand out in a profile."""
+    """The functions that stand out in a profile."""
     settings: list[str] = field(default_factory=list)
     counters: list[str] = field(default_factory=list)
     flame_graphs: list[FlameGraph] = field(default_factory=list)
@@ -313,12 +457,17 @@ class Diagnosis:
 
     @property
     def lines(self) -> list[str]:
-        headed = {"Inferred": [self.inferred], "Observed": self.observed, "Missing": self.missing}
-        return [f"{head}: {text}" for head, texts in headed.items() for text in texts if text]
+        """The cause, the evidence and what is missing, each under its heading."""
+        lines = [f"Inferred: {self.inferred}"] if self.inferred else []
+        lines += [f"Observed: {text}" for text in self.observed]
+        lines += [f"Missing: {text}" for text in self.missing]
+        return lines
 
 
 @dataclass
 class Results:
+    """All that is stored of a run."""
+
     format: int = FORMAT
     started: str = ""
     command: list[str] = field(default_factory=list)
@@ -333,7 +482,7 @@ class Results:
     notes: list[str] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
     fabrics: dict[str, Drawing] = field(default_factory=dict)
-    """By the digests of their topologies."""
+    """Each fabric's drawing, by the digest of its topology."""
     machines: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
     """In a run that was spread over a fleet, the `environment` of each machine."""
     rerun: list[str] = field(default_factory=lambda: ["pytest"])
@@ -347,51 +496,56 @@ class Results:
     """False too if the file is older than this field."""
     rules_hit: list[RulesHit] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)
-    """Those of the notes that make the run red."""
+    """The notes that make the run red."""
     launcher: list[str] = field(default_factory=list)
     """What the user types in place of `fabricbench run`, such as `./run`."""
     project_file: str = ""
     """The `fabricbench.toml` that was read, if any."""
+    routine_notes: list[str] = field(default_factory=list)
+    """The notes that a summary leaves out, since the options explain them."""
+    root_command: list[str] = field(default_factory=list)
+    """The command that would run the tests which were skipped for want of root."""
+    omissions: list[Omission] = field(default_factory=list)
+    """What the run left out whole, so that no entry of `coverage` has it."""
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
-        of_tests = part.tests, part.coverage, part.soaks, part.rankings, part.diagnoses
-        for group in (part.measurements, part.checks, part.rules_hit, *of_tests):
-            for each in group:
-                each.machine = machine
-        self.measurements += part.measurements
-        self.checks += part.checks
-        self.tests += part.tests
-        self.coverage += part.coverage
-        self.soaks += part.soaks
-        self.rankings += part.rankings
-        self.diagnoses += part.diagnoses
-        self.rules_hit += part.rules_hit
+        self.measurements += [replace(entry, machine=machine) for entry in part.measurements]
+        self.checks += [replace(entry, machine=machine) for entry in part.checks]
+        self.tests += [replace(entry, machine=machine) for entry in part.tests]
+        self.coverage += [replace(entry, machine=machine) for entry in part.coverage]
+        self.soaks += [replace(entry, machine=machine) for entry in part.soaks]
+        self.rankings += [replace(entry, machine=machine) for entry in part.rankings]
+        self.diagnoses += [replace(entry, machine=machine) for entry in part.diagnoses]
+        self.rules_hit += [replace(entry, machine=machine) for entry in part.rules_hit]
         self.fabrics |= part.fabrics
         self.labels |= part.labels
-        for target, facts in part.environment.items():
-            self.machines.setdefault(machine, {}).setdefault(target, {}).update(facts)
+        for site, facts in part.environment.items():
+            self.machines.setdefault(machine, {}).setdefault(site, {}).update(facts)
         self.environment = next(iter(self.machines.values()))
         self.charts = list(dict.fromkeys([*self.charts, *part.charts]))
         self.notes = list(dict.fromkeys([*self.notes, *part.notes]))
+        self.routine_notes = list(dict.fromkeys([*self.routine_notes, *part.routine_notes]))
         self.remarks = list(dict.fromkeys([*self.remarks, *part.remarks]))
+        self.omissions = list(dict.fromkeys([*self.omissions, *part.omissions]))
+        self.root_command = self.root_command or part.root_command
 
     def of_tests(self, tests: Collection[str]) -> "Results":
-        """The part of the record that is about those tests."""
-        measurements = [each for each in self.measurements if each.test in tests]
-        digests = dict.fromkeys(each.topology for each in measurements)
-        names = {each.fabric for each in measurements}
+        """Return the part of the results that is about these tests."""
+        measurements = [entry for entry in self.measurements if entry.test in tests]
+        digests = dict.fromkeys(measurement.topology for measurement in measurements)
+        names = {measurement.fabric for measurement in measurements}
         return replace(
             self,
             measurements=measurements,
-            checks=[each for each in self.checks if each.test in tests],
-            tests=[each for each in self.tests if each.test in tests],
-            coverage=[each for each in self.coverage if each.test in tests],
-            soaks=[each for each in self.soaks if each.test in tests],
-            rankings=[each for each in self.rankings if each.test in tests],
-            diagnoses=[each for each in self.diagnoses if each.test in tests],
-            rules_hit=[each for each in self.rules_hit if each.fabric in names],
-            fabrics={each: self.fabrics[each] for each in digests if each in self.fabrics},
+            checks=[entry for entry in self.checks if entry.test in tests],
+            tests=[entry for entry in self.tests if entry.test in tests],
+            coverage=[entry for entry in self.coverage if entry.test in tests],
+            soaks=[entry for entry in self.soaks if entry.test in tests],
+            rankings=[entry for entry in self.rankings if entry.test in tests],
+            diagnoses=[entry for entry in self.diagnoses if entry.test in tests],
+            rules_hit=[entry for entry in self.rules_hit if entry.fabric in names],
+            fabrics={digest: self.fabrics[digest] for digest in digests if digest in self.fabrics},
         )
 
     def note(self, text: str) -> None:
@@ -399,13 +553,24 @@ class Results:
             self.notes.append(text)
 
     def remark(self, experiment: str, text: str) -> None:
+        """Add a paragraph of an experiment's own to the report, unless it is there already."""
         if Remark(experiment, text) not in self.remarks:
             self.remarks.append(Remark(experiment, text))
 
     def as_json(self) -> str:
-        return json.dumps(self, default=vars, indent=1, allow_nan=False)
+        return json.dumps(self, default=_stored_fields, indent=1, allow_nan=False)
 
 
 def function_of(test: str) -> str:
-    """A test's id without its parameters."""
+    """Return a test's id without its parameters."""
     return test.partition("[")[0]
+
+
+def _stored_fields(record: Any) -> dict[str, object]:
+    record_type: type = type(record)
+    return {name: getattr(record, name) for name in _stored_names(record_type)}
+
+
+@cache
+def _stored_names(record_type: type) -> list[str]:
+    return [entry.name for entry in fields(record_type) if entry.metadata != _NOT_STORED]

@@ -9,15 +9,16 @@ import pytest
 from pytest_html import plugin as pytest_html
 from pytest_metadata.plugin import metadata_key
 
-from fabricbench.model.results import Results
+from fabricbench.model.record import RunRecord
 from fabricbench.model.text import redacted
 from fabricbench.plugin.folder import TEST_LOG
 from fabricbench.report import page
+from fabricbench.report.stored_text import worded
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
-    """pytest-metadata copies a CI job's variables into the page, and some hold tokens."""
+    """Keep a CI job's variables out of the page: pytest-metadata copies them, tokens and all."""
     metadata: dict[str, object] = config.stash.get(metadata_key, {})
     for key in metadata.keys() & os.environ.keys():
         del metadata[key]
@@ -26,11 +27,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class _Additions:
-    def __init__(self, results: Results) -> None:
+    """The pytest plugin that puts our report at the top of pytest-html's page."""
+
+    def __init__(self, results: RunRecord) -> None:
         self._results = results
 
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
-        prefix.append(page.render_fragment(self._results))
+        prefix.append(page.render_fragment(worded(self._results)))
 
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
         # pytest-html writes test ids as they are.
@@ -38,7 +41,7 @@ class _Additions:
 
 
 class _Unannounced:
-    """The run's ending names the report, and a second path would only be in the way."""
+    """The pytest plugin that keeps pytest-html from printing its page's path beside ours."""
 
     def __init__(self, plugin: object) -> None:
         self._plugin = plugin
@@ -49,13 +52,13 @@ class _Unannounced:
         session.config.pluginmanager.unregister(self._plugin)
 
 
-def attach(config: pytest.Config, folder: Path, results: Results) -> None:
-    """Without --html, the page goes beside the report."""
+def attach(config: pytest.Config, folder: Path, results: RunRecord) -> None:
+    """Add our report to pytest-html's page. Without --html, that page goes into `folder`."""
     plugins = config.pluginmanager
     if not plugins.is_registered(pytest_html):
         return
     if not config.option.htmlpath:
-        # Not at configuration: only now is it known that the run needs a folder.
+        # pytest-html is started late, since only now is it known that the run needs a folder.
         before = plugins.get_plugins()
         config.option.htmlpath, config.option.self_contained_html = str(folder / TEST_LOG), True
         pytest_html.pytest_configure(config)

@@ -1,11 +1,12 @@
 """What a run has to say beside its figures, as plain text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from fabricbench.formatting import ranges
 from fabricbench.model.results import REFERENCE, Outcome, Results, RulesHit
-from fabricbench.report import wording
+from fabricbench.model.run_verdict import RunVerdict, run_verdict
 
 _GRAVEST_FIRST = ("failed", "error", "inconclusive", "skipped")
 
@@ -16,33 +17,27 @@ class Trouble(NamedTuple):
     outcome: Outcome
     message: str
     machine: str
+    is_out_of_time: bool
     tests: list[str]
 
     @property
     def where(self) -> str:
-        return f"on {self.machine}, " * bool(self.machine)
+        """The words that name the machine at the start of a sentence, in a fleet."""
+        return f"on {self.machine}, " if self.machine else ""
 
 
 def word(results: Results) -> str:
-    """The verdict. An inconclusive comparison exits as a failed one does, but is not called so."""
-    outcomes = {each.outcome for each in troubles(results)}
-    if results.exit_status not in (0, 1):
-        return "INTERRUPTED"
-    if results.exit_status:
-        is_open = "inconclusive" in outcomes and outcomes <= {"inconclusive", "skipped"}
-        has_failed = any(each.verdict == "fail" for each in results.checks)
-        return "INCONCLUSIVE" if is_open and not has_failed else "FAIL"
-    if results.is_comparison and results.profile == "smoke":
-        return "NOT JUDGED"
-    if "inconclusive" in outcomes:
-        return "INCONCLUSIVE"
-    return "RANKED" if results.rankings else "PASS"
+    return run_verdict(results).upper()
 
 
 def headline(results: Results) -> str:
-    outcomes = Counter(ending.outcome for ending in results.tests)
+    return headline_of(run_verdict(results), Counter(ending.outcome for ending in results.tests))
+
+
+def headline_of(verdict: RunVerdict, outcomes: Mapping[Outcome, int]) -> str:
+    """Return a run's verdict and its tests' outcomes, such as `FAIL: 3 passed, 1 failed`."""
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
-    return f"{word(results)}: {counts or 'no test finished'}"
+    return f"{verdict.upper()}: {counts or 'no test finished'}"
 
 
 def label_lines(labels: dict[str, str]) -> list[str]:
@@ -50,42 +45,44 @@ def label_lines(labels: dict[str, str]) -> list[str]:
 
 
 def notes(results: Results) -> list[str]:
-    lines = [f"{each.fabric}: {text}" for each in results.rankings for text in each.findings]
-    lines += [*results.notes, *_paths(results)]
-    return lines + [f"{each.experiment}: {each.text}" for each in results.remarks]
+    """Return the rankings' findings, the notes, the rules that were hit, and the remarks."""
+    lines = []
+    for ranking in results.rankings:
+        lines += [f"{ranking.fabric}: {finding}" for finding in ranking.findings]
+    lines += results.notes
+    if len(results.fabrics) == 1:  # those of a sweep are in the report alone
+        for fabric, bridges in rules_hit(results).items():
+            lines.append(f"Rules hit on {fabric}: {'; '.join(map(_count_of_rules, bridges))}.")
+    lines += [f"{remark.experiment}: {remark.text}" for remark in results.remarks]
+    return lines
 
 
 def rules_hit(results: Results) -> dict[str, list[RulesHit]]:
-    """By fabric, as its first target has them."""
-    found: dict[str, dict[str, RulesHit]] = defaultdict(dict)
-    for each in sorted(results.rules_hit, key=lambda each: each.site == REFERENCE):
-        found[each.fabric].setdefault(each.bridge, each)
-    return {fabric: list(own.values()) for fabric, own in found.items()}
+    """Return the rules that were hit on each fabric's bridges, on the new side if it has them."""
+    fabrics: dict[str, dict[str, RulesHit]] = defaultdict(dict)
+    for hit in sorted(results.rules_hit, key=lambda hit: hit.site == REFERENCE):
+        fabrics[hit.fabric].setdefault(hit.bridge, hit)
+    return {fabric: list(bridges.values()) for fabric, bridges in fabrics.items()}
 
 
-def _paths(results: Results) -> list[str]:
-    def words(own: RulesHit) -> str:
-        count, tables = len(own.rules), wording.ranges(own.tables)
-        return f"{count} on {own.bridge}, in table{'s' * (len(own.tables) > 1)} {tables}"
-
-    return [
-        f"Rules hit on {fabric}: {'; '.join(map(words, own))}."
-        for fabric, own in rules_hit(results).items()
-        if len(results.fabrics) == 1  # a sweep's are in the report alone
-    ]
+def _count_of_rules(hit: RulesHit) -> str:
+    tables = "tables" if len(hit.tables) > 1 else "table"
+    return f"{len(hit.rules)} on {hit.bridge}, in {tables} {ranges(hit.tables)}"
 
 
 def legends(results: Results, fabrics: Collection[str]) -> list[str]:
-    own = (each.legend for each in results.fabrics.values() if each.name in fabrics)
-    return list(dict.fromkeys(filter(None, own)))
+    """Return the sentences that explain the names of these fabrics, each once."""
+    drawings = [drawing for drawing in results.fabrics.values() if drawing.name in fabrics]
+    return list(dict.fromkeys(drawing.legend for drawing in drawings if drawing.legend))
 
 
 def troubles(results: Results) -> list[Trouble]:
-    """The gravest first."""
-    tests: dict[tuple[Outcome, str, str], list[str]] = defaultdict(list)
-    for each in results.tests:
-        is_open = each.message.startswith("inconclusive")  # which a strict run fails
-        outcome = "inconclusive" if is_open else each.outcome
-        tests[outcome, each.message, each.machine].append(each.test)
-    found = [Trouble(*key, names) for key, names in tests.items() if key[0] != "passed"]
-    return sorted(found, key=lambda each: _GRAVEST_FIRST.index(each.outcome))
+    """Group the tests that did not pass by their cause, the gravest first."""
+    tests: dict[tuple[Outcome, str, str, bool], list[str]] = defaultdict(list)
+    for ending in results.tests:
+        if ending.true_outcome != "passed":
+            is_out_of_time = ending.undecided_by == "budget"
+            cause = ending.true_outcome, ending.message, ending.machine, is_out_of_time
+            tests[cause].append(ending.test)
+    grouped = [Trouble(*cause, names) for cause, names in tests.items()]
+    return sorted(grouped, key=lambda trouble: _GRAVEST_FIRST.index(trouble.outcome))

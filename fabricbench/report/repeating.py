@@ -1,53 +1,81 @@
 """The command that repeats one test, or one check of it."""
 
-import re
+from dataclasses import replace
 
 from fabricbench.model.arguments import arguments_of, without
 from fabricbench.model.results import Check, Results
+from fabricbench.report import wording
 
 # These show what the traffic before them has left behind.
 _NEVER_ALONE = ("idle_cpu", "idle_memory", "idle_packets")
-_MINUTES_FOR_A_TEST = 15  # advice is for one check
+_MINUTES_FOR_A_TEST = 15  # a remedy's --budget is for one check
 
 
 def for_test(results: Results, test: str, *options: str, but: tuple[str, ...] = ()) -> list[str]:
-    """`options` replace those of their names."""
-    unused = (name for each in results.tests if each.test == test for name in each.unused_options)
-    replaced = [*but, *unused, *(each.partition("=")[0] for each in options)]
-    kept = without(replaced, arguments_of(results.rerun))
-    kept = [each for each in kept if not (each == "--gate" and results.is_comparison)]
-    program = results.rerun[: len(results.rerun) - len(arguments_of(results.rerun))]
-    is_ours = program == ["fabricbench", "run"] and results.launcher
-    return [*(results.launcher if is_ours else program), *kept, *options, test]
+    """Return the run's command for one test alone.
+
+    `options` replace the options of the same names, and those named in `but` are left out.
+    """
+    left_out = [*but, *(option.partition("=")[0] for option in options)]
+    for ending in results.tests:
+        if ending.test == test:
+            left_out += ending.unused_options
+    arguments = arguments_of(results.rerun)
+    kept = without(left_out, arguments)
+    if results.is_comparison:  # which is strict anyway
+        kept = [argument for argument in kept if argument != "--gate"]
+    program = results.rerun[: len(results.rerun) - len(arguments)]
+    if program == ["fabricbench", "run"] and results.launcher:
+        program = results.launcher
+    return [*program, *kept, *options, test]
 
 
 def can_run_alone(check: Check) -> bool:
-    return not check.is_change or (check.stage == "fresh" and check.metric not in _NEVER_ALONE)
+    """Tell whether a command can repeat this check without the rest of its test."""
+    if check.is_change:
+        return check.stage == "fresh" and check.metric not in _NEVER_ALONE
+    return not check.is_exact
 
 
 def for_check(results: Results, check: Check) -> list[str]:
-    """With the option that its advice names."""
-    options = re.findall(r"--(?:budget|precision)=[\w.%]+", check.advice)
-    unneeded = () if check.stage in ("soaked", "decay") else ("--soak",)
-    if not can_run_alone(check):
-        options = [re.sub(r"(\d+)m$", _for_a_whole_test, each) for each in options]
-    elif check.is_change:
-        twins = [k for k in results.checks if (k.test, k.metric) == (check.test, check.metric)]
-        options.append(f"--metrics={check.metric}")
-        is_alone = not check.pooled and (
-            check.verdict == "fail" or sum(each.verdict != "pass" for each in twins) == 1
-        )
-        # --metrics alone means both directions, and a baseline may hold one.
-        if check.kind == "baseline" or (is_alone and len(set(map(_way, twins))) > 1):
-            options.append(f"--directions={_way(check)}")
-        if is_alone and len({each.ip for each in twins}) > 1:
-            options.append(f"--ip={check.ip}")
-    return for_test(results, check.test, *options, but=unneeded)
+    """Return the narrowest command that repeats a check, with the time that would decide it."""
+    options = _options_for_more_time(check)
+    if check.is_change and can_run_alone(check):
+        options += _options_that_select(check, results)
+    needs_soak = check.stage in ("soaked", "decay")
+    return for_test(results, check.test, *options, but=() if needs_soak else ("--soak",))
 
 
-def _for_a_whole_test(minutes: re.Match[str]) -> str:
-    return f"{int(minutes[1]) + _MINUTES_FOR_A_TEST}m"
+def _options_for_more_time(check: Check) -> list[str]:
+    remedy = check.remedy
+    if not remedy or remedy.kind != "more_time":
+        return []
+    if remedy.budget_minutes and not can_run_alone(check):
+        remedy = replace(remedy, budget_minutes=remedy.budget_minutes + _MINUTES_FOR_A_TEST)
+    return [wording.option_of(remedy)]
 
 
-def _way(check: Check) -> str:
+def _options_that_select(check: Check, results: Results) -> list[str]:
+    """Select a check's metric, and also its direction and IP version if no other way matters."""
+    same_metric = [
+        other
+        for other in results.checks
+        if (other.test, other.metric) == (check.test, check.metric)
+    ]
+    is_the_only_open_one = sum(other.verdict != "pass" for other in same_metric) == 1
+    one_way_will_do = not check.pooled_ways and (check.verdict == "fail" or is_the_only_open_one)
+    has_both_directions = len({_direction_option(other) for other in same_metric}) > 1
+    has_both_ip_versions = len({other.ip for other in same_metric}) > 1
+
+    options = [f"--metrics={check.metric}"]
+    # --metrics alone means both directions, and a baseline may hold only one.
+    if check.kind == "baseline" or (one_way_will_do and has_both_directions):
+        options.append(f"--directions={_direction_option(check)}")
+    if one_way_will_do and has_both_ip_versions:
+        options.append(f"--ip={check.ip}")
+    return options
+
+
+def _direction_option(check: Check) -> str:
+    """Return the value of --directions that includes a check, also one along a named path."""
     return "reverse" if check.direction.endswith("reverse") else "forward"

@@ -1,156 +1,187 @@
 """One screen about a run. The terminal, `summary.md` and the report all start from it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fabricbench.model.results import Ranking, Results
+from fabricbench.formatting import capitalized, counted, number
+from fabricbench.model.results import Check, RankedRow, Ranking, Results
 from fabricbench.report import content, coverage, sides, tables, wording
-from fabricbench.report.rows import Row, rows_of
+from fabricbench.report.rows import Row, State, rows_of
 from fabricbench.report.tables import Table
 from fabricbench.report.verdict import Verdict, gist, verdict_of
 
-_MOST_ROWS = 17  # the main job's
-_MOST_RANKED = 4  # columns of figures
-_OUTCOMES = {
+_MOST_ROWS = 17  # as many as the default run has
+_MOST_RANKED_COLUMNS = 4
+_VERDICT_OF_STATE: dict[State, str] = {
     "failed": "fail",
     "undecided": "inconclusive",
     "worse": "allowed",
     "better": "improved",
     "unchanged": "pass",
 }
-_ROUTINE = re.compile(r"Deselected .*: (.* )?--?\w|Kernel modules loaded")  # as the options have it
 
 
 @dataclass(frozen=True)
 class Summary:
+    """The parts of the screen, in the order in which the terminal shows them."""
+
     compared: str
+    """What was run, and what it was compared with."""
     table: Table
     """What stands out, the gravest first. It may have no row."""
+    legends: list[str]
     rest: str
     """The checks that have no row, counted."""
     notes: list[str]
-    legends: list[str]
     verdict: Verdict
 
 
 def summarize(results: Results) -> Summary:
     rows = rows_of(results.checks)
     verdict = verdict_of(results, rows)
-    shown, rest = [each for each in rows if each.stands_out], ""
+    shown = [row for row in rows if row.stands_out]
+    rest = ""
     if results.rankings:
         table = _standings(results.rankings)
-    elif any(each.is_change for each in results.checks):
-        table, rest = _changes(shown), _counted(rows)
-    else:
+    elif any(check.is_change or check.is_exact for check in results.checks):
+        table, rest = changes(shown), _count_the_rest(rows)
+    elif rows:
         shown = rows if len(rows) <= _MOST_ROWS else _without_ratios_that_hold(rows)
         table = _figures(shown, results) if len(shown) <= _MOST_ROWS else _spans(shown, results)
-    legends = content.legends(results, {each.worst.fabric for each in shown[:_MOST_ROWS]})
-    if not (rows or results.rankings):
-        table = next(iter(tables.of_unjudged(results)), table)
-    notes = list(_notes(results, verdict))
+    else:
+        unjudged = tables.of_unjudged(results)
+        table = unjudged[0] if unjudged else _figures([], results)
     table = tables.without_empty_columns(table)
+    legends = content.legends(results, {row.worst.fabric for row in shown[:_MOST_ROWS]})
     return Summary(
-        sides.compared(results), table, rest, notes, [*table.footnotes, *legends], verdict
+        compared=sides.compared(results),
+        table=table,
+        legends=[*table.footnotes, *legends],
+        rest=rest,
+        notes=list(_notes(results, verdict)),
+        verdict=verdict,
     )
 
 
-def _changes(rows: Sequence[Row]) -> Table:
+def changes(rows: Sequence[Row]) -> Table:
+    """Return the table of rows that compare the new side with the old."""
     cells: list[tuple[str, ...]] = [
         (
-            each.fabric,
-            each.what,
-            wording.value(each.worst),
-            wording.limit(each.worst),
-            wording.old_and_new(each.worst),
-            _OUTCOMES[each.state],
+            row.fabric,
+            row.what,
+            wording.value(row.worst),
+            wording.limit(row.worst),
+            wording.old_and_new(row.worst),
+            _VERDICT_OF_STATE[row.state],
         )
-        for each in rows
+        for row in rows
     ]
     columns = ("Fabric", "Check", "Change", "Allowed", "Old → new", "Verdict")
-    return Table("Changes", columns, cells, tables.footnotes([each.worst for each in rows]))
+    return Table("Changes", columns, cells, tables.footnotes([row.worst for row in rows]))
 
 
-def _counted(rows: Sequence[Row]) -> str:
-    counts = Counter(each.state for each in rows for _ in each.checks)
-    same, cut = (wording.counted(counts[k], "check") for k in ("unchanged", "unfinished"))
-    fabrics = wording.counted(len({k.fabric for k in rows if k.state == "unchanged"}), "fabric")
-    texts = {
-        "unchanged": f"{same} on {fabrics} showed no change beyond what is allowed",
-        "unfinished": f"the failure cut {cut} short",
-    }
-    text = "; ".join(text for state, text in texts.items() if state in counts)
-    return f"{wording.capitalized(text)}." * bool(text)
+def _count_the_rest(rows: Sequence[Row]) -> str:
+    """Count the checks that showed no change, and those that a failure cut short."""
+    counts = Counter[State]()
+    for row in rows:
+        counts[row.state] += len(row.checks)
+    parts = []
+    if counts["unchanged"]:
+        checks = counted(counts["unchanged"], "check")
+        fabrics = counted(len({row.fabric for row in rows if row.state == "unchanged"}), "fabric")
+        parts.append(f"{checks} on {fabrics} showed no change beyond what is allowed")
+    if counts["unfinished"]:
+        parts.append(
+            f"{counted(counts['unfinished'], 'check')} did not finish, since one had failed"
+        )
+    return f"{capitalized('; '.join(parts))}." if parts else ""
 
 
 def _without_ratios_that_hold(rows: Sequence[Row]) -> list[Row]:
-    return [each for each in rows if each.stands_out or each.worst.kind == "floor"] or list(rows)
+    """Keep the minimums and what stands out, unless that would leave nothing."""
+    return [row for row in rows if row.stands_out or row.worst.kind == "floor"] or list(rows)
 
 
 def _figures(rows: Sequence[Row], results: Results) -> Table:
-    is_plain = not any(each.stands_out for each in rows)
-    cells: list[tuple[str, ...]] = [
-        (
-            each.fabric,
-            each.what,
-            wording.value(each.worst),
-            wording.limit(each.worst),
-            tables.cpu(each.worst, results) * (is_plain and each.worst.kind == "floor"),
-            "" if is_plain else each.worst.verdict,
+    """Return the table of minimums and ratios. If all hold, CPU use replaces the verdicts."""
+    all_hold = not any(row.stands_out for row in rows)
+    cells: list[tuple[str, ...]] = []
+    for row in rows:
+        check = row.worst
+        cpu = tables.cpu(check, results) if all_hold and check.kind == "floor" else ""
+        verdict = "" if all_hold else check.verdict
+        cells.append(
+            (row.fabric, row.what, wording.value(check), wording.limit(check), cpu, verdict)
         )
-        for each in rows
-    ]
     columns = ("Fabric", "Check", "Measured", "Must be", tables.CPU, "Verdict")
-    return Table("Figures", columns, cells, tables.footnotes([each.worst for each in rows]))
+    return Table("Figures", columns, cells, tables.footnotes([row.worst for row in rows]))
 
 
 def _spans(rows: Sequence[Row], results: Results) -> Table:
-    """What did not pass, and then each experiment's range."""
-    experiments, alike = {k.test: k.experiment for k in results.tests}, defaultdict(list)
-    for check in (k for each in rows if not each.stands_out for k in each.checks):
-        alike[experiments.get(check.test, ""), check.metric, check.unit or "times"].append(check)
-    table = _figures([each for each in rows if each.stands_out], results)
-    for (experiment, metric, unit), own in alike.items():
-        ends = (wording.number(end(each.value for each in own)) for end in (min, max))
-        span = f"{' to '.join(dict.fromkeys(ends))} {unit}"
-        fabrics = f"{len({each.subject for each in own})} of {experiment}"
-        verdict = "pass" if all(each.verdict == "pass" for each in own) else "open"
+    """Return a table of what did not pass, and then of each experiment's range of figures."""
+    experiments = {ending.test: ending.experiment for ending in results.tests}
+    groups: dict[tuple[str, str, str], list[Check]] = defaultdict(list)
+    for row in rows:
+        if not row.stands_out:
+            for check in row.checks:
+                experiment = experiments.get(check.test, "")
+                groups[experiment, check.metric, check.unit or "times"].append(check)
+
+    table = _figures([row for row in rows if row.stands_out], results)
+    for (experiment, metric, unit), checks in groups.items():
+        values = [check.value for check in checks]
+        least, most = number(min(values)), number(max(values))
+        span = f"{least} {unit}" if least == most else f"{least} to {most} {unit}"
+        fabrics = f"{len({check.subject for check in checks})} of {experiment}"
+        verdict = "pass" if all(check.verdict == "pass" for check in checks) else "open"
         table.rows.append((fabrics, metric, span, "", "", verdict))
     return table
 
 
 def _standings(rankings: Sequence[Ranking]) -> Table:
-    """The main workloads come first."""
-    names = dict.fromkeys(k.traffic for each in rankings for k in each.rows if "," not in k.traffic)
-    main = sorted(names, key=lambda each: " " in each or "_" in each)[:_MOST_RANKED]
-    cells = [
-        (
-            each.fabric * (len(rankings) > 1),
-            str(standing.place or "broke"),
-            standing.candidate,
-            *(tables.gap(own[k], standing.candidate) if k in own else "" for k in main),
-        )
-        for each in rankings
-        for own in [{row.traffic: row for row in each.rows}]
-        for standing in each.standings
-    ]
-    footnotes = tables.footnotes([row for each in rankings for row in each.rows])
-    return Table("Ranking", ("Fabric", "Place", "Candidate", *main), cells, footnotes)
+    """Return a table of the candidates in their order, with their figures on the main workloads."""
+    all_rows = [row for ranking in rankings for row in ranking.rows]
+    forward_rows = sorted((row for row in all_rows if row.direction == "forward"), key=_is_variant)
+    columns = list(dict.fromkeys(row.traffic for row in forward_rows))[:_MOST_RANKED_COLUMNS]
+    cells: list[tuple[str, ...]] = []
+    for ranking in rankings:
+        fabric = ranking.fabric if len(rankings) > 1 else ""
+        rows = {row.traffic: row for row in ranking.rows}
+        for standing in ranking.standings:
+            candidate = standing.candidate
+            gaps = [tables.gap(rows[name], candidate) if name in rows else "" for name in columns]
+            cells.append((fabric, str(standing.place or "broke"), candidate, *gaps))
+    footnotes = tables.footnotes(all_rows)
+    return Table("Ranking", ("Fabric", "Place", "Candidate", *columns), cells, footnotes)
+
+
+def _is_variant(row: RankedRow) -> bool:
+    """Tell whether a row is a variant of a main workload, as `udp_gso` and IPv6 are of `udp`."""
+    return "_" in row.metric or row.ip == 6 or row.form == "unconstrained"
 
 
 def _notes(results: Results, verdict: Verdict) -> Iterator[str]:
-    """The most needed first."""
-    for each in content.troubles(results):
-        told = "inconclusive" if each.outcome == "inconclusive" else "fail"
-        with_rows = {k.test for k in results.checks if k.verdict == told}
-        has_rows = each.outcome != "error" and with_rows.issuperset(each.tests)
-        if each.message != verdict.message and not has_rows:
-            first, rest = gist(each.message)
-            text = " ".join(f"{each.where}{first} {' '.join(rest[-1:])}".split())
-            yield f"{each.outcome.capitalize()}, {wording.counted(len(each.tests), 'test')}: {text}"
-    if verdict.word != "FAIL" and (untested := coverage.untested(results)):
+    """Yield what the table and the verdict do not say, the most needed first."""
+    for trouble in content.troubles(results):
+        if trouble.message != verdict.message and not _is_in_the_table(trouble, results):
+            first_line, rest = gist(trouble.message)
+            last_line = rest[-1] if rest else ""
+            text = " ".join(f"{trouble.where}{first_line} {last_line}".split())
+            yield f"{trouble.outcome.capitalize()}, {counted(len(trouble.tests), 'test')}: {text}"
+    untested = coverage.untested(results)
+    if untested and verdict.kind != "fail":
         yield untested
     for note in content.notes(results):
-        if note not in verdict.sentence and not _ROUTINE.match(note):
+        # An objection may be the verdict's own sentence.
+        if note not in verdict.sentence and note not in results.routine_notes:
             yield note
+
+
+def _is_in_the_table(trouble: content.Trouble, results: Results) -> bool:
+    """Tell whether each of these tests has a check that shows why it did not pass."""
+    if trouble.outcome == "error":
+        return False
+    verdict = "inconclusive" if trouble.outcome == "inconclusive" else "fail"
+    tests = {check.test for check in results.checks if check.verdict == verdict}
+    return tests.issuperset(trouble.tests)

@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from fabricbench.formatting import number, percent, with_unit
+from fabricbench.model.figures import figure_key
 from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
 from fabricbench.model.workloads import SENDER_BOUND
 from fabricbench.report import sides, wording
@@ -12,10 +14,14 @@ CPU = "CPU: sender, receiver, switch"
 SINGLE_CORE = "Most checks run on a single core, so their rates are below the fabric's full speed."
 _CORRECTED = "A change from stored runs is corrected for the CPU's own speed, where that is known."
 _RANKING = "Each figure is beside the first candidate's: + is faster, and `same` is a tie."
+_CHANGE_COLUMNS = ("Change", "Interval", "Allowed")
+_FIGURE_COLUMNS = ("Measured", "Interval", "Must be")
 
 
 @dataclass(frozen=True)
 class Table:
+    """Text in rows and columns, for the terminal, Markdown or the page."""
+
     title: str
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
@@ -23,85 +29,113 @@ class Table:
 
 
 def of_checks(results: Results) -> list[Table]:
-    def table(title: str, head: tuple[str, ...], checks: Sequence[Check]) -> Table:
-        details = "New against old" if "Change" in head else "Details"
-        columns = ("Fabric", "Check", *head, "Verdict", "Method", CPU, "Published", details)
-        rows = [(*_row(each, results), each.machine) for each in checks]
-        return Table(title, (*columns, "Machine"), rows, footnotes(checks))
+    """Return a table for each kind of check that the run has, and one for each ranking."""
 
-    changes = [each for each in results.checks if each.is_change]
-    changes.sort(key=lambda each: (each.verdict, each.value))
-    floors, ratios = ([k for k in results.checks if k.kind == kind] for kind in ("floor", "ratio"))
-    return _filled(
-        table("Every change", ("Change", "Interval", "Allowed"), changes),
-        table("Every figure", ("Measured", "Interval", "Must be"), floors),
-        table("Every ratio", ("Measured", "Interval", "Must be"), ratios),
+    def table(
+        title: str, value_columns: tuple[str, ...], details: str, checks: Sequence[Check]
+    ) -> Table:
+        columns = ("Fabric", "Check", *value_columns, "Verdict", "Method", CPU, "Published")
+        rows = [_row_of_check(check, results) for check in checks]
+        return Table(title, (*columns, details, "Machine"), rows, footnotes(checks))
+
+    changes = [check for check in results.checks if check.is_change]
+    changes.sort(key=lambda check: (check.verdict, check.value))
+    exact = [check for check in results.checks if check.is_exact]
+    floors = [check for check in results.checks if check.kind == "floor"]
+    ratios = [check for check in results.checks if check.kind == "ratio"]
+    return _with_rows(
+        table("Every change", _CHANGE_COLUMNS, "New against old", changes),
+        table("Every exact check", _CHANGE_COLUMNS, "New against old", exact),
+        table("Every figure", _FIGURE_COLUMNS, "Details", floors),
+        table("Every ratio", _FIGURE_COLUMNS, "Details", ratios),
         *map(_ranking, results.rankings),
     )
 
 
 def of_measurements(results: Results) -> list[Table]:
-    return [*of_unjudged(results), *_filled(_inventories(results))]
+    """Return the tables of what was measured, and of what each fabric was seen to hold."""
+    return [*of_unjudged(results), *_with_rows(_inventories(results))]
 
 
 def of_unjudged(results: Results) -> list[Table]:
-    return _filled(_sweeps(results), _means(results))
+    """Return the tables of sweeps and of means, which show no verdict."""
+    return _with_rows(_sweeps(results), _means(results))
 
 
 def footnotes(figures: Sequence[Check | Measurement | RankedRow]) -> tuple[str, ...]:
-    is_single = any(each.form == "quiet" for each in figures)
-    is_stored = any(isinstance(each, Check) and each.kind == "baseline" for each in figures)
-    return (*[SINGLE_CORE] * is_single, *[_CORRECTED] * is_stored)
+    """Return what a reader must know to read a table of these figures."""
+    notes = []
+    if any(figure.form == "quiet" for figure in figures):
+        notes.append(SINGLE_CORE)
+    if any(isinstance(figure, Check) and figure.kind == "baseline" for figure in figures):
+        notes.append(_CORRECTED)
+    return tuple(notes)
+
+
+def without_empty_columns(table: Table) -> Table:
+    kept = [index for index in range(len(table.columns)) if any(row[index] for row in table.rows)]
+    columns = tuple(table.columns[index] for index in kept)
+    rows = [tuple(row[index] for index in kept) for row in table.rows]
+    return replace(table, columns=columns, rows=rows)
 
 
 def cpu(check: Check, results: Results) -> str:
-    counts = next((each.counts for each in measurements_behind(check, results)), {})
-    roles = (f"cpu_{role}" for role in ("sender", "receiver", "switch"))
-    return ", ".join(f"{counts[role]:.0%}" for role in roles if role in counts)
+    """Return the CPU use of the sender, the receiver and the switch during a check's traffic."""
+    measurements = measurements_behind(check, results)
+    counts = measurements[0].counts if measurements else {}
+    keys = ("cpu_sender", "cpu_receiver", "cpu_switch")
+    return ", ".join(f"{counts[key]:.0%}" for key in keys if key in counts)
 
 
 def gap(row: RankedRow, candidate: str) -> str:
+    """Word a candidate's cell in a ranking: the first one's figure, or the gap to that."""
     if candidate == row.base:
-        return wording.with_unit(row.value, row.unit)
-    if not (own := row.gaps.get(candidate)):
+        return with_unit(row.value, row.unit)
+    if candidate not in row.gaps:
         return "dead"
-    if own.difference in ("faster", "slower"):
-        return f"{wording.percent(abs(own.ratio - 1))} {own.difference}"
-    return f"{own.difference} ({own.ratio - 1:+.1%})"
+    to_base = row.gaps[candidate]
+    if to_base.difference in ("faster", "slower"):
+        return f"{percent(abs(to_base.ratio - 1))} {to_base.difference}"
+    return f"{to_base.difference} ({to_base.ratio - 1:+.1%})"
 
 
 def measurements_behind(check: Check, results: Results) -> list[Measurement]:
-    """The check's own metric comes first."""
-    found = [
-        each
-        for each in results.measurements
-        if (each.test, each.form, each.direction) == (check.test, check.form, check.direction)
-        and check.fabric in ("", each.fabric)
+    """Return what was measured in the same way as a check, with its own metric first."""
+    wanted = check.test, check.form, check.direction
+    measurements = [
+        measurement
+        for measurement in results.measurements
+        if (measurement.test, measurement.form, measurement.direction) == wanted
+        and check.fabric in ("", measurement.fabric)
     ]
-    return sorted(found, key=lambda each: each.metric != check.metric)
+    return sorted(measurements, key=lambda measurement: measurement.metric != check.metric)
 
 
 def sweep_points(results: Results) -> Iterator[tuple[Measurement, Measurement]]:
-    """What was sent and what was received, for each offered rate that no check judged."""
+    """Yield what was sent and what was received, for each offered rate that no check judged."""
     judged = {check.test for check in results.checks}
-    offered = [each for each in results.measurements if each.offered and each.test not in judged]
-    sent = {(each.test, each.offered): each for each in offered if each.metric == "udp_sent"}
-    for each in offered:
-        if each.metric == "udp_received" and (each.test, each.offered) in sent:
-            yield sent[each.test, each.offered], each
+    points = [point for point in results.measurements if point.offered and point.test not in judged]
+    sent = {(point.test, point.offered): point for point in points if point.metric == "udp_sent"}
+    for point in points:
+        if point.metric == "udp_received" and (point.test, point.offered) in sent:
+            yield sent[point.test, point.offered], point
 
 
 def is_sender_bound(measurement: Measurement) -> bool:
+    """Tell whether the sender, and not the fabric, set the rate in most repeats."""
     return measurement.counts.get(SENDER_BOUND, 0) >= 0.5
 
 
 def deviation(measurement: Measurement) -> float | None:
+    """Return the samples' standard deviation, or None if there is only one."""
     return statistics.stdev(measurement.samples) if len(measurement.samples) > 1 else None
 
 
-def _row(check: Check, results: Results) -> tuple[str, ...]:
+def _row_of_check(check: Check, results: Results) -> tuple[str, ...]:
     is_floor = check.kind == "floor"
-    details = [*_beside(check, results), check.detail] if is_floor else [check.detail]
+    details = list(_other_figures(check, results)) if is_floor else []
+    if check.detail:
+        details.append(check.detail)
     return (
         check.subject,
         wording.of_check(check),
@@ -111,28 +145,20 @@ def _row(check: Check, results: Results) -> tuple[str, ...]:
         wording.verdict(check),
         wording.basis(check),
         cpu(check, results) if is_floor else "",
-        wording.number(check.published) if check.published else "",
-        "; ".join(filter(None, details)),
+        number(check.published) if check.published else "",
+        "; ".join(details),
+        check.machine,
     )
 
 
-def _ranking(ranking: Ranking) -> Table:
-    ranked = [each for each in ranking.standings if each.place]
-    rows = [
-        (row.traffic, *(gap(row, each.candidate) for each in ranked), str(row.instances))
-        for row in ranking.rows
-    ]
-    where = ", on ".join(filter(None, (ranking.fabric, ranking.machine)))
-    columns = ("Check", *(f"{each.place}. {each.candidate}" for each in ranked), "Repeats")
-    return Table(f"Ranking on {where}", columns, rows, (_RANKING, *footnotes(ranking.rows)))
-
-
-def _beside(check: Check, results: Results) -> Iterator[str]:
-    behind = measurements_behind(check, results)
-    counts = behind[0].counts if behind else {}
-    # A test of one metric has only that workload's figures behind it.
-    if sum(each.test == check.test for each in results.checks) == 1:
-        yield from (f"{k.metric} {wording.with_unit(k.value, k.unit)}" for k in behind[1:])
+def _other_figures(check: Check, results: Results) -> Iterator[str]:
+    """Yield what else the traffic of a minimum showed, such as its loss."""
+    measurements = measurements_behind(check, results)
+    counts = measurements[0].counts if measurements else {}
+    # Only in a test of one check do all of those measurements come from its workload.
+    if sum(other.test == check.test for other in results.checks) == 1:
+        for measurement in measurements[1:]:
+            yield f"{measurement.metric} {with_unit(measurement.value, measurement.unit)}"
     if "loss" in counts:
         yield f"{counts['loss']:.1%} lost"
     if check.metric in ("tcp", "nuttcp") and "retransmits" in counts:
@@ -141,11 +167,23 @@ def _beside(check: Check, results: Results) -> Iterator[str]:
         yield f"round trip {counts['rtt_us']:.0f} µs"
 
 
+def _ranking(ranking: Ranking) -> Table:
+    ranked = [standing for standing in ranking.standings if standing.place]
+    rows = []
+    for row in ranking.rows:
+        gaps = [gap(row, standing.candidate) for standing in ranked]
+        rows.append((row.traffic, *gaps, str(row.instances)))
+    where = f"{ranking.fabric}, on {ranking.machine}" if ranking.machine else ranking.fabric
+    candidates = [f"{standing.place}. {standing.candidate}" for standing in ranked]
+    columns = ("Check", *candidates, "Repeats")
+    return Table(f"Ranking on {where}", columns, rows, (_RANKING, *footnotes(ranking.rows)))
+
+
 def _sweeps(results: Results) -> Table:
     rows: list[tuple[str, ...]] = [
         (
             sent.fabric,
-            wording.with_unit(sent.offered or 0, sent.unit),
+            with_unit(sent.offered or 0, sent.unit),
             _with_deviation(sent),
             _with_deviation(received),
             f"{sent.counts.get('loss', 0):.1%}",
@@ -159,53 +197,48 @@ def _sweeps(results: Results) -> Table:
 
 
 def _means(results: Results) -> Table:
-    names = sides.names(results)
+    side_names = sides.names(results)
     # Tests share samples, so the same figure may have been stored several times.
-    rows = {
-        (
-            each.fabric,
-            each.metric,
-            each.form,
-            each.direction,
-            each.streams,
-            each.ip,
-            each.stage,
-            each.site,
-            each.machine,
-        ): (
-            each.fabric + (f", {each.streams} streams" if each.streams > 1 else ""),
-            wording.of_measurement(each),
-            wording.FORMS.get(each.form, ""),
-            f"{_with_deviation(each)} {each.unit}",
-            str(len(each.samples)),
-            names.get(each.site, each.site),
-            each.machine,
-        )
-        for each in results.measurements
-        if not each.offered
+    latest = {
+        (measurement.site, measurement.fabric, figure_key(measurement)): measurement
+        for measurement in results.measurements
+        if not measurement.offered
     }
+    rows: list[tuple[str, ...]] = [
+        (
+            wording.of_fabric(measurement),
+            wording.of_measurement(measurement),
+            wording.FORMS.get(measurement.form, ""),
+            f"{_with_deviation(measurement)} {measurement.unit}",
+            str(len(measurement.samples)),
+            side_names.get(measurement.site, measurement.site),
+            measurement.machine,
+        )
+        for measurement in latest.values()
+    ]
     columns = ("Fabric", "Traffic", "Method", "Mean (s.d.)", "Repeats", "Side", "Machine")
-    return Table("Measurements", columns, list(rows.values()), footnotes(results.measurements))
+    return Table("Measurements", columns, rows, footnotes(results.measurements))
 
 
 def _inventories(results: Results) -> Table:
-    counted = {each.fabric: each.inventory for each in results.measurements if each.inventory}
-    columns = list(dict.fromkeys(name for each in counted.values() for name in each))
-    rows = [(name, *(str(own.get(k, "")) for k in columns)) for name, own in counted.items()]
-    return Table("What was really there", ("Fabric", *columns), rows)
+    inventories = {
+        measurement.fabric: measurement.inventory
+        for measurement in results.measurements
+        if measurement.inventory
+    }
+    things = list(dict.fromkeys(thing for counts in inventories.values() for thing in counts))
+    rows = []
+    for fabric, counts in inventories.items():
+        rows.append((fabric, *(str(counts.get(thing, "")) for thing in things)))
+    return Table("What was really there", ("Fabric", *things), rows)
 
 
 def _with_deviation(measurement: Measurement) -> str:
     spread = deviation(measurement)
-    mean = wording.number(measurement.value)
-    return mean if spread is None else f"{mean} ({wording.number(spread)})"
+    mean = number(measurement.value)
+    return mean if spread is None else f"{mean} ({number(spread)})"
 
 
-def _filled(*tables: Table) -> list[Table]:
-    return [without_empty_columns(each) for each in tables if each.rows]
-
-
-def without_empty_columns(table: Table) -> Table:
-    kept = [n for n in range(len(table.columns)) if any(row[n] for row in table.rows)]
-    columns, *rows = (tuple(row[n] for n in kept) for row in (table.columns, *table.rows))
-    return replace(table, columns=columns, rows=rows)
+def _with_rows(*tables: Table) -> list[Table]:
+    """Drop the tables that have no row, and the empty columns of the others."""
+    return [without_empty_columns(table) for table in tables if table.rows]

@@ -4,28 +4,36 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fabricbench.formatting import capitalized, counted, some
 from fabricbench.model.results import Check, Diagnosis, Results
+from fabricbench.model.run_verdict import RunVerdict, run_verdict
 from fabricbench.report import content, repeating, wording
 from fabricbench.report.meanings import meaning
 from fabricbench.report.rows import Row
 
 _MOST_NAMED = 4
-_BORDERLINE = " That is too close to the limit to pass."
+_PYTEST_ERROR_LINE = re.compile(r"^E   +(.*)", re.MULTILINE)
 
 
 @dataclass
 class Verdict:
-    word: str
+    """All that the end of a run says about its verdict."""
+
+    kind: RunVerdict
     sentence: str
     cause: str = ""
     evidence: list[str] = field(default_factory=list)
-    """The most telling first."""
+    """What supports the cause, the most telling first."""
     log: list[str] = field(default_factory=list)
     """The lines of a trace, or of what a program printed."""
     next_step: str = ""
     command: list[str] = field(default_factory=list)
     message: str = ""
-    """That of the tests which the sentence is about."""
+    """The message of the tests that the sentence is about, if it is not about a check."""
+
+    @property
+    def word(self) -> str:
+        return self.kind.upper()
 
     @property
     def headline(self) -> str:
@@ -33,130 +41,184 @@ class Verdict:
 
 
 def verdict_of(results: Results, rows: Sequence[Row]) -> Verdict:
-    word = content.word(results)
-    if word == "INTERRUPTED":
-        ended = wording.counted(len(results.tests), "test")
-        return Verdict(word, f"the run was stopped after {ended}, so it has no verdict.")
-    if word == "NOT JUDGED":
-        return Verdict(word, "traffic gets through, and speed was not judged.")
-    if word == "RANKED":
-        return Verdict(word, _winners(results))
-    if word == "PASS":
-        found = Verdict(word, _passed(results))
-        for each in results.diagnoses[:1]:
-            found.cause = f"How new differs from old on {each.fabric}:"
-            found.evidence = [*each.observed, *each.missing]
-        return found
-    state = "failed" if word == "FAIL" else "undecided"
-    for row in (each for each in rows if each.state == state):
-        return _failed(results, row) if word == "FAIL" else _undecided(results, row)
-    outcomes = ("failed", "error") if word == "FAIL" else ("inconclusive",)
-    for trouble in (each for each in content.troubles(results) if each.outcome in outcomes):
-        return _troubled(results, word, trouble)
-    return Verdict(
-        word, " ".join(results.objections) or "a test without a fabric failed; see pytest's output."
-    )
+    """Word a run's verdict. `rows` are its checks, the gravest first."""
+    kind = run_verdict(results)
+    if kind == "interrupted":
+        tests = counted(len(results.tests), "test")
+        return Verdict(kind, f"the run was stopped after {tests}, so it has no verdict.")
+    if kind == "not judged":
+        return Verdict(kind, "traffic gets through, and speed was not judged.")
+    if kind == "ranked":
+        return Verdict(kind, _winners(results))
+    if kind == "pass":
+        return _passed(results)
+
+    for row in rows:
+        if kind == "fail" and row.state == "failed":
+            return _failed_check(results, row)
+        if kind == "inconclusive" and row.state == "undecided":
+            return _undecided_check(results, row)
+    outcomes = ("failed", "error") if kind == "fail" else ("inconclusive",)
+    for trouble in content.troubles(results):
+        if trouble.outcome in outcomes:
+            return _troubled_test(results, kind, trouble)
+    objections = " ".join(results.objections)
+    return Verdict(kind, objections or "a test without a fabric failed; see pytest's output.")
 
 
 def gist(message: str) -> tuple[str, list[str]]:
-    """Its first line and the rest, or only the error of a traceback."""
-    first, *rest = re.findall(r"^E   +(.*)", message, re.MULTILINE)[:1] or message.split("\n")
-    return first.removeprefix("inconclusive: "), rest
+    """Split a message into its first line and the rest. Of a traceback, keep only the error."""
+    error = _PYTEST_ERROR_LINE.search(message)
+    if error:
+        return error[1], []
+    first, *rest = message.split("\n")
+    return first.removeprefix(wording.INCONCLUSIVE), rest
 
 
-def _passed(results: Results) -> str:
-    passed = [each for each in results.checks if each.verdict == "pass"]
+def _passed(results: Results) -> Verdict:
+    verdict = Verdict("pass", _what_passed(results))
+    if results.diagnoses:
+        diagnosis = results.diagnoses[0]
+        verdict.cause = f"How new differs from old on {diagnosis.fabric}:"
+        verdict.evidence = [*diagnosis.observed, *diagnosis.missing]
+    return verdict
+
+
+def _what_passed(results: Results) -> str:
+    passed = [check for check in results.checks if check.verdict == "pass"]
+    changes = [check for check in passed if check.is_change]
+    if changes:
+        return f"nothing got worse by more than is allowed: {_tightest_tolerance(changes)}."
     if not passed:
-        count = sum(each.outcome == "passed" for each in results.tests)
-        smoke = " Traffic gets through; no speed was judged." * (results.profile == "smoke")
-        return f"{wording.counted(count, 'test')} passed.{smoke}"
-    if not (changes := [each for each in passed if each.is_change]):
-        floors = sum(each.kind == "floor" for each in passed)
-        counts = {"measurement": floors, "ratio": len(passed) - floors}
-        held = " and ".join(wording.counted(n, name) for name, n in counts.items() if n)
-        return f"{held} {'are within their limits' if passed[1:] else 'is within its limit'}."
-    tightest = max(each.limit for each in changes)
-    limit = next(wording.limit(each) for each in changes if each.limit == tightest)
-    main = list(dict.fromkeys(each.metric for each in changes if wording.limit(each) == limit))
-    rest = "; more for other checks or fabrics" * any(
-        wording.limit(each) != limit for each in changes
-    )
-    allowed = f"{limit} for {wording.some(main, _MOST_NAMED)}"
-    return f"nothing got worse by more than is allowed: {allowed}{rest}."
+        tests = counted(sum(ending.outcome == "passed" for ending in results.tests), "test")
+        if results.profile == "smoke":
+            return f"{tests} passed. Traffic gets through; no speed was judged."
+        return f"{tests} passed."
+    if all(check.is_exact for check in passed):
+        return f"new and old agree in {counted(len(passed), 'exact check')}."
+
+    counts = []
+    for kind, name in (("floor", "measurement"), ("ratio", "ratio"), ("exact", "exact check")):
+        count = sum(check.kind == kind for check in passed)
+        if count:
+            counts.append(counted(count, name))
+    predicate = "is within its limit" if len(passed) == 1 else "are within their limits"
+    return f"{' and '.join(counts)} {predicate}."
+
+
+def _tightest_tolerance(changes: Sequence[Check]) -> str:
+    """Return such as `5% for tcp, udp; more for other checks or fabrics`."""
+    tolerance = wording.limit(max(changes, key=lambda check: check.limit))
+    tightest = [check for check in changes if wording.limit(check) == tolerance]
+    metrics = list(dict.fromkeys(check.metric for check in tightest))
+    text = f"{tolerance} for {some(metrics, _MOST_NAMED)}"
+    if len(tightest) < len(changes):
+        text += "; more for other checks or fabrics"
+    return text
 
 
 def _winners(results: Results) -> str:
-    first = [
-        f"on {each.fabric}, {' and '.join(names)} {'tie for' if names[1:] else 'takes'} first place"
-        for each in results.rankings
-        if (names := [k.candidate for k in each.standings if k.place == 1])
-    ]
-    return f"{wording.some(first, _MOST_NAMED, '; ')}."
+    parts = []
+    for ranking in results.rankings:
+        names = [standing.candidate for standing in ranking.standings if standing.place == 1]
+        if names:
+            verb = "takes" if len(names) == 1 else "tie for"
+            parts.append(f"on {ranking.fabric}, {' and '.join(names)} {verb} first place")
+    return f"{some(parts, _MOST_NAMED, '; ')}."
 
 
-def _named(row: Row) -> str:
-    known = meaning(row.worst.metric)
-    return f"on {row.fabric}, {f'{known} ({row.what})' if known else row.what}"
+def _explained_name(row: Row) -> str:
+    """Return such as `on veth, opening connections (connect)`."""
+    explanation = meaning(row.worst.metric)
+    if explanation:
+        return f"on {row.fabric}, {explanation} ({row.what})"
+    return f"on {row.fabric}, {row.what}"
 
 
-def _scope(check: Check) -> str:
+def _what_to_repeat(check: Check) -> str:
     return "check" if repeating.can_run_alone(check) else "test"
 
 
-def _failed(results: Results, row: Row) -> Verdict:
+def _failed_check(results: Results, row: Row) -> Verdict:
     check = row.worst
-    found = Verdict("FAIL", "", next_step=f"Repeat only this {_scope(check)}:")
-    found.command = repeating.for_check(results, check)
+    log: list[str] = []
     if check.is_dead:
-        symptom, found.log = gist(check.detail)
-        found.sentence = f"on {row.fabric}, {row.what} {wording.death(check)}: {symptom}"
+        symptom, log = gist(check.detail)
+        sentence = f"on {row.fabric}, {row.what} {wording.death(check)}: {symptom}"
     else:
-        measured = f"{_named(row)} is {wording.value(check)}; {wording.against_limit(check)}."
-        found.sentence = measured + _BORDERLINE * (check.is_change and check.value >= check.limit)
-    if not _explain(found, results, check.test) and check.reasons:
-        found.cause, found.evidence = "What differs from the stored runs:", [*check.reasons]
-    if check.detail and not check.is_dead and (";" in check.detail or not check.is_change):
-        found.evidence.insert(bool(found.cause), check.detail)
-    return found
+        limit = wording.against_limit(check)
+        sentence = f"{_explained_name(row)} {wording.finding(check)}; {limit}."
+        if check.is_change and check.value >= check.limit:
+            sentence += " That is too close to the limit to pass."
+
+    verdict = Verdict("fail", sentence, log=log)
+    verdict.next_step = f"Repeat only this {_what_to_repeat(check)}:"
+    verdict.command = repeating.for_check(results, check)
+    diagnosis = _diagnosis_of(results, check.test)
+    if diagnosis:
+        _add_diagnosis(verdict, diagnosis)
+    elif check.reasons:
+        verdict.cause = "What differs from the stored runs:"
+        verdict.evidence = list(check.reasons)
+    # The table beside the verdict shows a change's two figures already.
+    if check.detail and not check.is_dead and (check.has_caveats or not check.is_change):
+        verdict.evidence.insert(1 if verdict.cause else 0, check.detail)
+    return verdict
 
 
-def _undecided(results: Results, row: Row) -> Verdict:
+def _undecided_check(results: Results, row: Row) -> Verdict:
     check = row.worst
-    between = f"anywhere from {span}" if (span := wording.interval(check)) else "still unknown"
-    unit = "" if check.is_change or not span else f" {check.unit or 'times'}"
-    sentence = f"{_named(row)} is {between}{unit}; {wording.against_limit(check)}."
-    found = Verdict("INCONCLUSIVE", sentence)
-    if check.stage in ("soaked", "decay"):
-        found.cause = "A soak is a single repeat, and cannot tell more finely."
-    elif check.kind == "baseline":
-        found.cause = "The runs differ too much to tell."
+    interval = wording.interval(check)
+    if not interval:
+        value = "still unknown"
+    elif check.is_change:
+        value = f"anywhere from {interval}"
     else:
-        found.cause = f"The {wording.counted(check.instances, 'repeat')} varied too much to tell."
-    found.cause += f" {wording.capitalized(check.advice)}." * bool(check.advice)
+        value = f"anywhere from {interval} {check.unit or 'times'}"
+    sentence = f"{_explained_name(row)} is {value}; {wording.against_limit(check)}."
+
+    verdict = Verdict("inconclusive", sentence)
+    if check.stage in ("soaked", "decay"):
+        verdict.cause = "A soak is a single repeat, and cannot tell more finely."
+    elif check.kind == "baseline":
+        verdict.cause = "The runs differ too much to tell."
+    else:
+        verdict.cause = f"The {counted(check.instances, 'repeat')} varied too much to tell."
+    if check.advice:
+        verdict.cause += f" {capitalized(check.advice)}."
     if check.kind != "baseline":
-        found.next_step = f"Repeat only this {_scope(check)}, best on an idle machine:"
-        found.command = repeating.for_check(results, check)
-    return found
+        verdict.next_step = f"Repeat only this {_what_to_repeat(check)}, best on an idle machine:"
+        verdict.command = repeating.for_check(results, check)
+    return verdict
 
 
-def _troubled(results: Results, word: str, trouble: content.Trouble) -> Verdict:
-    (sentence, log), test = gist(trouble.message), trouble.tests[0]
-    found = Verdict(word, trouble.where + sentence, log=log, message=trouble.message)
-    is_late = "--budget ran out" in sentence
-    found.next_step = f"Repeat only this test{', without --budget' * is_late}:"
-    found.command = repeating.for_test(results, test, but=("--budget",) * is_late)
-    _explain(found, results, test)
-    return found
+def _troubled_test(results: Results, kind: RunVerdict, trouble: content.Trouble) -> Verdict:
+    """Word a verdict that rests on a test's error, and on none of its checks."""
+    first_line, log = gist(trouble.message)
+    test = trouble.tests[0]
+    verdict = Verdict(kind, trouble.where + first_line, log=log, message=trouble.message)
+    if trouble.is_out_of_time:
+        verdict.next_step = "Repeat only this test, without --budget:"
+        verdict.command = repeating.for_test(results, test, but=("--budget",))
+    else:
+        verdict.next_step = "Repeat only this test:"
+        verdict.command = repeating.for_test(results, test)
+    diagnosis = _diagnosis_of(results, test)
+    if diagnosis:
+        _add_diagnosis(verdict, diagnosis)
+    return verdict
 
 
-def _explain(verdict: Verdict, results: Results, test: str) -> Diagnosis | None:
-    own = next((each for each in results.diagnoses if each.test == test and each.inferred), None)
-    if own:
-        verdict.cause = f"{wording.capitalized(own.inferred)}."
-        verdict.evidence = [
-            *own.observed[:1],
-            *own.missing[:1],
-            *own.observed[1:],
-            *own.missing[1:],
-        ]
-    return own
+def _diagnosis_of(results: Results, test: str) -> Diagnosis | None:
+    """Return the test's diagnosis that names a cause, if it has one."""
+    for diagnosis in results.diagnoses:
+        if diagnosis.test == test and diagnosis.inferred:
+            return diagnosis
+    return None
+
+
+def _add_diagnosis(verdict: Verdict, diagnosis: Diagnosis) -> None:
+    """Give the verdict its cause. Few lines are shown, so the first gap in the evidence is 2nd."""
+    observed, missing = diagnosis.observed, diagnosis.missing
+    verdict.cause = f"{capitalized(diagnosis.inferred)}."
+    verdict.evidence = [*observed[:1], *missing[:1], *observed[1:], *missing[1:]]

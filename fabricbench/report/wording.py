@@ -1,4 +1,4 @@
-"""Numbers and checks in words, the same in a failure, the terminal and the report."""
+"""Checks and loads in words, the same in a failure, the terminal and the report."""
 
 from fabricbench.formatting import amount as amount
 from fabricbench.formatting import capitalized as capitalized
@@ -10,15 +10,21 @@ from fabricbench.formatting import ranges as ranges
 from fabricbench.formatting import some as some
 from fabricbench.formatting import with_unit as with_unit
 from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.results import Check, Measurement
+from fabricbench.model.details import Remedy
+from fabricbench.model.results import Agreement, Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
 
-_OF_ONE_FORM = metrics_of(each for each in WORKLOADS.values() if len(each.forms) == 1)
-_IDLE = metrics_of(each for each in WORKLOADS.values() if each.manner == "idle")
 FORMS = {"peak": "full speed", "quiet": "single core", "unconstrained": "full speed"}
-_UNBOUNDED = 1e6  # an interval's upper end over its lower
+INCONCLUSIVE = "inconclusive: "
+"""The message of a test that has no verdict starts with this."""
+
+_METRICS_OF_ONE_FORM = metrics_of(
+    workload for workload in WORKLOADS.values() if len(workload.forms) == 1
+)
+_IDLE_METRICS = metrics_of(workload for workload in WORKLOADS.values() if workload.manner == "idle")
+_UNBOUNDED = 1e6  # an interval whose upper end is so many times its lower says nothing
+_MOST_ITEMS = 5
 _STAGES = {
-    "fresh": "",
     "aged": "after sustained traffic",
     "soaked": "in the soak's worst quarter",
     "decay": "the soak's worst quarter over its first",
@@ -26,11 +32,19 @@ _STAGES = {
 
 
 def traffic(metric: str, form: str, direction: str, ip: int = 4, stage: str = "fresh") -> str:
-    """Such as `tcp at full speed, reverse`. What is usual, or the only choice, goes unsaid."""
-    name = metric + " at full speed" * (form == "unconstrained" and metric not in _OF_ONE_FORM)
-    name += " over IPv6" if ip == 6 else ""
-    when = "after the soak" if stage == "soaked" and metric in _IDLE else _STAGES[stage]
-    return ", ".join(filter(None, (name, direction * (direction != "forward"), when)))
+    """Name traffic, such as `tcp at full speed, reverse`. What is usual goes unsaid."""
+    name = metric
+    if form == "unconstrained" and metric not in _METRICS_OF_ONE_FORM:
+        name += " at full speed"
+    if ip == 6:
+        name += " over IPv6"
+    if direction != "forward":
+        name += f", {direction}"
+    if stage == "soaked" and metric in _IDLE_METRICS:
+        name += ", after the soak"
+    elif stage != "fresh":
+        name += f", {_STAGES[stage]}"
+    return name
 
 
 def of_load(load: Load, metric: str) -> str:
@@ -38,52 +52,102 @@ def of_load(load: Load, metric: str) -> str:
 
 
 def of_check(check: Check) -> str:
-    if check.pooled:
-        twins = f"mean of {len(check.pooled)} ways"
-        return traffic(check.metric, check.form, twins, 4, check.stage)
+    """Name the traffic that a check judges."""
+    if check.pooled_ways:
+        ways = f"mean of {len(check.pooled_ways)} ways"
+        return traffic(check.metric, check.form, ways, stage=check.stage)
     return traffic(check.metric, check.form, check.direction, check.ip, check.stage)
 
 
-def of_measurement(own: Measurement) -> str:
-    """Without its form."""
-    return traffic(own.metric, "", own.direction, own.ip, own.stage)
+def of_measurement(measurement: Measurement) -> str:
+    """Name a measurement's traffic, without its form."""
+    return traffic(measurement.metric, "", measurement.direction, measurement.ip, measurement.stage)
 
 
-def of_fabric(own: Measurement) -> str:
-    parts = [own.fabric, f"{own.streams} streams" * (own.streams > 1)]
-    return ", ".join(filter(None, [*parts, f"offered {own.offered:g}" if own.offered else ""]))
+def of_fabric(measurement: Measurement) -> str:
+    """Name a measurement's fabric, with its streams and its offered rate if it has any."""
+    name = measurement.fabric
+    if measurement.streams > 1:
+        name += f", {measurement.streams} streams"
+    if measurement.offered:
+        name += f", offered {measurement.offered:g}"
+    return name
 
 
 def value(check: Check, other: float | None = None) -> str:
-    """Its own value, or another on its scale: `14% slower`, `up 3.10 ms` or `9.80 Gbit/s`."""
+    """Word a check's value, or another on its scale: `14% slower`, `up 3.10 ms`, `9.80 Gbit/s`."""
+    if check.agreement:
+        return _of_agreement(check.agreement)
     figure = check.value if other is None else other
     if not check.is_change:
         return f"{number(figure)} {check.unit or 'times'}"
     if check.is_dead:
         return "does not work" if check.form == "operation" else "none gets through"
-    size, is_worse = _size(check, figure), figure < 1
-    if size.startswith(("0 ", "0%")):
+
+    size, unit = _size_of_change(check, figure)
+    if not size:
         return "no change"
-    if check.figures and not check.figures.higher_is_better:
-        return f"{'up' if is_worse else 'down'} {size}"
-    worse, better = ("slower", "faster") if check.figures else ("worse", "better")
-    return f"{size} {worse if is_worse else better}"
+    change = _format_size(check, figure, size, unit)
+    if not check.figures:  # an older run does not say which way is better
+        return f"{change} worse" if figure < 1 else f"{change} better"
+    if check.figures.higher_is_better:
+        return f"{change} slower" if figure < 1 else f"{change} faster"
+    return f"up {change}" if figure < 1 else f"down {change}"
 
 
-def _size(check: Check, ratio: float) -> str:
-    """A cost that may be zero has no percentage, so it changes by an amount."""
-    own, is_close = check.figures, 0 < abs(ratio - check.limit) < 0.01
-    if not own or own.higher_is_better:
-        return percent(abs(ratio - 1), is_close)
-    rise = abs(1 / ratio - 1)
-    if not own.base:
-        return percent(rise, is_close)
-    return f"{number(round(rise * (own.old + own.base), 2))} {own.unit}".replace(" %", "%")
+def _size_of_change(check: Check, ratio: float) -> tuple[float, str | None]:
+    """Return how far a ratio of speeds is from 1, as an amount with its unit or as a share.
+
+    A cost that may be zero has no percentage, so it changes by an amount. A size that is too small
+    to be shown is 0.
+    """
+    figures = check.figures
+    if not figures or figures.higher_is_better:
+        share = abs(ratio - 1)
+    else:
+        share = abs(1 / ratio - 1)
+        if figures.base:
+            return round(share * (figures.old + figures.base), 2), figures.unit
+    return (share if round(share, 3) else 0), None
+
+
+def _format_size(check: Check, ratio: float, size: float, unit: str | None) -> str:
+    if unit is None:
+        is_close_to_limit = 0 < abs(ratio - check.limit) < 0.01
+        return percent(size, is_fine=is_close_to_limit)
+    return f"{number(size)} {unit}".replace(" %", "%")
+
+
+def _of_agreement(agreement: Agreement) -> str:
+    """Return `the same`, or such as `2 flows added and 1 flow missing`."""
+    if agreement.holds:
+        return "the same"
+    parts = []
+    if agreement.only_new:
+        parts.append(f"{counted(len(agreement.only_new), agreement.item)} added")
+    if agreement.only_old:
+        parts.append(f"{counted(len(agreement.only_old), agreement.item)} missing")
+    if parts:
+        return " and ".join(parts)
+    difference = agreement.new_count - agreement.old_count
+    return f"{counted(abs(difference), agreement.item)} {'more' if difference > 0 else 'fewer'}"
+
+
+def differing_items(agreement: Agreement) -> str:
+    """List what only one side of an exact check has, or give both counts."""
+    parts = []
+    if agreement.only_new:
+        parts.append(f"only on the new side: {some(agreement.only_new, _MOST_ITEMS)}")
+    if agreement.only_old:
+        parts.append(f"only on the old side: {some(agreement.only_old, _MOST_ITEMS)}")
+    counts = f"{agreement.new_count:,} against {counted(agreement.old_count, agreement.item)}"
+    return "; ".join(parts) or counts
 
 
 def interval(check: Check) -> str:
+    """Word a check's interval. The result is empty if it has none, or one that says nothing."""
     low, high = check.interval
-    if check.is_dead or high > _UNBOUNDED * low:
+    if check.is_dead or check.is_exact or high > _UNBOUNDED * low:
         return ""
     if check.is_change:
         return f"{value(check, low)} to {value(check, high)}"
@@ -91,44 +155,89 @@ def interval(check: Check) -> str:
 
 
 def limit(check: Check) -> str:
-    """What a change is allowed, or another check's minimum or maximum."""
+    """Word what a change is allowed, or another check's minimum or maximum."""
+    if check.is_exact:
+        return "no difference"
+    if check.is_dead and check.is_change:
+        return ""
     if check.is_change:
-        return "" if check.is_dead else _size(check, check.limit)
+        size, unit = _size_of_change(check, check.limit)
+        return _format_size(check, check.limit, size, unit)
     bound = f"{'at most' if check.at_most else 'at least'} {value(check, check.limit)}"
-    return bound + " (provisional)" * check.provisional
+    return f"{bound} (provisional)" if check.provisional else bound
 
 
 def against_limit(check: Check) -> str:
-    return f"{limit(check)} is allowed" if check.is_change else f"it must be {limit(check)}"
+    """Word a check's limit as a clause: `5% is allowed`, `it must be at least 2.00 Gbit/s`."""
+    if check.is_change or check.is_exact:
+        return f"{limit(check)} is allowed"
+    return f"it must be {limit(check)}"
+
+
+def finding(check: Check) -> str:
+    """Word a check's value as a predicate: `is 14% slower`, `has 2 flows missing`."""
+    has_difference = check.agreement is not None and not check.agreement.holds
+    return f"has {value(check)}" if has_difference else f"is {value(check)}"
 
 
 def old_and_new(check: Check) -> str:
-    if own := check.figures:
-        unit = "" if own.base else own.unit  # which the change beside it has
-        return f"{number(own.old)} → {with_unit(own.new, unit)}"
-    return ""
+    """Word both sides' figures, as `9.80 → 8.43 Gbit/s`. The result is empty if it has none."""
+    if check.agreement:
+        agreement = check.agreement
+        return f"{agreement.old_count:,} → {counted(agreement.new_count, agreement.item)}"
+    if not check.figures:
+        return ""
+    # A change by an amount stands beside this, and has the unit already.
+    unit = "" if check.figures.base else check.figures.unit
+    return f"{number(check.figures.old)} → {with_unit(check.figures.new, unit)}"
 
 
 def basis(check: Check) -> str:
-    """Such as `full speed, 2 repeats, usual noise assumed`."""
-    assumed = "usual noise assumed" * (check.spread == "assumed")
-    parts = FORMS.get(check.form), counted(check.instances, "repeat"), assumed
-    return ", ".join(filter(None, parts))
+    """Say what a check rests on, such as `full speed, 2 repeats, usual noise assumed`."""
+    parts = [counted(check.instances, "repeat")]
+    if check.form in FORMS:
+        parts.insert(0, FORMS[check.form])
+    if check.spread == "assumed":
+        parts.append("usual noise assumed")
+    return ", ".join(parts)
 
 
 def verdict(check: Check) -> str:
-    remark = "improved" * check.is_improvement or "borderline" * check.is_borderline
-    return ", ".join(filter(None, (check.verdict, remark)))
+    """Word a check's verdict, with `improved` or `borderline` where that applies."""
+    if check.is_improvement:
+        return f"{check.verdict}, improved"
+    if check.is_borderline:
+        return f"{check.verdict}, borderline"
+    return check.verdict
 
 
 def death(check: Check) -> str:
+    """Word, as a predicate, that the new side has lost what a check measures."""
     return "no longer works" if check.form == "operation" else "no longer gets through"
 
 
+def option_of(remedy: Remedy) -> str:
+    """Return the option that gives a check more time. The result is empty if none would help."""
+    if remedy.budget_minutes:
+        return f"--budget={remedy.budget_minutes}m"
+    if remedy.precision_percent:
+        return f"--precision={remedy.precision_percent:g}%"
+    return ""
+
+
 def sentence(check: Check) -> str:
-    what = f"{check.subject}{f' on {check.machine}' * bool(check.machine)}: {of_check(check)}"
+    """Say all of a check in one sentence. A dead check's may go on with lines of a trace."""
+    where = f"{check.subject} on {check.machine}" if check.machine else check.subject
+    what = f"{where}: {of_check(check)}"
     if check.is_dead:
         return f"{what} {death(check)}; {check.detail}"
-    measured = f"{what} is {value(check)} ({interval(check)})".removesuffix(" ()")
-    parts = measured, against_limit(check), "borderline" * check.is_borderline
-    return "; ".join(filter(None, (*parts, basis(check), check.detail)))
+    measured = f"{what} {finding(check)}"
+    if interval(check):
+        measured += f" ({interval(check)})"
+    parts = [measured, against_limit(check)]
+    if check.is_borderline:
+        parts.append("borderline")
+    parts.append(basis(check))
+    if check.detail:
+        parts.append(check.detail)
+    return "; ".join(parts)

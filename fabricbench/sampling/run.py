@@ -9,7 +9,8 @@ from pathlib import Path
 from fabricbench.errors import FabricbenchError
 from fabricbench.host.speed import slowness
 from fabricbench.model.plan import Plan
-from fabricbench.model.results import REFERENCE, SUBJECT, Results
+from fabricbench.model.record import RunRecord
+from fabricbench.model.results import REFERENCE, SUBJECT
 from fabricbench.registry.bundled import bundled_registry
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.budget import Budget
@@ -34,7 +35,7 @@ class Run:
         """Stores the results so far, in the middle of a long test."""
         self.keep: Callable[[str, str], None] = lambda name, text: None
         """Stores a file of stacks beside the results."""
-        self.results = Results(profile=plan.profile, labels=plan.labels, notes=[*plan.notes])
+        self.results = RunRecord(profile=plan.profile, labels=plan.labels, notes=[*plan.notes])
         self.results.is_comparison = plan.judges_a_change
         recipes = self.registry.recipe_for
         # What is reused is not replicated, and would keep what a tune script did to it.

@@ -20,6 +20,7 @@ from fabricbench.model.bundled_workloads import GATE_WORKLOADS, WORKLOADS
 from fabricbench.model.messages import OpenFlow, WarmFlow
 from fabricbench.model.workloads import DIRECTIONS, Load
 from fabricbench.topology import Ruleset, TrafficPath
+from selftests.messages import raises_with_message
 from topologies.namespace_link import WIRINGS, linux_bridge, veth
 from topologies.ovs_chain import chain
 
@@ -175,7 +176,7 @@ def test_a_named_path_is_compared_with_a_fabric_that_lacks_it(workbench):
 
 def test_an_impossible_ratio_fails_with_its_figures(workbench):
     near, far = workbench.fabric(veth()), workbench.fabric(chain(1))
-    with pytest.raises(
-        ClaimFailed, match=r"is [\d.]+ times \(.*\); it must be at least 1000.*Gbit/s"
+    with raises_with_message(
+        ClaimFailed, r"is [\d.]+ times \(.*\); it must be at least 1000.*Gbit/s"
     ):
         assert throughput(far) / throughput(near) >= 1000

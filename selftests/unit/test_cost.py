@@ -1,6 +1,7 @@
 """--budget, --precision, and the advice under an inconclusive check, on scripted samples."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -8,9 +9,11 @@ from scripted import HERE, NOISY
 
 from fabricbench.api import Bench, is_no_slower, throughput
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive, OutOfTime
+from fabricbench.report.stored_text import worded
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
 from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import half_width
+from selftests.messages import raises_with_message
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
 
@@ -40,7 +43,7 @@ def test_a_budget_buys_more_builds_than_the_usual_time_would(script):
 def test_a_check_that_stays_open_ends_within_the_budget_with_its_last_look(script, seconds):
     start(script, seconds)
     script.gives("linux_bridge", *NOISY)
-    with pytest.raises(Inconclusive, match=r"linux_bridge / veth: tcp is"):
+    with raises_with_message(Inconclusive, r"linux_bridge / veth: tcp is"):
         assert ratio(script) >= 1
     assert 0.5 * seconds < script.now <= seconds
 
@@ -70,7 +73,7 @@ def test_a_gate_whose_sustained_part_is_cut_off_does_not_pass(script):
 def test_what_failed_before_the_budget_ran_out_stays_failed(script):
     start(script, 6, reference=HERE)
     script.gives("veth", 0.5, workload="udp")
-    with pytest.raises(ClaimFailed, match=r"udp is 50% slower"):
+    with raises_with_message(ClaimFailed, r"udp is 50% slower"):
         gate(script, "udp", "tcp_sustained")
 
 
@@ -78,7 +81,7 @@ def test_a_load_that_dies_in_a_later_round_loses_its_earlier_pass(script):
     start(script, 100, reference=HERE, families=(4,))
     script.gives("veth", *[1] * 8, None, workload="udp")
     script.gives("veth", 0.95, 1.053, workload="connect")
-    with pytest.raises(ClaimFailed, match="udp no longer gets through"):
+    with raises_with_message(ClaimFailed, "udp no longer gets through"):
         gate(script, "udp", "connect")
 
 
@@ -135,11 +138,9 @@ def advice_of_gate(script, *values, **plan):
     script.start(reference=HERE, directions=("forward",), **plan)
     script.run.budget.start({})
     script.gives("veth", *values, workload="connect")
-    try:
+    with suppress(Inconclusive):
         gate(script, "connect")
-    except Inconclusive as error:
-        assert script.run.results.checks[0].advice in str(error)
-    return script.run.results.checks[0]
+    return worded(script.run.results).checks[0]
 
 
 def test_the_advised_time_decides_the_check(script):
@@ -163,7 +164,7 @@ def test_a_check_that_needs_more_than_the_usual_builds_is_advised_a_precision(sc
 
 def test_a_ratio_at_its_limit_is_told_that_time_may_not_help(script):
     script.gives("linux_bridge", *NOISY)
-    with pytest.raises(Inconclusive, match="its value is so close to the limit"):
+    with raises_with_message(Inconclusive, "its value is so close to the limit"):
         assert ratio(script) >= 1
 
 

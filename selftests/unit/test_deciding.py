@@ -11,6 +11,7 @@ from scripted import HERE, NOISY, PLAN
 from fabricbench.api import Bench, carries_its_workloads, is_no_slower, keeps, measure, throughput
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive
 from fabricbench.model.existing import End, ExistingNetwork
+from fabricbench.report.stored_text import worded
 from fabricbench.sampling.timings import Timings
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
@@ -202,4 +203,4 @@ def test_an_existing_path_is_judged_by_its_median_visit_on_what_its_baseline_has
     with suppress(ClaimFailed):
         is_no_slower(path("first_packet", "idle_tcp"))
     assert script.verdicts == [(verdict, 3)]
-    assert script.run.results.coverage[0].left_out["no baseline has it"] == ["idle_tcp"]
+    assert worded(script.run.results).coverage[0].left_out["no baseline has it"] == ["idle_tcp"]

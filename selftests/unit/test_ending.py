@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from scripted import HERE, NOISY
 
 from fabricbench.api import Bench, is_no_slower, load_results
-from fabricbench.errors import FabricbenchError
+from fabricbench.errors import FabricbenchError, Inconclusive
 from fabricbench.model.results import Check, Diagnosis, Ending, Results
 from fabricbench.model.workloads import DIRECTIONS
 from fabricbench.registry.bundled import bundled_registry
 from fabricbench.report import markdown, meanings, terminal
 from fabricbench.report.rows import rows_of
+from fabricbench.report.stored_text import worded
 from fabricbench.report.summary import summarize
 from selftests.released import unpacked
 from topologies.namespace_link import veth
@@ -32,10 +33,11 @@ def gate(script):
             ending.outcome = "passed"
         except FabricbenchError as error:
             ending.message = str(error)
+            ending.undecided_by = "noise" if isinstance(error, Inconclusive) else None
         results.tests, results.exit_status = [ending], int(ending.outcome == "failed")
         results.rerun = ["fabricbench", "run", "--tune=a b.sh", "--metrics", "all", "--gate"]
         results.launcher = ["./run"]
-        return results
+        return worded(results)
 
     return run
 

@@ -12,10 +12,12 @@ from fabricbench.agent.tune import failed_commands
 from fabricbench.api import Bench, is_no_slower
 from fabricbench.errors import FabricbenchError, Inconclusive, MissingPrerequisite
 from fabricbench.model.exit_status import exit_status
+from fabricbench.model.notes import NeverMeasured, ProgramUnused
 from fabricbench.model.request import Request
 from fabricbench.model.results import Ending, Results
 from fabricbench.model.text import redacted
 from fabricbench.report import coverage
+from fabricbench.report.stored_text import worded
 from topologies.namespace_link import linux_bridge, veth
 
 METRICS = ("udp", "connect", "udp_gso")
@@ -61,7 +63,7 @@ def test_status_0_is_exactly_all_compared_and_passed_or_never_carried(script, te
     for topology, (conduct, fates) in fabrics.items():
         if conduct != "never starts":
             run_test(script, topology, conduct, fates)
-    results, names = script.run.results, tuple(each.name for each in fabrics)
+    results, names = worded(script.run.results), tuple(each.name for each in fabrics)
     request = Request("--against", names, METRICS * is_named)
     status = exit_status((each.verdict for each in request.answers(results)), request.statuses)
 
@@ -81,8 +83,8 @@ def test_a_change_to_a_program_that_no_fabric_ran_is_red(script):
     request = Request("--against", programs=("ovn",), families=(6,))
     script.run.results.measurements = [k for k in script.run.results.measurements if k.ip == 4]
     assert [each.objection for each in request.answers(script.run.results)[1:]] == [
-        "--ip names IPv6, which was never compared.",
-        "The change is to ovn, which no selected fabric uses.",
+        NeverMeasured("--ip", 6),
+        ProgramUnused("ovn"),
     ]
 
 

@@ -10,6 +10,8 @@ from fabricbench.api import Bench, is_no_slower, throughput
 from fabricbench.errors import ClaimFailed
 from fabricbench.model.results import Ending
 from fabricbench.report import markdown, page, tables, terminal, wording
+from fabricbench.report.stored_text import worded
+from selftests.messages import raises_with_message
 from topologies.namespace_link import veth
 from topologies.ovs_chain import chain
 
@@ -17,7 +19,7 @@ MARKUP = "<script>x</script>"
 
 
 def shown(script):
-    results = script.run.results
+    results = worded(script.run.results)
     results.tests.append(Ending("test", "experiment", {}, "passed"))
     results.exit_status = 0
     return [
@@ -49,7 +51,7 @@ def test_a_ratio_on_one_core_explains_its_rates_and_its_names(script):
 def test_a_failure_gives_its_form_before_its_rates(script):
     script.gives("veth-2", 0.5)
     long, single = script.fabrics(lambda: chain(2, "veth"), lambda: chain(1))
-    with pytest.raises(ClaimFailed, match=r"full speed, 2 repeats, .*; 0\.500 against 1"):
+    with raises_with_message(ClaimFailed, r"full speed, 2 repeats, .*; 0\.500 against 1"):
         assert throughput(long) / throughput(single) >= 0.9
 
 

@@ -1,6 +1,7 @@
 """`fabricbench compare`, on scripted samples."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from scripted import HERE
@@ -11,6 +12,7 @@ from fabricbench.errors import BadInput, DeadTraffic, FabricError, MissingPrereq
 from fabricbench.model.plan import Candidate
 from fabricbench.model.results import Ending
 from fabricbench.report import markdown, page, terminal
+from fabricbench.report.stored_text import worded
 from topologies.namespace_link import veth
 
 
@@ -27,7 +29,7 @@ def give(script, workload, *values):
 
 def compare(script, *workloads):
     assert is_no_slower(Bench(script.run, "test", workloads=workloads).fabric(veth()))
-    return script.run.results.rankings[0]
+    return worded(script.run.results).rankings[0]
 
 
 def places(ranking):
@@ -61,14 +63,33 @@ def test_a_longer_round_trip_is_slower_and_a_trade_off_is_named(script):
 
 
 def test_a_candidate_that_kills_a_workload_comes_last_and_the_rest_are_compared_on_it(script):
-    enter(script, "fast but deaf", "b", "c", families=(4,))
-    give(script, "connect", 2, 1, 1)
-    give(script, "udp", None, 1, 0.5)
+    enter(script, "b", "fast but deaf", "c", families=(4,))
+    give(script, "connect", 1, 2, 1)
+    give(script, "udp", 1, None, 0.5)
     give(script, "udp_gso", None, None, None)
     ranking = compare(script, "connect", "udp", "udp_gso")
     assert places(ranking) == [(1, "b"), (2, "c"), (3, "fast but deaf")]
     assert [(row.base, set(row.gaps)) for row in ranking.rows][1] == ("b", {"c"})
     assert ranking.findings[-1] == "No candidate carries udp_gso."
+
+
+def test_a_workload_that_the_first_candidate_lacks_is_one_ordinary_win(script):
+    enter(script, "none", "offloads off", families=(4,))
+    give(script, "connect", 1, 0.4)
+    give(script, "udp", 1, 0.4)
+    give(script, "udp_gso", None, 1)
+    ranking = compare(script, "connect", "udp", "udp_gso")
+    assert places(ranking) == [(1, "none"), (2, "offloads off")]
+
+
+def test_a_kill_puts_two_candidates_in_order_whatever_else_is_undecided(script):
+    enter(script, "none", "deaf", families=(4,))
+    give(script, "udp", 1, 2)
+    give(script, "udp_mtu", 1, None)
+    script.gives("veth", 0.7, 1.4, workload="connect", target="candidate-2")
+    ranking = compare(script, "udp", "udp_mtu", "connect")
+    assert places(ranking) == [(1, "none"), (2, "deaf")]
+    assert {row.instances for row in ranking.rows if row.metric == "connect"} == {8}
 
 
 def test_candidates_that_carry_nothing_are_no_pass(script):
@@ -97,7 +118,7 @@ def test_a_budget_that_cuts_workloads_off_keeps_the_rest_and_is_inconclusive(scr
     script.seconds_a_round = 1
     with pytest.raises(OutOfTime):
         compare(script, "connect", "tcp_sustained")
-    assert [row.traffic for row in script.run.results.rankings[0].rows] == ["connect"]
+    assert [row.metric for row in script.run.results.rankings[0].rows] == ["connect"]
 
 
 def test_equal_candidates_are_seldom_told_apart(script):
@@ -121,11 +142,11 @@ def test_a_ranking_is_stored_and_shown_with_its_names_as_text_and_is_no_baseline
     enter(script, "none", name)
     give(script, "connect", 1, 0.5)
     compare(script, "connect")
-    results = script.run.results
+    results = worded(script.run.results)
     results.tests, results.exit_status = [Ending("test", "links", {}, "passed")], 0
     (tmp_path / "results.json").write_text(results.as_json())
     stored = load_results(tmp_path)
-    assert stored.rankings == results.rankings
+    assert stored.rankings == [replace(results.rankings[0], neighbours=[])]
     shown = terminal.render(stored)
     assert ["2", name, "50%", "slower"] in map(str.split, shown)
     assert shown[-1] == "RANKED: on veth, none takes first place."

@@ -6,6 +6,7 @@ from test_ranking import compare, enter, places
 from fabricbench.errors import Inconclusive
 from fabricbench.model.results import Ending
 from fabricbench.report import terminal
+from fabricbench.report.stored_text import worded
 
 NAMES = ("a", "b", "c", "d", "loser")
 
@@ -30,7 +31,7 @@ def test_a_plain_loser_is_ranked_last_without_waiting_for_its_other_checks(scrip
 def test_ties_are_shown_with_their_figures(script):
     enter_five(script, losers_udp=1)
     compare(script, "udp")
-    results = script.run.results
+    results = worded(script.run.results)
     results.tests, results.exit_status = [Ending("test", "links", {}, "passed")], 0
     assert ["1", "d", "same", "(+0.6%)"] in map(str.split, terminal.render(results))
 
@@ -46,5 +47,5 @@ def test_further_repeats_send_only_what_is_still_open(script):
     enter(script, "a", "b", families=(4,))
     script.gives("veth", 0.94, 1.06, workload="connect", target="candidate-2")
     ranking = compare(script, "udp", "connect")
-    repeats = {row.traffic.split()[0].strip(","): row.instances for row in ranking.rows}
+    repeats = {row.metric: row.instances for row in ranking.rows}
     assert repeats["udp"] == 8 < repeats["connect"]

@@ -11,6 +11,7 @@ from fabricbench.cli.calibrate import limits_text
 from fabricbench.errors import ClaimFailed, DeadTraffic
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.limits_reader import load_limits
+from fabricbench.report.stored_text import worded
 from fixtures.ovs_chain import chain_floor
 from topologies.ovs_chain import chain
 
@@ -28,7 +29,7 @@ def judged(script, with_overrides):
         figure = measure(bench.fabric(ONE_BRIDGE, streams), metric)
         with suppress(ClaimFailed):
             figure.reaches(limits.scaled_floor(metric, "ovs"))
-        (check,) = script.run.results.checks
+        (check,) = worded(script.run.results).checks
         return check
 
     return judge

@@ -11,6 +11,7 @@ from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.workloads import DIRECTIONS
 from fabricbench.report import coverage, page, terminal
+from fabricbench.report.stored_text import worded
 from fabricbench.topology.ipv6 import twin
 from topologies.namespace_link import veth
 
@@ -116,7 +117,7 @@ def test_a_slowdown_that_comes_with_age_fails_and_each_try_ages_its_build(script
 def test_a_red_test_sends_no_sustained_traffic_and_says_so(script, gate):
     script.gives("veth", 0.5, workload="connect")
     assert {k.metric for k in gate("connect", "tcp_sustained")} == {"connect"}
-    said = coverage.statements(script.run.results)
+    said = coverage.statements(worded(script.run.results))
     assert "Not tested on veth, since a check had failed by then: sustained traffic." in said
 
 
@@ -139,7 +140,7 @@ def test_twins_fail_together_at_their_tolerance_and_alone_at_a_wider_one(
         "latency_p99": tails[load.direction] if build.is_subject and load.ip == 4 else 1,
     }
     checks = gate("latency", directions=DIRECTIONS, families=(4,))
-    limits = {(k.limit, len(k.pooled)) for k in checks if k.verdict == "fail"}
+    limits = {(k.limit, len(k.pooled_ways)) for k in checks if k.verdict == "fail"}
     assert limits == {(0.75, 2), *[(0.75**2**0.5, 0)] * (forward != reverse)}
     assert forward == reverse or {k.direction for k in checks if k.verdict == "fail"} == {"reverse"}
 
@@ -169,7 +170,7 @@ def test_what_dies_on_the_subject_fails_and_the_rest_is_still_judged(script, gat
 def test_what_the_reference_never_carried_is_not_covered_but_what_it_loses_is_red(script, gate):
     script.gives("veth", None, workload="udp_mtu", target="reference")
     assert outcome(gate("udp_mtu", "connect")) == {("connect", "pass", 8)}
-    said = coverage.statements(script.run.results)
+    said = coverage.statements(worded(script.run.results))
     assert "Not tested on veth, since the old side does not carry it: udp_mtu." in said
     with pytest.raises(DeadTraffic):
         gate("udp_mtu")
@@ -192,7 +193,7 @@ def test_a_load_that_takes_its_fabric_along_costs_no_other_its_cover(script, gat
 @pytest.mark.parametrize("render", [page.render, terminal.render_details])
 def test_the_report_and_the_verbose_ending_say_what_it_covered(script, gate, render):
     gate("connect", "tcp_sustained", families=(4,))
-    said = "".join(render(script.run.results)).replace("\\", "")
+    said = "".join(render(worded(script.run.results))).replace("\\", "")
     for words in (
         "forward: connect within 5%; tcp_sustained within 45%",
         "8 repeats, which carried 10.0 GB in 10 s",

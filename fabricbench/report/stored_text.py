@@ -1,0 +1,195 @@
+"""Turn the typed record of a run into the results that are stored and drawn.
+
+This fills every field of `results.json` that holds sentences. What a fleet's worker has already
+worded has no typed values left, and keeps its words.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import assert_never
+
+from fabricbench.formatting import duration, number, percent, with_unit
+from fabricbench.model import details
+from fabricbench.model.details import Detail, Remedy
+from fabricbench.model.notes import RootNeeded
+from fabricbench.model.record import RunRecord
+from fabricbench.model.results import (
+    Check,
+    Gap,
+    LoadMetric,
+    Neighbours,
+    Ranking,
+    Results,
+    Series,
+)
+from fabricbench.report import coverage, notes, wording
+
+_MOST_NAMED_GAPS = 3
+_DAEMON_SERIES = {"daemon_cpu": "daemons' CPU", "daemon_memory": "daemons' memory"}
+
+
+def worded(record: RunRecord) -> Results:
+    """Return the results so far, with their sentences. The record is left as it is."""
+    results = Results(**{entry.name: getattr(record, entry.name) for entry in fields(Results)})
+    results.checks = [_worded_check(check) for check in record.checks]
+    results.coverage = [coverage.worded(entry) for entry in record.coverage]
+    results.rankings = [_worded_ranking(ranking) for ranking in record.rankings]
+    results.soaks = [
+        replace(soak, series=[_worded_series(series) for series in soak.series])
+        for soak in record.soaks
+    ]
+    _add_notes(record, results)
+    return results
+
+
+def failure_message(record: RunRecord, checks: Sequence[Check], datapath: str | None) -> str:
+    """Return the message of a test in which these recorded checks failed or stayed open."""
+    lines: list[str] = []
+    has_trace = False
+    for check in map(_worded_check, checks):
+        sentence, *trace = wording.sentence(check).splitlines()
+        if check.verdict == "inconclusive":
+            sentence = wording.INCONCLUSIVE + sentence
+        lines.append(f"{sentence}; {datapath} datapath" if datapath else sentence)
+        if trace and not has_trace:  # one is enough
+            lines += [f"    {line}" for line in trace]
+            has_trace = True
+        # A comparison of two targets has one diagnosis, in the run's summary.
+        if check.kind != "against":
+            lines += [f"    {reason}" for reason in check.reasons if f"    {reason}" not in lines]
+        if check.advice:
+            lines.append(f"    {check.advice}")
+    return "\n".join(lines)
+
+
+def _add_notes(record: RunRecord, results: Results) -> None:
+    objections = [
+        notes.of_objection(objection, record.is_comparison) for objection in record.typed_objections
+    ]
+    all_notes = [*record.notes, *map(notes.of_note, record.typed_notes), *objections]
+    routine = [notes.of_note(note) for note in record.typed_notes if notes.is_routine(note)]
+    results.notes = list(dict.fromkeys(all_notes))
+    results.objections = list(dict.fromkeys([*record.objections, *objections]))
+    results.routine_notes = [*record.routine_notes, *routine]
+    for note in record.typed_notes:
+        if isinstance(note, RootNeeded):
+            results.root_command = list(note.command)
+
+
+def _worded_check(check: Check) -> Check:
+    if check.agreement:
+        check = replace(check, detail=wording.differing_items(check.agreement))
+    if check.details:
+        parts = [_of_detail(detail, check) for detail in check.details]
+        check = replace(check, detail="; ".join(parts), has_caveats=len(parts) > 1)
+    if check.remedy:
+        check = replace(check, advice=_of_remedy(check.remedy))
+    if check.pooled_ways:
+        pooled = [
+            wording.traffic(check.metric, check.form, way.direction, way.ip, check.stage)
+            for way in check.pooled_ways
+        ]
+        check = replace(check, pooled=pooled)
+    return check
+
+
+def _of_detail(detail: Detail, check: Check) -> str:
+    match detail:
+        case details.BothFigures(top, bottom, unit):
+            return f"{number(top)} against {number(bottom)} {unit}"
+        case details.StoredFigures(new, stored, unit, core_speed_change):
+            text = f"{number(new)} against {', '.join(map(number, stored))} {unit}"
+            if core_speed_change is None:
+                return text
+            return f"{text}, corrected for a core speed of {core_speed_change:+.0%}"
+        case details.AsSpeed():
+            return "as a speed"
+        case details.Silence(seconds=seconds):
+            return f"after {duration(seconds)} of silence"
+        case details.ConnectionsHeld(count):
+            return f"{count:,.0f} connections held"
+        case details.HeldBackByMaxRate(side):
+            return f"--max-rate held back {side}"
+        case details.SenderAtItsLimit(fabric):
+            return f"on {fabric} the sender could go no faster"
+        case details.ScaledMinimum():
+            return _of_scaled_minimum(detail, check.metric)
+        case details.Death(symptom):
+            return symptom
+        case _:
+            assert_never(detail)
+
+
+def _of_scaled_minimum(minimum: details.ScaledMinimum, metric: str) -> str:
+    rate = with_unit(minimum.veth_rate, minimum.unit)
+    if metric != "tcp":
+        rate += " of tcp"
+    if minimum.share is None:
+        return f"the minimum is the least for any machine, as a bare veth pair gave only {rate}"
+    return f"the minimum is {number(minimum.share)} times a bare veth pair's {rate}"
+
+
+def _of_remedy(remedy: Remedy) -> str:
+    if remedy.kind == "more_baselines":
+        return "more time would not help: store more baselines, or compare with --against"
+    if remedy.kind == "none":
+        return "its value is so close to the limit that more time may never decide it"
+    time, option = duration(remedy.further_seconds), wording.option_of(remedy)
+    return f"about {time} more would probably {remedy.likely_verdict} it ({option})"
+
+
+def _worded_series(series: Series) -> Series:
+    if series.figure is None:
+        return series
+    if isinstance(series.figure, LoadMetric):
+        return replace(series, name=wording.of_load(series.figure.load, series.figure.metric))
+    return replace(series, name=_DAEMON_SERIES[series.figure])
+
+
+def _worded_ranking(ranking: Ranking) -> Ranking:
+    rows = [
+        replace(row, traffic=wording.traffic(row.metric, row.form, row.direction, row.ip))
+        for row in ranking.rows
+    ]
+    return replace(ranking, rows=rows, findings=ranking.findings or _findings(ranking))
+
+
+def _findings(ranking: Ranking) -> list[str]:
+    findings = [_of_neighbours(neighbours) for neighbours in ranking.neighbours]
+    for standing in ranking.standings:
+        if standing.place is None:
+            findings.append(f"{standing.candidate} broke, and is not ranked.")
+    if ranking.uncarried:
+        names = (wording.of_load(load, load.workload) for load in ranking.uncarried)
+        findings.append(f"No candidate carries {'; '.join(names)}.")
+    return findings
+
+
+def _of_neighbours(neighbours: Neighbours) -> str:
+    """Say on how many figures the lower candidate is slower and faster, and on which the most."""
+    gaps = sorted(neighbours.gaps.items(), key=lambda entry: entry[1].ratio)
+    parts = []
+    for difference, largest_first in (("slower", gaps), ("faster", gaps[::-1])):
+        named = [
+            f"{wording.of_load(figure.load, figure.metric)} ({_size_of(gap)})"
+            for figure, gap in largest_first
+            if gap.difference == difference
+        ]
+        if named:
+            largest = "; ".join(named[:_MOST_NAMED_GAPS])
+            parts.append(f"{difference} on {len(named)} of {len(gaps)}, most on {largest}")
+    if parts:
+        text = f"Beside {neighbours.upper}, {neighbours.lower} is {'. It is '.join(parts)}."
+    else:
+        text = f"{neighbours.upper} and {neighbours.lower} tie: no difference is real."
+    undecided = sum(gap.difference == "undecided" for _, gap in gaps)
+    return f"{text} {undecided} of {len(gaps)} are undecided." if undecided else text
+
+
+def _size_of(gap: Gap) -> str:
+    if gap.ratio == 0:
+        return "dead"
+    if gap.ratio == math.inf:
+        return "dead on the other"
+    return f"by {percent(abs(gap.ratio - 1))}"
