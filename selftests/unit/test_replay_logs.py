@@ -79,7 +79,7 @@ WHOLE = {
     ),
     "a second try with sudo": log(
         "$ ovs-ofctl dump-flows br-int\novs-ofctl: br-int: failed to open socket\n",
-        f"$ sudo ovs-ofctl dump-flows br-int\n[sudo] password for al:\nSorry, try again.\n",
+        "$ sudo ovs-ofctl dump-flows br-int\n[sudo] password for al:\nSorry, try again.\n",
         BR_INT_FLOWS,
     ),
     "xterm's titles": {"typescript": under_script(transcript())},
