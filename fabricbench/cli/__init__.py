@@ -27,13 +27,14 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the usual 700, collecting is much o
 
 
 def main() -> int:
+    """Run the command that the first argument names, and turn our errors into one line."""
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help"):
         print("usage: fabricbench COMMAND [--help]\n")
-        print(*(f"  {command:12} {what}" for command, what in _COMMANDS.items()), sep="\n")
+        for command, purpose in _COMMANDS.items():
+            print(f"  {command:12} {purpose}")
         return 0
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    prepare_process()
     try:
         if name not in _COMMANDS:
             raise BadInput(f"there is no command {name!r}; there are {', '.join(_COMMANDS)}")
@@ -49,3 +50,9 @@ def main() -> int:
         return BAD_USAGE if isinstance(error, Refusal) else exit_status(["fail"])
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def prepare_process() -> None:
+    """Make this process start quickly, and end on SIGTERM as tidily as on Ctrl-C."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

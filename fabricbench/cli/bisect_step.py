@@ -1,14 +1,16 @@
 """One comparison, with the exit statuses that `git bisect run` expects."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from fabricbench.cli.arguments import Parser
+from fabricbench.cli.arguments import RunParser
 from fabricbench.cli.bisection import Answer
 from fabricbench.cli.child_run import run_comparison
 from fabricbench.errors import BadInput
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.exit_status import OF_GIT_BISECT, exit_status
+from fabricbench.model.options import Options
 from fabricbench.plugin.revision_options import is_revision
 from fabricbench.plugin.target_options import PREFIXES, read_candidate
 from fabricbench.stats.sequential import Verdict
@@ -18,38 +20,43 @@ _STOP_BISECTING = 128
 
 
 def main(arguments: list[str]) -> int:
+    # After a fault of ours, any status from 1 to 127 would blame the commit.
     try:
         return _step(arguments)
-    except (
-        Exception,
-        KeyboardInterrupt,
-    ) as error:  # any status from 1 to 127 would blame the commit
+    except (Exception, KeyboardInterrupt) as error:
         print(f"ERROR: {str(error) or 'interrupted'}", file=sys.stderr)
         return _STOP_BISECTING
 
 
 def _step(arguments: list[str]) -> int:
-    parser = Parser(
+    parser = RunParser(
         "bisect-step",
         __doc__,
-        "The arguments are pytest's, with --against. The exit status is 0 for good, 1 for slow, "
-        "125 if it cannot tell, and 128, which stops git, for bad usage.",
+        "Give what this commit has built as --kernel, --ovs, --ovn or --vpp, and the good build as "
+        "--against. Other arguments are pytest's. The exit status is 0 for good, 1 for slow, 125 "
+        "if it cannot tell, and 128, which stops git, for bad usage.",
     )
-    parser.add_argument("--against", action="append", required=True, metavar="KEY=VALUE")
-    for key in ("kernel", *PREFIXES):
-        parser.add_argument(f"--{key}", help="what this commit has built")
-    given = vars(parser.parse_known_args(arguments)[0])
+    _, run = parser.parse_run(arguments)
+    if not run.options.against:
+        parser.error("the following arguments are required: --against")
     try:
-        for key in ("kernel", *PREFIXES):
-            if given[key] is not None and not is_revision(key, given[key]):
-                read_candidate(key, given[key])
+        _require_built_programs(run.options)
     except BadInput as error:
         print(f"cannot tell, as this commit did not build: {error}")
         return exit_status(["inconclusive"], OF_GIT_BISECT)
+    run = run.with_options(gate=True, explain=run.options.explain or "never")
+    run = replace(run, stops_at_failure=True)
     with temporary_folder() as folder:
-        run = run_comparison(["--explain=never", "--gate", *arguments], Path(folder, "step"))
-    if not run:
+        comparison = run_comparison(run, Path(folder, "step"))
+    if comparison is None:
         print("good: both sides hold the same programs")
         return exit_status(["pass"], OF_GIT_BISECT)
-    print(f"{run.answer}: {run.summary}")
-    return exit_status([_VERDICTS[run.answer]], OF_GIT_BISECT)
+    print(f"{comparison.answer}: {comparison.summary}")
+    return exit_status([_VERDICTS[comparison.answer]], OF_GIT_BISECT)
+
+
+def _require_built_programs(options: Options) -> None:
+    for part in ("kernel", *PREFIXES):
+        text = getattr(options, part)
+        if text is not None and not is_revision(part, text):
+            read_candidate(part, text)

@@ -9,20 +9,28 @@ Answer = Literal["good", "slow", "cannot tell"]
 
 @dataclass(frozen=True)
 class Finding:
+    """Where a bisection has ended."""
+
     suspects: list[int]
-    """Indexes among which the first slow one lies. Empty if the last is not slower."""
+    """The indexes among which the first slow candidate lies. None do if the last is no slower."""
     confirmed: bool = False
+    """Whether the only suspect was also slower than the candidate just before it."""
 
 
 def bisect(count: int, compare: Callable[[int, int], Answer]) -> Finding:
-    """`compare(new, old)` measures two candidates. The first candidate is the reference."""
+    """Search `count` candidates, of which the first is good.
+
+    `compare(new, old)` measures two of them, by their indexes.
+    """
     good, slow = 0, count - 1
-    ends = compare(slow, good)
-    if ends != "slow":
-        return Finding([] if ends == "good" else list(range(1, count)))
+    answer = compare(slow, good)
+    if answer == "good":
+        return Finding([])
+    if answer == "cannot tell":
+        return Finding(list(range(1, count)))
     undecided: set[int] = set()
-    while between := [index for index in range(good + 1, slow) if index not in undecided]:
-        middle = between[len(between) // 2]
+    while untried := [index for index in range(good + 1, slow) if index not in undecided]:
+        middle = untried[len(untried) // 2]
         answer = compare(middle, 0)
         if answer == "good":
             good = middle

@@ -6,81 +6,99 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from fabricbench.cli.arguments import Parser
-from fabricbench.cli.child_run import run_suite
+from fabricbench.cli.arguments import RunParser
+from fabricbench.cli.child_run import run_in_child
 from fabricbench.errors import BadInput, FabricError
+from fabricbench.formatting import number
 from fabricbench.host.ownership import write_atomically
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.exit_status import exit_status
 from fabricbench.model.results import SUBJECT, Check, Results
+from fabricbench.model.run_description import RunDescription
 from fabricbench.plugin.option_values import read_count, read_new_file
-from fabricbench.report.wording import number
 
 # A limit lies this far below the worst healthy figure, so that a healthy run clears it at its
-# first looks. Peaks vary much more than paired ratios.
+# first looks. Rates at full speed vary much more than paired ratios.
 _MARGINS = {"floor": 0.5, "ratio": 0.87}
+_MOST_RUNS = 100
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser(
+    parser = RunParser(
         "calibrate",
         __doc__,
-        "Other arguments are pytest's, such as -k ovs_chain or your suite's path.",
+        "--limits applies to the runs that it learns from. Other arguments are pytest's, such as "
+        "-k ovs_chain or your suite's path.",
     )
     parser.add_argument("--output", default="my-limits.toml", help="default: %(default)s")
     parser.add_argument("--runs", default="3", help="default: %(default)s")
-    parser.add_argument("--limits", metavar="FILE", help="for the runs that it learns from")
-    given, selection = parser.parse_known_args(arguments)
+    given, run = parser.parse_run(arguments)
     output = read_new_file("--output", given.output)
-    runs = read_count("--runs", given.runs, 100)
-    found, own_limits = [], [] if given.limits is None else [f"--limits={given.limits}"]
+    run_count = read_count("--runs", given.runs, _MOST_RUNS)
     with temporary_folder() as folder:
-        for index in range(1, runs + 1):
-            print(f"run {index} of {runs}", flush=True)
-            # A failed claim is no fault here: the default limits never saw this machine.
-            run = run_suite([*selection, *own_limits], Path(folder, str(index)))
-            if run.broken:
-                raise FabricError(
-                    f"the run was not healthy, so nothing is written: {run.broken[0]}"
-                )
-            found.append(run.results)
-        write_atomically(output, limits_text(found))
+        write_atomically(output, limits_text(_healthy_runs(run, run_count, Path(folder))))
         print(f"Wrote {output}. Trying it in one more run", flush=True)
-        proof = run_suite([*selection, f"--limits={output}"], Path(folder, "proof")).results
-    troubles = [ending.message for ending in proof.tests if ending.outcome != "passed"]
-    print(*troubles or [f"It passes. Use it with --limits={output}"], sep="\n")
-    return exit_status(["fail" if troubles else "pass"])
+        trial = run_in_child(run.with_options(limits=str(output)), Path(folder, "proof"))
+    troubles = [ending.message for ending in trial.results.tests if ending.outcome != "passed"]
+    if troubles:
+        print(*troubles, sep="\n")
+        return exit_status(["fail"])
+    print(f"It passes. Use it with --limits={output}")
+    return exit_status(["pass"])
+
+
+def _healthy_runs(run: RunDescription, run_count: int, folder: Path) -> list[Results]:
+    """Repeat a run. A failed claim is no fault, since the default limits never saw this machine."""
+    runs = []
+    for index in range(1, run_count + 1):
+        print(f"run {index} of {run_count}", flush=True)
+        child = run_in_child(run, folder / str(index))
+        if child.broken:
+            raise FabricError(f"the run was not healthy, so nothing is written: {child.broken[0]}")
+        runs.append(child.results)
+    return runs
 
 
 def limits_text(runs: list[Results]) -> str:
-    """Each limit is set to the tightest value that every check resting on it clears."""
-    values: dict[str, list[float]] = defaultdict(list)
-    rising: dict[str, bool] = {}
-    for check in (check for results in runs for check in results.checks):
-        if source := check.source:
-            values[source.key].append(source.value_for(_wanted_limit(check)))
-            rising[source.key] = source.inverse == check.at_most
-    if not values:
+    """Return a limits file in which each limit is the tightest that all of its checks clear."""
+    limits = _calibrated_limits([check for results in runs for check in results.checks])
+    if not limits:
         raise BadInput("the selected tests have no limit to calibrate")
-    target = runs[0].environment[SUBJECT]
-    about = ", ".join(target[key] for key in ("cpu", "kernel", "ovs") if key in target)
+    facts = runs[0].environment[SUBJECT]
+    machine = ", ".join(facts[key] for key in ("cpu", "kernel", "ovs") if key in facts)
     lines = [
-        f"# From {len(runs)} runs on {time.strftime('%Y-%m-%d')}: {about}.",
+        f"# From {len(runs)} runs on {time.strftime('%Y-%m-%d')}: {machine}.",
         "# Minimums are {floor:.0%} and ratios {ratio:.0%} of the worst seen.".format(**_MARGINS),
     ]
-    table = None
-    for key in sorted(values):
+    for key in sorted(limits):
         section, regime, name = map(_toml_key, key.rsplit(".", 2))
-        if f"{section}.{regime}" != table:
-            lines += ["", f"[{(table := f'{section}.{regime}')}]"]
-        loosest = min(values[key]) if rising[key] else max(values[key])
-        lines.append(f"{name} = {number(max(loosest, 0))}")
+        heading = f"[{section}.{regime}]"
+        if heading not in lines:
+            lines += ["", heading]
+        lines.append(f"{name} = {number(max(limits[key], 0))}")
     return "\n".join(lines) + "\n"
 
 
+def _calibrated_limits(checks: list[Check]) -> dict[str, float]:
+    """Return, for each key of limits.toml, the loosest value that any of its checks needs."""
+    needed: dict[str, list[float]] = defaultdict(list)
+    is_higher_stricter: dict[str, bool] = {}
+    for check in checks:
+        source = check.source
+        if source:
+            needed[source.key].append(source.value_for(_wanted_limit(check)))
+            is_higher_stricter[source.key] = source.inverse == check.at_most
+    return {
+        key: min(values) if is_higher_stricter[key] else max(values)
+        for key, values in needed.items()
+    }
+
+
 def _toml_key(name: str) -> str:
-    """A section is named after a user's file."""
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
+    """Quote a name if TOML needs that. A section is named after a user's file."""
+    if re.fullmatch(r"[\w-]+", name, re.ASCII):
+        return name
+    return json.dumps(name, ensure_ascii=False)
 
 
 def _wanted_limit(check: Check) -> float:

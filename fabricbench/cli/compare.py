@@ -1,15 +1,14 @@
 """Rank tune scripts, kernels or Open vSwitch versions, all measured in the same rounds."""
 
+from dataclasses import replace
 from functools import partial
 
-from fabricbench.cli import run
-from fabricbench.cli.arguments import Parser, has_selection
-
-_CANDIDATES = {"tune": "tunes", "kernel": "kernels", "ovs": "ovs_prefixes"}
+from fabricbench.cli.arguments import RunParser
+from fabricbench.cli.run import start
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser(
+    parser = RunParser(
         "compare",
         __doc__,
         "There are 2 to 16 candidates, each shown beside the first. Other arguments are "
@@ -18,22 +17,16 @@ def main(arguments: list[str]) -> int:
         "the order is left open.",
     )
     lists = parser.add_mutually_exclusive_group(required=True)
-    add = partial(lists.add_argument, nargs="+", action="extend")
-    add("--tunes", metavar="SCRIPT", help="tune scripts, or none")
-    add("--kernels", metavar="KERNEL", help="each as for --kernel")
-    add("--ovs-prefixes", metavar="PREFIX", help="each as for --ovs")
-    given, others = parser.parse_known_args(arguments)
-    candidates = [
-        f"--candidate={key}={each}"
-        for key, option in _CANDIDATES.items()
-        for each in getattr(given, option) or ()
-    ]
-    return run.main([*others, *_usual_selection(others), *candidates])
-
-
-def _usual_selection(arguments: list[str]) -> list[str]:
-    """Every fabric of the suite would take hours."""
-    if has_selection(arguments):
-        return []
-    has_length = any(each.startswith("--bridges") for each in arguments)
-    return ["-k", "ovs_chain", *([] if has_length else ["--bridges=1"])]
+    add_list = partial(lists.add_argument, nargs="+", action="extend", default=[])
+    add_list("--tunes", metavar="SCRIPT", help="tune scripts, or none")
+    add_list("--kernels", metavar="KERNEL", help="each as for --kernel")
+    add_list("--ovs-prefixes", metavar="PREFIX", help="each as for --ovs")
+    given, run = parser.parse_run(arguments)
+    candidates = (
+        *(f"tune={script}" for script in given.tunes),
+        *(f"kernel={kernel}" for kernel in given.kernels),
+        *(f"ovs={prefix}" for prefix in given.ovs_prefixes),
+    )
+    # Every fabric of the suite would take hours.
+    keyword = "ovs_chain" if run.has_suite_option("--bridges") else "ovs_chain and one_bridge"
+    return start(replace(run.with_options(candidate=candidates), default_keyword=keyword))

@@ -1,19 +1,32 @@
 """`fabricbench run`: pytest on the bundled suite or on the user's own, from any folder."""
 
-import os
-
 import pytest
 
+from fabricbench.model.run_description import FABRICBENCH_RUN, RunDescription
 from fabricbench.plugin import find_suite, own_suite
+from fabricbench.plugin.invocation import Handover
+from fabricbench.plugin.revision_options import names_a_revision
 
 
 def main(arguments: list[str]) -> int:
-    is_for_benchmark = any(each.startswith("--benchmark") for each in arguments)
-    if any("git:" in each for each in arguments) and not is_for_benchmark:
-        # As it loads, it runs `git describe --dirty`, which rewrites the user's index.
-        os.environ["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} -p no:benchmark"
+    return start(RunDescription.from_words(FABRICBENCH_RUN, arguments))
+
+
+def start(run: RunDescription, *plugins: object) -> int:
+    """Carry out a run in this process, and return its exit status."""
+    all_plugins = [Handover(run), *plugins]
+    arguments = [*_blocked_plugins(run), *run.pytest_arguments]
     try:
-        return pytest.main([*find_suite.ARGUMENTS, *arguments])
+        return pytest.main([*find_suite.ARGUMENTS, *arguments], all_plugins)
     except find_suite.OwnSuiteNamed as named:
-        arguments = named.arguments
-    return pytest.main([*own_suite.ARGUMENTS, *arguments])
+        tests = named.tests
+    # pytest finds a suite's configuration from its tests, and an id may not lead there as typed.
+    return pytest.main([*own_suite.ARGUMENTS, *tests, *arguments], all_plugins)
+
+
+def _blocked_plugins(run: RunDescription) -> list[str]:
+    """As pytest-benchmark loads, it runs `git describe --dirty`, which rewrites git's index."""
+    needs_benchmark = any(word.startswith("--benchmark") for word in run.pytest_arguments)
+    if names_a_revision(run.options) and not needs_benchmark:
+        return ["-p", "no:benchmark"]
+    return []

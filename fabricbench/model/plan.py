@@ -20,20 +20,25 @@ EXPLAIN_CHOICES: tuple[Explain, ...] = ("always", "failures", "never")
 
 @dataclass(frozen=True)
 class Candidate:
+    """One of the targets that `fabricbench compare` ranks."""
+
     name: str
-    """As the user typed it."""
+    """The script, kernel or prefix, as the user typed it."""
     target: Target
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The checked options of a run, in the form that the engine uses."""
+
     target: Target
     limits: Limits
     workloads: tuple[str, ...] = ()
-    """Those that were asked for. With none, each experiment takes its own."""
+    """The workloads that were asked for. With none, each experiment takes its own."""
     directions: tuple[Direction, ...] = ("forward",)
     profile: Profile = "quick"
     reference: Target | None = None
+    """The old side of a comparison, whose new side is `target`."""
     baselines: dict[str, Results] = field(default_factory=dict)
     tolerance: float | None = None
     traffic: TrafficSource = "generator"
@@ -43,7 +48,7 @@ class Plan:
     precision: float | None = None
     """How far to either side of its value an interval may reach, as a fraction."""
     candidates: tuple[Candidate, ...] = ()
-    """Those of `fabricbench compare`. The first is also `reference`, and the second `target`."""
+    """What `fabricbench compare` ranks. The first is also `reference`, and the second `target`."""
     explain: Explain = "failures"
     labels: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -54,11 +59,19 @@ class Plan:
     """The kinds of change that the run judges. Without an old side to look at, they are all."""
     only_prints_schedule: bool = False
     """With --plan, the run says what it would measure, and builds and writes nothing."""
+    chooses_tests: bool = False
+    """Whether `gate` or `bisect` chose the tests by their markers, and not the user."""
+    stops_at_failure: bool = False
+    """Whether the first failed check ends the run."""
 
     @property
     def targets(self) -> list[Target]:
-        usual = [each for each in (self.target, self.reference) if each]
-        return [each.target for each in self.candidates] or usual
+        """Every target on which the run builds fabrics."""
+        if self.candidates:
+            return [candidate.target for candidate in self.candidates]
+        if self.reference:
+            return [self.target, self.reference]
+        return [self.target]
 
     @property
     def judges_a_change(self) -> bool:
@@ -66,9 +79,16 @@ class Plan:
 
     @cached_property
     def has_long_writes(self) -> bool:
-        """The size of a write moves a single-core TCP flow's rate, so a baseline's is kept."""
-        stored = [each for results in self.baselines.values() for each in results.measurements]
-        return bool(stored) and not any(WRITES in each.settings for each in stored)
+        """Whether the baselines are so old that their single-core TCP flows made long writes.
+
+        The size of a write moves such a flow's rate, so this run must use the same.
+        """
+        settings = [
+            measurement.settings
+            for results in self.baselines.values()
+            for measurement in results.measurements
+        ]
+        return bool(settings) and not any(WRITES in names for names in settings)
 
     def limit_of_change(self, metric: str, load: Load) -> float:
         """The lowest ratio, new over old, that passes."""

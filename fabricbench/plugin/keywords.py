@@ -1,30 +1,51 @@
-"""The words of -k."""
+"""Let -k select tests by the names of fabrics and metrics, and refuse a word that selects none."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 import pytest
 from _pytest.mark import KeywordMatcher
 
 from fabricbench.errors import BadInput
-from fabricbench.plugin import axes
+from fabricbench.plugin.applicability import has_no_case, is_of_other_run
+from fabricbench.plugin.axes import parameters, workloads_of
 from fabricbench.plugin.options import PLAN, REGISTRY
 from fabricbench.topology import Topology
 
-_OF_A_GATE = {"upgrade", "replay", "existing"}  # markers
+_WORD = re.compile(r"[^\s()]+")
+_MARKERS_OF_A_GATE = ("upgrade", "replay", "existing")
 
 
-def add_shown_names(config: pytest.Config, items: Collection[pytest.Item]) -> None:
-    """A word that is in no test's id may be the whole name of a fabric or a metric."""
-    own = [each for each in items if not axes.is_of_other_run(each, config.stash[PLAN])]
-    own = [each for each in own if not axes.has_no_case(each)]
-    words = {each.lower() for each in _words(config.option.keyword)}
-    unknown = {each for each in words if not _names(each, own)}
-    for item in own:
-        # A name also counts as asking for a test that runs only on request.
-        is_optional = item.get_closest_marker("on_request")
-        if wanted := unknown | {each for each in words if is_optional and _names(each, [item])}:
-            item.extra_keyword_matches |= wanted & {each.lower() for each in _shown_names(item)}
+def add_shown_names(config: pytest.Config, tests: Collection[pytest.Item]) -> None:
+    """Let a word that is in no test's id select the tests with a fabric or metric of that name."""
+    plan = config.stash[PLAN]
+    runnable = [test for test in tests if not (is_of_other_run(test, plan) or has_no_case(test))]
+    expression = config.option.keyword
+    words = _lowered(_words(expression))
+    words_before_not = _lowered(takewhile(lambda word: word != "not", _WORD.findall(expression)))
+    unknown_words = {word for word in words if not _matches_any(word, runnable)}
+    for test in runnable:
+        wanted = set(unknown_words)
+        # A fabric's name also counts as asking for a test that runs only on request.
+        if test.get_closest_marker("on_request"):
+            wanted |= {word for word in words if _matches_any(word, [test])}
+        if not wanted:
+            continue
+        exact_names = _lowered(_own_fabric_names(test))
+        # These names may fit other work of the test too, so after `not` they would drop too much.
+        loose_names = _lowered([*fabric_names(test), *_metric_names(test)])
+        test.extra_keyword_matches |= wanted & (exact_names | (loose_names & words_before_not))
+
+
+def fabric_names(test: pytest.Item) -> list[str]:
+    """Return the names of a test's fabrics, as far as they are known before it runs.
+
+    A test that names none is taken to use the topologies that are globals of its file.
+    """
+    module = getattr(test, "module", None)
+    in_file = _topology_names(vars(module).values()) if module else []
+    return _own_fabric_names(test) or in_file
 
 
 def refuse_idle_words(
@@ -33,34 +54,46 @@ def refuse_idle_words(
     matched: Collection[pytest.Item],
     running: Collection[pytest.Item],
 ) -> None:
-    """Of the `collected` tests, -k has `matched` some, and of those some are left `running`.
+    """Refuse a mistyped word beside a good one, which would leave part of a comparison out.
 
-    A mistyped word beside a good one would leave part of a comparison out.
+    Of the `collected` tests, -k has `matched` some, and of those some are left `running`.
     """
     for word in _words(expression):
-        if not _names(word, collected):
+        if not _matches_any(word, collected):
             raise BadInput(f"-k: {word!r} matches no test; --metrics chooses among metrics")
-        if _names(word, matched) and not _names(word, running):
+        if _matches_any(word, matched) and not _matches_any(word, running):
             raise BadInput(f"-k: {word!r} matches no test that this comparison can run")
 
 
 def _words(expression: str) -> list[str]:
-    return sorted(set(re.findall(r"[^\s()]+", expression)) - {"and", "or", "not"})
+    return sorted(set(_WORD.findall(expression)) - {"and", "or", "not"})
 
 
-def _names(word: str, items: Collection[pytest.Item]) -> bool:
-    return any(KeywordMatcher.from_item(item)(word) for item in items)
+def _lowered(names: Iterable[str]) -> set[str]:
+    return {name.lower() for name in names}
 
 
-def _shown_names(item: pytest.Item) -> Iterator[str]:
-    given, workloads = axes.parameters(item), item.config.stash[REGISTRY].workloads
-    for names in item.config.hook.pytest_fabricbench_fabric_names(item=item, given=given):
-        yield from names
-    if function := getattr(item, "function", None):  # a suite's own are most often constants
-        used = (*given.values(), *map(function.__globals__.get, function.__code__.co_names))
-        yield from (each.name for each in used if isinstance(each, Topology))
-    # `not latency` would also drop all that is measured along with it.
-    is_negated = "not" in re.findall(r"\w+", item.config.option.keyword)
-    if _OF_A_GATE & {*item.keywords} and not is_negated:
-        known = (workloads[each] for each in axes.workloads_of(item) if each in workloads)
-        yield from (metric.name for each in known for metric in each.metrics)
+def _matches_any(word: str, tests: Collection[pytest.Item]) -> bool:
+    return any(KeywordMatcher.from_item(test)(word) for test in tests)
+
+
+def _own_fabric_names(test: pytest.Item) -> list[str]:
+    """Return the names of the topologies among a test's parameters, and those that hooks give."""
+    case = parameters(test)
+    names = _topology_names(case.values())
+    for answer in test.config.hook.pytest_fabricbench_fabric_names(item=test, given=case):
+        names += answer
+    return names
+
+
+def _topology_names(values: Iterable[object]) -> list[str]:
+    return [value.name for value in values if isinstance(value, Topology)]
+
+
+def _metric_names(test: pytest.Item) -> list[str]:
+    """Return the metrics that a test of the gate measures. Other tests have them in their ids."""
+    if not any(test.get_closest_marker(marker) for marker in _MARKERS_OF_A_GATE):
+        return []
+    known = test.config.stash[REGISTRY].workloads
+    workloads = [known[name] for name in workloads_of(test) if name in known]
+    return [metric.name for workload in workloads for metric in workload.metrics]

@@ -4,16 +4,16 @@ PYTEST_DONT_REWRITE: other modules of the plugin import this before pytest does.
 """
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.model.bundled_workloads import SOAK_WORKLOADS
 from fabricbench.plugin.axes import workloads_of
+from fabricbench.plugin.invocation import invocation_of
 from fabricbench.plugin.options import PLAN, REGISTRY
 
-_FOR = {
+_PURPOSES = {
     "--soak": f"comparisons of {' or '.join(SOAK_WORKLOADS)} that are not brief, as -k one-bridge",
     "--directions": "tests whose traffic can go either way",
     "--streams": "tests that take `streams`",
@@ -30,59 +30,61 @@ def pytest_fabricbench_options_taken(item: pytest.Function) -> dict[str, bool]:
     }
 
 
-def can_soak(item: pytest.Item) -> bool:
-    """Operations and brief tests have no soak, and it needs a workload that it can keep going."""
-    if item.get_closest_marker("brief"):
+def can_soak(test: pytest.Item) -> bool:
+    """Tell whether a test has a workload that a soak can keep going. A brief test has no soak."""
+    if test.get_closest_marker("brief"):
         return False
-    return not set(SOAK_WORKLOADS).isdisjoint(workloads_of(item))
+    return not set(SOAK_WORKLOADS).isdisjoint(workloads_of(test))
 
 
-def unused_options(item: pytest.Item) -> list[str]:
+def unused_options(test: pytest.Item) -> list[str]:
     """Return the options of this run that have no effect on that test."""
-    taken: dict[str, bool] = {}
-    for answers in item.config.hook.pytest_fabricbench_options_taken(item=item):
-        for option, is_taken in answers.items():
-            taken[option] = is_taken or taken.get(option, False)
-    given = _names(item.config.invocation_params.args)
-    return sorted(option for option in given & taken.keys() if not taken[option])
+    known, taken = set(), set()
+    for answers in test.config.hook.pytest_fabricbench_options_taken(item=test):
+        for flag, is_taken in answers.items():
+            known.add(flag)
+            if is_taken:
+                taken.add(flag)
+    return sorted(invocation_of(test.config).flags & (known - taken))
 
 
-def refuse_dropped_options(config: pytest.Config, items: Sequence[pytest.Item]) -> None:
-    """The run would pass, and its user would believe that it had done what they asked."""
-    dropped = _demanded(config)
+def refuse_dropped_options(config: pytest.Config, tests: Sequence[pytest.Item]) -> None:
+    """Refuse an option that no test uses. Its user would believe that the run had honoured it."""
+    dropped = _demanded_flags(config)
     # A run's `rerun` command may be given any of its tests' ids, and an id says what will run.
-    if len(config.args) == len(items) and all("::" in word for word in config.args):
+    are_named_by_id = len(config.args) == len(tests) and all("::" in path for path in config.args)
+    if are_named_by_id:
         dropped &= {"--soak"}
-    for item in items:
-        if not (dropped := dropped.intersection(unused_options(item))):
+    for test in tests:
+        dropped &= set(unused_options(test))
+        if not dropped:
             return
-    option = min(dropped)
-    purpose = f"It is for {_FOR[option]}." if option in _FOR else "--help says what it is for."
+    flag = min(dropped)
+    purpose = "--help says what it is for."
+    if flag in _PURPOSES:
+        purpose = f"It is for {_PURPOSES[flag]}."
     raise BadInput(
-        f"{option} would have no effect on any selected test: leave it out, or select other "
+        f"{flag} would have no effect on any selected test: leave it out, or select other "
         f"tests. {purpose}"
     )
 
 
-def _can_take_the_directions(item: pytest.Function) -> bool:
-    plan, workloads = item.config.stash[PLAN], item.config.stash[REGISTRY].workloads
+def _can_take_the_directions(test: pytest.Function) -> bool:
+    plan, workloads = test.config.stash[PLAN], test.config.stash[REGISTRY].workloads
     if not plan.judges_a_change:
-        return plan.directions == ("forward",) or "direction" in item.fixturenames
+        return plan.directions == ("forward",) or "direction" in test.fixturenames
     if "forward" in plan.directions:  # which every workload has, and most have the other too
         return True
-    return any(workloads[name].has_directions for name in workloads_of(item) if name in workloads)
+    return any(workloads[name].has_directions for name in workloads_of(test) if name in workloads)
 
 
-def _demanded(config: pytest.Config) -> set[str]:
-    """A project file's defaults serve any selection, so they bind only one of the file's own.
+def _demanded_flags(config: pytest.Config) -> set[str]:
+    """Return the options that must have an effect.
 
-    `gate` and `bisect` put those defaults after --project-file.
+    A project file's defaults serve any selection, so they count only if that file selects too.
     """
-    arguments = list(map(str, config.invocation_params.args))
-    typed = list(takewhile(lambda word: not word.startswith("--project-file="), arguments))
-    file_selects = any(word.startswith("-k") for word in arguments[len(typed) :])
-    return _names(arguments if file_selects else typed)
-
-
-def _names(arguments: Sequence[object]) -> set[str]:
-    return {str(word).partition("=")[0] for word in arguments if str(word).startswith("--")}
+    invocation = invocation_of(config)
+    description = invocation.description
+    if description.default_keyword and not invocation.has_selection:
+        return invocation.flags
+    return invocation.flags - set(description.flags_from_project)

@@ -1,6 +1,5 @@
 """Read the plan, select the tests, and set up a run if any of them has a fabric."""
 
-from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from fabricbench.errors import BadInput
 from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, reach, typed
+from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, selection
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -18,26 +17,21 @@ from fabricbench.plugin.folder import (
     hand_over_other_plugins_files,
 )
 from fabricbench.plugin.hold import Hold
+from fabricbench.plugin.invocation import options_of, project_file
 from fabricbench.plugin.lifecycle import LIFECYCLE, Lifecycle, uses_bench
 from fabricbench.plugin.option_values import bad_input_is_usage
-from fabricbench.plugin.options import (
-    LIMIT_READERS,
-    LIMITS,
-    PLAN,
-    REGISTRY,
-    limits_option,
-    read_plan,
-)
+from fabricbench.plugin.options import LIMIT_READERS, LIMITS, PLAN, REGISTRY
+from fabricbench.plugin.read_plan import read_limits_path, read_plan
 from fabricbench.plugin.record import Record
 from fabricbench.plugin.suite_limits import limits_by_file
 from fabricbench.registry import bundled
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.run import Run
 
-_MODULES = pytest.StashKey[set[str]]()
-_REGISTERED = pytest.StashKey[list[object]]()
+_KERNEL_MODULES_AT_START = pytest.StashKey[set[str]]()
+_PLUGINS_THAT_REGISTERED = pytest.StashKey[list[object]]()
 _FOLDER = pytest.StashKey[FolderChoice]()
-_NOTES = pytest.StashKey[list[str]]()
+_SELECTION_NOTES = pytest.StashKey[list[str]]()
 _MARKERS = (
     "change: compares new with old; runs only under --against or --baseline",
     "existing: measures the network of --between, and is all that runs with that option",
@@ -67,21 +61,20 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     if not config.get_verbosity():  # one plugin's line alone is 170 columns wide
         config.option.no_header = True
-    config.stash[_MODULES] = loaded_modules()  # looking for the kernel datapath may load one
+    # This comes first, since looking for the kernel datapath may load a module.
+    config.stash[_KERNEL_MODULES_AT_START] = loaded_modules()
     with bad_input_is_usage():
-        config.stash[REGISTRY] = _registry(config)
+        config.option.project_file = project_file(config)
+        selection.set_expressions(config)
+        config.stash[REGISTRY] = _make_registry(config)
         config.stash[PLAN] = read_plan(config)
+        # A bad value is refused now, even if no selected test would read it.
         axes.stream_counts(config)
         axes.offload_states(config)
-        if config.option.hold and (config.stash[PLAN].target.kernel or fleet.is_spread(config)):
-            raise BadInput("--hold needs a fabric on this kernel: leave out --kernel, -n and --tx")
-        if config.stash[PLAN].budget_seconds and fleet.is_spread(config):
-            raise BadInput("--budget is for a run on one machine: leave out -n and --tx")
+        _refuse_options_for_one_machine(config)
         if not fleet.is_worker(config):
-            config.stash[_FOLDER] = choose_folder(config.option.results)
+            config.stash[_FOLDER] = choose_folder(options_of(config).results)
             hand_over_other_plugins_files(config)
-        if config.option.plan and fleet.is_spread(config):
-            raise BadInput("--plan is for a run on one machine: leave out -n and --tx")
     if fleet.is_spread(config):
         config.pluginmanager.register(fleet.Controller(config, config.stash[_FOLDER]))
 
@@ -92,64 +85,33 @@ def pytest_collection_modifyitems(
 ) -> Generator[None, None, None]:
     collected = list(items)
     keywords.add_shown_names(config, list(filter(uses_bench, items)))
-    yield  # after -k and -m
+    yield  # pytest applies -k and -m
     _refuse_late_registration(config)
-    plan, matched = config.stash[PLAN], list(items)
-    # pytest makes a skip of a test with no parameters, such as a ratio of chains at one bridge.
-    empty = {item for item in items if uses_bench(item) and axes.has_no_case(item)}
-    config.hook.pytest_deselected(items=list(empty))
-    items[:] = [item for item in items if item not in empty]
-    chosen = list(filter(uses_bench, items))
-    if (strict_by := plan.request.strict_by) and items and not chosen:
-        raise pytest.UsageError(f"{strict_by} needs a verdict, and no selected test uses `bench`")
     with bad_input_is_usage():
-        if any(map(uses_bench, collected)):
-            typed.refuse_repeated_selections(config)
-        config.stash[LIMITS] = _limits(config, items)
-    reasons = defaultdict(list)
-    left_out, unrequested = set(), axes.unrequested(chosen, plan)
-    for item in chosen:
-        if axes.is_of_other_run(item, plan):
-            left_out.add(item)
-        elif reason := unrequested.get(item) or axes.why_not_applicable(item, plan):
-            left_out.add(item)
-            reasons[reason].append(item.name.partition("[")[0])
-    items[:] = [item for item in items if item not in left_out]
-    config.hook.pytest_deselected(items=list(left_out))
-    notes = [
-        f"Deselected {', '.join(sorted(set(names)))}: {why}." for why, names in reasons.items()
-    ]
-    if chosen and len(left_out) == len(chosen):
-        cause = " ".join(notes) or "Tests marked `change` run only under --against or --baseline."
-        raise pytest.UsageError(f"none of the selected tests applies to this run. {cause}")
-    if plan.judges_a_change:
-        with bad_input_is_usage():
-            keywords.refuse_idle_words(config.option.keyword, collected, matched, items)
-    if running := list(filter(uses_bench, items)):
-        with bad_input_is_usage():
-            reach.refuse_dropped_options(config, running)
-    config.stash[_NOTES] = [] if plan.replay else notes  # which would list every other test
-    config.stash[LIMIT_READERS] = {
-        k for k in collected if "limits" in getattr(k, "fixturenames", ())
-    }
+        notes = selection.narrow(config, collected, items)
+        config.stash[LIMITS] = _load_limits(config, items)
+    if config.stash[PLAN].replay:
+        notes = []  # they would list every other test
+    config.stash[_SELECTION_NOTES] = notes
+    config.stash[LIMIT_READERS] = set(filter(_reads_limits, collected))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
-    """Only now is the selection final: --lf narrows it after us."""
-    config, chosen = session.config, list(filter(uses_bench, getattr(session, "items", ())))
-    if config.option.collectonly or _NOTES not in config.stash:
+    """Begin the run. Only now is the selection final, since --lf narrows it after us."""
+    config = session.config
+    tests = list(filter(uses_bench, getattr(session, "items", ())))
+    if not tests or config.option.collectonly or _SELECTION_NOTES not in config.stash:
         return
     with bad_input_is_usage():
-        if chosen:
-            config.hook.pytest_fabricbench_selected(config=config, items=session.items)
-        if chosen and not config.stash[PLAN].only_prints_schedule:
-            _begin(config, chosen, config.stash[_NOTES])
+        config.hook.pytest_fabricbench_selected(config=config, items=session.items)
+        if not config.stash[PLAN].only_prints_schedule:
+            _begin(config, tests)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> bool | None:
-    """Under --plan, run no test. Errors in collection are left for pytest to report."""
+    """Under --plan, run no test. Otherwise leave the loop to pytest."""
     config = session.config
     if not config.stash[PLAN].only_prints_schedule:
         return None
@@ -158,47 +120,70 @@ def pytest_runtestloop(session: pytest.Session) -> bool | None:
     return True
 
 
-def _registry(config: pytest.Config) -> Registry:
-    """The bundled drivers make what a suite's own build on, so they come first."""
-    registry, hook = bundled.bundled_registry(), config.hook.pytest_fabricbench_register
-    hook(registry=registry)
-    config.stash[_REGISTERED] = [each.plugin for each in hook.get_hookimpls()]
-    return registry if config.option.between is None else registry.for_existing_networks()
+def _make_registry(config: pytest.Config) -> Registry:
+    """Register the bundled drivers and metrics, and then a suite's own, which build on them."""
+    registry = bundled.bundled_registry()
+    register = config.hook.pytest_fabricbench_register
+    register(registry=registry)
+    config.stash[_PLUGINS_THAT_REGISTERED] = [hook.plugin for hook in register.get_hookimpls()]
+    if options_of(config).between is not None:
+        return registry.for_existing_networks()
+    return registry
+
+
+def _refuse_options_for_one_machine(config: pytest.Config) -> None:
+    options, is_spread = options_of(config), fleet.is_spread(config)
+    if options.hold and (is_spread or config.stash[PLAN].target.kernel):
+        raise BadInput("--hold needs a fabric on this kernel: leave out --kernel, -n and --tx")
+    for flag in ("--budget", "--plan"):
+        if is_spread and flag in options.flags:
+            raise BadInput(f"{flag} is for a run on one machine: leave out -n and --tx")
 
 
 def _refuse_late_registration(config: pytest.Config) -> None:
     """A metric that came too late for the plan would be left out of the gate without a word."""
-    for each in config.hook.pytest_fabricbench_register.get_hookimpls():
-        if each.plugin not in config.stash[_REGISTERED]:
+    for hook in config.hook.pytest_fabricbench_register.get_hookimpls():
+        if hook.plugin not in config.stash[_PLUGINS_THAT_REGISTERED]:
             raise pytest.UsageError(
-                f"{each.plugin_name} has pytest_fabricbench_register, but pytest found it after "
+                f"{hook.plugin_name} has pytest_fabricbench_register, but pytest found it after "
                 "the options were read: name its folder, or move the hook to the top conftest.py"
             )
 
 
-def _limits(config: pytest.Config, items: list[pytest.Item]) -> dict[Path, Limits]:
-    files = {i.path for i in items if uses_bench(i) or "limits" in getattr(i, "fixturenames", ())}
-    regime, metrics = config.stash[PLAN].target.regime, config.stash[REGISTRY].metrics
-    return limits_by_file(config, files, limits_option(config), regime, metrics)
+def _reads_limits(test: pytest.Item) -> bool:
+    return "limits" in getattr(test, "fixturenames", ())
 
 
-def _begin(config: pytest.Config, items: list[pytest.Item], notes: list[str]) -> None:
-    plan, registry = config.stash[PLAN], config.stash[REGISTRY]
-    if left_out := cores.keep_to_equal_cores():
-        notes = [*notes, left_out]
-    least = duration.least_seconds(items, plan, registry)
-    if plan.budget_seconds:
-        duration.require_enough(plan.budget_seconds, least, config.option.budget)
+def _load_limits(config: pytest.Config, tests: list[pytest.Item]) -> dict[Path, Limits]:
+    """Return the limits of each file whose tests need any."""
+    files = {test.path for test in tests if uses_bench(test) or _reads_limits(test)}
+    overrides = read_limits_path(options_of(config))
+    regime = config.stash[PLAN].target.regime
+    return limits_by_file(config, files, overrides, regime, config.stash[REGISTRY].metrics)
+
+
+def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
+    """Claim a results folder, and register the plugins that run these tests and record them."""
+    plan, registry, options = config.stash[PLAN], config.stash[REGISTRY], options_of(config)
+    notes = list(config.stash[_SELECTION_NOTES])
+    note_on_cores = cores.keep_to_equal_cores()
+    if note_on_cores:
+        notes.append(note_on_cores)
+    least_seconds = duration.least_seconds(tests, plan, registry)
+    if plan.budget_seconds and options.budget:
+        duration.require_enough(plan.budget_seconds, least_seconds, options.budget)
     folder = fleet.worker_logs(config) if fleet.is_worker(config) else config.stash[_FOLDER].claim()
-    run = Run(plan, folder / LOGS, len(items), registry)
-    lifecycle = Lifecycle(config, items, run, config.stash[_MODULES], least)
+    run = Run(plan, folder / LOGS, len(tests), registry)
+    lifecycle = Lifecycle(config, tests, run, config.stash[_KERNEL_MODULES_AT_START], least_seconds)
     config.stash[LIFECYCLE] = lifecycle
     run.results.notes += notes
     if fleet.is_worker(config):
-        config.pluginmanager.register(worker := fleet.Worker(run.results))
+        worker = fleet.Worker(run.results)
+        config.pluginmanager.register(worker)
         run.keep = worker.keep
     else:
-        record = Record(config, folder, run.results, [item.nodeid for item in items])
-        run.save, run.keep = record.save, record.keep
-    if config.option.hold:
+        record = Record(config, folder, run.results, [test.nodeid for test in tests])
+        run.save = record.save
+        run.keep = record.keep
+    if options.hold:
         config.pluginmanager.register(Hold(lifecycle.progress))

@@ -1,14 +1,9 @@
-"""The target under test and its reference, from --kernel, --ovs, --vpp, --tune and --against."""
+"""Make one target from --kernel, --ovs, --ovn, --vpp, --cni, --tune and the options beside them."""
 
 import os
 import subprocess
-from argparse import Namespace
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 from pathlib import Path
 
 from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
@@ -18,224 +13,143 @@ from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.packages import packages_named, unpacked
 from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
-from fabricbench.model.changes import ANY_CHANGE, ChangeKind
-from fabricbench.model.plan import Candidate
+from fabricbench.model.images import Kernel
+from fabricbench.model.options import Options
 from fabricbench.model.target import CniFile, Target
 from fabricbench.model.text import read_text
 from fabricbench.model.workloads import Clock
-from fabricbench.plugin import between
 from fabricbench.plugin import option_values as values
 from fabricbench.plugin.revision_options import PRODUCTS, is_revision, read_source
-from fabricbench.plugin.same_programs import SamePrograms, have_same_programs
-from fabricbench.revisions.repository import SCHEME
-from fabricbench.target.capacity import require_room_for_guests
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.target.images.kernel import find_kernel
 from fabricbench.target.images.modules import VM_MODULES
 
 PREFIXES = ("ovs", "ovn", "vpp")
-_KEYS = ("kernel", *PREFIXES, "cni", "tune")
-_KIND_BY_FIELD: dict[str, ChangeKind] = {
-    "ovs": "ovs",
-    "ovn": "ovn",
-    "kernel": "kernel",
-    "tune": "tune",
-    "vpp": "tune",
-    "cni": "tune",
-    "existing": "tune",
-}
+PARTS = ("kernel", *PREFIXES, "cni", "tune")
+"""What can be replaced in a target. Each is a field of both `Options` and `Target`."""
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
-_MOST_CANDIDATES = 16
-_MOST_PORTS, _LAST_PORT = 16, 65535
+_MOST_PORTS = 16
+_LAST_PORT = 65535
+_LONGEST_TUNE_SECONDS = 3600
 
 
-def read_targets(given: Namespace) -> tuple[Target, Target | None]:
-    changes = _read_changes(given.against)
-    if given.between is not None:
-        # The datapath only chooses limits here, and looking for one could load a module.
-        networks, ports = between.read_networks(given, changes), read_ports(given)
-        ours, theirs = (Target("kernel", existing=k, ports=ports) for k in networks)
-        return ours, _reference(given.against, ours, theirs)
-    between.refuse_without_between(given, changes)
-    if "kernel" in changes and given.kernel is None:
-        raise BadInput(
-            "--against kernel=... needs --kernel too: a guest is only comparable with a guest. "
-            "For the running kernel, write --kernel=$(uname -r)"
-        )
-    if "cni" in changes and given.cni is None:
-        raise BadInput("--against cni=... compares two files: give the other as --cni=FILE")
-    for key, text in (*((k, getattr(given, k)) for k in PRODUCTS), *changes.items()):
-        if is_revision(key, text):  # a slip in the last must not wait for the first's build
-            read_source(given).repository.revision(text.removeprefix(SCHEME))
-    reference = target = _given_target(given, in_guest=given.kernel is not None)
-    for key, text in changes.items():
-        reference = _with_any(given, reference, key, text, f"--against {key}")
-    try:
-        return target, _reference(given.against, target, reference)
-    except SamePrograms:
-        if given.skip_if_same:
-            _refuse_a_build_of_other_sources(given, target)
-        raise
+def read_target(options: Options, in_guest: bool) -> Target:
+    """Return the target that the options name, leaving --against aside."""
+    target = _read_bare_target(options, in_guest)
+    for part in (*PARTS, "vm_kernel"):
+        text = getattr(options, part)
+        if text is not None:
+            target = with_part(options, target, part, text, f"--{part.replace('_', '-')}")
+    return target
 
 
-def _refuse_a_build_of_other_sources(given: Namespace, target: Target) -> None:
-    """A script that goes to a fixed folder makes all revisions the same, and none may pass so."""
-    for product, _ in target.commits:
-        try:
-            folder = read_source(given).product_of_nothing(product)
-            of_nothing = _with(target, product, folder, f"--{product}")
-        except BadInput:  # as it should be
-            continue
-        if have_same_programs(target, of_nothing):
-            raise BadInput(
-                "--build makes the same programs of both sides, and even of an empty tree: it "
-                "must build the folder that it starts in"
-            )
-
-
-def read_ports(given: Namespace) -> tuple[int, ...]:
-    ports = [] if given.dport is None else values.read_counts("--dport", given.dport, _LAST_PORT)
+def read_ports(options: Options) -> tuple[int, ...]:
+    if options.dport is None:
+        return ()
+    ports = values.read_counts("--dport", options.dport, _LAST_PORT)
     if len(ports) > _MOST_PORTS:
         raise BadInput(f"--dport takes up to {_MOST_PORTS} ports, and not {len(ports):,}")
     return tuple(ports)
 
 
-def changed_programs(targets: Sequence[Target]) -> tuple[str, ...]:
-    """Those in which the targets differ. Of one target, those that an option has replaced."""
-    first, *others = [*targets, Target("kernel")] if len(targets) == 1 else targets
-    keys = (*PREFIXES, "cni")
-    return tuple(k for k in keys if any(getattr(first, k) != getattr(each, k) for each in others))
-
-
-def kinds_of_change(targets: Sequence[Target]) -> frozenset[ChangeKind]:
-    """Return the kinds in which the sides differ, or else those that options gave to all sides."""
-    first, *others = targets
-    if not others:
-        return ANY_CHANGE
-    differing: set[ChangeKind] = set()
-    named: set[ChangeKind] = set()
-    for field, kind in _KIND_BY_FIELD.items():
-        value = getattr(first, field)
-        if any(getattr(other, field) != value for other in others):
-            differing.add(kind)
-        if value is not None:
-            named.add(kind)
-    return frozenset(differing or named or {"tune"})
-
-
-def _reference(against: list[str], ours: Target, theirs: Target) -> Target | None:
-    is_meant = any(each.strip().lower() == "self" for each in against)
-    if not against:
-        return None
-    if is_meant:
-        return theirs
-    if _identity(ours) == _identity(theirs):
-        raise BadInput(
-            f"--against {' '.join(against)} would compare a thing with itself: give the change "
-            "as --tune, --ovs, --kernel or the like, or write --against self"
-        )
-    if _settings(ours) == _settings(theirs) and have_same_programs(ours, theirs):
-        advice = "see that --build builds the folder that it starts in, " if ours.commits else ""
-        raise SamePrograms(
-            f"--against {' '.join(against)} would compare a thing with itself, since both sides "
-            f"hold the same programs: {advice}give the change that you mean, or write --against "
-            "self. If none is expected, as after a change to the docs, add --skip-if-same"
-        )
-    return theirs
-
-
-def _settings(target: Target) -> list[object]:
-    """Return what a comparison can change besides programs."""
-    return [target.existing, target.cni and target.cni.text, target.tune and target.tune.resolve()]
-
-
-def _identity(target: Target) -> list[object]:
-    """What really runs, however its path is written."""
-    if network := target.existing:
-        return [sorted(map(str, network.ends)), {frozenset(each) for each in network.addresses}]
-    files = [target.tune]
-    with suppress(MissingPrerequisite):
-        files += [(ovs := find_ovs(target.ovs)).switch, ovs.server]
-    with suppress(MissingPrerequisite):
-        files += [(ovn := find_ovn(target.ovn)).northd, ovn.controller]
-    with suppress(MissingPrerequisite):
-        files.append(find_vpp(target.vpp).program)
-    return [target.kernel, target.cni and target.cni.text, *(k and k.resolve() for k in files)]
-
-
-def read_candidates(given: Namespace) -> tuple[Candidate, ...]:
-    """Each is the target that the other options give, with one thing replaced."""
-    asked = [
-        next(iter(_read_changes([each]).items()), ("tune", "none")) for each in given.candidate
-    ]
-    keys = {key for key, _ in asked}
-    if not 2 <= len(asked) <= _MOST_CANDIDATES:
-        raise BadInput(f"compare takes 2 to {_MOST_CANDIDATES} candidates, and not {len(asked)}")
-    if len(keys) > 1:
-        raise BadInput("compare takes one kind of candidate: tune scripts, kernels or OVS prefixes")
-    for option in (*keys, "between", "against", "baseline", "soak"):
-        if getattr(given, option):
-            raise BadInput(f"compare ranks its candidates against the first: leave out --{option}")
-    if given.profile.strip().lower() == "smoke":
-        raise BadInput("compare measures, and --profile=smoke does not: leave it out")
-    common = _given_target(given, in_guest="kernel" in keys or given.kernel is not None)
-    candidates, seen = [], Counter[str]()
-    for key, text in asked:
-        seen[text] += 1
-        name = text if seen[text] == 1 else f"{text} ({seen[text]})"
-        candidates.append(Candidate(name, _with_any(given, common, key, text, "compare")))
-    if keys != {"tune"}:
-        _refuse_equal_candidates(candidates)
-    if candidates[0].target.kernel:
-        require_room_for_guests(len(candidates))
-    return tuple(candidates)
-
-
-def _refuse_equal_candidates(candidates: Sequence[Candidate]) -> None:
-    for first, second in combinations(candidates, 2):
-        is_set_alike = _settings(first.target) == _settings(second.target)
-        if is_set_alike and have_same_programs(first.target, second.target):
-            raise BadInput(
-                f"compare: {first.name} and {second.name} hold the same programs: leave one out"
-            )
-
-
-def read_candidate(key: str, text: str) -> Target:
+def read_candidate(part: str, text: str) -> Target:
     """Return a target with that kernel or prefix, or refuse it as a later run would."""
-    return _with(Target("kernel"), key, text, key)
+    return with_files(Target("kernel"), part, text, part)
 
 
-def _given_target(given: Namespace, in_guest: bool) -> Target:
-    target = _empty_target(given, in_guest)
-    for key in _KEYS:
-        if (text := getattr(given, key)) is not None:
-            target = _with_any(given, target, key, text, f"--{key}")
-    if given.vm_kernel is None:
-        return target
-    return _with(target, "vm_kernel", given.vm_kernel, "--vm-kernel")
+def with_part(options: Options, target: Target, part: str, text: str, option: str) -> Target:
+    """Return the target with one part replaced, which is built first if it is a git revision.
+
+    `option` says where the user gave it, for a refusal.
+    """
+    if options.plan and part in (*PRODUCTS, "vm_kernel"):
+        return _with_name_only(target, part, text, option)
+    commits = {product: commit for product, commit in target.commits if product != part}
+    if is_revision(part, text):
+        text, commits[part] = read_source(options).product_of(text, part)
+        option = f"{option}: the build of {commits[part]}"
+    return replace(with_files(target, part, text, option), commits=tuple(commits.items()))
 
 
-def _empty_target(given: Namespace, in_guest: bool) -> Target:
-    datapath = values.read_choice("--datapath", given.datapath, DATAPATH_CHOICES)
-    emulated = in_guest and not kvm_available()
-    clock: Clock = "instructions" if emulated else "wall"
-    if given.clock is not None:
-        clock = values.read_choice("--clock", given.clock, _CLOCKS)
+def with_files(target: Target, part: str, text: str, option: str) -> Target:
+    """Return the target with one part replaced by files on this machine, once they are checked."""
+    if part == "tune":
+        return replace(target, tune=None if text == "none" else values.read_script(option, text))
+    path = values.read_path(option, text)
+    try:
+        if part == "kernel":
+            return replace(target, kernel=find_kernel(_kernel_name(text, path)))
+        if part == "vm_kernel":
+            return replace(target, vm_kernel=find_kernel(_kernel_name(text, path), VM_MODULES))
+        if part == "cni":
+            content = cni.checked(path, partial(read_text, most_mib=1), target.cni_path)
+            return replace(target, cni=CniFile(path, content))
+        if part == "vpp":
+            find_vpp(path.resolve())
+            return replace(target, vpp=path.resolve())
+        packages = packages_named(text)
+        prefix = (unpacked(packages, "packages") if packages else path).resolve()
+        if part == "ovn":
+            find_ovn(prefix)
+            return replace(target, ovn=prefix)
+        _require_ovs_to_run(prefix)
+        return replace(target, ovs=prefix)
+    except (BadInput, MissingPrerequisite, FabricError) as error:
+        raise BadInput(f"{option}: {error}") from None
+    except OSError as error:
+        raise BadInput(f"{option}: cannot read {error.filename}: {error.strerror}") from None
+
+
+def _kernel_name(text: str, path: Path) -> str:
+    """A kernel may be an installed version, so only a name in a home folder becomes a path."""
+    return str(path) if text.startswith("~") else text
+
+
+def _with_name_only(target: Target, part: str, text: str, option: str) -> Target:
+    """For --plan, note that a program is replaced, without building or unpacking it."""
+    path = values.read_path(option, text)
+    if part == "ovs":
+        return replace(target, ovs=path)
+    if part == "ovn":
+        return replace(target, ovn=path)
+    kernel = Kernel(image=path, modules=path, release=text)
+    if part == "kernel":
+        return replace(target, kernel=kernel)
+    return replace(target, vm_kernel=kernel)
+
+
+def _read_bare_target(options: Options, in_guest: bool) -> Target:
+    """Return a target with the run's settings and the machine's own programs."""
+    datapath = "auto"
+    if options.datapath is not None:
+        datapath = values.read_choice("--datapath", options.datapath, DATAPATH_CHOICES)
+    if in_guest and datapath == "auto":
+        datapath = "kernel"
+    lacks_kvm = in_guest and not kvm_available()
+    clock: Clock = "instructions" if lacks_kvm else "wall"
+    if options.clock is not None:
+        clock = values.read_choice("--clock", options.clock, _CLOCKS)
     if clock == "instructions" and not in_guest:
         raise BadInput("--clock=instructions counts in a guest: add --kernel")
-    return Target(
-        datapath=choose_datapath("kernel" if in_guest and datapath == "auto" else datapath),
-        tune_timeout=values.read_count("--tune-timeout", given.tune_timeout, 3600),
+    target = Target(
+        datapath=choose_datapath(datapath),
         clock=clock,
-        emulated=emulated or clock == "instructions",
-        cni_path=_cni_path(given.cni_path),
-        ports=read_ports(given),
+        emulated=lacks_kvm or clock == "instructions",
+        cni_path=_read_cni_path(options.cni_path),
+        ports=read_ports(options),
     )
+    if options.tune_timeout is None:
+        return target
+    seconds = values.read_count("--tune-timeout", options.tune_timeout, _LONGEST_TUNE_SECONDS)
+    return replace(target, tune_timeout=seconds)
 
 
-def _cni_path(text: str | None) -> tuple[Path, ...]:
-    named = [] if text is None else list(filter(None, text.split(os.pathsep))) or [""]
-    folders = tuple(values.read_path("--cni-path", each) for each in named)
+def _read_cni_path(text: str | None) -> tuple[Path, ...]:
+    names = []
+    if text is not None:
+        # If no folder is named, the empty name is refused below.
+        names = [name for name in text.split(os.pathsep) if name] or [""]
+    folders = tuple(values.read_path("--cni-path", name) for name in names)
     for folder in folders:
         if not folder.is_dir():
             raise BadInput(f"--cni-path: there is no folder {folder}")
@@ -243,66 +157,10 @@ def _cni_path(text: str | None) -> tuple[Path, ...]:
     return folders
 
 
-def _read_changes(against: list[str]) -> dict[str, str]:
-    changes: dict[str, str] = {}
-    for change in against:
-        key, equals, text = change.partition("=")
-        key = key.strip().lower()
-        if key == "self" and not equals:
-            continue
-        if not equals or key not in (*_KEYS, "between", "addresses"):
-            raise BadInput(
-                f"--against={change!r}: write kernel=K, ovs=PREFIX, ovn=PREFIX, vpp=PREFIX, "
-                "cni=FILE, between=C,D, addresses=C,D, tune=SCRIPT, tune=none or self"
-            )
-        if key in changes:
-            raise BadInput(f"--against names {key} twice: a run has one old side")
-        changes[key] = text.strip()
-    return changes
-
-
-def _with_any(given: Namespace, target: Target, key: str, text: str, option: str) -> Target:
-    """`text` may be a revision too."""
-    commits = {product: each for product, each in target.commits if product != key}
-    if is_revision(key, text):
-        text, commits[key] = read_source(given).product_of(text, key)
-        option = f"{option}: the build of {commits[key]}"
-    return replace(_with(target, key, text, option), commits=tuple(commits.items()))
-
-
-def _with(target: Target, key: str, text: str, option: str) -> Target:
-    if key == "tune":
-        return replace(target, tune=None if text == "none" else values.read_script(option, text))
-    path = values.read_path(option, text)
-    try:
-        if key in ("kernel", "vm_kernel"):
-            spec = str(path) if text.startswith("~") else text
-            if key == "vm_kernel":
-                return replace(target, vm_kernel=find_kernel(spec, VM_MODULES))
-            return replace(target, kernel=find_kernel(spec))
-        if key == "cni":
-            text = cni.checked(path, partial(read_text, most_mib=1), target.cni_path)
-            return replace(target, cni=CniFile(path, text))
-        if key != "vpp" and (packages := packages_named(text)):
-            path = unpacked(packages, "packages")
-        if key == "ovn":
-            find_ovn(path.resolve())
-            return replace(target, ovn=path.resolve())
-        if key == "vpp":
-            find_vpp(path.resolve())
-            return replace(target, vpp=path.resolve())
-        _require_it_runs(path.resolve())
-        return replace(target, ovs=path.resolve())
-    except (BadInput, MissingPrerequisite, FabricError) as error:
-        raise BadInput(f"{option}: {error}") from None
-    except OSError as error:
-        raise BadInput(f"{option}: cannot read {error.filename}: {error.strerror}") from None
-
-
-def _require_it_runs(prefix: Path) -> None:
+def _require_ovs_to_run(prefix: Path) -> None:
     ovs = find_ovs(prefix)
     try:
-        tried = subprocess.run(
+        version = subprocess.run(
             [ovs.switch, "--version"],
             env=ovs.environment,
             capture_output=True,
@@ -311,5 +169,5 @@ def _require_it_runs(prefix: Path) -> None:
         )
     except OSError as error:
         raise BadInput(f"{ovs.switch} does not run here: {error.strerror}") from None
-    if tried.returncode:
-        raise BadInput(f"{ovs.switch} does not run here: {tried.stderr.strip()[:300]}")
+    if version.returncode:
+        raise BadInput(f"{ovs.switch} does not run here: {version.stderr.strip()[:300]}")

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import json
+import logging
 import os
 import shlex
 import shutil
@@ -87,7 +88,7 @@ class Builder:
         """Build in place, since programs remember their prefix. Its size is written last."""
         tree, prefix, user = folder / "tree", folder / "prefix", revision.repository.user
         user.make_folder(prefix)
-        _say(f"Building {revision}; the log is {folder / _LOG}")
+        _announce_wait(f"Building {revision}; the log is {folder / _LOG}")
         start = time.monotonic()
         revision.copy_to(tree)
         words = self.command.moved_to(tree, revision)
@@ -185,3 +186,9 @@ def _removed(folder: Path) -> bool:
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def _announce_wait(text: str) -> None:
+    """Say why nothing will happen for a while, also to a command that runs us as its child."""
+    _say(text)
+    logging.getLogger(__name__).info(text)

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import time
-from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,8 @@ import pytest
 from fabricbench.cli.project import with_defaults
 from fabricbench.errors import BadInput
 from fabricbench.host.ovs_installation import find_ovs
+from fabricbench.model.options import Options
+from fabricbench.model.run_description import RunDescription
 from fabricbench.plugin.revision_options import read_source
 from fabricbench.revisions.repository import Repository
 from selftests.repository import Repo
@@ -33,7 +34,7 @@ def repo(tmp_path, monkeypatch):
 
 
 def build(name, command="./build.sh", repository="."):
-    source = read_source(Namespace(repo=repository, build=command, cache_size=None))
+    source = read_source(Options(repo=repository, build=command))
     with source.builder.built(source.repository.revision(name), "ovs") as folder:
         return folder
 
@@ -173,15 +174,15 @@ def test_another_users_project_file_is_refused_by_gits_rule(repo, tmp_path, monk
     os.chown(shared / theirs, NOBODY, NOBODY)
     monkeypatch.chdir(shared / "mine")
     with pytest.raises(BadInput, match="owned by another user"):
-        with_defaults([])
+        with_defaults(RunDescription())
     with monkeypatch.context() as under_sudo:
         under_sudo.setenv("SUDO_UID", str(NOBODY))
-        assert "--tolerance=60%" in with_defaults([])
+        assert with_defaults(RunDescription()).options.tolerance == "60%"
     repo.git("config", "--global", "safe.directory", shared)
-    assert "--tolerance=60%" in with_defaults([])
+    assert with_defaults(RunDescription()).options.tolerance == "60%"
     repo.git("config", "--global", "--add", "safe.directory", "")
     with pytest.raises(BadInput, match="owned by another user"):
-        with_defaults([])
+        with_defaults(RunDescription())
 
 
 def test_a_failed_build_shows_no_password(repo):
@@ -194,13 +195,13 @@ def test_a_failed_build_shows_no_password(repo):
 # Each is tried on a cache that is too small, and prints how it was refused.
 ON_A_FULL_DISK = """
 import sys
-from argparse import Namespace
 from fabricbench.errors import DiskFull
+from fabricbench.model.options import Options
 from fabricbench.plugin.revision_options import read_source
 from fabricbench.plugin.target_options import read_candidate
 
 def build(name, command="true"):
-    read_source(Namespace(repo=".", build=command, cache_size=None)).product_of(name, "ovs")
+    read_source(Options(repo=".", build=command)).product_of(name, "ovs")
 
 for attempt in sys.argv[1:]:
     try:

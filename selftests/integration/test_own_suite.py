@@ -116,13 +116,13 @@ def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, r
 
 
 @pytest.mark.apart
-def test_a_folder_called_tests_is_the_users_own_if_it_is_about_fabrics(suite, router):
+def test_a_folder_called_tests_is_the_users_own_if_it_holds_tests(suite, router):
     def listed():
         return suite.call("run", "tests", "--collect-only", "-q").stdout
 
     tests = router.rename(suite.folder / "tests")
     assert listed().startswith("tests/test_router.py::test_floor\n\n")
-    (tests / "test_router.py").write_text("def test_something_else(): pass")
+    (tests / "test_router.py").rename(tests / "router.at")
     assert "tests/test_ovs_chain.py::" in listed()
 
 

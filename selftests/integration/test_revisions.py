@@ -4,17 +4,15 @@ import os
 import shutil
 import subprocess
 import time
-from argparse import Namespace
 from pathlib import Path
 
 import pytest
 
-from fabricbench.cli import gate
-from fabricbench.cli.project import with_defaults
 from fabricbench.errors import BadInput
 from fabricbench.host import lock
 from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.packages import packages_named, unpacked
+from fabricbench.model.options import Options
 from fabricbench.plugin.revision_options import read_source
 from fabricbench.revisions.building import BuildFailed
 from fabricbench.revisions.repository import Repository
@@ -32,7 +30,7 @@ def repo(tmp_path, monkeypatch):
 
 
 def build(repo, name, size=None):
-    source = read_source(Namespace(repo=str(repo.path), build=str(repo.script), cache_size=size))
+    source = read_source(Options(repo=str(repo.path), build=str(repo.script), cache_size=size))
     return source.builder.built(source.repository.revision(name), "ovs")
 
 
@@ -99,13 +97,6 @@ def test_a_range_has_its_fork_and_a_merge_its_branch(repo):
     assert Repository(repo.path).merged_by("HEAD") == [fork, tag]
 
 
-def test_a_typed_change_gets_its_reference_beside_the_files(repo, monkeypatch):
-    monkeypatch.chdir(repo.path)
-    monkeypatch.setattr(gate.run, "main", lambda arguments: arguments)
-    repo.write("fabricbench.toml", 'ovs = "git:."\nagainst.ovs = "git:main"')
-    assert {"--against=ovs=git:main", "--against=tune=none"} <= set(gate.main(["--tune=x"]))
-
-
 def test_a_failed_build_shows_its_log_and_the_cache_keeps_to_its_size(repo):
     repo.commit("Second")
     with build(repo, "HEAD~") as first, build(repo, "HEAD", "1K") as second:
@@ -161,20 +152,12 @@ def test_a_slip_is_refused_before_any_build(suite, repo, options, complaint):
     assert (done.returncode, complaint in done.stdout, repo.builds) == (4, True, [])
 
 
-def test_flags_win_over_a_projects_defaults_and_an_unknown_key_is_named(repo, monkeypatch):
-    (repo.path / "lib").mkdir()
-    monkeypatch.chdir(repo.path / "lib")
-    repo.write("fabricbench.toml", 'tune = "wrapper"\nmetrics = ["tcp", "udp"]\nk = "x"\nip = 4')
-    typed = ["--ip", "6", "-kovs"]
-    defaults = [f"--tune={repo.path}/wrapper", "--metrics=tcp,udp"]
-    assert with_defaults(typed) == [
-        *typed,
-        f"--project-file={repo.path}/fabricbench.toml",
-        *defaults,
-    ]
-    repo.write("fabricbench.toml", 'tolerence = "5%"')
-    with pytest.raises(BadInput, match="no key 'tolerence'; is it tolerance"):
-        with_defaults([])
+def test_a_plan_builds_no_revision_and_writes_no_results(suite, repo, tmp_path):
+    repo.commit("Second")
+    done = suite.call("gate", *repo.options, "--ovs=git:HEAD", "--against=ovs=git:HEAD~", "--plan")
+    assert (done.returncode, repo.builds) == (0, []), done.stdout
+    assert not (tmp_path / "a cache").exists()
+    assert not (suite.folder / "results").exists()
 
 
 def lay_out(folder, places):

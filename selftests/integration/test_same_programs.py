@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from fabricbench.cli import bisect
+from fabricbench.cli import bisect, bisect_runs
 from fabricbench.cli.child_run import ChildRun
 from fabricbench.errors import BadInput
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.model.results import Check, Results
-from fabricbench.plugin.options import pytest_addoption
-from fabricbench.plugin.target_options import read_candidates, read_targets
+from fabricbench.model.run_description import PYTEST, RunDescription
+from fabricbench.plugin.candidates import read_candidates
+from fabricbench.plugin.sides import read_sides
 from selftests.repository import Repo
 from selftests.unit.test_guest_kernel_input import RELEASE, add_modules, image, write
 
@@ -37,14 +38,12 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def options(*arguments):
-    parser = pytest.Parser(_ispytest=True)
-    pytest_addoption(parser)
-    return parser.parse([*arguments, "--datapath=userspace"])
+    return RunDescription.from_words(PYTEST, [*arguments, "--datapath=userspace"]).options
 
 
 def is_refused(key, new, old, *more):
     try:
-        read_targets(options(f"--{key}={new}", f"--against={key}={old}", *more))
+        read_sides(options(f"--{key}={new}", f"--against={key}={old}", *more))
     except BadInput as error:
         assert "with itself" in str(error)
         return True
@@ -200,14 +199,14 @@ def test_a_bisection_measures_no_commit_that_has_the_good_programs(tmp_path, mon
     repo.slow_down()
     commits += [repo.commit("Slow"), repo.commit("More docs")]
 
-    def find_it_slow(arguments, folder):
-        measured.extend(word[10:] for word in arguments if word.startswith("--ovs=git:"))
+    def find_it_slow(run, folder):
+        measured.append(run.options.ovs.removeprefix("git:"))
         slow = Check(
             "t", "against", "tcp", 0.5, (0.4, 0.6), 0.9, "fail", "", "", "peak", "forward", 2
         )
         return ChildRun(Results(checks=[slow]))
 
-    monkeypatch.setattr(bisect, "run_suite", find_it_slow)
+    monkeypatch.setattr(bisect_runs, "run_in_child", find_it_slow)
     monkeypatch.chdir(repo.path)
     assert bisect.main([*repo.options, "--ovs-revisions=main~5..main"]) == 0
     assert f'First slow: {commits[3][:12]} ("Slow")' in capsys.readouterr().out

@@ -18,6 +18,21 @@ from topologies.namespace_link import veth
 def test_change(bench):
     assert is_no_slower(bench.fabric(veth()))
 """
+SUITE_WITH_NAMED_FABRICS = """
+import pytest
+from dataclasses import replace
+from topologies.namespace_link import veth
+
+pytestmark = pytest.mark.change
+OFFICE = replace(veth(), name="office")
+
+def test_global(bench):
+    bench.fabric(OFFICE)
+
+@pytest.mark.parametrize("topology", [replace(veth(), name="campus")])
+def test_parameter(bench, topology):
+    bench.fabric(topology)
+"""
 LISTING_NARROWED_TESTS = """
 def pytest_collection_finish(session):
     from fabricbench.plugin.axes import workloads_of
@@ -54,8 +69,22 @@ def test_one_selected_test_that_takes_an_option_is_enough(suite):
 
 
 def test_a_project_files_default_need_not_suit_a_selection_that_is_typed(suite):
-    done = listed(suite, "-k", "restart", "--project-file=fabricbench.toml", "--soak=10m")
-    assert done.returncode == 0, done.stdout
+    (suite.folder / "fabricbench.toml").write_text('soak = "10m"\nk = "ovsdb"')
+    done = listed(suite, "-k", "restart")
+    assert (done.returncode, ": 1\n" in done.stdout) == (0, True), done.stdout
+    assert "--soak would have no effect" in listed(suite).stdout
+
+
+def test_a_topology_that_is_a_global_selects_tests_and_never_drops_any(suite):
+    (suite.folder / "test_named.py").write_text(SUITE_WITH_NAMED_FABRICS)
+    (suite.folder / "pytest.ini").touch()
+
+    def selected(expression):
+        return listed(suite, "test_named.py", "-v", "-k", expression).stdout
+
+    by_global = selected("office and not campus")
+    assert ("test_global" in by_global, "test_parameter" in by_global) == (True, False)
+    assert "'office' matches no test" in selected("not office")
 
 
 def test_a_tests_id_may_follow_the_options_of_a_wider_run_but_not_its_soak(suite):

@@ -4,11 +4,11 @@ import math
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from fabricbench.cli.arguments import Parser
+from fabricbench.cli.arguments import RunParser
 from fabricbench.cli.selfcheck.resolution import smallest_tolerance
 from fabricbench.cli.selfcheck.rig import Comparison, Rig, compare, long_run
 from fabricbench.cli.selfcheck.usual_method import compare_usually
@@ -19,133 +19,176 @@ from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.bundled_workloads import GATE_WORKLOADS
 from fabricbench.model.exit_status import exit_status
 from fabricbench.model.limits_reader import load_limits
+from fabricbench.model.options import OPTIONS, Options
 from fabricbench.model.plan import Plan
+from fabricbench.model.run_description import RunDescription
 from fabricbench.model.target import Target
+from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import TRAFFIC_SOURCES, Load
 from fabricbench.plugin import option_values as values
 from fabricbench.sampling.run import Run
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 
-Found = TypeVar("Found")
+Outcome = TypeVar("Outcome")
+_MOST_REPEATS = 1000
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser("selfcheck", __doc__, "The exit status is 1 if any verdict was wrong.")
-    for option, default, what in (
-        ("--metrics", "tcp", f"some of {','.join(GATE_WORKLOADS)}, or all"),
-        ("--pairs", "20", "identical pairs"),
-        ("--slow-pairs", "10", "pairs with the slowdown"),
-        ("--slowdown", "10%", "the slowdown to aim for"),
-        ("--long-run", "40", "repeats that give its true size"),
-        ("--tolerance", "5%", "the tolerance under test"),
-        ("--traffic", "generator", "generator or tools"),
-        ("--datapath", "auto", "auto, kernel or userspace"),
-    ):
-        parser.add_argument(option, default=default, help=f"{what} (default: %(default)s)")
-    parser.add_argument("--usual-method", metavar="N", help="also try N of each kind that way")
-    given = parser.parse_args(arguments)
-
-    def count(option: str) -> int:
-        return values.read_count(option, getattr(given, option[2:].replace("-", "_")), 1000)
-
-    datapath = values.read_choice("--datapath", given.datapath, DATAPATH_CHOICES)
-    target = Target(choose_datapath(datapath))
-    tolerance = values.read_fraction("--tolerance", given.tolerance)
+    parser = _parser()
+    given, description = parser.parse_run(arguments)
+    _refuse_other_options(parser, description)
+    plan = _read_plan(description.options)
+    assert plan.tolerance
     slowdown = values.read_fraction("--slowdown", given.slowdown)
-    if slowdown <= tolerance:
+    if slowdown <= plan.tolerance:
         raise BadInput("--slowdown must be more than --tolerance, or there is nothing to detect")
-    traffic = values.read_choice("--traffic", given.traffic, TRAFFIC_SOURCES)
-    plan = Plan(
-        target,
-        load_limits(DEFAULT_LIMITS, None, target.regime),
-        tolerance=tolerance,
-        traffic=traffic,
-    )
-    workloads = values.read_choices("--metrics", given.metrics, GATE_WORKLOADS)
-    pairs, slow_pairs, long_rounds = count("--pairs"), count("--slow-pairs"), count("--long-run")
-    usual = 0 if given.usual_method is None else count("--usual-method")
+    metrics = _given_or(description.options.metrics, "tcp")
+    workloads = values.read_choices("--metrics", metrics, GATE_WORKLOADS)
+    pairs = values.read_count("--pairs", given.pairs, _MOST_REPEATS)
+    slow_pairs = values.read_count("--slow-pairs", given.slow_pairs, _MOST_REPEATS)
+    # An interval needs two repeats.
+    long_repeats = max(2, values.read_count("--long-run", given.long_run, _MOST_REPEATS))
+    usual_pairs = 0
+    if given.usual_method is not None:
+        usual_pairs = values.read_count("--usual-method", given.usual_method, _MOST_REPEATS)
 
-    wrong = 0
+    wrong_verdicts = 0
     with machine_lock(_say), temporary_folder() as folder:
         rig = Rig(plan, Path(folder))
-        _say(f"One OVS bridge, {target.datapath} datapath, tolerance {tolerance * 100:g}%")
+        datapath = plan.target.datapath
+        _say(f"One OVS bridge, {datapath} datapath, tolerance {plan.tolerance * 100:g}%")
         for workload in workloads:
             load = Load(workload, "quiet")
             _say(f"\n{workload}")
             with rig.targets() as run:
-                wrong += _identical_pairs(run, load, pairs)
+                wrong_verdicts += _count_false_alarms(run, load, pairs)
             rules = rig.rules_for(load, slowdown)
             with rig.targets(rules) as run:
-                wrong += _slowed_pairs(run, load, slow_pairs, max(long_rounds, 2), rules)
-            if usual and workload == "tcp":
-                _usual_method(rig, rules, usual)
-    return exit_status(["fail" if wrong else "pass"])
+                wrong_verdicts += _count_misses(run, load, slow_pairs, long_repeats, rules)
+            if usual_pairs and workload == "tcp":
+                _try_usual_method(rig, rules, usual_pairs)
+    return exit_status(["fail" if wrong_verdicts else "pass"])
 
 
-def _identical_pairs(run: Run, load: Load, pairs: int) -> int:
-    found = _repeat(pairs, lambda: compare(run, load))
-    verdicts = _tally("identical pairs", found)
-    _say(f"  false-alarm rate: {verdicts['fail']} of {pairs} ({verdicts['fail'] / pairs:.0%})")
-    noise = [ratio for each in found for ratio in each.log_ratios]
-    smallest = smallest_tolerance(
-        noise, sum(each.seconds for each in found) / len(noise), run.timings
+def _parser() -> RunParser:
+    parser = RunParser(
+        "selfcheck",
+        __doc__,
+        "By default it tries tcp, at a tolerance of 5%. The exit status is 1 if any verdict was "
+        "wrong.",
     )
-    _say(f"  standard deviation of one repeat: {statistics.stdev(noise):.1%}")
-    _say(f"  smallest tolerance: {f'{smallest * 100:g}%' if smallest else 'none up to 50%'}")
-    return verdicts["fail"]
+    for flag, default, meaning in (
+        ("--pairs", "20", "identical pairs"),
+        ("--slow-pairs", "10", "pairs with the slowdown"),
+        ("--slowdown", "10%", "the slowdown to aim for"),
+        ("--long-run", "40", "repeats that give its true size"),
+    ):
+        parser.add_argument(flag, default=default, help=f"{meaning} (default: %(default)s)")
+    parser.add_argument("--usual-method", metavar="N", help="also try N of each kind that way")
+    return parser
 
 
-def _slowed_pairs(run: Run, load: Load, pairs: int, long_rounds: int, rules: int) -> int:
-    size = long_run(run, load, long_rounds)
-    low, high = size.interval(0.025)
+def _refuse_other_options(parser: RunParser, description: RunDescription) -> None:
+    """selfcheck starts no pytest, so it takes only a few of a run's options."""
+    taken = [option.flag for option in OPTIONS.values() if "selfcheck" in option.commands]
+    others = description.without(*taken).words
+    if others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+
+
+def _read_plan(options: Options) -> Plan:
+    datapath = _given_or(options.datapath, "auto")
+    target = Target(choose_datapath(values.read_choice("--datapath", datapath, DATAPATH_CHOICES)))
+    traffic = _given_or(options.traffic, "generator")
+    return Plan(
+        target,
+        load_limits(DEFAULT_LIMITS, None, target.regime),
+        tolerance=values.read_fraction("--tolerance", _given_or(options.tolerance, "5%")),
+        traffic=values.read_choice("--traffic", traffic, TRAFFIC_SOURCES),
+    )
+
+
+def _given_or(text: str | None, default: str) -> str:
+    return default if text is None else text
+
+
+def _count_false_alarms(run: Run, load: Load, pairs: int) -> int:
+    """Compare identical sides, print how that went, and return how many comparisons failed."""
+    comparisons = _repeat(pairs, lambda: compare(run, load))
+    failures = _print_verdicts("identical pairs", comparisons)["fail"]
+    _say(f"  false-alarm rate: {failures} of {pairs} ({failures / pairs:.0%})")
+    log_ratios = [ratio for comparison in comparisons for ratio in comparison.log_ratios]
+    seconds_per_repeat = sum(comparison.seconds for comparison in comparisons) / len(log_ratios)
+    smallest = smallest_tolerance(log_ratios, seconds_per_repeat, run.timings)
+    _say(f"  standard deviation of one repeat: {statistics.stdev(log_ratios):.1%}")
+    if smallest:
+        _say(f"  smallest tolerance: {smallest * 100:g}%")
+    else:
+        _say("  smallest tolerance: none up to 50%")
+    return failures
+
+
+def _count_misses(run: Run, load: Load, pairs: int, long_repeats: int, rules: int) -> int:
+    """Compare a slowed side with a sound one, and return how many comparisons wrongly passed."""
+    true_size = long_run(run, load, long_repeats)
+    low, high = true_size.interval(0.025)
     _say(
-        f"  injected slowdown: {1 - math.exp(size.mean):.1%} ({1 - high:.1%} to {1 - low:.1%}), "
-        f"from {rules} idle firewall rules, by {long_rounds} repeats"
+        f"  injected slowdown: {1 - math.exp(true_size.mean):.1%} "
+        f"({1 - high:.1%} to {1 - low:.1%}), "
+        f"from {rules} idle firewall rules, by {long_repeats} repeats"
     )
-    verdicts = _tally("slowed pairs", _repeat(pairs, lambda: compare(run, load)))
+    verdicts = _print_verdicts("slowed pairs", _repeat(pairs, lambda: compare(run, load)))
     _say(f"  detection rate: {verdicts['fail']} of {pairs} ({verdicts['fail'] / pairs:.0%})")
-    if high >= run.plan.limit_of_change(load.workload, load):
+    workload = run.registry.workloads[load.workload]
+    metric = run.registry.metrics[load.workload]
+    if high >= limit_of_change(run.plan, workload, metric, load):
         _say("  the slowdown may lie within the tolerance, so a pass is not counted as wrong")
         return 0
     return verdicts["pass"]
 
 
-def _usual_method(rig: Rig, rules: int, comparisons: int) -> None:
+def _try_usual_method(rig: Rig, rules: int, pairs: int) -> None:
     _say("  the usual method (three 10 s runs a side, 10% threshold on the means):")
-    for name, injected in (("identical", 0), ("slowed", rules)):
-        with rig.targets(injected) as run:
-            found = _repeat(comparisons, lambda: compare_usually(run))
-        ratios = [each.ratio for each in found]
+    for name, injected_rules in (("identical", 0), ("slowed", rules)):
+        with rig.targets(injected_rules) as run:
+            comparisons = _repeat(pairs, lambda: compare_usually(run))
+        verdicts = _tally(comparison.verdict for comparison in comparisons)
+        ratios = [comparison.ratio for comparison in comparisons]
+        seconds = statistics.median(comparison.seconds for comparison in comparisons)
         _say(
-            f"    {name} pairs: {_counts(Counter(each.verdict for each in found))}; "
+            f"    {name} pairs: {verdicts}; "
             f"ratios {min(ratios):.2f} to {max(ratios):.2f}, mean {statistics.fmean(ratios):.2f}; "
-            f"median {statistics.median(each.seconds for each in found):.0f} s a verdict"
+            f"median {seconds:.0f} s a verdict"
         )
 
 
-def _tally(name: str, found: Sequence[Comparison]) -> Counter[str]:
-    """A latency comparison has two checks; the slowdown is sized on the first, the median."""
-    seconds = statistics.median(each.seconds for each in found)
-    verdicts: Counter[str] = Counter(each.checks[0].verdict for each in found)
-    _say(f"  {name}: {_counts(verdicts)}; median {seconds:.1f} s a verdict")
-    for index, check in enumerate(found[0].checks[1:], 1):
-        _say(
-            f"    {check.metric}: {_counts(Counter(each.checks[index].verdict for each in found))}"
-        )
-    return verdicts
+def _print_verdicts(heading: str, comparisons: Sequence[Comparison]) -> Counter[str]:
+    """Print the verdicts of each check, and return the counts of the first.
+
+    A latency comparison has two checks, and the slowdown is sized on the first, the median.
+    """
+    seconds = statistics.median(comparison.seconds for comparison in comparisons)
+    first_verdicts = [comparison.checks[0].verdict for comparison in comparisons]
+    _say(f"  {heading}: {_tally(first_verdicts)}; median {seconds:.1f} s a verdict")
+    for index, check in enumerate(comparisons[0].checks[1:], 1):
+        verdicts = (comparison.checks[index].verdict for comparison in comparisons)
+        _say(f"    {check.metric}: {_tally(verdicts)}")
+    return Counter(first_verdicts)
 
 
-def _counts(verdicts: Counter[str]) -> str:
-    return ", ".join(f"{verdicts[each]} {each}" for each in ("pass", "fail", "inconclusive"))
+def _tally(verdicts: Iterable[str]) -> str:
+    counts = Counter(verdicts)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("pass", "fail", "inconclusive"))
 
 
-def _repeat(times: int, action: Callable[[], Found]) -> list[Found]:
-    found = []
+def _repeat(times: int, action: Callable[[], Outcome]) -> list[Outcome]:
+    """Call `action` so many times, with a counter on a terminal."""
+    outcomes = []
     for index in range(1, times + 1):
         if sys.stdout.isatty():
             print(f"  {index} of {times}", end="\r", flush=True)
-        found.append(action())
-    return found
+        outcomes.append(action())
+    return outcomes
 
 
 def _say(text: str) -> None:
