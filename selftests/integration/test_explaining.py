@@ -1,4 +1,4 @@
-"""A diagnosis of real builds. selftests/system has one for every fault."""
+"""Diagnoses of real fabrics. selftests/system has one for every fault."""
 
 import os
 import re
@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 import pytest
 
 VETH = ("-k", "namespace_link and veth-streams and not ovs")
-UDP = ("--against=tune=none", "--directions=forward", "--ip=4", "--metrics=udp")
+UDP_BOTH_WAYS = ("--against=tune=none", "--ip=4", "--metrics=udp")
+UDP = (*UDP_BOTH_WAYS, "--directions=forward")
 MARKUP = "<i>$(x)|*y*</i>"
-EVERY_KIND = f"""set -e
+EVERY_KIND_OF_SETTING = f"""set -e
 case $FABRICBENCH_NODE in
 left)
     ip link set eth0 gso_max_size 30000 txqueuelen 77 alias '{MARKUP}'
@@ -31,6 +32,7 @@ esac"""
 
 
 def dropping_one_in(suite, packets):
+    """Return a tune script that drops one of every so many UDP packets."""
     rule = f"meta l4proto udp numgen inc mod {packets} == 0 drop"
     return suite.script(
         f"nft 'table ip t {{ chain c {{ type filter hook input priority 0; {rule}; }}; }}'"
@@ -38,36 +40,44 @@ def dropping_one_in(suite, packets):
 
 
 def samples_in(function, folded):
+    """Return how many samples of a file of folded stacks have that function on their stack."""
     return sum(int(line.split()[-1]) for line in folded.splitlines() if function in line)
 
 
 def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every_output(suite):
     bystander = suite.folder / "bystander"
     bystander.symlink_to(sys.executable)
-    with subprocess.Popen([bystander, "-c", "import time\nwhile 1: time.sleep(0.0001)"]) as other:
-        chosen = (*UDP[:1], "--ip=4", "--metrics=udp", "--tolerance=10%")
-        ran = suite.run(*VETH, suite.fault("idle_rules"), *chosen, "--junitxml=junit.xml")
-        other.kill()
+    waking_often = "import time\nwhile True: time.sleep(0.0001)"
+    options = (*UDP_BOTH_WAYS, "--tolerance=10%", "--junitxml=junit.xml")
+    with subprocess.Popen([bystander, "-c", waking_often]) as process:
+        try:
+            ran = suite.run(*VETH, suite.fault("idle_rules"), *options)
+        finally:
+            process.kill()
     (diagnosis,) = ran.results["diagnoses"]
     assert "firewall rules" in diagnosis["inferred"], ran.output
     assert "nft_do_chain" in diagnosis["functions"]
     assert ran.failed_checks
-    assert all(k["reasons"][0] == f"Inferred: {diagnosis['inferred']}" for k in ran.failed_checks)
+    for check in ran.failed_checks:
+        assert check["reasons"][0] == f"Inferred: {diagnosis['inferred']}"
+
     pages = [(ran.folder / name).read_text() for name in ("summary.md", "report.html")]
-    assert [each.count("The likely cause is") for each in (ran.output, *pages)] == [1, 1, 1]
-    told = ElementTree.parse(suite.folder / "junit.xml").find(".//property[@name='diagnosis']")
-    assert "nft_do_chain" in told.get("value")
+    assert [text.count("The likely cause is") for text in (ran.output, *pages)] == [1, 1, 1]
+    junit = ElementTree.parse(suite.folder / "junit.xml")
+    assert "nft_do_chain" in junit.find(".//property[@name='diagnosis']").get("value")
+
     files = diagnosis["flame_graphs"][0]["files"]
-    ours, theirs = ((ran.folder / files[k]).read_text() for k in ("subject", "reference"))
-    assert all(re.fullmatch(r".+;.+ \d+", line) for line in (ours + theirs).splitlines())
-    # A softirq of any namespace may interrupt the reference, and is then sampled as its work.
-    assert samples_in("nft_do_chain_[k]", ours) > 10 * samples_in("nft_do_chain_[k]", theirs)
-    assert "bystander" not in ours + theirs
+    new = (ran.folder / files["subject"]).read_text()
+    old = (ran.folder / files["reference"]).read_text()
+    assert all(re.fullmatch(r".+;.+ \d+", line) for line in (new + old).splitlines())
+    # A softirq of any namespace may interrupt the old side, and is then sampled as its work.
+    assert samples_in("nft_do_chain_[k]", new) > 10 * samples_in("nft_do_chain_[k]", old)
+    assert "bystander" not in new + old
 
 
 @pytest.mark.apart
 def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
-    tune = f"--tune={suite.script(EVERY_KIND)}"
+    tune = f"--tune={suite.script(EVERY_KIND_OF_SETTING)}"
     ran = suite.one_bridge(tune, *UDP, "--tolerance=99%", "--explain=always")
     assert ran.status == 0, ran.output
     (diagnosis,) = ran.results["diagnoses"]
@@ -98,8 +108,8 @@ def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
     tune = f"--tune={dropping_one_in(suite, 21)}"
     ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", "--explain=always")
     counters = "\n".join(ran.results["diagnoses"][0]["counters"])
-    found = re.search(r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), was 0", counters)
-    assert float(found[1]) == pytest.approx(1000 / 20, rel=0.25), counters
+    drops = re.search(r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), was 0", counters)
+    assert float(drops[1]) == pytest.approx(1000 / 20, rel=0.25), counters
 
 
 @pytest.mark.apart
@@ -118,28 +128,30 @@ def test_without_a_profile_the_verdict_and_the_settings_stand(suite, hindrance, 
 
 
 @pytest.mark.apart
-@pytest.mark.parametrize(("packets", "options"), [(1, ["--explain=never"]), (10**9, [])])
-def test_nothing_is_profiled_if_not_asked_for_or_green(suite, packets, options):
+@pytest.mark.parametrize(
+    ("packets", "options", "status"), [(1, ["--explain=never"], 1), (10**9, [], 0)]
+)
+def test_nothing_is_profiled_if_not_asked_for_or_green(suite, packets, options, status):
     environment = suite.stand_in("perf", f"touch '{suite.folder}/profiled'")
     tune = f"--tune={dropping_one_in(suite, packets)}"
     ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", *options, env=environment)
-    assert (ran.status, ran.results["diagnoses"]) == (int(packets == 1), []), ran.output
+    assert (ran.status, ran.results["diagnoses"]) == (status, []), ran.output
     assert not (suite.folder / "profiled").exists()
 
 
 def test_a_program_of_both_sides_that_holds_more_memory_is_named(suite):
-    def helper(megabytes):
-        """Its command line is the same at any size, so no setting differs."""
+    def holding(megabytes):
+        """Return a tune script that starts a program with the same command line at any size."""
         program = 'import os, time; held = b"x" * int(os.environ["MB"]) * 10**6'
         program += "; os.fork() or time.sleep(600)"
         holder = f"MB={megabytes} {suite.folder}/holder -Sc '{program}'"
         return suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {holder}")
 
     (suite.folder / "holder").symlink_to(os.path.realpath(sys.executable))
-    sides = (f"--tune={helper(60)}", f"--against=tune={helper(10)}")
+    sides = (f"--tune={holding(60)}", f"--against=tune={holding(10)}")
     ran = suite.run(*VETH, *sides, "--metrics=idle_cpu")
     (diagnosis,) = ran.results["diagnoses"]
-    assert [each["metric"] for each in ran.failed_checks] == ["idle_memory"]
+    assert [check["metric"] for check in ran.failed_checks] == ["idle_memory"]
     assert diagnosis["inferred"] == "the likely cause is in the memory of holder", ran.output
     held = re.fullmatch(r"holder holds (\S+) MB, was (\S+)", diagnosis["observed"][0])
     assert float(held[1]) - float(held[2]) == pytest.approx(50, abs=3)

@@ -8,7 +8,7 @@ import pytest
 ONE_BRIDGE = ("-k", "ovs_chain", "--bridges=1")
 WITHOUT_TSO = (*ONE_BRIDGE, "--offloads=off", "--datapath=userspace")
 HYBRID_PORT = ("-k", "vm_wiring and hybrid_veth", "--endpoints=namespace")
-# By fault: the workload that it harms, and what names its cause.
+# Each fault has the workload that it harms, and a regular expression that names its cause.
 CAUSES = {
     "bridge_loop": ("idle_cpu", "loop-[ab]"),
     "burst_credits": ("tcp_sustained", "tbf .*rate 500Mbit"),
@@ -40,7 +40,7 @@ CAUSES = {
     "throttled_veth": ("tcp", "tbf .*rate 10Mbit"),
     "tracked_many_times": ("udp", "OVS's connection tracking"),
 }
-# These also give the figures that must turn red.
+# The faults that harm an application's traffic also have the metrics that must turn red.
 OF_APPLICATIONS = {
     "bare_acks_lost": ("tcp_split_request", {"tcp_split_request"}, "@waiting"),
     "broadcast_dropped": ("udp_broadcast", {"udp_broadcast"}, "ff:ff:ff:ff:ff:ff actions=drop"),
@@ -65,35 +65,40 @@ OF_APPLICATIONS = {
     "used_ports_refused": ("tcp_reconnect", {"tcp_reconnect"}, "@used"),
 }
 CAUSES |= {fault: (workload, cause) for fault, (workload, _, cause) in OF_APPLICATIONS.items()}
+# These faults need another fabric than one bridge, or another direction than forward.
 FABRICS = {"checksums_unfilled": WITHOUT_TSO, "throttled_veth": HYBRID_PORT}
 DIRECTIONS = {"one_way_slow": "reverse"}
 
 
 def test_no_fault_is_left_out():
-    assert {each.stem for each in Path(__file__).parents[1].glob("faults/*")} == CAUSES.keys()
+    scripts = Path(__file__).parents[1].glob("faults/*")
+    assert {script.stem for script in scripts} == CAUSES.keys()
 
 
 @pytest.mark.parametrize("fault", CAUSES)
 def test_the_cause_is_in_the_first_three_lines(suite, fault):
     workload, cause = CAUSES[fault]
     direction = DIRECTIONS.get(fault, "forward")
-    chosen = (*FABRICS.get(fault, ONE_BRIDGE), f"--metrics={workload}", f"--directions={direction}")
-    ran = suite.run(*chosen, suite.fault(fault), "--against=tune=none")
+    fabric = FABRICS.get(fault, ONE_BRIDGE)
+    traffic = (f"--metrics={workload}", f"--directions={direction}")
+    ran = suite.run(*fabric, *traffic, suite.fault(fault), "--against=tune=none")
     assert ran.status == 1, ran.output
     if fault in OF_APPLICATIONS:
-        assert {each["metric"] for each in ran.failed_checks} >= OF_APPLICATIONS[fault][1]
+        _, must_be_red, _ = OF_APPLICATIONS[fault]
+        assert {check["metric"] for check in ran.failed_checks} >= must_be_red
     diagnosis = ran.results["diagnoses"][0]
-    first = [diagnosis["inferred"], *diagnosis["observed"][:2]]
-    assert re.search(cause, "\n".join(first)), ran.output
+    first_lines = [diagnosis["inferred"], *diagnosis["observed"][:2]]
+    assert re.search(cause, "\n".join(first_lines)), ran.output
 
 
 @pytest.mark.parametrize(
     "fabric",
     [("-k", "namespace_link and linux_bridge"), ("-k", "docker_network and nat"), HYBRID_PORT],
-    ids=lambda each: each[1].split()[0],
+    ids=["namespace_link", "docker_network", "vm_wiring"],
 )
-def test_identical_builds_differ_in_no_setting(suite, fabric):
-    chosen = ("--directions=forward", "--ip=4", "--metrics=udp", "--tolerance=99%")
-    ran = suite.run(*fabric, "--against=self", *chosen, "--explain=always")
+def test_identical_sides_differ_in_no_setting(suite, fabric):
+    options = ("--directions=forward", "--ip=4", "--metrics=udp", "--tolerance=99%")
+    ran = suite.run(*fabric, "--against=self", *options, "--explain=always")
     assert ran.results["diagnoses"], ran.output
-    assert [each["settings"] for each in ran.results["diagnoses"] if each["settings"]] == []
+    for diagnosis in ran.results["diagnoses"]:
+        assert diagnosis["settings"] == []
