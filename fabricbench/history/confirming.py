@@ -1,49 +1,94 @@
-"""What changed at a finding, and the command that would show whether that is its cause."""
+"""Find what changed while a series shifted, and the command that would confirm it as the cause."""
 
-import shlex
+from collections.abc import Mapping, Sequence
 
 from fabricbench.model.arguments import arguments_of, without
 from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.history import Shift, StoredRun
+from fabricbench.model.history import EnvironmentChange, Series, Shift, StoredRun
 from fabricbench.model.workloads import metrics_of
 
-_REPLACED = ("--against", "--baseline", "--label", "--metrics", "--soak", "--budget")
+# The command sets these options of the stored run anew, or must do without them.
+_REPLACED_OPTIONS = ("--against", "--baseline", "--label", "--metrics", "--soak", "--budget")
+# The facts that --against can set, the likeliest cause first.
+_COMPARABLE_FACTS = ("kernel", "ovs", "ovn", "vpp", "tune")
+_BISECT_OPTIONS = {"kernel": "--kernels", "ovs": "--ovs-prefixes"}
 _MOST_BASELINES = 5
 
 
-def advise(lead: Shift, worst: Shift) -> tuple[list[str], str]:
-    """`lead` says when, and `worst` where."""
-    runs, host = lead.series.runs, lead.series.figure.host
-    span = runs[runs.index(lead.before) : runs.index(lead.last) + 1]
-    facts = [
-        each.environments[host] | {f"label {k}": v for k, v in each.labels.items()} for each in span
-    ]
-    # A daemon's version is known only of runs that used it.
-    values = {key: list(dict.fromkeys(k[key] for k in facts if key in k)) for key in facts[-1]}
-    values = {key: each for key, each in values.items() if len(each) > 1}
-    changed = [f"{key}: {each[0]}, then {facts[-1][key]}" for key, each in values.items()]
-    earlier = runs[: runs.index(lead.before) + 1][-_MOST_BASELINES:]
-    return changed, shlex.join(_command(values, worst, lead.last, earlier))
+def changes_during(shift: Shift) -> list[EnvironmentChange]:
+    """Return the facts of the environment, and then the labels, that changed during a shift."""
+    labels = [run.labels for run in _runs_of(shift)]
+    changes = []
+    for is_label, records in ((False, _environments_of(shift)), (True, labels)):
+        for key, values in _changed_values(records).items():
+            changes.append(EnvironmentChange(key, is_label, values[0], records[-1][key]))
+    return changes
 
 
-def _command(
-    values: dict[str, list[str]], worst: Shift, run: StoredRun, earlier: list[StoredRun]
-) -> list[str]:
-    figure = worst.series.figure
-    named = (
-        k.name for k in WORKLOADS.values() if figure.metric in metrics_of([k]) and k.can_be_chosen
-    )
-    selection = [worst.series.test.partition("::")[0], f"--metrics={next(named, figure.metric)}"]
-    unused = run.unused_options.get(worst.series.test, ())
-    selection += without([*_REPLACED, *unused], arguments_of(run.rerun))
-    is_built = "between" not in run.environments.get(figure.host, {})
-    for key in ("kernel", "ovs", "ovn", "vpp", "tune") if is_built else ():
-        if key in values:
-            versions = [k if key in ("kernel", "tune") else f"PREFIX_OF_{k}" for k in values[key]]
-            rest = without([f"--{key}"], selection)
-            if len(versions) > 2 and key in ("kernel", "ovs"):
-                flag = "--kernels" if key == "kernel" else "--ovs-prefixes"
-                return ["fabricbench", "bisect", *rest, flag, *versions]
-            sides = [f"--{key}={versions[-1]}", f"--against={key}={versions[0]}"]
-            return ["fabricbench", "run", *rest, *sides]
-    return ["fabricbench", "run", *selection, *(f"--baseline={each.path}" for each in earlier)]
+def confirming_command(shift: Shift, worst: Series) -> list[str]:
+    """Return a command that measures the worst series on both sides of a shift.
+
+    If a version or the tune script changed, it compares or bisects those. Otherwise it compares
+    the machine as it is now with the runs before the shift.
+    """
+    selection = _selection_of(worst, shift.last)
+    environment = shift.last.environments.get(worst.figure.machine.host, {})
+    if "between" not in environment:  # an existing network has no version that we could set
+        changed = _changed_values(_environments_of(shift))
+        for key in _COMPARABLE_FACTS:
+            if key in changed:
+                return _comparison_of(key, changed[key], selection)
+    runs = shift.series.runs
+    earlier = runs[: runs.index(shift.before) + 1]
+    baselines = [f"--baseline={run.path}" for run in earlier[-_MOST_BASELINES:]]
+    return ["fabricbench", "run", *selection, *baselines]
+
+
+def _comparison_of(key: str, values: list[str], selection: list[str]) -> list[str]:
+    """Return the command that compares a fact's first and last value, or bisects all of them."""
+    if key not in ("kernel", "tune"):
+        # The runs record a version, and only the user knows where that one is installed.
+        values = [f"PREFIX_OF_{version}" for version in values]
+    selection = without([f"--{key}"], selection)
+    if len(values) > 2 and key in _BISECT_OPTIONS:
+        return ["fabricbench", "bisect", *selection, _BISECT_OPTIONS[key], *values]
+    sides = [f"--{key}={values[-1]}", f"--against={key}={values[0]}"]
+    return ["fabricbench", "run", *selection, *sides]
+
+
+def _selection_of(series: Series, run: StoredRun) -> list[str]:
+    """Return the arguments that measure just that series, with the options that the run had."""
+    test_file = series.test.partition("::")[0]
+    workload = _workload_with(series.figure.traffic.metric)
+    dropped = [*_REPLACED_OPTIONS, *run.unused_options.get(series.test, ())]
+    return [test_file, f"--metrics={workload}", *without(dropped, arguments_of(run.rerun))]
+
+
+def _workload_with(metric: str) -> str:
+    """Return the name by which --metrics selects a metric."""
+    for workload in WORKLOADS.values():
+        if workload.can_be_chosen and metric in metrics_of([workload]):
+            return workload.name
+    return metric
+
+
+def _runs_of(shift: Shift) -> list[StoredRun]:
+    """Return the runs from the last at the old level to the first at the new one."""
+    runs = shift.series.runs
+    return runs[runs.index(shift.before) : runs.index(shift.last) + 1]
+
+
+def _environments_of(shift: Shift) -> list[dict[str, str]]:
+    host = shift.series.figure.machine.host
+    return [run.environments[host] for run in _runs_of(shift)]
+
+
+def _changed_values(records: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    """Return the keys of the last record that had several values, each with those in order."""
+    changed = {}
+    for key in records[-1]:
+        # A record may lack a key: a daemon's version is known only of runs that used it.
+        values = list(dict.fromkeys(record[key] for record in records if key in record))
+        if len(values) > 1:
+            changed[key] = values
+    return changed

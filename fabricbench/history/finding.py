@@ -7,98 +7,139 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fabricbench.history import confirming
-from fabricbench.model.history import Finding, History, Series, Shift, StoredRun
-from fabricbench.report import wording
+from fabricbench.model.history import (
+    Finding,
+    History,
+    Series,
+    Shift,
+    ShortSeries,
+    StoredRun,
+    TooFewRuns,
+)
 from fabricbench.stats.steps import LEAST_RUNS, changes
 
 
-def find(history: History) -> None:
-    judged = [each for each in history.series if len(each.runs) >= LEAST_RUNS]
-    groups = defaultdict(list)
+def find_shifts(history: History) -> None:
+    """Fill in the history's findings, and say which series are too short to have any."""
+    judged = [series for series in history.series if len(series.runs) >= LEAST_RUNS]
+    joinable = defaultdict(list)
     for series in judged:
-        for shift in _shifts(series, len(judged)):
-            groups[series.figure.machine, shift.is_slide].append(shift)
-    history.findings = [each for shifts in groups.values() for each in _joined(shifts)]
-    history.findings = _with_slides_absorbed(history.findings)
-    rank(history)
-    _say_what_is_too_short(history, judged)
+        shifts = _shifts_of(series, len(judged))
+        series.shift_starts = [series.runs.index(shift.first) for shift in shifts]
+        for shift in shifts:
+            joinable[series.figure.machine, shift.is_slide].append(shift)
+    findings: list[Finding] = []
+    for shifts in joinable.values():
+        findings += _join_by_time(shifts)
+    history.findings = _join_slides_with_steps(findings)
+    sort_findings(history)
+    _note_short_series(history, judged)
 
 
-def rank(history: History) -> None:
-    history.findings.sort(key=lambda each: (not each.is_in_effect, each.worst.ratio))
+def sort_findings(history: History) -> None:
+    """Put the falls that are in effect first, and otherwise the worst first."""
+    history.findings.sort(key=lambda finding: (not finding.is_in_effect, finding.worst.ratio))
 
 
-def _shifts(series: Series, how_many: int) -> Iterator[Shift]:
-    for each in changes(np.array(series.speeds), series.drift, how_many):
-        series.marks.append(each.first)
-        before, first, last = (
-            series.runs[number] for number in (each.first - 1, each.first, each.last)
+def _shifts_of(series: Series, judged_series: int) -> list[Shift]:
+    """Return a series' steps and slides. All the judged series share one false-alarm rate."""
+    shifts = []
+    for change in changes(np.array(series.speeds), series.drift, judged_series):
+        low, high = change.interval
+        shift = Shift(
+            series,
+            before=series.runs[change.first - 1],
+            first=series.runs[change.first],
+            last=series.runs[change.last],
+            ratio=math.exp(change.size),
+            interval=(math.exp(low), math.exp(high)),
+            lasts=change.lasts,
         )
-        low, high = map(math.exp, each.interval)
-        yield Shift(series, before, first, last, math.exp(each.size), (low, high), each.lasts)
+        shifts.append(shift)
+    return shifts
 
 
-def _joined(shifts: list[Shift]) -> Iterator[Finding]:
-    """Noise can place one series' step a run off. Slides that overlap are one."""
+def _join_by_time(shifts: list[Shift]) -> Iterator[Finding]:
+    """Make one finding of shifts that overlap or nearly do, as noise can place a step a run off."""
     while shifts:
-        votes = Counter[StoredRun]()
-        for each in shifts:
-            votes[each.first] += round(abs(math.log(each.ratio)) / each.series.drift * 10)
-        ((run, _),) = votes.most_common(1)
-        lead = next(each for each in shifts if each.first is run)
-        own = [each for each in shifts if _is_near(each, lead)]
-        shifts = [each for each in shifts if each not in own]
-        is_fall = any(each.ratio < 1 for each in own)
-        own.sort(key=lambda each: each.ratio, reverse=not is_fall)
-        changed, command = confirming.advise(lead, own[0])
-        yield Finding(own, run, _around(lead), changed, command)
+        leading = _leading_shift(shifts)
+        together = [shift for shift in shifts if _is_near(shift, leading)]
+        shifts = [shift for shift in shifts if shift not in together]
+        has_fall = any(shift.is_fall for shift in together)
+        together.sort(key=lambda shift: shift.ratio, reverse=not has_fall)
+        yield Finding(
+            together,
+            run=leading.first,
+            nearby=_runs_around(leading),
+            changed=confirming.changes_during(leading),
+            command=confirming.confirming_command(leading, together[0].series),
+        )
 
 
-def _around(shift: Shift) -> list[StoredRun]:
+def _leading_shift(shifts: Sequence[Shift]) -> Shift:
+    """Return a shift at the run where the series moved most, each measured against its drift."""
+    votes = Counter[StoredRun]()
+    for shift in shifts:
+        votes[shift.first] += round(10 * abs(math.log(shift.ratio)) / shift.series.drift)
+    run = max(votes, key=votes.__getitem__)
+    return next(shift for shift in shifts if shift.first is run)
+
+
+def _runs_around(shift: Shift) -> list[StoredRun]:
+    """Return a shift's runs, with one more at each end.
+
+    A slide's start is vague, so it also gets half its length of earlier runs.
+    """
     runs = shift.series.runs
     first, last = runs.index(shift.first), runs.index(shift.last)
-    return runs[max(0, first - 1 - (last - first) // 2) : last + 2]
+    earliest = first - 1 - (last - first) // 2
+    return runs[max(0, earliest) : last + 2]
 
 
-def _is_near(shift: Shift, lead: Shift) -> bool:
-    span = _around(shift)
-    return span[0].seconds <= lead.last.seconds and lead.first.seconds <= span[-1].seconds
+def _is_near(shift: Shift, other: Shift) -> bool:
+    """Tell whether the runs around one shift overlap in time with the other shift."""
+    around = _runs_around(shift)
+    return around[0].seconds <= other.last.seconds and other.first.seconds <= around[-1].seconds
 
 
-def _with_slides_absorbed(findings: list[Finding]) -> list[Finding]:
-    """In a noisy series, a slide can look like a step, and a step like a slide."""
+def _join_slides_with_steps(findings: list[Finding]) -> list[Finding]:
+    """Join each slide with the steps that are the same event. The one with more series stays.
 
-    def are_one(slide: Finding, step: Finding) -> bool:
-        a, b = slide.worst, step.worst
-        is_alike = a.series.figure.machine == b.series.figure.machine and (a.ratio < 1) == (
-            b.ratio < 1
-        )
-        is_elsewhere = {k.series for k in slide.shifts}.isdisjoint(k.series for k in step.shifts)
-        return is_alike and is_elsewhere and a.first.seconds <= step.run.seconds <= a.last.seconds
-
+    In a noisy series, a slide can look like a step, and a step like a slide.
+    """
     kept = list(findings)
-    for slide in (each for each in findings if each.worst.is_slide):
-        steps = [k for k in kept if not k.worst.is_slide and are_one(slide, k)]
-        largest = max(steps, key=lambda each: len(each.shifts), default=None)
+    slides = [finding for finding in findings if finding.worst.is_slide]
+    for slide in slides:
+        steps = [finding for finding in kept if _is_step_within(finding, slide)]
+        largest = max(steps, key=lambda step: len(step.shifts), default=None)
         if largest and len(largest.shifts) >= len(slide.shifts):
             largest.shifts += slide.shifts
             kept.remove(slide)
-        else:
-            slide.shifts += [shift for each in steps for shift in each.shifts]
-            kept = [each for each in kept if each not in steps]
+            continue
+        for step in steps:
+            slide.shifts += step.shifts
+            kept.remove(step)
     return kept
 
 
-def _say_what_is_too_short(history: History, judged: Sequence[Series]) -> None:
-    latest = history.runs[-1:]
-    if not any(each.runs[-1] in latest for each in judged):
-        most = max((len(k.runs) for k in history.series if k.runs[-1] in latest), default=0)
-        history.unjudged = (
-            f"too few runs to judge: it takes {LEAST_RUNS} like the latest, and there "
-            f"{'is' if most == 1 else 'are'} {most}"
-        )
-    elif short := len(history.series) - len(judged):
-        history.notes.append(
-            f"Not judged, with fewer than {wording.counted(LEAST_RUNS, 'run')}: {short} of "
-            f"{len(history.series)} series."
-        )
+def _is_step_within(finding: Finding, slide: Finding) -> bool:
+    """Tell whether a finding is a step during a slide, the same way, but in other series."""
+    step, slope = finding.worst, slide.worst
+    if step.is_slide or step.is_fall != slope.is_fall:
+        return False
+    if step.series.figure.machine != slope.series.figure.machine:
+        return False
+    sliding_series = {shift.series for shift in slide.shifts}
+    if any(shift.series in sliding_series for shift in finding.shifts):
+        return False
+    return slope.first.seconds <= finding.run.seconds <= slope.last.seconds
+
+
+def _note_short_series(history: History, judged: Sequence[Series]) -> None:
+    """Record that the latest run cannot be judged, or else how many series were not."""
+    lengths = [len(series.runs) for series in history.series if series.runs[-1] is history.runs[-1]]
+    longest = max(lengths, default=0)
+    if longest < LEAST_RUNS:
+        history.unjudged = TooFewRuns(longest)
+    elif len(judged) < len(history.series):
+        history.notes.append(ShortSeries(len(history.series) - len(judged), len(history.series)))

@@ -1,120 +1,121 @@
-"""Read stored runs one at a time, and keep only what their series need."""
+"""Find the stored runs below some folders, and read them one at a time into a history."""
 
-import math
 import os
 import re
-import statistics
 import sys
-from collections import defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from fabricbench.errors import BadInput
-from fabricbench.model.figures import figures_of
-from fabricbench.model.history import Figure, History, Series, StoredRun
+from fabricbench.history.series import SeriesCollector
+from fabricbench.model.history import History, Machine, StoredRun, UnknownMetric
 from fabricbench.model.limits import Limits
-from fabricbench.model.results import REFERENCE, SUBJECT, Measurement, Results
+from fabricbench.model.results import SUBJECT, Results
 from fabricbench.model.results_reader import load_results
+from fabricbench.model.run_verdict import run_verdict
 from fabricbench.model.text import read_text
-from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, WRITES
-from fabricbench.report import content, wording
-from fabricbench.stats.steps import Values, deviation_between_runs
 
 MOST_RUNS = 10_000
-_KEEP_APART = ("cores", "datapath", "clock", "VMs", "between", "addresses", "max rate")
+# Runs that differ in one of these facts of the environment are never compared.
+_FACTS_OF_A_MACHINE = ("cores", "datapath", "clock", "VMs", "between", "addresses", "max rate")
 
 
 def files_below(folders: Iterable[Path]) -> list[Path]:
-    """Each once, by the path with the fewest links: a run is known by its folder's name."""
-    waiting, files, seen = deque(folders), list[Path](), set()
-    for folder in (each for each in waiting if not each.exists()):
-        raise BadInput(f"there is no folder {folder}")
+    """Return the file of every run below the folders, each once.
+
+    A run is known by its folder's name, so it is given by the path with the fewest links.
+    """
+    waiting = deque(folders)
+    for folder in waiting:
+        if not folder.exists():
+            raise BadInput(f"there is no folder {folder}")
+    files = []
+    seen = set()
     while waiting:
-        if (real := os.path.realpath(path := waiting.popleft())) in seen:
+        path = waiting.popleft()
+        real_path = os.path.realpath(path)
+        if real_path in seen:
             continue
-        seen.add(real)
+        seen.add(real_path)
         if not path.is_dir():
             files.append(path)
-        elif len(files) <= MOST_RUNS:
-            for each in _entries(path):
-                (waiting.append if each.is_symlink() else waiting.appendleft)(each)
-    if len(files) > MOST_RUNS:
-        raise BadInput(f"there are over {MOST_RUNS:,} runs, which is the most: name fewer folders")
+            if len(files) > MOST_RUNS:
+                raise BadInput(
+                    f"there are over {MOST_RUNS:,} runs, which is the most: name fewer folders"
+                )
+            continue
+        for entry in _entries_with_runs(path):
+            if entry.is_symlink():
+                waiting.append(entry)  # it is followed last, in case a plainer path leads there
+            else:
+                waiting.appendleft(entry)
     return sorted(files)
 
 
-def _entries(folder: Path) -> list[Path]:
-    """Those that are runs or may hold some. A link whose end is gone is a damaged run."""
+def _entries_with_runs(folder: Path) -> list[Path]:
+    """Return a folder's entries that are runs or may hold some. A broken link is a damaged run."""
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
         raise BadInput(f"{folder}: {error.strerror}") from None
-    if (own := folder / "results.json") in entries:
-        return [own, *(each for each in entries if each.is_dir() and not each.is_symlink())]
-    return [
-        k for k in entries if not k.is_file() or (k.is_symlink() and k.resolve().suffix == ".json")
-    ]
+    results_file = folder / "results.json"
+    if results_file in entries:
+        subfolders = [entry for entry in entries if entry.is_dir() and not entry.is_symlink()]
+        return [results_file, *subfolders]
+    return [entry for entry in entries if not entry.is_file() or _is_link_to_json(entry)]
+
+
+def _is_link_to_json(file: Path) -> bool:
+    return file.is_symlink() and file.resolve().suffix == ".json"
 
 
 def read_history(
     files: Sequence[Path], limits: Limits, refusal: Callable[[Results], str] = lambda _: ""
 ) -> History:
-    """A run is also left out for any `refusal` of it."""
-    reader, left_out, unfit = _Reader(), [], []
+    """Read the files into runs and series, and leave out those that are unfit or are copies.
+
+    `refusal` may return a further reason to leave a run out, as words that follow its path.
+    """
+    collector = SeriesCollector()
+    runs: dict[object, StoredRun] = {}
+    unfit, left_out = [], []
     for path in files:
         try:
             results = load_results(path)
         except BadInput as error:
             left_out.append(str(error))
-            unfit.append(_unfit_run(path, str(error)))
+            unfit.append(_unreadable_run(path, damage=str(error)))
             continue
-        if cause := why_unfit(results):
-            is_meant = results.rankings or (results.exit_status, results.profile) == (0, "smoke")
-            damage = "" if is_meant else f"{path} {cause}"
-            unfit.append(_with_outcomes(_unfit_run(path, damage), results))
-        if cause := cause or refusal(results) or reader.add(path, results):
-            left_out.append(f"{path} {cause}")
-    series = [each.series(figure, limits) for figure, each in reader.points.items()]
-    series.sort(key=lambda each: (each.figure.machine, each.figure.traffic, each.figure.form))
-    runs = sorted(reader.runs.values(), key=lambda each: each.seconds)
-    notes = [
-        f"No run says which way {name} is better, so it is left out." for name in reader.unknown
-    ]
-    return History(runs, series, left_out, unfit, notes=notes)
-
-
-def _unfit_run(path: Path, damage: str) -> StoredRun:
-    """A file that is cut short, or of a newer format, may still say when it began."""
-    with suppress(BadInput, ValueError, OverflowError):
-        for started in re.findall(r'"started":\s*"([^"]+)"', read_text(path, most_mib=512))[:1]:
-            seconds = datetime.fromisoformat(started).timestamp()
-            return StoredRun(path, started, seconds, damage=damage)
-    written = datetime.fromtimestamp(path.lstat().st_mtime).astimezone()
-    return StoredRun(path, f"{written:%FT%T%z}", written.timestamp(), damage=damage)
-
-
-def _with_outcomes(run: StoredRun, results: Results) -> StoredRun:
-    facts = results.environment.get(SUBJECT, {})
-    return replace(
-        run,
-        is_red=results.exit_status != 0,
-        host=(results.labels.get("machine", ""), facts.get("cpu", ""), facts.get("datapath", "")),
-        tests=tuple(dict.fromkeys(sys.intern(each.test) for each in results.tests)),
-        failed=tuple(each.test for each in results.tests if each.outcome in ("failed", "error")),
-        unused_options={
-            each.test: each.unused_options for each in results.tests if each.unused_options
-        },
+        flaw = why_unfit(results)
+        if flaw:
+            left_out.append(f"{path} {flaw}")
+            damage = "" if _needs_no_figures(results) else f"{path} {flaw}"
+            unfit.append(_with_outcomes(_unreadable_run(path, damage), results))
+            continue
+        objection = refusal(results)
+        identity = (results.started, *results.measurements[0].samples)
+        if objection:
+            left_out.append(f"{path} {objection}")
+        elif identity in runs:
+            left_out.append(f"{path} is the same run as {runs[identity].path}")
+        else:
+            runs[identity] = _run_with_figures(path, results)
+            collector.add(runs[identity], results)
+    return History(
+        runs=sorted(runs.values(), key=lambda run: run.seconds),
+        series=collector.series(limits),
+        left_out=left_out,
+        unfit=unfit,
+        notes=[UnknownMetric(name) for name in collector.unknown_metrics],
     )
 
 
 def start_of(results: Results) -> float:
-    """0 for a run that was killed before its first test."""
+    """Return a run's start in seconds since the epoch, or 0 if it was killed before it began."""
     try:
         return datetime.fromisoformat(results.started).timestamp()
     except (ValueError, OverflowError):
@@ -122,132 +123,77 @@ def start_of(results: Results) -> float:
 
 
 def why_unfit(results: Results) -> str:
+    """Return why a run has no figures to use, as words that follow its path in an error.
+
+    The text is empty for a run that is fit.
+    """
     if results.exit_status not in (0, 1) or not start_of(results):
         return "is of a run that did not finish"
     if results.rankings:
         return "is a ranking of several candidates"
-    return "" if results.measurements else "holds no measurement"
+    if not results.measurements:
+        return "holds no measurement"
+    return ""
 
 
-class _Point(NamedTuple):
-    run: StoredRun
-    value: float
-    speed: float
-    calibration: str
-    policy: str
-    core_speed: float
-    """A logarithm, as `speed` is. NaN if it is not known."""
+def _needs_no_figures(results: Results) -> bool:
+    """Tell whether a run is a ranking or a green smoke test, which are not damaged without any."""
+    return bool(results.rankings) or (results.profile == "smoke" and results.exit_status == 0)
 
 
-@dataclass
-class _Points:
-    test: str
-    points: list[_Point] = field(default_factory=list)
+def _unreadable_run(path: Path, damage: str) -> StoredRun:
+    """Date a run without loading it: by the start that its text states, or else by its file.
 
-    def series(self, figure: Figure, limits: Limits) -> Series:
-        points = sorted(self.points, key=lambda each: each.run.seconds)
-        speeds, facts = (
-            np.array([k.speed for k in points]),
-            points[-1].run.environments[figure.host],
-        )
-        drifts = limits.section("history")
-        corrected = speeds - _core_speeds(points)
-        if facts.get("clock") == "instructions":
-            drift = drifts.drift_of_instructions
-        elif "between" in facts:
-            drift = drifts.drift_if_existing
-        elif np.isnan(corrected).any():
-            drift = drifts.drift_uncorrected
-        else:
-            # A rate that a shaper or a timer sets does not follow the core.
-            is_steadier = _roughness(speeds) < _roughness(corrected) / 3
-            speeds = speeds if is_steadier else corrected
-            drift = drifts.drift if figure.form == "quiet" else drifts.drift_on_all_cores
-        runs = [each.run for each in points]
-        return Series(figure, self.test, max(drift, 1e-4), runs, speeds.tolist(), points[-1].value)
+    A file that is cut short, or of a newer format, may still say when the run began.
+    """
+    with suppress(BadInput, ValueError, OverflowError):
+        stated = re.search(r'"started":\s*"([^"]+)"', read_text(path, most_mib=512))
+        if stated:
+            started = stated[1]
+            return StoredRun(path, started, datetime.fromisoformat(started).timestamp(), damage)
+    written = datetime.fromtimestamp(path.lstat().st_mtime).astimezone()
+    return StoredRun(path, f"{written:%FT%T%z}", written.timestamp(), damage)
 
 
-def _core_speeds(points: Sequence[_Point]) -> list[float]:
-    """Against the usual one. Another Python does other work in its calibration, and what another
-    governor costs is a finding."""
-    first = next((each.policy for each in points if each.policy), "")
-    kinds, known = [(k.calibration, k.policy or first) for k in points], defaultdict(list)
-    for kind, each in zip(kinds, points, strict=True):
-        known[kind].append(each.core_speed)
-    usual = {name: statistics.median(speeds) for name, speeds in known.items()}
-    return [each.core_speed - usual[kind] for kind, each in zip(kinds, points, strict=True)]
+def _run_with_figures(path: Path, results: Results) -> StoredRun:
+    """Return what a history keeps of a run that is fit."""
+    targets_by_host = results.machines or {"": results.environment}
+    environments = {host: targets.get(SUBJECT, {}) for host, targets in targets_by_host.items()}
+    run = StoredRun(
+        path,
+        results.started,
+        start_of(results),
+        verdict=run_verdict(results),
+        outcomes=Counter(ending.outcome for ending in results.tests),
+        labels=results.labels,
+        environments=environments,
+        machines=tuple(_machine(host, facts, results) for host, facts in environments.items()),
+        rerun=tuple(results.rerun),
+    )
+    return _with_outcomes(run, results)
 
 
-def _roughness(speeds: Values) -> float:
-    return deviation_between_runs(speeds) if len(speeds) > 5 else math.inf
+def _with_outcomes(run: StoredRun, results: Results) -> StoredRun:
+    """Return the run with where it ran, and with how its tests ended."""
+    facts = results.environment.get(SUBJECT, {})
+    endings = results.tests
+    return replace(
+        run,
+        is_red=results.exit_status != 0,
+        ran_on=(results.labels.get("machine", ""), facts.get("cpu", ""), facts.get("datapath", "")),
+        # Thousands of runs have the same tests, so they share the strings.
+        tests=tuple(dict.fromkeys(sys.intern(ending.test) for ending in endings)),
+        failed_tests=tuple(
+            ending.test for ending in endings if ending.outcome in ("failed", "error")
+        ),
+        unused_options={
+            ending.test: ending.unused_options for ending in endings if ending.unused_options
+        },
+    )
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self.runs: dict[object, StoredRun] = {}
-        self.points: dict[Figure, _Points] = {}
-        self.unknown: dict[str, None] = {}
-
-    def add(self, path: Path, results: Results) -> str:
-        """Returns why not."""
-        identity = results.started, *results.measurements[0].samples
-        if twin := self.runs.get(identity):
-            return f"is the same run as {twin.path}"
-        machines = results.machines or {"": results.environment}
-        environments = {host: each.get(SUBJECT, {}) for host, each in machines.items()}
-        names = {host: _machine(host, facts, results) for host, facts in environments.items()}
-        run = StoredRun(
-            path,
-            results.started,
-            start_of(results),
-            content.headline(results),
-            results.labels,
-            environments,
-            tuple(results.rerun),
-            tuple(names.values()),
-        )
-        self.runs[identity] = run = _with_outcomes(run, results)
-        # An operation's figures have no calibration, and mean something only beside a reference.
-        figures = [
-            k for k in figures_of(results) if k[0].machine in names and k[0].form != "operation"
-        ]
-        calibrated = [own for own, _ in figures if own.counts.get(CPU_CALIBRATION, 0) > 0]
-        for own, metric in figures:
-            if not metric:
-                self.unknown[own.metric] = None
-            elif own.value + metric.base > 0 and own.stage == "fresh":
-                figure = Figure(
-                    names[own.machine],
-                    own.machine,
-                    wording.of_fabric(own),
-                    own.topology,
-                    own.metric,
-                    wording.of_measurement(own),
-                    own.form,
-                    own.unit,
-                    metric.higher_is_better,
-                    REFERENCE in results.environment,
-                    own.settings.get(WRITES, ""),
-                )
-                speed = math.log(own.value + metric.base) * (1 if metric.higher_is_better else -1)
-                point = _Point(run, own.value, speed, *_calibration(own, calibrated))
-                self.points.setdefault(figure, _Points(own.test)).points.append(point)
-        return ""
-
-
-def _calibration(own: Measurement, calibrated: Sequence[Measurement]) -> tuple[str, str, float]:
-    """A peak has none, but a quiet flow of the same fabric was taken in the same rounds."""
-    beside = (k for k in calibrated if (k.machine, k.topology) == (own.machine, own.topology))
-    source = own if own.counts.get(CPU_CALIBRATION, 0) > 0 else next(beside, None)
-    if not source:
-        return "", "", math.nan
-    name, policy = (source.settings.get(each, "") for each in (CPU_CALIBRATION, CPU_POLICY))
-    return name, policy, -math.log(source.counts[CPU_CALIBRATION])
-
-
-def _machine(host: str, facts: dict[str, str], results: Results) -> str:
-    parts = [results.labels.get("machine", ""), host, facts.get("cpu", "")]
-    parts += [f"{key} {facts[key]}" for key in _KEEP_APART if key in facts]
-    parts += [f"traffic {facts.get('traffic', 'tools')}"]
-    parts += [f"profile {results.profile}"] * (results.profile != "quick")
-    return ", ".join(filter(None, parts))
+def _machine(host: str, environment: dict[str, str], results: Results) -> Machine:
+    facts = [(key, environment[key]) for key in _FACTS_OF_A_MACHINE if key in environment]
+    facts.append(("traffic", environment.get("traffic", "tools")))  # early releases had only those
+    label = results.labels.get("machine", "")
+    return Machine(label, host, environment.get("cpu", ""), tuple(facts), results.profile)

@@ -1,4 +1,4 @@
-"""A series over its runs, as the coordinates of a small line. A page may have thousands."""
+"""Draw a history's series as the coordinates of small lines. A page may have thousands."""
 
 import math
 import statistics
@@ -6,47 +6,69 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fabricbench.formatting import counted, with_unit
 from fabricbench.model.history import Series
-from fabricbench.report import wording
+from fabricbench.report import findings
 
 WIDTH, HEIGHT = 300, 70
+_SIDE_MARGIN, _TOP_MARGIN = 2, 3
 _MOST_POINTS = 150
-_LEAST_RANGE = 0.3  # or noise would fill the height
+_LEAST_RANGE = 0.3  # of the logarithms that the height spans, or noise would fill it
 
 
 @dataclass(frozen=True)
 class Sparkline:
+    """One series, ready for a template to put into an SVG."""
+
     name: str
     points: str
+    """The `points` attribute of a polyline."""
     marks: list[int]
+    """The x at which each step or slide begins."""
     key: str
+    """The words below the line."""
 
 
 def draw(series: Series) -> Sparkline:
-    speeds, figure = series.speeds, series.figure
-    block = math.ceil(len(speeds) / _MOST_POINTS)
-    means = {n: statistics.fmean(speeds[n : n + block]) for n in range(0, len(speeds), block)}
-    low, high, usual = min(means.values()), max(means.values()), statistics.median(speeds)
-    scale = (HEIGHT - 6) / max(high - low, _LEAST_RANGE)
+    """Return a series as a line. In a long one, each point is the mean of several runs."""
+    speeds = series.speeds
+    runs_per_point = math.ceil(len(speeds) / _MOST_POINTS)
+    means = {
+        position: statistics.fmean(speeds[position : position + runs_per_point])
+        for position in range(0, len(speeds), runs_per_point)
+    }
+    lowest, highest = min(means.values()), max(means.values())
 
-    def x(number: int) -> int:
-        return round(2 + (WIDTH - 4) * number / max(1, len(speeds) - 1))
+    def x_of(position: int) -> int:
+        share = position / max(1, len(speeds) - 1)
+        return round(_SIDE_MARGIN + share * (WIDTH - 2 * _SIDE_MARGIN))
 
-    points = (f"{x(n)},{HEIGHT / 2 - scale * (k - (low + high) / 2):.0f}" for n, k in means.items())
-    key = (
-        f"{wording.counted(len(speeds), 'run')}, from {math.exp(low - usual):.2f} to "
-        f"{math.exp(high - usual):.2f} of the median; "
-        f"last {wording.with_unit(series.level, figure.unit)}"
+    def y_of(speed: float) -> int:
+        share = (speed - (lowest + highest) / 2) / max(highest - lowest, _LEAST_RANGE)
+        return round(HEIGHT / 2 - share * (HEIGHT - 2 * _TOP_MARGIN))
+
+    usual = statistics.median(speeds)
+    return Sparkline(
+        name=findings.of_fabric(series.figure.traffic),
+        points=" ".join(f"{x_of(position)},{y_of(mean)}" for position, mean in means.items()),
+        marks=[x_of(position) for position in series.shift_starts],
+        key=(
+            f"{counted(len(speeds), 'run')}, from {math.exp(lowest - usual):.2f} to "
+            f"{math.exp(highest - usual):.2f} of the median; "
+            f"last {with_unit(series.latest_value, series.figure.unit)}"
+        ),
     )
-    return Sparkline(figure.fabric, " ".join(points), list(map(x, series.marks)), key)
 
 
-def by_traffic(every: Sequence[Series]) -> dict[str, dict[str, list[Sparkline]]]:
-    """By machine first. One run is no line."""
-    found: dict[str, dict[str, list[Sparkline]]] = defaultdict(lambda: defaultdict(list))
-    for series in (each for each in every if len(each.runs) > 1):
-        own = series.figure
-        caption = f"{own.traffic}, {wording.FORMS[own.form]}, in {own.unit}"
-        caption += ", under --against" * own.is_paired
-        found[own.machine][caption].append(draw(series))
-    return found
+def by_traffic(all_series: Sequence[Series]) -> dict[str, dict[str, list[Sparkline]]]:
+    """Draw every series of two runs or more, grouped by machine and then by traffic."""
+    groups: dict[str, dict[str, list[Sparkline]]] = defaultdict(lambda: defaultdict(list))
+    for series in all_series:
+        if len(series.runs) < 2:
+            continue
+        figure = series.figure
+        caption = f"{findings.of_traffic(figure.traffic)}, in {figure.unit}"
+        if figure.is_paired:
+            caption += ", under --against"
+        groups[findings.of_machine(figure.machine)][caption].append(draw(series))
+    return groups
