@@ -50,13 +50,13 @@ class ChildRun:
     @property
     def summary(self) -> str:
         """The worst check, or else what went wrong."""
-        checks, notes = self.results.checks, self.results.notes
+        checks, objections = self.results.checks, self.results.objections
         if self.answer != "slow" and self.broken:
             return self.broken[0] or "nothing was measured"
         if not checks:
             return "nothing was measured"
         if self.answer == "cannot tell" and all(check.verdict == "pass" for check in checks):
-            return notes[-1] if notes else "a test failed"
+            return objections[-1] if objections else "a test failed"
         # "fail" sorts before "inconclusive" and "pass".
         return wording.sentence(min(checks, key=lambda check: (check.verdict, check.value)))
 

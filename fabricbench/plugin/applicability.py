@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pytest
 
@@ -9,6 +10,14 @@ from fabricbench.model.plan import Plan
 from fabricbench.plugin.axes import marked_workloads, parameters, stream_counts, workloads_of
 from fabricbench.plugin.options import REGISTRY
 from fabricbench.plugin.suite_limits import section_of
+
+
+class Reason(NamedTuple):
+    """Why a test is left out."""
+
+    text: str
+    follows_from_options: bool = True
+    """Whether the user's options alone explain it, so that it can be no surprise."""
 
 
 def has_no_case(test: pytest.Item) -> bool:
@@ -35,7 +44,7 @@ def _repeats_another_test(test: pytest.Item) -> bool:
     return not (workload and workload.has_streams)
 
 
-def unrequested(tests: Sequence[pytest.Item], plan: Plan) -> dict[pytest.Item, str]:
+def unrequested(tests: Sequence[pytest.Item], plan: Plan) -> dict[pytest.Item, Reason]:
     """Return the `on_request` tests that were selected only along with others, each with why."""
     markers = {test: test.get_closest_marker("on_request") for test in tests}
     if all(markers.values()) or plan.replay:
@@ -46,7 +55,9 @@ def unrequested(tests: Sequence[pytest.Item], plan: Plan) -> dict[pytest.Item, s
             continue
         runs_anyway = marker.kwargs.get("unless")
         if not (runs_anyway and runs_anyway(plan)):
-            reasons[test] = f"{marker.args[0]}, so name them with -k {section_of(test.path)}"
+            reasons[test] = Reason(
+                f"{marker.args[0]}, so name them with -k {section_of(test.path)}"
+            )
     return reasons
 
 
@@ -61,27 +72,34 @@ def _is_asked_for(test: pytest.Item) -> bool:
     return section_of(test.path).startswith(tuple(words))
 
 
-def why_not_applicable(test: pytest.Item, plan: Plan) -> str | None:
+def why_not_applicable(test: pytest.Item, plan: Plan) -> Reason | None:
     """Return why a test cannot run with these options, or None if it can."""
     if bool(test.get_closest_marker("existing")) != bool(plan.target.existing):
-        return "--between builds no fabric" if plan.target.existing else "they need --between=A,B"
+        if plan.target.existing:
+            return Reason("--between builds no fabric")
+        return Reason("they need --between=A,B")
     if bool(test.get_closest_marker("replay")) != bool(plan.replay):
-        return "--replay builds only its twin" if plan.replay else "they need --replay"
+        return Reason("--replay builds only its twin" if plan.replay else "they need --replay")
     if test.get_closest_marker("floor") and not plan.target.has_floors:
-        return "no minimum applies to an emulated CPU with this clock and datapath"
+        text = "no minimum applies to an emulated CPU with this clock and datapath"
+        return Reason(text, follows_from_options=False)
     if test.get_closest_marker("brief") and (plan.candidates or not plan.reference):
-        return "they need --against"
+        return Reason("they need --against")
     for marker in test.iter_markers("applies"):
         condition = marker.args[0]
         if not condition(plan, parameters(test)):
-            return str(marker.kwargs["unless"])
+            return Reason(str(marker.kwargs["unless"]), follows_from_options=False)
+    return _why_metrics_do_not_suit(test, plan)
+
+
+def _why_metrics_do_not_suit(test: pytest.Item, plan: Plan) -> Reason | None:
     workloads = workloads_of(test)
     if not workloads:
-        return "their fabrics have none of --metrics"
+        return Reason("their fabrics have none of --metrics")
     fixtures = getattr(test, "fixturenames", ())
     if plan.judges_a_change or "metric" in fixtures or "metrics" in fixtures:
         return None
     marked = marked_workloads(test)
     if set(marked).isdisjoint(workloads):
-        return f"these claims are about {marked[0]}, which --metrics leaves out"
+        return Reason(f"these claims are about {marked[0]}, which --metrics leaves out")
     return None

@@ -12,12 +12,13 @@ from typing import Any
 import pytest
 
 from fabricbench.host.temporary import temporary_folder
-from fabricbench.model.results import Results
+from fabricbench.model.record import RunRecord
 from fabricbench.model.results_reader import parse_results
 from fabricbench.plugin.folder import FolderChoice
 from fabricbench.plugin.invocation import FROM_COMMAND, WORKER_KEY
 from fabricbench.plugin.options import PLAN
 from fabricbench.plugin.record import Record
+from fabricbench.report.stored_text import worded
 
 # The attributes of a test's report in which a worker sends its results and profiles.
 _RESULTS_ATTRIBUTE = "fabricbench"
@@ -51,7 +52,7 @@ def worker_logs(config: pytest.Config) -> Path:
 class Worker:
     """The plugin that attaches each test's results to the report that xdist sends home."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: RunRecord) -> None:
         self._results = results
         # Two workers on one machine share no round, so they must share no round's number.
         self._first_round = _ROUNDS_PER_WORKER * os.getpid()
@@ -67,7 +68,7 @@ class Worker:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.when == "teardown":
-            results = self._results.of_tests({item.nodeid})
+            results = worded(self._results).of_tests({item.nodeid})
             results.measurements = [
                 replace(measurement, rounds=self._renumbered(measurement.rounds))
                 for measurement in results.measurements
@@ -88,7 +89,7 @@ class Controller:
         self._config = config
         self._folder = folder
         plan = config.stash[PLAN]
-        self._results = Results(profile=plan.profile, is_comparison=plan.judges_a_change)
+        self._results = RunRecord(profile=plan.profile, is_comparison=plan.judges_a_change)
         self._record: Record | None = None
 
     @pytest.hookimpl(optionalhook=True)

@@ -62,8 +62,6 @@ def read_plan(config: pytest.Config) -> Plan:
 
     labels = values.read_labels("--label", options.label)
     baselines, notes = _read_baselines(options, registry, target, limits, labels.get("machine"))
-    if description.project_file:
-        notes.append(f"Defaults were read from {description.project_file}.")
 
     traffic = traffic_of(baselines, _read_traffic(options))
     has_every_workload = bool(old_target or target.existing)

@@ -6,8 +6,8 @@ from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.model.captured import NamedPort, Replay
 from fabricbench.model.options import Options
 from fabricbench.plugin import option_values as values
+from fabricbench.replay.endpoints import endpoints_of, named_endpoint
 from fabricbench.replay.reading import read_host
-from fabricbench.replay.stations import named_station, stations_of
 from fabricbench.topology.checks import UNICAST_MAC
 
 
@@ -27,14 +27,14 @@ def read_replay(options: Options) -> Replay | None:
         host = read_host(path)
     except (BadInput, MissingPrerequisite) as error:
         raise BadInput(f"--replay: {error}") from None
-    endpoint_count = len(stations_of(host))
+    endpoint_count = len(endpoints_of(host))
     if endpoint_count < 2:
         raise BadInput(
             f"--replay: {path} lacks two ports to send between: its bridges have "
             f"{'only one' if endpoint_count else 'no'} VM, NIC or tunnel. Give a host on which "
             "a VM or pod runs, or OVN's northbound database with two ports that have addresses"
         )
-    names = {named_station(host, option, port).name for option, port in ports.items()}
+    names = {named_endpoint(host, option, port).name for option, port in ports.items()}
     if len(names) < len(ports):
         raise BadInput("--from and --to name the same port")
     return Replay(path.name, host, ports.get("--from"), ports.get("--to"))

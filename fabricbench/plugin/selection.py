@@ -7,12 +7,14 @@ import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.model.changes import ChangeKind
+from fabricbench.model.notes import Deselected
 from fabricbench.model.options import require_once
 from fabricbench.model.plan import Plan
 from fabricbench.plugin import applicability, keywords, reach
 from fabricbench.plugin.invocation import invocation_of
 from fabricbench.plugin.lifecycle import uses_bench
 from fabricbench.plugin.options import PLAN
+from fabricbench.report.notes import of_note
 
 # The values of `@pytest.mark.upgrade(of=...)` that each kind of change can affect.
 _AFFECTED_PARTS: dict[ChangeKind, set[str]] = {
@@ -37,7 +39,7 @@ def set_expressions(config: pytest.Config) -> None:
 
 def narrow(
     config: pytest.Config, collected: list[pytest.Item], items: list[pytest.Item]
-) -> list[str]:
+) -> list[Deselected]:
     """Remove from `items`, which -k and -m have left, the tests that are not to run.
 
     Return a note for each reason to leave tests out. Refuse a selection that would mislead.
@@ -87,7 +89,7 @@ def _is_in_gate(test: pytest.Item, plan: Plan) -> bool:
 
 def _deselect_inapplicable(
     config: pytest.Config, items: list[pytest.Item], all_are_asked_for: bool
-) -> list[str]:
+) -> list[Deselected]:
     """Remove the tests that do not suit this run, and return a note for each reason."""
     plan = config.stash[PLAN]
     tests = list(filter(uses_bench, items))
@@ -104,11 +106,13 @@ def _deselect_inapplicable(
             functions_by_reason[reason].add(test.name.partition("[")[0])
     _deselect(config, items, left_out)
     notes = [
-        f"Deselected {', '.join(sorted(functions))}: {reason}."
+        Deselected(tuple(sorted(functions)), reason.text, reason.follows_from_options)
         for reason, functions in functions_by_reason.items()
     ]
     if tests and len(left_out) == len(tests):
-        cause = " ".join(notes) or "Tests marked `change` run only under --against or --baseline."
+        cause = "Tests marked `change` run only under --against or --baseline."
+        if notes:
+            cause = " ".join(map(of_note, notes))
         raise BadInput(f"none of the selected tests applies to this run. {cause}")
     return notes
 

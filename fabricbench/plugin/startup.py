@@ -9,6 +9,7 @@ from fabricbench.errors import BadInput
 from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
+from fabricbench.model.notes import Deselected, ProjectFileRead
 from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, selection
 from fabricbench.plugin.folder import (
     LOGS,
@@ -31,7 +32,7 @@ from fabricbench.sampling.run import Run
 _KERNEL_MODULES_AT_START = pytest.StashKey[set[str]]()
 _PLUGINS_THAT_REGISTERED = pytest.StashKey[list[object]]()
 _FOLDER = pytest.StashKey[FolderChoice]()
-_SELECTION_NOTES = pytest.StashKey[list[str]]()
+_SELECTION_NOTES = pytest.StashKey[list[Deselected]]()
 _MARKERS = (
     "change: compares new with old; runs only under --against or --baseline",
     "existing: measures the network of --between, and is all that runs with that option",
@@ -165,10 +166,7 @@ def _load_limits(config: pytest.Config, tests: list[pytest.Item]) -> dict[Path, 
 def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
     """Claim a results folder, and register the plugins that run these tests and record them."""
     plan, registry, options = config.stash[PLAN], config.stash[REGISTRY], options_of(config)
-    notes = list(config.stash[_SELECTION_NOTES])
     note_on_cores = cores.keep_to_equal_cores()
-    if note_on_cores:
-        notes.append(note_on_cores)
     least_seconds = duration.least_seconds(tests, plan, registry)
     if plan.budget_seconds and options.budget:
         duration.require_enough(plan.budget_seconds, least_seconds, options.budget)
@@ -176,7 +174,12 @@ def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
     run = Run(plan, folder / LOGS, len(tests), registry)
     lifecycle = Lifecycle(config, tests, run, config.stash[_KERNEL_MODULES_AT_START], least_seconds)
     config.stash[LIFECYCLE] = lifecycle
-    run.results.notes += notes
+    if project_file(config):
+        run.results.add_note(ProjectFileRead(project_file(config)))
+    for note in config.stash[_SELECTION_NOTES]:
+        run.results.add_note(note)
+    if note_on_cores:
+        run.results.notes.append(note_on_cores)
     if fleet.is_worker(config):
         worker = fleet.Worker(run.results)
         config.pluginmanager.register(worker)
