@@ -22,7 +22,8 @@ def once(bridges: int, datapath: str) -> bool:
     """Build the chain, ping across it, tear it down, and return whether the ping was answered."""
     net = Mininet(switch=OVSBridge, controller=None)
     left, right = net.addHost("left"), net.addHost("right")
-    chain = [net.addSwitch(f"s{n + 1}", datapath=datapath, batch=True) for n in range(bridges)]
+    names = [f"s{number}" for number in range(1, bridges + 1)]
+    chain = [net.addSwitch(name, datapath=datapath, batch=True) for name in names]
     for near, far in pairwise([left, *chain, right]):
         net.addLink(near, far)
     net.start()

@@ -52,7 +52,7 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
     the userspace datapath of OVS in early 2024 crashes on a tunnel over such a bond.
     """
     vms = range(ports // _PORTS_PER_VM)
-    chassis = tuple(str(IPv4Address("198.18.0.1") + n) for n in range(ports - len(vms)))
+    chassis = tuple(str(IPv4Address("198.18.0.1") + index) for index in range(ports - len(vms)))
     rules = [*_pipeline(), *_rules_of_ports(len(vms), len(chassis))]
     rules += islice(_idle_rules(), max(0, flows - len(rules)))
     integration = OvsBridge(
@@ -77,10 +77,10 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
         Veth(_end("right", RIGHT), Port("br-tor", "to-right")),
         Veth(_end("remote", REMOTE), Port("br-peer", "to-remote")),
         Patch(Port("br-int", "to-ex"), Port("br-ex", "to-int")),
-        *(Veth(Port("br-ex", f"up{n}"), Port("br-tor", f"down{n}")) for n in (1, 2)),
+        *(Veth(Port("br-ex", f"up{index}"), Port("br-tor", f"down{index}")) for index in (1, 2)),
         Veth(*(Port(bridge, "wire", mtu=_UNDERLAY_MTU) for bridge in ("br-tun", "br-phy"))),
         Vxlan(Port("br-int", "tunnel"), Port("br-peer", "tunnel"), "192.0.2.1", "192.0.2.2"),
-        *(Veth(Port("vms", f"eth{n}"), Port("br-int", f"vm{n}")) for n in vms),
+        *(Veth(Port("vms", f"eth{index}"), Port("br-int", f"vm{index}")) for index in vms),
     ]
     # For each node, this says whose MAC answers for each address.
     arp_owners = {

@@ -76,8 +76,8 @@ def security_group(size: int) -> tuple[Acl, ...]:
     """Return `size` ACLs: one admits the probes, one denies the rest, and the others are idle."""
     probes = f"tcp.dst >= {FIRST_PORT} || udp.dst >= {FIRST_PORT} || icmp"
     absent_clients = (
-        f"ip4.src == {IPv4Address('172.16.0.0') + n} && tcp.dst == {1 + n % 1000}"
-        for n in range(size - 2)
+        f"ip4.src == {IPv4Address('172.16.0.0') + index} && tcp.dst == {1 + index % 1000}"
+        for index in range(size - 2)
     )
     allowed = [Acl(1001, match, "allow-related") for match in (probes, *absent_clients)]
     return (*allowed, Acl(1000, "ip", "drop"))[:size]
@@ -86,8 +86,8 @@ def security_group(size: int) -> tuple[Acl, ...]:
 def _services(size: int, receiver: str) -> tuple[Service, ...]:
     """Return `size` load balancers, of which the first leads to the receiver."""
     idle = (
-        Service(str(IPv4Address(VIP) + n), ("10.77.2.100", "10.77.2.101"), port=443)
-        for n in range(1, size)
+        Service(str(IPv4Address(VIP) + index), ("10.77.2.100", "10.77.2.101"), port=443)
+        for index in range(1, size)
     )
     return Service(VIP, (receiver.partition("/")[0],)), *idle
 

@@ -67,7 +67,10 @@ def neutron(name: str, link: type[Veth | InternalPort], kind: Kind) -> Topology:
 
 
 def _tenants(kind: Kind) -> list[Tenant]:
-    return [Tenant(f"vm{n}", f"10.77.0.1{n}/24", f"fa:16:3e:00:00:0{n}", kind) for n in (1, 2)]
+    return [
+        Tenant(f"vm{number}", f"10.77.0.1{number}/24", f"fa:16:3e:00:00:0{number}", kind)
+        for number in (1, 2)
+    ]
 
 
 def _hybrid_ports(
