@@ -16,7 +16,6 @@ from fabricbench.errors import FabricError
 _LOCKED_NODE = Path("/dev/full")
 _LONGEST_WAIT_SECONDS = 2 * 3600
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
-WAITING = "waiting for another fabricbench run"
 
 
 @contextmanager
@@ -30,7 +29,7 @@ def machine_lock(say: Callable[[str], None]) -> Iterator[None]:
         fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, place_in_line)
         if not _try_to_lock(descriptor, arrival):
             notice = (
-                f"{WAITING}{_describe_holder()} to end: "
+                f"waiting for another fabricbench run{_describe_holder()} to end: "
                 "two runs that measure at once would slow each other down"
             )
             say(notice)

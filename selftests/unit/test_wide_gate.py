@@ -12,7 +12,7 @@ from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.workloads import DIRECTIONS
 from fabricbench.report import coverage, page, terminal
 from fabricbench.report.stored_text import worded
-from fabricbench.topology.ipv6 import twin
+from fabricbench.topology.ipv6 import ipv6_address_for
 from topologies.namespace_link import veth
 
 
@@ -216,7 +216,7 @@ def test_the_report_and_the_verbose_ending_say_what_it_covered(script, gate, ren
     ],
 )
 def test_an_address_has_an_ipv6_twin_of_the_same_shape(address, expected):
-    assert twin(address) == expected
+    assert ipv6_address_for(address) == expected
 
 
 @pytest.mark.parametrize(
