@@ -3,36 +3,53 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 DEVICES = Path("/sys/devices")
 _LEAST_SHARE_OF_THE_FASTEST = 0.9  # Intel's favoured cores are less than 10% faster than the rest
 
 
+class CoreChoice(NamedTuple):
+    """A run uses these of the cores that it is allowed. The flags say why not the others."""
+
+    used: set[int]
+    allowed: set[int]
+    some_are_isolated: bool
+    some_are_slower: bool
+
+
+def pin_to_equal_cores() -> CoreChoice | None:
+    """Confine this process and its children to equal cores. Return None if all of them are."""
+    choice = equal_cores(os.sched_getaffinity(0))
+    if choice.used == choice.allowed:
+        return None
+    os.sched_setaffinity(0, choice.used)
+    return choice
+
+
 def keep_to_equal_cores() -> str:
-    """Confine this process and its children to equal cores.
-
-    Return a note for the report if any core is left out, and otherwise an empty string.
-    """
-    allowed = os.sched_getaffinity(0)
-    chosen, why = equal_cores(allowed)
-    if chosen == allowed:
+    """Do as `pin_to_equal_cores`, and return a sentence on any cores that are left out."""
+    choice = pin_to_equal_cores()
+    if not choice:
         return ""
-    os.sched_setaffinity(0, chosen)
-    return f"The run used {len(chosen)} of {len(allowed)} cores: {why}."
-
-
-def equal_cores(allowed: set[int]) -> tuple[set[int], str]:
-    """Return the allowed cores that are fast and not isolated, and why any others are left out."""
     reasons = []
-    balanced = allowed
-    isolated = _numbers_in("system/cpu/isolated")
-    if allowed & isolated:
-        balanced = (allowed - isolated) or {max(allowed)}
+    if choice.some_are_isolated:
         reasons.append("Linux balances no tasks over isolated ones")
-    fast = _fast_cores(balanced)
-    if fast != balanced:
+    if choice.some_are_slower:
         reasons.append("efficiency cores are slower")
-    return fast, ", and ".join(reasons)
+    why = ", and ".join(reasons)
+    return f"The run used {len(choice.used)} of {len(choice.allowed)} cores: {why}."
+
+
+def equal_cores(allowed: set[int]) -> CoreChoice:
+    """Choose the allowed cores that are fast and not isolated.
+
+    Linux balances no tasks over isolated cores, so if all are isolated, only one is used.
+    """
+    isolated = allowed & _numbers_in("system/cpu/isolated")
+    balanced = (allowed - isolated) or {max(allowed)}
+    fast = _fast_cores(balanced)
+    return CoreChoice(fast, allowed, bool(isolated), some_are_slower=fast != balanced)
 
 
 def _fast_cores(cores: set[int]) -> set[int]:
