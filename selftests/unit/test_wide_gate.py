@@ -215,7 +215,7 @@ def test_the_report_and_the_verbose_ending_say_what_it_covered(script, gate, ren
         ("127.0.0.1", "::1"),
     ],
 )
-def test_an_address_has_an_ipv6_twin_of_the_same_shape(address, expected):
+def test_an_address_has_an_ipv6_address_of_the_same_shape(address, expected):
     assert ipv6_address_for(address) == expected
 
 
