@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from fabricbench.model.causes import DropSite, one_line
+from fabricbench.formatting import one_line
+from fabricbench.model.causes import DropSite
 from fabricbench.model.evidence import Recording
 
 KERNEL = "kernel"

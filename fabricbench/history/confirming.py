@@ -1,14 +1,15 @@
 """Find what changed while a series shifted, and the command that would confirm it as the cause."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from fabricbench.model.arguments import arguments_of, without
 from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.history import EnvironmentChange, Series, Shift, StoredRun
+from fabricbench.model.run_description import FABRICBENCH_RUN, RunDescription
 from fabricbench.model.workloads import metrics_of
 
-# The command sets these options of the stored run anew, or must do without them.
-_REPLACED_OPTIONS = ("--against", "--baseline", "--label", "--metrics", "--soak", "--budget")
+# The command does without these options of the stored run, or sets them anew.
+_DROPPED_OPTIONS = ("--against", "--baseline", "--label", "--soak", "--budget")
 # The facts that --against can set, the likeliest cause first.
 _COMPARABLE_FACTS = ("kernel", "ovs", "ovn", "vpp", "tune")
 _BISECT_OPTIONS = {"kernel": "--kernels", "ovs": "--ovs-prefixes"}
@@ -40,28 +41,29 @@ def confirming_command(shift: Shift, worst: Series) -> list[str]:
                 return _comparison_of(key, changed[key], selection)
     runs = shift.series.runs
     earlier = runs[: runs.index(shift.before) + 1]
-    baselines = [f"--baseline={run.path}" for run in earlier[-_MOST_BASELINES:]]
-    return ["fabricbench", "run", *selection, *baselines]
+    baselines = tuple(str(run.path) for run in earlier[-_MOST_BASELINES:])
+    return [*FABRICBENCH_RUN, *selection.with_options(baseline=baselines).words]
 
 
-def _comparison_of(key: str, values: list[str], selection: list[str]) -> list[str]:
+def _comparison_of(key: str, values: list[str], selection: RunDescription) -> list[str]:
     """Return the command that compares a fact's first and last value, or bisects all of them."""
     if key not in ("kernel", "tune"):
         # The runs record a version, and only the user knows where that one is installed.
         values = [f"PREFIX_OF_{version}" for version in values]
-    selection = without([f"--{key}"], selection)
     if len(values) > 2 and key in _BISECT_OPTIONS:
-        return ["fabricbench", "bisect", *selection, _BISECT_OPTIONS[key], *values]
-    sides = [f"--{key}={values[-1]}", f"--against={key}={values[0]}"]
-    return ["fabricbench", "run", *selection, *sides]
+        words = selection.without(f"--{key}").words
+        return ["fabricbench", "bisect", *words, _BISECT_OPTIONS[key], *values]
+    comparison = selection.with_options(**{key: values[-1]}, against=(f"{key}={values[0]}",))
+    return [*FABRICBENCH_RUN, *comparison.words]
 
 
-def _selection_of(series: Series, run: StoredRun) -> list[str]:
-    """Return the arguments that measure just that series, with the options that the run had."""
+def _selection_of(series: Series, run: StoredRun) -> RunDescription:
+    """Describe a run that measures just that series, with the options that the stored run had."""
+    unused_options = run.unused_options.get(series.test, ())
+    stored = RunDescription.from_command(run.rerun).without(*_DROPPED_OPTIONS, *unused_options)
     test_file = series.test.partition("::")[0]
-    workload = _workload_with(series.figure.traffic.metric)
-    dropped = [*_REPLACED_OPTIONS, *run.unused_options.get(series.test, ())]
-    return [test_file, f"--metrics={workload}", *without(dropped, arguments_of(run.rerun))]
+    of_one_file = replace(stored, pytest_arguments=(test_file, *stored.pytest_arguments))
+    return of_one_file.with_options(metrics=_workload_with(series.figure.traffic.metric))
 
 
 def _workload_with(metric: str) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import assert_never
 
-from fabricbench.formatting import number, some
+from fabricbench.formatting import number, one_line, some
 from fabricbench.model import causes
-from fabricbench.model.causes import Topic, one_line
+from fabricbench.model.causes import Topic
 from fabricbench.model.evidence import Missing, Obstacle
 from fabricbench.model.results import Diagnosis, FlameGraph
 from fabricbench.report import changed_settings, wording

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fabricbench.formatting import some
+from fabricbench.formatting import one_line, some
 from fabricbench.model.causes import (
     Change,
     ChangedLength,
@@ -10,7 +10,6 @@ from fabricbench.model.causes import (
     ChangedSetting,
     ChangedValue,
     NewActions,
-    one_line,
 )
 from fabricbench.model.evidence import Entry
 from fabricbench.model.text import redacted

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-import shlex
 from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -142,10 +141,19 @@ def test_a_fall_in_two_series_is_one_finding_with_its_cause_and_command(a_fall, 
     assert output.count("Fall of") == 1
     assert "at night-16" in output
     assert "kernel: 6.1, then 6.12" in output
-    command = shlex.split(re.search("Confirm: (.*)", output)[1])
-    assert command[4:] == ["--bridges=1", "--kernel=6.12", "--against=kernel=6.1"]
+    assert (
+        "Confirm: fabricbench run tests/test_ovs_chain.py --bridges=1 "
+        "--kernel=6.12 --against=kernel=6.1 --metrics=latency\n"
+    ) in output
     assert "<img" not in page
     assert "&lt;img src=x&gt;" in page
+
+
+def test_a_fall_with_no_recorded_change_is_confirmed_against_the_runs_before_it(judge):
+    good = store_nights(1, 15)
+    store_nights(16, 20, speed=0.6)
+    baselines = re.findall(r"--baseline=(\S+)", judge().output)
+    assert baselines == [str(path.absolute()) for path in good[-5:]]
 
 
 def test_series_do_not_depend_on_the_words_for_their_traffic(a_fall, monkeypatch):
