@@ -2,8 +2,7 @@
 
 import signal
 from collections import deque
-from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import Pausable
@@ -12,43 +11,68 @@ from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic
 from fabricbench.topology import Bystander
 
-_AT_ONCE = 40  # hundreds would keep the switches busy while the rest start
+# Hundreds of running pings would keep the switches busy while the rest start.
+_MOST_PINGS_AWAITED = 40
 
 
-class _Pinger:
+class _PausablePing:
+    """A ping that is paused by itself, on a node that cannot be paused as a whole."""
+
     def __init__(self, ping: Program) -> None:
         self.task = ping.task
-        self.pause = partial(ping.signal, signal.SIGSTOP)
-        self.resume = partial(ping.signal, signal.SIGCONT)
+        self._ping = ping
+
+    def pause(self) -> None:
+        self._ping.signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._ping.signal(signal.SIGCONT)
+
+
+class _StartedPing(NamedTuple):
+    """A bystander's ping, and how many echo replies its node had received before it started."""
+
+    bystander: Bystander
+    program: Program
+    replies_before: int
 
 
 class BystanderDriver(Driver):
+    """Starts a ping on each `Bystander`, which then runs only while its fabric is measured."""
+
     def start(self) -> None:
-        """Each pings until it has an answer, since a dead one would cost nothing."""
+        """Have each bystander ping until it gets a reply, since a dead one would cost nothing."""
         loads: list[Pausable] = []
-        waiting: deque[Callable[[], None]] = deque()
-        for each in self.topology.bystanders:
-            place = self.fabric.place(each.node)
-            before, ping = _replies(place), place.spawn(["ping", "-q", each.address])
-            loads.append(self.fabric.pausable.get(each.node) or _Pinger(ping))
-            waiting.append(partial(self._await_reply, each, before, ping))
-            if len(waiting) > _AT_ONCE:
-                waiting.popleft()()
-        while waiting:
-            waiting.popleft()()
-        for each, load in zip(self.topology.bystanders, loads, strict=True):
+        awaited: deque[_StartedPing] = deque()
+        for bystander in self.topology.bystanders:
+            place = self.fabric.place(bystander.node)
+            replies_before = _echo_replies(place)
+            ping = place.spawn(["ping", "-q", bystander.address])
+            loads.append(self.fabric.pausable.get(bystander.node) or _PausablePing(ping))
+            awaited.append(_StartedPing(bystander, ping, replies_before))
+            if len(awaited) > _MOST_PINGS_AWAITED:
+                self._await_reply(awaited.popleft())
+        while awaited:
+            self._await_reply(awaited.popleft())
+        for bystander, load in zip(self.topology.bystanders, loads, strict=True):
             load.pause()
-            if not each.paused:
+            if not bystander.paused:
                 self.fabric.bystanders.append(load)
 
-    def _await_reply(self, bystander: Bystander, before: int, ping: Program) -> None:
-        place = self.fabric.place(bystander.node)
-        if not holds_within(self.fabric.timeout, lambda: _replies(place) > before, ping):
-            silent = f"{bystander.address} does not answer"
-            raise DeadTraffic(f"dead traffic from {bystander.node}: {silent}")
-        if bystander.node not in self.fabric.pausable:  # such a node must still answer
-            ping.signal(signal.SIGSTOP)
+    def _await_reply(self, ping: _StartedPing) -> None:
+        """Wait for a ping's first reply, and then stop the ping."""
+        node, address = ping.bystander.node, ping.bystander.address
+        place = self.fabric.place(node)
+
+        def has_reply() -> bool:
+            return _echo_replies(place) > ping.replies_before
+
+        if not holds_within(self.fabric.timeout, has_reply, ping.program):
+            raise DeadTraffic(f"dead traffic from {node}: {address} does not answer")
+        # A node that is paused as a whole must still answer the others, so it is paused later.
+        if node not in self.fabric.pausable:
+            ping.program.signal(signal.SIGSTOP)
 
 
-def _replies(place: Place) -> int:
+def _echo_replies(place: Place) -> int:
     return place.protocol_counters()["Icmp:InEchoReps"]

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,50 +22,61 @@ from fabricbench.topology import HOST, CniLink, CniNetwork
 
 _STATE = Path("/var/lib/cni")
 _WRITTEN_BY_PLUGINS = ("/var/lib", "/var/log", "/etc")
-_TIMEOUTS_PER_CALL = 3  # portmap runs iptables several times for each port
+_TIMEOUTS_PER_CALL = 3  # portmap runs iptables several times for each port.
 
 
 class CniDriver(Driver):
+    """Attaches pods to each `CniNetwork` by calling the network's chain of plugins."""
+
     def __init__(self, fabric: LiveFabric) -> None:
         super().__init__(fabric)
-        if Path("/proc/self/uid_map").read_text().split()[2] == "1":  # a plain user's sandbox
+        mapped_user_ids = Path("/proc/self/uid_map").read_text().split()[2]
+        if mapped_user_ids == "1":  # This is the sandbox of a user without root.
             raise NeedsRoot("CNI plugins need root: run it with sudo")
         self._state = SCRATCH / "cni"
-        self._networks = {each.name: each for each in self.topology.every(CniNetwork)}
-        self._chains = {name: self._chain_of(each) for name, each in self._networks.items()}
+        self._networks = {network.name: network for network in self.topology.every(CniNetwork)}
+        self._chains = {name: self._chain_of(network) for name, network in self._networks.items()}
 
     def attach(self) -> None:
         self._state.mkdir(exist_ok=True)
         for chain in self._chains.values():
             self._add_masters(chain)
-        for route in self.topology.routes:  # which a plugin may look for
+        for route in self.topology.routes:  # A plugin may look for the host's routes.
             if route.node == HOST and route.gateway:
                 self.fabric.host.netlink.route("add", dst=route.destination, gateway=route.gateway)
         for link in self.topology.every(CniLink):
-            network, pod = self._networks[link.b.node], self.fabric.namespace_of(link.a)
+            network = self._networks[link.b.node]
             try:
-                self._attach(link, network, pod)
+                self._attach_pod(link, network)
             except FabricError as error:
                 raise FabricError(f"{self._source(network)}: {error}") from None
 
     def versions(self) -> dict[str, str]:
-        own = [each for each in self._networks.values() if each.configuration is None]
-        return {"cni": self._source(own[0])} if own else {}
+        """Name the user's --cni file, if a network was made from it."""
+        for network in self._networks.values():
+            if network.configuration is None:
+                return {"cni": self._source(network)}
+        return {}
 
     def configuration(self) -> Iterator[Setting]:
         for name, chain in self._chains.items():
-            values = {"plugins": ", ".join(each["type"] for each in chain.plugins)}
+            values = {"plugins": ", ".join(plugin["type"] for plugin in chain.plugins)}
             for plugin in chain.plugins:
-                own = {k: value for k, value in plugin.items() if k not in ("type", "name")}
-                values |= {f"{plugin['type']} {k}": json.dumps(value) for k, value in own.items()}
+                for key, value in plugin.items():
+                    if key not in ("type", "name"):
+                        values[f"{plugin['type']} {key}"] = json.dumps(value)
             yield Attributes("cni", name, "CNI", values)
 
     def _chain_of(self, network: CniNetwork) -> cni.Chain:
-        own = self.fabric.target.cni
+        """Parse a network's configuration, or else the user's file, and require its programs."""
+        users_file = self.fabric.target.cni
+        text = network.configuration or ""
+        if not text and users_file:
+            text = users_file.text
         try:
-            chain = cni.parse(network.configuration or (own.text if own else ""))
+            chain = cni.parse(text)
         except BadInput as error:
-            cause = error if network.configuration or own else "it needs --cni=FILE"
+            cause = error if network.configuration or users_file else "it needs --cni=FILE"
             raise FabricError(f"{self._source(network)}: {cause}") from None
         for name in chain.programs:
             cni.find_plugin(name, self.fabric.target.cni_path)
@@ -74,54 +85,70 @@ class CniDriver(Driver):
         return chain
 
     def _source(self, network: CniNetwork) -> str:
-        own = self.fabric.target.cni
-        return str(own.path) if own and not network.configuration else f"CNI network {network.name}"
+        """Say where a network's configuration comes from, for messages."""
+        users_file = self.fabric.target.cni
+        if users_file and not network.configuration:
+            return str(users_file.path)
+        return f"CNI network {network.name}"
 
     def _add_masters(self, chain: cni.Chain) -> None:
-        """A file may name a NIC of the user's machine. A veth pair stands in for it."""
+        """Make a veth pair to stand in for each NIC of the user's machine that a plugin names."""
         host = self.fabric.host
-        for master in {str(each["master"]) for each in chain.plugins if each.get("master")}:
-            if master not in host.interfaces():
-                peer = f"wire{len(host.interfaces())}"
-                host.netlink.link("add", kind="veth", ifname=master, peer=peer)
-                for end in (master, peer):
-                    host.netlink.link("set", index=host.index(end), state="up")
+        masters = {str(plugin["master"]) for plugin in chain.plugins if plugin.get("master")}
+        for master in masters:
+            if master in host.interfaces():
+                continue
+            peer = f"wire{len(host.interfaces())}"
+            host.netlink.link("add", kind="veth", ifname=master, peer=peer)
+            for end in (master, peer):
+                host.netlink.link("set", index=host.index(end), state="up")
 
-    def _attach(self, link: CniLink, network: CniNetwork, pod: NetworkNamespace) -> None:
-        chain, result = self._chains[network.name], None
-        if "::" in json.dumps(chain.plugins):
+    def _attach_pod(self, link: CniLink, network: CniNetwork) -> None:
+        """Call each plugin of the network for one pod, and record the addresses that it gets."""
+        chain = self._chains[network.name]
+        pod = self.fabric.namespace_of(link.a)
+        has_ipv6_addresses = "::" in json.dumps(chain.plugins)
+        if has_ipv6_addresses:
             for namespace in (self.fabric.host, pod):
                 namespace.set_sysctl(IPV6_OFF, "0")
-        is_mapped = link.a.node == self.topology.receiver
-        ports = self.fabric.target.first_ports(network.host_ports * is_mapped)
+        is_receiver = link.a.node == self.topology.receiver
+        host_ports = self.fabric.target.first_ports(network.host_ports if is_receiver else 0)
+        result: dict[str, Any] = {}
         for plugin in chain.plugins:
-            result = self._call(self._request(plugin, result, ports), pod, link.a.interface)
-        addresses = _addresses(result or {})
+            result = self._call(self._request(plugin, result, host_ports), pod, link.a.interface)
+        addresses = _addresses_by_ip_version(result)
         if 4 not in addresses:
             raise FabricError('its plugins give a pod no IPv4 address; the first needs an "ipam"')
         if addresses[4] in self.fabric.addresses.values():
             raise FabricError(f"its plugins give two pods the same address, {addresses[4]}")
         self.fabric.addresses[link.a.node] = addresses[4]
-        self.fabric.addresses6 |= {link.a.node: addresses[6]} if 6 in addresses else {}
+        if 6 in addresses:
+            self.fabric.addresses6[link.a.node] = addresses[6]
         self.fabric.bring_up(link.a)
 
     def _request(
-        self, plugin: dict[str, Any], earlier: object, ports: Sequence[int]
+        self, plugin: dict[str, Any], previous_result: dict[str, Any], host_ports: Sequence[int]
     ) -> dict[str, Any]:
-        request = plugin | ({"prevResult": earlier} if earlier else {})
-        if "dataDir" in plugin.get("ipam", {}):  # the user's own leases are there
+        """Return a plugin's configuration, with what a container runtime would add to it."""
+        request = dict(plugin)
+        if previous_result:
+            request["prevResult"] = previous_result
+        if "dataDir" in plugin.get("ipam", {}):  # That folder holds the user's own leases.
             request["ipam"] = plugin["ipam"] | {"dataDir": str(self._state)}
-        if ports and plugin.get("capabilities", {}).get("portMappings"):
+        if host_ports and plugin.get("capabilities", {}).get("portMappings"):
             mappings = [
                 {"hostPort": port, "containerPort": port, "protocol": protocol}
-                for port in ports
-                for protocol in ("tcp", "udp")
+                for port, protocol in product(host_ports, ("tcp", "udp"))
             ]
             request["runtimeConfig"] = {"portMappings": mappings}
         return request
 
-    def _call(self, request: dict[str, Any], pod: NetworkNamespace, interface: str) -> Any:
-        name, folders = request["type"], self.fabric.target.cni_path
+    def _call(
+        self, request: dict[str, Any], pod: NetworkNamespace, interface: str
+    ) -> dict[str, Any]:
+        """Run one plugin's ADD command for a pod, and return its result."""
+        name = request["type"]
+        folders = self.fabric.target.cni_path
         environment = {
             "PATH": SEARCH_PATH,
             "CNI_COMMAND": "ADD",
@@ -137,22 +164,25 @@ class CniDriver(Driver):
                 input=json.dumps(request).encode(),
                 capture_output=True,
                 env=os.environ | environment,
-                preexec_fn=self._spare_the_machine,
+                preexec_fn=self._confine_plugin,
                 timeout=seconds,
             )
         except subprocess.TimeoutExpired:
             raise FabricError(f"the plugin {name} did not finish within {seconds:g} s") from None
         except OSError as error:
             raise FabricError(f"the plugin {name} does not run: {error.strerror}") from None
-        answer = _object_in(done.stdout)
+        answer = _json_object(done.stdout)
         if done.returncode or not answer:
-            said = f"{answer.get('msg', '')} {answer.get('details', '')}".strip()
-            said = said or done.stderr.decode(errors="replace")[-300:] or "it gave no result"
-            raise FabricError(f"the plugin {name} failed: {' '.join(said.split())}")
+            reason = f"{answer.get('msg', '')} {answer.get('details', '')}".strip()
+            reason = reason or done.stderr.decode(errors="replace")[-300:] or "it gave no result"
+            raise FabricError(f"the plugin {name} failed: {' '.join(reason.split())}")
         return answer
 
-    def _spare_the_machine(self) -> None:
-        """Each call sees the leases of the calls before it, and none of the machine's."""
+    def _confine_plugin(self) -> None:
+        """Keep the plugin that is about to start from changing the machine's files or settings.
+
+        It sees the leases of the calls before it, and none of the machine's.
+        """
         linux.unshare(linux.NEW_MOUNT)
         for folder in _WRITTEN_BY_PLUGINS:
             shield.catch_writes(folder)
@@ -161,15 +191,23 @@ class CniDriver(Driver):
         shield.freeze_machine_settings()
 
 
-def _object_in(printed: bytes) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(found := json.loads(printed), dict):
-            return found
-    return {}
+def _json_object(printed: bytes) -> dict[str, Any]:
+    """Parse a plugin's output. Anything but a JSON object gives an empty result."""
+    try:
+        value = json.loads(printed)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
 
 
-def _addresses(result: dict[str, Any]) -> dict[int, str]:
-    """The first of each family. Results before version 0.3 have `ip4` and `ip6`."""
-    given = [each["address"] for each in result.get("ips") or ()]
-    given += [result[key]["ip"] for key in ("ip4", "ip6") if result.get(key)]
-    return {each.version: str(each.ip) for each in map(ipaddress.ip_interface, reversed(given))}
+def _addresses_by_ip_version(result: dict[str, Any]) -> dict[int, str]:
+    """Return the first IPv4 and the first IPv6 address of a plugin's result, under 4 and 6."""
+    texts = [entry["address"] for entry in result.get("ips") or ()]
+    for key in ("ip4", "ip6"):  # Results before version 0.3 of the specification have these.
+        if result.get(key):
+            texts.append(result[key]["ip"])
+    addresses: dict[int, str] = {}
+    for text in texts:
+        address = ipaddress.ip_interface(text)
+        addresses.setdefault(address.version, str(address.ip))
+    return addresses

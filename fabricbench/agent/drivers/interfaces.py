@@ -8,60 +8,76 @@ from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint
 from fabricbench.model.evidence import Named, Setting
 
-_TROUBLE_COLUMNS = {"RX errors": 2, "RX dropped": 3, "TX errors": 10, "TX dropped": 11}
+# These are columns of /proc/net/dev, counted from the one after the interface's name.
+_LOSS_COLUMNS = {"RX errors": 2, "RX dropped": 3, "TX errors": 10, "TX dropped": 11}
 
 
 class InterfaceDriver(Driver):
+    """Builds nothing, and reads the settings and counters of the interfaces in use."""
+
     def configuration(self) -> Iterator[Setting]:
         for read in (link_settings.offloads, link_settings.links, link_settings.queues):
             for namespace in self.fabric.in_use:
                 yield from read(namespace, self.fabric.timeout)
 
     def statistics(self) -> dict[Named, int]:
-        found = {}
+        totals = {}
         for namespace in self.fabric.in_use:
-            for line in namespace.proc_net("dev").splitlines()[2:]:
-                interface, _, row = line.strip().rpartition(":")
-                name, totals = link_settings.lasting_name(interface), row.split()
-                for what, column in _TROUBLE_COLUMNS.items():
-                    found[Named(namespace.name, f"{name} {what}")] = int(totals[column])
-        return found
+            for interface, losses in _losses(namespace).items():
+                name = link_settings.without_random_names(interface)
+                for what, total in losses.items():
+                    totals[Named(namespace.name, f"{name} {what}")] = total
+        return totals
 
     def counters(self) -> dict[str, float]:
-        rows = [
-            line.partition(":")[2].split()
-            for namespace in self.fabric.in_use
-            for line in namespace.proc_net("dev").splitlines()[2:]
-        ]
-        return {"interface_drops": sum(int(row[3]) + int(row[11]) for row in rows)}
+        drops = 0
+        for namespace in self.fabric.in_use:
+            for losses in _losses(namespace).values():
+                drops += losses["RX dropped"] + losses["TX dropped"]
+        return {"interface_drops": drops}
 
     def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:
+        """Name each port whose MTU is below the endpoints', and each qdisc that drops packets."""
         topology = self.topology
-        full_size = max(end.place.mtu(end.interface) for end in ends)
-        on_path = {(topology.namespace_of(port), port.interface) for port in topology.ports}
+        endpoint_mtu = max(end.place.mtu(end.interface) for end in ends)
+        ports = {(topology.namespace_of(port), port.interface) for port in topology.ports}
         for namespace in self.fabric.in_use:
             name = namespace.name
             for interface, mtu in _mtus(namespace).items():
-                if mtu < full_size and (name, interface) in on_path:
-                    below = f"below the endpoints' {full_size}"
-                    yield f"{name} {interface} has an MTU of {mtu}, {below}"
-            for interface, (kinds, dropped) in _qdiscs(namespace).items():
+                if mtu < endpoint_mtu and (name, interface) in ports:
+                    yield (
+                        f"{name} {interface} has an MTU of {mtu}, "
+                        f"below the endpoints' {endpoint_mtu}"
+                    )
+            for interface, (kinds, dropped) in _qdisc_drops(namespace).items():
                 if dropped:
                     yield f"the {kinds} qdisc of {name} {interface} dropped {dropped} packets"
 
 
+def _losses(namespace: NetworkNamespace) -> dict[str, dict[str, int]]:
+    """Return each interface's counts of errors and drops."""
+    losses = {}
+    for line in namespace.proc_net("dev").splitlines()[2:]:  # Two lines are headings.
+        interface, _, row = line.strip().rpartition(":")
+        totals = row.split()
+        losses[interface] = {what: int(totals[column]) for what, column in _LOSS_COLUMNS.items()}
+    return losses
+
+
 def _mtus(namespace: NetworkNamespace) -> dict[str, int]:
+    """Return the MTU of each interface but the loopback."""
     links = namespace.netlink.get_links()
     return {link.get("ifname"): link.get("mtu") for link in links if link.get("ifname") != "lo"}
 
 
-def _qdiscs(namespace: NetworkNamespace) -> dict[str, tuple[str, int]]:
-    """The kinds of qdisc on each interface, and the packets that they have dropped."""
-    everything = list(namespace.netlink.get_qdiscs())
-    found = {}
+def _qdisc_drops(namespace: NetworkNamespace) -> dict[str, tuple[str, int]]:
+    """Return the kinds of qdisc on each interface, and how many packets they have dropped."""
+    all_qdiscs = list(namespace.netlink.get_qdiscs())
+    drops = {}
     for interface in namespace.interfaces():
         index = namespace.index(interface)
-        own = [qdisc for qdisc in everything if qdisc["index"] == index]
-        kinds = " + ".join(qdisc.get_attr("TCA_KIND") for qdisc in own) or "none"
-        found[interface] = kinds, sum(qdisc.get_attr("TCA_STATS")["drop"] for qdisc in own)
-    return found
+        qdiscs = [qdisc for qdisc in all_qdiscs if qdisc["index"] == index]
+        kinds = " + ".join(qdisc.get_attr("TCA_KIND") for qdisc in qdiscs) or "none"
+        dropped = sum(qdisc.get_attr("TCA_STATS")["drop"] for qdisc in qdiscs)
+        drops[interface] = kinds, dropped
+    return drops

@@ -9,62 +9,96 @@ from fabricbench.agent.namespace import FORWARDS, IPV6_OFF, MAIN_TABLE, NetworkN
 from fabricbench.agent.place import Place
 from fabricbench.topology.ipv6 import twin
 
-_LEAST_MTU = 1280
+_LEAST_IPV6_MTU = 1280
 _FORWARDS_IPV6 = "ipv6/conf/all/forwarding"
 
 
 class Ipv6Driver(Driver):
+    """Gives each IPv4 address, neighbour and route an IPv6 counterpart, if the run uses IPv6."""
+
     def configure(self) -> None:
-        for port in (each for each in self.topology.ports if each.address6):
-            if (namespace := self.fabric.namespace_of(port)).sysctl(FORWARDS) == "1":
-                namespace.set_sysctl(_FORWARDS_IPV6, "1")
+        for port in self.topology.ports:
+            if port.address6:
+                _forward_ipv6_if_router(self.fabric.namespace_of(port))
         if not self.fabric.target.ipv6:
             return
         for namespace in self.fabric.in_use:
-            if namespace.sysctl(IPV6_OFF) is not None:
-                self._in_namespace(namespace)
+            if _kernel_has_ipv6(namespace):
+                # What is really there is mirrored, since a daemon may have made it.
+                _forward_ipv6_if_router(namespace)
+                interfaces = _mirror_addresses(namespace)
+                _mirror_neighbours(namespace, interfaces)
+                _mirror_routes(namespace, interfaces)
         for name in self.topology.endpoints:
-            node, place = self.topology.by_name.get(name), self.fabric.place(name)
-            if node and node.has_own_kernel and place.sysctl(IPV6_OFF) is not None:
-                self._in_vm(name, place)
+            node = self.topology.by_name.get(name)
+            place = self.fabric.place(name)
+            if node and node.has_own_kernel and _kernel_has_ipv6(place):
+                self._mirror_in_vm(name, place)
 
-    def _in_namespace(self, namespace: NetworkNamespace) -> None:
-        """What is really there is mirrored, since a daemon may have made it."""
-        netlink, mirrored = namespace.netlink, set()
-        if namespace.sysctl(FORWARDS) == "1":
-            namespace.set_sysctl(_FORWARDS_IPV6, "1")
-        for each in list(netlink.get_addr(family=AF_INET)):
-            interface, address = each.get("label"), each.get("address")
-            if namespace.mtu(interface) < _LEAST_MTU:
-                continue
-            namespace.turn_ipv6_on(interface)
-            if interface != "lo":
-                mirrored.add(index := each["index"])
-                own, _, length = twin(f"{address}/{each['prefixlen']}").partition("/")
-                netlink.addr("replace", index=index, address=own, prefixlen=int(length))
-        for each in list(netlink.get_neighbours(family=AF_INET, state=NUD_PERMANENT)):
-            if each["ifindex"] in mirrored:
-                entry = {"dst": twin(each.get("dst")), "lladdr": each.get("lladdr")}
-                netlink.neigh("replace", ifindex=each["ifindex"], state=NUD_PERMANENT, **entry)
-        routes = netlink.get_routes(family=AF_INET, table=MAIN_TABLE)
-        # Those on a link come first, as a gateway must be reachable.
-        for route in sorted(routes, key=lambda each: each.get("gateway") is not None):
-            if route.get("oif") in mirrored and not route.get("prefsrc"):
-                way = {"gateway": twin(route.get("gateway"))} if route.get("gateway") else {}
-                destination = twin(f"{route.get('dst') or '0.0.0.0'}/{route['dst_len']}")
-                netlink.route(
-                    "replace", family=AF_INET6, dst=destination, oif=route.get("oif"), **way
-                )
-
-    def _in_vm(self, name: str, place: Place) -> None:
+    def _mirror_in_vm(self, name: str, vm: Place) -> None:
+        """Add the counterparts of the address and routes that the topology gives a VM."""
         port = self.topology.addressed_port(name)
-        if (port.mtu or _LEAST_MTU) < _LEAST_MTU:
+        if port.mtu and port.mtu < _LEAST_IPV6_MTU:
             return
-        place.turn_ipv6_on("eth0")
+        vm.turn_ipv6_on("eth0")
         commands = [["address", "add", twin(str(port.address)), "dev", "eth0"]]
         for route in self.topology.routes:
             if route.node == name:
-                way = ["via", twin(route.gateway)] if route.gateway else ["dev", "eth0"]
-                commands.append(["route", "add", twin(route.destination), *way])
+                next_hop = ["via", twin(route.gateway)] if route.gateway else ["dev", "eth0"]
+                commands.append(["route", "add", twin(route.destination), *next_hop])
         for command in commands:
-            place.spawn(["ip", "-6", *command]).finish(self.fabric.timeout)
+            vm.spawn(["ip", "-6", *command]).finish(self.fabric.timeout)
+
+
+def _kernel_has_ipv6(place: Place) -> bool:
+    return place.sysctl(IPV6_OFF) is not None
+
+
+def _forward_ipv6_if_router(namespace: NetworkNamespace) -> None:
+    if namespace.sysctl(FORWARDS) == "1":
+        namespace.set_sysctl(_FORWARDS_IPV6, "1")
+
+
+def _mirror_addresses(namespace: NetworkNamespace) -> set[int]:
+    """Add each IPv4 address's counterpart, and return the indexes of the interfaces with one."""
+    mirrored = set()
+    for entry in list(namespace.netlink.get_addr(family=AF_INET)):
+        interface = entry.get("label")
+        if namespace.mtu(interface) < _LEAST_IPV6_MTU:
+            continue
+        namespace.turn_ipv6_on(interface)
+        if interface == "lo":  # The kernel gives it ::1.
+            continue
+        address, _, length = twin(f"{entry.get('address')}/{entry['prefixlen']}").partition("/")
+        index = entry["index"]
+        namespace.netlink.addr("replace", index=index, address=address, prefixlen=int(length))
+        mirrored.add(index)
+    return mirrored
+
+
+def _mirror_neighbours(namespace: NetworkNamespace, interfaces: set[int]) -> None:
+    """Add the counterpart of each permanent ARP entry on these interfaces."""
+    for neighbour in list(namespace.netlink.get_neighbours(family=AF_INET, state=NUD_PERMANENT)):
+        if neighbour["ifindex"] in interfaces:
+            namespace.netlink.neigh(
+                "replace",
+                ifindex=neighbour["ifindex"],
+                state=NUD_PERMANENT,
+                dst=twin(neighbour.get("dst")),
+                lladdr=neighbour.get("lladdr"),
+            )
+
+
+def _mirror_routes(namespace: NetworkNamespace, interfaces: set[int]) -> None:
+    """Add the counterpart of each route of the main table that leaves by these interfaces."""
+    routes = namespace.netlink.get_routes(family=AF_INET, table=MAIN_TABLE)
+    # Routes without a gateway come first, since a gateway must be reachable.
+    for route in sorted(routes, key=lambda route: route.get("gateway") is not None):
+        # A route with a preferred source came with an address, and so has its counterpart.
+        if route.get("oif") not in interfaces or route.get("prefsrc"):
+            continue
+        next_hop = {"oif": route.get("oif")}
+        if route.get("gateway"):
+            next_hop["gateway"] = twin(route.get("gateway"))
+        destination = twin(f"{route.get('dst') or '0.0.0.0'}/{route['dst_len']}")
+        namespace.netlink.route("replace", family=AF_INET6, dst=destination, **next_hop)

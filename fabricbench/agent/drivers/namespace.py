@@ -6,6 +6,8 @@ from fabricbench.topology import Namespace
 
 
 class NamespaceDriver(Driver):
+    """Creates each `Namespace`, and turns forwarding on in those that are routers."""
+
     def create_nodes(self) -> None:
         for node in self.topology.every(Namespace):
             namespace = self.fabric.add_namespace(node.name)

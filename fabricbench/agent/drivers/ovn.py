@@ -2,7 +2,7 @@
 
 import re
 from contextlib import ExitStack
-from ipaddress import IPv4Address
+from ipaddress import IPv4Network
 from itertools import count, permutations
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from fabricbench.agent.drivers.ovs_client import Database, PortRow, control
 from fabricbench.agent.drivers.ovs_daemons import ping_tunnel_peer, wait_for_database
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.fabric import LiveFabric, SparePort
+from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.process import Process
 from fabricbench.host.ovn_installation import LIBRARIES, find_ovn
 from fabricbench.host.ovs_installation import find_ovs
@@ -23,67 +24,77 @@ from fabricbench.topology.ovn import logical_name
 
 _RUN = Path("/run/ovn")
 _ROWS_PER_TIMEOUT = 500
-_QUIETLY = ("--pidfile", "-vsyslog:off", "-vconsole:warn")
+_LOG_OPTIONS = ("-vsyslog:off", "-vconsole:warn")
 
 
 class OvnDriver(Driver):
+    """Starts OVN's daemons, and writes the topology's logical network into its database."""
+
     def __init__(self, fabric: LiveFabric) -> None:
         super().__init__(fabric)
-        self._ovn, self._ovs = find_ovn(fabric.target.ovn), find_ovs(fabric.target.ovs)
+        self._ovn = find_ovn(fabric.target.ovn)
+        self._ovs = find_ovs(fabric.target.ovs)
         self._central = self.topology.every(OvnCentral)[0]
-        self._bridges = {each.name: each for each in self.topology.every(OvnBridge)}
-        self._ports = self.topology.every(OvnPort)
-        self._bound = {each.iface_id for each in self._ports}
+        self._bridges = {bridge.name: bridge for bridge in self.topology.every(OvnBridge)}
+        self._links = self.topology.every(OvnPort)
         rows = len(self._central.acls) + len(self._central.services)
         self._timeout = fabric.timeout * (1 + rows / _ROWS_PER_TIMEOUT)
         self._controllers: dict[str, Process] = {}
-        self._spares = count(1)
+        """The ovn-controller of each chassis, by the name of its bridge."""
+        self._spare_numbers = count(1)
 
     def create_nodes(self) -> None:
+        """Start both databases and ovn-northd. Fill the northbound one unless it was given."""
         _RUN.mkdir()
-        servers = [self._serve(name, schema) for name, schema in self._ovn.schemas.items()]
-        for name, server in zip(self._ovn.schemas, servers, strict=True):
+        servers = {
+            name: self._start_database(name, schema) for name, schema in self._ovn.schemas.items()
+        }
+        for name, server in servers.items():
             wait_for_database(server, _socket(name), self._timeout)
         if not self._central.database:
-            with self._northbound(servers[0], for_ports=False) as northbound:
-                northbound.create(self._central, [each.a for each in self._ports])
-        databases = [f"--ovn{name}-db=unix:{_socket(name)}" for name in self._ovn.schemas]
-        self._northd = self._start(HOST, _RUN, self._ovn.northd, *databases)
-        # For ovn-nbctl, ovn-sbctl and ovn-appctl in a tune script.
-        self.fabric.environments[HOST] |= {"OVN_RUNDIR": str(_RUN)} | {
-            f"OVN_{name.upper()}_DB": f"unix:{_socket(name)}" for name in self._ovn.schemas
-        }
+            with self._northbound(servers["nb"], ports_only=False) as northbound:
+                northbound.create(self._central, [link.a for link in self._links])
+        options = [f"--ovn{name}-db=unix:{_socket(name)}" for name in servers]
+        self._northd = self._start_daemon(HOST, _RUN, self._ovn.northd, *options)
+        # A tune script's ovn-nbctl, ovn-sbctl and ovn-appctl need these variables.
+        environment = self.fabric.environments[HOST]
+        environment["OVN_RUNDIR"] = str(_RUN)
+        for name in servers:
+            environment[f"OVN_{name.upper()}_DB"] = f"unix:{_socket(name)}"
 
     def configure(self) -> None:
+        """Make each bridge's namespace a chassis, with an ovn-controller of its own."""
         # ovn-controller 23.03 crashes on a southbound database that is still empty.
         with self._northbound(self._northd) as northbound:
             northbound.wait_for_northd()
         for bridge in self._bridges.values():
-            with self._database(bridge, self._northd) as database:
-                database.add_external_ids(self._settings_of(bridge))
-            (run := _RUN / bridge.namespace).mkdir()
+            with self._switch_database(bridge, self._northd) as database:
+                database.add_external_ids(self._chassis_settings(bridge))
+            folder = _RUN / bridge.namespace
+            folder.mkdir()
             self._start_controller(bridge)
-            self.fabric.environments[bridge.namespace]["OVN_RUNDIR"] = str(run)
+            self.fabric.environments[bridge.namespace]["OVN_RUNDIR"] = str(folder)
         if not self._central.database:
             self.fabric.make_spare_port = self._spare_port
 
     def start(self) -> None:
+        """Wait until every chassis has its flows, and let each learn its tunnels' peers."""
+        bound_ports = {link.iface_id for link in self._links}
         with self._northbound(self._northd) as northbound:
-            northbound.wait_for_every_chassis(self._controllers.values(), self._bound)
-        for here, there in permutations(self._bridges.values(), 2):
-            ping_tunnel_peer(
-                self.fabric.namespaces[here.namespace], there.underlay, self.fabric.timeout
-            )
+            northbound.wait_for_every_chassis(self._controllers.values(), bound_ports)
+        for bridge, peer in permutations(self._bridges.values(), 2):
+            namespace = self.fabric.namespaces[bridge.namespace]
+            ping_tunnel_peer(namespace, peer.underlay, self.fabric.timeout)
 
     def versions(self) -> dict[str, str]:
         for daemon in (self._northd, *self._controllers.values()):
             require_running_from(self.fabric.target.ovn, daemon.pid, LIBRARIES)
-        asked = self.fabric.host.spawn([self._ovn.northd, "--version"], self._ovn.environment)
-        version = re.search(r"\d\S*", asked.finish(self.fabric.timeout))
+        northd = self.fabric.host.spawn([self._ovn.northd, "--version"], self._ovn.environment)
+        version = re.search(r"\d\S*", northd.finish(self.fabric.timeout))
         return {"ovn": version[0] if version else "unknown"}
 
     def restart_controllers(self) -> None:
-        """As for an upgrade: each leaves its chassis and its flows in place."""
+        """Restart each ovn-controller as an upgrade would, leaving its chassis and its flows."""
         for name, controller in self._controllers.items():
             self.fabric.daemons.remove(controller)
             path = _RUN / self._bridges[name].namespace / f"ovn-controller.{controller.pid}.ctl"
@@ -92,33 +103,48 @@ class OvnDriver(Driver):
             self._start_controller(self._bridges[name])
 
     def _start_controller(self, bridge: OvnBridge) -> None:
-        argv = self._ovn.controller, f"unix:{self._socket_of(bridge)}"
-        self._controllers[bridge.name] = self._start(
-            bridge.namespace, _RUN / bridge.namespace, *argv
+        self._controllers[bridge.name] = self._start_daemon(
+            bridge.namespace,
+            _RUN / bridge.namespace,
+            self._ovn.controller,
+            f"unix:{self._switch_socket(bridge)}",
         )
         self.fabric.controllers[:] = self._controllers.values()
 
-    def _serve(self, name: str, schema: Path) -> Process:
-        file, host = _RUN / f"{name}.db", self.fabric.host
+    def _start_database(self, name: str, schema: Path) -> Process:
+        """Make the database `nb` or `sb`, and start an ovsdb-server for it.
+
+        A northbound database that the topology brings is converted to this OVN's schema.
+        """
+        host = self.fabric.host
+        file = _RUN / f"{name}.db"
         environment = self._ovs.environment | {"OVS_RUNDIR": str(_RUN)}
-        if is_given := name == "nb" and self._central.database:
+        command = "create"
+        if name == "nb" and self._central.database:
             file.write_text(self._central.database)
-        command = "convert" if is_given else "create"
+            command = "convert"
         host.spawn([self._ovs.tool, command, file, schema], environment).finish(self._timeout)
         remote = f"--remote=punix:{_socket(name)}"
-        server = host.spawn([self._ovs.server, file, remote, *_QUIETLY[1:]], environment)
+        server = host.spawn([self._ovs.server, file, remote, *_LOG_OPTIONS], environment)
         self.fabric.daemons.append(server)
         return server
 
-    def _start(self, namespace: str, run: Path, *argv: str | Path) -> Process:
-        folders = dict.fromkeys(("OVN_RUNDIR", "OVN_LOGDIR", "OVN_SYSCONFDIR"), str(run))
-        switch = {"OVS_RUNDIR": self.fabric.environments[namespace].get("OVS_RUNDIR", str(run))}
-        environment = self._ovn.environment | folders | switch
-        daemon = self.fabric.namespaces[namespace].spawn([*argv, *_QUIETLY], environment)
+    def _start_daemon(self, namespace: str, folder: Path, *argv: str | Path) -> Process:
+        """Start one of OVN's daemons with its files in `folder`, and have the fabric watch it."""
+        environment = dict(self._ovn.environment)
+        for variable in ("OVN_RUNDIR", "OVN_LOGDIR", "OVN_SYSCONFDIR"):
+            environment[variable] = str(folder)
+        environment["OVS_RUNDIR"] = self.fabric.environments[namespace].get(
+            "OVS_RUNDIR", str(folder)
+        )
+        daemon = self.fabric.namespaces[namespace].spawn(
+            [*argv, "--pidfile", *_LOG_OPTIONS], environment
+        )
         self.fabric.daemons.append(daemon)
         return daemon
 
-    def _settings_of(self, bridge: OvnBridge) -> dict[str, str]:
+    def _chassis_settings(self, bridge: OvnBridge) -> dict[str, str]:
+        """Return the external ids from which ovn-controller reads its configuration."""
         is_userspace = self.fabric.target.datapath == "userspace"
         return {
             "system-id": bridge.namespace,
@@ -130,39 +156,45 @@ class OvnDriver(Driver):
             "ovn-bridge-datapath-type": "netdev" if is_userspace else "system",
         }
 
-    def _northbound(self, daemon: Process, for_ports: bool = True) -> Northbound:
-        schema, ipv6 = self._ovn.schemas["nb"], self.fabric.target.ipv6
+    def _northbound(self, daemon: Process, ports_only: bool = True) -> Northbound:
+        """Return a client of the northbound database, which gives up if `daemon` dies."""
         return Northbound(
-            _socket("nb"), schema, self._timeout, daemon, ipv6=ipv6, for_ports=for_ports
+            _socket("nb"),
+            self._ovn.schemas["nb"],
+            self._timeout,
+            daemon,
+            ipv6=self.fabric.target.ipv6,
+            ports_only=ports_only,
         )
 
-    def _database(self, bridge: OvnBridge, daemon: Process) -> Database:
-        return Database(self._socket_of(bridge), self._ovs.schema, self._timeout, daemon)
+    def _switch_database(self, bridge: OvnBridge, daemon: Process) -> Database:
+        """Return a client of a chassis' OVS database, which gives up if `daemon` dies."""
+        return Database(self._switch_socket(bridge), self._ovs.schema, self._timeout, daemon)
 
-    def _socket_of(self, bridge: OvnBridge) -> Path:
+    def _switch_socket(self, bridge: OvnBridge) -> Path:
         return Path(self.fabric.environments[bridge.namespace]["OVS_RUNDIR"], "db.sock")
 
     def _spare_port(self) -> SparePort:
-        """On the sender's chassis and logical switch."""
-        beside = next(each for each in self._ports if each.a.node == self.topology.sender)
-        bridge, subnet = self._bridges[beside.b.node], subnet_of(beside.a)
-        name = f"spare{(number := next(self._spares))}"
-        address = subnet[-1 - number]
+        """Make a namespace beside the sender, on the same chassis and in the same subnet.
+
+        Neither OVN nor OVS knows of its port until the returned `add` is called.
+        """
+        sender = next(link for link in self._links if link.a.node == self.topology.sender)
+        bridge = self._bridges[sender.b.node]
+        subnet = subnet_of(sender.a)
+        number = next(self._spare_numbers)
+        name = f"spare{number}"
+        address = subnet[-1 - number]  # Count down from the broadcast address.
         mac = f"02:fe:{address.packed.hex(':')}"
-        port = Port(name, "eth0", f"{address}/{subnet.prefixlen}", mac, beside.a.mtu)
+        port = Port(name, "eth0", f"{address}/{subnet.prefixlen}", mac, sender.a.mtu)
         namespace = self.fabric.add_namespace(name)
-        add_veth(self.fabric, port, Port(bridge.name, name, mtu=beside.b.mtu))
-        # A first ARP request that is lost would be sent again only after a second.
-        known = {IPv4Address(str(k.a.address).partition("/")[0]): k.a.mac for k in self._ports}
-        for neighbour, its_mac in ({subnet[1]: router_mac(subnet)} | known).items():
-            entry = {"dst": str(neighbour), "lladdr": its_mac}
-            namespace.netlink.neigh(
-                "add", ifindex=namespace.index("eth0"), state=NUD_PERMANENT, **entry
-            )
-        namespace.netlink.route("add", dst="default", gateway=str(subnet[1]))
-        clients, controller = ExitStack(), self._controllers[bridge.name]
+        add_veth(self.fabric, port, Port(bridge.name, name, mtu=sender.b.mtu))
+        self._add_neighbours_and_route(namespace, subnet)
+        # Connect now, so that `add` does nothing but the two changes.
+        clients = ExitStack()
+        controller = self._controllers[bridge.name]
         northbound = clients.enter_context(self._northbound(controller))
-        database = clients.enter_context(self._database(bridge, controller))
+        database = clients.enter_context(self._switch_database(bridge, controller))
 
         def add() -> None:
             with clients:
@@ -172,6 +204,23 @@ class OvnDriver(Driver):
 
         return SparePort(namespace, add)
 
+    def _add_neighbours_and_route(self, namespace: NetworkNamespace, subnet: IPv4Network) -> None:
+        """Give a spare port the MACs of the router and of all other ports, and a default route.
+
+        Without them, a first ARP request that is lost would be sent again only after a second.
+        """
+        gateway = str(subnet[1])
+        macs: dict[str, str | None] = {gateway: router_mac(subnet)}
+        for link in self._links:
+            macs[str(link.a.address).partition("/")[0]] = link.a.mac
+        index = namespace.index("eth0")
+        for address, mac in macs.items():
+            namespace.netlink.neigh(
+                "add", ifindex=index, state=NUD_PERMANENT, dst=address, lladdr=mac
+            )
+        namespace.netlink.route("add", dst="default", gateway=gateway)
+
 
 def _socket(database: str) -> Path:
+    """Return the socket of the database `nb` or `sb`."""
     return _RUN / f"ovn{database}_db.sock"

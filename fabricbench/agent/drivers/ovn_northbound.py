@@ -32,11 +32,12 @@ def subnet_of(port: Port) -> IPv4Network:
 
 
 def router_mac(subnet: IPv4Network) -> str:
+    """Return the MAC of the logical router's port in a subnet."""
     return f"02:ff:{subnet.network_address.packed.hex(':')}"
 
 
 class Northbound(Client):
-    """One that is only `for_ports` does not fetch the ACLs and services."""
+    """A client of OVN's northbound database. With `ports_only`, it fetches no ACLs or services."""
 
     def __init__(
         self,
@@ -46,83 +47,134 @@ class Northbound(Client):
         daemon: Process,
         *,
         ipv6: bool,
-        for_ports: bool,
+        ports_only: bool,
     ) -> None:
-        columns = _PORT_COLUMNS if for_ports else _ALL_COLUMNS
+        columns = _PORT_COLUMNS if ports_only else _ALL_COLUMNS
         super().__init__(socket, schema, columns, timeout, daemon)
         self._ipv6 = ipv6
 
     def create(self, central: OvnCentral, ports: Sequence[Port]) -> None:
-        """In one transaction."""
+        """Write the whole logical network in one transaction.
+
+        Each subnet gets a logical switch with all ACLs and services. A router joins the subnets
+        if there are several.
+        """
         transaction = idl.Transaction(self._idl)
         self._insert(transaction, "NB_Global", "", nb_cfg=1)
         acls = [
-            self._insert(transaction, "ACL", str(number), **vars(each))
-            for number, each in enumerate(central.acls)
+            self._insert(transaction, "ACL", str(number), **vars(acl))
+            for number, acl in enumerate(central.acls)
         ]
         balancers = [
-            self._named(transaction, "Load_Balancer", f"service{number}", vips=self._vips(each))
-            for number, each in enumerate(central.services)
+            self._named(transaction, "Load_Balancer", f"service{number}", vips=self._vips(service))
+            for number, service in enumerate(central.services)
         ]
-        subnets, gateways = list(dict.fromkeys(map(subnet_of, ports))), []
-        for subnet in subnets:
-            rows = [self._port(transaction, each) for each in ports if subnet_of(each) == subnet]
-            if subnets[1:]:
-                gateway, uplink = self._join_router(transaction, subnet)
-                gateways.append(gateway)
-                rows.append(uplink)
-            shared = {"acls": acls, "load_balancer": balancers}
-            self._named(transaction, "Logical_Switch", str(subnet), ports=rows, **shared)
-        if gateways:
-            self._named(transaction, "Logical_Router", "router", ports=gateways)
+        ports_by_subnet: dict[IPv4Network, list[Port]] = {}
+        for port in ports:
+            ports_by_subnet.setdefault(subnet_of(port), []).append(port)
+        router_ports = []
+        for subnet, members in ports_by_subnet.items():
+            switch_ports = [self._switch_port(transaction, port) for port in members]
+            if len(ports_by_subnet) > 1:
+                router_port, switch_port = self._link_to_router(transaction, subnet)
+                router_ports.append(router_port)
+                switch_ports.append(switch_port)
+            self._named(
+                transaction,
+                "Logical_Switch",
+                str(subnet),
+                ports=switch_ports,
+                acls=acls,
+                load_balancer=balancers,
+            )
+        if router_ports:
+            self._named(transaction, "Logical_Router", "router", ports=router_ports)
         self._commit(transaction, "logical network")
 
     def add_port(self, port: Port) -> None:
+        """Add a port to the logical switch of its subnet."""
         transaction = idl.Transaction(self._idl)
-        (switch,) = (k for k in self._rows("Logical_Switch") if k.name == str(subnet_of(port)))
-        switch.addvalue("ports", self._port(transaction, port))
+        switch_name = str(subnet_of(port))
+        (switch,) = (row for row in self._rows("Logical_Switch") if row.name == switch_name)
+        switch.addvalue("ports", self._switch_port(transaction, port))
         self._commit(transaction, "logical port")
 
     def wait_for_northd(self) -> None:
+        """Wait until ovn-northd has brought the southbound database up to date."""
         (root,) = self._rows("NB_Global")
         self._run_until(lambda: root.sb_cfg >= root.nb_cfg, "did not fill the southbound database")
 
-    def wait_for_every_chassis(self, controllers: Collection[Process], bound: Set[str]) -> None:
-        """`hv_cfg` counts only the chassis that have registered, as those with a port up have."""
+    def wait_for_every_chassis(
+        self, controllers: Collection[Process], bound_ports: Set[str]
+    ) -> None:
+        """Wait until these logical ports are up, and then until every chassis has its flows.
 
-        def are_up() -> bool:
-            for each in controllers:
-                each.require_alive()
-            return all(k.up == [True] for k in self._rows("Logical_Switch_Port") if k.name in bound)
+        The ports come first, since `hv_cfg` counts only the chassis that have registered. One that
+        has a port up has registered.
+        """
 
-        self._run_until(are_up, "did not bring every port up")
+        def ports_are_up() -> bool:
+            for controller in controllers:
+                controller.require_alive()
+            rows = self._rows("Logical_Switch_Port")
+            return all(row.up == [True] for row in rows if row.name in bound_ports)
+
+        self._run_until(ports_are_up, "did not bring every port up")
         transaction = idl.Transaction(self._idl)
         (root,) = self._rows("NB_Global")
-        root.nb_cfg = wanted = root.nb_cfg + 1
+        sequence_number = root.nb_cfg + 1
+        root.nb_cfg = sequence_number
         self._commit(transaction, "sequence number")
-        self._run_until(lambda: root.hv_cfg >= wanted, "did not configure every chassis")
+        self._run_until(lambda: root.hv_cfg >= sequence_number, "did not configure every chassis")
 
-    def _port(self, transaction: Any, port: Port) -> Any:
-        own = [*self._families(str(port.address)), *filter(None, [port.address6])]
-        addresses = [" ".join([str(port.mac), *(each.partition("/")[0] for each in own)])]
-        columns = {"addresses": addresses, "port_security": addresses}
-        return self._named(transaction, "Logical_Switch_Port", logical_name(port), **columns)
+    def _switch_port(self, transaction: Any, port: Port) -> Any:
+        """Insert a logical switch port that may use only its own MAC and addresses."""
+        cidrs = self._in_each_family(str(port.address))
+        if port.address6:
+            cidrs.append(port.address6)
+        ips = [cidr.partition("/")[0] for cidr in cidrs]
+        addresses = [" ".join([str(port.mac), *ips])]
+        return self._named(
+            transaction,
+            "Logical_Switch_Port",
+            logical_name(port),
+            addresses=addresses,
+            port_security=addresses,
+        )
 
-    def _join_router(self, transaction: Any, subnet: IPv4Network) -> tuple[Any, Any]:
-        name, networks = f"router-{subnet}", self._families(f"{subnet[1]}/{subnet.prefixlen}")
-        gateway = self._named(
+    def _link_to_router(self, transaction: Any, subnet: IPv4Network) -> tuple[Any, Any]:
+        """Insert the router's port in a subnet and the switch's port to it, and return both."""
+        name = f"router-{subnet}"
+        networks = self._in_each_family(f"{subnet[1]}/{subnet.prefixlen}")
+        router_port = self._named(
             transaction, "Logical_Router_Port", name, mac=router_mac(subnet), networks=networks
         )
-        columns = {"type": "router", "addresses": ["router"], "options": {"router-port": name}}
-        return gateway, self._named(transaction, "Logical_Switch_Port", f"to-{name}", **columns)
+        switch_port = self._named(
+            transaction,
+            "Logical_Switch_Port",
+            f"to-{name}",
+            type="router",
+            addresses=["router"],
+            options={"router-port": name},
+        )
+        return router_port, switch_port
 
     def _vips(self, service: Service) -> dict[str, str]:
+        """Return a load balancer's `vips` column: its backends for each virtual address."""
+
         def with_port(address: str) -> str:
-            bracketed = f"[{address}]" if ":" in address else address
-            return f"{bracketed}:{service.port}" if service.port else address
+            if not service.port:
+                return address
+            if ":" in address:
+                return f"[{address}]:{service.port}"
+            return f"{address}:{service.port}"
 
-        families = zip(*map(self._families, (service.address, *service.backends)), strict=True)
-        return {with_port(vip): ",".join(map(with_port, backends)) for vip, *backends in families}
+        vips = {with_port(service.address): ",".join(map(with_port, service.backends))}
+        if self._ipv6:
+            backends = [with_port(twin(backend)) for backend in service.backends]
+            vips[with_port(twin(service.address))] = ",".join(backends)
+        return vips
 
-    def _families(self, address: str) -> list[str]:
+    def _in_each_family(self, address: str) -> list[str]:
+        """Return an IPv4 address, and its IPv6 counterpart if the run uses IPv6."""
         return [address, twin(address)] if self._ipv6 else [address]

@@ -15,6 +15,8 @@ _NOT_SETTINGS = {"nf_conntrack_count", "tcp_fastopen_key", "netdev_rss_key"}
 
 
 class ProtocolDriver(Driver):
+    """Builds nothing, and reads the sysctls and protocol counters of the namespaces in use."""
+
     def configuration(self) -> Iterator[Setting]:
         for namespace in self.fabric.in_use:
             with namespace.entered():
@@ -22,33 +24,35 @@ class ProtocolDriver(Driver):
             yield Attributes("sysctl", namespace.name, "sysctl", values)
 
     def statistics(self) -> dict[Named, int]:
-        return {
-            Named(namespace.name, name): total
-            for namespace in self.fabric.in_use
-            for name, total in _nstat(namespace).items()
-        }
+        totals = {}
+        for namespace in self.fabric.in_use:
+            for name, total in _nstat(namespace).items():
+                totals[Named(namespace.name, name)] = total
+        return totals
 
     def fills(self) -> dict[Named, Fill]:
-        found = {}
+        fills = {}
         for namespace in self.fabric.in_use:
-            count, most = (
-                namespace.sysctl(f"netfilter/nf_conntrack_{k}") for k in ("count", "max")
-            )
-            if count and most:
-                found[Named(namespace.name, "the conntrack table")] = Fill(int(count), int(most))
-        return found
+            entries = namespace.sysctl("netfilter/nf_conntrack_count")
+            capacity = namespace.sysctl("netfilter/nf_conntrack_max")
+            if entries and capacity:
+                table = Named(namespace.name, "the conntrack table")
+                fills[table] = Fill(int(entries), int(capacity))
+        return fills
 
     def counters(self) -> dict[str, float]:
-        each = [namespace.protocol_counters() for namespace in self.fabric.in_use]
+        by_namespace = [namespace.protocol_counters() for namespace in self.fabric.in_use]
         return {
-            "retransmits": sum(counters["Tcp:RetransSegs"] for counters in each),
-            "socket_drops": sum(counters["Udp:RcvbufErrors"] for counters in each),
+            "retransmits": sum(counters["Tcp:RetransSegs"] for counters in by_namespace),
+            "socket_drops": sum(counters["Udp:RcvbufErrors"] for counters in by_namespace),
         }
 
     def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:
+        """Name each end that has received packets with a bad checksum."""
         for place in dict.fromkeys(end.place for end in ends):
             counters = place.protocol_counters()
-            if bad := counters["Tcp:InCsumErrors"] + counters["Udp:InCsumErrors"]:
+            bad = counters["Tcp:InCsumErrors"] + counters["Udp:InCsumErrors"]
+            if bad:
                 yield (
                     f"{place.name} received {bad} packets with a bad checksum (the userspace "
                     "datapath needs userspace-tso-enable, or TX checksum offload off on the "
@@ -56,28 +60,34 @@ class ProtocolDriver(Driver):
                 )
 
     def inventory(self, namespace: str) -> dict[str, int]:
-        """Routers are the namespaces that are linked to this one and forward."""
-        ends = [set(map(self.topology.namespace_of, (k.a, k.b))) for k in self.topology.links]
-        linked = {name for pair in ends if namespace in pair for name in pair} - {namespace}
-        there = [self.fabric.namespaces[name] for name in linked & self.fabric.namespaces.keys()]
-        return {"routers": sum(each.sysctl(FORWARDS) == "1" for each in there)}
+        """Count the routers: the namespaces that are linked to this one and forward packets."""
+        linked = set()
+        for link in self.topology.links:
+            ends = {self.topology.namespace_of(link.a), self.topology.namespace_of(link.b)}
+            if namespace in ends:
+                linked |= ends - {namespace}
+        neighbours = [self.fabric.namespaces[name] for name in linked & set(self.fabric.namespaces)]
+        return {"routers": sum(neighbour.sysctl(FORWARDS) == "1" for neighbour in neighbours)}
 
 
 def _nstat(namespace: NetworkNamespace) -> dict[str, int]:
-    """The counters of nstat, under its names."""
+    """Return the counters that `nstat` shows, under the same names."""
     tables = namespace.protocol_counters() | namespace.protocol_counters("netstat")
-    found = {name.replace(":", ""): total for name, total in tables.items()}
-    del found["TcpCurrEstab"]  # which is no running total
-    with suppress(FileNotFoundError):  # IPv6 may be compiled out
-        rows = map(str.split, namespace.proc_net("snmp6").splitlines())
-        found |= {name: int(total) for name, total in rows}
-    return found
+    totals = {name.replace(":", ""): total for name, total in tables.items()}
+    del totals["TcpCurrEstab"]  # This one is no running total.
+    with suppress(FileNotFoundError):  # IPv6 may be compiled out.
+        for line in namespace.proc_net("snmp6").splitlines():
+            name, total_text = line.split()
+            totals[name] = int(total_text)
+    return totals
 
 
 def _sysctls() -> Iterator[tuple[str, str]]:
-    """There are thousands, and pathlib would take an emulated guest seconds over them."""
+    """Yield the name and value of each network sysctl of the namespace that this thread is in."""
+    # There are thousands, and pathlib would take an emulated guest seconds over them.
     for folder, _, names in os.walk("/proc/sys/net"):
         prefix = folder.removeprefix("/proc/sys/").replace("/", ".")
         for name in set(names) - _NOT_SETTINGS:
-            with suppress(OSError), io.FileIO(f"{folder}/{name}") as setting:  # or write-only
+            # Some can only be written.
+            with suppress(OSError), io.FileIO(f"{folder}/{name}") as setting:
                 yield f"{prefix}.{name}", " ".join(setting.readall().decode().split())

@@ -1,8 +1,8 @@
-"""Rules as nft and iptables-save list them, apart from their hit counts."""
+"""Parse the listings of nft and iptables-save, and separate each rule from its hit count."""
 
 import re
 
-from fabricbench.agent.drivers.link_settings import lasting_name
+from fabricbench.agent.drivers.link_settings import without_random_names
 from fabricbench.model.evidence import Entry
 
 _TABLE = re.compile(r"^table ([^\n]*?) \{[^\n]*\n(.*?)^\}", re.MULTILINE | re.DOTALL)
@@ -14,44 +14,62 @@ _SAVED_RULE = re.compile(r"\[(\d+):\d+\] (-A .*)")
 
 
 def parse_nftables(ruleset: str) -> tuple[list[Entry], list[Entry]]:
-    """Its rules, and all else: the hooks of chains, sets, maps and flowtables."""
+    """Parse `nft list ruleset`. Return its rules, and then its hooks, sets, maps and flowtables."""
     rules, others = [], []
-    for table, content in _TABLE.findall(lasting_name(ruleset)):
+    for table, content in _TABLE.findall(without_random_names(ruleset)):
         for kind, name, body in _OBJECT.findall(content):
             if kind != "chain":
-                others.append(_object(f"{table} {kind} {name}", body))
+                others.append(_nftables_object(f"{table} {kind} {name}", body))
                 continue
             for line in map(str.strip, body.splitlines()):
-                if line.startswith("type "):
+                if line.startswith("type "):  # This gives a base chain's hook and policy.
                     others.append(Entry(f"{table} chain {name}: {line.rstrip(';')}"))
                 elif line:
-                    rule, mark, comment = line.partition(' comment "')
-                    counts = [int(each) for each in _COUNTS.findall(rule) if each]
-                    text = f"{table} {name}: {_COUNTS.sub('', rule)}{mark}{comment}"
-                    rules.append(_rule(text, *counts[-1:]))
+                    rules.append(_nftables_rule(f"{table} {name}", line))
     return rules, others
 
 
 def parse_iptables(saved: str) -> list[Entry]:
-    rules, table = [], ""
-    for line in lasting_name(saved).splitlines():
+    """Parse the rules of `iptables-save --counters`."""
+    rules = []
+    table = ""
+    for line in without_random_names(saved).splitlines():
         if line.startswith("*"):
-            table = line[1:]
-        elif rule := _SAVED_RULE.fullmatch(line):
-            rules.append(_rule(f"-t {table} {rule[2]}", int(rule[1])))
+            table = line.removeprefix("*")
+        elif saved_rule := _SAVED_RULE.fullmatch(line):
+            packets, rule = saved_rule.groups()
+            rules.append(_rule_entry(f"-t {table} {rule}", int(packets)))
     return rules
 
 
-def _rule(text: str, hits: int | None = None) -> Entry:
-    denies = _DENIES.search(re.sub(r'"[^"]*"', "", text.partition(": ")[2] or text))
-    return Entry(text, hits, hits if hits and denies else 0)
+def _nftables_rule(chain: str, line: str) -> Entry:
+    """Parse one rule. Its hits are those of its last counter, if it has any."""
+    rule, comment_keyword, comment = line.partition(' comment "')
+    packet_counts = [int(packets) for packets in _COUNTS.findall(rule) if packets]
+    hits = packet_counts[-1] if packet_counts else None
+    return _rule_entry(f"{chain}: {_COUNTS.sub('', rule)}{comment_keyword}{comment}", hits)
 
 
-def _object(title: str, body: str) -> Entry:
+def _rule_entry(text: str, hits: int | None) -> Entry:
+    """Make a rule's entry, in which its hits also count as drops if it drops or rejects."""
+    # A chain's name or a quoted comment may hold the word "drop" too.
+    without_chain = text.partition(": ")[2] or text
+    without_quotes = re.sub(r'"[^"]*"', "", without_chain)
+    if hits and _DENIES.search(without_quotes):
+        return Entry(text, hits, hits)
+    return Entry(text, hits, 0)
+
+
+def _nftables_object(title: str, body: str) -> Entry:
+    """Put a set, map or flowtable on one line, with a count in place of its elements."""
     elements = _ELEMENTS.search(body)
     count = elements[1].count(",") + 1 if elements else 0
     lines = _COUNTS.sub("", _ELEMENTS.sub("", body)).splitlines()
-    text = f"{title}: {', '.join(filter(None, map(str.strip, lines)))}"
-    if "dynamic" not in text:  # in which case traffic puts the elements there
-        return Entry(text + f", {count} elements" * bool(count))
-    return Entry(text, note="full" if re.search(rf"\bsize {count}\b", text) else f"holds {count:,}")
+    properties = [line.strip() for line in lines if line.strip()]
+    text = f"{title}: {', '.join(properties)}"
+    if "dynamic" in text:  # Traffic adds these elements, so their count is no setting.
+        is_full = re.search(rf"\bsize {count}\b", text)
+        return Entry(text, note="full" if is_full else f"holds {count:,}")
+    if count:
+        text += f", {count} elements"
+    return Entry(text)

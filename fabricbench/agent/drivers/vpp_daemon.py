@@ -17,10 +17,13 @@ from fabricbench.host.vpp_installation import LIBRARIES, PLUGINS, find_vpp
 
 _RUN = Path("/run/vpp")
 _API_SOCKET = _RUN / "api.sock"
-_BUFFER_MIB = 128  # for the two of a comparison
+_BUFFER_MIB = 128  # This is enough for the two VPPs of a comparison.
+_COUNTER_LABELS = {"vpp_rx": "rx packets", "vpp_tx": "tx packets", "vpp_drops": "drops"}
 
 
 class VppDaemon:
+    """A running VPP with a client of its API. Making one starts it."""
+
     def __init__(self, fabric: LiveFabric) -> None:
         installation = find_vpp(fabric.target.vpp)
         require_binding("vpp_papi", extra="vpp")
@@ -28,9 +31,9 @@ class VppDaemon:
 
         _RUN.mkdir()
         self.pages = "default-hugepage" if _free_hugepage_mib() >= _BUFFER_MIB else "4k"
-        # A link, since VPP's own syntax cannot quote a path with a space.
+        # The plugins are behind a link, since VPP's syntax cannot quote a path with a space.
         (_RUN / "plugins").symlink_to(installation.plugins)
-        (_RUN / "startup.conf").write_text(_startup(self.pages))
+        (_RUN / "startup.conf").write_text(_startup_conf(self.pages))
         self.process = fabric.host.spawn(
             [installation.program, "-c", _RUN / "startup.conf"], installation.environment, _confine
         )
@@ -45,15 +48,15 @@ class VppDaemon:
             raise FabricError(self.process.report("did not open its API socket"))
         self._api.connect("fabricbench")
         require_running_from(fabric.target.vpp, self.process.pid, LIBRARIES)
-        # It pins itself to one core, which the traffic tools may need.
+        # VPP pins itself to one core, which the traffic tools may need.
         os.sched_setaffinity(self.process.pid, os.sched_getaffinity(0))
 
     def call(self, name: str, **arguments: object) -> Any:
-        """vpp-papi returns a refusal as it does a success."""
+        """Make one API call and return its reply. Raise on a refusal, which vpp-papi does not."""
         try:
             reply = getattr(self._api.api, name)(**arguments)
         except (AttributeError, OSError) as error:
-            self.process.ended_within(1)
+            self.process.ended_within(1)  # If it is going down, its last words say why.
             raise FabricError(self.process.report(f"did not take {name}: {error}")) from None
         if getattr(reply, "retval", 0):
             log = self._api.api.cli_inband(cmd="show logging").reply
@@ -62,23 +65,22 @@ class VppDaemon:
         return reply
 
     def interface_counters(self) -> dict[str, float]:
+        """Return the packets received, sent and dropped, summed over all interfaces."""
         listing = self.call("cli_inband", cmd="show interface").reply
         return {
             name: sum(map(int, re.findall(rf"{label} +(\d+)", listing)))
-            for name, label in (
-                ("vpp_rx", "rx packets"),
-                ("vpp_tx", "tx packets"),
-                ("vpp_drops", "drops"),
-            )
+            for name, label in _COUNTER_LABELS.items()
         }
 
     def remove(self) -> None:
+        """Kill VPP and delete its files."""
         self._api.disconnect()
         self.process.kill()
         shutil.rmtree(_RUN)
 
 
-def _startup(pages: str) -> str:
+def _startup_conf(pages: str) -> str:
+    """Return VPP's configuration, with packet buffers in pages of this size."""
     wanted = " ".join(f"plugin {name} {{ enable }}" for name in PLUGINS)
     return f"""
         unix {{ nodaemon runtime-dir {_RUN} cli-listen {_RUN}/cli.sock nosyslog }}
@@ -97,6 +99,7 @@ def _free_hugepage_mib() -> int:
 
 
 def _confine() -> None:
+    """Keep the VPP that is about to start from the machine's shared memory and settings."""
     linux.unshare(linux.NEW_MOUNT)
     linux.mount_new("tmpfs", "/dev/shm")
-    shield.freeze_machine_settings()  # it would raise the count of hugepages
+    shield.freeze_machine_settings()  # VPP would raise the count of hugepages.
