@@ -26,7 +26,7 @@ class InterfaceDriver(Driver):
             for interface, losses in _losses(namespace).items():
                 name = link_settings.without_random_names(interface)
                 for what, total in losses.items():
-                    totals[Named(namespace.name, f"{name} {what}")] = total
+                    totals[Named(namespace.name, f"{name} {what}", "interface")] = total
         return totals
 
     def counters(self) -> dict[str, float]:

@@ -5,7 +5,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fabricbench.agent.drivers.ovs_daemons import OpenVSwitch
-from fabricbench.model.evidence import Attributes, Entry, Fill, Listing, Named, Setting
+from fabricbench.model.evidence import (
+    FRAGMENT_HANDLING,
+    OVS_CONNTRACK_TABLE,
+    OVS_FLOW_CACHE,
+    OVS_PORTS,
+    Attributes,
+    Entry,
+    Fill,
+    Listing,
+    Named,
+    Setting,
+)
 
 # These columns name a row, count changes, or are written by the switch itself.
 _NOT_SETTINGS = re.compile(r"name|(next|cur)_cfg|\w+_types|\w+_version")
@@ -29,7 +40,7 @@ def switch_settings(switch: OpenVSwitch) -> Iterator[Setting]:
         else:
             yield Listing("ovs", place, f"OVS {table}", [Entry(_one_line(row)) for row in rows])
     ports = re.findall(r"^  port \d+: (\S+)", switch.ask("dpctl/show"), re.MULTILINE)
-    yield Listing("port", place, "OVS ports", [Entry(port) for port in ports])
+    yield Listing("port", place, OVS_PORTS, [Entry(port) for port in ports])
     levels = re.findall(r"^([a-z]\w*) +(\w+) +\w+ +\w+$", switch.ask("vlog/list"), re.MULTILINE)
     yield Attributes("ovs", place, "OVS log level of", dict(levels))
 
@@ -39,7 +50,7 @@ def bridge_settings(switch: OpenVSwitch, bridge: str, is_of_ovn: bool) -> Iterat
     flows = parse_flows(switch.ofctl("dump-flows", bridge))
     yield Listing("flow", bridge, "flows", flows)
     fragments = switch.ofctl("get-frags", bridge).strip()
-    yield Attributes("ovs", bridge, "", {"handling of fragments": fragments})
+    yield Attributes("ovs", bridge, "", {FRAGMENT_HANDLING: fragments})
     groups = re.findall(r"group_id=.*", switch.ofctl("dump-groups", bridge))
     if is_of_ovn:  # OVN numbers groups as it comes to them, so leave their ids out.
         groups = [group.partition(",")[2] for group in groups]
@@ -78,19 +89,19 @@ def parse_meters(configured: str, statistics: str) -> list[Entry]:
 def coverage(switch: OpenVSwitch) -> Iterator[tuple[Named, int]]:
     """Yield the total of each of ovs-vswitchd's coverage counters, and of its lost upcalls."""
     counters = re.findall(r"^(\w+) .* total: (\d+)$", switch.ask("coverage/show"), re.MULTILINE)
-    counters.append(("lost upcalls", switch.datapath("lost")))
+    counters.append(("lost_upcalls", switch.datapath("lost")))
     for name, total in counters:
-        yield Named(switch.namespace.name, f"OVS {name}"), int(total)
+        yield Named(switch.namespace.name, name, "ovs"), int(total)
 
 
 def fills(switch: OpenVSwitch, is_userspace: bool) -> Iterator[tuple[Named, Fill]]:
     """Yield how full the datapath's flow cache is, and its conntrack table if it has its own."""
     place = switch.namespace.name
-    yield Named(place, "OVS's cache of datapath flows"), Fill(switch.datapath("flows"))
+    yield Named(place, OVS_FLOW_CACHE), Fill(switch.datapath("flows"))
     if is_userspace:  # The kernel datapath uses the kernel's table.
         entries = int(switch.ask("dpctl/ct-get-nconns"))
         capacity = int(switch.ask("dpctl/ct-get-maxconns"))
-        yield Named(place, "OVS's conntrack table"), Fill(entries, capacity)
+        yield Named(place, OVS_CONNTRACK_TABLE), Fill(entries, capacity)
 
 
 def _one_line(row: Mapping[str, Any]) -> str:

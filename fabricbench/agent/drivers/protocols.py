@@ -8,7 +8,7 @@ from contextlib import suppress
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.namespace import FORWARDS, NetworkNamespace
 from fabricbench.agent.place import Endpoint
-from fabricbench.model.evidence import Attributes, Fill, Named, Setting
+from fabricbench.model.evidence import CONNTRACK_TABLE, Attributes, Fill, Named, Setting
 
 # These differ between any two namespaces, or are secrets.
 _NOT_SETTINGS = {"nf_conntrack_count", "tcp_fastopen_key", "netdev_rss_key"}
@@ -36,7 +36,7 @@ class ProtocolDriver(Driver):
             entries = namespace.sysctl("netfilter/nf_conntrack_count")
             capacity = namespace.sysctl("netfilter/nf_conntrack_max")
             if entries and capacity:
-                table = Named(namespace.name, "the conntrack table")
+                table = Named(namespace.name, CONNTRACK_TABLE)
                 fills[table] = Fill(int(entries), int(capacity))
         return fills
 

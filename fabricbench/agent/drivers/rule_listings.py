@@ -68,8 +68,9 @@ def _nftables_object(title: str, body: str) -> Entry:
     properties = [line.strip() for line in lines if line.strip()]
     text = f"{title}: {', '.join(properties)}"
     if "dynamic" in text:  # Traffic adds these elements, so their count is no setting.
-        is_full = re.search(rf"\bsize {count}\b", text)
-        return Entry(text, note="full" if is_full else f"holds {count:,}")
+        if re.search(rf"\bsize {count}\b", text):
+            return Entry(text, note="full", is_full=True)
+        return Entry(text, note=f"holds {count:,}")
     if count:
         text += f", {count} elements"
     return Entry(text)
