@@ -2,7 +2,8 @@
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.operations.base import Operation
-from fabricbench.agent.probes.base import Probe
+from fabricbench.agent.operations.figures import Count
+from fabricbench.agent.probes.base import Probe, Turn
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.change import is_no_slower
 from fabricbench.claims.figures import Figure, Ratio, keeps, measure, throughput
@@ -27,7 +28,7 @@ from fabricbench.plugin.option_values import (
     read_rates,
 )
 from fabricbench.plugin.options import plan_of
-from fabricbench.registry.operations import AREAS as OPERATIONS
+from fabricbench.registry.catalog import OPERATIONS
 from fabricbench.registry.registry import Registry
 from fabricbench.target.abilities import has_cni_plugins, has_link_kind, has_ovn
 from fabricbench.target.capacity import Demand, require_room
@@ -36,6 +37,7 @@ __all__ = [
     "OPERATIONS",
     "BadInput",
     "Bench",
+    "Count",
     "Demand",
     "Driver",
     "Fabric",
@@ -53,6 +55,7 @@ __all__ = [
     "Reading",
     "Registry",
     "Results",
+    "Turn",
     "Workload",
     "axis_text",
     "bad_input_is_usage",

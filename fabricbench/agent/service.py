@@ -1,4 +1,7 @@
-"""The agent in a sandbox: it builds one fabric at a time, and measures it."""
+"""The agent in a sandbox. It builds one fabric at a time, and measures it.
+
+model/messages.py describes each request that it answers.
+"""
 
 from contextlib import suppress
 from itertools import cycle
@@ -12,8 +15,6 @@ from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.observer import Observer
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
-from fabricbench.agent.probes.choosing import generated_flow
-from fabricbench.agent.probes.flow import FlowProbe
 from fabricbench.agent.probes.route import Route, port_numbers
 from fabricbench.agent.tune import tune
 from fabricbench.agent.usage import read_usage
@@ -21,35 +22,53 @@ from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.host import linux
 from fabricbench.host.programs import require
 from fabricbench.model.evidence import BridgeHits, Configuration, Observation
-from fabricbench.model.messages import BuildFabric, Built, FabricService, Shells, SliceFlow
+from fabricbench.model.messages import (
+    BuildFabric,
+    Built,
+    FabricService,
+    OpenFlow,
+    Shells,
+    SliceFlow,
+    WarmFlow,
+)
 from fabricbench.model.workloads import Length, Load, Reading, Usage
 from fabricbench.topology import HOST
 
 
 class FabricAgent(FabricService):
+    """The agent passes each request on to the fabric's drivers, or to the probe of a load."""
+
     def __init__(self) -> None:
         self._residents: dict[object, Any] = {}
+        """What outlasts a build and serves the next, such as a Docker engine."""
         self._drivers: list[Driver] = []
-        self._flows: dict[Load, FlowProbe] = {}
+        self._flows: dict[Load, Probe] = {}
+        """The probes that are open."""
         self._counters_before: dict[str, float] = {}
         self._counters_at_close: dict[str, float] = {}
-        """They serve the next flow too: reading them is a fifth of an emulated agent's work."""
+        """These serve the next flow too: reading them is a fifth of an emulated agent's work."""
 
     def build(self, request: BuildFabric) -> Built:
         require("ping")
         require("iperf3")
         topology, target = request.topology, request.target
-        self._probes, self._workloads = request.probes, request.workloads
-        self._flows, self._counters_at_close = {}, {}
+        self._workloads = request.workloads
+        self._flows = {}
+        self._counters_at_close = {}
         self._ports = port_numbers(topology, target)
-        self._permitted = {each.direction: cycle(each.ports) for each in topology.permits}
+        self._permitted_ports = {
+            permit.direction: cycle(permit.ports) for permit in topology.permits
+        }
         self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
         with self._fabric.daemons_alive():
             self._drivers = [driver(self._fabric) for driver in request.drivers]
             build_with(self._drivers)
-            script = target.tune if topology.takes_tune else None
-            tune_errors = tune(self._fabric, script) if script else {}
-            versions = {k: text for each in self._drivers for k, text in each.versions().items()}
+            tune_errors = {}
+            if target.tune and topology.takes_tune:
+                tune_errors = tune(self._fabric, target.tune)
+            versions: dict[str, str] = {}
+            for driver in self._drivers:
+                versions |= driver.versions()
             return Built(versions, tune_errors)
 
     def dismantle(self) -> None:
@@ -58,6 +77,7 @@ class FabricAgent(FabricService):
         for namespace in self._fabric.namespaces.values():
             namespace.close()
         if not self._fabric.topology.keeps_host_namespace:
+            # The next build gets a new host namespace, and a /sys that shows its devices.
             linux.unshare(linux.NEW_NET)
             reset_inherited_settings()
             linux.unmount("/sys")
@@ -70,48 +90,54 @@ class FabricAgent(FabricService):
                 health.check(self._route(direction))
 
     def peak(self, load: Load, length: Length) -> Reading:
+        workload = self._workloads[load.workload]
+        probe_class = workload.tool_probe or workload.probe
+        assert probe_class
         with self._fabric.daemons_alive(), self._fabric.bystanders_running():
             self._counters_before = self._counters()
-            probe: Probe = self._probes[load.workload](self._route(load.direction), load)
+            probe: Probe = probe_class(self._route(load.direction), load, workload)
             return self._explained(probe.peak(length))
 
-    def open_flow(self, load: Load, patience: float) -> None:
+    def open_flow(self, request: OpenFlow) -> None:
         with self._fabric.daemons_alive():
-            flow = self._flow(load)
-            flow.route.patience *= patience
-            self._flows[load] = flow
-            flow.open()
+            probe = self._flow(request.load)
+            probe.route.patience *= request.patience
+            probe.wants_tail = request.wants_tail
+            self._flows[request.load] = probe
+            probe.open()
 
-    def warm_flow(self, load: Load, builds_at_once: int) -> None:
+    def warm_flow(self, request: WarmFlow) -> None:
+        probe = self._flows[request.load]
+        probe.builds_at_once = request.builds_at_once
+        probe.is_preflight = request.is_preflight
         with self._fabric.daemons_alive():
-            self._flows[load].builds_at_once = builds_at_once
             self._counters_before = self._counters_at_close or self._counters()
             self._counters_at_close = {}
-            self._flows[load].warm()
+            probe.warm()
 
     def slice_flow(self, turn: SliceFlow) -> None:
-        flow = self._flows[turn.load]
+        probe = self._flows[turn.load]
         with self._fabric.daemons_alive():
             if turn.core is not None:
-                flow.move_to(turn.core)
+                probe.move_to(turn.core)
             with self._fabric.bystanders_running():
-                flow.slice(turn.settle_seconds, turn.seconds)
+                probe.take_turn(turn.seconds, turn.settle_seconds)
             if turn.calibrate:
-                flow.calibrate(turn.seconds)
+                probe.calibrate(turn.seconds)
 
     def read_flow(self, load: Load) -> Reading:
         with self._fabric.daemons_alive():
-            return self._flows[load].read()
+            return self._flows[load].take_reading()
 
     def close_flow(self, load: Load) -> Reading:
         with self._fabric.daemons_alive():
-            reading = self._flows[load].close()
+            reading = self._flows[load].finish()
             del self._flows[load]
             return self._explained(reading)
 
     def drop_flow(self, load: Load) -> None:
-        if flow := self._flows.pop(load, None):
-            flow.end()
+        if load in self._flows:
+            self._flows.pop(load).end()
 
     def usage(self) -> Usage:
         return read_usage()
@@ -123,35 +149,39 @@ class FabricAgent(FabricService):
         self._observer = Observer(self._fabric, self._drivers, period_nanoseconds)
 
     def finish_observing(self, load: Load | None) -> Observation:
-        return self._observer.finish(self._flows.get(load) if load else None)
+        probe: Any = self._flows.get(load) if load else None
+        return self._observer.finish(probe)
 
     def inventory(self) -> dict[str, int]:
-        return {
-            f"{namespace} {what}": number
-            for namespace in self._fabric.topology.counted
-            for driver in self._drivers
-            for what, number in driver.inventory(namespace).items()
-        }
+        counts = {}
+        for namespace in self._fabric.topology.counted:
+            for driver in self._drivers:
+                for what, number in driver.inventory(namespace).items():
+                    counts[f"{namespace} {what}"] = number
+        return counts
 
     def rules_hit(self) -> list[BridgeHits]:
-        return [each for driver in self._drivers for each in driver.rules_hit()]
+        return [hits for driver in self._drivers for hits in driver.rules_hit()]
 
     def run(self, node: str, argv: list[str], seconds: float) -> str:
-        """Run a command of the machine's in a namespace, or one of its own in a VM."""
+        """Run one of the machine's commands in a namespace, or one of its own in a VM."""
         fabric = self._fabric
-        if namespace := fabric.namespaces.get(node):
-            own_sys = None if node == HOST else namespace.show_own_devices
-            return namespace.spawn(argv, fabric.environment(node), own_sys).finish(seconds)
+        if node in fabric.namespaces:
+            namespace = fabric.namespaces[node]
+            before_exec = None if node == HOST else namespace.show_own_devices
+            return namespace.spawn(argv, fabric.environment(node), before_exec).finish(seconds)
         if node in fabric.places:
             return fabric.places[node].spawn(argv).finish(seconds)
         known = ", ".join(fabric.namespaces | fabric.places)
         raise FabricError(f"there is no namespace {node!r}; there are {known}")
 
     def shells(self, shell: str) -> Shells:
-        for load in list(self._flows):  # one that was cut short may still hold its cores
+        # A flow that was cut short may still hold its cores.
+        for load in list(self._flows):
             with suppress(FabricbenchError):
                 self.drop_flow(load)
-        fabric, commands = self._fabric, {}
+        fabric = self._fabric
+        commands = {}
         for name, namespace in fabric.namespaces.items():
             variables = [f"{key}={value}" for key, value in fabric.environment(name).items()]
             commands[name] = ["nsenter", f"--net={namespace.path}", "env", *variables, shell]
@@ -160,24 +190,32 @@ class FabricAgent(FabricService):
         return Shells(str(Path("/proc/self/ns/pid").readlink()), commands)
 
     def _route(self, direction: str) -> Route:
-        topology = self._fabric.topology
-        ports = self._permitted.get(direction, self._ports)
-        return Route(self._fabric, topology.path(direction), ports, self._drivers)
+        ports = self._permitted_ports.get(direction, self._ports)
+        return Route(self._fabric, self._fabric.topology.path(direction), ports, self._drivers)
 
-    def _flow(self, load: Load) -> FlowProbe:
-        route, workload = self._route(load.direction), self._workloads[load.workload]
-        if workload.traffic:
-            return generated_flow(route, load, workload, workload.traffic)
-        probe = self._probes[load.workload](route, load)
-        assert isinstance(probe, FlowProbe)
+    def _flow(self, load: Load) -> Probe:
+        """Make the probe with which that load takes turns."""
+        return self._probe_along(self._route(load.direction), load)
+
+    def _probe_along(self, route: Route, load: Load) -> Probe:
+        workload = self._workloads[load.workload]
+        assert workload.probe
+        probe: Probe = workload.probe(route, load, workload)
         return probe
 
     def _counters(self) -> dict[str, float]:
-        return {name: total for each in self._drivers for name, total in each.counters().items()}
+        """Return the running totals of all drivers, such as drops and upcalls."""
+        totals: dict[str, float] = {}
+        for driver in self._drivers:
+            totals |= driver.counters()
+        return totals
 
     def _explained(self, reading: Reading) -> Reading:
+        """Add to a reading how much each of the drivers' counters rose while it was taken."""
         self._counters_at_close = self._counters()
         for name, total in self._counters_at_close.items():
             rise = total - self._counters_before[name]
-            reading.counts.setdefault(name, total if rise < 0 else rise)  # a daemon has restarted
+            if rise < 0:  # a daemon has restarted, and counts from 0 again
+                rise = total
+            reading.counts.setdefault(name, rise)
         return reading

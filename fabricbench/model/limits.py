@@ -9,6 +9,7 @@ from fabricbench.model.target import Regime
 from fabricbench.model.workloads import Metric
 
 Key = tuple[str, ...]
+"""A limit's section and name, with a regime between them if it holds only in that regime."""
 Table = dict[Key, tuple[float, bool]]
 """One file's values, and whether each is provisional."""
 SHARED = "floors"
@@ -16,24 +17,31 @@ SHARED = "floors"
 
 
 class Limit(float):
-    """A number that remembers its key, and how it was worked out from the key's value."""
+    """A number that remembers its key, and how it was worked out from the key's value.
+
+    `fabricbench calibrate` uses that to work back from a measured figure to the key.
+    """
 
     source: Source
     provisional: bool
+    """The value rests on no measurement."""
 
     def __new__(cls, value: float, source: Source, provisional: bool = False) -> "Limit":
         limit = super().__new__(cls, value)
-        limit.source, limit.provisional = source, provisional
+        limit.source = source
+        limit.provisional = provisional
         return limit
 
     def scaled(self, factor: float) -> "Limit":
-        old = self.source
-        new = replace(old, factor=old.factor * factor)
-        new = new if old.inverse else replace(old, slope=old.slope * factor)
-        return Limit(self * factor, new, self.provisional)
+        """Return this limit times that factor."""
+        if self.source.inverse:
+            source = replace(self.source, factor=self.source.factor * factor)
+        else:
+            source = replace(self.source, slope=self.source.slope * factor)
+        return Limit(self * factor, source, self.provisional)
 
     def rate_after(self, steps: int) -> "Limit":
-        """The share of a rate that is left if each of `steps` adds this share of the time."""
+        """Return the share of a rate that is left if each of `steps` adds this share of time."""
         source = replace(self.source, slope=self.source.slope * steps, inverse=True)
         return Limit(1 / (1 + steps * self), source, self.provisional)
 
@@ -52,7 +60,7 @@ class Limits:
     """One section's limits for one regime. They read as attributes: `limits.veth_hop_cost`."""
 
     _files: tuple[Table, ...]
-    """The first that has a limit decides."""
+    """The first file that has a limit decides it. The last holds the defaults."""
     _regime: Regime
     _metrics: Mapping[str, Metric]
     _unread: set[Key] = field(compare=False)
@@ -63,27 +71,33 @@ class Limits:
         return replace(self, _section=name)
 
     def get(self, name: str) -> Limit | None:
-        sections = (self._section, SHARED)
-        self._unread.difference_update((each, name) for each in sections)
+        """Return that limit, or None if no file states it.
+
+        Within a file, this section goes before the shared one, and this regime before all regimes.
+        """
+        keys: list[Key] = []
+        for section in (self._section, SHARED):
+            keys += [(section, self._regime, name), (section, name)]
+            self._unread.discard((section, name))
         for table in self._files:
-            for key in (k for each in sections for k in ((each, self._regime, name), (each, name))):
+            for key in keys:
                 if key in table:
                     value, provisional = table[key]
-                    return Limit(
-                        value, Source(f"{self._section}.{self._regime}.{name}"), provisional
-                    )
+                    source = Source(f"{self._section}.{self._regime}.{name}")
+                    return Limit(value, source, provisional)
         return None
 
     def kind_of(self, metric: str) -> str:
         return self._metrics[metric].kind if metric in self._metrics else ""
 
     def unread(self) -> set[str]:
-        """The suite's own keys for this section that nothing has asked for."""
+        """Return the suite's own keys for this section that nothing has asked for."""
         return {".".join(key) for key in self._unread if key[0] in (self._section, SHARED)}
 
     def is_overridden(self, name: str) -> bool:
-        """Whether a file of the user's states it."""
-        return replace(self, _files=self._files[:-1]).get(name) is not None
+        """Return whether a file of the user's states that limit."""
+        without_defaults = replace(self, _files=self._files[:-1])
+        return without_defaults.get(name) is not None
 
     def __getitem__(self, name: str) -> Limit:
         limit = self.get(name)
@@ -103,10 +117,10 @@ class Limits:
             raise AttributeError(*error.args) from None
 
     def floor(self, metric: str, offloads: bool = True, slowdown: float = 1) -> Limit:
-        """The worst acceptable peak, for a fabric that may be `slowdown` times slower."""
-        known = self._metrics[metric]
-        factor = 1 / slowdown if known.higher_is_better else slowdown
-        return self[floor_key(known, offloads)].scaled(factor)
+        """Return the worst full speed that passes, for a fabric that may be so much slower."""
+        declaration = self._metrics[metric]
+        factor = 1 / slowdown if declaration.higher_is_better else slowdown
+        return self[floor_key(declaration, offloads)].scaled(factor)
 
     def scaled_floor(
         self,
@@ -116,21 +130,22 @@ class Limits:
         slowdown: float = 1,
         usual_slowdown: float = 1,
     ) -> Limit:
-        """Like `floor`, but set by what fabrics `through` such a part keep of a veth pair's speed.
+        """Return a floor that follows a veth pair's speed, or `floor` if the metric has none.
 
-        This fabric is `usual_slowdown` times slower than those, and `slowdown` times at worst.
+        It starts from the share of that speed which healthy fabrics keep `through` such a part.
+        This fabric is usually `usual_slowdown` times slower than those, and `slowdown` at worst.
         """
-        plain = self.floor(metric, offloads, slowdown)
-        usual = self.get(_share_key(through, metric, offloads))
-        if usual is None or metric not in self.scaled_metrics(offloads):
-            return plain
-        floor = ScaledFloor(plain, plain.source, usual.provisional)
-        floor.share = self.least_of_usual * usual / usual_slowdown
-        floor.backstop = self.least_of_floor * plain
+        plain_floor = self.floor(metric, offloads, slowdown)
+        usual_share = self.get(_share_key(through, metric, offloads))
+        if usual_share is None or metric not in self.scaled_metrics(offloads):
+            return plain_floor
+        floor = ScaledFloor(plain_floor, plain_floor.source, usual_share.provisional)
+        floor.share = self.least_of_usual * usual_share / usual_slowdown
+        floor.backstop = self.least_of_floor * plain_floor
         return floor
 
     def scaled_metrics(self, offloads: bool) -> frozenset[str]:
-        """A floor that a user states is absolute."""
+        """Return the metrics whose floors follow a veth pair. One that a user states does not."""
         return frozenset(
             name
             for name, metric in self._metrics.items()
@@ -140,13 +155,18 @@ class Limits:
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
+    """Return the one of `names` that is most like a mistyped name."""
     return difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)[0]
 
 
-def _share_key(through: str, metric: str, offloads: bool) -> str:
-    return f"{through}_{metric}_share" + ("" if offloads else "_without_offloads")
-
-
 def floor_key(metric: Metric, offloads: bool) -> str:
-    key = f"{metric.name}_{'floor' if metric.higher_is_better else 'ceiling'}"
-    return f"{key}_without_offloads" if metric.name == "tcp" and not offloads else key
+    """Return the name of a metric's floor, or of its ceiling if less is better."""
+    key = f"{metric.name}_floor" if metric.higher_is_better else f"{metric.name}_ceiling"
+    if metric.name == "tcp" and not offloads:
+        return f"{key}_without_offloads"
+    return key
+
+
+def _share_key(through: str, metric: str, offloads: bool) -> str:
+    key = f"{through}_{metric}_share"
+    return key if offloads else f"{key}_without_offloads"

@@ -22,15 +22,20 @@ Facts = dict[str, str]
 
 @dataclass(frozen=True)
 class Envelope:
+    """A request on its way to a target."""
+
     serial: int
+    """The reply carries the same number."""
     sandbox: int | None
-    """None addresses the target itself."""
+    """The number of the sandbox that is to answer, or None for the target itself."""
     request: bytes
-    """Pickled apart, so that a suite's own classes come to life only in a sandbox."""
+    """This is pickled apart, so that a suite's own classes come to life only in a sandbox."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The answer to one request, or the error that it raised."""
+
     serial: int
     value: object = None
     error: FabricbenchError | None = None
@@ -38,13 +43,17 @@ class Reply:
 
 @dataclass(frozen=True)
 class Shells:
+    """What a user needs to enter a fabric that is held."""
+
     pid_namespace: str
     commands: dict[str, list[str]]
-    """For each node, what gives a shell when it is run in that PID namespace."""
+    """Each node's command, which gives a shell there when it is run in that PID namespace."""
 
 
 @dataclass(frozen=True)
 class Built:
+    """What is known of a fabric once it has been built."""
+
     versions: Facts
     """What the fabric's daemons report."""
     tune_errors: dict[str, str]
@@ -52,6 +61,8 @@ class Built:
 
 
 class TargetService(Protocol):
+    """The first process on a target, which starts and ends the sandboxes."""
+
     def describe(self, target: Target) -> Facts: ...
     def open(self, sandbox: int) -> None: ...
     def kill(self, sandboxes: list[int]) -> None: ...
@@ -59,12 +70,14 @@ class TargetService(Protocol):
 
 
 class FabricService(Protocol):
+    """The agent in one sandbox."""
+
     def build(self, request: "BuildFabric") -> Built: ...
     def dismantle(self) -> None: ...
     def check_traffic(self) -> None: ...
     def peak(self, load: Load, length: Length) -> Reading: ...
-    def open_flow(self, load: Load, patience: float) -> None: ...
-    def warm_flow(self, load: Load, builds_at_once: int) -> None: ...
+    def open_flow(self, request: "OpenFlow") -> None: ...
+    def warm_flow(self, request: "WarmFlow") -> None: ...
     def slice_flow(self, turn: "SliceFlow") -> None: ...
     def read_flow(self, load: Load) -> Reading: ...
     def close_flow(self, load: Load) -> Reading: ...
@@ -80,6 +93,8 @@ class FabricService(Protocol):
 
 
 class Request(ABC, Generic[Service, Answer]):
+    """A request is made in pytest's process, and its `ask` is called on the target."""
+
     @abstractmethod
     def ask(self, service: Service) -> Answer: ...
 
@@ -90,6 +105,8 @@ FabricRequest = Request[FabricService, Answer]
 
 @dataclass(frozen=True)
 class DescribeTarget(TargetRequest[Facts]):
+    """Read the target's kernel, processor and versions."""
+
     target: Target
 
     def ask(self, service: TargetService) -> Facts:
@@ -98,6 +115,8 @@ class DescribeTarget(TargetRequest[Facts]):
 
 @dataclass(frozen=True)
 class OpenSandbox(TargetRequest[None]):
+    """Start an empty sandbox, which later requests address by that number."""
+
     sandbox: int
 
     def ask(self, service: TargetService) -> None:
@@ -106,6 +125,8 @@ class OpenSandbox(TargetRequest[None]):
 
 @dataclass(frozen=True)
 class KillSandboxes(TargetRequest[None]):
+    """Kill those sandboxes, without waiting for their processes to go."""
+
     sandboxes: list[int]
 
     def ask(self, service: TargetService) -> None:
@@ -113,7 +134,7 @@ class KillSandboxes(TargetRequest[None]):
 
 
 class ReapSandboxes(TargetRequest[None]):
-    """Answered once the daemons of every killed sandbox are gone."""
+    """Wait until the daemons of every killed sandbox are gone."""
 
     def ask(self, service: TargetService) -> None:
         service.reap()
@@ -121,31 +142,38 @@ class ReapSandboxes(TargetRequest[None]):
 
 @dataclass(frozen=True)
 class BuildFabric(FabricRequest[Built]):
+    """Build a topology with those drivers, and run the target's tune script in it."""
+
     topology: Topology
     target: Target
     drivers: tuple[type, ...]
     workloads: Mapping[str, Workload]
-    probes: Mapping[str, type]
-    prepared: tuple[object, ...]
+    probes: None = None
+    prepared: tuple[object, ...] = ()
+    """What the drivers' preparers have returned."""
 
     def ask(self, service: FabricService) -> Built:
         return service.build(self)
 
 
 class DismantleFabric(FabricRequest[None]):
-    """Remove the fabric and keep its residents, for another build."""
+    """Remove the fabric, but keep its Docker engine or its VMs for another build."""
 
     def ask(self, service: FabricService) -> None:
         service.dismantle()
 
 
 class CheckTraffic(FabricRequest[None]):
+    """Raise DeadTraffic unless a ping, a full-size packet and TCP get along every path."""
+
     def ask(self, service: FabricService) -> None:
         service.check_traffic()
 
 
 @dataclass(frozen=True)
 class MeasurePeak(FabricRequest[Reading]):
+    """Measure a load at full speed, in one piece."""
+
     load: Load
     length: Length
 
@@ -155,32 +183,44 @@ class MeasurePeak(FabricRequest[Reading]):
 
 @dataclass(frozen=True)
 class OpenFlow(FabricRequest[None]):
+    """Make a load's probe, and start its programs. Next come WarmFlow, SliceFlow and CloseFlow."""
+
     load: Load
     patience: float = 1
-    """The share of the target's timeout for which it may be silent at its start."""
+    """The share of the target's timeout for which the flow may be silent at its start."""
+    wants_tail: bool = True
+    """Whether a tail is judged. A turn with too few exchanges for one is then made longer."""
 
     def ask(self, service: FabricService) -> None:
-        service.open_flow(self.load, self.patience)
+        service.open_flow(self)
 
 
 @dataclass(frozen=True)
 class WarmFlow(FabricRequest[None]):
+    """Get an open flow going, or prepare an operation."""
+
     load: Load
     builds_at_once: int = 1
+    """How many builds run this load at the same time."""
+    is_preflight: bool = False
+    """No turn will follow, so the probe may stop once it knows that the load can run."""
 
     def ask(self, service: FabricService) -> None:
-        service.warm_flow(self.load, self.builds_at_once)
+        service.warm_flow(self)
 
 
 @dataclass(frozen=True)
 class SliceFlow(FabricRequest[None]):
+    """Take one turn of a flow that is warm."""
+
     load: Load
     settle_seconds: float
+    """The flow sends for this long first, unmeasured."""
     seconds: float
     calibrate: bool
-    """Also time the core's own speed."""
+    """Whether to time the core's own speed after the turn."""
     core: int | None = None
-    """Which of two cores a quiet flow takes, 0 or 1, while another side's flow has the other."""
+    """The core that this side takes, 0 or 1, if the other side runs meanwhile on the other."""
 
     def ask(self, service: FabricService) -> None:
         service.slice_flow(self)
@@ -188,6 +228,8 @@ class SliceFlow(FabricRequest[None]):
 
 @dataclass(frozen=True)
 class CloseFlow(FabricRequest[Reading]):
+    """Read the figures of a flow's turns, and end the flow."""
+
     load: Load
 
     def ask(self, service: FabricService) -> Reading:
@@ -196,7 +238,7 @@ class CloseFlow(FabricRequest[Reading]):
 
 @dataclass(frozen=True)
 class ReadFlow(FabricRequest[Reading]):
-    """The slices since the last reading. The flow goes on."""
+    """Read the figures of the turns since the last reading. The flow stays open."""
 
     load: Load
 
@@ -215,19 +257,25 @@ class DropFlow(FabricRequest[None]):
 
 
 class ReadUsage(FabricRequest[Usage]):
+    """Read the CPU time and the memory of the sandbox's daemons."""
+
     def ask(self, service: FabricService) -> Usage:
         return service.usage()
 
 
 class ReadConfiguration(FabricRequest[Configuration]):
+    """Read the settings that a diagnosis compares."""
+
     def ask(self, service: FabricService) -> Configuration:
         return service.configuration()
 
 
 @dataclass(frozen=True)
 class StartObserving(FabricRequest[None]):
+    """Start a profile, and read the counters that FinishObserving will compare with."""
+
     period_nanoseconds: int
-    """Of CPU time, between two samples of the profile."""
+    """The CPU time between two samples of the profile."""
 
     def ask(self, service: FabricService) -> None:
         service.start_observing(self.period_nanoseconds)
@@ -235,6 +283,8 @@ class StartObserving(FabricRequest[None]):
 
 @dataclass(frozen=True)
 class FinishObserving(FabricRequest[Observation]):
+    """Return the profile, and how the counters have risen since StartObserving."""
+
     load: Load | None
     """The flow that has run meanwhile, and is still open."""
 
@@ -243,17 +293,23 @@ class FinishObserving(FabricRequest[Observation]):
 
 
 class TakeInventory(FabricRequest[dict[str, int]]):
+    """Count the devices, ports and rules in the namespaces that the topology wants counted."""
+
     def ask(self, service: FabricService) -> dict[str, int]:
         return service.inventory()
 
 
 class ReadRulesHit(FabricRequest[list[BridgeHits]]):
+    """Find out which of each bridge's rules the traffic has matched."""
+
     def ask(self, service: FabricService) -> list[BridgeHits]:
         return service.rules_hit()
 
 
 @dataclass(frozen=True)
 class RunCommand(FabricRequest[str]):
+    """Run a command in one node for at most `seconds`, and return its output."""
+
     node: str
     argv: list[str]
     seconds: float
@@ -264,6 +320,8 @@ class RunCommand(FabricRequest[str]):
 
 @dataclass(frozen=True)
 class ListShells(FabricRequest[Shells]):
+    """Return the commands that start that shell in each node."""
+
     shell: str
 
     def ask(self, service: FabricService) -> Shells:

@@ -10,24 +10,28 @@ from fabricbench.topology import Topology
 
 
 class Preparer(ABC):
-    """What a driver needs done outside the sandbox, such as making an image. One serves a run."""
+    """Work that a driver needs done outside the sandbox, such as making an image.
+
+    One instance serves all builds on a target.
+    """
 
     def __init__(self, target: Target) -> None:
         self.target = target
 
     @abstractmethod
     def prepare(self, topology: Topology) -> object:
-        """Before each build. The driver finds the result by its class, with `fabric.prepared`."""
+        """Run before each build. A driver finds the result by its class, with `fabric.prepared`."""
 
     def close(self) -> None:  # noqa: B027 (most have nothing to undo)
-        """Once the target has ended."""
+        """Clean up, once the target has ended."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The classes that build one topology, and the workloads that may then run on it."""
+
     preparers: tuple[type[Preparer], ...]
     drivers: tuple[type, ...]
     """The agent's `Driver`s, in the order in which they work."""
     workloads: Mapping[str, Workload]
-    probes: Mapping[str, type]
-    """The agent's `Probe`s, by workload."""
+    probes: None = None

@@ -34,20 +34,28 @@ def limit_of_change(
 
 
 def _tolerance_of_metric(plan: Plan, metric: Metric, load: Load) -> float:
-    """Return the tolerance over IPv4 on a new build, from the most specific key that is stated."""
+    """Return the tolerance over IPv4 on a new build.
+
+    A user's limits file goes before the metric's declaration, which goes before the default.
+    --tolerance replaces the default, and can only widen the other two.
+    """
     stated = plan.limits.section("tolerance")
     default: float = stated.default
     if plan.baselines:
         default = max(default, stated.baseline)
-    for key in (f"{metric.name}_{load.form}", metric.name, metric.kind):
-        tolerance = stated.get(key)
-        if tolerance is None:
-            continue
+    default = plan.tolerance or default
+
+    if load.form == "unconstrained" and metric.unconstrained_tolerance is not None:
+        keys = [f"{metric.name}_unconstrained"]
+        declared: float | None = metric.unconstrained_tolerance
+    else:
+        keys = [metric.name, metric.kind]
+        declared = metric.tolerance
+    for key in keys:
         if stated.is_overridden(key):
-            return max(tolerance, plan.tolerance or 0)
-        # A user who has widened the default has not asked for narrower tolerances beside it.
-        return max(tolerance, plan.tolerance or default)
-    return plan.tolerance or default
+            return max(stated[key], plan.tolerance or 0)
+    # A user who has widened the default has not asked for narrower tolerances beside it.
+    return max(declared or 0, default)
 
 
 def _rests_on_few_repeats(plan: Plan, workload: Workload, is_brief_test: bool) -> bool:

@@ -1,4 +1,9 @@
-"""What is measured: workloads, their metrics, and the loads and readings that come of them."""
+"""What is measured: workloads, their metrics, and the loads and readings that come of them.
+
+A *workload* is one kind of traffic, or one operation. A *load* is a workload as it runs along one
+path, and a *reading* holds the figures of one load in one repeat. The bundled workloads are
+declared in agent/workloads/.
+"""
 
 import statistics
 from collections.abc import Iterable, Sequence
@@ -8,54 +13,75 @@ from typing import Literal
 from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 
 Clock = Literal["wall", "instructions"]
+
 Direction = str
-"""`forward`, `reverse`, or one that a topology names."""
-Form = Literal["peak", "quiet", "unconstrained", "operation"]
-"""`peak` is a fabric's full speed. The other two compare builds of one fabric: `quiet` on one core
-with a fixed window, `unconstrained` with the target's own settings on every core. An `operation`
-is no flow, and is done beside one."""
+"""A direction is `forward`, `reverse`, or the name of one of a topology's paths."""
+DIRECTIONS: tuple[Direction, ...] = ("forward", "reverse")
 
 Family = Literal[4, 6]
+FAMILIES: tuple[Family, ...] = (4, 6)
+
+Form = Literal["peak", "quiet", "unconstrained", "operation"]
+"""The conditions under which a workload runs. Results store these names.
+
+- `peak` is a fabric's full speed, with the machine to itself.
+- `quiet` is a single-core flow, with a fixed window. It compares two sides most exactly.
+- `unconstrained` compares two sides at full speed, on every core and with their own settings.
+- `operation` is work that is done to the fabric, with a little traffic beside it.
+"""
+
 Stage = Literal["fresh", "aged", "soaked", "decay"]
-"""When a load runs: on a new build, after the sustained workloads, or at the end of a soak. A
-`decay` is that end over the soak's start."""
+"""When a load runs: on a new build, after the sustained workloads, or at the end of a soak.
+`decay` compares the end of a soak with its start."""
+
 Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation"]
-"""How the builds of a round share the machine. `at_once`, they all feel the same hiccups. An `idle`
-flow is silent while the round's others run."""
+"""How the sides of a repeat share the machine.
+
+- `in_turns`: they alternate in short slices.
+- `at_once`: they run together, so that all feel the same hiccups.
+- `sustained`: each carries a set amount, which takes seconds.
+- `idle`: the flow is opened early, and is silent while other workloads run.
+- `operation`: they work in lockstep where the machine allows it, and otherwise in turns.
+"""
 
 Statistic = Literal[
-    "gigabits",  # a second
-    "thousands",  # of its items a second
-    "median",  # of its round trips, in µs
-    "p99",
-    "wait",  # their mean in ms, with a failure as a long one
-    "late",  # or lost, of a thousand pings
-    "misses",  # of the datapath's cache, for each item
-    # Of ten thousand items:
+    "gigabits",  # Gbit/s
+    "thousands",  # thousands of items a second
+    "median",  # the median round trip, in µs
+    "p99",  # the 99th percentile of round trips, in µs
+    "wait",  # the mean round trip in ms, where a failure counts as a long one
+    "late",  # the late or lost pings in a thousand
+    "misses",  # misses of the datapath's cache for each item
+    # Each of the following is a number of items in ten thousand.
     "faults",  # slow or failed
     "failed",
     "lost",
     "duplicated",
     "reordered",
     "corrupted",
-    "misdelivered",  # those four together
-    "remarked",
-    "translated",  # to another source port
+    "misdelivered",  # lost, duplicated, reordered or corrupted
+    "remarked",  # with a changed DSCP or ECN mark
+    "translated",  # with a changed source port
 ]
-"""What is made of a flow."""
+"""A figure that is worked out from the generator's counts."""
+
 TrafficSource = Literal["tools", "generator"]
-"""What sends the flows that take turns. Other peaks than TCP's are always the standard tools'."""
+"""What sends the flows that take turns. Full speed, except TCP's, is always measured by a tool."""
 TRAFFIC_SOURCES: tuple[TrafficSource, ...] = ("tools", "generator")
-FAMILIES: tuple[Family, ...] = (4, 6)
+
+Group = Literal[
+    "Throughput", "Latency", "Connections", "Delivery", "Operations", "Resources", "Your own"
+]
+"""The heading under which a report lists a metric."""
 
 CPU_CALIBRATION = "yardstick_us"
-"""The count that says how fast the core itself was during a reading. Format 1 fixes its name."""
+"""The count that says how fast the core itself was during a reading. Results store this name."""
 
 CPU_POLICY = "cpu policy"
 """The setting that says how the core's clock is governed. A change of it is not divided out."""
 
 MEGABYTES_OF = "megabytes_of_"
-"""With a program's name after it, the count that is its share of `idle_memory`."""
+"""This prefix and a program's name make the count that is that program's part of `idle_memory`."""
 
 SENDER_BOUND = "sender_bound"
 """The count that is 1 if the sender, and not the fabric, set the rate."""
@@ -63,36 +89,58 @@ SENDER_BOUND = "sender_bound"
 WRITES = "writes"
 """The setting that a single-core TCP flow has if each write was one packet."""
 
+CONNECTIONS_HELD = "connections_held"
+"""The count that says how many connections were open at once."""
+
+SILENT_SECONDS = "silent_seconds"
+"""The count that says for how long an idle flow was silent."""
+
+FORGOTTEN = "forgotten"
+"""The count that is 1 if an idle flow hung after its silence."""
+
 NOT_OUTLASTED = "the old side forgets it too"
-"""Why an idle flow is not covered."""
+"""The reason why an idle flow is not covered."""
 
-CONNECTIONS_HELD, SILENT_SECONDS, FORGOTTEN = "connections_held", "silent_seconds", "forgotten"
-"""The counts that say how many were open at once, how long a flow was idle, and if it then hung."""
+LONGEST_FLOW_SECONDS = 600
+"""A traffic tool ends by itself after this long."""
 
-LONGEST_FLOW_SECONDS, LONGEST_FILL_SECONDS = 600, 300
+LONGEST_FILL_SECONDS = 300
+"""Opening or closing thousands of connections may take this long."""
 
-DIRECTIONS: tuple[Direction, ...] = ("forward", "reverse")
+LAST = 1_000_000
+"""The `order` of a workload that states none."""
 
 
 @dataclass(frozen=True)
 class Metric:
+    """One figure that a workload gives, with all that is needed to judge and to show it."""
+
     name: str
     wall_unit: str
     instruction_unit: str = ""
-    """Of the same number on a clock that advances a nanosecond an instruction."""
+    """The unit of the same number on a clock that advances a nanosecond for each instruction."""
     higher_is_better: bool = True
     base: float = 0
-    """Added to both sides of a ratio, for a cost that is about zero in a healthy fabric."""
+    """This is added to both sides of a ratio, for a cost that is about zero in a healthy fabric."""
     is_tail: bool = False
-    """It rests on a few of a flow's items."""
+    """The figure rests on only a few of a flow's items, and so is noisy."""
     kind: str = ""
-    """Of an operation's figure: the key of its tolerance, unless it has its own."""
+    """A key of [tolerance] that covers this figure of every operation, such as `operation_gap`."""
     is_exact: bool = False
     """The metric must be the same on both sides, and one repeat shows that. It is a count in
     `Reading.values`, which may be 0, or a set of strings in `Reading.sets`."""
+    description: str = ""
+    """What it measures, for a reader who has not seen the manual: "the median round trip"."""
+    group: Group = "Your own"
+    tolerance: float | None = None
+    """How much worse the new side may be, as a fraction. None leaves that to the key `default`.
+    A user's limits file overrides it by the metric's name."""
+    unconstrained_tolerance: float | None = None
+    """This replaces `tolerance` in the unconstrained form. Its key is `NAME_unconstrained`."""
 
     def mean(self, values: Sequence[float]) -> float:
-        if self.base:  # some may be 0
+        """Return the geometric mean, or the arithmetic one if some values may be 0."""
+        if self.base or self.is_exact:
             return statistics.fmean(values)
         return statistics.geometric_mean(values)
 
@@ -104,28 +152,28 @@ class Metric:
 
 @dataclass(frozen=True)
 class Traffic:
-    """A workload as our generator runs it. generator/generator.h has its kinds and options."""
+    """What our generator sends for a workload. generator/generator.h has its kinds and options."""
 
     kind: Literal[
         "bulk", "datagrams", "requests", "connections", "pings", "numbered", "held", "idle"
     ]
     statistics: tuple[Statistic, ...]
-    """One for each of the workload's metrics."""
+    """There is one for each of the workload's metrics, in the same order."""
     options: tuple[tuple[str, int], ...] = ()
     on_every_core: bool = False
+    """There is one stream for each core."""
     beside_bulk: bool = False
     """An unconstrained TCP flow goes the same way meanwhile."""
     amount: int = 0
     """The bytes or connections that a sustained workload carries."""
     per_turn: int = 0
-    """A turn sends so many items, in place of lasting a set time."""
-    is_cold: bool = False
-    """Before each turn, the path forgets its neighbours, MACs and cached flows."""
+    """A turn sends this many items, and does not last a set time."""
     pause: float = 0
-    """Seconds before each turn, in which the fabric carries nothing."""
+    """The seconds before each turn in which the fabric carries nothing."""
 
     @property
     def flows(self) -> int:
+        """The number of source ports in use, or of connections that are held open."""
         return dict(self.options).get("flows", 1)
 
     @property
@@ -134,85 +182,125 @@ class Traffic:
 
     @property
     def is_unbroken(self) -> bool:
+        """Whether this is a sustained bulk flow, which must not pause for the other side."""
         return self.kind == "bulk" and self.amount > 0
 
     @property
     def parts(self) -> int:
-        """Of the amount. Those that take turns are small, so that the machine's drift cancels."""
+        """The number of parts in which `amount` is sent.
+
+        Parts that take turns with the other side's are small, so that the machine's drift cancels.
+        """
         return 10 if self.is_unbroken else 50
 
 
 @dataclass(frozen=True)
 class Workload:
-    """One kind of traffic. --metrics can choose it if it is named after one of its metrics."""
+    """The declaration of one kind of traffic, or of one operation.
+
+    --metrics can choose a workload that is named after one of its metrics.
+    """
 
     name: str
     metrics: tuple[Metric, ...]
     forms: tuple[Form, ...] = ("peak",)
     in_gate: bool = True
     """Whether --against judges it when --metrics is not given."""
-    has_streams: bool = False
-    starts_slowly: bool = False
-    """Its flow is opened at the start of a round."""
-    needs_long_slices: bool = False
+    probe: type | None = None
+    """The agent's `Probe` that measures it."""
+    tool_probe: type | None = None
+    """A second `Probe`, which runs a standard tool, for a workload that the generator sends. It
+    measures full speed, and everything under `--traffic tools`."""
     traffic: Traffic | None = None
-    is_optional: bool = False
-    """A healthy fabric may not carry it. If the reference does not, it is not covered."""
+    """What the generator sends, if the probe uses it."""
+    affected_by: frozenset[ChangeKind] = ANY_CHANGE
+    """The kinds of change that can move its metrics. A gate leaves it out for the others."""
+    order: int = LAST
+    """Bundled workloads follow one another on a build by this number, and then by name."""
+    area: str = ""
+    """The bundled operations of one area make one test."""
     manner: Manner = "in_turns"
+    turns: int = 1
+    """The number of turns in each repeat, for an operation or for traffic with `per_turn`."""
+    has_streams: bool = False
+    """--streams applies to it."""
     has_directions: bool = True
-    """Otherwise one run along a path tries both ways."""
+    """If it has none, one run along a path tries both ways."""
     repeats_on_ipv6: bool = False
+    """A gate runs it over IPv6 as well as over IPv4."""
+    starts_slowly: bool = False
+    """Its tool takes seconds to start, so the flow is opened at the start of a repeat."""
+    needs_long_slices: bool = False
+    """Its tool's figures are disturbed by each pause."""
+    is_optional: bool = False
+    """A healthy fabric may not carry it. If the old side does not, it is not covered."""
     is_coarse: bool = False
     """Its tolerance is wide, so a gate gives it few slices at first."""
     is_special: bool = False
     """Only some fabrics have it, so it runs only in tests whose `metrics` marker names it."""
     is_gross: bool = False
-    """What harms it harms it grossly, so it is judged on few builds."""
-    turns: int = 1
-    """On each build, of an operation or of a flow with `per_turn`."""
-    affected_by: frozenset[ChangeKind] = ANY_CHANGE
-    """The kinds of change that can move its metrics. A gate leaves it out for the others."""
+    """It fails badly or not at all, so a few repeats are enough to judge it."""
+    omitted_metrics: tuple[Metric, ...] = ()
+    """The usual figures of an operation that this one does not give, since they could not fail.
+    Limits files may still name them, and older results hold them."""
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
-        """None if that source cannot send it."""
+        """Return the workload as that source of traffic runs it, or None if it cannot."""
         if not self.traffic and self.manner in ("in_turns", "operation"):
             return self
-        if source == "generator":  # which starts at once, and pauses between two exchanges
+        if source == "generator":
+            # The generator starts at once, and pauses only between two exchanges.
             return replace(self, starts_slowly=False, needs_long_slices=False)
-        return replace(self, traffic=None, is_optional=False) if "peak" in self.forms else None
+        if self.tool_probe:
+            return replace(self, probe=self.tool_probe, traffic=None, is_optional=False)
+        return None
 
     def is_noisy(self, form: Form, metric: Metric) -> bool:
-        """Short bulk flows on all cores share those by chance."""
+        """Return whether that figure differs widely from one repeat to the next."""
         is_bulk = self.has_streams or bool(self.traffic and self.traffic.on_every_core)
+        # Short bulk flows on all cores share those cores by chance.
         return metric.is_tail or (is_bulk and form == "unconstrained")
+
+    def has_metric(self, name: str) -> bool:
+        return any(metric.name == name for metric in self.metrics)
+
+    def nearest_form(self, form: Form) -> Form:
+        """Return that form if the workload has it, and otherwise its first paired form."""
+        return form if form in self.forms else self.paired_forms[0]
 
     @property
     def can_be_chosen(self) -> bool:
-        return any(metric.name == self.name for metric in self.metrics)
+        """Whether --metrics can name it."""
+        return self.has_metric(self.name)
 
     @property
     def is_repeated_when_aged(self) -> bool:
-        """The short ones are, and idling, which shows what the traffic has left behind."""
+        """Whether it runs again after the sustained traffic.
+
+        Short flows do. So does the fabric at rest, which shows what the traffic has left behind.
+        """
         return self.manner == "in_turns" or (self.manner == "at_once" and not self.traffic)
 
     @property
     def is_lasting(self) -> bool:
-        """It takes seconds, so a gate gives it one pair of builds, if that looks well."""
-        is_long = self.traffic and (self.traffic.kind == "held" or self.traffic.pause)
-        return self.manner in ("sustained", "idle") or bool(is_long)
+        """Whether it takes seconds. A gate then gives it one repeat, if that one looks well."""
+        if self.manner in ("sustained", "idle"):
+            return True
+        return bool(self.traffic and (self.traffic.kind == "held" or self.traffic.pause))
 
     @property
     def is_brief(self) -> bool:
-        """A gate gives such workloads a few rounds of their own."""
+        """Whether it is both gross and quick. A gate gives those a few repeats of their own."""
         return self.is_gross and not self.is_lasting
 
     @property
     def paired_forms(self) -> list[Form]:
-        """Those in which two targets are compared. Ratios and baselines take the first."""
+        """The forms in which two sides are compared. Ratios and baselines take the first."""
         return [form for form in self.forms if form != "peak"] or ["peak"]
 
 
 def metrics_of(workloads: Iterable[Workload]) -> dict[str, Metric]:
+    """Return all metrics of those workloads, by name."""
     return {metric.name: metric for workload in workloads for metric in workload.metrics}
 
 
@@ -225,35 +313,37 @@ class Load:
     direction: Direction = "forward"
     streams: int = 1
     rate: float | None = None
-    """In Gbit/s, for the `offered` workload. None is as fast as the sender can."""
+    """The Gbit/s that the `offered` workload sends. With None, it sends as fast as it can."""
     ip: Family = 4
     stage: Stage = "fresh"
 
     @property
     def is_one_quiet_flow(self) -> bool:
+        """Whether it is one stream on a single core."""
         return self.form == "quiet" and self.streams == 1
 
 
 @dataclass(frozen=True)
 class Length:
-    """How long a peak runs."""
+    """How long a run at full speed lasts."""
 
     seconds: int = 1
     bytes: int | None = None
-    """For a tool that was published with a size and not a time."""
+    """The amount to send, for a tool whose published figures used a size and not a time."""
     offer_seconds: float = 0.3
-    """For each offered rate of a sweep or a search."""
+    """The time for each offered rate of a sweep or a search."""
     short_seconds: float | None = None
     """A tool that accepts fractions of a second runs for this long, and not for `seconds`."""
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """When a steady beat of packets did not get through, in seconds."""
+    """The times at which a steady beat of packets did not get through, in seconds."""
 
     seconds: float
+    """The length of the whole timeline."""
     outages: tuple[tuple[float, float], ...]
-    """The start and the length of each."""
+    """The start and the length of each outage."""
 
     @property
     def longest(self) -> float:
@@ -262,15 +352,16 @@ class Timeline:
 
 @dataclass
 class Reading:
-    """What one load yielded on one build of a fabric."""
+    """The figures of one load in one repeat."""
 
     values: dict[str, float]
     """The figures by metric. Each is above 0, unless its metric has a base or is exact."""
     counts: dict[str, float] = field(default_factory=dict)
     """Figures that explain the values: CPU, loss, retransmits, drops, upcalls."""
     settings: dict[str, str] = field(default_factory=dict)
+    """The conditions of the measurement, such as the congestion control."""
     carried: dict[str, float] = field(default_factory=dict)
-    """The `seconds` that were measured, and each kind of item that arrived in them."""
+    """The `seconds` that were measured, and the number of each kind of item that arrived."""
     timeline: Timeline | None = None
     """The outages of the worst turn."""
     sets: dict[str, frozenset[str]] = field(default_factory=dict)
@@ -279,11 +370,12 @@ class Reading:
 
 @dataclass(frozen=True)
 class Usage:
-    """Of the processes in a sandbox, but for the agent and the generator."""
+    """The CPU time and memory of a sandbox's processes, other than the agent and the generator."""
 
     seconds: float
-    """The target's clock, as `cpu_seconds` is a running total."""
+    """The time on the target's clock at which this was read."""
     cpu_seconds: float
+    """The running total of CPU time."""
     megabytes_by_program: dict[str, float]
 
     @property
@@ -291,4 +383,5 @@ class Usage:
         return sum(self.megabytes_by_program.values())
 
     def cores_since(self, before: "Usage") -> float:
+        """Return the mean number of cores in use since that earlier reading."""
         return max(0, self.cpu_seconds - before.cpu_seconds) / (self.seconds - before.seconds)

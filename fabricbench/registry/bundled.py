@@ -1,4 +1,4 @@
-"""The bundled drivers and probes. They register as a suite's own do, and come first."""
+"""The bundled drivers and workloads. They register as a suite's own do, and come first."""
 
 from fabricbench.agent.drivers.bridge import LinuxBridgeDriver
 from fabricbench.agent.drivers.bystanders import BystanderDriver
@@ -18,17 +18,7 @@ from fabricbench.agent.drivers.veth import VethDriver
 from fabricbench.agent.drivers.vms import VmDriver
 from fabricbench.agent.drivers.vpp import VppDriver
 from fabricbench.agent.drivers.wires import WireDriver
-from fabricbench.agent.probes.base import Probe
-from fabricbench.agent.probes.idle import IdleProbe
-from fabricbench.agent.probes.port_up import PortUpProbe
-from fabricbench.agent.probes.tools.connect import ConnectProbe
-from fabricbench.agent.probes.tools.latency import LatencyProbe
-from fabricbench.agent.probes.tools.nuttcp import NuttcpProbe
-from fabricbench.agent.probes.tools.offered import OfferedProbe, PdrProbe
-from fabricbench.agent.probes.tools.tcp import TcpProbe
-from fabricbench.agent.probes.tools.udp import UdpProbe
-from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.registry.operations import AREAS, OPTIONAL
+from fabricbench.registry.catalog import BUNDLED
 from fabricbench.registry.registry import Registry
 from fabricbench.target.bridge_filter import BridgeFilterGuard
 from fabricbench.target.images.containers import ContainerPreparer
@@ -62,11 +52,12 @@ from fabricbench.topology.parts import CapturedTunnel
 
 
 def pytest_fabricbench_register(registry: Registry) -> None:
+    """Add the drivers in the order in which they work, and then the workloads."""
     add = registry.add_driver
     add(ExistingNetworkDriver, ExistingEnd, ExistingPath)
     add(NamespaceDriver, Namespace)
     add(ProtocolDriver)
-    # Early, since its daemons start meanwhile.
+    # OVS comes early, so that its daemons start while the others work.
     add(OvsDriver, OvsBridge, Patch, InternalPort, Vxlan, CapturedTunnel)
     add(ContainerDriver, Container, DockerBridge, DockerLink, preparer=ContainerPreparer)
     add(VppDriver, Vpp)
@@ -83,23 +74,12 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     add(FirewallDriver)
     add(BystanderDriver)
 
-    probes: dict[str, type[Probe]] = {
-        "tcp": TcpProbe,
-        "udp": UdpProbe,
-        "latency": LatencyProbe,
-        "connect": ConnectProbe,
-        "nuttcp": NuttcpProbe,
-        "pdr": PdrProbe,
-        "offered": OfferedProbe,
-        "idle_cpu": IdleProbe,
-        "port_up": PortUpProbe,
-    }
-    for name, workload in WORKLOADS.items():
-        registry.add_workload(workload, probes.get(name))
-    for name, operation in (each for area in AREAS.values() for each in area.items()):
-        registry.add_operation(name, operation, is_special=True, is_optional=name in OPTIONAL)
+    for workload in BUNDLED:
+        registry.add_workload(workload)
 
 
 def bundled_registry() -> Registry:
-    pytest_fabricbench_register(registry := Registry())
+    """Return a registry that has only the bundled drivers and workloads."""
+    registry = Registry()
+    pytest_fabricbench_register(registry)
     return registry

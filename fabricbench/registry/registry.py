@@ -1,4 +1,4 @@
-"""The table that `pytest_fabricbench_register` fills."""
+"""The table of drivers and workloads that `pytest_fabricbench_register` fills."""
 
 import re
 from copy import copy
@@ -8,37 +8,36 @@ from fabricbench.agent.driver import Driver
 from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.probes.base import Probe
 from fabricbench.errors import BadDeclaration, BadInput, FabricError
+from fabricbench.model.changes import CHANGE_KINDS
 from fabricbench.model.recipe import Preparer, Recipe
 from fabricbench.model.workloads import Form, Metric, TrafficSource, Workload, metrics_of
 from fabricbench.topology import Link, Node, Topology
 
-# A metric's name is typed after --metrics, and is a key of [tolerance].
-_METRIC_NAME = re.compile(
-    r"(?!(all|default|baseline|provisional|ipv6|aged|soaked|decay"
-    r"|operation_(time|cpu|memory|gap|count))$)[a-z][a-z0-9_]*"
-)
-# The end of the name, the unit on each clock, the base, and the kind.
-_OF_EVERY_OPERATION = (
-    ("", "ms", "Minstr", 20, "time"),
-    ("_cpu", "ms of CPU", "Minstr", 10, "cpu"),
-    ("_memory", "MB", "MB", 20, "memory"),
-    ("_gap", "ms", "Minstr", 20, "gap"),
-)
+_METRIC_NAME = re.compile(r"[a-z][a-z0-9_]*")
+# A metric's name is also a value of --metrics and a key of [tolerance], where these are taken.
+_RESERVED_NAMES = {
+    *("all", "default", "baseline", "provisional", "ipv6", "aged", "soaked", "decay"),
+    *("operation_time", "operation_cpu", "operation_memory", "operation_gap", "operation_count"),
+}
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _DriverEntry:
+    """A driver, and the kinds of node and link for which it is needed."""
+
     driver: type[Driver]
     kinds: tuple[type[Node | Link], ...]
     preparer: type[Preparer] | None
 
 
 class Registry:
+    """All that a run can build and measure: first the bundled parts, and then its suite's."""
+
     def __init__(self) -> None:
         self.workloads: dict[str, Workload] = {}
+        """The workloads by name, in the order in which they run on a build."""
         self.metrics: dict[str, Metric] = {}
-        self._probes: dict[str, type[Probe]] = {}
-        self._drivers: list[_Entry] = []
+        self._drivers: list[_DriverEntry] = []
 
     def add_driver(
         self,
@@ -46,113 +45,123 @@ class Registry:
         *kinds: type[Node | Link],
         preparer: type[Preparer] | None = None,
     ) -> None:
-        """It works in each fabric that has one of `kinds`, or with none given, in every fabric.
+        """Add a driver for each fabric that has one of `kinds`, or with none, for every fabric.
 
         Within a step, drivers work in the order in which they were added.
         """
         _require_subclass(driver, Driver)
         for kind in kinds:
             _require_subclass(kind, Node, Link)
-        self._drivers.append(_Entry(driver, kinds, preparer))
+        self._drivers.append(_DriverEntry(driver, kinds, preparer))
 
     def add_metric(self, metric: Metric, probe: type[Probe]) -> None:
-        """A workload that has this one metric, and its name."""
+        """Add a workload that has this one metric, and is named after it."""
         self.add_workload(Workload(metric.name, (metric,)), probe)
 
-    def add_operation(
-        self,
-        name: str,
-        operation: type[Operation],
-        is_special: bool = False,
-        is_optional: bool = True,
-    ) -> None:
-        """Its metrics are `name`, its time, and that with `_cpu`, `_memory`, `_gap` or a count."""
+    def add_operation(self, name: str, operation: type[Operation]) -> None:
+        """Add an operation that joins every comparison, unless the old side cannot do it."""
         _require_subclass(operation, Operation)
-        figures = [
-            *_OF_EVERY_OPERATION,
-            *((f"_{k}", unit, unit, base, "count") for k, unit, base in operation.counted),
-        ]
-        metrics = tuple(
-            Metric(name + end, unit, counted, False, base, kind=f"operation_{kind}")
-            for end, unit, counted, base, kind in figures
-        )
-        workload = Workload(
-            name, metrics, ("operation",), manner="operation", has_directions=False, is_gross=True
-        )
-        self.add_workload(
-            replace(
-                workload,
-                is_special=is_special,
-                is_optional=is_optional,
-                turns=operation.turns,
-                affected_by=operation.affected_by,
-            ),
-            operation,
-        )
+        self.add_workload(operation.declare(name, is_optional=True))
 
     def add_workload(self, workload: Workload, probe: type[Probe] | None = None) -> None:
-        """One that has no peak, and whose flows the generator sends, needs no probe."""
-        if probe or "peak" in workload.forms or not workload.traffic:
-            _require_subclass(probe, Probe)
+        """Add a workload. Its probe may be given here, or in its declaration."""
+        workload = _with_probe(workload, probe or workload.probe)
         for name in (workload.name, *(metric.name for metric in workload.metrics)):
-            if not _METRIC_NAME.fullmatch(name):
+            if not _METRIC_NAME.fullmatch(name) or name in _RESERVED_NAMES:
                 raise BadInput(f"{name!r} cannot name a metric: write one such as ping_p99")
             if name in self.workloads or name in self.metrics:
                 raise BadInput(f"there is a metric called {name!r} already")
+        _require_sound_declaration(workload)
         self.workloads[workload.name] = workload
-        self._probes |= {workload.name: probe} if probe else {}
         self.metrics |= metrics_of([workload])
 
     def sent_by(self, source: TrafficSource) -> "Registry":
-        """With the workloads as that source of traffic has them."""
-        sent = (each.sent_by(source) for each in self.workloads.values())
+        """Return a copy that has the workloads as that source of traffic runs them."""
         narrowed = copy(self)
-        narrowed.workloads = {each.name: each for each in sent if each}
+        narrowed.workloads = {}
+        for name, workload in self.workloads.items():
+            sent = workload.sent_by(source)
+            if sent:
+                narrowed.workloads[name] = sent
         narrowed.metrics = metrics_of(narrowed.workloads.values())
         return narrowed
 
     def for_existing_networks(self) -> "Registry":
-        """Only the generator runs there, so nothing has a peak."""
+        """Return a copy with only what the generator sends, since no other tool runs there."""
         narrowed = copy(self)
         narrowed.workloads = {
-            name: replace(each, forms=_forms_without_a_sandbox(each))
-            for name, each in self.workloads.items()
-            if each.traffic
+            name: replace(workload, forms=(_form_on_existing_network(workload),))
+            for name, workload in self.workloads.items()
+            if workload.traffic
         }
         return narrowed
 
     def workload_of(self, metric: str) -> Workload:
-        if metric not in self.metrics:
-            known = ", ".join(self.metrics)
-            raise BadDeclaration(f"there is no metric {metric!r}; the metrics are {known}")
-        return next(w for w in self.workloads.values() if self.metrics[metric] in w.metrics)
+        """Return the workload that gives the metric of that name."""
+        for workload in self.workloads.values():
+            if workload.has_metric(metric):
+                return workload
+        known = ", ".join(self.metrics)
+        raise BadDeclaration(f"there is no metric {metric!r}; the metrics are {known}")
 
     def recipe_for(self, topology: Topology) -> Recipe:
-        present = dict.fromkeys(type(part) for part in (*topology.nodes, *topology.links))
-        for kind in present:
-            # Left out, or built as its base class, it might not be missed.
-            if not any(kind in each.kinds for each in self._drivers):
+        """Choose the drivers that build that topology."""
+        kinds_present = dict.fromkeys(type(part) for part in (*topology.nodes, *topology.links))
+        for kind in kinds_present:
+            # If such a part were left out, or built as its base class, nobody might notice.
+            if not any(kind in entry.kinds for entry in self._drivers):
                 raise FabricError(
                     f"{topology.name}: no driver builds a {kind.__name__}. Add one in the hook "
                     "pytest_fabricbench_register of your conftest.py."
                 )
         needed = [
-            each
-            for each in self._drivers
-            if not each.kinds or any(issubclass(kind, each.kinds) for kind in present)
+            entry
+            for entry in self._drivers
+            if not entry.kinds or any(issubclass(kind, entry.kinds) for kind in kinds_present)
         ]
-        preparers = dict.fromkeys(each.preparer for each in needed if each.preparer)
-        drivers = dict.fromkeys(each.driver for each in needed)
-        return Recipe(tuple(preparers), tuple(drivers), self.workloads, self._probes)
+        preparers = dict.fromkeys(entry.preparer for entry in needed if entry.preparer)
+        drivers = dict.fromkeys(entry.driver for entry in needed)
+        return Recipe(tuple(preparers), tuple(drivers), self.workloads)
 
 
-def _forms_without_a_sandbox(workload: Workload) -> tuple[Form, ...]:
-    """A quiet bulk flow's small window would never fill a real link."""
-    is_bulk = workload.traffic and workload.traffic.kind == "bulk"
-    return ("unconstrained",) if is_bulk else (workload.paired_forms[0],)
+def _with_probe(workload: Workload, probe: type | None) -> Workload:
+    """Return the workload with that probe, and with a single-core form if it can take turns."""
+    _require_subclass(probe, Probe)
+    assert probe and issubclass(probe, Probe)
+    if probe.peak is not Probe.peak:
+        return replace(workload, probe=probe)
+    if probe.run in (Probe.run, Operation.run) or probe.read is Probe.read:
+        wanted = "run" if issubclass(probe, Operation) else "run and read, or else peak"
+        raise BadInput(f"pytest_fabricbench_register: {probe.__name__} must define {wanted}")
+    if workload.forms == ("peak",):
+        return replace(workload, probe=probe, forms=("peak", "quiet"))
+    return replace(workload, probe=probe)
 
 
-def _require_subclass(given: object, *bases: type) -> None:
-    if not (isinstance(given, type) and issubclass(given, bases)):
+def _require_sound_declaration(workload: Workload) -> None:
+    """Refuse mistakes that would keep a workload from ever failing."""
+    if not workload.affected_by or not set(workload.affected_by) <= set(CHANGE_KINDS):
+        raise BadInput(
+            f"{workload.name}: affected_by must be a set of some of {', '.join(CHANGE_KINDS)}"
+        )
+    if not workload.can_be_chosen and workload.manner == "operation":
+        raise BadInput(f"{workload.name}: an operation's figures must include its time")
+    for metric in workload.metrics:
+        for tolerance in (metric.tolerance, metric.unconstrained_tolerance):
+            if tolerance is not None and not 0 <= tolerance < 1:
+                raise BadInput(
+                    f"{metric.name}: a tolerance must be a fraction, such as 0.05 for 5%, "
+                    f"not {tolerance}"
+                )
+
+
+def _form_on_existing_network(workload: Workload) -> Form:
+    if workload.traffic and workload.traffic.kind == "bulk":
+        return "unconstrained"  # a single-core flow's small window would never fill a real link
+    return workload.paired_forms[0]
+
+
+def _require_subclass(value: object, *bases: type) -> None:
+    if not (isinstance(value, type) and issubclass(value, bases)):
         wanted = " or ".join(base.__name__ for base in bases)
-        raise BadInput(f"pytest_fabricbench_register: {given!r} is not a subclass of {wanted}")
+        raise BadInput(f"pytest_fabricbench_register: {value!r} is not a subclass of {wanted}")

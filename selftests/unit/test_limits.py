@@ -4,9 +4,9 @@ import pytest
 
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.bundled_workloads import METRIC_CHOICES
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.target import Regime
+from fabricbench.registry.catalog import METRIC_CHOICES
+from fabricbench.registry.limits_reader import load_limits
 
 
 def test_an_override_beats_even_a_more_specific_default(with_overrides):

@@ -33,8 +33,8 @@ OWNERS = {
 
 def test_every_class_function_and_hook_in_the_manuals_tables_is_there():
     named = set(re.findall(r"`(?:raise |with )?([A-Z]\w+|\w+(?=\())", ROWS))
-    holders = (hooks, api.Registry, api.Bench, api.Preparer, NetworkNamespace, Program)
-    there = {*api.__all__, *topology.__all__, *(name for each in holders for name in dir(each))}
+    holders = (hooks, api.Probe, api.Registry, api.Bench, api.Preparer, NetworkNamespace, Program)
+    there = {*api.__all__, *topology.__all__, *(name for holder in holders for name in dir(holder))}
     assert len(named) > 60
     assert named - there == {"THROUGH_METRIC_share", "condition", "IPRoute"}  # none is our name
 

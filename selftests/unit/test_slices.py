@@ -11,10 +11,9 @@ from scripted import HERE
 from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.tools import signalled
-from fabricbench.agent.probes.tools.tcp import TcpProbe
-from fabricbench.model.bundled_workloads import WORKLOADS
+from fabricbench.agent.workloads.tcp import TcpProbe
 from fabricbench.model.workloads import Load
-from fabricbench.sampling.timings import Slicing
+from fabricbench.registry.catalog import WORKLOADS
 
 
 class BurstyFlow(TcpProbe):
@@ -22,8 +21,10 @@ class BurstyFlow(TcpProbe):
 
     def __init__(self, period):
         fabric = SimpleNamespace(switches=[], target=HERE)
-        super().__init__(SimpleNamespace(fabric=fabric), Load("tcp", "quiet"))
-        self.period, self.now, self.resumed = period, 0, 0
+        super().__init__(SimpleNamespace(fabric=fabric), Load("tcp", "quiet"), WORKLOADS["tcp"])
+        self.period = period
+        self.now = 0
+        self.resumed = 0
         self._warming = {"done": self.warm_after, "seconds": period}  # faster, on all cores
 
     def sleep(self, seconds):
@@ -40,10 +41,11 @@ class BurstyFlow(TcpProbe):
 
 
 def sliced(monkeypatch, period):
-    flow, slicing = BurstyFlow(period), Slicing(16, 0.008, 0.002)
+    """Return such a flow after sixteen turns of 8 ms."""
+    flow = BurstyFlow(period)
     monkeypatch.setattr(signalled, "time", flow)
-    for _ in range(slicing.count):
-        flow.slice(slicing.settle_seconds, slicing.seconds)
+    for _ in range(16):
+        flow.take_turn(0.008, settle_seconds=0.002)
     return flow
 
 
@@ -51,8 +53,8 @@ def sliced(monkeypatch, period):
 def test_a_slow_flow_reads_its_true_rate(monkeypatch, milliseconds):
     monkeypatch.setattr(signalled, "random", random.Random(1))
     flows = (sliced(monkeypatch, milliseconds / 1e3) for _ in range(100))
-    found = statistics.geometric_mean(f.summarize(f._totals()).values["tcp"] for f in flows)
-    assert found == pytest.approx(8 * TcpProbe.burst / milliseconds / 1e6, rel=0.02)
+    rate = statistics.geometric_mean(flow.summarize(flow.totals()).values["tcp"] for flow in flows)
+    assert rate == pytest.approx(8 * TcpProbe.burst / milliseconds / 1e6, rel=0.02)
 
 
 def test_a_very_slow_flow_takes_few_turns(monkeypatch):
@@ -69,7 +71,7 @@ def test_a_very_slow_flow_takes_few_turns(monkeypatch):
 )
 def test_a_burst_of_datagrams_out_of_order_is_left_out_and_a_stall_never_is(delivered, counted):
     route = SimpleNamespace(fabric=SimpleNamespace(target=SimpleNamespace(clock="wall")), timeout=1)
-    flow = GeneratedFlow(route, Load("udp", "quiet"), WORKLOADS["udp"], WORKLOADS["udp"].traffic)
+    flow = GeneratedFlow(route, Load("udp", "quiet"), WORKLOADS["udp"])
     flow._scheduling = scheduling.IN_ORDER
-    flow.slices = [{"done": each, "seconds": 0.005} for each in delivered]
-    assert [each["done"] for each in flow.counted_slices()] == counted
+    flow.slices = [{"done": done, "seconds": 0.005} for done in delivered]
+    assert [counts["done"] for counts in flow.counted_slices()] == counted

@@ -6,11 +6,11 @@ import pytest
 
 from fabricbench.api import BadInput, Metric
 from fabricbench.host.suite_folder import SUITE
-from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load
 from fabricbench.plugin.suite_limits import limits_by_file, section_of
+from fabricbench.registry.catalog import METRICS
 
 WITH_OWN = METRICS | {"rtt": Metric("rtt", "µs", higher_is_better=False)}
 

@@ -4,8 +4,8 @@ import pytest
 
 from fabricbench.agent.probes.ping import PingSummary, parse_ping
 from fabricbench.agent.probes.tools.iperf3_output import parse_iperf3
-from fabricbench.agent.probes.tools.latency import parse_round_trips
-from fabricbench.agent.probes.tools.nuttcp import parse_nuttcp
+from fabricbench.agent.workloads.latency import parse_round_trips
+from fabricbench.agent.workloads.nuttcp import parse_nuttcp
 from fabricbench.errors import FabricError
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fabricbench.agent.probes.generated import tail
+from fabricbench.agent.probes.histogram import tail
 from fabricbench.host import cni, cores, programs
 
 

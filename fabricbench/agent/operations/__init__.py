@@ -1,1 +1,1 @@
-"""What is done to a fabric while it carries traffic: updates, churn and restarts."""
+"""What the operations of agent/workloads/operations/ are made from."""

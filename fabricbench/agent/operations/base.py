@@ -1,60 +1,109 @@
-"""What an operation is, and what is measured of every one."""
+"""An operation is work that is done to a fabric, and is measured beside a little traffic."""
 
-import re
 import time
-from abc import abstractmethod
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import ClassVar
 
+from fabricbench.agent.operations import memory
+from fabricbench.agent.operations.figures import USUAL_FIGURES, Count, FigureName
 from fabricbench.agent.operations.gap import longest_gap
 from fabricbench.agent.operations.lockstep import in_lockstep
-from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.base import Probe
+from fabricbench.agent.probes.flow import worse_timeline
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.process import Process
 from fabricbench.agent.program import holds_within
-from fabricbench.errors import DeadTraffic
+from fabricbench.errors import BadInput, DeadTraffic
 from fabricbench.host.programs import require
 from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 from fabricbench.model.images import SCRATCH
-from fabricbench.model.workloads import Load, Reading
+from fabricbench.model.workloads import LAST, Load, Reading, Timeline, Workload
 
 _TIMEOUTS_PER_COMMAND = 3
 _SHRINKING_IF_EMULATED = 10
 
 
-class Operation(FlowProbe):
-    """Both sides `prepare` at once. Only the turns in which they `run` are measured.
+class Operation(Probe):
+    """A probe whose `run` does some work, and whose usual figures are read for it.
 
-    Work that is left out takes no time, and would pass for a gain. So `check` follows each turn.
+    Only `run` is measured. Work that is left out takes no time, and would pass for a gain, so
+    `check` follows each turn.
     """
 
     item = "operation"
+    follows_core_speed = False
+
+    description: ClassVar[str] = ""
+    """What it does, for the report: "restarting OVS"."""
     turns: ClassVar[int] = 1
-    """Where the sides take turns, more of them leave less of the machine's drift in a ratio."""
-    counted: ClassVar[tuple[tuple[str, str, float], ...]] = ()
-    """Its own figures, of which less is better, and which it puts into `counts`. Each has a name,
-    a unit, and a base that is added to both sides of its ratio."""
-    affected_by: ClassVar[frozenset[ChangeKind]] = ANY_CHANGE
+    """How often `run` is called in a repeat. Where the sides take turns, more of them leave less
+    of the machine's drift in a ratio."""
+    figures: ClassVar[Sequence[FigureName]] = ("time", "cpu", "memory", "gap")
+    """The usual figures that a fault could move. The others are not judged."""
+    counted: ClassVar[Sequence[Count | tuple[str, str, float]]] = ()
+    """Its own figures, which it puts into `counts`. Each is a `Count`, or its first fields."""
+    tolerances: ClassVar[Mapping[str, float]] = {}
+    """Tolerances that replace the usual ones, by the name of a figure or of a count."""
+    affected_by: ClassVar[Iterable[ChangeKind]] = ANY_CHANGE
     """The kinds of change that can move its figures. A gate leaves it out for the others."""
 
-    def __init__(self, route: Route, load: Load) -> None:
-        super().__init__(route, load)
+    @classmethod
+    def declare(
+        cls, name: str, area: str = "", order: int = LAST, is_optional: bool = False
+    ) -> Workload:
+        """Return the declaration of this operation under that name.
+
+        One with an `area` runs only in that area's tests, and any other in every comparison. It
+        `is_optional` if a healthy machine may lack what it needs.
+        """
+        counts = [Count(*fields) for fields in cls.counted]
+        possible = {str(key): figure for key, figure in USUAL_FIGURES.items()}
+        possible |= {count.name: count.figure for count in counts}
+        given = {*cls.figures, *(count.name for count in counts)}
+        unknown = {*cls.figures, *cls.tolerances}.difference(possible)
+        if unknown:
+            raise BadInput(
+                f"{name} has no figure {min(unknown)!r}; there are {', '.join(possible)}"
+            )
+        metrics = {
+            key: figure.metric_of(name, cls.description, cls.tolerances.get(key))
+            for key, figure in possible.items()
+        }
+        return Workload(
+            name,
+            tuple(metric for key, metric in metrics.items() if key in given),
+            omitted_metrics=tuple(metric for key, metric in metrics.items() if key not in given),
+            forms=("operation",),
+            probe=cls,
+            affected_by=frozenset(cls.affected_by),
+            area=area,
+            order=order,
+            manner="operation",
+            turns=cls.turns,
+            has_directions=False,
+            is_optional=is_optional,
+            is_special=bool(area),
+            is_gross=True,
+        )
+
+    def __init__(self, route: Route, load: Load, workload: Workload) -> None:
+        super().__init__(route, load, workload)
         self.fabric = route.fabric
         self.counts: dict[str, float] = {}
         self.programs: list[Process] = []
-        """Those whose CPU time and memory count as the fabric's daemons' do."""
+        """The programs whose CPU time and memory count, beside those of the fabric's daemons."""
         self._forwarding_seconds = 0.0
-        self._is_prepared = False
+        """The CPU time that the kernel datapath has spent in the agent's own calls."""
+        self._timeline: Timeline | None = None
         self._lockstep: ExitStack | None = None
 
-    def prepare(self) -> None:
-        pass
+    # What an operation overrides, beside `prepare` and `close`.
 
-    @abstractmethod
     def run(self, turn: int) -> None:
-        """Return once the fabric has done all of the work."""
+        """Do the work of that turn, and return once the fabric has done all of it."""
+        raise NotImplementedError
 
     def check(self, turn: int) -> None:
         """Use `expect` to show that this turn's work was done. This is not measured.
@@ -67,9 +116,27 @@ class Operation(FlowProbe):
         """Wait for the work that a turn has left behind. Its CPU time counts, its time does not."""
 
     def undo(self) -> None:
-        """Other operations follow on the same build."""
+        """Do what `close` does. A suite may override either."""
+
+    def read(self) -> Reading:
+        """Return the declared figures: the times of all turns, and the worst memory and gap."""
+        usual = {
+            "time": 1e3 * sum(turn["seconds"] for turn in self.slices),
+            "cpu": 1e3 * sum(turn["cpu"] for turn in self.slices),
+            "memory": max(0, *(turn["megabytes"] for turn in self.slices)),
+            "gap": 1e3 * max(turn["gap"] for turn in self.slices),
+        }
+        name = self.load.workload
+        values = {name + USUAL_FIGURES[figure].suffix: usual[figure] for figure in self.figures}
+        for fields in self.counted:
+            count = Count(*fields)
+            values[name + count.figure.suffix] = self.counts[count.name]
+        return Reading(values, carried={"operation": 1}, timeline=self._timeline)
+
+    # What an operation calls.
 
     def expect(self, what: str, found: object, wanted: object) -> None:
+        """Fail the operation unless what was found is what is wanted."""
         if found != wanted:
             raise self.not_done(f"{what}: {found}, where there should be {wanted}")
 
@@ -78,35 +145,47 @@ class Operation(FlowProbe):
             raise self.not_done(f"{what}: {found}, where there should be {least} or more")
 
     def expect_soon(self, condition: Callable[[], object], otherwise: str) -> None:
-        """This is for an effect that a daemon may show a moment after it has answered."""
+        """Wait for an effect that a daemon may show a moment after it has answered, or fail."""
         if not holds_within(self.fabric.timeout, condition):
             raise self.not_done(otherwise)
 
     def not_done(self, symptom: str) -> DeadTraffic:
+        """Return the error that fails all of this operation's checks."""
         return DeadTraffic(f"the work of {self.load.workload} was not done; {symptom}")
 
     def sized(self, count: int) -> int:
-        return max(1, count // _SHRINKING_IF_EMULATED) if self.fabric.target.emulated else count
+        """Return that count, or a tenth of it in an emulated guest."""
+        if self.fabric.target.emulated:
+            return max(1, count // _SHRINKING_IF_EMULATED)
+        return count
 
     def command(self, program: str, *arguments: str | Path, is_measured: bool = False) -> str:
-        """In the host namespace. One that `is_measured` does its work itself, in the kernel."""
+        """Run a program in the host namespace, and return its output.
+
+        Its CPU time counts if it `is_measured`, which suits a tool whose work the kernel does.
+        """
         process = self.fabric.host.spawn([require(program), *arguments])
-        self.programs += [process] * is_measured
+        if is_measured:
+            self.programs.append(process)
         return process.finish(self.timeout)
 
     def file_of(self, lines: Iterable[str], name: str = "input") -> Path:
+        """Write those lines to a file for a program to read, in place of any of the same name."""
         path = SCRATCH / f"{self.load.workload}.{name}"
         path.write_text("".join(f"{line}\n" for line in lines))
         return path
 
     @property
     def timeout(self) -> float:
+        """The seconds that one command may take."""
         return _TIMEOUTS_PER_COMMAND * self.fabric.timeout
 
+    # The agent's steps.
+
     def open(self) -> None:
-        ends = self.route.sender.place.name, self.route.receiver.place.name
-        if not all(each in self.fabric.namespaces for each in ends):
-            raise self.route.dead("an operation needs a fabric between namespaces")
+        for end in (self.route.sender, self.route.receiver):
+            if end.place.name not in self.fabric.namespaces:
+                raise self.route.dead("an operation needs a fabric between namespaces")
 
     def warm(self) -> None:
         self.prepare()
@@ -114,67 +193,46 @@ class Operation(FlowProbe):
         self._is_prepared = True
 
     def move_to(self, core: int) -> None:
+        """Start the lockstep on that core. From then on, it swaps cores by itself."""
         if not self._lockstep:
             self._lockstep = ExitStack()
             slowness = self.fabric.target.slowness
             self._lockstep.enter_context(in_lockstep(core, self.fabric.switches, slowness))
 
-    def slice(self, settle: float, seconds: float) -> None:
+    def take_turn(self, seconds: float, settle_seconds: float = 0) -> None:
+        """Measure `run` and `settle`, and then call `check`."""
+        turn = self._next_turn(seconds, settle_seconds)
         with longest_gap(self.route) as gap:
             daemons = self._daemons()
-            cpu, held = self._cpu_seconds(daemons), {each: _forget_peak(each) for each in daemons}
+            cpu_before = self._cpu_seconds(daemons)
+            megabytes_before = {daemon: memory.reset_peak(daemon) for daemon in daemons}
             start = time.monotonic()
-            self.run(len(self.slices))
-            seconds = time.monotonic() - start
+            self.run(turn)
+            elapsed = time.monotonic() - start
             self.settle()
-            daemons = list(dict.fromkeys([*daemons, *self._daemons()]))  # one may have restarted
-            cpu = self._cpu_seconds(daemons) - cpu
-            living = (each for each in daemons if each.status is None)
-            megabytes = sum(_peak_megabytes(each) - held.get(each, 0) for each in living)
-        self.check(len(self.slices))
-        turn = {"done": 1, "seconds": seconds, "cpu": cpu, "megabytes": megabytes}
-        self.slices.append(turn | {"gap": gap.seconds})
-        self.keep_if_worst(gap.timeline)
-
-    def read(self) -> Reading:
-        return self.summarize({k: sum(each[k] for each in self.slices) for k in ("seconds", "cpu")})
-
-    def summarize(self, totals: dict[str, float]) -> Reading:
-        name = self.load.workload
-        values = {
-            "cpu": 1e3 * totals["cpu"],
-            "memory": max(0, *(each["megabytes"] for each in self.slices)),
-            "gap": 1e3 * max(each["gap"] for each in self.slices),
-            **{each: self.counts[each] for each, *_ in self.counted},
-        }
-        named = {f"{name}_{kind}": value for kind, value in values.items()}
-        named[name] = 1e3 * totals["seconds"]
-        return Reading(named, carried={"operation": 1}, timeline=self.timeline)
+            # A daemon may have been restarted, and then both the old and the new one count.
+            daemons = list(dict.fromkeys([*daemons, *self._daemons()]))
+            cpu = self._cpu_seconds(daemons) - cpu_before
+            growth = memory.growth_since(megabytes_before, daemons)
+        self.check(turn)
+        self.slices.append(
+            {"done": 1, "seconds": elapsed, "cpu": cpu, "megabytes": growth, "gap": gap.seconds}
+        )
+        self._timeline = worse_timeline(self._timeline, gap.timeline)
 
     def end(self) -> None:
         if self._lockstep:
             self._lockstep.close()
         if self._is_prepared:
-            self._is_prepared = False
             self.undo()
-        for each in self.programs:
-            each.kill()
+        super().end()
+        for program in self.programs:
+            program.kill()
 
     def _daemons(self) -> list[Process]:
-        return [*(k for k in self.fabric.daemons if isinstance(k, Process)), *self.programs]
+        """Return the processes whose CPU time and memory count."""
+        local = [daemon for daemon in self.fabric.daemons if isinstance(daemon, Process)]
+        return [*local, *self.programs]
 
     def _cpu_seconds(self, daemons: Iterable[Process]) -> float:
-        return self._forwarding_seconds + sum(each.task.cpu_seconds() for each in daemons)
-
-
-def _forget_peak(process: Process) -> float:
-    """Returns what it holds now, which is its peak from here on: proc_pid_clear_refs(5)."""
-    if process.status is None:
-        with suppress(FileNotFoundError):  # CONFIG_PROC_PAGE_MONITOR
-            Path(f"/proc/{process.pid}/clear_refs").write_text("5")
-    return _peak_megabytes(process)
-
-
-def _peak_megabytes(process: Process) -> float:
-    status = process.proc("status") if process.status is None else ""
-    return sum(map(int, re.findall(r"^VmHWM:\s*(\d+)", status, re.MULTILINE))) * 1024 / 1e6
+        return self._forwarding_seconds + sum(daemon.task.cpu_seconds() for daemon in daemons)

@@ -3,32 +3,51 @@
 import struct
 from ipaddress import IPv4Address, IPv6Address
 
-CLIENTS, SERVER = IPv4Address("100.64.0.0"), IPv4Address("198.51.100.1")
-CLIENTS6, SERVER6 = IPv6Address("2001:db8:1::"), IPv6Address("2001:db8:2::1")
+CLIENTS = IPv4Address("100.64.0.0")
+"""Client number N has this address plus N."""
+SERVER = IPv4Address("198.51.100.1")
+CLIENTS6 = IPv6Address("2001:db8:1::")
+SERVER6 = IPv6Address("2001:db8:2::1")
 SERVICE_PORT = 9000
-_CLIENT_MACS, _SERVER_MAC = 0x02AA << 32, bytes.fromhex("02bb00000001")
-_UDP = 17
-_CLIENTS, _SERVER = int(CLIENTS), int(SERVER)
+
+_FIRST_CLIENT_MAC = 0x02AA << 32
+_SERVER_MAC = bytes.fromhex("02bb00000001")
+_ETHERTYPE_IPV4, _ETHERTYPE_IPV6 = 0x0800, 0x86DD
+_UDP, _TTL = 17, 64
+_IPV4_HEADER_BYTES, _UDP_HEADER_BYTES = 20, 8
+_SMALLEST_PAYLOAD = 18  # which fills Ethernet's shortest frame
+_USUAL_PORT = 1024
+# Operations make tens of thousands of frames, and arithmetic on IPv4Address is slow.
+_FIRST_CLIENT_NUMBER, _SERVER_NUMBER = int(CLIENTS), int(SERVER)
 
 
-def frame(client: int = 1, port: int = 1024, mac: int = 1, size: int = 18) -> bytes:
-    """From that number of client, source port and MAC."""
-    fields = (0x45, 28 + size, 0, 64, _UDP)
-    words = (0x4500, 28 + size, 64 << 8 | _UDP, _CLIENTS + client, _SERVER)
-    checksum = 0xFFFF - (sum(words) % 0xFFFF or 0xFFFF)
-    header = struct.pack("!BxHIBBHII", *fields, checksum, _CLIENTS + client, _SERVER)
-    return _ethernet(mac, 0x0800) + header + _udp(port, size)
+def frame(
+    client: int = 1, port: int = _USUAL_PORT, mac: int = 1, size: int = _SMALLEST_PAYLOAD
+) -> bytes:
+    """Return a datagram of `size` bytes from that client, source port and number of MAC."""
+    length = _IPV4_HEADER_BYTES + _UDP_HEADER_BYTES + size
+    source = _FIRST_CLIENT_NUMBER + client
+    # Modulo 0xFFFF, a 32-bit address adds as much to the checksum as its two halves do.
+    total = 0x4500 + length + (_TTL << 8 | _UDP) + source + _SERVER_NUMBER
+    checksum = 0xFFFF - (total % 0xFFFF or 0xFFFF)
+    header = struct.pack(
+        "!BxHIBBHII", 0x45, length, 0, _TTL, _UDP, checksum, source, _SERVER_NUMBER
+    )
+    return _ethernet_header(mac, _ETHERTYPE_IPV4) + header + _udp(port, size)
 
 
 def frame6(client: int) -> bytes:
-    header = struct.pack("!IHBB", 6 << 28, 26, _UDP, 64)
+    """Return a small IPv6 datagram from that client."""
+    datagram = _udp(_USUAL_PORT, _SMALLEST_PAYLOAD)
+    header = struct.pack("!IHBB", 6 << 28, len(datagram), _UDP, _TTL)
     addresses = (CLIENTS6 + client).packed + SERVER6.packed
-    return _ethernet(1, 0x86DD) + header + addresses + _udp(1024, 18)
+    return _ethernet_header(1, _ETHERTYPE_IPV6) + header + addresses + datagram
 
 
-def _ethernet(mac: int, kind: int) -> bytes:
-    return _SERVER_MAC + (_CLIENT_MACS + mac).to_bytes(6) + kind.to_bytes(2)
+def _ethernet_header(mac: int, ethertype: int) -> bytes:
+    return _SERVER_MAC + (_FIRST_CLIENT_MAC + mac).to_bytes(6) + ethertype.to_bytes(2)
 
 
 def _udp(port: int, size: int) -> bytes:
-    return struct.pack("!HHHH", port, SERVICE_PORT, 8 + size, 0) + bytes(size)
+    """Return a UDP header without a checksum, and a payload of zeros."""
+    return struct.pack("!HHHH", port, SERVICE_PORT, _UDP_HEADER_BYTES + size, 0) + bytes(size)

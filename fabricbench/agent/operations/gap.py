@@ -1,9 +1,14 @@
-"""The longest time for which a fabric carries nothing, while something is done to it."""
+"""The longest time for which a fabric carries nothing, while something is done to it.
+
+A watcher process sends a *beat*, which is one datagram or one connection, every 10 ms. A gap starts
+when a beat is sent, and ends when that one or a later one arrives. A late sender so makes no gap.
+"""
 
 import select
 import socket
 import struct
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,97 +22,131 @@ from fabricbench.agent.probes.route import Route
 from fabricbench.model.workloads import Timeline
 
 _BEAT_SECONDS = 0.01
-_SENT = struct.Struct("d")
+_TIMESTAMP = struct.Struct("d")
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _MOST_OUTAGES = 50
-_MOST_OPEN = 50  # so each is closed before it would send its SYN again
+_MOST_OPEN_CONNECTIONS = 50  # so that each is closed before it would send its SYN again
+
+_Wait = tuple[float, float]
+"""The time at which a gap started, and its length in seconds."""
 
 
 @dataclass
 class Gap:
+    """What the watcher has seen. It is filled in when the `with` of `longest_gap` ends."""
+
     seconds: float = 0
-    timeline: Timeline | None = None
+    timeline: Timeline = Timeline(0, ())  # noqa: RUF009 (it is frozen)
 
 
-class _Datagrams:
-    """Each beat is one."""
+class _Beats(ABC):
+    """The sockets at both ends of a route."""
 
-    kind = socket.SOCK_DGRAM
+    socket_type: socket.SocketKind
 
-    def __init__(self, route: Route, undo: ExitStack) -> None:
-        self._sending = route.fabric.namespaces[route.sender.place.name]
+    def __init__(self, route: Route, cleanup: ExitStack) -> None:
+        self._sending_namespace = route.fabric.namespaces[route.sender.place.name]
         with route.fabric.namespaces[route.receiver.place.name].entered():
-            self.receiver = undo.enter_context(socket.socket(type=self.kind))
-        self._goal = route.destination, route.free_port()
-        self.prepare((route.receiver.address, self._goal[1]), undo)
+            self.receiver = cleanup.enter_context(socket.socket(type=self.socket_type))
+        port = route.free_port()
+        self._own_address = route.receiver.address, port
+        self._destination = route.destination, port
 
-    def prepare(self, own: tuple[str, int], undo: ExitStack) -> None:
-        self.receiver.bind(own)
-        self._sender = undo.enter_context(self._socket())
-
+    @abstractmethod
     def send(self, now: float) -> None:
-        with suppress(OSError):  # a refused one is a lost one
-            self._sender.send(_SENT.pack(now))
+        """Send one beat, without waiting."""
 
+    @abstractmethod
     def receive(self) -> float:
-        """When the next one was sent."""
-        return float(_SENT.unpack(self.receiver.recv(_SENT.size))[0])
+        """Take the beat that has arrived, and return the time at which it was sent."""
 
-    def _socket(self) -> socket.socket:
-        with self._sending.entered():
-            sender = socket.socket(type=self.kind | socket.SOCK_NONBLOCK)
+    def _connect(self) -> socket.socket:
+        """Return a new sending socket, without waiting for a handshake."""
+        with self._sending_namespace.entered():
+            sender = socket.socket(type=self.socket_type | socket.SOCK_NONBLOCK)
         sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
-        sender.connect_ex(self._goal)
+        sender.connect_ex(self._destination)
         return sender
 
 
-class _Connections(_Datagrams):
-    """Where the rules deny UDP. One connection would add its own back-off to a gap."""
+class _Datagrams(_Beats):
+    """Each beat is a datagram that holds the time at which it was sent."""
 
-    kind = socket.SOCK_STREAM
+    socket_type = socket.SOCK_DGRAM
 
-    def prepare(self, own: tuple[str, int], undo: ExitStack) -> None:
+    def __init__(self, route: Route, cleanup: ExitStack) -> None:
+        super().__init__(route, cleanup)
+        self.receiver.bind(self._own_address)
+        self._sender = cleanup.enter_context(self._connect())
+
+    def send(self, now: float) -> None:
+        with suppress(OSError):  # a datagram that is refused is simply lost
+            self._sender.send(_TIMESTAMP.pack(now))
+
+    def receive(self) -> float:
+        (sent_at,) = _TIMESTAMP.unpack(self.receiver.recv(_TIMESTAMP.size))
+        return float(sent_at)
+
+
+class _Connections(_Beats):
+    """Each beat is a new connection, for a path whose rules deny UDP.
+
+    Data on one connection would not do, since TCP's back-off would lengthen each gap.
+    """
+
+    socket_type = socket.SOCK_STREAM
+
+    def __init__(self, route: Route, cleanup: ExitStack) -> None:
+        super().__init__(route, cleanup)
         self.receiver.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.receiver.bind(own)
-        self.receiver.listen(_MOST_OPEN)
+        self.receiver.bind(self._own_address)
+        self.receiver.listen(_MOST_OPEN_CONNECTIONS)
         self._open: deque[tuple[float, socket.socket]] = deque()
 
     def send(self, now: float) -> None:
-        self._open.append((now, self._socket()))
-        if len(self._open) > _MOST_OPEN:
-            self._open.popleft()[1].close()
+        self._open.append((now, self._connect()))
+        if len(self._open) > _MOST_OPEN_CONNECTIONS:
+            _, oldest = self._open.popleft()
+            oldest.close()
 
     def receive(self) -> float:
-        accepted, (_, port) = self.receiver.accept()
+        accepted, (_, source_port) = self.receiver.accept()
         accepted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
         accepted.close()
-        own = (sent for sent, each in reversed(self._open) if each.getsockname()[1] == port)
-        return next(own, self._open[0][0])  # its port may have been translated
+        for sent_at, sender in reversed(self._open):
+            if sender.getsockname()[1] == source_port:
+                return sent_at
+        # NAT has changed its port, so assume that it is the oldest.
+        sent_at, _ = self._open[0]
+        return sent_at
 
 
 @contextmanager
 def longest_gap(route: Route) -> Iterator[Gap]:
-    """A process of its own sends on each beat, so that the agent cannot hold it up."""
-    gap, (ours, theirs) = Gap(), Pipe()
+    """Watch the route while the body of the `with` runs. Its traffic must pass before and after."""
+    gap = Gap()
     beat_seconds = _BEAT_SECONDS * route.fabric.target.slowness
-    with ours, theirs, ExitStack() as undo:
-        kind = _Connections if route.permit and not route.permit.has_udp else _Datagrams
-        beats = kind(route, undo)
-        with forked(lambda: _watch(beats, theirs, beat_seconds)):
-            _ask(ours, route, "is dead before it")
+    to_watcher, to_agent = Pipe()
+    with to_watcher, to_agent, ExitStack() as cleanup:
+        denies_udp = route.permit and not route.permit.has_udp
+        beats = _Connections(route, cleanup) if denies_udp else _Datagrams(route, cleanup)
+        # The watcher has a process of its own, so that the agent's work cannot hold it up.
+        with forked(lambda: _watch(beats, to_agent, beat_seconds)):
+            _collect_waits(to_watcher, route, "is dead before it")
             start = time.monotonic()
             yield gap
-            waits = _ask(ours, route, "does not come back after it")
+            waits = _collect_waits(to_watcher, route, "does not come back after it")
             gap.seconds = max((length for _, length in waits), default=0)
-            outages = (
+            outages = tuple(
                 (round(max(0, since - start), 4), round(length, 4))
                 for since, length in sorted(waits)
                 if length > beat_seconds
             )
-            gap.timeline = Timeline(round(time.monotonic() - start, 4), tuple(outages))
+            gap.timeline = Timeline(round(time.monotonic() - start, 4), outages)
 
 
-def _ask(watcher: Connection, route: Route, otherwise: str) -> list[tuple[float, float]]:
+def _collect_waits(watcher: Connection, route: Route, otherwise: str) -> list[_Wait]:
+    """Wait until a new beat has got through, and return the longest gaps since the last call."""
     watcher.send(time.monotonic())
     if not watcher.poll(route.timeout):
         raise route.dead(f"the traffic beside an operation {otherwise}")
@@ -115,27 +154,37 @@ def _ask(watcher: Connection, route: Route, otherwise: str) -> list[tuple[float,
 
 
 @scheduling.undisturbed()
-def _watch(beats: _Datagrams, agent: Connection, beat_seconds: float) -> None:
-    """Once a beat from after a question has come, it answers with the longest gaps since the last.
+def _watch(beats: _Beats, agent: Connection, beat_seconds: float) -> None:
+    """Send beats for ever, and time the gaps between them.
 
-    A gap starts when a beat is sent, so a sender that is late makes none.
+    The agent asks by sending the present time. The answer waits until a beat that was sent after
+    that time has arrived, and holds the longest gaps since the last answer.
     """
-    waits, due, asked, waiting_since = list[tuple[float, float]](), 0.0, None, None
+    waits: list[_Wait] = []
+    next_beat = 0.0
+    asked_at: float | None = None
+    waiting_since: float | None = None
     events = select.poll()
-    for each in (beats.receiver.fileno(), agent.fileno()):
-        events.register(each, select.POLLIN)
+    events.register(beats.receiver.fileno(), select.POLLIN)
+    events.register(agent.fileno(), select.POLLIN)
     while True:
-        if (now := time.monotonic()) >= due:
+        now = time.monotonic()
+        if now >= next_beat:
             beats.send(now)
-            due, waiting_since = now + beat_seconds, waiting_since or now
-        for descriptor, _ in events.poll(1e3 * (due - now)):
+            next_beat = now + beat_seconds
+            if waiting_since is None:
+                waiting_since = now
+        for descriptor, _ in events.poll(1e3 * (next_beat - now)):
             if descriptor == agent.fileno():
-                asked, due = agent.recv(), 0
+                asked_at = agent.recv()
+                next_beat = 0  # send one at once, so that the agent need not wait
                 continue
-            sent = beats.receive()
-            if waiting_since:
+            sent_at = beats.receive()
+            if waiting_since is not None:
                 waits.append((waiting_since, time.monotonic() - waiting_since))
                 waiting_since = None
-            if asked and sent >= asked:
-                agent.send(sorted(waits, key=lambda each: each[1])[-_MOST_OUTAGES:])
-                waits, asked = [], None
+            if asked_at is not None and sent_at >= asked_at:
+                shortest_first = sorted(waits, key=lambda wait: wait[1])
+                agent.send(shortest_first[-_MOST_OUTAGES:])
+                waits = []
+                asked_at = None

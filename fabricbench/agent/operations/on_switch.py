@@ -1,11 +1,15 @@
-"""What operations on Open vSwitch share: a pair of ports and some tables of their own."""
+"""What operations on Open vSwitch share: a pair of ports and some tables of their own.
+
+The ports lead to a namespace called `tenant`, where the agent sends frames into one and takes them
+from the other. Every rule that an operation adds has one cookie, by which it is removed again.
+"""
 
 import signal
 import socket
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,32 +22,39 @@ from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Workers
 from fabricbench.agent.softirq_time import seconds_on_a_core
 from fabricbench.errors import FabricError
-from fabricbench.model.workloads import Load
+from fabricbench.model.workloads import Load, Workload
 from fabricbench.topology import OvnBridge, OvsBridge, Port, openflow
 
 IN, OUT = 60001, 60002
-"""The OpenFlow numbers of the ports. All that comes in goes to the first of the tables."""
-_USUAL_TABLE, _TABLES, _LAST_TABLE = 200, 5, 253
+"""The OpenFlow numbers of the two ports. All that comes in goes to the operation's `table`."""
+_USUAL_TABLE = 200
+_TABLES_NEEDED = 5
+_LAST_TABLE = 253
 COOKIE_VALUE = 0xFAB
 COOKIE = f"cookie={COOKIE_VALUE:#x}"
 _TENANT = "tenant"
-_EVERY_PROTOCOL = 3
-_BATCH = 32  # frames; so many fit into every queue on the way
+_EVERY_PROTOCOL = 3  # ETH_P_ALL
+_BATCH = 32  # so many frames fit into every queue on the way
+# A frame that always passes. It has an experimental ethertype, and a rule of its own.
 _MARKER = bytes.fromhex("02bb00000001 02aa00000001 88b5") + bytes(46)
-_SILENCE_OF_TIMEOUT = 0.05
-_SECONDS_BETWEEN_OFFERS = 0.0005  # or on one core, the revalidators would wait for us
-_CALM_LOOKS, _SECONDS_BETWEEN_LOOKS = 4, 0.002  # revalidators rest for 5 ms between two rounds
+_SHARE_OF_TIMEOUT = 0.05  # after this share of the timeout, a marker is taken for lost
+_SECONDS_BETWEEN_OFFERS = 0.0005  # on one core, the revalidators would otherwise wait for us
+# Revalidators rest for 5 ms between two rounds, so a switch is calm only after a longer rest.
+_CALM_LOOKS = 4
+_SECONDS_BETWEEN_LOOKS = 0.002
 
 
 class SwitchOperation(Operation):
-    """On the OVS bridge that has the most rules, or else on the first."""
+    """An operation on one OVS bridge: OVN's if there is one, and else that with the most rules."""
 
-    def __init__(self, route: Route, load: Load) -> None:
-        super().__init__(route, load)
+    def __init__(self, route: Route, load: Load, workload: Workload) -> None:
+        super().__init__(route, load, workload)
         bridges = self.fabric.topology.every(OvsBridge)
-        bridge = max(bridges, key=lambda each: (isinstance(each, OvnBridge), len(each.flows)))
-        self.table = _free_tables(bridge.flows)
-        self.bridge, self.switch = bridge.name, route.driver(OvsDriver).switches[bridge.namespace]
+        bridge = max(bridges, key=lambda bridge: (isinstance(bridge, OvnBridge), len(bridge.flows)))
+        self.table = _first_free_table(bridge.flows)
+        """The first of five tables in a row that are the operation's own."""
+        self.bridge = bridge.name
+        self.switch = route.driver(OvsDriver).switches[bridge.namespace]
         sockets = Path(self.fabric.environments[bridge.namespace]["OVS_RUNDIR"])
         self.openflow = OpenFlowWitness(sockets / f"{bridge.name}.mgmt", self.timeout)
         self._may_have_timeouts = isinstance(bridge, OvnBridge) or "_timeout" in bridge.flows
@@ -52,9 +63,10 @@ class SwitchOperation(Operation):
         self._arrived: list[bytes] = []
 
     def warm(self) -> None:
+        """Open the sockets before `prepare`. The first operation on a build also adds the ports."""
         if _TENANT not in self.fabric.namespaces:
-            for each in self.fabric.controllers:  # or it would undo our changes to the flows
-                each.signal(signal.SIGSTOP)
+            for controller in self.fabric.controllers:
+                controller.signal(signal.SIGSTOP)  # it would undo our changes to the rules
             self._add_ports()
         with self.fabric.namespaces[_TENANT].entered():
             self._sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
@@ -65,6 +77,7 @@ class SwitchOperation(Operation):
         super().warm()
 
     def end(self) -> None:
+        """Also remove the operation's rules and the cached flows, even if `prepare` has failed."""
         super().end()
         if self._has_started:
             self._has_started = False
@@ -74,6 +87,7 @@ class SwitchOperation(Operation):
             self._sink.close()
 
     def ofctl(self, command: str, *arguments: object) -> str:
+        """Run that command of ovs-ofctl on the bridge, and return its output."""
         argv = ["ovs-ofctl", "-OOpenFlow15", "--no-names", *command.split(), self.bridge]
         return self.switch.tool([*argv, *map(str, arguments)], self.timeout)
 
@@ -81,8 +95,8 @@ class SwitchOperation(Operation):
         return self.switch.tool(["ovs-vsctl", *arguments], self.timeout)
 
     def add_flows(self, flows: Iterable[str]) -> None:
-        """They are removed after the operation."""
-        self.ofctl("--bundle add-flows", self.file_of(f"{COOKIE},{each}" for each in flows))
+        """Add rules in one bundle. They are removed after the operation."""
+        self.ofctl("--bundle add-flows", self.file_of(f"{COOKIE},{rule}" for rule in flows))
 
     def install(self, flows: Iterable[str]) -> None:
         """Add rules that the turns rest on, and see that they are there."""
@@ -99,6 +113,7 @@ class SwitchOperation(Operation):
         return self.openflow.count_rules()
 
     def expect_rules(self, table: int, wanted: int) -> None:
+        """See that the table holds that many of the operation's own rules."""
         found = self.openflow.count_rules(table, COOKIE_VALUE)
         self.expect(f"its rules in table {table}", found, wanted)
 
@@ -112,52 +127,59 @@ class SwitchOperation(Operation):
         self.expect_at_least("frames that came out", len(arrived), wanted.total())
         missing = wanted - Counter(arrived)
         deadline = time.monotonic() + self.fabric.timeout
-        while missing and (seconds := deadline - time.monotonic()) > 0:
-            missing -= Counter([self._receive(seconds)])
+        while missing:
+            seconds_left = deadline - time.monotonic()
+            if seconds_left <= 0:
+                break
+            missing -= Counter([self._receive(seconds_left)])
         self.expect("frames that did not come out", missing.total(), 0)
 
     def settle(self) -> None:
-        """Until the switch has seen what was done, and has checked its cached flows and freed
-        what it had put off."""
+        """Wait until the switch has checked its cached flows, and freed what it had put off."""
         self.catch_up()
         # `revalidator/wait` would sit out half a second, until their next round.
-        workers, calm = Workers(self.switch.pid), 0
+        workers = Workers(self.switch.pid)
+        calm_looks = 0
         deadline = time.monotonic() + self.timeout
-        while calm < _CALM_LOOKS and time.monotonic() < deadline:
+        while calm_looks < _CALM_LOOKS and time.monotonic() < deadline:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
-            calm = 0 if "R" in workers.states() else calm + 1
+            calm_looks = 0 if "R" in workers.states() else calm_looks + 1
 
     def catch_up(self) -> None:
-        """Until its main thread has dealt with all that the kernel has told it so far."""
+        """Wait until the switch's main thread has dealt with all that the kernel has told it."""
+        # The first answer may come from a pass of its loop that had begun before.
         for _ in range(2):
             self.switch.ask("version")
 
     def coverage(self, counter: str) -> int:
+        """Return the total of one of the switch's coverage counters."""
         return int(self.switch.ask("coverage/read-counter", counter))
 
     def deliver(self, frames: Sequence[bytes]) -> None:
-        """Each must come out of the other port."""
+        """Send those frames in batches, and wait until as many have come out of the other port."""
         for first in range(0, len(frames), _BATCH):
-            missing = len(batch := frames[first : first + _BATCH])
+            batch = frames[first : first + _BATCH]
             self._send(batch)
-            while missing and (frame := self._receive(self.fabric.timeout)):
+            for arrived in range(len(batch)):
+                frame = self._receive(self.fabric.timeout)
+                if not frame:
+                    raise self.route.dead(
+                        f"{self.load.workload} loses {len(batch) - arrived} of {len(batch)} frames"
+                    )
                 self._arrived.append(frame)
-                missing -= 1
-            if missing:
-                raise self.route.dead(
-                    f"{self.load.workload} loses {missing} of {len(batch)} frames"
-                )
 
     def offer(self, frames: Sequence[bytes]) -> int:
-        """Returns how many came out. A frame that always passes follows each batch."""
+        """Send frames that the rules may drop, and return how many came out of the other port."""
         arrived = 0
         for first in range(0, len(frames), _BATCH):
+            # The marker comes out last, and so shows that the batch is through.
             self._send([*frames[first : first + _BATCH], _MARKER])
-            while self._receive(_SILENCE_OF_TIMEOUT * self.fabric.timeout) not in (_MARKER, b""):
+            while self._receive(_SHARE_OF_TIMEOUT * self.fabric.timeout) not in (_MARKER, b""):
                 arrived += 1
         return arrived
 
     def wait_for_delivery(self, frame: bytes) -> None:
+        """Offer that frame again and again, until it gets through."""
         deadline = time.monotonic() + self.fabric.timeout
         while not self.offer([frame]):
             if time.monotonic() > deadline:
@@ -169,20 +191,23 @@ class SwitchOperation(Operation):
         for frame in frames:
             with suppress(OSError):  # a queue has refused it
                 self._sender.send(frame)
-        if self.fabric.target.datapath == "kernel":  # which works in the calls of whoever sends
+        if self.fabric.target.datapath == "kernel":  # it forwards within the sender's own calls
             self._forwarding_seconds += seconds_on_a_core() - start
 
     def _receive(self, seconds: float) -> bytes:
+        """Return the start of the next frame that comes out, or nothing after that many seconds."""
         self._sink.settimeout(seconds)
         with suppress(TimeoutError, BlockingIOError):
             return self._sink.recv(len(_MARKER))
         return b""
 
     def _add_ports(self) -> None:
+        """Add the two ports, and the rules that lead from one to the operation's table."""
         self.fabric.add_namespace(_TENANT)
         commands = []
         for end, number in (("in", IN), ("out", OUT)):
-            add_veth(self.fabric, Port(_TENANT, end), Port(self.bridge, name := f"tenant-{end}"))
+            name = f"tenant-{end}"
+            add_veth(self.fabric, Port(_TENANT, end), Port(self.bridge, name))
             commands += ["--", "add-port", self.bridge, name]
             commands += ["--", "set", "interface", name, f"ofport_request={number}"]
         self.vsctl(*commands)
@@ -194,32 +219,37 @@ class SwitchOperation(Operation):
 
 
 class OrderedOperation(SwitchOperation):
-    """Of short steps, whose cost on the instruction clock would hang on who runs first."""
+    """An operation in short steps, whose threads run in a fixed order on the instruction clock.
+
+    The cost of each step would otherwise depend on which thread happens to run first.
+    """
 
     def warm(self) -> None:
         super().warm()
-        if self._is_counted:
+        if self._counts_instructions:
             scheduling.order_a_switch([Workers(self.switch.pid)], self.fabric.slow_paths)
 
     def ofctl(self, command: str, *arguments: object) -> str:
-        with scheduling.ahead_of_daemons() if self._is_counted else nullcontext():
+        if not self._counts_instructions:
+            return super().ofctl(command, *arguments)
+        with scheduling.ahead_of_daemons():
             return super().ofctl(command, *arguments)
 
     def end(self) -> None:
-        if self._is_counted:
+        if self._counts_instructions:
             scheduling.release([Workers(self.switch.pid), *self.fabric.slow_paths])
         super().end()
 
     @property
-    def _is_counted(self) -> bool:
+    def _counts_instructions(self) -> bool:
         return self.fabric.target.clock == "instructions"
 
 
 @lru_cache(maxsize=1)
-def _free_tables(flows: str) -> int:
-    """The first of some in a row that the bridge's own rules leave alone."""
+def _first_free_table(flows: str) -> int:
+    """Return the first of five tables in a row that the bridge's own rules leave alone."""
     used = openflow.tables_in(flows)
-    for first in (*range(_USUAL_TABLE, _LAST_TABLE - _TABLES + 2), *range(1, _USUAL_TABLE)):
-        if used.isdisjoint(range(first, first + _TABLES)):
+    for first in (*range(_USUAL_TABLE, _LAST_TABLE - _TABLES_NEEDED + 2), *range(1, _USUAL_TABLE)):
+        if used.isdisjoint(range(first, first + _TABLES_NEEDED)):
             return int(first)
-    raise FabricError(f"an operation needs {_TABLES} free tables in a row")
+    raise FabricError(f"an operation needs {_TABLES_NEEDED} free tables in a row")

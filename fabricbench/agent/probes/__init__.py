@@ -1,1 +1,1 @@
-"""The bundled probes: one for each workload."""
+"""What the probes of agent/workloads/ are made from: their base classes, routes and scheduling."""

@@ -14,7 +14,7 @@ from fabricbench.agent.probes import scheduling
 
 NAME = f"zlib {zlib.ZLIB_RUNTIME_VERSION}, Python {platform.python_version()}"
 _TEXT = b"".join(b"%d %x\n" % (number**3, number * 7919) for number in range(1500))
-_OF_THE_CLOCK = (
+_POLICY_FILES = (
     "cpufreq/policy0/scaling_governor",
     "cpufreq/policy0/scaling_max_freq",
     "cpufreq/boost",
@@ -23,14 +23,15 @@ _OF_THE_CLOCK = (
 
 
 def policy() -> str:
-    """Empty where the kernel does not govern the clock, as in most VMs."""
-    files = (Path("/sys/devices/system/cpu", each) for each in _OF_THE_CLOCK)
-    return ", ".join(f"{each.name} {each.read_text().strip()}" for each in files if each.exists())
+    """Describe how the kernel governs the core's clock. In most VMs it does not, and this is ""."""
+    files = [Path("/sys/devices/system/cpu", name) for name in _POLICY_FILES]
+    return ", ".join(f"{file.name} {file.read_text().strip()}" for file in files if file.exists())
 
 
 def microseconds() -> float:
-    with scheduling.on_the_quiet_core():
-        _work()  # fills the caches
+    """Return the CPU time that the work takes now, on the core of single-core flows."""
+    with scheduling.on_the_single_core():
+        _work()  # this fills the caches
         start = time.thread_time()
         _work()
         return (time.thread_time() - start) * 1e6

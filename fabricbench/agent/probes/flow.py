@@ -1,147 +1,107 @@
-"""A probe that can also be a long flow, which runs only during its slices."""
+"""A long flow between two programs, which sends only during its turns and counts each of them."""
 
-import statistics
 import time
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 
-from fabricbench.agent.probes import cpu_calibration, scheduling
 from fabricbench.agent.probes.base import Probe, tasks_of
-from fabricbench.agent.probes.route import Route
-from fabricbench.agent.program import Task
-from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, Length, Load, Reading, Timeline
+from fabricbench.model.workloads import Reading, Timeline
+
+_SECONDS_OF_AN_EXTRA_TURN = 0.2
+
+Counts = dict[str, float]
 
 
-class FlowProbe(Probe):
-    """Its life is `open`, `warm`, `slice`... and `close`."""
+class FlowProbe(Probe, ABC):
+    """A probe whose `open` starts a sender and a receiver, and whose `run` adds to `slices`.
 
-    item: str
-    """What a slice's `done` counts, and CPU time is divided by."""
+    Each slice has its `seconds`, the items `done`, and the CPU seconds of each role. `prepare` gets
+    the flow going, and calls `place` at the point that suits its program.
+    """
 
-    def __init__(self, route: Route, load: Load) -> None:
-        super().__init__(route, load)
-        self.slices: list[dict[str, float]] = []
-        """Each has `seconds`, `done` and the CPU seconds of each role."""
-        self.builds_at_once = 1
-        """How many builds run this flow at the same time."""
-        self.timeline: Timeline | None = None
-        self._calibrations: list[float] = []
-        self._scheduling = "all cores"
-        self._placed: list[Task] = []
-        self._threads: list[int] = []
+    timeline: Timeline | None = None
+    """The outages of the worst turn so far, if the flow keeps track of them."""
 
     @abstractmethod
-    def open(self) -> None:
-        """Start the programs, filling `senders` and `receivers`."""
+    def summarize(self, totals: Counts) -> Reading:
+        """Work out the metrics from the sums of the slices' counts."""
 
-    @abstractmethod
     def warm(self) -> None:
-        """Get the flow going, and `place` it."""
+        self.prepare()
+        self._is_prepared = True
 
-    @abstractmethod
-    def slice(self, settle: float, seconds: float) -> None:
-        """One turn, which leaves no traffic under way."""
-
-    @abstractmethod
-    def summarize(self, totals: dict[str, float]) -> Reading:
-        """The reading for what happened in the slices, which lasted `totals["seconds"]`."""
-
-    def peak(self, length: Length) -> Reading:
-        self.open()
-        self.warm()
-        self.slice(0, length.seconds)
-        return self.close()
-
-    def place(self) -> bool:
-        """Put a quiet flow on one core, and say whether that was done."""
-        # With several streams, one core would hide the contention that they are there to show.
-        fabric = self.route.fabric
-        if not self.load.is_one_quiet_flow or fabric.topology.needs_all_cores:
-            return False
-        self._placed = [*tasks_of(self.senders), *(each.task for each in fabric.bystanders)]
-        self._scheduling = scheduling.share_one_core(self._placed, self.downstream)
-        self._placed += self.downstream
-        return True
-
-    def move_to(self, core: int) -> None:
-        """For a slice beside another flow's. Nothing may then come between its steps."""
-        self._threads = self._threads or scheduling.take_the_lead(
-            tasks_of(self.senders), self.downstream
-        )
-        scheduling.move(self._threads, core)
-
-    def end(self) -> None:
-        # First, or a receiver that spins on its closed socket starves the dying sender.
-        scheduling.release(self._placed)
-        for process in (*self.receivers, *self.senders):
-            process.kill()
-
-    def calibrate(self, seconds: float) -> None:
-        """Time the core's own speed, right after a slice of that length."""
-        with scheduling.undisturbed():
-            self._calibrations += [
-                cpu_calibration.microseconds() for _ in range(max(1, round(seconds / 0.008)))
-            ]
-
-    def keep_if_worst(self, timeline: Timeline | None) -> None:
-        both = filter(None, (self.timeline, timeline))
-        self.timeline = max(both, key=lambda each: each.longest, default=None)
-
-    def close(self) -> Reading:
-        reading = self.read()
-        self.end()
-        return reading
+    def take_turn(self, seconds: float, settle_seconds: float = 0) -> None:
+        """Call `run`. The agent only gives commands, so it stays off the flow's core."""
+        self.run(self._next_turn(seconds, settle_seconds))
 
     def read(self) -> Reading:
-        """Of the slices since the last reading."""
+        """Return the figures of the slices since the last reading, and forget those slices."""
         self._wait_out_stall()
-        totals = self._totals()
+        totals = self.totals()
         reading = self.summarize(totals)
         reading.carried = {"seconds": totals["seconds"], self.item: totals["done"]}
-        if self._calibrations:
-            reading.counts[CPU_CALIBRATION] = statistics.harmonic_mean(self._calibrations)
-            reading.settings[CPU_CALIBRATION] = cpu_calibration.NAME
-            if policy := cpu_calibration.policy():
-                reading.settings[CPU_POLICY] = policy
-        reading.settings["scheduling"] = self._scheduling
         reading.counts |= self.cpu_counts(totals, totals["seconds"], totals["done"])
         reading.timeline = self.timeline
-        self.slices, self._calibrations, self.timeline = [], [], None
+        self.slices = []
+        self.timeline = None
         return reading
 
-    def cpu_seconds(self) -> dict[str, float]:
-        roles = {
+    def totals(self) -> Counts:
+        """Return the sum of each count over the slices that count."""
+        slices = self.counted_slices()
+        return {name: sum(counts[name] for counts in slices) for name in slices[0]}
+
+    def counted_slices(self) -> list[Counts]:
+        """Return the slices that make up the reading.
+
+        Usually those are all: a median would hide stalls, and stalls are slowdowns too.
+        """
+        if self.route.fabric.target.clock != "instructions" or self.load.form != "quiet":
+            return self.slices
+        # This flow is so short that one round of a daemon's housekeeping would be a few percent of
+        # it, so only the faster half counts. The unconstrained flow still sees stalls.
+        slowest_first = sorted(self.slices, key=rate_of)
+        return slowest_first[len(slowest_first) // 2 :]
+
+    def cpu_seconds(self) -> Counts:
+        """Return the running total of CPU time for each role: sender, receiver and switch."""
+        tasks_by_role = {
             "cpu_sender": tasks_of(self.senders),
             "cpu_receiver": tasks_of(self.receivers),
             "cpu_switch": self.route.fabric.switches,
         }
-        return {role: sum(each.cpu_seconds() for each in group) for role, group in roles.items()}
+        return {
+            role: sum(task.cpu_seconds() for task in tasks) for role, tasks in tasks_by_role.items()
+        }
 
-    def cpu_since(self, before: dict[str, float]) -> dict[str, float]:
-        return {role: cpu - before[role] for role, cpu in self.cpu_seconds().items()}
+    def cpu_since(self, before: Counts) -> Counts:
+        """Return the CPU seconds of each role since an earlier result of `cpu_seconds`."""
+        return {role: total - before[role] for role, total in self.cpu_seconds().items()}
 
-    def cpu_counts(self, spent: dict[str, float], seconds: float, items: float) -> dict[str, float]:
-        """Cores used by each role, and nanoseconds of CPU for each item."""
+    def cpu_counts(self, spent: Counts, seconds: float, items: float) -> Counts:
+        """Return the cores that each role used, and the nanoseconds of CPU time for each item."""
         cores = {role: cpu / seconds for role, cpu in spent.items() if role.startswith("cpu_")}
-        return cores | {f"cpu_ns_per_{self.item}": sum(cores.values()) * seconds * 1e9 / items}
-
-    def counted_slices(self) -> list[dict[str, float]]:
-        """Every slow slice counts: a median would hide stalls, and they are slowdowns too."""
-        slices = self.slices
-        if self.route.fabric.target.clock == "instructions" and self.load.form == "quiet":
-            # Except here, where the flow is so short that one round of a daemon's housekeeping
-            # would be a few percent of it. The unconstrained flow still sees stalls.
-            ranked = sorted(slices, key=lambda each: each["done"] / each["seconds"])
-            slices = ranked[len(ranked) // 2 :]
-        return slices
-
-    def _totals(self) -> dict[str, float]:
-        slices = self.counted_slices()
-        return {name: sum(each[name] for each in slices) for name in slices[0]}
+        nanoseconds_an_item = sum(cores.values()) * seconds * 1e9 / items
+        return cores | {f"cpu_ns_per_{self.item}": nanoseconds_an_item}
 
     def _wait_out_stall(self) -> None:
-        """A busy machine can starve a few short slices. Only a long silence is dead traffic."""
+        """Take extra turns until something has arrived.
+
+        A busy machine can starve a few short turns. Only a long silence is dead traffic.
+        """
         deadline = time.monotonic() + self.route.timeout
-        while not any(each["done"] for each in self.slices):
+        while not any(counts["done"] for counts in self.slices):
             if time.monotonic() > deadline:
                 raise self.route.dead(f"{self.load.workload} stalled")
-            self.slice(0, 0.2)
+            self.take_turn(_SECONDS_OF_AN_EXTRA_TURN)
+
+
+def rate_of(counts: Counts) -> float:
+    """Return the items a second of one slice, or of the sum of several."""
+    return counts["done"] / counts["seconds"]
+
+
+def worse_timeline(earlier: Timeline | None, later: Timeline) -> Timeline:
+    """Return the timeline that has the longer outage."""
+    if earlier and earlier.longest >= later.longest:
+        return earlier
+    return later

@@ -1,25 +1,30 @@
-"""A flow by our own generator, which runs for as long as it is told and counts for itself."""
+"""Flows of our own generator, which sends for as long as it is told and counts for itself.
+
+generator/generator.h describes its commands and its replies.
+"""
 
 import math
-import os
-import secrets
 import time
-from bisect import bisect_left
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import accumulate
-from statistics import geometric_mean, median_high
+from statistics import median_high
 
-from fabricbench.agent.probes import scheduling, tcp_settings
-from fabricbench.agent.probes.base import tasks_of
-from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes import generator_options, scheduling, tcp_settings
+from fabricbench.agent.probes.base import Turn, tasks_of
+from fabricbench.agent.probes.flow import Counts, FlowProbe, rate_of
+from fabricbench.agent.probes.histogram import Histogram, percentile, tail
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.generator import find_generator
-from fabricbench.model.workloads import SENDER_BOUND, Load, Reading, Traffic, Workload
+from fabricbench.model.workloads import SENDER_BOUND, Load, Reading, Workload
 
-_ITEMS = {
+# The generator's exit statuses.
+_DEAD_TRAFFIC = 3
+PORT_IN_USE = 4
+
+UDP_BUFFER = ("window", 208 * 1024)
+"""The option for the largest socket buffer that Linux's default rmem_max allows."""
+
+_ITEM_OF_KIND = {
     "bulk": "byte",
     "datagrams": "packet",
     "requests": "exchange",
@@ -29,7 +34,7 @@ _ITEMS = {
     "held": "exchange",
     "idle": "exchange",
 }
-_WARM_AFTER = {
+_ITEMS_TO_WARM = {
     "byte": 256 * 1024,
     "packet": 30,
     "datagram": 30,
@@ -37,277 +42,256 @@ _WARM_AFTER = {
     "connection": 10,
     "ping": 2,
 }
-_OF_ROUND_TRIPS = {"median", "p99", "wait", "late"}
-_MILLISECONDS_IF_FAILED = 2500  # for which the generator waits
-_WARMING_SECONDS, _LONGEST_WARMING_SECONDS = 0.002, 0.05
-_LONGEST_SLOW_START_SECONDS, _MOST_WRITES_TO_WARM = 0.5, 200
-_ROUND_TRIPS_TO_GROW_A_WINDOW = 15
-_FLOWS_AT_ONCE = 64  # so many first packets fit into any socket on the way
-_FASTEST_IN_ORDER = 3  # times the median slice
-_LEAST_SILENCE_SECONDS = 0.005
-_DEAD_TRAFFIC, PORT_IN_USE = 3, 4  # the generator's exit statuses
+_STATISTICS_OF_ROUND_TRIPS = {"median", "p99", "wait", "late"}
 _MOST_PORTS_TRIED = 16
-_SHARE_OF_TIME_IF_HELD = 0.05
-_MOST_WORKERS = 8
-_CONNECTIONS_OF_A_FLOW = 2000
-# In each turn. On a slow fabric, the 99th percentile would otherwise be its one or two slowest.
-_EXCHANGES_FOR_A_TAIL, _MOST_TURNS_FOR_A_TAIL = 100, 5
+
+_FIRST_CONTACT_SECONDS = 0.002
+_LONGEST_WARMING_SECONDS = 0.05
+_LONGEST_SLOW_START_SECONDS = 0.5
+_MOST_WRITES_TO_WARM = 200
+_ROUND_TRIPS_TO_GROW_A_WINDOW = 15
+_FLOWS_STARTED_AT_ONCE = 64  # so many first packets fit into any socket on the way
+
+_MILLISECONDS_OF_A_FAILURE = 2500  # the generator gives an exchange up after that long
+_MOST_TIMES_THE_MEDIAN_RATE = 3
+_LEAST_SILENCE_SECONDS = 0.005
+_SHARE_OF_TIME_IF_HELD_BACK = 0.05
+
+_LONGEST_COUNTED_TURN_SECONDS = 1
+_ROUND_TRIPS_OF_A_COUNTED_TURN = 100
 
 
 class GeneratedFlow(FlowProbe):
-    def __init__(self, route: Route, load: Load, workload: Workload, traffic: Traffic) -> None:
-        super().__init__(route, load)
-        self.item = _ITEMS[traffic.kind]
-        self._workload = workload
-        self.traffic = traffic
-        self._turns = 0
-        self._size = 0
-        self._warming: dict[str, float] = {}
-        self._late_nanoseconds = 5e6  # beyond the quickest ping
+    """The generator sends the workload's `traffic`, for the length of each turn."""
+
+    def __init__(self, route: Route, load: Load, workload: Workload) -> None:
+        super().__init__(route, load, workload)
+        assert workload.traffic
+        self.traffic = workload.traffic
+        self.item = _ITEM_OF_KIND[self.traffic.kind]
+        self._run_number = 0
+        self._message_bytes = 0
+        self._warming: Counts = {}
 
     def open(self) -> None:
-        route, program, options = self.route, str(find_generator()), self._options()
-        kind, is_ipv6 = self.traffic.kind, self.load.ip == 6
-        own = route.receiver.address6 if is_ipv6 else route.receiver.address
-        for _ in range(_MOST_PORTS_TRIED):
-            port = str(route.free_port())
-            argv = [program, "serve", kind, own, port, *options, *self._receivers_own()]
-            self.receivers = [server := route.receiver.place.spawn(argv, commanded=True)]
-            if server.ask(None, 2 * route.timeout) is not None:
-                break
-            if not (server.ended_within(1) and server.status == PORT_IN_USE):
-                raise self._silence_of(server)
-        else:
-            raise route.out_of_ports()
-        dialled = route.destination6 if is_ipv6 else route.destination
-        argv = [program, "send", kind, dialled, port, *options, *self._senders_own()]
-        self.senders = [route.sender.place.spawn(argv, commanded=True)]
-        self._ask(self.senders[0], None)
+        route = self.route
+        options = generator_options.options_of_both_ends(route, self.load, self.traffic)
+        port = self._start_receiver(options)
+        destination = route.destination6 if self.load.ip == 6 else route.destination
+        argv = [str(find_generator()), "send", self.traffic.kind, destination, str(port), *options]
+        sender = route.sender.place.spawn([*argv, *self.options_of_sender()], commanded=True)
+        self.senders = [sender]
+        self.ask(sender, None)  # it prints a line once it is ready
 
-    def warm(self) -> None:
-        self._send_on_each_flow()
+    def options_of_sender(self) -> list[str]:
+        """Return arguments for the sender alone. The receiver already runs."""
+        return []
+
+    def prepare(self) -> None:
+        # Each source port sends once before the flow is placed, so that a slow switch can take
+        # the first packets in batches.
+        for _ in range(self.traffic.flows // _FLOWS_STARTED_AT_ONCE):
+            self.send(self.route.timeout, quota=_FLOWS_STARTED_AT_ONCE)
         self.place()
-        if not holds_within(self.route.patience, lambda: self._turn(0, _WARMING_SECONDS)["done"]):
-            raise self._dead("does not get through")
-        longest = _LONGEST_SLOW_START_SECONDS if self.item == "byte" else _LONGEST_WARMING_SECONDS
-        quota = min(_WARM_AFTER[self.item], _MOST_WRITES_TO_WARM * self._size or math.inf)
-        self._warming = self._turn(0, longest, round(quota))
-        if self.item == "byte" and (round_trip := self.route.fabric.round_trip_seconds):
-            self._turn(0, _ROUND_TRIPS_TO_GROW_A_WINDOW * round_trip)
-        self._round_trips()  # which forgets them
+        if not holds_within(self.route.patience, lambda: self.send(_FIRST_CONTACT_SECONDS)["done"]):
+            raise self.dead("does not get through")
+
+        is_bulk = self.item == "byte"
+        quota = _ITEMS_TO_WARM[self.item]
+        if self._message_bytes:
+            quota = min(quota, _MOST_WRITES_TO_WARM * self._message_bytes)
+        longest = _LONGEST_SLOW_START_SECONDS if is_bulk else _LONGEST_WARMING_SECONDS
+        self._warming = self.send(longest, quota=quota)
+        round_trip = self.route.fabric.round_trip_seconds
+        if is_bulk and round_trip:
+            self.send(_ROUND_TRIPS_TO_GROW_A_WINDOW * round_trip)
+        self.take_round_trips()  # those of the warming must not count
 
     def place(self) -> bool:
-        """The instruction clock has one core. When the fair scheduler happens to switch between
-        the ends, or to some housekeeping, would move an unconstrained flow by a third. A
-        daemon's housekeeping would also be the whole tail of so few exchanges."""
+        """Choose the flow's cores and priorities, and return whether it has a single core."""
         fabric = self.route.fabric
-        is_counted = fabric.target.regime == "instructions" and not fabric.topology.needs_all_cores
-        has_tail = self.item == "exchange" and not fabric.bystanders  # which must be felt
         if self._is_bound_by_one_switch():
             ends = tasks_of([*self.senders, *self.receivers])
             self._placed = [*ends, *fabric.switches]
             scheduling.keep_apart(ends, fabric.switches)
             return False
-        if not is_counted or (self.load.form == "quiet" and not has_tail):
-            is_placed = super().place()
-            if is_placed and is_counted and self.item != "ping":  # a heartbeat is there to feel it
-                scheduling.put_off_housekeeping(fabric.switches, fabric.slow_paths)
-            return is_placed
-        senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
-        self._placed = [*senders, *receivers, *fabric.slow_paths]
-        self._scheduling = scheduling.keep_core(senders, receivers, fabric.slow_paths)
-        return True
+        if fabric.target.regime != "instructions" or fabric.topology.needs_all_cores:
+            return super().place()
 
-    def slice(self, settle: float, seconds: float) -> None:
-        self.slices.append(turn := self._turn(settle, seconds))
-        fabric, lacking = self.route.fabric, round(_EXCHANGES_FOR_A_TAIL - turn["done"])
-        is_built_here = not (fabric.target.existing or fabric.target.emulated)
-        is_short = is_built_here and not fabric.round_trip_seconds and lacking > 0
-        if is_short and "p99" in self.traffic.statistics:
-            self.slices.append(self._turn(0, _MOST_TURNS_FOR_A_TAIL * seconds, lacking))
+        # The instruction clock has one core. When the fair scheduler happens to switch between the
+        # ends, or to a daemon's housekeeping, would move an unconstrained flow by a third. That
+        # housekeeping would also be the whole tail of so few exchanges. Bystanders are meant to be
+        # felt, however, so beside them the exchanges get no priority.
+        has_tail = self.item == "exchange" and not fabric.bystanders
+        if self.load.form != "quiet" or has_tail:
+            senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
+            self._placed = [*senders, *receivers, *fabric.slow_paths]
+            self._scheduling = scheduling.keep_core(senders, receivers, fabric.slow_paths)
+            return True
+        is_placed = super().place()
+        if is_placed and self.item != "ping":  # pings are there to feel the housekeeping
+            scheduling.put_off_housekeeping(fabric.switches, fabric.slow_paths)
+        return is_placed
 
-    def summarize(self, totals: dict[str, float]) -> Reading:
+    def run(self, turn: Turn) -> None:
+        self.slices.append(self.send(turn.seconds, turn.settle_seconds))
+
+    def summarize(self, totals: Counts) -> Reading:
         statistics = self.statistics(totals)
-        named = zip(self._workload.metrics, self.traffic.statistics, strict=True)
-        reading = Reading({metric.name: statistics[each] for metric, each in named})
+        pairs = zip(self.workload.metrics, self.traffic.statistics, strict=True)
+        reading = Reading({metric.name: statistics[statistic] for metric, statistic in pairs})
         if self.item in ("packet", "datagram", "ping"):
             reading.counts["loss"] = 1 - totals["done"] / max(totals["sent"], totals["done"])
         if self.item == "connection":
-            reading.counts |= {f"{each}_connections": totals[each] for each in ("slow", "failed")}
+            reading.counts["slow_connections"] = totals["slow"]
+            reading.counts["failed_connections"] = totals["failed"]
         if self.route.fabric.target.existing and self.item not in ("exchange", "ping"):
-            is_held = totals["held"] > _SHARE_OF_TIME_IF_HELD * totals["nanoseconds"]
-            reading.counts[SENDER_BOUND] = float(is_held)
+            # --max-rate may have held the sender back.
+            is_held_back = totals["held"] > _SHARE_OF_TIME_IF_HELD_BACK * totals["nanoseconds"]
+            reading.counts[SENDER_BOUND] = float(is_held_back)
         if self.item == "byte":
             reading.settings |= tcp_settings.flow_settings(self.route, self.load)
         return reading
 
-    def statistics(self, totals: dict[str, float]) -> dict[str, float]:
-        rate, sent, failed = totals["done"] / totals["seconds"], totals["sent"], totals["failed"]
-        round_trips = self._round_trips()
-        waited = sum(nanoseconds * count for nanoseconds, count in round_trips.items()) / 1e6
-        found = {
-            "gigabits": rate * (1 if self.item == "byte" else self._size) * 8 / 1e9,
+    def statistics(self, totals: Counts) -> dict[str, float]:
+        """Return each `Statistic` that this flow can give, from the sums of its slices' counts."""
+        rate, sent, failed = rate_of(totals), totals["sent"], totals["failed"]
+        bytes_an_item = 1 if self.item == "byte" else self._message_bytes
+        round_trips = self.take_round_trips()
+        waited_ms = sum(nanoseconds * count for nanoseconds, count in round_trips.items()) / 1e6
+        statistics = {
+            "gigabits": rate * bytes_an_item * 8 / 1e9,
             "thousands": rate / 1e3,
-            "wait": (waited + failed * _MILLISECONDS_IF_FAILED) / sent,
+            "wait": (waited_ms + failed * _MILLISECONDS_OF_A_FAILURE) / sent,
             "failed": 1e4 * failed / sent,
             "faults": 1e4 * (totals["slow"] + failed) / sent,
         }
         if round_trips:
-            found["median"] = percentile(round_trips, 0.5) / 1e3
-            found["p99"] = tail(round_trips) / 1e3
-            found["late"] = 1e3 * (self._late(round_trips) + failed) / sent
-        return found
+            statistics |= self.statistics_of_round_trips(round_trips, totals)
+        return statistics
 
-    def counted_slices(self) -> list[dict[str, float]]:
-        """Once a slow switch has starved the sender for a second, the kernel lets it run first
-        for a while. It then sends a burst, which the switch forwards at a fraction of the cost."""
+    def statistics_of_round_trips(self, round_trips: Histogram, totals: Counts) -> dict[str, float]:
+        """Return the statistics that rest on the histogram, which is not empty."""
+        return {"median": percentile(round_trips, 0.5) / 1e3, "p99": tail(round_trips) / 1e3}
+
+    def counted_slices(self) -> list[Counts]:
+        """Leave out the slices in which a single-core UDP sender got ahead of the switch.
+
+        Once a slow switch has starved the sender for a second, the kernel lets the sender run first
+        for a while. It then sends a burst, which the switch forwards at a fraction of the cost.
+        """
         slices = super().counted_slices()
         if self.item != "packet" or self._scheduling != scheduling.IN_ORDER:
             return slices
-        usual = median_high(each["done"] / each["seconds"] for each in slices)
-        most = _FASTEST_IN_ORDER * usual or math.inf
-        return [each for each in slices if each["done"] / each["seconds"] <= most]
+        median_rate = median_high(map(rate_of, slices))
+        highest_rate = _MOST_TIMES_THE_MEDIAN_RATE * median_rate if median_rate else math.inf
+        return [counts for counts in slices if rate_of(counts) <= highest_rate]
 
-    def _is_bound_by_one_switch(self) -> bool:
-        """One unconstrained stream, which one thread in userspace forwards."""
-        load, fabric = self.load, self.route.fabric
-        is_one = load.streams == 1 and self.item == "byte" and not self.traffic.on_every_core
-        has_one = fabric.target.datapath == "userspace" and len(fabric.switches) == 1
-        is_free = load.form == "unconstrained" and not fabric.topology.needs_all_cores
-        return is_one and has_one and is_free
-
-    def _send_on_each_flow(self) -> None:
-        """Before the flow is placed, so that a slow switch can take the packets in batches."""
-        for _ in range(self.traffic.flows // _FLOWS_AT_ONCE):
-            self._turn(0, self.route.timeout, quota=_FLOWS_AT_ONCE)
-
-    def _late(self, round_trips: dict[float, float]) -> float:
-        too_long = min(round_trips) + self._late_nanoseconds
-        return sum(count for nanoseconds, count in round_trips.items() if nanoseconds > too_long)
-
-    def _options(self) -> list[str]:
-        load, traffic = self.load, self.traffic
-        options: dict[str, object] = {
-            "token": secrets.randbits(62),
-            "timeout_ms": round(self.route.timeout * 1000),
-            "connect_ms": round(self.route.patience * 1000),
-            "workers": load.streams,
-            **dict(traffic.options),
-            **self.route.flow_options(load),
-        }
-        if traffic.flows > 1:
-            # Any two turns visit every flow. On that clock the slowest do not count, so each does.
-            is_counted = self.route.fabric.target.clock == "instructions"
-            options["least"] = traffic.flows if is_counted else traffic.flows // 2
-        if self.route.permit and traffic.kind == "connections" and "same_ports" not in options:
-            # To so few ports, Linux would now and then repeat a connection that a tracker still
-            # knows. That is the matter of `tcp_reconnect`, and must not hit others by chance.
-            ports = self.route.source_ports(traffic.amount + _CONNECTIONS_OF_A_FLOW)
-            options |= {"first_port": ports[0], "last_port": ports[-1]}
-        if traffic.on_every_core:
-            options["workers"] = min(max(2, len(os.sched_getaffinity(0))), _MOST_WORKERS)
-        if traffic.kind == "bulk" and load.form == "quiet":
-            options |= {
-                "window": tcp_settings.QUIET_WINDOW_KIB * 1024,
-                "congestion": tcp_settings.QUIET_CONGESTION,
-            }
-            if self.route.fabric.target.clock == "instructions":
-                options.setdefault("size", tcp_settings.WRITE_WHEN_COUNTING)
-                # With Nagle, some flows send the tail of each write apart, a third slower.
-                options["no_delay"] = 1
-            elif tcp_settings.writes_single_packets(self.route, load):
-                options |= {"size": tcp_settings.one_packet(self.route), "no_delay": 1}
-        return [f"{name}={value}" for name, value in options.items()]
-
-    def _senders_own(self) -> list[str]:
-        return []
-
-    def _receivers_own(self) -> list[str]:
-        """Linux keeps a packet within half of the receiver's window."""
-        is_single = self.item == "byte" and tcp_settings.writes_single_packets(
-            self.route, self.load
-        )
-        return [f"window={2 * tcp_settings.QUIET_WINDOW_KIB * 1024}"] * is_single
-
-    @contextmanager
-    def running(self, seconds: float) -> Iterator[None]:
-        """Send meanwhile, for that long, and measure nothing."""
-        self.senders[0].tell(self._command(0, seconds))
-        yield
-        self._ask(self.senders[0], None, seconds)
+    def send(self, seconds: float, settle_seconds: float = 0, quota: int = 0) -> Counts:
+        """Have the sender run once, and return the counts. A `quota` of items ends it sooner."""
+        cpu_before, start = self.cpu_seconds(), time.monotonic()
+        command = self.run_command(seconds, settle_seconds, quota)
+        counts = numbers(self.ask(self.senders[0], command, settle_seconds + seconds))
+        elapsed, cpu_spent = time.monotonic() - start, self.cpu_since(cpu_before)
         self.drain()
+        self._message_bytes = round(counts["size"])
+        counts["sent"] = counts["done"] + counts["failed"]
+        counts |= self.delivered(counts, settle_seconds)
+        counts["seconds"] = counts["nanoseconds"] / 1e9
+        # Only the measured part of the time counts, and so only that part of the CPU time.
+        for role, cpu_seconds in cpu_spent.items():
+            counts[role] = cpu_seconds * counts["seconds"] / elapsed
+        return counts
 
-    def _command(self, settle: float, seconds: float, quota: int = 0) -> str:
-        self._turns += 1
-        return f"run {self._turns} {settle * 1e6:.0f} {seconds * 1e6:.0f} {quota}"
+    def run_command(self, seconds: float, settle_seconds: float = 0, quota: int = 0) -> str:
+        """Return the sender's next `run` command. Each has a new number, which datagrams carry."""
+        self._run_number += 1
+        return f"run {self._run_number} {settle_seconds * 1e6:.0f} {seconds * 1e6:.0f} {quota}"
 
-    def _turn(self, settle: float, seconds: float, quota: int = 0) -> dict[str, float]:
-        """With a `quota`, it ends once so many items have been sent."""
-        before, start = self.cpu_seconds(), time.monotonic()
-        command = self._command(settle, seconds, quota)
-        found = numbers(self._ask(self.senders[0], command, settle + seconds))
-        elapsed, spent = time.monotonic() - start, self.cpu_since(before)
-        self.drain()
-        self._size = round(found["size"])
-        found["sent"] = found["done"] + found["failed"]
-        found |= self._delivered(found, settle)
-        found["seconds"] = found["nanoseconds"] / 1e9
-        return found | {role: cpu * found["seconds"] / elapsed for role, cpu in spent.items()}
-
-    def _delivered(self, sent: dict[str, float], settle: float) -> dict[str, float]:
-        """The counts of a turn that only the receiver knows."""
+    def delivered(self, sent: Counts, settle_seconds: float) -> Counts:
+        """Return what must replace the sender's counts of a run, since only the receiver knows."""
         if self.item != "packet":
             return {}
-        silence = max(settle, _LEAST_SILENCE_SECONDS + self.route.fabric.round_trip_seconds)
-        tally = f"tally {self._turns} {sent['done']:.0f} {silence * 1e6:.0f}"
-        arrived = numbers(self._ask(self.receivers[0], tally))
+        least_silence = _LEAST_SILENCE_SECONDS + self.route.fabric.round_trip_seconds
+        silence = max(settle_seconds, least_silence)
+        command = f"tally {self._run_number} {sent['done']:.0f} {silence * 1e6:.0f}"
+        arrived = numbers(self.ask(self.receivers[0], command))
         return {
             # What a queue took in quickly, it may have given out slowly.
             "nanoseconds": max(sent["nanoseconds"], arrived["nanoseconds"]),
-            # Packets that the fabric made twice are not more work done.
+            # Packets that the fabric has duplicated are not more work done.
             "done": min(sent["done"], arrived["done"]),
         }
 
-    def _round_trips(self) -> dict[float, float]:
-        """Counts by nanoseconds, since it was last asked."""
-        if _OF_ROUND_TRIPS.isdisjoint(self.traffic.statistics):
+    def take_round_trips(self) -> Histogram:
+        """Return the round trips since the last call, or none if no metric needs them."""
+        if _STATISTICS_OF_ROUND_TRIPS.isdisjoint(self.traffic.statistics):
             return {}
-        found = numbers(self._ask(self.senders[0], "histogram"))
-        return {float(nanoseconds): count for nanoseconds, count in found.items()}
+        reply = numbers(self.ask(self.senders[0], "histogram"))
+        return {float(nanoseconds): count for nanoseconds, count in reply.items()}
 
-    def _ask(self, program: Program, command: str | None, seconds: float = 0) -> str:
-        """It gives a silent peer up by itself, after the route's timeout."""
+    def ask(self, program: Program, command: str | None, seconds: float = 0) -> str:
+        """Give one end a command that takes `seconds`, and return its reply."""
+        # The generator gives up a silent peer by itself, after the route's timeout.
         reply = program.ask(command, seconds + 2 * self.route.timeout)
         if reply is None:
-            raise self._silence_of(program)
+            raise self._error_for_silence(program)
         return reply
 
-    def _silence_of(self, program: Program) -> FabricbenchError:
-        program.ended_within(1)
-        for each in (*self.receivers, program):
-            if each.status == _DEAD_TRAFFIC:
-                return self._dead(f"fails: {each.output.strip()}")
-            each.require_alive()
-        return FabricError(program.report("does not answer"))
+    def dead(self, symptom: str) -> DeadTraffic:
+        """End this flow, so that the build can go on to others, and return the error to raise."""
+        self.end()
+        name = f"{self.load.workload} over IPv6" if self.load.ip == 6 else self.load.workload
+        return self.route.dead(f"{name} {symptom}")
 
-    def _dead(self, symptom: str) -> DeadTraffic:
-        self.end()  # the build may go on to other flows
-        return self.route.dead(
-            f"{self.load.workload}{' over IPv6' * (self.load.ip == 6)} {symptom}"
-        )
+    def _start_receiver(self, options: list[str]) -> int:
+        """Start the receiver on a port that is free, and return that port."""
+        route = self.route
+        address = route.receiver.address6 if self.load.ip == 6 else route.receiver.address
+        serve = [str(find_generator()), "serve", self.traffic.kind, address]
+        options = options + generator_options.options_of_receiver(route, self.load, self.traffic)
+        for _ in range(_MOST_PORTS_TRIED):
+            port = route.free_port()
+            receiver = route.receiver.place.spawn([*serve, str(port), *options], commanded=True)
+            self.receivers = [receiver]
+            if receiver.ask(None, 2 * route.timeout) is not None:
+                return port
+            if not (receiver.ended_within(1) and receiver.status == PORT_IN_USE):
+                raise self._error_for_silence(receiver)
+        raise route.out_of_ports()
+
+    def _is_bound_by_one_switch(self) -> bool:
+        """Return whether this is one unconstrained stream that one thread in userspace forwards."""
+        load, fabric = self.load, self.route.fabric
+        if load.form != "unconstrained" or fabric.topology.needs_all_cores:
+            return False
+        is_one_stream = load.streams == 1 and self.item == "byte" and not self.traffic.on_every_core
+        return is_one_stream and fabric.target.datapath == "userspace" and len(fabric.switches) == 1
+
+    def _error_for_silence(self, silent: Program) -> FabricbenchError:
+        """Find out why one end does not answer. Either end may have given up on the traffic."""
+        silent.ended_within(1)
+        for program in (*self.receivers, silent):
+            if program.status == _DEAD_TRAFFIC:
+                return self.dead(f"fails: {program.output.strip()}")
+            program.require_alive()
+        return FabricError(silent.report("does not answer"))
 
 
-def percentile(counts: dict[float, float], share: float) -> float:
-    values = sorted(counts)
-    totals = list(accumulate(counts[each] for each in values))
-    return values[bisect_left(totals, math.ceil(share * totals[-1]))]
+class CountedFlow(GeneratedFlow):
+    """Each turn sends the `per_turn` items of the workload's `traffic`, and not for a set time."""
+
+    def run(self, turn: Turn) -> None:
+        on_a_long_path = _ROUND_TRIPS_OF_A_COUNTED_TURN * self.route.fabric.round_trip_seconds
+        longest = max(_LONGEST_COUNTED_TURN_SECONDS, min(on_a_long_path, self.route.timeout))
+        self.slices.append(self.send(longest, quota=self.traffic.per_turn))
+
+    def counted_slices(self) -> list[Counts]:
+        """Return every slice, since the slowest may be the one with the fault."""
+        return self.slices
 
 
-def tail(counts: dict[float, float]) -> float:
-    """The mean around the 99th percentile. That alone jumps if a timer's tick hits about one
-    exchange in a hundred, as at 1,000 Hz and 10 µs."""
-    return geometric_mean(percentile(counts, 0.985 + n / 1000) for n in range(11))
-
-
-def numbers(reply: str) -> dict[str, float]:
-    return {name: float(value) for name, value in (each.split("=") for each in reply.split())}
+def numbers(reply: str) -> Counts:
+    """Parse a reply of the generator, which is one line of NAME=VALUE pairs."""
+    pairs = (pair.split("=") for pair in reply.split())
+    return {name: float(value) for name, value in pairs}

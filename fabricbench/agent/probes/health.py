@@ -10,15 +10,19 @@ from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
 
 _IP_AND_ICMP_HEADERS = 28
-_LISTENING = (TCP_LISTENING, "07")  # and for UDP, not connected
+_USUAL_PING_BYTES = 56
+_LARGEST_IP_PACKET = 65535
+_UDP_UNCONNECTED = "07"  # a socket's state in /proc/net/udp
 
 
 def check(route: Route) -> None:
-    if route.permit:  # each of its ports has been traced
+    """Raise DeadTraffic unless the route carries traffic."""
+    ports = route.fabric.target.ports
+    if route.permit:  # a twin, where each permitted port has already been traced through the rules
         _check_tcp(route, "TCP")
-    elif ports := route.fabric.target.ports:  # rules that admit so few need not admit ping
+    elif ports:  # rules that admit only the ports of --dport need not admit ping
         _require_free(route, ports)
-        for _ in ports:
+        for _ in ports:  # each check takes the next port
             _check_tcp(route, "TCP")
     else:
         _check_ping(route)
@@ -26,20 +30,24 @@ def check(route: Route) -> None:
 
 
 def _require_free(route: Route, ports: Sequence[int]) -> None:
+    """Raise if something at the receiver listens on one of those ports, for TCP or for UDP."""
     place = route.receiver.place
-    sockets = (row.split() for k in ("tcp", "udp") for row in place.proc_net(k).splitlines()[1:])
-    taken = {int(k[1].rpartition(":")[2], 16) for k in sockets if k[3] in _LISTENING}
-    for port in taken.intersection(ports):
-        raise FabricError(f"--dport: port {port} is taken in {place.name}")
+    for protocol in ("tcp", "udp"):
+        for row in place.proc_net(protocol).splitlines()[1:]:
+            _, local_address, _, state, *_ = row.split()
+            port = int(local_address.rpartition(":")[2], 16)
+            if port in ports and state in (TCP_LISTENING, _UDP_UNCONNECTED):
+                raise FabricError(f"--dport: port {port} is taken in {place.name}")
 
 
 def _check_ping(route: Route) -> None:
-    if not _answers(route, 56):
+    if not _answers(route, _USUAL_PING_BYTES):
         raise route.dead("ping gets no reply")
     mtu = _path_mtu(route)
     # A router that refuses the packet and says so lowers the path's MTU.
-    while not _answers(route, min(mtu, 65535) - _IP_AND_ICMP_HEADERS):
-        mtu, tried = _path_mtu(route), mtu
+    while not _answers(route, min(mtu, _LARGEST_IP_PACKET) - _IP_AND_ICMP_HEADERS):
+        tried = mtu
+        mtu = _path_mtu(route)
         if mtu >= tried:
             raise route.dead(
                 f"small packets pass, but those of the full MTU, {tried} bytes, vanish"
@@ -47,10 +55,9 @@ def _check_ping(route: Route) -> None:
 
 
 def _check_tcp(route: Route, symptom: str) -> None:
-    """iperf3 counts only what has been read by the time that its sender is done.
-
-    Far more than the window is enough for that, unless a proxy on the way holds it all.
-    """
+    """Send a little TCP. If none arrives, the error starts with `symptom`."""
+    # iperf3 counts only what has been read by the time that its sender is done. Far more than the
+    # window is enough for that, unless a proxy on the way holds it all.
     brief = iperf3.run(route, ["--bytes", "512K", "--window", "64K"], symptom, may_be_empty=True)
     if brief.received_bytes == 0:
         iperf3.run(route, ["--time", "1"], symptom)
@@ -61,6 +68,7 @@ def _path_mtu(route: Route) -> int:
 
 
 def _answers(route: Route, payload: int) -> bool:
+    """Return whether a ping with that many bytes, which must not be fragmented, gets a reply."""
     seconds = round(route.timeout / 2)
     # With a deadline, ping sends until it has one reply.
     argv = [require("ping"), "-nq", "-c1", "-i0.2", f"-w{seconds}", "-Mdo", f"-s{payload}"]

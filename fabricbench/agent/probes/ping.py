@@ -8,6 +8,8 @@ from fabricbench.errors import FabricError
 
 @dataclass(frozen=True)
 class PingSummary:
+    """The packets that a ping sent and got back, and their mean round trip if any came back."""
+
     sent: int
     received: int
     mean_ms: float | None

@@ -11,22 +11,27 @@ from fabricbench.errors import DeadTraffic, FabricError
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load
 from fabricbench.topology import FIRST_PORT, Topology, TrafficPath
-from fabricbench.topology.ipv6 import twin
+from fabricbench.topology.ipv6 import ipv6_address_for
 
-Some = TypeVar("Some", bound=Driver)
+SomeDriver = TypeVar("SomeDriver", bound=Driver)
 
 _MOST_PORTS_TRIED = 200
 _OWN_SOURCE_PORTS = range(6000, 32768)
 
 
 def port_numbers(topology: Topology, target: Target) -> Iterator[int]:
-    """Each is new, unless only a few are published or named."""
+    """Yield ports to listen on. Each is new, unless only a few are published or in --dport."""
     published = max((node.open_ports or 0 for node in topology.nodes), default=0)
-    few = target.first_ports(published) if published else target.ports
-    return cycle(few) if few else count(FIRST_PORT)
+    if published:
+        return cycle(target.first_ports(published))
+    if target.ports:
+        return cycle(target.ports)
+    return count(FIRST_PORT)
 
 
 class Route:
+    """One path through a fabric that has been built, as a probe sees it."""
+
     def __init__(
         self, fabric: LiveFabric, path: TrafficPath, ports: Iterator[int], drivers: Sequence[Driver]
     ) -> None:
@@ -35,24 +40,31 @@ class Route:
         self.receiver = fabric.endpoint(path.receiver)
         self.destination = path.dialled or self.receiver.address
         """What the sender connects to."""
-        self.destination6 = twin(path.dialled) if path.dialled else self.receiver.address6
+        self.destination6 = self.receiver.address6
+        if path.dialled:
+            self.destination6 = ipv6_address_for(path.dialled)
         self.timeout = fabric.timeout
+        """The seconds to wait for what should be instant."""
         self.patience = fabric.timeout
-        """For a flow's first packets."""
+        """The seconds to wait for a flow's first packets."""
         self.permit = fabric.topology.permit(path.name)
+        """What the rules of a user's host let through along this path, if the fabric is a twin."""
         self._ports = ports
         self._drivers = drivers
 
-    def driver(self, kind: type[Some]) -> Some:
-        return next(each for each in self._drivers if isinstance(each, kind))
+    def driver(self, kind: type[SomeDriver]) -> SomeDriver:
+        """Return the fabric's driver of that class."""
+        return next(driver for driver in self._drivers if isinstance(driver, kind))
 
     def free_port(self) -> int:
+        """Return the next port on which nothing listens at the receiver."""
         for port in islice(self._ports, _MOST_PORTS_TRIED):
             if not self.receiver.place.listens_on(port):
                 return port
         raise self.out_of_ports()
 
     def out_of_ports(self) -> FabricError:
+        """Return the error for a receiver that has no usable port left."""
         name = self.receiver.place.name
         if self.permit:
             return FabricError(f"{name} has all ports in use that the rules permit")
@@ -61,21 +73,29 @@ class Route:
         return FabricError(f"{name} has or publishes too few free ports for this traffic")
 
     def make_cold(self) -> None:
-        for each in self._drivers:
-            each.make_cold()
+        """Have the fabric forget its neighbours, its MACs and its cached flows."""
+        for driver in self._drivers:
+            driver.make_cold()
 
     def cache_misses(self) -> int:
-        return sum(each.cache_misses() for each in self._drivers)
+        """Return the running total of packets that no datapath had a cached flow for."""
+        return sum(driver.cache_misses() for driver in self._drivers)
 
     def flow_options(self, load: Load) -> dict[str, object]:
-        """What the generator needs to know of this route."""
+        """Return further options for the generator. Only an existing network has any."""
         return {}
 
     def source_ports(self, count: int) -> range:
-        """Those that no earlier flow of this sender's has had, below the ones that Linux gives."""
-        used, name = self.fabric.source_ports_used, self.sender.place.name
-        used[name] = used[name] * (used[name] + count <= len(_OWN_SOURCE_PORTS)) + count
-        return _OWN_SOURCE_PORTS[used[name] - count : used[name]]
+        """Reserve source ports that no recent flow of this sender has had.
+
+        They lie below the range from which Linux chooses, and are used again once all are taken.
+        """
+        sender = self.sender.place.name
+        first = self.fabric.source_ports_used[sender]
+        if first + count > len(_OWN_SOURCE_PORTS):
+            first = 0
+        self.fabric.source_ports_used[sender] = first + count
+        return _OWN_SOURCE_PORTS[first : first + count]
 
     def serve(self, command: Callable[[int], list[str]]) -> tuple[Program, int]:
         """Start a server at the receiver, on a free port, and return once it listens."""
@@ -86,12 +106,12 @@ class Route:
         return server, port
 
     def dead(self, symptom: str) -> DeadTraffic:
-        """The error for traffic that does not get through, with what may explain it."""
+        """Return the error for traffic that does not get through, with what may explain it."""
         way = f"{self.sender.place.name} to {self.receiver.place.name}"
-        clues = (
-            clue for each in self._drivers for clue in each.clues((self.sender, self.receiver))
-        )
-        with_trace_last = sorted(clues, key=lambda each: "\n" in each)
-        if ports := self.fabric.target.ports:
-            way += f" on --dport {','.join(map(str, ports))}"
-        return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *with_trace_last]))
+        if self.fabric.target.ports:
+            way += f" on --dport {','.join(map(str, self.fabric.target.ports))}"
+        clues: list[str] = []
+        for driver in self._drivers:
+            clues += driver.clues((self.sender, self.receiver))
+        clues.sort(key=lambda clue: "\n" in clue)  # a trace has many lines, so it goes last
+        return DeadTraffic("; ".join([f"dead traffic from {way}: {symptom}", *clues]))

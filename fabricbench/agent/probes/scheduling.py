@@ -1,4 +1,4 @@
-"""Where a quiet flow runs, and in what order.
+"""The cores on which a flow's processes run, and their priorities.
 
 Left to the fair scheduler, sender, switch and receiver settle into one of several rhythms, and
 flows of one fabric differ by 5%. With the switch and the receiver at real-time priority on the
@@ -12,123 +12,185 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from fabricbench.agent.program import CountsCores, Task
 
+# The results record which of these was achieved, since a container may forbid real-time priority.
+UNPLACED = "all cores"
 IN_ORDER = "one core, in order"
+_UNORDERED = "one core, fair"
+
 _ALL_CORES = os.sched_getaffinity(0)
 _ONE_CORE = {max(_ALL_CORES)}  # the first core tends to take the machine's interrupts
-_TWO_CORES = max(_ALL_CORES), max(_ALL_CORES - _ONE_CORE or _ONE_CORE)
-_IDLE, _FAIR, _BEHIND, _SENDER, _DOWNSTREAM, _RECEIVER, _SLOW_PATH, _AGENT = range(-1, 7)
+_OTHER_CORES = _ALL_CORES - _ONE_CORE or _ONE_CORE
+_TWO_CORES = max(_ONE_CORE), max(_OTHER_CORES)
+
+_THIS_THREAD = 0
+
+# The priorities, from the lowest. Those above 0 are real-time priorities, with these numbers.
+_IDLE = -1
+_FAIR = 0
+_BEHIND_SENDER = 1
+_SENDER = 2
+_DOWNSTREAM = 3
+_RECEIVER = 4
+_SLOW_PATH = 5
+_AGENT = 6
 
 
 def share_one_core(senders: Iterable[Task], downstream: Iterable[Task]) -> str:
-    """Returns what was achieved, for the record: a container may forbid real-time priority."""
+    """Put a flow on one core, with the senders last in line. Return what was achieved."""
     _place(senders, _ONE_CORE, _FAIR)
-    in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
-    return IN_ORDER if in_order else "one core, fair"
+    is_in_order = _place(downstream, _ONE_CORE, _DOWNSTREAM)
+    return IN_ORDER if is_in_order else _UNORDERED
 
 
 def send_first(senders: Iterable[Task], downstream: Iterable[Task]) -> None:
-    """For a sender that waits after each batch. The switch then always takes a whole one."""
+    """Put a sender that waits after each batch first in line, so the switch gets whole batches."""
     _place(senders, _ONE_CORE, _SENDER)
-    _place(downstream, _ONE_CORE, _BEHIND)
+    _place(downstream, _ONE_CORE, _BEHIND_SENDER)
 
 
 def keep_apart(ends: Iterable[Task], switches: Iterable[Task]) -> None:
-    """A switch gets a core of its own. Which end it shared one with would move a flow by 20%."""
-    _place(ends, _ALL_CORES - _ONE_CORE or _ALL_CORES, _FAIR)
+    """Give the switch a core of its own. Which end it shared one with would move a flow by 20%."""
+    _place(ends, _OTHER_CORES, _FAIR)
     _place(switches, _ONE_CORE, _FAIR)
 
 
 def take_the_lead(senders: Collection[Task], downstream: Collection[Task]) -> list[int]:
-    """With both cores in use, other work would cut into a fair sender. Returns what to `move`."""
+    """Give the senders real-time priority too, and return the flow's threads for `move`.
+
+    When the two sides take both cores, any other work would cut into a fair sender's turn.
+    """
     _place(senders, _ONE_CORE, _SENDER)
-    return movable([*senders, *downstream])
+    return movable_threads([*senders, *downstream])
 
 
-def movable(processes: Iterable[Task]) -> list[int]:
-    return [t for each in processes for t in each.threads() if _is_movable(each, t)]
+def movable_threads(processes: Iterable[Task]) -> list[int]:
+    """Return the threads of those processes that may be held to a core."""
+    threads = []
+    for process in processes:
+        threads += [thread for thread in process.threads() if _is_movable(process, thread)]
+    return threads
 
 
 def move(threads: Iterable[int], core: int | None) -> None:
-    """To one of two cores, or with None, back to all."""
+    """Hold those threads to core 0 or 1 of the two in use. With None, give them all cores again."""
+    cores = _ALL_CORES if core is None else {_TWO_CORES[core]}
     for thread in threads:
-        with suppress(ProcessLookupError):
-            os.sched_setaffinity(thread, _ALL_CORES if core is None else {_TWO_CORES[core]})
+        with suppress(ProcessLookupError):  # threads come and go
+            os.sched_setaffinity(thread, cores)
 
 
 def put_off_housekeeping(switches: Iterable[Task], slow_paths: Iterable[Task]) -> None:
-    """Beside a kernel datapath, only a switch's slow path forwards. The rest can wait."""
-    _place((each for each in switches if isinstance(each, CountsCores)), _ONE_CORE, _IDLE)
+    """Let a kernel datapath's switch run only when all else waits, except for its slow path."""
+    daemons = [switch for switch in switches if isinstance(switch, CountsCores)]
+    _place(daemons, _ONE_CORE, _IDLE)
     _place(slow_paths, _ONE_CORE, _DOWNSTREAM)
 
 
 def keep_core(
     senders: Iterable[Task], receivers: Iterable[Task], slow_paths: Iterable[Task]
 ) -> str:
-    """The receivers go before the senders, and housekeeping runs only while the flow waits.
+    """Let nothing else run on the core unless the flow waits. Return what was achieved.
 
-    A slow path goes before both. Starved, it would hold packets back until TCP sent them again.
+    The receivers go before the senders, and a slow path before both. If it were starved, it would
+    hold packets back until TCP sent them again.
     """
     _place(senders, _ONE_CORE, _DOWNSTREAM)
     _place(slow_paths, _ONE_CORE, _SLOW_PATH)
-    return IN_ORDER if _place(receivers, _ONE_CORE, _RECEIVER) else "one core, fair"
+    is_in_order = _place(receivers, _ONE_CORE, _RECEIVER)
+    return IN_ORDER if is_in_order else _UNORDERED
 
 
 def hurry(processes: Iterable[Task]) -> None:
-    """Ahead of busy programs, on any core."""
+    """Put those processes ahead of busy programs, on any core."""
     _place(processes, _ALL_CORES, _DOWNSTREAM)
 
 
+def order_a_switch(workers: Iterable[Task], slow_paths: Iterable[Task]) -> None:
+    """Let a switch's revalidators run only when all else waits, and its slow path at once.
+
+    On one CPU, the fair scheduler would decide how many changes one revalidation covers.
+    """
+    _place(workers, _ONE_CORE, _IDLE)
+    _place(slow_paths, _ONE_CORE, _SLOW_PATH)
+
+
 def release(processes: Iterable[Task]) -> None:
+    """Give those processes back to the fair scheduler, on all cores."""
     _place(processes, _ALL_CORES, _FAIR)
 
 
 @contextmanager
 def undisturbed(priority: int = _AGENT) -> Iterator[None]:
-    """Nothing may come between the agent's reading of a counter and of the clock."""
-    _prioritize(0, priority)
+    """Run this thread ahead of all others, so that nothing comes between a count and its time."""
+    _prioritize(_THIS_THREAD, priority)
     try:
         yield
     finally:
-        _prioritize(0, _FAIR)
-
-
-def order_a_switch(workers: Iterable[Task], slow_paths: Iterable[Task]) -> None:
-    """On one CPU, the fair scheduler would decide how many changes one revalidation covers."""
-    _place(workers, _ONE_CORE, _IDLE)
-    _place(slow_paths, _ONE_CORE, _SLOW_PATH)
+        _prioritize(_THIS_THREAD, _FAIR)
 
 
 def ahead_of_daemons() -> AbstractContextManager[None]:
-    """The agent, and the tools that it starts. The fair scheduler would also decide how many of a
-    client's requests a daemon takes in one pass, and so double its cost on some kernels."""
+    """Run this thread, and the tools that it starts, ahead of the daemons.
+
+    The fair scheduler would decide how many of a client's requests a daemon takes in one pass, and
+    so double the daemon's cost on some kernels.
+    """
     return undisturbed(_SENDER)
 
 
 @contextmanager
-def on_the_quiet_core() -> Iterator[None]:
-    os.sched_setaffinity(0, _ONE_CORE)
+def on_the_single_core() -> Iterator[None]:
+    """Hold this thread, and the programs that it starts, to the core of single-core flows."""
+    os.sched_setaffinity(_THIS_THREAD, _ONE_CORE)
     try:
         yield
     finally:
-        os.sched_setaffinity(0, _ALL_CORES)
+        os.sched_setaffinity(_THIS_THREAD, _ALL_CORES)
+
+
+@contextmanager
+def sending_from(core: int | None) -> Iterator[None]:
+    """Treat this thread, and the programs that it starts, as the sender of a single-core flow.
+
+    `core` is 0 or 1 if the two sides run side by side, and None if they take turns.
+    """
+    if core is None:
+        with on_the_single_core():
+            yield
+        return
+    move([_THIS_THREAD], core)
+    try:
+        with undisturbed(_SENDER):
+            yield
+    finally:
+        move([_THIS_THREAD], None)
 
 
 def _place(processes: Iterable[Task], cores: set[int], priority: int) -> bool:
-    granted = True
-    for process, thread in ((k, thread) for k in processes for thread in k.threads()):
-        with suppress(ProcessLookupError):  # threads come and go
-            if _is_movable(process, thread):
-                os.sched_setaffinity(thread, cores)
-            granted &= _prioritize(thread, priority)
-    return granted
+    """Set the cores and the priority of each thread. Return whether the priority was granted."""
+    is_granted = True
+    for process in processes:
+        for thread in process.threads():
+            with suppress(ProcessLookupError):  # threads come and go
+                if _is_movable(process, thread):
+                    os.sched_setaffinity(thread, cores)
+                is_granted &= _prioritize(thread, priority)
+    return is_granted
 
 
 def _is_movable(process: Task, thread: int) -> bool:
+    """Return False for the first thread of a daemon that restarts the others if that one moves."""
     return not (isinstance(process, CountsCores) and thread == process.pid)
 
 
 def _prioritize(thread: int, priority: int) -> bool:
-    policy = {_IDLE: os.SCHED_IDLE, _FAIR: os.SCHED_OTHER}.get(priority, os.SCHED_FIFO)
+    """Set a thread's priority, and return whether that was permitted."""
+    if priority == _IDLE:
+        policy = os.SCHED_IDLE
+    elif priority == _FAIR:
+        policy = os.SCHED_OTHER
+    else:
+        policy = os.SCHED_FIFO
     try:
         os.sched_setscheduler(thread, policy, os.sched_param(max(0, priority)))
     except PermissionError:

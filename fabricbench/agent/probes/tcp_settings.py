@@ -3,30 +3,41 @@
 from fabricbench.agent.probes.route import Route
 from fabricbench.model.workloads import WRITES, Load
 
-# An unbounded flow overruns the userspace datapath and stalls on loss.
+# The window of a single-core flow. An unbounded one overruns the userspace datapath and stalls.
 QUIET_WINDOW_KIB = 100
 # Cubic leaves slow start early in some connections, and those stay a fifth slower.
 QUIET_CONGESTION = "reno"
-# With 128K writes, a third of the instructions copy and clear memory; with these, a tenth.
-WRITE_WHEN_COUNTING = 16 * 1024
-_PAYLOAD_OF_GSO_SIZE = 0.9  # the rest is for headers, and for rounding down to whole segments
+# With 128K writes, a third of the instructions copy and clear memory. With these, a tenth do.
+WRITE_BYTES_ON_INSTRUCTION_CLOCK = 16 * 1024
+_PAYLOAD_SHARE_OF_GSO_SIZE = 0.9  # the rest is for headers, and for rounding to whole segments
 
 
 def writes_single_packets(route: Route, load: Load) -> bool:
-    """A longer write ends in a tail, and a window in another. Their number, and so the rate,
-    then hangs on how the sizes divide: smaller packets can read faster."""
+    """Return whether each write of this flow is sized to make exactly one GSO packet.
+
+    A longer write ends in a short packet, and so does each window. The number of packets, and so
+    the rate, then depends on how the sizes divide, and a smaller GSO size can read as faster.
+    """
     target = route.fabric.target
-    is_usual = target.clock == "wall" and not target.long_writes
-    return is_usual and (load.workload, load.form) == ("tcp", "quiet")
+    if target.clock != "wall" or target.long_writes:
+        return False
+    return load.workload == "tcp" and load.form == "quiet"
 
 
-def one_packet(route: Route) -> int:
-    return round(_PAYLOAD_OF_GSO_SIZE * route.sender.place.gso_size(route.sender.interface))
+def bytes_in_one_packet(route: Route) -> int:
+    """Return the size of a write that fits into one of the sender's GSO packets."""
+    gso_size = route.sender.place.gso_size(route.sender.interface)
+    return round(_PAYLOAD_SHARE_OF_GSO_SIZE * gso_size)
 
 
 def flow_settings(route: Route, load: Load) -> dict[str, str]:
+    """Return the settings that the results record for a bulk flow."""
     if load.form == "quiet":
-        writes = {WRITES: "one packet"} if writes_single_packets(route, load) else {}
-        return {"congestion": QUIET_CONGESTION, "window": f"{QUIET_WINDOW_KIB}K", **writes}
-    named = load.form == "peak" and route.sender.place.sysctl("ipv4/tcp_congestion_control")
-    return {"congestion": named or "the target's own"}
+        settings = {"congestion": QUIET_CONGESTION, "window": f"{QUIET_WINDOW_KIB}K"}
+        if writes_single_packets(route, load):
+            settings[WRITES] = "one packet"
+        return settings
+    congestion = None
+    if load.form == "peak":
+        congestion = route.sender.place.sysctl("ipv4/tcp_congestion_control")
+    return {"congestion": congestion or "the target's own"}

@@ -9,9 +9,14 @@ from fabricbench.errors import FabricError
 
 
 class DatabaseWitness:
+    """A reader of one database, which makes a new connection for each query."""
+
     def __init__(self, path: Path, database: str, timeout: float, daemon: Process) -> None:
         """A query stops waiting for its answer if `daemon` dies."""
-        self._path, self._database, self._timeout, self._daemon = path, database, timeout, daemon
+        self._path = path
+        self._database = database
+        self._timeout = timeout
+        self._daemon = daemon
 
     def column(self, table: str, column: str, **equal: str) -> list[Any]:
         """Return that column of each row whose other columns are `equal` to those values."""
@@ -26,9 +31,9 @@ class DatabaseWitness:
 
     def members(self, table: str, column: str, **equal: str) -> list[Any]:
         """Return what such rows hold in a column that is a set, or the pairs of a map."""
-        found: list[Any] = []
+        members: list[Any] = []
         for value in self.column(table, column, **equal):
             # RFC 7047 lets a set of one be written as its only member.
             is_collection = isinstance(value, list) and value[0] in ("set", "map")
-            found += value[1] if is_collection else [value]
-        return found
+            members += value[1] if is_collection else [value]
+        return members

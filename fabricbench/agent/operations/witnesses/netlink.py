@@ -56,20 +56,24 @@ def neighbours(namespace: NetworkNamespace, interface: str) -> set[int]:
 
 
 def nft_rules(namespace: NetworkNamespace, table: str, chain: str = "") -> set[int]:
-    """Return the handles of the rules in an inet table, or in one chain. None is used twice."""
-    request = _name(_TABLE, table) + (_name(_CHAIN, chain) if chain else b"")
+    """Return the handles of the rules in an inet table, or in one chain. No handle is reused."""
+    request = _string_attribute(_TABLE, table)
+    if chain:
+        request += _string_attribute(_CHAIN, chain)
     rules = _dump_netfilter(namespace, _GET_RULES, request)
     return {int.from_bytes(rule[_HANDLE]) for rule in rules}
 
 
 def nft_ranges(namespace: NetworkNamespace, table: str, name: str) -> set[IPv4Address]:
     """Return the first address of each range in a set of an inet table."""
+    request = _string_attribute(_TABLE, table) + _string_attribute(_SET, name)
     starts = set()
-    for part in _dump_netfilter(namespace, _GET_ELEMENTS, _name(_TABLE, table) + _name(_SET, name)):
+    for part in _dump_netfilter(namespace, _GET_ELEMENTS, request):
         for _, packed in _attributes(part.get(_ELEMENTS, b"")):
             element = dict(_attributes(packed))
             if not int.from_bytes(element.get(_FLAGS, b"")) & _ENDS_A_RANGE:
-                starts.add(IPv4Address(dict(_attributes(element[_KEY]))[_VALUE]))
+                key = dict(_attributes(element[_KEY]))
+                starts.add(IPv4Address(key[_VALUE]))
     return starts
 
 
@@ -86,14 +90,17 @@ def ipset_sizes(namespace: NetworkNamespace) -> dict[str, int]:
 
 
 def _destination(attributes: bytes) -> int:
-    """A default route has no such attribute, and its destination is 0."""
-    found = (value for kind, value in _attributes(attributes) if kind == _DESTINATION)
-    return int.from_bytes(next(found, b""))
+    """Return a route's or neighbour's address as a number. A default route has none, so 0."""
+    for kind, value in _attributes(attributes):
+        if kind == _DESTINATION:
+            return int.from_bytes(value)
+    return 0
 
 
 def _dump_netfilter(
     namespace: NetworkNamespace, command: int, attributes: bytes
 ) -> Iterator[dict[int, bytes]]:
+    """Yield the attributes of each answer to a netfilter request, by their types."""
     request = _NETFILTER_HEADER.pack(_INET) + attributes
     for message in _dump(namespace, _NETFILTER, command, request):
         yield dict(_attributes(message[_NETFILTER_HEADER.size :]))
@@ -106,7 +113,8 @@ def _dump(namespace: NetworkNamespace, family: int, command: int, body: bytes) -
     with connection:
         connection.send(_HEADER.pack(_HEADER.size + len(body), command, _DUMP_REQUEST, 1, 0) + body)
         while True:
-            datagram, offset = connection.recv(_LARGEST_DATAGRAM), 0
+            datagram = connection.recv(_LARGEST_DATAGRAM)
+            offset = 0
             while offset < len(datagram):
                 length, kind, *_ = _HEADER.unpack_from(datagram, offset)
                 message = datagram[offset + _HEADER.size : offset + length]
@@ -120,6 +128,7 @@ def _dump(namespace: NetworkNamespace, family: int, command: int, body: bytes) -
 
 
 def _attributes(packed: bytes) -> Iterator[tuple[int, bytes]]:
+    """Yield the type and the value of each netlink attribute in those bytes."""
     offset = 0
     while offset < len(packed):
         length, kind = _ATTRIBUTE.unpack_from(packed, offset)
@@ -128,11 +137,12 @@ def _attributes(packed: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _attribute(kind: int, value: bytes) -> bytes:
+    """Pack one netlink attribute."""
     length = _ATTRIBUTE.size + len(value)
     return (_ATTRIBUTE.pack(length, kind) + value).ljust(_aligned(length), b"\0")
 
 
-def _name(kind: int, text: str) -> bytes:
+def _string_attribute(kind: int, text: str) -> bytes:
     return _attribute(kind, text.encode() + b"\0")
 
 

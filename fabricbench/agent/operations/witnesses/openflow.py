@@ -27,6 +27,8 @@ _METER = struct.Struct("!12xII")  # the rate and the burst of its first band
 
 @dataclass(frozen=True)
 class OpenFlowWitness:
+    """A reader of one bridge, which makes a new connection for each question."""
+
     path: Path
     """The bridge's management socket."""
     timeout: float
@@ -39,7 +41,7 @@ class OpenFlowWitness:
         return self._total(_RULES, _FILTER.pack(table, output, _ANY, cookie or 0, mask))
 
     def count_rules_without_timeouts(self) -> int:
-        """This has the bridge list them all, so it is far slower than `count_rules`."""
+        """Count the rules that never expire. That needs a listing, so it is far slower."""
         listing = self._ask(_LISTING, _FILTER.pack(_EVERY_TABLE, _ANY, _ANY, 0, 0) + _EMPTY_MATCH)
         lasting = offset = 0
         while offset < len(listing):
@@ -63,17 +65,20 @@ class OpenFlowWitness:
         reply = self._ask(_METER_CONFIG, struct.pack("!I4x", number))
         return _METER.unpack_from(reply) if len(reply) >= _METER.size else None
 
-    def _total(self, wanted: int, rules: bytes) -> int:
-        statistics = self._ask(_AGGREGATE, rules + _EMPTY_MATCH)[4:]
+    def _total(self, wanted_field: int, rule_filter: bytes) -> int:
+        """Return one field of the aggregate statistics of the rules that pass that filter."""
+        reply = self._ask(_AGGREGATE, rule_filter + _EMPTY_MATCH)
+        statistics = reply[4:]  # past a reserved field and the length
         while len(statistics) > _STATISTIC.size:
             _, field, length = _STATISTIC.unpack_from(statistics)
             statistics = statistics[_STATISTIC.size :]
-            if field == wanted:
+            if field == wanted_field:
                 return int.from_bytes(statistics[:length])
             statistics = statistics[length:]
         raise FabricError(f"{self.path.stem} gives no statistics of its rules")
 
     def _ask(self, kind: int, body: bytes) -> bytes:
+        """Send a multipart request of that kind, and return the whole body of the reply."""
         request = _message(_REQUEST, _MULTIPART.pack(kind, 0) + body)
         try:
             with socket.socket(socket.AF_UNIX) as connection:

@@ -1,1 +1,1 @@
-"""Probes that run the standard tools: every peak, and the flows of `--traffic tools`."""
+"""What is shared by the probes that run a standard tool, such as iperf3, and not our generator."""

@@ -1,4 +1,4 @@
-"""Read iperf3's JSON, from either end. Its exit status proves nothing, so this must."""
+"""Read iperf3's JSON, from either end. Its exit status does not show whether the test worked."""
 
 import json
 import re
@@ -16,7 +16,7 @@ class Iperf3Failed(FabricError):
 
 @dataclass(frozen=True)
 class Iperf3Result:
-    """A figure that this end cannot know is None."""
+    """What one end of iperf3 reports. A figure that this end cannot know is None."""
 
     seconds: float
     block_bytes: int
@@ -31,7 +31,7 @@ class Iperf3Result:
 
     @property
     def loss(self) -> float | None:
-        """From bytes: iperf3's own count of gaps misses drops at the end."""
+        """The share of bytes that were lost. iperf3's own count misses drops at the end."""
         if not self.sent_bytes or self.received_bytes is None:
             return None
         return 1 - self.received_bytes / self.sent_bytes
@@ -55,21 +55,11 @@ def _require_supported(version: str) -> None:
 
 
 def _result(report: dict[str, Any]) -> Iperf3Result:
-    test, end = report["start"]["test_start"], report["end"]
-    is_server = "accepted_connection" in report["start"]
-    is_receiver = is_server != bool(test["reverse"])
-    if "sum_received" in end:
-        sent, received = end["sum_sent"], end["sum_received"]
-    elif is_receiver:  # UDP before 3.11: `sum` is the sender's, and only intervals are our own
-        sums = [interval["sum"] for interval in report["intervals"]]
-        sent = end["sum"]
-        received = {"bytes": sum(each["bytes"] for each in sums), "seconds": sums[-1]["end"]}
-    else:
-        sent, received = end["sum"], None
-    if is_server:  # it prints before it has the client's figures
-        sent, received = (None, received) if is_receiver else (sent, None)
+    test = report["start"]["test_start"]
+    sent, received = _totals(report)
     seconds = float((received or sent)["seconds"])
-    if seconds < 0.95 * test["duration"] and not (test["bytes"] or test["blocks"]):
+    is_timed = not (test["bytes"] or test["blocks"])
+    if is_timed and seconds < 0.95 * test["duration"]:
         raise FabricError(f"iperf3 stopped after {seconds:.2f} of {test['duration']} s")
     return Iperf3Result(
         seconds=seconds,
@@ -77,5 +67,27 @@ def _result(report: dict[str, Any]) -> Iperf3Result:
         sent_bytes=sent["bytes"] if sent else None,
         received_bytes=received["bytes"] if received else None,
         retransmits=sent.get("retransmits") if sent else None,
-        congestion=end.get("sender_tcp_congestion"),
+        congestion=report["end"].get("sender_tcp_congestion"),
     )
+
+
+def _totals(report: dict[str, Any]) -> tuple[Any, Any]:
+    """Return the sender's totals and the receiver's, with None for any that this end lacks."""
+    end = report["end"]
+    is_server = "accepted_connection" in report["start"]
+    is_receiver = is_server != bool(report["start"]["test_start"]["reverse"])
+    if "sum_received" in end:
+        sent, received = end["sum_sent"], end["sum_received"]
+    elif is_receiver:
+        # For UDP before iperf 3.11, `sum` is the sender's, and only the intervals are this end's.
+        intervals = [interval["sum"] for interval in report["intervals"]]
+        received_bytes = sum(interval["bytes"] for interval in intervals)
+        sent, received = end["sum"], {"bytes": received_bytes, "seconds": intervals[-1]["end"]}
+    else:
+        sent, received = end["sum"], None
+    if not is_server:
+        return sent, received
+    # A server prints its report before it has the client's figures.
+    if is_receiver:
+        return None, received
+    return sent, None

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 MOST_LOSS = 0.005
-_REACHED = 0.95
-_WIDTH = 1.02
+_SHARE_THAT_REACHES_A_RATE = 0.95
+_FINAL_RATIO = 1.02  # the search ends once its upper bound is this close to its lower
 _MOST_HALVINGS = 12
 # A machine's hiccups only ever add loss, so a rate is too high only if it fails again.
 _ATTEMPTS = 2
@@ -14,7 +14,7 @@ _ATTEMPTS = 2
 
 @dataclass(frozen=True)
 class Offer:
-    """One spell of traffic. Rates are in Gbit/s, and no `offered` rate is as fast as possible."""
+    """One spell of traffic, with rates in Gbit/s. An `offered` of None is as fast as possible."""
 
     offered: float | None
     sent: float
@@ -26,15 +26,19 @@ class Offer:
 
     @property
     def is_sender_bound(self) -> bool:
-        return self.offered is None or self.sent < _REACHED * self.offered
+        """Whether the sender's own speed set the rate."""
+        return self.offered is None or self.sent < _SHARE_THAT_REACHES_A_RATE * self.offered
 
 
 def highest_rate(offer: Callable[[float | None], Offer]) -> Offer | None:
-    """The fastest offer that lost little enough. Its rate is what was sent, not what was asked."""
+    """Return the offer that sent most among those that lost little enough, if there is any."""
 
     def passing(rate: float) -> Offer | None:
-        attempts = (offer(rate) for _ in range(_ATTEMPTS))
-        return next((each for each in attempts if each.loss <= MOST_LOSS), None)
+        for _ in range(_ATTEMPTS):
+            attempt = offer(rate)
+            if attempt.loss <= MOST_LOSS:
+                return attempt
+        return None
 
     flat_out = offer(None)
     if flat_out.loss <= MOST_LOSS:
@@ -42,15 +46,19 @@ def highest_rate(offer: Callable[[float | None], Offer]) -> Offer | None:
     # What gets through under overload is the best first guess.
     low, high = max(flat_out.received, flat_out.sent / 100), flat_out.sent
     for _ in range(_MOST_HALVINGS):
-        if best := passing(low):
+        best = passing(low)
+        if best:
             break
         low, high = low / 2, low
     else:
         return None
-    while high / low > _WIDTH:
+    while high / low > _FINAL_RATIO:
         middle = math.sqrt(low * high)
-        if found := passing(middle):
-            low, best = middle, max(best, found, key=lambda each: each.sent)
+        passed = passing(middle)
+        if passed:
+            low = middle
+            if passed.sent > best.sent:
+                best = passed
         else:
             high = middle
     return best

@@ -14,7 +14,7 @@ from fabricbench.agent.operations.on_switch import SwitchOperation
 from fabricbench.agent.operations.witnesses import netlink
 from fabricbench.topology import HOST, Port
 
-_FAR = IPv4Address("100.96.0.0")
+_FAR = IPv4Address("100.96.0.0")  # the first of many addresses that no traffic goes to
 _NEIGHBOURS_ON = "tenant-out"
 
 
@@ -22,6 +22,7 @@ class _OfPorts(SwitchOperation):
     """One turn adds ports, and the next removes them."""
 
     def expect_ports(self, names: Collection[str], turn: int) -> None:
+        """See that the switch has all of those ports after an even turn, and none after an odd."""
         # A port that the datapath has refused is in the database, but not in this listing.
         working = re.findall(r"^\s+(\S+) \d+/\d+:", self.switch.ask("dpif/show"), re.MULTILINE)
         found = len(set(names).intersection(working))
@@ -29,6 +30,9 @@ class _OfPorts(SwitchOperation):
 
 
 class PortChurn(_OfPorts):
+    """A guest's veth pair is made and plugged into the bridge, and is then removed again."""
+
+    description = "adding and removing a port"
     turns = 4
 
     def run(self, turn: int) -> None:
@@ -47,8 +51,9 @@ class PortChurn(_OfPorts):
 
 
 class TunnelChurn(_OfPorts):
-    """Hosts join the cluster, and leave it."""
+    """Fifty VXLAN ports are added and removed, as when hosts join a cluster and leave it."""
 
+    description = "adding and removing tunnels"
     turns = 2
 
     def prepare(self) -> None:
@@ -70,19 +75,23 @@ class TunnelChurn(_OfPorts):
 
 
 class RouteChange(SwitchOperation):
-    """Beside only the routes that the fabric has, so that nothing hides their cost."""
+    """Each turn adds a route, and removes the one that was added before it.
 
+    The only other routes are the fabric's own, so nothing hides what those cost.
+    """
+
+    description = "changing a route"
     turns = 2
     routing_table: ClassVar[int] = MAIN_TABLE
 
     def prepare(self) -> None:
-        self._moving = _FAR - 1
-        self._change("add", self._moving)
+        self._routed_address = _FAR - 1
+        self._change("add", self._routed_address)
 
     def run(self, turn: int) -> None:
-        self._change("add", self._moving - 1)
-        self._change("del", self._moving)
-        self._moving -= 1
+        self._change("add", self._routed_address - 1)
+        self._change("del", self._routed_address)
+        self._routed_address -= 1
 
     def check(self, turn: int) -> None:
         old, new = _FAR - 1 - turn, _FAR - 2 - turn
@@ -97,10 +106,11 @@ class RouteChange(SwitchOperation):
         if self.routing_table == MAIN_TABLE:  # a switch need not read the others
             self.expect_soon(has_followed, "the switch has not followed the kernel's route")
 
-    def undo(self) -> None:
-        self._change("del", self._moving)
+    def close(self) -> None:
+        self._change("del", self._routed_address)
 
     def _change(self, command: str, address: IPv4Address) -> None:
+        """Add or delete the route to that address, and wait until the switch has heard of it."""
         # The switch keeps a route only if its device has an address in the next hop's subnet.
         next_hop = {"oif": 1, "gateway": "127.0.0.1"}
         route = {"dst": f"{address}/32", "table": self.routing_table, **next_hop}
@@ -109,37 +119,49 @@ class RouteChange(SwitchOperation):
 
 
 class RouteChurn(RouteChange):
-    staying: ClassVar[int] = 2000
+    """One route changes, beside thousands that stay."""
+
+    description = "changing a route among thousands"
+    staying_routes: ClassVar[int] = 2000
 
     def prepare(self) -> None:
         with self.switch.paused():  # or it would read them all again, time after time
             self._change_staying("add")
         super().prepare()
         found = netlink.routes(self.switch.namespace, self.routing_table)
-        self.expect_at_least("routes that it has prepared", len(found), self.sized(self.staying))
+        self.expect_at_least(
+            "routes that it has prepared", len(found), self.sized(self.staying_routes)
+        )
 
-    def undo(self) -> None:
+    def close(self) -> None:
         with self.switch.paused():
             self._change_staying("del")
-        super().undo()
+        super().close()
 
     def _change_staying(self, command: str) -> None:
         lines = (
-            f"route {command} {_FAR + n}/32 dev lo table {self.routing_table}"
-            for n in range(self.sized(self.staying))
+            f"route {command} {_FAR + number}/32 dev lo table {self.routing_table}"
+            for number in range(self.sized(self.staying_routes))
         )
         self.command("ip", "-batch", self.file_of(lines))
 
 
 class VrfRouteChurn(RouteChurn):
-    """In a table that the switch has no use for, as a routing daemon fills it."""
+    """The routes are in a table that the switch has no use for, as a routing daemon's are."""
 
-    turns, routing_table, staying = 1, 100, 20_000
+    description = "changing a route beside a large VRF"
+    turns = 1
+    routing_table = 100
+    staying_routes = 20_000
 
 
 class NeighbourChurn(SwitchOperation):
-    """They are permanent, so that they take no room in the machine's own table."""
+    """Each turn adds 500 neighbours and removes the 500 before them, beside 2,000 that stay.
 
+    They are permanent entries, which take no room in the machine's own neighbour table.
+    """
+
+    description = "adding and removing neighbours"
     turns = 4
 
     def prepare(self) -> None:
@@ -155,19 +177,30 @@ class NeighbourChurn(SwitchOperation):
         wanted = {*self._staying, *self._passing(turn + 1)}
         self.expect("neighbours that are missing or left over", len(self._present() ^ wanted), 0)
 
-    def undo(self) -> None:
+    def close(self) -> None:
         self._change("del", self._present())
 
     def _passing(self, generation: int) -> range:
+        """Return the numbers of the neighbours that one turn adds and the next removes."""
         first = 10_000 + 1000 * generation
         return range(first, first + self.sized(500))
 
     def _present(self) -> set[int]:
-        return {
-            address - int(_FAR) for address in netlink.neighbours(self.fabric.host, _NEIGHBOURS_ON)
-        }
+        """Return the numbers of the neighbours that the kernel has."""
+        addresses = netlink.neighbours(self.fabric.host, _NEIGHBOURS_ON)
+        return {address - int(_FAR) for address in addresses}
 
     def _change(self, command: str, numbers: Collection[int]) -> None:
         entry = f"dev {_NEIGHBOURS_ON} lladdr 02:cc:00:00:00:01 nud permanent"
-        lines = (f"neighbour {command} {_FAR + n} {entry}" for n in numbers)
+        lines = (f"neighbour {command} {_FAR + number} {entry}" for number in numbers)
         self.command("ip", "-batch", self.file_of(lines), is_measured=self._is_prepared)
+
+
+WORKLOADS = [
+    PortChurn.declare("port_churn", area="churn", order=3010),
+    TunnelChurn.declare("tunnel_churn", area="churn", order=3020),
+    RouteChange.declare("route_change", area="churn", order=3030),
+    RouteChurn.declare("route_churn", area="churn", order=3040),
+    VrfRouteChurn.declare("vrf_route_churn", area="churn", order=3050),
+    NeighbourChurn.declare("neighbour_churn", area="churn", order=3060),
+]

@@ -14,7 +14,9 @@ _CONNECTIONS = 500
 
 
 class RulesInstall(SwitchOperation):
-    """All are replaced in one bundle, as by an agent that has restarted."""
+    """One bundle replaces all of the bridge's rules, as an agent does after a restart."""
+
+    description = "installing your host's rules"
 
     def prepare(self) -> None:
         self._rules = self.lasting_rules()
@@ -33,18 +35,24 @@ class RulesInstall(SwitchOperation):
 
 
 class RulesRevalidation(OrderedOperation):
-    """Of cached flows that go through those rules. It must come last on its build."""
+    """A new rule has the switch check hundreds of cached flows that go through the bridge's rules.
 
+    This turns megaflows off, so only a restart of the switch may follow it on its build.
+    """
+
+    description = "revalidating flows through your host's rules"
     turns = 4
 
     def prepare(self) -> None:
         self.switch.ask("upcall/disable-megaflows")  # or all connections would share a few
-        route, goal = self.route, (self.route.destination, self.route.free_port())
+        route = self.route
+        # Nothing listens there, so each connection is one SYN and one reset.
+        closed_port = route.destination, route.free_port()
         with self.fabric.namespaces[route.sender.place.name].entered():
             for number in range(self.sized(_CONNECTIONS)):
                 with socket.socket() as client:
                     client.settimeout(route.timeout / 2)
-                    if client.connect_ex(goal) != errno.ECONNREFUSED:
+                    if client.connect_ex(closed_port) != errno.ECONNREFUSED:
                         raise route.dead(f"connection {number + 1} gets no answer")
 
     def run(self, turn: int) -> None:
@@ -53,3 +61,9 @@ class RulesRevalidation(OrderedOperation):
 
     def check(self, turn: int) -> None:
         self.expect_rules(self.table, turn + 1)
+
+
+WORKLOADS = [
+    RulesInstall.declare("rules_install", area="own_rules", order=6010),
+    RulesRevalidation.declare("rules_revalidation", area="own_rules", order=6020),
+]

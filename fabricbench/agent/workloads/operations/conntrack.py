@@ -12,13 +12,17 @@ _CONNECTIONS = 20_000
 
 
 class _Tracking(SwitchOperation):
+    """Every frame goes through the connection tracker, in a zone of the operation's own."""
+
     def track(self, options: str = "") -> None:
+        """Add the rules that commit each frame's connection, with those further options of `ct`."""
         commit = f"ct(commit,zone={_ZONE},table={self.table + 1}{options})"
         passing = f"table={self.table + 1},ip,ct_state=+trk-inv,actions=output:{OUT}"
         self.install([f"table={self.table},ip,actions={commit}", passing])
         self.settle()
 
     def fill(self, connections: int) -> None:
+        """Make that many connections, each from another client."""
         self.deliver(list(map(frame, range(connections))))
 
     def listing(self, zone: int = _ZONE, *options: str) -> str:
@@ -34,11 +38,14 @@ class _Tracking(SwitchOperation):
         )
         self.expect_at_least("connections", sum(map(int, totals)), self.sized(_CONNECTIONS))
 
-    def undo(self) -> None:
+    def close(self) -> None:
         self.switch.ask("dpctl/flush-conntrack", f"zone={_ZONE}")
 
 
 class ConntrackInsert(_Tracking):
+    """Each turn adds a quarter of the connections."""
+
+    description = "filling the conntrack table"
     turns = 4
 
     def prepare(self) -> None:
@@ -55,6 +62,8 @@ class ConntrackInsert(_Tracking):
 
 
 class _Filled(_Tracking):
+    """The zone holds all of its connections before the first turn."""
+
     turns = 4
 
     def prepare(self) -> None:
@@ -63,6 +72,9 @@ class _Filled(_Tracking):
 
 
 class ConntrackDump(_Filled):
+    """The switch lists the whole zone."""
+
+    description = "listing the conntrack table"
     turns = 1
     _listing = ""
 
@@ -75,6 +87,8 @@ class ConntrackDump(_Filled):
 
 class ConntrackFlush(_Filled):
     """Each turn flushes its own zone of one connection, beside a zone that is full."""
+
+    description = "flushing a conntrack zone"
 
     def prepare(self) -> None:
         super().prepare()
@@ -102,17 +116,23 @@ class ConntrackFlush(_Filled):
 class ConntrackExpiry(_Tracking):
     """New connections take the place of as many that have timed out."""
 
+    description = "replacing expired connections"
+
     def prepare(self) -> None:
-        self._kind = "netdev" if self.fabric.target.datapath == "userspace" else "system"
+        self._datapath = "netdev" if self.fabric.target.datapath == "userspace" else "system"
+        # A zone's timeouts hang on the datapath's row in the database, which may not exist yet.
         if "{}" in self.vsctl("get", "Open_vSwitch", ".", "datapaths"):
             add = ("--id=@new", "create", "Datapath", "datapath_version=0")
-            self.vsctl("--", *add, "--", "set", "Open_vSwitch", ".", f"datapaths:{self._kind}=@new")
+            refer = ("set", "Open_vSwitch", ".", f"datapaths:{self._datapath}=@new")
+            self.vsctl("--", *add, "--", *refer)
         # OVS 4.0 ignores the policy that a zone starts with, and applies only a change to it.
         for seconds in (2, 1):
             timeouts = f"udp_first={seconds}", f"udp_single={seconds}"
-            self.vsctl("--may-exist", "add-zone-tp", self._kind, f"zone={_ZONE}", *timeouts)
+            self.vsctl("--may-exist", "add-zone-tp", self._datapath, f"zone={_ZONE}", *timeouts)
         self.track()
         self._require_short_timeouts()
+        if self.is_preflight:
+            return
         self._frames = list(map(frame, range(self.sized(_CONNECTIONS // 2))))
         self.deliver(self._frames)
         time.sleep(1.1)
@@ -125,44 +145,61 @@ class ConntrackExpiry(_Tracking):
         self.expect_delivered(self._frames)
 
     def _require_short_timeouts(self) -> None:
-        """This comes first, because the kernel removes what has expired when it lists a zone."""
+        """Fail unless a connection expires within a second.
+
+        This must precede the filling, because the kernel removes what has expired when it lists a
+        zone.
+        """
         self.deliver([frame(port=1)])
         timeouts = re.findall(rf"dst={SERVER},.*timeout=(\d+)", self.listing(_ZONE, "-s"))
         if any(int(seconds) > 1 for seconds in timeouts):
-            self.undo()
+            self.close()
             raise self.not_done(
                 "the zone's timeouts have no effect, as with a kernel that lacks "
                 "CONFIG_NF_CONNTRACK_TIMEOUT"
             )
 
-    def undo(self) -> None:
-        super().undo()
-        self.vsctl("del-zone-tp", self._kind, f"zone={_ZONE}")
+    def close(self) -> None:
+        super().close()
+        self.vsctl("del-zone-tp", self._datapath, f"zone={_ZONE}")
 
 
 class NatExhaustion(_Tracking):
     """Every port of the pool is taken, and clients still come."""
 
+    description = "translating with a full pool of NAT ports"
     turns = 4
 
     def prepare(self) -> None:
-        self._pool = self.sized(4000)
-        self.track(f",nat(src={_POOL}:10000-{9999 + self._pool})")
-        if self.offer([frame(n, port=10_000 + n) for n in range(self._pool)]) < self._pool / 2:
+        self._pool_size = self.sized(4000)
+        self.track(f",nat(src={_POOL}:10000-{9999 + self._pool_size})")
+        frames = [frame(client, port=10_000 + client) for client in range(self._pool_size)]
+        if self.offer(frames) < self._pool_size / 2:
             raise self.route.dead("the NAT pool does not fill")
 
     def run(self, turn: int) -> None:
         count = self.sized(250)
-        self.offer([frame(self._pool + turn * count + n) for n in range(count)])
+        first = self._pool_size + turn * count
+        self.offer([frame(client) for client in range(first, first + count)])
 
     def check(self, turn: int) -> None:
-        """A refused client leaves no connection, so only the rule's counter shows that it came."""
-        if turn < self.turns - 1:  # the counter is exact only once the cached flows are gone
+        # A refused client leaves no connection, so only the rule's counter shows that it came. That
+        # counter is exact only once the cached flows are gone, which must wait for the last turn.
+        if turn < self.turns - 1:
             return
         self.switch.ask("revalidator/purge")
-        offered = self._pool + self.turns * self.sized(250)
+        offered = self._pool_size + self.turns * self.sized(250)
         self.expect_at_least(
             "packets sent to NAT", self.openflow.count_packets(self.table), offered
         )
         translated = self.listing().count(f"dst={_POOL},")
-        self.expect_at_least("translated connections", translated, self._pool // 2)
+        self.expect_at_least("translated connections", translated, self._pool_size // 2)
+
+
+WORKLOADS = [
+    ConntrackInsert.declare("conntrack_insert", area="conntrack", order=2010),
+    ConntrackFlush.declare("conntrack_flush", area="conntrack", order=2020),
+    ConntrackDump.declare("conntrack_dump", area="conntrack", order=2030),
+    NatExhaustion.declare("nat_exhaustion", area="conntrack", order=2040),
+    ConntrackExpiry.declare("conntrack_expiry", area="conntrack", order=2050, is_optional=True),
+]

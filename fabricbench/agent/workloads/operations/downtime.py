@@ -5,12 +5,17 @@ from fabricbench.agent.operations.on_switch import OUT, SwitchOperation
 
 
 class Restart(SwitchOperation):
+    """Both daemons are restarted, and the rules are put back."""
+
+    description = "restarting OVS"
+
     def prepare(self) -> None:
-        """A periodic revalidation that falls into the old daemon's exit deletes the kernel's flows.
-        The outage is then the whole restart, and else a fiftieth of that, by mere chance."""
+        # A periodic revalidation that falls into the old daemon's exit deletes the kernel's flows.
+        # By mere chance, the outage would then be the whole restart, and not a fiftieth of it.
         self.vsctl("set", "Open_vSwitch", ".", "other_config:max-revalidator=10000")
         self.install([f"table={self.table},actions=output:{OUT}"])
-        self._old_pid, self._rules = self.switch.pid, self.lasting_rules()
+        self._old_pid = self.switch.pid
+        self._rules = self.lasting_rules()
 
     def run(self, turn: int) -> None:
         self.switch.restart(self.fabric.target.ovs)
@@ -24,8 +29,17 @@ class Restart(SwitchOperation):
 
 
 class Upgrade(Restart):
-    """From the reference's build. The reference itself only restarts."""
+    """The old side's OVS is replaced by this side's. On the old side, that is a mere restart."""
+
+    description = "upgrading OVS in place"
+    affected_by = frozenset({"ovs"})  # with the same OVS on both sides, this is `restart` again
 
     def prepare(self) -> None:
         self.switch.restart(self.fabric.target.old_ovs)
         super().prepare()
+
+
+WORKLOADS = [
+    Restart.declare("restart", area="downtime", order=7010),
+    Upgrade.declare("upgrade", area="downtime", order=7020),
+]

@@ -16,26 +16,36 @@ _RULES_A_CHAIN, _REWRITTEN_CHAINS = 10, 2
 _FIRST_PASSING_RANGE = 20_000
 
 
-class _OnKernel(Operation):
+class _OnKernelTable(Operation):
+    """A tool changes one of the kernel's own tables. No daemon takes part in that."""
+
     affected_by = frozenset({"kernel", "tune"})
 
 
-class _OnNftables(_OnKernel):
+class _OnNftables(_OnKernelTable):
+    """nft works in a table of the operation's own, which no packet goes through."""
+
     turns = 4
 
     def nft(self, *lines: str) -> None:
+        """Run those commands as one transaction. Its CPU time counts only within a turn."""
         self.command("nft", "-f", self.file_of(lines), is_measured=self._is_prepared)
 
-    def undo(self) -> None:
+    def close(self) -> None:
         self.nft(f"delete table {_TABLE}")
 
 
 class NftRules(_OnNftables):
     """One chain is written anew, beside many that stay, as kube-proxy does for a service."""
 
+    description = "rewriting an nftables chain"
+
     def prepare(self) -> None:
         chains = self.sized(500)
-        self.nft(f"add table {_TABLE}", *(line for n in range(chains) for line in self._chain(n)))
+        lines = [f"add table {_TABLE}"]
+        for number in range(chains):
+            lines += self._chain(number)
+        self.nft(*lines)
         self._old_handles = netlink.nft_rules(self.fabric.host, _TABLE_NAME)
         self.expect("rules that it has prepared", len(self._old_handles), chains * _RULES_A_CHAIN)
 
@@ -51,15 +61,17 @@ class NftRules(_OnNftables):
             self._old_handles |= handles
 
     def _chain(self, number: int) -> list[str]:
+        """Return the commands that add the chain of that number, and its rules."""
         chain = f"{_TABLE} service{number}"
-        rules = (
-            f"add rule {chain} ip saddr {_FIRST + n} counter accept" for n in range(_RULES_A_CHAIN)
-        )
+        addresses = [_FIRST + offset for offset in range(_RULES_A_CHAIN)]
+        rules = [f"add rule {chain} ip saddr {address} counter accept" for address in addresses]
         return [f"add chain {chain}", *rules]
 
 
 class NftSets(_OnNftables):
     """Each turn adds a range, and removes the one that was added before it."""
+
+    description = "changing an nftables set"
 
     def prepare(self) -> None:
         kind = "{ type ipv4_addr; flags interval; }"
@@ -77,16 +89,19 @@ class NftSets(_OnNftables):
         self.expect("ranges that are missing or left over", len(found ^ wanted), 0)
 
     def _passing(self, generation: int) -> IPv4Address:
+        """Return the start of the range that one turn adds and the next removes."""
         return _ranges([_FIRST_PASSING_RANGE + generation])[0]
 
     def _elements(self, command: str, starts: Iterable[IPv4Address]) -> str:
+        """Return the command that adds or deletes the ranges with those starts."""
         elements = ", ".join(f"{start}/31" for start in starts)
         return f"{command} element {_TABLE} clients {{ {elements} }}"
 
 
-class Ipsets(_OnKernel):
+class Ipsets(_OnKernelTable):
     """A set is filled anew and swapped in, and the old one is destroyed."""
 
+    description = "swapping an ipset"
     turns = 4
 
     def prepare(self) -> None:
@@ -113,13 +128,17 @@ class Ipsets(_OnKernel):
         if "next" in sizes:
             raise self.not_done("the old set is still there")
 
-    def undo(self) -> None:
+    def close(self) -> None:
         self.command("ipset", "destroy", "clients")
 
 
-class NamespaceChurn(_OnKernel):
-    """Each has a veth pair, as a pod does. A turn's pods replace those of the turn before."""
+class NamespaceChurn(Operation):
+    """Each turn replaces a few namespaces with new ones. Each has a veth pair, as a pod does.
 
+    A switch takes part, since it hears of every link that comes or goes.
+    """
+
+    description = "adding and removing namespaces"
     turns = 3
 
     def prepare(self) -> None:
@@ -130,17 +149,20 @@ class NamespaceChurn(_OnKernel):
         self._replace_pods(self._generation(turn + 1))
 
     def check(self, turn: int) -> None:
-        new = set(self._generation(turn + 1)).intersection(self.fabric.host.interfaces())
-        self.expect("links to new namespaces", len(new), len(self._generation(turn + 1)))
+        pods = self._generation(turn + 1)
+        links = set(pods).intersection(self.fabric.host.interfaces())
+        self.expect("links to new namespaces", len(links), len(pods))
 
-    def undo(self) -> None:
+    def close(self) -> None:
         self.command("ip", "-batch", self.file_of(f"netns del {pod}" for pod in self._pods))
 
     def _generation(self, generation: int) -> list[str]:
+        """Return the names of one turn's pods, which are also the names of their links."""
         return [f"pod{generation}-{number}" for number in range(self.sized(3))]
 
     def _replace_pods(self, new: list[str]) -> None:
-        old, lines = self._pods, []
+        old = self._pods
+        lines = []
         for number, pod in enumerate(new):
             lines += [f"netns add {pod}", f"link add {pod} type veth peer eth0 netns {pod}"]
             lines += [f"link set {pod} up"]
@@ -151,7 +173,7 @@ class NamespaceChurn(_OnKernel):
         self._wait_until_gone(old)
 
     def _wait_until_gone(self, pods: list[str]) -> None:
-        """The kernel removes a namespace later, and its veth pair with it."""
+        """Wait for those pods' links to vanish. The kernel removes a deleted namespace later."""
         host = self.fabric.host
         if not holds_within(self.timeout, lambda: set(pods).isdisjoint(host.interfaces())):
             raise self.not_done("a deleted namespace does not go")
@@ -160,3 +182,11 @@ class NamespaceChurn(_OnKernel):
 def _ranges(numbers: Iterable[int]) -> list[IPv4Address]:
     """Return the first address of each of those ranges. No two of them touch."""
     return [_FIRST + 4 * number for number in numbers]
+
+
+WORKLOADS = [
+    NftRules.declare("nft_rules", area="kernel", order=9010),
+    NftSets.declare("nft_sets", area="kernel", order=9020),
+    Ipsets.declare("ipsets", area="kernel", order=9030, is_optional=True),
+    NamespaceChurn.declare("namespace_churn", area="kernel", order=9040),
+]

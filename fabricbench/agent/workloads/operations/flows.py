@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from ipaddress import IPv4Address
 
+from fabricbench.agent.operations.figures import Count
 from fabricbench.agent.operations.frames import CLIENTS, frame
 from fabricbench.agent.operations.on_switch import (
     COOKIE,
@@ -12,38 +13,48 @@ from fabricbench.agent.operations.on_switch import (
     SwitchOperation,
 )
 
-_ABSENT = IPv4Address("172.16.0.0")
+_ABSENT = IPv4Address("172.16.0.0")  # no packet comes from here
 _DENIED = 60_000  # the first of the clients that start out denied
 
 
 def _rules(count: int, table: int, masks: int = 16) -> Iterator[str]:
-    for n in range(count):
-        mask = 0xFFFF0000 | n % masks
-        yield f"table={table},priority=9,ip,reg5={mask}/{mask},nw_src={_ABSENT + n},actions=drop"
+    """Yield rules that match no packet, and that have so many different masks among them."""
+    for number in range(count):
+        mask = 0xFFFF0000 | number % masks
+        match = f"ip,reg5={mask}/{mask},nw_src={_ABSENT + number}"
+        yield f"table={table},priority=9,{match},actions=drop"
 
 
 class FlowInstall(OrderedOperation):
-    """One message for each, and an answer before the next."""
+    """Each rule is a message of its own, which is answered before the next is sent."""
 
+    description = "adding OpenFlow rules one by one"
     turns = 4
 
     def prepare(self) -> None:
-        self._a_turn = self.sized(100)
-        rules = [f"{COOKIE},{each}" for each in _rules(self.turns * self._a_turn, self.table + 1)]
-        self._parts = [self.file_of(rules[n :: self.turns], str(n)) for n in range(self.turns)]
+        self._rules_a_turn = self.sized(100)
+        rules = _rules(self.turns * self._rules_a_turn, self.table + 1)
+        lines = [f"{COOKIE},{rule}" for rule in rules]
+        self._files = [
+            self.file_of(lines[turn :: self.turns], str(turn)) for turn in range(self.turns)
+        ]
 
     def run(self, turn: int) -> None:
-        self.ofctl("add-flows", self._parts[turn])
+        self.ofctl("add-flows", self._files[turn])
 
     def check(self, turn: int) -> None:
-        self.expect_rules(self.table + 1, (turn + 1) * self._a_turn)
+        self.expect_rules(self.table + 1, (turn + 1) * self._rules_a_turn)
 
 
 class FlowBundle(OrderedOperation):
+    """One bundle adds 20,000 rules that have 5,000 different masks."""
+
+    description = "adding many OpenFlow rules in one bundle"
+
     def prepare(self) -> None:
         self._count = self.sized(20_000)
         rules = _rules(self._count, self.table + 1, masks=self.sized(5000))
-        self._bundle = self.file_of(f"{COOKIE},{each}" for each in rules)
+        self._bundle = self.file_of(f"{COOKIE},{rule}" for rule in rules)
 
     def run(self, turn: int) -> None:
         self.ofctl("--bundle add-flows", self._bundle)
@@ -53,24 +64,34 @@ class FlowBundle(OrderedOperation):
 
 
 class _OnTables(OrderedOperation):
+    """Each turn has a table of its own to work on, which is filled beforehand."""
+
     turns = 4
 
     def prepare(self) -> None:
-        self._a_table = self.sized(2500)
+        self._rules_a_table = self.sized(2500)
         tables = range(self.table + 1, self.table + 1 + self.turns)
-        self.install(rule for table in tables for rule in _rules(self._a_table, table))
+        self.install(rule for table in tables for rule in _rules(self._rules_a_table, table))
 
 
 class FlowModify(_OnTables):
+    """One command gives every rule of a table a new action."""
+
+    description = "changing many OpenFlow rules"
+
     def run(self, turn: int) -> None:
         self.ofctl("mod-flows", f"table={self.table + 1 + turn},actions=output:{OUT}")
 
     def check(self, turn: int) -> None:
         found = self.openflow.count_rules(self.table + 1 + turn, COOKIE_VALUE, output=OUT)
-        self.expect("rules with the new action", found, self._a_table)
+        self.expect("rules with the new action", found, self._rules_a_table)
 
 
 class FlowDelete(_OnTables):
+    """One command empties a table."""
+
+    description = "deleting many OpenFlow rules"
+
     def run(self, turn: int) -> None:
         self.ofctl("del-flows", f"table={self.table + 1 + turn}")
 
@@ -79,19 +100,21 @@ class FlowDelete(_OnTables):
 
 
 class FlowDump(SwitchOperation):
-    """Of all that the bridge has."""
+    """ovs-ofctl lists all rules that the bridge has."""
 
+    description = "listing the OpenFlow rules"
     turns = 2
 
     def prepare(self) -> None:
-        self._rules, self._listing = self.lasting_rules(), ""
+        self._rules = self.lasting_rules()
+        self._listing = ""
 
     def run(self, turn: int) -> None:
         self._listing = self.ofctl("dump-flows")
 
     def check(self, turn: int) -> None:
-        listing, self._listing = self._listing, ""
-        self.expect_at_least("rules listed", listing.count("actions="), self._rules)
+        self.expect_at_least("rules listed", self._listing.count("actions="), self._rules)
+        self._listing = ""  # or it would pass for the next turn's
 
 
 class _WithCachedFlows(OrderedOperation):
@@ -110,7 +133,9 @@ class _WithCachedFlows(OrderedOperation):
 
 
 class FlowEffect(_WithCachedFlows):
-    """From the change of a rule until a cached flow that it dropped gets through."""
+    """A rule that dropped a client now admits it. The turn lasts until its packet gets through."""
+
+    description = "waiting for a changed rule to take effect"
 
     def prepare(self) -> None:
         super().prepare()
@@ -130,6 +155,8 @@ class FlowEffect(_WithCachedFlows):
 class Revalidation(_WithCachedFlows):
     """All cached flows are checked against a new rule, and one of them must change."""
 
+    description = "revalidating the datapath's flows"
+
     def run(self, turn: int) -> None:
         self.add_flows([self._rule(turn, "drop")])
         self.settle()
@@ -143,17 +170,32 @@ class Revalidation(_WithCachedFlows):
 
 
 class UnrelatedSetting(_WithCachedFlows):
-    """No cached flow depends on it, so none need be translated again."""
+    """The bridge's description changes. No cached flow need be translated again for that."""
 
-    counted = (("translations", "flows", 100),)
+    description = "changing a setting that no flow depends on"
+    counted = (Count("translations", "flows", 100, "the number of flows translated after"),)
 
     def run(self, turn: int) -> None:
-        # The revalidators hand their own counts in only once a second.
-        before, flows = self.coverage("rev_reconfigure"), self.switch.datapath("flows")
+        # Revalidators report their translations only once a second, so count their rounds instead.
+        rounds_before = self.coverage("rev_reconfigure")
+        flows = self.switch.datapath("flows")
         self.vsctl("set", "bridge", self.bridge, f"other_config:dp-desc=turn{turn}")
         self.settle()
-        rounds = self.coverage("rev_reconfigure") - before
+        rounds = self.coverage("rev_reconfigure") - rounds_before
         self.counts["translations"] = self.counts.get("translations", 0) + rounds * flows
 
     def check(self, turn: int) -> None:
         self.expect("the bridge's description", self.openflow.description(), f"turn{turn}")
+
+
+# This area comes late, since the heap that flow_bundle frees would hide a later growth of memory.
+WORKLOADS = [
+    FlowBundle.declare("flow_bundle", area="flows", order=5010),
+    FlowInstall.declare("flow_install", area="flows", order=5020),
+    FlowModify.declare("flow_modify", area="flows", order=5030),
+    FlowDelete.declare("flow_delete", area="flows", order=5040),
+    FlowDump.declare("flow_dump", area="flows", order=5050),
+    FlowEffect.declare("flow_effect", area="flows", order=5060),
+    Revalidation.declare("revalidation", area="flows", order=5070),
+    UnrelatedSetting.declare("unrelated_setting", area="flows", order=5080),
+]

@@ -1,0 +1,63 @@
+"""The command line of our generator, for one load. generator/generator.h explains each option."""
+
+import os
+import secrets
+
+from fabricbench.agent.probes import tcp_settings
+from fabricbench.agent.probes.route import Route
+from fabricbench.model.workloads import Load, Traffic
+
+_MOST_WORKERS = 8
+_SOURCE_PORTS_OF_A_FLOW = 2000
+
+Options = dict[str, object]
+
+
+def options_of_both_ends(route: Route, load: Load, traffic: Traffic) -> list[str]:
+    """Return the NAME=VALUE arguments that the sender and the receiver must agree on."""
+    options: Options = {
+        "token": secrets.randbits(62),
+        "timeout_ms": round(route.timeout * 1000),
+        "connect_ms": round(route.patience * 1000),
+        "workers": load.streams,
+        **dict(traffic.options),
+        **route.flow_options(load),
+    }
+    if traffic.flows > 1:
+        # Any two turns must visit every flow. On the instruction clock the slower turns do not
+        # count, so there each turn must.
+        if route.fabric.target.clock == "instructions":
+            options["least"] = traffic.flows
+        else:
+            options["least"] = traffic.flows // 2
+    if route.permit and traffic.kind == "connections" and "same_ports" not in options:
+        # The rules permit only a few destination ports, so Linux would now and then repeat a
+        # connection that a tracker still knows. Only `tcp_reconnect` is meant to do that.
+        ports = route.source_ports(traffic.amount + _SOURCE_PORTS_OF_A_FLOW)
+        options |= {"first_port": ports[0], "last_port": ports[-1]}
+    if traffic.on_every_core:
+        cores = len(os.sched_getaffinity(0))
+        options["workers"] = min(max(2, cores), _MOST_WORKERS)
+    if traffic.kind == "bulk" and load.form == "quiet":
+        _add_single_core_tcp(options, route, load)
+    return [f"{name}={value}" for name, value in options.items()]
+
+
+def options_of_receiver(route: Route, load: Load, traffic: Traffic) -> list[str]:
+    """Return the arguments that follow the shared ones, and override them, at the receiver."""
+    if traffic.kind == "bulk" and tcp_settings.writes_single_packets(route, load):
+        # Linux keeps a packet within half of the receiver's window.
+        return [f"window={2 * tcp_settings.QUIET_WINDOW_KIB * 1024}"]
+    return []
+
+
+def _add_single_core_tcp(options: Options, route: Route, load: Load) -> None:
+    options["window"] = tcp_settings.QUIET_WINDOW_KIB * 1024
+    options["congestion"] = tcp_settings.QUIET_CONGESTION
+    if route.fabric.target.clock == "instructions":
+        options.setdefault("size", tcp_settings.WRITE_BYTES_ON_INSTRUCTION_CLOCK)
+        # With Nagle's algorithm, some flows send the tail of each write apart, a third slower.
+        options["no_delay"] = 1
+    elif tcp_settings.writes_single_packets(route, load):
+        options["size"] = tcp_settings.bytes_in_one_packet(route)
+        options["no_delay"] = 1

@@ -1,0 +1,63 @@
+"""The bundled workloads, as their files in agent/workloads/ declare them.
+
+A run's registry has these, and its suite's own too.
+"""
+
+import pkgutil
+from importlib import import_module
+
+from fabricbench.agent import workloads
+from fabricbench.model.declaring import cost
+from fabricbench.model.workloads import Workload, metrics_of
+
+
+def _discover() -> list[Workload]:
+    """Return the declarations of every file, in the order in which they run on a build."""
+    declared: list[Workload] = []
+    for module in pkgutil.walk_packages(workloads.__path__, f"{workloads.__name__}."):
+        if not module.ispkg:
+            declared += import_module(module.name).WORKLOADS
+    return sorted(declared, key=lambda workload: (workload.order, workload.name))
+
+
+def _operations_by_area() -> dict[str, dict[str, type]]:
+    areas: dict[str, dict[str, type]] = {}
+    for workload in BUNDLED:
+        if workload.area and workload.probe:
+            areas.setdefault(workload.area, {})[workload.name] = workload.probe
+    return areas
+
+
+BUNDLED = _discover()
+
+OPERATIONS = _operations_by_area()
+"""The classes of the bundled operations, by area and then by name."""
+
+WORKLOADS = {workload.name: workload for workload in BUNDLED if workload.manner != "operation"}
+"""The bundled workloads that are not operations, by name."""
+
+METRICS = metrics_of(WORKLOADS.values())
+
+METRIC_CHOICES = tuple(
+    name
+    for name, workload in WORKLOADS.items()
+    if "peak" in workload.forms and workload.can_be_chosen and not workload.is_special
+)
+"""The workloads that --metrics can choose in any run."""
+
+GATE_WORKLOADS = tuple(name for name in METRIC_CHOICES if WORKLOADS[name].in_gate)
+"""The workloads that --against judges with either source of traffic."""
+
+SOAK_WORKLOADS = ("tcp", "udp", "latency", "connect")
+
+DAEMON_MEMORY = cost(
+    "daemon_memory", "the daemons' memory", "MB", tolerance=0.05, base=20, group="Resources"
+)
+"""A soak reads this by itself, so it belongs to no workload."""
+
+KNOWN_METRICS = {
+    metric.name: metric
+    for workload in BUNDLED
+    for metric in (*workload.metrics, *workload.omitted_metrics)
+} | {DAEMON_MEMORY.name: DAEMON_MEMORY}
+"""Every bundled metric that a limits file or stored results may name."""
