@@ -13,18 +13,27 @@ from fabricbench.agent import drivers, operations, probes
 from fabricbench.agent.server import TargetServer
 
 _MOST_FILES = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
-_AHEAD_OF_OTHER_WORK = -15
+_NICENESS = -15
 
-# Sandboxes are forked from here, so the slow imports are paid for once.
-for package in (drivers, probes, operations):
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        import_module(module.name)
+
+def _import_all_parts() -> None:
+    """Import every driver, probe and operation once, for all the sandboxes that will be forked."""
+    for package in (drivers, probes, operations):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            import_module(module.name)
+
+
+def _run_ahead_of_other_work() -> None:
+    """Raise our priority, or a compiler beside the run would take whole turns from one side."""
+    with suppress(OSError):  # We may lack the privilege, and in a guest there is no session.
+        os.nice(_NICENESS)
+        # That ranks us only within our session, which is our own. This ranks the session: sched(7).
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))
+
+
+_import_all_parts()
 # A large fabric has several descriptors for each of its namespaces.
 resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_FILES, _MOST_FILES))
-# A compiler beside the run would otherwise take whole turns from one side or the other.
-with suppress(OSError):  # without the privilege, or in a guest, where it has no session
-    os.nice(_AHEAD_OF_OTHER_WORK)
-    # That ranks us only within our session, which is our own. This ranks the session: sched(7).
-    Path("/proc/self/autogroup").write_text(str(_AHEAD_OF_OTHER_WORK))
-gc.freeze()  # the collector would otherwise copy every page in each sandbox
+_run_ahead_of_other_work()
+gc.freeze()  # The collector would otherwise copy every page in each sandbox.
 TargetServer(Connection(os.dup(0))).serve()

@@ -1,4 +1,4 @@
-"""What a driver is."""
+"""The base class of drivers, and the order in which they build a fabric."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +8,11 @@ from fabricbench.model.evidence import BridgeHits, Fill, Named, Setting
 
 
 class Driver:
-    """Builds some kinds of node or link. Every driver does a step before any does the next.
+    """Builds some kinds of node or link, and reads their state.
 
-    One is made in the sandbox for each build. What it makes there needs no clean-up.
+    A build has six steps, from `create_nodes` to `verify`. Every driver does one step before any
+    does the next. A new driver is made in the sandbox for each build, and what it makes there
+    needs no clean-up.
     """
 
     def __init__(self, fabric: LiveFabric) -> None:
@@ -18,19 +20,19 @@ class Driver:
         self.topology = fabric.topology
 
     def create_nodes(self) -> None:
-        pass
+        """Create namespaces, bridges, containers and the like."""
 
     def create_links(self) -> None:
-        pass
+        """Create the links between the nodes."""
 
     def attach(self) -> None:
         """Plug the links into the nodes."""
 
     def configure(self) -> None:
-        """Addresses, offloads and rules."""
+        """Set addresses, offloads and rules."""
 
     def start(self) -> None:
-        """Whatever needs a working network."""
+        """Do whatever needs a working network."""
 
     def verify(self) -> None:
         """Raise if the fabric is not what its topology says. The tune script comes after."""
@@ -39,54 +41,60 @@ class Driver:
         """Undo what would outlast the fabric's namespaces, in a sandbox that will serve again."""
 
     def versions(self) -> dict[str, str]:
-        """What the running daemons report."""
+        """Return the versions that the running daemons report, by product."""
         return {}
 
     def settings(self) -> dict[str, str]:
-        """The state that may explain a slowdown. Each key is a place, a space, and a name."""
+        """Return state that may explain a slowdown. Each key is a place, a space, and a name."""
         return {}
 
     def configuration(self) -> Iterator[Setting]:
-        """As `settings`, for state that has a structure or counts its hits."""
+        """Yield state that may explain a slowdown, and that has a structure or counts its hits."""
         yield from ()
 
     def counters(self) -> dict[str, float]:
-        """A few running totals that are stored with each measurement."""
+        """Return a few running totals, whose rise is stored with each measurement."""
         return {}
 
     def make_cold(self) -> None:
         """Forget what traffic has taught the path: neighbours, MACs and cached flows."""
 
     def cache_misses(self) -> int:
-        """The packets so far for which a datapath had no flow."""
+        """Return how many packets so far have found no flow in a datapath's cache."""
         return 0
 
     def statistics(self) -> dict[Named, int]:
-        """Every running total. These are read only for a diagnosis."""
+        """Return every running total. These are read only for a diagnosis."""
         return {}
 
     def fills(self) -> dict[Named, Fill]:
-        """How full the tables are that traffic fills."""
+        """Return how full each table is that traffic adds entries to."""
         return {}
 
     def clues(self, ends: Sequence[Endpoint]) -> Iterator[str]:
-        """What may explain dead traffic between those ends."""
+        """Yield anything that may explain why no traffic passes between these ends."""
         yield from ()
 
     def rules_hit(self) -> Iterator[BridgeHits]:
-        """By the traffic so far."""
+        """Yield the OpenFlow rules that the traffic has hit so far, for each bridge."""
         yield from ()
 
     def inventory(self, namespace: str) -> dict[str, int]:
-        """What is really there."""
+        """Count what is really in a namespace, such as its flows, ports or firewall rules."""
         return {}
 
 
 def build_with(drivers: Sequence[Driver]) -> None:
-    steps = [
-        (each.create_nodes, each.create_links, each.attach, each.configure, each.start, each.verify)
-        for each in drivers
-    ]
-    for of_every_driver in zip(*steps, strict=True):
-        for step in of_every_driver:
-            step()
+    """Take all the drivers through the six steps of a build, one step at a time."""
+    for driver in drivers:
+        driver.create_nodes()
+    for driver in drivers:
+        driver.create_links()
+    for driver in drivers:
+        driver.attach()
+    for driver in drivers:
+        driver.configure()
+    for driver in drivers:
+        driver.start()
+    for driver in drivers:
+        driver.verify()

@@ -15,18 +15,22 @@ _DEFAULTS = dict.fromkeys(_OFF.split(), "0") | dict.fromkeys(_ON.split(), "1")
 
 
 def reset_inherited_settings() -> None:
-    """In the namespace that we are in, which must be a fabric's."""
-    for setting, value in _inherited().items():
-        setting.write_text(value)
+    """Restore the kernel's IPv4 defaults in the current namespace, which must be a fabric's."""
+    for setting, default in _changed_settings().items():
+        setting.write_text(default)
 
 
 @cache
-def _inherited() -> dict[Path, str]:
-    """Every new namespace gets the same, and a fabric may have hundreds."""
-    found: dict[Path, str] = {}
-    for name, value in _DEFAULTS.items():
+def _changed_settings() -> dict[Path, str]:
+    """Return the default of each setting that the current namespace has another value for.
+
+    They are read only once: every new namespace inherits the same, and a fabric may have hundreds.
+    """
+    changed = {}
+    for name, default in _DEFAULTS.items():
         for devices in ("all", "default"):
             setting = Path("/proc/sys/net/ipv4/conf", devices, name)
-            with suppress(FileNotFoundError):  # in an older kernel
-                found |= {setting: value} if setting.read_text().strip() != value else {}
-    return found
+            with suppress(FileNotFoundError):  # An older kernel lacks some.
+                if setting.read_text().strip() != default:
+                    changed[setting] = default
+    return changed

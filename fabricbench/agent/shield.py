@@ -1,4 +1,7 @@
-"""Keep a program that we start from changing the machine. Each call is for a mount namespace."""
+"""Keep a program that we start from changing the machine.
+
+These functions change the mounts of the caller's mount namespace, which must be a private one.
+"""
 
 import tempfile
 from pathlib import Path
@@ -23,15 +26,17 @@ _MACHINE_WIDE = (
 
 
 def freeze_machine_settings() -> None:
+    """Make machine-wide settings read-only, and leave those of a network namespace writable."""
     for path in _PER_NAMESPACE:
-        linux.bind(path, path)
+        linux.bind(path, path)  # A mount of its own stays writable below a read-only one.
     for path in _MACHINE_WIDE:
         if Path(path).exists():
             linux.make_read_only(path)
 
 
 def catch_writes(folder: str) -> None:
-    """The folder reads as before, and what is written there vanishes with the sandbox."""
-    upper, work = (tempfile.mkdtemp(dir=SCRATCH, prefix="overlay-") for _ in range(2))
+    """Put an overlay on a folder, so that what is written there vanishes with the sandbox."""
+    upper = tempfile.mkdtemp(dir=SCRATCH, prefix="overlay-")
+    work = tempfile.mkdtemp(dir=SCRATCH, prefix="overlay-")
     Path(upper).chmod(0o755)
     linux.mount_new("overlay", folder, f"lowerdir={folder},upperdir={upper},workdir={work}")

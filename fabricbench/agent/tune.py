@@ -32,79 +32,108 @@ _ERROR = re.compile(
     r"|not complete|usage|RTNETLINK answers|Traceback)\b",
     re.IGNORECASE,
 )
-_NO_ERROR = re.compile(
-    r"\++ |.*(\b(warning|(0|no) errors)\b|\|(INFO|WARN)\|)", re.IGNORECASE
-)  # or `set -x`
+# These lines are no errors, whatever words they hold: traces of `set -x`, warnings and log lines.
+_NO_ERROR = re.compile(r"\++ |.*(\b(warning|(0|no) errors)\b|\|(INFO|WARN)\|)", re.IGNORECASE)
+# These are errors even on the standard output, where `2>&1` may have sent them.
 _ERROR_ON_ANY_STREAM = re.compile(
     r"sysctl: (setting key|cannot stat)|Error: |Cannot |RTNETLINK answers|.*: (command )?not found$"
 )
-_OWN_PROGRAMS = Path(__file__).with_name("tune_path")
+_WRAPPERS = Path(__file__).with_name("tune_path")
+"""This folder is first on a script's PATH. Its `sysctl` keeps a copy of the real one's errors."""
 
 
 def tune(fabric: LiveFabric, script: Path) -> dict[str, str]:
-    """Returns what it wrote to its standard error, for each namespace where it wrote any."""
-    said = {name: _run_in(fabric, name, script).strip() for name in fabric.namespaces}
-    return {name: text[-_MOST_CHARACTERS:] for name, text in said.items() if text}
+    """Run a script in every namespace of a fabric, and raise if it fails in any.
+
+    Return the end of its standard error, for each namespace where it wrote any.
+    """
+    stderr_by_namespace = {}
+    for name in fabric.namespaces:
+        stderr = _run_in(fabric, name, script).strip()
+        if stderr:
+            stderr_by_namespace[name] = stderr[-_MOST_CHARACTERS:]
+    return stderr_by_namespace
 
 
 def _run_in(fabric: LiveFabric, name: str, script: Path) -> str:
+    """Run the script in one namespace, and return its standard error. Raise if anything failed."""
+    namespace = fabric.namespaces[name]
+    isolate = partial(_isolate, namespace, protect_machine=not fabric.target.kernel)
+    stderr = ""
+    failure = None
+    with (
+        tempfile.NamedTemporaryFile(dir=SCRATCH) as stdout_file,
+        tempfile.NamedTemporaryFile(dir=SCRATCH) as sysctl_log,
+    ):
+        environment = _script_environment(fabric, name, sysctl_log.name)
+        try:
+            process = namespace.spawn([script], environment, isolate, stdout_file.fileno())
+            stderr = redacted(process.finish(fabric.target.tune_timeout))
+        except FabricError as error:
+            failure = str(error)
+        stdout = _read_for_showing(stdout_file.name)
+        sysctl_errors = _read_for_showing(sysctl_log.name)
+    where = f"tune script {script} in {name}"
+    _refuse_machine_wide(where, f"{failure or stderr}\n{stdout}\n{sysctl_errors}")
+    if failure:
+        if stdout:
+            failure += with_log("\nIts standard output:", stdout)
+        raise FabricError(f"{where}: {failure}")
+    complaints = failed_commands(stderr, stdout, script)
+    if complaints:
+        heading = f"{where} did not take effect as written:"
+        raise FabricError(with_log(heading, "\n".join(complaints)))
+    return stderr
+
+
+def _script_environment(fabric: LiveFabric, name: str, sysctl_log: str) -> dict[str, str]:
+    """Return the variables that tell a script where it runs, and lead it to the daemons there."""
     topology = fabric.topology
-    environment = {
-        **fabric.environment(name),
+    environment = fabric.environment(name)
+    interface = fabric.endpoint(name).interface if name in topology.endpoints else ""
+    return environment | {
         "FABRICBENCH_FABRIC": topology.name,
         "FABRICBENCH_NODE": name,
         "FABRICBENCH_ROLE": _role(topology, name),
-        "FABRICBENCH_INTERFACE": fabric.endpoint(name).interface
-        if name in topology.endpoints
-        else "",
+        "FABRICBENCH_INTERFACE": interface,
+        "FABRICBENCH_SYSCTL_LOG": sysctl_log,
+        "PATH": f"{_WRAPPERS}:{environment.get('PATH', SEARCH_PATH)}",
     }
-    guard = partial(_isolate, fabric.namespaces[name], protect_machine=not fabric.target.kernel)
-    where, errors, failure = f"tune script {script} in {name}", "", None
-    with (
-        tempfile.NamedTemporaryFile(dir=SCRATCH) as stdout,
-        tempfile.NamedTemporaryFile(dir=SCRATCH) as of_sysctl,
-    ):
-        environment["FABRICBENCH_SYSCTL_LOG"] = of_sysctl.name
-        environment["PATH"] = f"{_OWN_PROGRAMS}:{environment.get('PATH', SEARCH_PATH)}"
-        try:
-            process = fabric.namespaces[name].spawn([script], environment, guard, stdout.fileno())
-            errors = redacted(process.finish(fabric.target.tune_timeout))
-        except FabricError as error:
-            failure = str(error)
-        printed, discarded = (
-            redacted(printable(Path(each.name).read_text(errors="replace")))
-            for each in (stdout, of_sysctl)
-        )
-    _refuse_machine_wide(where, f"{failure or errors}\n{printed}\n{discarded}")
-    if failure:
-        also = with_log("\nIts standard output:", printed) if printed else ""
-        raise FabricError(f"{where}: {failure}{also}")
-    if found := failed_commands(errors, printed, script):
-        raise FabricError(with_log(f"{where} did not take effect as written:", "\n".join(found)))
-    return errors
 
 
-def failed_commands(errors: str, printed: str, script: Path) -> list[str]:
-    """The lines of a script's standard error and output in which a command says that it failed."""
+def _read_for_showing(path: str) -> str:
+    """Read a script's output, without control characters or secrets."""
+    return redacted(printable(Path(path).read_text(errors="replace")))
 
-    def is_complaint(line: str) -> bool:
-        program, colon, rest = line.partition(": ")
-        is_signed = colon and shutil.which(program, path=SEARCH_PATH)
-        if program == str(script):  # its own message, unless the shell's with a line number
-            is_signed = rest if re.match(r"(line )?\d+: ", rest) else ""
-        return bool(is_signed or _ERROR.search(line)) and not _NO_ERROR.match(line)
 
-    # `set -x` marks only the first line of a long argument.
-    own = (
-        {line.strip() for line in script.read_text(errors="replace").splitlines()}
-        if errors
-        else {""}
-    )
-    found = [k for k in errors.splitlines() if is_complaint(k) and k.strip() not in own]
-    return found + list(filter(_ERROR_ON_ANY_STREAM.match, printed.splitlines()))
+def failed_commands(stderr: str, stdout: str, script: Path) -> list[str]:
+    """Return the lines of a script's output in which a command says that it failed."""
+    complaints = []
+    if stderr:
+        # `set -x` marks only the first line of a long argument. The rest are lines of the script.
+        source = {line.strip() for line in script.read_text(errors="replace").splitlines()}
+        for line in stderr.splitlines():
+            if _is_complaint(line, script) and line.strip() not in source:
+                complaints.append(line)
+    complaints += [line for line in stdout.splitlines() if _ERROR_ON_ANY_STREAM.match(line)]
+    return complaints
+
+
+def _is_complaint(line: str, script: Path) -> bool:
+    """Say whether a line of standard error has a word of failure, or starts with `PROGRAM: `."""
+    if _NO_ERROR.match(line):
+        return False
+    if _ERROR.search(line):
+        return True
+    program, colon, message = line.partition(": ")
+    if program == str(script):
+        # With a line number it is the shell's complaint. Without one it is the script's own text.
+        return bool(re.match(r"(line )?\d+: ", message))
+    return bool(colon and shutil.which(program, path=SEARCH_PATH))
 
 
 def _role(topology: Topology, namespace: str) -> str:
+    """Return a namespace's FABRICBENCH_ROLE. With no switch anywhere, the host has that role."""
     switches = {node.network_namespace for node in topology.nodes if node.is_switch} or {HOST}
     if namespace in switches:
         return "switch"
@@ -112,6 +141,7 @@ def _role(topology: Topology, namespace: str) -> str:
 
 
 def _refuse_machine_wide(where: str, output: str) -> None:
+    """Raise if a script's output shows that it tried to change a machine-wide setting."""
     if refusal := _REFUSAL.search(output):
         raise FabricError(
             f"{where} was refused a machine-wide setting, which would change the machine and both "
@@ -120,6 +150,7 @@ def _refuse_machine_wide(where: str, output: str) -> None:
 
 
 def _isolate(namespace: NetworkNamespace, protect_machine: bool) -> None:
+    """Set up the mounts of a script that is about to start. A guest needs no protection."""
     namespace.show_own_devices()
     if protect_machine:
         shield.freeze_machine_settings()

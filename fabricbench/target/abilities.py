@@ -1,7 +1,6 @@
 """What a run's targets have, for an experiment to leave out what they lack."""
 
 import subprocess
-from collections.abc import Callable
 from functools import cache
 
 from fabricbench.errors import MissingPrerequisite
@@ -13,33 +12,39 @@ from fabricbench.target.transport import namespace_command
 
 
 def has_ovn(plan: Plan) -> bool:
-    return _succeeds(lambda: [find_ovn(each.ovn) for each in plan.targets])
+    """Say whether every target of the run has an OVN."""
+    try:
+        for target in plan.targets:
+            find_ovn(target.ovn)
+    except MissingPrerequisite:
+        return False
+    return True
 
 
 def has_cni_plugins(plan: Plan, *names: str) -> bool:
-    return _succeeds(lambda: [find_plugin(each, plan.target.cni_path) for each in names])
+    """Say whether all of these CNI plugins are installed."""
+    try:
+        for name in names:
+            find_plugin(name, plan.target.cni_path)
+    except MissingPrerequisite:
+        return False
+    return True
 
 
 def has_link_kind(plan: Plan, kind: str) -> bool:
-    """Such as `ipvlan`. A guest is taken to have it, since it would take a boot to find out."""
+    """Say whether the target's kernel has a kind of link, such as `ipvlan`.
+
+    A guest is taken to have it, since it would take a boot to find out.
+    """
     return bool(plan.target.kernel) or _running_kernel_has(kind)
 
 
 @cache
 def _running_kernel_has(kind: str) -> bool:
-    return _succeeds(lambda: _require_link_kind(kind))
-
-
-def _require_link_kind(kind: str) -> None:
-    argv = [*namespace_command(), require("ip"), "link", "add", "trial", "type", kind]
-    tried = subprocess.run(argv, capture_output=True, timeout=60, env={"LC_ALL": "C"})
-    if b"Unknown device type" in tried.stderr or b"not supported" in tried.stderr:
-        raise MissingPrerequisite(kind)
-
-
-def _succeeds(attempt: Callable[[], object]) -> bool:
+    """Try to add such a link in a throwaway namespace, and see whether the kernel knows it."""
     try:
-        attempt()
+        argv = [*namespace_command(), require("ip"), "link", "add", "trial", "type", kind]
     except MissingPrerequisite:
         return False
-    return True
+    trial = subprocess.run(argv, capture_output=True, timeout=60, env={"LC_ALL": "C"})
+    return b"Unknown device type" not in trial.stderr and b"not supported" not in trial.stderr

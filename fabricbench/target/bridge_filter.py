@@ -8,21 +8,27 @@ from fabricbench.errors import MissingPrerequisite
 from fabricbench.model.recipe import Preparer
 from fabricbench.topology import Topology
 
-LOADED = Path("/proc/sys/net/bridge")
+_BR_NETFILTER_SETTINGS = Path("/proc/sys/net/bridge")  # This exists once the module is loaded.
 
 
 class BridgeFilterGuard(Preparer):
+    """Skips a fabric that would load br_netfilter on a machine that has bridges of its own."""
+
     def prepare(self, topology: Topology) -> None:
-        is_needed = any(each.language == "iptables" for each in topology.rulesets)
-        if is_needed and not (self.target.kernel or LOADED.exists()) and (own := _bridges()):
+        uses_iptables = any(ruleset.language == "iptables" for ruleset in topology.rulesets)
+        if not uses_iptables or self.target.kernel or _BR_NETFILTER_SETTINGS.exists():
+            return
+        bridges = _users_bridges()
+        if bridges:
             raise MissingPrerequisite(
                 "iptables needs br_netfilter to filter a bridge, and loading that would send the "
-                f"traffic of your {', '.join(own[:5])} through your FORWARD chain: if that is "
+                f"traffic of your {', '.join(bridges[:5])} through your FORWARD chain: if that is "
                 "safe, run `modprobe br_netfilter`; or use --kernel"
             )
 
 
-def _bridges() -> list[str]:
+def _users_bridges() -> list[str]:
+    """Return the names of the Linux bridges in the machine's own network namespace."""
     with IPRoute() as netlink:
         links = netlink.get_links()
-        return [k.get("ifname") for k in links if k.get(("linkinfo", "kind")) == "bridge"]
+        return [link.get("ifname") for link in links if link.get(("linkinfo", "kind")) == "bridge"]

@@ -17,6 +17,8 @@ EXISTING_NETWORKS_AGENT = [*_PYTHON, "fabricbench.agent.existing"]
 
 
 class Transport(Protocol):
+    """A running agent, on this kernel or in a guest, and the socket that leads to it."""
+
     channel: socket.socket
 
     def pause(self) -> None: ...
@@ -26,7 +28,7 @@ class Transport(Protocol):
 
 
 def namespace_command() -> list[str]:
-    """What runs a program in new namespaces, once it has been tried."""
+    """Return the command that runs a program in new namespaces. Raise if it does not work here."""
     unshare = [require("unshare"), "--pid", "--net", "--mount-proc", "--kill-child"]
     if os.geteuid():
         unshare.append("--map-root-user")
@@ -40,34 +42,39 @@ def namespace_command() -> list[str]:
 
 
 class LocalTransport:
-    """The agent is killed when pytest dies. If it builds fabrics, it is the first process of a
-    PID namespace that holds all of its sandboxes, and the kernel then ends everything there."""
+    """An agent that runs on this kernel, and is killed when pytest dies.
+
+    An agent that builds fabrics is the first process of a PID namespace that holds all of its
+    sandboxes, so the kernel then ends everything there.
+    """
 
     def __init__(self, log: Path, agent: list[str]) -> None:
         self._log = log
-        self.channel, theirs = socket.socketpair()
-        with theirs, log.open("ab") as output:
+        self.channel, agent_end = socket.socketpair()
+        with agent_end, log.open("ab") as output:
             self._process = subprocess.Popen(
                 dying_with_us(*agent),
-                stdin=theirs.fileno(),
+                stdin=agent_end.fileno(),
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # Ctrl-C is for pytest, which then ends us in order
+                start_new_session=True,  # Ctrl-C is for pytest, which then ends the agent in order.
             )
 
     def pause(self) -> None:
-        """An idle local target costs nothing."""
+        """Do nothing, since an idle local target costs nothing."""
 
     def resume(self) -> None:
-        """It was never stopped."""
+        """Do nothing, since a local target is never paused."""
 
     def console_tail(self) -> str:
+        """Return the last lines of the agent's log."""
         return "\n".join(self._log.read_text(errors="replace").splitlines()[-30:])
 
     def close(self) -> None:
+        """Close the channel, which ends the agent, and kill the agent if it takes too long."""
         self.channel.close()
         try:
-            self._process.wait(5)  # by then the kernel has emptied the namespace
+            self._process.wait(5)  # When this returns, the kernel has emptied the namespace.
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait(30)

@@ -1,15 +1,16 @@
-"""The channel to pytest is descriptor 0."""
+"""The agent's process under --between. The channel to pytest is descriptor 0."""
 
 import os
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from fabricbench.agent.answering import answer
-from fabricbench.agent.existing.service import Visits
+from fabricbench.agent.existing.service import RemoteEnds
 
-visits, channel = Visits(), Connection(os.dup(0))
-with suppress(EOFError, ConnectionError):
+ends = RemoteEnds()
+channel = Connection(os.dup(0))
+with suppress(EOFError, ConnectionError):  # pytest has closed the channel.
     while True:
         envelope = channel.recv()
-        service = visits if envelope.sandbox is None else visits.numbered(envelope.sandbox)
+        service = ends if envelope.sandbox is None else ends.repeat(envelope.sandbox)
         channel.send(answer(service, envelope))

@@ -16,8 +16,10 @@ from fabricbench.host.programs import dying_with_us, output_of, require
 from fabricbench.model.existing import End
 
 _MACHINE = "fabricbench-machine"
-# One command, so that the shell has read all of it before the program follows. The file has lost
-# its name before its first byte comes. Running it while empty finds out a `noexec` mount.
+# This script prints the end's architecture after that marker, then reads the generator's size and
+# its bytes, and runs it. It is one command, so that the shell has read all of it before the
+# generator follows. The file loses its name before its first byte comes. Running it while it is
+# still empty finds out a `noexec` mount.
 _BOOTSTRAP = f"""{{
 for folder in /tmp /dev/shm /var/tmp "$HOME" /dev; do
     file=$folder/.fabricbench-$$
@@ -32,7 +34,7 @@ read -r size && head -c "$size" >&3 && exec 3>&- && exec /proc/self/fd/4 relay
 exit 1
 }}
 """
-_CANNOT_RUN = (126, 127)
+_CANNOT_RUN = (126, 127)  # A shell exits with these if a program is not executable or not found.
 _SECONDS_TO_LOG_IN = 15
 _LONGEST_LINE = 1 << 20
 _HINTS = {
@@ -42,93 +44,102 @@ _HINTS = {
 
 
 class Login:
-    """Lines to and from a program at an end."""
+    """A command such as `ssh` that leads to an end, and the lines that are exchanged with it."""
 
     def __init__(self, end: End, argv: list[str]) -> None:
         self.end = end
-        self._channel, theirs = socket.socketpair()
-        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as we do)
+        self._channel, child_end = socket.socketpair()
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as we do)
         self._unread = b""
-        with theirs:
+        with child_end:
             self.process = subprocess.Popen(
                 dying_with_us(*argv),
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
-                stderr=self._complaints,
+                stdin=child_end.fileno(),
+                stdout=child_end.fileno(),
+                stderr=self._stderr,
                 env=os.environ | {"LC_ALL": "C"},
             )
 
     def send(self, data: bytes) -> None:
-        with suppress(OSError):  # it has ended, which the next read finds
+        with suppress(OSError):  # The command has ended. The next read will find that.
             self._channel.sendall(data)
 
     def line(self, deadline: float) -> str | None:
-        """None once the time is up."""
+        """Return the next line, or None at the deadline. Raise if the connection is lost."""
         while b"\n" not in self._unread:
             self._channel.settimeout(max(deadline - time.monotonic(), 0.001))
             try:
-                more = self._channel.recv(1 << 16)
+                received = self._channel.recv(1 << 16)
             except TimeoutError:
                 return None
             except OSError:
-                more = b""
-            if not more or len(self._unread) > _LONGEST_LINE:
-                raise self.lost("closed the connection")
-            self._unread += more
+                received = b""
+            if not received or len(self._unread) > _LONGEST_LINE:
+                raise self._give_up("closed the connection")
+            self._unread += received
         line, _, self._unread = self._unread.partition(b"\n")
         return line.decode(errors="replace")
 
     def lines(self) -> Iterator[str]:
-        """Those that are due at once."""
+        """Yield the lines of an answer that is due now, and raise once a login's time is up."""
         seconds = self.end.timeout + _SECONDS_TO_LOG_IN
         deadline = time.monotonic() + seconds
         while (line := self.line(deadline)) is not None:
             yield line
-        raise self.lost(f"did not answer within {seconds} s")
+        raise self._give_up(f"did not answer within {seconds} s")
 
-    def lost(self, how: str) -> FabricError:
+    def _give_up(self, symptom: str) -> FabricError:
+        """Kill the command, and return an error with its last complaint, or else the symptom."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(0.5)
         self.process.kill()
-        self._complaints.seek(0)
-        lines = self._complaints.read().decode(errors="replace").strip().splitlines()
-        said = lines[-1].strip().rstrip(".")[:300] if lines else f"it {how}"
-        hints = [hint for symptom, hint in _HINTS.items() if symptom in said]
-        return FabricError("; ".join([f"{self.end} cannot be used: {said}", *hints]))
+        self._stderr.seek(0)
+        complaints = self._stderr.read().decode(errors="replace").strip().splitlines()
+        reason = complaints[-1].strip().rstrip(".")[:300] if complaints else f"it {symptom}"
+        hints = [hint for words, hint in _HINTS.items() if words in reason]
+        return FabricError("; ".join([f"{self.end} cannot be used: {reason}", *hints]))
 
 
 def log_in(end: End) -> Login:
+    """Start the generator's relay at an end, and return the login that leads to it."""
     if end.scheme == "netns":
-        if not (namespace := Path("/run/netns", end.name)).exists():
+        namespace = Path("/run/netns", end.name)
+        if not namespace.exists():
             raise FabricError(f"{end} cannot be used: `ip netns` has no such namespace")
         return _in_namespace(end, namespace)
     login = Login(end, command_at(end, ["sh"]))
     try:
         _send_generator(login)
     except FabricError:
-        if end.scheme == "docker" and login.process.wait() in _CANNOT_RUN:  # an image with no shell
+        if end.scheme == "docker" and login.process.wait() in _CANNOT_RUN:
+            # The image has no shell or no writable folder, so join only its network.
             return _in_namespace(end, _namespace_of_container(end))
         raise
     return login
 
 
 def command_at(end: End, argv: list[str]) -> list[str]:
-    """ssh hands its command to a shell."""
-    return [*_ssh(end), shlex.join(argv)] if end.scheme == "ssh" else [*_docker_exec(end), *argv]
+    """Return the command that runs `argv` at an end, through ssh or `docker exec`."""
+    if end.scheme == "ssh":
+        return [*_ssh(end), shlex.join(argv)]  # ssh hands its command to a shell.
+    return [*_docker_exec(end), *argv]
 
 
 def _ssh(end: End) -> list[str]:
+    """Return an ssh command, up to its host, that never prompts and leaves nothing open."""
     settings = {
         "BatchMode": "yes",
         "ConnectTimeout": end.timeout,
         "ServerAliveInterval": 5,
-        "ControlMaster": "no",  # one that the user has opened is used, and none is left
+        "ControlMaster": "no",  # Use a master that the user has opened, but start none.
         "ClearAllForwardings": "yes",
         "RemoteCommand": "none",
     }
-    given = {"-l": end.user, "-p": end.port, "-F": end.ssh_config, "-i": end.ssh_identity_file}
     options = [f"-o{name}={value}" for name, value in settings.items()]
-    options += [word for flag, value in given.items() if value for word in (flag, str(value))]
+    flags = {"-l": end.user, "-p": end.port, "-F": end.ssh_config, "-i": end.ssh_identity_file}
+    for flag, value in flags.items():
+        if value:
+            options += [flag, str(value)]
     return [require("ssh"), "-T", *options, "--", end.name]
 
 
@@ -138,11 +149,15 @@ def _docker_exec(end: End) -> list[str]:
 
 
 def _namespace_of_container(end: End) -> Path:
-    """Its processes name it, so that another machine's engine cannot lead us into one of ours."""
-    asked = ("container", "inspect", "--format={{.State.Pid}} {{.Id}}", "--", end.name)
-    pid, identity = output_of("docker", *asked).decode().split()
+    """Return the network namespace of a container that runs on this machine.
+
+    The process must have the container's id among its mounts. An engine on another machine would
+    give a process id that leads to some unrelated process here.
+    """
+    inspect = ("container", "inspect", "--format={{.State.Pid}} {{.Id}}", "--", end.name)
+    pid, container_id = output_of("docker", *inspect).decode().split()
     with suppress(OSError):
-        if identity in Path(f"/proc/{pid}/mountinfo").read_text():
+        if container_id in Path(f"/proc/{pid}/mountinfo").read_text():
             return Path(f"/proc/{pid}/ns/net")
     raise FabricError(
         f"{end} cannot be used: it has no shell or no writable folder, and is not on this machine"
@@ -150,22 +165,25 @@ def _namespace_of_container(end: End) -> Path:
 
 
 def _in_namespace(end: End, namespace: Path) -> Login:
+    """Run this machine's own generator as the relay, in a network namespace."""
     return Login(end, [require("nsenter"), f"--net={namespace}", str(find_generator()), "relay"])
 
 
 def _send_generator(login: Login) -> None:
+    """Send the shell at an end the generator for its architecture, which then runs as the relay."""
     login.send(_BOOTSTRAP.encode())
-    line = next(each for each in login.lines() if each.startswith(_MACHINE))  # past any greeting
-    machine = line.removeprefix(_MACHINE).strip()
-    carried = {
-        f"Linux {each.name.partition('-')[2]}": each
-        for each in GENERATOR.parent.glob("generator-*")
-    }
-    if machine not in carried:
+    # A login may print a greeting first.
+    marked_line = next(line for line in login.lines() if line.startswith(_MACHINE))
+    machine = marked_line.removeprefix(_MACHINE).strip()
+    generators = {}
+    for file in GENERATOR.parent.glob("generator-*"):
+        architecture = file.name.removeprefix("generator-")
+        generators[f"Linux {architecture}"] = file
+    if machine not in generators:
         login.process.kill()
         raise FabricError(
             f"{login.end} cannot be used: it is {machine}, and the generator is built for "
-            + " and ".join(sorted(carried))
+            + " and ".join(sorted(generators))
         )
-    program = carried[machine].read_bytes()
-    login.send(b"%d\n" % len(program) + program)
+    program = generators[machine].read_bytes()
+    login.send(f"{len(program)}\n".encode() + program)

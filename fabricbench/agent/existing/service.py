@@ -1,4 +1,4 @@
-"""Visits to an existing network. Each has new processes, connections and source ports."""
+"""Measure an existing network. Each repeat has new processes, connections and source ports."""
 
 import time
 from collections import defaultdict
@@ -22,41 +22,48 @@ from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load, Reading
 from fabricbench.topology import ExistingEnd
 
-_KBIT_FOR_PINGS = 1000  # which go beside a bulk flow
-_ROUND_TRIPS_OF_A_TURN = 12
+_KBIT_FOR_PINGS = 1000  # A capped bulk flow leaves this much for the pings beside it.
+_LEAST_ROUND_TRIPS_PER_TURN = 12
 
 
-class Visits(TargetService):
-    """What outlasts a visit: the logins, and what is known of the path."""
+class RemoteEnds(TargetService):
+    """What lasts from one repeat to the next: the logins, and what is known of the path.
+
+    There are no sandboxes. A sandbox's number in a request stands for one repeat.
+    """
 
     def __init__(self) -> None:
         self.ports: Iterator[int] | None = None
         self.rested_ports = defaultdict[str, RestedPorts](partial(RestedPorts, time.time()))
-        """By direction."""
+        """The ports for flows that open many connections, by direction."""
         self.round_trips: dict[tuple[str, str], float] = {}
-        """By direction and kind of traffic, once the ports have been tried."""
-        self._open: dict[int, Visit] = {}
+        """The shortest round trip for each direction and kind of traffic that has been tried."""
+        self._repeats: dict[int, RemoteRepeat] = {}
         self._relays: dict[End, Relay] = {}
         self._refusals: dict[End, FabricError] = {}
 
     def describe(self, target: Target) -> Facts:
-        return {}  # each visit does, since an end may be upgraded meanwhile
+        """Return no facts. Each repeat reads them, since an end may be upgraded meanwhile."""
+        return {}
 
     def open(self, sandbox: int) -> None:
-        self._open[sandbox] = Visit(self)
+        self._repeats[sandbox] = RemoteRepeat(self)
 
-    def numbered(self, sandbox: int) -> "Visit":
-        return self._open[sandbox]
+    def repeat(self, sandbox: int) -> "RemoteRepeat":
+        return self._repeats[sandbox]
 
     def kill(self, sandboxes: list[int]) -> None:
-        for number in self._open.keys() & sandboxes:
-            self._open.pop(number).end()
+        for number in self._repeats.keys() & sandboxes:
+            self._repeats.pop(number).end()
 
     def reap(self) -> None:
-        """`kill` has waited."""
+        """Do nothing, since `kill` has already waited for the generators to end."""
 
     def relay(self, end: End) -> Relay:
-        """An end that has refused is not asked again: that could lock the account."""
+        """Return an end's relay with a fresh description, and log in first if need be.
+
+        An end that has refused a login is not asked again, since that could lock the account.
+        """
         if end in self._refusals:
             raise self._refusals[end]
         if end in self._relays and not self._relays[end].is_lost:
@@ -70,86 +77,119 @@ class Visits(TargetService):
         return self._relays[end]
 
 
-class _Network(LiveFabric):
+class _ExistingNetwork(LiveFabric):
+    """A fabric that has two relays as its places, and no namespaces."""
+
     def enter_host(self) -> None:
-        """The namespace that we run in is the machine's own, and is left alone."""
+        """Do nothing: the namespace that we run in is the machine's own, and is left alone."""
 
 
-class _Route(Route):
+class _RemoteRoute(Route):
+    """A direction of traffic between two existing ends."""
+
     def flow_options(self, load: Load) -> dict[str, object]:
+        """Return the generator's options for the source address, the cores and any cap on rate."""
         source = self.sender.address6 if load.ip == 6 else self.sender.address
         if not source:
             raise self.dead("the ends have no IPv6 addresses")
         options: dict[str, object] = {"source": source, "one_core": int(load.form == "quiet")}
-        if (network := self.fabric.target.existing) and network.most_gbit:
+        network = self.fabric.target.existing
+        if network and network.most_gbit:
             options["most_kbit"] = round(network.most_gbit * 1e6) - _KBIT_FOR_PINGS
         if self.fabric.target.ports and load.form == "unconstrained":
-            options["hangs_up"] = 0  # so few ports cannot rest until TIME_WAIT is over
+            # The few ports of --dport cannot rest until TIME_WAIT is over.
+            options["hangs_up"] = 0
         return options
 
 
-class Visit(FabricAgent):
-    def __init__(self, visits: Visits) -> None:
+class RemoteRepeat(FabricAgent):
+    """One repeat of the measurements between two existing ends."""
+
+    def __init__(self, ends: RemoteEnds) -> None:
         super().__init__()
-        self._visits = visits
+        self._ends = ends
 
     def build(self, request: BuildFabric) -> Built:
-        topology, network = request.topology, request.target.existing
+        """Reach both ends and choose their addresses. Nothing is built."""
+        topology = request.topology
+        network = request.target.existing
         assert network
         if not all(isinstance(node, ExistingEnd) for node in topology.nodes):
             raise FabricError("--between builds nothing, so its fabric must be two ExistingEnds")
         self._workloads = request.workloads
-        self._fabric = fabric = _Network(topology, request.target, (), {})
-        relays = [self._visits.relay(each) for each in network.ends]
-        usual, over_ipv6 = addresses.choose(relays, network.addresses)
-        names = topology.sender, topology.receiver
-        fabric.places |= zip(names, relays, strict=True)
-        fabric.addresses |= zip(names, usual, strict=True)
-        fabric.addresses6 |= zip(names, over_ipv6 or ("", ""), strict=True)
-        facts = {key: " and ".join(each.facts[key] for each in relays) for key in relays[0].facts}
-        return Built({**facts, "addresses": " and ".join(usual)}, {})
+        self._fabric = _ExistingNetwork(topology, request.target, (), {})
+        relays = [self._ends.relay(end) for end in network.ends]
+        usual_pair, ipv6_pair = addresses.choose(relays, network.addresses)
+        for position, name in enumerate((topology.sender, topology.receiver)):
+            self._fabric.places[name] = relays[position]
+            self._fabric.addresses[name] = usual_pair[position]
+            self._fabric.addresses6[name] = ipv6_pair[position] if ipv6_pair else ""
+        first, second = relays
+        facts = {key: f"{first.facts[key]} and {second.facts[key]}" for key in first.facts}
+        facts["addresses"] = " and ".join(usual_pair)
+        return Built(facts, {})
 
     def end(self) -> None:
+        """End the generators of every flow that is still open."""
         for load in list(self._flows):
             self.drop_flow(load)
 
     def check_traffic(self) -> None:
-        if not self._visits.round_trips:
+        """Check that the ports are free and that TCP gets through, if no earlier repeat has."""
+        if not self._ends.round_trips:
             for direction in ("forward", "reverse"):
                 require_free(self._route(direction))
-        self._try_ports("forward", "requests")
+        self._try_ports_once("forward", "requests")
 
     def slice_flow(self, turn: SliceFlow) -> None:
-        """This machine's speed says nothing of the ends', so it is never calibrated."""
-        in_turns = self._workloads[turn.load.workload].manner == "in_turns"
-        least = _ROUND_TRIPS_OF_A_TURN * self._fabric.round_trip_seconds * in_turns
-        settle, seconds = max(turn.settle_seconds, least), max(turn.seconds, least)
-        super().slice_flow(SliceFlow(turn.load, settle, seconds, calibrate=False))
+        """Run one turn of a flow, lengthened to a few round trips if the path is a long one.
+
+        It is never calibrated, since this machine's speed says nothing of the ends'.
+        """
+        least_seconds = 0.0
+        if self._workloads[turn.load.workload].manner == "in_turns":
+            least_seconds = _LEAST_ROUND_TRIPS_PER_TURN * self._fabric.round_trip_seconds
+        settle_seconds = max(turn.settle_seconds, least_seconds)
+        seconds = max(turn.seconds, least_seconds)
+        super().slice_flow(SliceFlow(turn.load, settle_seconds, seconds, calibrate=False))
 
     def configuration(self) -> Configuration:
         return Configuration([])
 
-    def _route(self, direction: str, holds_ports: bool = False) -> Route:
-        visits, named = self._visits, self._fabric.target.ports
-        visits.ports = visits.ports or cycle(named or PORTS)
-        ports = visits.rested_ports[direction] if holds_ports and not named else visits.ports
-        return _Route(self._fabric, self._fabric.topology.path(direction), ports, ())
+    def _route(self, direction: str, needs_rested_ports: bool = False) -> Route:
+        """Return a route that uses the ports of --dport, or else the usual few, in rotation."""
+        requested_ports = self._fabric.target.ports
+        if self._ends.ports is None:
+            self._ends.ports = cycle(requested_ports or PORTS)
+        ports = self._ends.ports
+        if needs_rested_ports and not requested_ports:
+            ports = self._ends.rested_ports[direction]
+        return _RemoteRoute(self._fabric, self._fabric.topology.path(direction), ports, ())
 
     def _flow(self, load: Load) -> FlowProbe:
+        """Return the generator's flow for a load, once the ports that it needs have been tried."""
         workload = self._workloads[load.workload]
         assert workload.traffic
-        for kind in ("requests", *["pings"] * workload.traffic.is_udp):
-            self._try_ports(load.direction, kind)
-        route = self._route(load.direction, "faults" in workload.traffic.statistics)
+        self._try_ports_once(load.direction, "requests")
+        if workload.traffic.is_udp:
+            self._try_ports_once(load.direction, "pings")
+        needs_rested_ports = "faults" in workload.traffic.statistics
+        route = self._route(load.direction, needs_rested_ports)
         return generated_flow(route, load, workload, workload.traffic)
 
-    def _try_ports(self, direction: str, kind: str) -> None:
-        known = self._visits.round_trips
-        if (direction, kind) not in known and (found := try_ports(self._route(direction), kind)):
-            known[direction, kind] = found
-        self._fabric.round_trip_seconds = min(known.values(), default=0)
+    def _try_ports_once(self, direction: str, kind: str) -> None:
+        """Try the ports unless that has been done, and give the fabric the shortest round trip."""
+        round_trips = self._ends.round_trips
+        if (direction, kind) not in round_trips:
+            seconds = try_ports(self._route(direction), kind)
+            if seconds:
+                round_trips[direction, kind] = seconds
+        self._fabric.round_trip_seconds = min(round_trips.values(), default=0)
 
     def _explained(self, reading: Reading) -> Reading:
-        reading.counts = {k: n for k, n in reading.counts.items() if not k.startswith("cpu_")}
+        """Remove a reading's CPU times and scheduling, which cannot be seen from this machine."""
+        reading.counts = {
+            name: count for name, count in reading.counts.items() if not name.startswith("cpu_")
+        }
         reading.settings.pop("scheduling", None)
         return reading

@@ -13,18 +13,18 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
-_HEADER = struct.Struct("III")  # request, flags, size of the payload
+_HEADER = struct.Struct("III")  # It holds the request, the flags and the size of the payload.
 _SET_VRING_CALL = 13
 _MOST_DESCRIPTORS = 8
 
 
-def relay(public: Path, vpps_own: Path) -> None:
-    """Serve one QEMU at `public`, until either side closes."""
-    listener = socket.create_server(str(public), family=socket.AF_UNIX)
+def relay(qemu_socket: Path, vpp_socket: Path) -> None:
+    """Accept one QEMU, and relay between it and VPP in the background until either side closes."""
+    listener = socket.create_server(str(qemu_socket), family=socket.AF_UNIX)
 
     def serve() -> None:
         with listener, listener.accept()[0] as qemu, socket.socket(socket.AF_UNIX) as vpp:
-            vpp.connect(str(vpps_own))
+            vpp.connect(str(vpp_socket))
             _in_background(lambda: _pass_replies(vpp, qemu))
             _pass_requests(qemu, vpp)
             vpp.shutdown(socket.SHUT_RDWR)
@@ -33,6 +33,7 @@ def relay(public: Path, vpps_own: Path) -> None:
 
 
 def _pass_requests(qemu: socket.socket, vpp: socket.socket) -> None:
+    """Pass QEMU's messages on to VPP, with a pipe in place of each eventfd for interrupts."""
     while True:
         header, descriptors, _, _ = socket.recv_fds(qemu, _HEADER.size, _MOST_DESCRIPTORS)
         if not header:
@@ -42,8 +43,8 @@ def _pass_requests(qemu: socket.socket, vpp: socket.socket) -> None:
         if request == _SET_VRING_CALL:
             descriptors = list(map(_pipe_to, descriptors))
         socket.send_fds(vpp, [header + payload], descriptors)
-        for each in descriptors:
-            os.close(each)
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 def _pass_replies(vpp: socket.socket, qemu: socket.socket) -> None:
@@ -52,21 +53,24 @@ def _pass_replies(vpp: socket.socket, qemu: socket.socket) -> None:
 
 
 def _pipe_to(eventfd: int) -> int:
-    ours, vpps = os.pipe()
+    """Return the writing end of a new pipe. Each write to it signals the eventfd."""
+    reading_end, writing_end = os.pipe()
 
     def pass_signals() -> None:
-        while os.read(ours, 4096):
+        while os.read(reading_end, 4096):
             os.eventfd_write(eventfd, 1)
-        os.close(ours)
+        os.close(reading_end)
         os.close(eventfd)
 
     _in_background(pass_signals)
-    return vpps
+    return writing_end
 
 
 def _in_background(work: Callable[[], None]) -> None:
+    """Do some work in a thread of its own, which ends silently when a connection breaks."""
+
     def quietly() -> None:
-        with suppress(OSError):  # a VM or a VPP that dies is reported by its own driver
+        with suppress(OSError):  # A VM or a VPP that dies is reported by its own driver.
             work()
 
     Thread(target=quietly, daemon=True).start()

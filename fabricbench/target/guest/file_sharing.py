@@ -13,32 +13,35 @@ from fabricbench.host.programs import dying_with_us, output_of, require
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.images import Kernel
 
-_NINE_P = [
+_QEMU_OPTIONS_FOR_9P = [
     *("-fsdev", "local,id=machine,path=/,security_model=none,readonly=on,multidevs=remap"),
     *("-device", "virtio-9p-pci,fsdev=machine,mount_tag=machine"),
 ]
 
 # A version that can stop announcing submounts announces them by default. The guest would make an
 # automount point of each, and overlayfs refuses those with "Object is remote".
-_OF_NEWER_VERSIONS = ("--readonly", "--no-announce-submounts")
+_NEWER_VIRTIOFSD_OPTIONS = ("--readonly", "--no-announce-submounts")
 
 
 class FileSharing:
+    """Shares the machine's root folder with one guest, in a way that it and QEMU both support."""
+
     def __init__(self, kernel: Kernel, memory_mib: int, log: IO[bytes]) -> None:
         self.kind = "9p" if "9p" in kernel.file_sharing and _qemu_has_9p() else "virtiofs"
         if self.kind not in kernel.file_sharing:
             raise MissingPrerequisite(f"this QEMU has no 9p, and {kernel.release} no virtiofs")
-        self._memory_mib, self._log = memory_mib, log
+        self._memory_mib = memory_mib
+        self._log = log
         self._daemon: subprocess.Popen[bytes] | None = None
 
     @contextmanager
     def for_qemu(self) -> Iterator[tuple[list[str], list[int]]]:
-        """Its options, and the descriptors that it must inherit."""
+        """Give QEMU's options and the descriptors that it must inherit. Start QEMU in the block."""
         if self.kind == "9p":
-            yield _NINE_P, []
+            yield _QEMU_OPTIONS_FOR_9P, []
             return
         with socket.socket(socket.AF_UNIX) as client:
-            self._serve(client)
+            self._start_virtiofsd(client)
             options = [
                 *("-object", f"memory-backend-memfd,id=ram,size={self._memory_mib}M,share=on"),
                 *("-machine", "memory-backend=ram"),
@@ -52,8 +55,11 @@ class FileSharing:
             self._daemon.kill()
             self._daemon.wait()
 
-    def _serve(self, client: socket.socket) -> None:
-        """Its socket loses its name before it starts, so nobody else can ask it for files."""
+    def _start_virtiofsd(self, client: socket.socket) -> None:
+        """Start a virtiofsd to which `client` is already connected.
+
+        Its socket is deleted before it starts, so that nobody else can ask it for files.
+        """
         command = dying_with_us(*_virtiofsd())
         with socket.socket(socket.AF_UNIX) as listener:
             with temporary_folder() as folder:
@@ -77,11 +83,14 @@ def _qemu_has_9p() -> bool:
 
 @cache
 def _virtiofsd() -> list[str]:
-    """QEMU had one in C until 7.2. Its successor has other options, and needs no root."""
+    """Return the command for whichever virtiofsd is installed.
+
+    QEMU had one in C until 7.2. Its successor in Rust has other options, and needs no root.
+    """
     program = require("virtiofsd")
     usage = subprocess.run([program, "--help"], capture_output=True, check=False).stdout
     if b"--shared-dir" in usage:
-        options = [option for option in _OF_NEWER_VERSIONS if option.encode() in usage]
+        options = [option for option in _NEWER_VIRTIOFSD_OPTIONS if option.encode() in usage]
         return [program, "--shared-dir=/", "--sandbox=none", "--cache=always", *options]
     if os.geteuid():
         raise MissingPrerequisite("this virtiofsd needs root: run it with sudo")

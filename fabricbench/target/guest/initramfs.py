@@ -20,16 +20,19 @@ def write_initramfs(
     instructions: bool = False,
     sharing: str = "9p",
 ) -> None:
-    content = boot_files(
-        kernel, (*BOOT_MODULES, *FILE_SHARING[sharing]), (_SCRIPTS / "init.sh").read_bytes()
-    )
+    """Write an initramfs that mounts the machine's files by `sharing`, and then runs `command`."""
+    modules = (*BOOT_MODULES, *FILE_SHARING[sharing])
+    content = boot_files(kernel, modules, init=(_SCRIPTS / "init.sh").read_bytes())
     content[Path("/start.sh")] = (_SCRIPTS / "start.sh").read_bytes()
     content[Path("/settings")] = _settings(kernel, command, instructions, sharing)
     write_archive(out, content)
 
 
 def _settings(kernel: Kernel, command: list[str], instructions: bool, sharing: str) -> bytes:
-    """Shell assignments for the scripts: the kernel's command line is short and drops quotes."""
+    """Return the shell assignments that init.sh and start.sh read.
+
+    They go in a file, since the kernel's command line is short and drops quotes.
+    """
     variables = {
         "sharing": sharing,
         "modules": str(kernel.modules),
@@ -40,7 +43,7 @@ def _settings(kernel: Kernel, command: list[str], instructions: bool, sharing: s
         # In Linux 6.1, all packets wait for this thread once it is awake. Behind a flow at
         # real-time priority they would gather into batches, by chance.
         "hurried_thread": "ksoftirqd/0" if instructions else "",
-        # From 6.12, housekeeping takes 50 ms a second from such a flow, all at once.
+        # From Linux 6.12, other tasks take 50 ms a second from a real-time flow, all at once.
         "fair_nanoseconds": "1000000" if instructions else "",
         "folder": str(Path.cwd()),
     }

@@ -1,7 +1,7 @@
 """A QEMU guest that runs one command, with a byte channel to it.
 
-Not through virtme-ng, which mounts 9p without a cache, starts udev, and leaves temporary folders
-after `kill -9`.
+This does not use virtme-ng, which mounts 9p without a cache, starts udev, and leaves temporary
+folders after `kill -9`.
 """
 
 import os
@@ -26,7 +26,7 @@ _CPU_OF_V2 = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 # With sleep=off, an idle guest's clock leaps to its next timer, and waits for files time out.
 INSTRUCTION_CLOCK = "shift=0,sleep=on"
 MEMORY_MIB = 1024
-MOST_CPUS = 64  # each takes some of that memory, and QEMU's PC has at most 255
+MOST_CPUS = 64  # Each takes some of that memory, and QEMU's PC has at most 255.
 EXIT_DEADLINE_SECONDS = 30
 
 
@@ -60,25 +60,27 @@ class Guest:
             *dying_with_us(require("qemu-system-x86_64")),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
             *("-accel", self.accelerator, "-cpu", self.cpu_model, "-smp", str(self.cpus)),
-            *(("-icount", INSTRUCTION_CLOCK) if instructions else ()),
             *("-m", f"{memory_mib}M", "-kernel", str(kernel.image)),
             *("-append", kernel_arguments(emulated=self.accelerator == "tcg")),
         ]
+        if instructions:
+            qemu += ["-icount", INSTRUCTION_CLOCK]
         # The initramfs lives in memory, so that no file is left to clean up.
         initramfs = os.fdopen(linux.memfd_create("initramfs"), "wb")
         with initramfs, console_log.open("wb") as log:
             self._sharing = FileSharing(kernel, memory_mib, log)
             write_initramfs(initramfs, kernel, command, instructions, self._sharing.kind)
-            self.channel, far_channel = socket.socketpair()
-            monitor, far_monitor = socket.socketpair()
-            with far_channel, far_monitor, self._sharing.for_qemu() as (options, sockets):
-                inherited = (initramfs.fileno(), far_channel.fileno(), far_monitor.fileno())
+            self.channel, qemu_channel = socket.socketpair()
+            monitor, qemu_monitor = socket.socketpair()
+            with qemu_channel, qemu_monitor, self._sharing.for_qemu() as sharing:
+                sharing_options, sharing_descriptors = sharing
+                descriptors = (initramfs.fileno(), qemu_channel.fileno(), qemu_monitor.fileno())
                 self._qemu = subprocess.Popen(
-                    [*qemu, *_devices(*inherited), *options],
+                    [*qemu, *_devices(*descriptors), *sharing_options],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    pass_fds=(*inherited, *sockets),
+                    pass_fds=(*descriptors, *sharing_descriptors),
                     # Ctrl-C is for the caller, who may still have work for the guest.
                     start_new_session=True,
                 )
@@ -87,10 +89,13 @@ class Guest:
             self._pin_cpus()
 
     def _pin_cpus(self) -> None:
-        """Or a flow that keeps to one of the guest's cores would wander over the machine's."""
-        threads = (each["thread-id"] for each in self._monitor.execute("query-cpus-fast") or ())
-        for thread, core in zip(threads, sorted(os.sched_getaffinity(0)), strict=False):
-            os.sched_setaffinity(thread, {core})
+        """Pin each of the guest's CPUs to a core of its own.
+
+        A flow that keeps to one of the guest's CPUs would otherwise wander over the machine's.
+        """
+        cpus = self._monitor.execute("query-cpus-fast") or ()
+        for cpu, core in zip(cpus, sorted(os.sched_getaffinity(0)), strict=False):
+            os.sched_setaffinity(cpu["thread-id"], {core})
 
     def pause(self) -> None:
         """Stop the guest's CPUs and its clock, so that nothing in it times out meanwhile."""
@@ -100,7 +105,7 @@ class Guest:
         self._monitor.execute("cont")
 
     def console_tail(self, lines: int = 60) -> str:
-        """The last words of the kernel, the command and QEMU."""
+        """Return the last lines that the kernel, the command and QEMU have written."""
         return "\n".join(self._console_log.read_text(errors="replace").splitlines()[-lines:])
 
     def close(self) -> None:
@@ -113,12 +118,17 @@ class Guest:
 
 
 def _emulated_cpu() -> str:
-    """Wider registers change the count of instructions, so they are there only where needed."""
-    further = FLAGS_OF_V3 if programs_need_v3() else ()
-    return ",+".join([_CPU_OF_V2, *further])
+    """Return QEMU's CPU model: x86-64-v2, or v3 if the machine's programs need that.
+
+    Wider registers change the count of instructions, so they are there only where needed.
+    """
+    if programs_need_v3():
+        return ",+".join([_CPU_OF_V2, *FLAGS_OF_V3])
+    return _CPU_OF_V2
 
 
 def _devices(initramfs: int, channel: int, monitor: int) -> list[str]:
+    """Return QEMU's options for the console and for these descriptors, which it inherits."""
     return [
         *("-initrd", f"/proc/self/fd/{initramfs}"),
         *("-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"),

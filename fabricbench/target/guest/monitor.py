@@ -10,6 +10,8 @@ DEADLINE_SECONDS = 30
 
 
 class Monitor:
+    """A QMP client on a socket that is already connected to QEMU."""
+
     def __init__(self, connection: socket.socket) -> None:
         connection.settimeout(DEADLINE_SECONDS)
         self._connection = connection
@@ -17,7 +19,10 @@ class Monitor:
         self._negotiated = False
 
     def execute(self, command: str) -> Any:
-        """Its answer, or None if QEMU has ended: the guest's channel reports that."""
+        """Run a command and return its answer.
+
+        Return None if QEMU has ended, since the guest's channel reports that.
+        """
         try:
             if not self._negotiated:
                 self._exchange("qmp_capabilities")
@@ -33,6 +38,7 @@ class Monitor:
         self._connection.close()
 
     def _exchange(self, command: str) -> Any:
+        """Send a command, and read past QEMU's greeting and events to its answer."""
         self._connection.sendall(json.dumps({"execute": command}).encode(), socket.MSG_NOSIGNAL)
         for line in self._replies:
             reply = json.loads(line)

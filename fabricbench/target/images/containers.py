@@ -13,6 +13,8 @@ from fabricbench.topology import Topology
 
 
 class ContainerPreparer(Preparer):
+    """Checks that Docker can run, makes the image, and provides a cgroup that is cleaned up."""
+
     _archive: Path | None = None
     _janitor: Janitor | None = None
 
@@ -24,26 +26,28 @@ class ContainerPreparer(Preparer):
             if not in_guest:
                 require_root("Docker")
             self._archive = container_image()
-        if in_guest:  # whose cgroups end with it
+        if in_guest:  # A guest's cgroups end with it, and need no janitor.
             return ContainerImage(self._archive, "fabricbench")
         self._janitor = self._janitor or Janitor()
         return ContainerImage(self._archive, self._janitor.cgroup)
 
     def close(self) -> None:
-        janitor, self._janitor = self._janitor, None
+        janitor = self._janitor
+        self._janitor = None
         if janitor:
             janitor.close()
 
 
 def container_image() -> Path:
-    """A root file system, as `docker import` takes it. Its first process is `sleep`."""
+    """Return a cached archive for `docker import`, which holds the traffic tools and `sleep`."""
     files = tool_files("sleep")
 
     def write(folder: Path) -> None:
         with tarfile.open(folder / "image.tar", "w", dereference=True) as archive:
-            for each in folders_for(files):
-                entry = tarfile.TarInfo(str(each.relative_to("/")))
-                entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+            for parent in folders_for(files):
+                entry = tarfile.TarInfo(str(parent.relative_to("/")))
+                entry.type = tarfile.DIRTYPE
+                entry.mode = 0o755
                 archive.addfile(entry)
             for path in files:
                 archive.add(path)

@@ -39,7 +39,9 @@ _FLAG_64_BIT = 1
 _HEADER_BYTES = 0x10400
 
 
-class _Found(NamedTuple):
+class _KernelFiles(NamedTuple):
+    """A kernel's image and modules, before they have been checked and indexed."""
+
     image: Path
     release: str
     files: ModuleFiles
@@ -51,10 +53,14 @@ def find_kernel(spec: str, needed: Sequence[str] = NEEDED_MODULES) -> Kernel:
     """Find the kernel in .debs, an unpacked package, a build tree or an installed version."""
     try:
         image, release, files, indexed = _find(spec)
-        if missing := missing_modules(files, needed):
+        missing = missing_modules(files, needed)
+        if missing:
             raise BadInput(f"lacks these, as modules or built in: {', '.join(missing)}")
-        sharing = [name for name, own in FILE_SHARING.items() if not missing_modules(files, own)]
-        if needed is NEEDED_MODULES and not sharing:
+        sharing = [
+            kind for kind, modules in FILE_SHARING.items() if not missing_modules(files, modules)
+        ]
+        is_for_a_guest = needed is NEEDED_MODULES  # A fabric's VMs share no files.
+        if is_for_a_guest and not sharing:
             raise BadInput("lacks both 9p and virtiofs, by which a guest sees this machine's files")
         return Kernel(image, indexed or index_modules(files, release), release, tuple(sharing))
     except BadInput as fault:
@@ -64,16 +70,18 @@ def find_kernel(spec: str, needed: Sequence[str] = NEEDED_MODULES) -> Kernel:
 
 
 def installed_releases() -> list[str]:
+    """Return the release of each kernel that is installed on this machine."""
     return list(_images_under(SYSTEM_ROOT))
 
 
-def _find(spec: str) -> _Found:
+def _find(spec: str) -> _KernelFiles:
+    """Locate a kernel's files, whichever of the accepted forms `spec` has."""
     if not spec:
         raise BadInput(f"the name is empty; {_FORMS}")
     path = real_path(spec)
     if packages := packages_named(spec):
-        for each in filter(is_deb, packages):
-            _check_control_fields(each, is_alone=len(packages) == 1)
+        for package in filter(is_deb, packages):
+            _check_control_fields(package, is_alone=len(packages) == 1)
         return _from_package_root(unpacked(packages, "kernels"))
     if (path / "arch").is_dir():
         return _from_build_tree(path)
@@ -87,6 +95,7 @@ def _find(spec: str) -> _Found:
 
 
 def _check_control_fields(package: Path, is_alone: bool) -> None:
+    """Refuse a .deb for another architecture, or a lone one that only depends on a kernel."""
     try:
         fields = output_of(
             "dpkg-deb", "--showformat=${Architecture}\n${Depends}", "--show", package
@@ -96,23 +105,26 @@ def _check_control_fields(package: Path, is_alone: bool) -> None:
     architecture, _, depends = fields.decode(errors="replace").partition("\n")
     if architecture not in ("amd64", "all"):
         raise BadInput(f"the package is for {architecture}, and guests are amd64")
-    real = re.findall(r"linux-(?:image|binary)-(?:unsigned-)?\d[^\s,]*", depends)
-    if real and is_alone:
-        others = re.findall(r"linux-(?:base|modules)-\d[^\s,]*", depends)
-        raise BadInput(f"a meta-package holds no kernel: download {', '.join([real[0], *others])}")
+    kernel_packages = re.findall(r"linux-(?:image|binary)-(?:unsigned-)?\d[^\s,]*", depends)
+    if kernel_packages and is_alone:
+        module_packages = re.findall(r"linux-(?:base|modules)-\d[^\s,]*", depends)
+        to_download = ", ".join([kernel_packages[0], *module_packages])
+        raise BadInput(f"a meta-package holds no kernel: download {to_download}")
 
 
 def _images_under(root: Path) -> dict[str, Path]:
-    beside_modules = {
-        image.parent.name: image
-        for folder in _MODULE_ROOTS
-        for image in root.glob(f"{folder}/*/vmlinuz")
-    }
-    in_boot = {image.name.removeprefix("vmlinuz-"): image for image in root.glob("boot/vmlinuz-*")}
-    return dict(sorted((beside_modules | in_boot).items()))
+    """Return the kernel images below a root folder, by release. One in /boot is preferred."""
+    images = {}
+    for folder in _MODULE_ROOTS:
+        for image in root.glob(f"{folder}/*/vmlinuz"):
+            images[image.parent.name] = image
+    for image in root.glob("boot/vmlinuz-*"):
+        images[image.name.removeprefix("vmlinuz-")] = image
+    return dict(sorted(images.items()))
 
 
-def _from_package_root(root: Path) -> _Found:
+def _from_package_root(root: Path) -> _KernelFiles:
+    """Locate the one kernel in a folder into which packages were unpacked."""
     images = _images_under(root)
     if len(images) > 1:
         raise BadInput(f"holds several kernels ({', '.join(images)}): unpack each on its own")
@@ -124,25 +136,28 @@ def _from_package_root(root: Path) -> _Found:
     raise BadInput(f"not a kernel, as it has no boot/vmlinuz-*; {_FORMS}")
 
 
-def _with_installed_modules(image: Path, root: Path) -> _Found:
+def _with_installed_modules(image: Path, root: Path) -> _KernelFiles:
+    """Pair an image with the modules of its release below a root folder."""
     release = _release_of(image)
-    for folder in _MODULE_ROOTS:
-        if files := installed_files(root / folder / release):
+    for module_root in _MODULE_ROOTS:
+        folder = root / module_root / release
+        files = installed_files(folder)
+        if files:
             # A guest mounts its index over /lib/modules, so links into that would lead nowhere.
-            is_indexed = root == Path("/") and (root / folder / release / "modules.dep").exists()
-            return _Found(image, release, files, root / folder / release if is_indexed else None)
+            is_indexed = root == Path("/") and (folder / "modules.dep").exists()
+            return _KernelFiles(image, release, files, folder if is_indexed else None)
     raise BadInput(f"has no modules in lib/modules/{release}. {_SPLIT_PACKAGES}")
 
 
-def _from_build_tree(tree: Path) -> _Found:
+def _from_build_tree(tree: Path) -> _KernelFiles:
     image = tree / "arch/x86/boot/bzImage"
     if not image.is_file():
         raise BadInput("the tree has no arch/x86/boot/bzImage: run make there, for x86-64")
-    return _Found(image, _release_of(image), built_files(tree))
+    return _KernelFiles(image, _release_of(image), built_files(tree))
 
 
 def _release_of(image: Path) -> str:
-    """What `uname -r` will say, which a file's name need not."""
+    """Read what `uname -r` will say from an image's header. Its file name need not agree."""
     with image.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     flags = int.from_bytes(header[_LOAD_FLAGS], "little")

@@ -10,7 +10,7 @@ from fabricbench.host.programs import output_of
 
 BOOT_MODULES = ("virtio_pci", "virtio_console", "overlay")
 FILE_SHARING = {"9p": ("9pnet_virtio", "9p"), "virtiofs": ("virtiofs",)}
-"""A guest needs one. RHEL's kernels and QEMU have only the second."""
+"""The modules for each way to share files. RHEL's kernels and QEMU have only virtiofs."""
 PRELOADED_MODULES = ("openvswitch", "veth")
 NEEDED_MODULES = (*PRELOADED_MODULES, "bridge", *BOOT_MODULES)
 VM_MODULES = ("virtio_pci", "virtio_console", "virtio_net")
@@ -30,11 +30,11 @@ _ABSENT_HARDWARE = (
 )
 
 ModuleFiles = Mapping[str, Path]
-"""Files by their place under /lib/modules/<release>."""
+"""Modules and lists of modules, by their place under /lib/modules/<release>."""
 
 
 def installed_files(folder: Path) -> ModuleFiles:
-    """The modules in a /lib/modules/<release> folder."""
+    """Return the modules in a /lib/modules/<release> folder."""
     modules = {
         str(file.relative_to(folder)): file
         for file in folder.rglob("*.ko*")
@@ -44,15 +44,16 @@ def installed_files(folder: Path) -> ModuleFiles:
 
 
 def built_files(tree: Path) -> ModuleFiles:
-    """The modules of a build tree's last build, placed as `make modules_install` would."""
+    """Return the modules of a build tree's last build, placed as `make modules_install` would."""
     lists = _lists_in(tree)
     # modules.order names the .o files since Linux 6.2, and the .ko files before.
     built = [Path(line).with_suffix(".ko") for line in _lines(lists.get("modules.order"))]
-    return {f"kernel/{name}": tree / name for name in built if (tree / name).is_file()} | lists
+    modules = {f"kernel/{name}": tree / name for name in built if (tree / name).is_file()}
+    return modules | lists
 
 
 def missing_modules(files: ModuleFiles, needed: Sequence[str]) -> list[str]:
-    """The needed modules that are neither among `files` nor built in."""
+    """Return the needed modules that are neither among `files` nor built in."""
     places = [*files, *_lines(files.get("modules.builtin"))]
     present = {Path(place).name.partition(".")[0].replace("-", "_") for place in places}
     return [name for name in needed if name not in present]
@@ -68,7 +69,10 @@ def loadable_modules(folder: Path) -> dict[str, Path]:
 
 
 def index_modules(files: ModuleFiles, release: str) -> Path:
-    """A /lib/modules/<release> folder of links to `files`, with the index that packages lack."""
+    """Return a cached /lib/modules/<release> folder that links to `files`.
+
+    It has the index that modprobe needs, which packages lack.
+    """
     wanted = {
         place: file for place, file in files.items() if not place.startswith(_ABSENT_HARDWARE)
     }
@@ -88,18 +92,17 @@ def index_modules(files: ModuleFiles, release: str) -> Path:
 
 
 def module_contents(modules: Path, names: Sequence[str]) -> list[bytes]:
-    """These modules and what they need, uncompressed, in the order to load them."""
+    """Return the named modules and those they need, uncompressed, in the order to load them."""
     steps = output_of(
         "modprobe",
         *("--config", os.devnull, "--dirname", modules.parents[2], "--set-version", modules.name),
         *("--show-depends", "--all", *names),
     )
-    files = dict.fromkeys(
-        Path(step.removeprefix("insmod ").rstrip())
-        for step in os.fsdecode(steps).splitlines()
-        if step.startswith("insmod ")
-    )
-    return [_uncompressed(file) for file in files]
+    files = []
+    for step in os.fsdecode(steps).splitlines():
+        if step.startswith("insmod "):  # The other lines name modules that are built in.
+            files.append(Path(step.removeprefix("insmod ").rstrip()))
+    return [_uncompressed(file) for file in dict.fromkeys(files)]
 
 
 def _uncompressed(module: Path) -> bytes:
@@ -109,6 +112,7 @@ def _uncompressed(module: Path) -> bytes:
 
 
 def _lists_in(folder: Path) -> dict[str, Path]:
+    """Return the files in which a kernel's build lists its modules, by name."""
     return {name: folder / name for name in _LISTS if (folder / name).is_file()}
 
 
@@ -117,6 +121,6 @@ def _lines(file: Path | None) -> list[str]:
 
 
 def _fingerprint(files: ModuleFiles, release: str) -> str:
-    """Changes when a module is rebuilt, as it is at each step of a bisection."""
+    """Return a cache key that changes when a module is rebuilt, as at each step of a bisection."""
     stamps = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files.values()]
     return hashlib.sha256(repr((release, sorted(stamps))).encode()).hexdigest()[:24]

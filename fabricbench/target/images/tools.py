@@ -15,30 +15,42 @@ WRITABLE_FOLDERS = (Path("/tmp"), SCRATCH)
 _TOOLS = ("iperf3", "iperf", "sockperf", "nuttcp", "ping")
 
 
-def tool_files(*more: str) -> dict[Path, bytes]:
-    """Each file, at the path that it has on the machine."""
-    found = (shutil.which(tool, path=SEARCH_PATH) for tool in _TOOLS)
-    programs = [*filter(None, found), *map(require, more)]
+def tool_files(*required: str) -> dict[Path, bytes]:
+    """Return the installed traffic tools, the required programs, and the libraries of both.
+
+    Each file's content is given under the path that it has on the machine.
+    """
+    programs = []
+    for tool in _TOOLS:
+        if installed := shutil.which(tool, path=SEARCH_PATH):
+            programs.append(installed)
+    programs += [require(name) for name in required]
     paths = {*map(Path, programs), *libraries_of(*programs)}
     # glibc loads this to cancel a thread, as iperf3 does from 3.16, and ldd does not list it.
     libc = next(path for path in paths if path.name.startswith("libc."))
     paths |= set(libc.parent.glob("libgcc_s.so.1"))
-    paths |= set(Path("/etc").glob("ld.so.cache"))  # for libraries outside the usual folders
-    paths |= {GENERATOR} if GENERATOR.is_file() else set()  # static
+    # The loader needs this to find libraries outside the usual folders.
+    paths |= set(Path("/etc").glob("ld.so.cache"))
+    if GENERATOR.is_file():  # It is static, and needs no libraries.
+        paths.add(GENERATOR)
     return {path: path.read_bytes() for path in sorted(paths)}
 
 
 def libraries_of(*programs: str) -> list[Path]:
-    found = re.findall(rb"(/\S+) \(0x", output_of("ldd", *programs))
-    return [Path(os.fsdecode(each)) for each in found]
+    """Return the shared libraries that these programs load, as `ldd` lists them."""
+    paths = re.findall(rb"(/\S+) \(0x", output_of("ldd", *programs))
+    return [Path(os.fsdecode(path)) for path in paths]
 
 
 def folders_for(paths: Iterable[Path]) -> list[Path]:
-    """Every folder that they and the tools need, each after its parent."""
-    above = {parent for path in (*paths, *WRITABLE_FOLDERS) for parent in path.parents[:-1]}
-    return sorted(above | set(WRITABLE_FOLDERS))
+    """Return the folders that hold these files and those that tools write to, parents first."""
+    folders = set(WRITABLE_FOLDERS)
+    for path in (*paths, *WRITABLE_FOLDERS):
+        folders.update(path.parents[:-1])  # The last parent is the root.
+    return sorted(folders)
 
 
 def fingerprint(files: Mapping[Path, bytes]) -> str:
-    each = [(path, hashlib.sha256(content).digest()) for path, content in files.items()]
-    return hashlib.sha256(repr(each).encode()).hexdigest()[:24]
+    """Return a cache key that changes with any of these files' paths or contents."""
+    digests = [(path, hashlib.sha256(content).digest()) for path, content in files.items()]
+    return hashlib.sha256(repr(digests).encode()).hexdigest()[:24]
