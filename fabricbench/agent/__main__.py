@@ -9,7 +9,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from fabricbench.agent import drivers, operations, probes
+from fabricbench.agent import drivers, operations, probes, workloads
 from fabricbench.agent.server import TargetServer
 
 _MOST_FILES = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
@@ -17,8 +17,8 @@ _NICENESS = -15
 
 
 def _import_all_parts() -> None:
-    """Import every driver, probe and operation once, for all the sandboxes that will be forked."""
-    for package in (drivers, probes, operations):
+    """Import every driver, probe, operation and workload once, before any sandbox is forked."""
+    for package in (drivers, probes, operations, workloads):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
 

@@ -16,7 +16,7 @@ from fabricbench.errors import DaemonDied, FabricError
 from fabricbench.model.target import Target
 from fabricbench.topology import HOST, Node, Port, Topology
 from fabricbench.topology.drawing import hops
-from fabricbench.topology.ipv6 import twin
+from fabricbench.topology.ipv6 import ipv6_address_for
 
 Resident = TypeVar("Resident")
 Prepared = TypeVar("Prepared")
@@ -177,7 +177,7 @@ class LiveFabric:
         if node in self.addresses6:
             address6 = self.addresses6[node]
         else:
-            address6 = port.address6 or twin(address)
+            address6 = port.address6 or ipv6_address_for(address)
         return Endpoint(self.place(node), port.interface, address, address6.partition("/")[0])
 
     @contextmanager

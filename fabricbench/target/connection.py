@@ -162,7 +162,7 @@ class AgentConnection:
                 self._preparers[kind] = kind(self.target)
             prepared.append(self._preparers[kind].prepare(topology))
         return BuildFabric(
-            topology, self.target, recipe.drivers, recipe.workloads, recipe.probes, tuple(prepared)
+            topology, self.target, recipe.drivers, recipe.workloads, prepared=tuple(prepared)
         )
 
     def sandbox_for(self, topology: Topology) -> tuple[int, bool]:

@@ -7,7 +7,7 @@ from pyroute2.netlink.rtnl.ndmsg import NUD_PERMANENT
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.namespace import FORWARDS, IPV6_OFF, MAIN_TABLE, NetworkNamespace
 from fabricbench.agent.place import Place
-from fabricbench.topology.ipv6 import twin
+from fabricbench.topology.ipv6 import ipv6_address_for
 
 _LEAST_IPV6_MTU = 1280
 _FORWARDS_IPV6 = "ipv6/conf/all/forwarding"
@@ -41,11 +41,13 @@ class Ipv6Driver(Driver):
         if port.mtu and port.mtu < _LEAST_IPV6_MTU:
             return
         vm.turn_ipv6_on("eth0")
-        commands = [["address", "add", twin(str(port.address)), "dev", "eth0"]]
+        commands = [["address", "add", ipv6_address_for(str(port.address)), "dev", "eth0"]]
         for route in self.topology.routes:
             if route.node == name:
-                next_hop = ["via", twin(route.gateway)] if route.gateway else ["dev", "eth0"]
-                commands.append(["route", "add", twin(route.destination), *next_hop])
+                next_hop = (
+                    ["via", ipv6_address_for(route.gateway)] if route.gateway else ["dev", "eth0"]
+                )
+                commands.append(["route", "add", ipv6_address_for(route.destination), *next_hop])
         for command in commands:
             vm.spawn(["ip", "-6", *command]).finish(self.fabric.timeout)
 
@@ -69,7 +71,9 @@ def _mirror_addresses(namespace: NetworkNamespace) -> set[int]:
         namespace.turn_ipv6_on(interface)
         if interface == "lo":  # The kernel gives it ::1.
             continue
-        address, _, length = twin(f"{entry.get('address')}/{entry['prefixlen']}").partition("/")
+        address, _, length = ipv6_address_for(
+            f"{entry.get('address')}/{entry['prefixlen']}"
+        ).partition("/")
         index = entry["index"]
         namespace.netlink.addr("replace", index=index, address=address, prefixlen=int(length))
         mirrored.add(index)
@@ -84,7 +88,7 @@ def _mirror_neighbours(namespace: NetworkNamespace, interfaces: set[int]) -> Non
                 "replace",
                 ifindex=neighbour["ifindex"],
                 state=NUD_PERMANENT,
-                dst=twin(neighbour.get("dst")),
+                dst=ipv6_address_for(neighbour.get("dst")),
                 lladdr=neighbour.get("lladdr"),
             )
 
@@ -99,6 +103,6 @@ def _mirror_routes(namespace: NetworkNamespace, interfaces: set[int]) -> None:
             continue
         next_hop = {"oif": route.get("oif")}
         if route.get("gateway"):
-            next_hop["gateway"] = twin(route.get("gateway"))
-        destination = twin(f"{route.get('dst') or '0.0.0.0'}/{route['dst_len']}")
+            next_hop["gateway"] = ipv6_address_for(route.get("gateway"))
+        destination = ipv6_address_for(f"{route.get('dst') or '0.0.0.0'}/{route['dst_len']}")
         namespace.netlink.route("replace", family=AF_INET6, dst=destination, **next_hop)

@@ -10,7 +10,7 @@ from ovs.db import idl
 from fabricbench.agent.drivers.ovs_client import Client
 from fabricbench.agent.process import Process
 from fabricbench.topology import OvnCentral, Port, Service
-from fabricbench.topology.ipv6 import twin
+from fabricbench.topology.ipv6 import ipv6_address_for
 from fabricbench.topology.ovn import logical_name
 
 _PORT_COLUMNS = {
@@ -171,10 +171,10 @@ class Northbound(Client):
 
         vips = {with_port(service.address): ",".join(map(with_port, service.backends))}
         if self._ipv6:
-            backends = [with_port(twin(backend)) for backend in service.backends]
-            vips[with_port(twin(service.address))] = ",".join(backends)
+            backends = [with_port(ipv6_address_for(backend)) for backend in service.backends]
+            vips[with_port(ipv6_address_for(service.address))] = ",".join(backends)
         return vips
 
     def _in_each_family(self, address: str) -> list[str]:
         """Return an IPv4 address, and its IPv6 counterpart if the run uses IPv6."""
-        return [address, twin(address)] if self._ipv6 else [address]
+        return [address, ipv6_address_for(address)] if self._ipv6 else [address]

@@ -6,7 +6,7 @@ from fabricbench.agent.vm.domain_xml import vhost_socket
 from fabricbench.agent.vm.vhost_relay import relay
 from fabricbench.host.qemu import kvm_available
 from fabricbench.topology import Link, Port, VhostUser, Vpp
-from fabricbench.topology.ipv6 import twin
+from fabricbench.topology.ipv6 import ipv6_address_for
 
 # These are values of the enums in VPP's binary API.
 _MODE_ETHERNET = 1
@@ -64,7 +64,7 @@ class VppDriver(Driver):
             return
         addresses = [port.address]
         if self.fabric.target.ipv6:
-            addresses.append(twin(port.address))
+            addresses.append(ipv6_address_for(port.address))
         for address in addresses:
             self._vpp.call(
                 "sw_interface_add_del_address", sw_if_index=index, is_add=True, prefix=address

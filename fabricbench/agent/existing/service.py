@@ -10,8 +10,7 @@ from fabricbench.agent.existing import addresses
 from fabricbench.agent.existing.ports import RestedPorts, require_free, try_ports
 from fabricbench.agent.existing.relay import Relay
 from fabricbench.agent.fabric import LiveFabric
-from fabricbench.agent.probes.choosing import generated_flow
-from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.service import FabricAgent
 from fabricbench.errors import FabricError
@@ -166,7 +165,7 @@ class RemoteRepeat(FabricAgent):
             ports = self._ends.rested_ports[direction]
         return _RemoteRoute(self._fabric, self._fabric.topology.path(direction), ports, ())
 
-    def _flow(self, load: Load) -> FlowProbe:
+    def _flow(self, load: Load) -> Probe:
         """Return the generator's flow for a load, once the ports that it needs have been tried."""
         workload = self._workloads[load.workload]
         assert workload.traffic
@@ -175,7 +174,7 @@ class RemoteRepeat(FabricAgent):
             self._try_ports_once(load.direction, "pings")
         needs_rested_ports = "faults" in workload.traffic.statistics
         route = self._route(load.direction, needs_rested_ports)
-        return generated_flow(route, load, workload, workload.traffic)
+        return self._probe_along(route, load)
 
     def _try_ports_once(self, direction: str, kind: str) -> None:
         """Try the ports unless that has been done, and give the fabric the shortest round trip."""
