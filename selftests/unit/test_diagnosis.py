@@ -276,7 +276,7 @@ def test_rules_are_read_apart_from_their_counts():
         Entry('ip t c: counter accept comment "no drop, 5 packets 1 bytes 2"', 7, 0),
         Entry("ip t c: udp dport 9 counter drop", 3, 3),
     ]
-    assert sets_and_chains[0].note == "full"
+    assert sets_and_chains[0].is_full
     assert parse_iptables("*filter\n[4:40] -A INPUT -j DROP\n") == [
         Entry("-t filter -A INPUT -j DROP", 4, 4)
     ]
