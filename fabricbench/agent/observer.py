@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
-from fabricbench.agent.probes.flow import FlowProbe
+from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.profiler import Profiler
 from fabricbench.model.evidence import Fill, Named, Observation
 
@@ -21,7 +21,7 @@ class Observer:
         self._counters_at_start = self._read_counters()
         self._start = time.monotonic()
 
-    def finish(self, flow: FlowProbe | None) -> Observation:
+    def finish(self, flow: Probe | None) -> Observation:
         """Stop, and return what was seen. Unless a flow has sent, the unit of work is a second."""
         seconds = time.monotonic() - self._start
         rises = self._counter_rises()

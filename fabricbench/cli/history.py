@@ -14,9 +14,9 @@ from fabricbench.history.stops import find_stops
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.exit_status import exit_status
 from fabricbench.model.history import History
-from fabricbench.model.limits_reader import load_history_limits
 from fabricbench.model.text import printable
 from fabricbench.plugin.option_values import read_new_file, read_path
+from fabricbench.registry.limits_reader import load_history_limits
 from fabricbench.report import findings, page
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.history import EnvironmentChange, Series, Shift, StoredRun
 from fabricbench.model.run_description import FABRICBENCH_RUN, RunDescription
 from fabricbench.model.workloads import metrics_of
+from fabricbench.registry.catalog import WORKLOADS
 
 # The command does without these options of the stored run, or sets them anew.
 _DROPPED_OPTIONS = ("--against", "--baseline", "--label", "--soak", "--budget")

@@ -17,8 +17,8 @@ from fabricbench.history import reading
 from fabricbench.history.accepting import read_accepted
 from fabricbench.history.latest import choose_baseline
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.results import Ending, Measurement, Results
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.report import findings, wording
 
 MARKUP = '<img src=x> "quoted" \\ {brace}'
