@@ -6,7 +6,7 @@ class FabricbenchError(Exception):
 
 
 class Refusal(FabricbenchError):
-    """A run cannot start: one line and exit status 4, before anything is built."""
+    """A run cannot start. It ends with one line and exit status 4, before anything is built."""
 
 
 class DiskFull(Refusal):
@@ -18,35 +18,35 @@ class BadInput(Refusal):
 
 
 class BadDeclaration(BadInput, ValueError):
-    """A suite's topology or claim is wrong: one line, and no traceback."""
+    """A suite's topology or claim is wrong. The user gets one line, and no traceback."""
 
 
 class MissingPrerequisite(FabricbenchError):
-    """A program or privilege is absent: a skip that says how to get it."""
+    """A program or privilege is absent. The test is skipped, and says how to get it."""
 
 
 class NeedsRoot(MissingPrerequisite):
-    """What sudo would cure. The run then ends with the line to type."""
+    """A privilege is absent that sudo would give. The run ends with the command to type."""
 
 
 class FabricError(FabricbenchError):
-    """A fabric, daemon, guest or tool broke: an error that carries its log."""
+    """A fabric, daemon, guest or tool broke. The message carries the end of its log."""
 
 
 class DaemonDied(FabricError):
-    """One of a fabric's own, such as its switch."""
+    """One of a fabric's own daemons, such as its switch, has died."""
 
 
 class DeadTraffic(FabricbenchError):
-    """A fabric stands but does not carry what it should: a failure."""
+    """A fabric stands but does not carry what it should. The test fails."""
 
 
 class ClaimFailed(FabricbenchError):
-    """A whole interval lies on the bad side of its limit: a failure."""
+    """A claim does not hold. The test fails."""
 
 
 class Inconclusive(FabricbenchError):
-    """The budget ran out before a verdict: red in a comparison, and under --gate."""
+    """Sampling ended before a verdict. That is red in a comparison, and under --gate."""
 
 
 class OutOfTime(Inconclusive):

@@ -16,7 +16,7 @@ from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import survey
 from fabricbench.errors import ClaimFailed
 from fabricbench.model.details import Detail, StoredFigures
-from fabricbench.model.notes import BaselineTcpLeftOut
+from fabricbench.model.notes import BaselineTcpLeftOut, DiffersFromBaseline
 from fabricbench.model.omissions import Omission
 from fabricbench.model.results import SUBJECT, Check, Measurement, Results
 from fabricbench.model.tolerances import limit_of_change
@@ -218,20 +218,18 @@ def _explain(
         if has_long_writes and not plan.has_long_writes:
             results.add_note(BaselineTcpLeftOut(path))
         here, there = fabric.side.connection.environment, baseline.environment[SUBJECT]
-        changed_facts += reasons.differing_environments(here, there, "baseline")
+        changed_facts += reasons.changed_facts(here, there)
     changed_facts = list(dict.fromkeys(changed_facts))
     for fact in changed_facts:
-        results.note(f"Differs in {fact}.")
+        results.add_note(DiffersFromBaseline(fact))
 
     by_traffic = {(check.metric.name, check.load.direction): check for check in pending}
     for check in checks:
         if check.verdict == "fail" and not check.is_dead:
             question = by_traffic[check.metric, check.direction]
             new_counts = mean_counts(samples.readings(question.tops[0]))
-            changed_counts = reasons.differing_counts(
-                new_counts, question.stored[-1].counts, "baseline"
-            )
-            results.replace_check(check, replace(check, reasons=[*changed_facts, *changed_counts]))
+            changed_counts = reasons.changed_counts(new_counts, question.stored[-1].counts)
+            results.baseline_reasons[check.position] = [*changed_facts, *changed_counts]
 
 
 def _error_between_runs(

@@ -32,7 +32,6 @@ from fabricbench.model.causes import (
 from fabricbench.model.evidence import Missing, Observation
 from fabricbench.model.results import PROFILES_FOLDER, Check
 from fabricbench.model.workloads import Load
-from fabricbench.report import causes
 from fabricbench.sampling.profiling import Profiling, Question
 from fabricbench.sampling.protocol import Side
 
@@ -108,8 +107,6 @@ class Explainer:
         has_aged = all(check.stage != "fresh" for check in failed)
         failed_traffic = [_traffic_of(check) for check in failed]
         self._diagnose(self._inquiries_into(failed), failed_traffic, on_standing_fabrics=has_aged)
-        for check in failed:
-            check.reasons = self._bench.run.results.diagnoses[-1].lines
 
     def _inquiries_into(self, checks: Sequence[Check]) -> list[_Inquiry]:
         """Choose the worst single-core flow, whose profile is the clearest, and the worst of all.
@@ -172,7 +169,7 @@ class Explainer:
             missing=[*evidence.missing, *unread],
             seconds=clock.monotonic() - start,
         )
-        self._bench.run.results.diagnoses.append(causes.diagnosis_of(explanation))
+        self._bench.run.results.explanations.append(explanation)
 
     def _look_into(self, inquiry: _Inquiry, evidence: _Evidence) -> None:
         """Add to the evidence what the counters and profiles show of one inquiry's traffic."""
@@ -238,7 +235,7 @@ class Explainer:
         changed_settings, unread = self._changed_settings()
         versions = tuple(self._changed_versions())
         note = SideDifferences(self._fabric.name, versions, tuple(changed_settings), tuple(unread))
-        self._bench.run.results.note(causes.of_side_differences(note))
+        self._bench.run.results.add_note(note)
 
     def _changed_versions(self) -> list[ChangedFact]:
         new, old = self._new_side.connection.environment, self._old_side.connection.environment

@@ -8,10 +8,8 @@ from fabricbench.model.causes import (
     ChangedFact,
     CountReason,
     GrownProgram,
-    one_line,
 )
 from fabricbench.model.workloads import CPU_CALIBRATION, MEGABYTES_OF
-from fabricbench.report.causes import of_reason
 
 Counts = Mapping[str, float]
 
@@ -95,16 +93,3 @@ def _differ(new: float, old: float, threshold: float | None) -> bool:
     if threshold is None:
         return abs(new - old) > max(0, _NOTABLE_SHARE_WITHOUT_THRESHOLD * max(new, old))
     return abs(new - old) > max(threshold, _NOTABLE_SHARE * max(new, old))
-
-
-def tune_errors(script: str, by_namespace: dict[str, str]) -> list[str]:
-    distinct = list(dict.fromkeys(map(one_line, by_namespace.values())))
-    return [f"{script} wrote to stderr: {line}" for line in distinct[:5]]
-
-
-def differing_counts(new: Counts, old: Counts, other: str) -> list[str]:
-    return sorted(of_reason(reason, other) for reason in changed_counts(new, old))
-
-
-def differing_environments(new: dict[str, str], old: dict[str, str], other: str) -> list[str]:
-    return [of_reason(reason, other) for reason in changed_facts(new, old)]

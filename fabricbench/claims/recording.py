@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterable, Iterator
 
 from fabricbench.claims.bench import Bench
+from fabricbench.model.figures import figure_key
 from fabricbench.model.results import Measurement
 from fabricbench.model.workloads import Reading
 from fabricbench.sampling.protocol import Cell, Samples
@@ -11,35 +12,48 @@ from fabricbench.topology.drawing import draw
 
 
 def record(bench: Bench, samples: Samples, cells: Iterable[Cell]) -> None:
-    """In place of what the test has recorded of the same rounds."""
+    """Record the measurements of these loads, in place of the test's earlier ones of them."""
     results = bench.run.results
-    own = {_identity(k): k for k in results.measurements if k.test == bench.test}
+    positions = {
+        _identity(measurement): position
+        for position, measurement in enumerate(results.measurements)
+        if measurement.test == bench.test
+    }
     for side, load in dict.fromkeys(cells):
         if bench.yardstick and side == bench.yardstick.side:
             continue
         if side.topology.digest not in results.fabrics:
             results.fabrics[side.topology.digest] = draw(side.topology)
-        for each in _measurements(bench, samples, (side, load)):
-            if earlier := own.get(_identity(each)):
-                vars(earlier).update(vars(each))
+        for measurement in _measurements(bench, samples, (side, load)):
+            position = positions.get(_identity(measurement))
+            if position is None:
+                results.measurements.append(measurement)
             else:
-                results.measurements.append(each)
+                results.measurements[position] = measurement
 
 
 def mean_counts(readings: list[Reading]) -> dict[str, float]:
-    names = [name for name in readings[0].counts if all(name in each.counts for each in readings)]
-    return {name: statistics.fmean(each.counts[name] for each in readings) for name in names}
+    """Return the mean of each count that all of these readings have."""
+    means = {}
+    for name in readings[0].counts:
+        if all(name in reading.counts for reading in readings):
+            means[name] = statistics.fmean(reading.counts[name] for reading in readings)
+    return means
 
 
-def _identity(own: Measurement) -> tuple[object, ...]:
-    load = own.metric, own.form, own.direction, own.streams, own.offered, own.ip, own.stage
-    return own.site, own.topology, own.rounds[0], *load
+def _identity(measurement: Measurement) -> tuple[object, ...]:
+    """Return what a measurement shares with the one that replaces it after further rounds."""
+    return measurement.site, measurement.topology, measurement.rounds[0], figure_key(measurement)
 
 
 def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measurement]:
-    (side, load), readings = cell, samples.readings(cell)
-    timelines = [each.timeline for each in readings if each.timeline]
-    for metric in bench.workload(load).metrics if readings else ():
+    """Yield a measurement for each metric of one load on one side, if it has any reading."""
+    side, load = cell
+    readings = samples.readings(cell)
+    if not readings:
+        return
+    timelines = [reading.timeline for reading in readings if reading.timeline]
+    for metric in bench.workload(load).metrics:
         values = [reading.values[metric.name] for reading in readings]
         yield Measurement(
             test=bench.test,
@@ -59,8 +73,9 @@ def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measur
             inventory=bench.run.inventories.get(side, {}),
             ip=load.ip,
             stage=load.stage,
-            rounds=[each.number for each in samples.rounds if cell in each.readings],
+            rounds=[taken.number for taken in samples.rounds if cell in taken.readings],
             higher_is_better=metric.higher_is_better,
             base=metric.base,
+            # Of an operation's figures, only its gap is about the packets of a timeline.
             timelines=timelines if metric.kind in ("", "operation_gap") else [],
         )

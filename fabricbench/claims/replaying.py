@@ -1,6 +1,6 @@
 """The twin of the host of --replay, along a path that its rules permit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -9,31 +9,33 @@ from fabricbench.errors import BadDeclaration, DeadTraffic, FabricbenchError, Fa
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.model.captured import Replay
 from fabricbench.model.messages import CheckTraffic
+from fabricbench.model.notes import InferredForTwin, NotReproduced, ReplayedPath
 from fabricbench.replay import northbound
 from fabricbench.replay.listings import ROOT
 from fabricbench.replay.search import Search
 from fabricbench.replay.tracing import Tracer
 from fabricbench.replay.twin import Twin
-from fabricbench.report.wording import some
 from fabricbench.sampling.proof import failed_ports, prove_path
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.run import Run
 from fabricbench.target.builds import Build, build_all, kill, reap
 from fabricbench.topology import HOST, Topology
 
-_MOST_TRIED = 3
-_MOST_PLACES = 6
+_MOST_PATHS_TRIED = 3
 _SECONDS_FOR_A_DUMP = 300
 
 
 def twin_of_host(bench: Bench) -> Topology:
-    """The path is sought once in a run, on the reference: a change must not choose its own."""
+    """Return the twin of the host of --replay.
+
+    Its path is sought once in a run, on the old side: a change must not choose its own path.
+    """
     run = bench.run
     if not run.plan.replay:
         raise BadDeclaration("twin_of_host needs --replay: mark its test with pytest.mark.replay")
     if not run.twin:
         try:
-            run.twin = _twin(run, run.plan.replay)
+            run.twin = _find_twin(run, run.plan.replay)
         except FabricbenchError as error:
             run.twin = error
     if isinstance(run.twin, FabricbenchError):
@@ -41,66 +43,68 @@ def twin_of_host(bench: Bench) -> Topology:
     return run.twin
 
 
-def _twin(run: Run, replay: Replay) -> Topology:
-    host, connection = replay.host, run.reference or run.subject
+def _find_twin(run: Run, replay: Replay) -> Topology:
+    """Trace packets through one build of the twin, and then try the best paths with traffic."""
+    host = replay.host
+    connection = run.reference or run.subject
     # The userspace datapath of OVS 3.1 cannot tunnel an offloaded segment.
     new_twin = partial(Twin, host, offloads=connection.target.datapath == "kernel")
     twin = new_twin()
     if twin.left_to_ovn:
         host.leave_out("tunnels and patches that OVN makes anew", *twin.left_to_ovn)
     if host.northbound:
-        schemas = {find_ovn(each.ovn).schemas["nb"] for each in run.plan.targets}
+        schemas = {find_ovn(target.ovn).schemas["nb"] for target in run.plan.targets}
         northbound.note_what_is_left_out(host, schemas)
+
     search = Search(replay, run.plan.target.ports)
     try:
-        with _built(Side(connection, twin.for_tracing(search.stations))) as build:
+        with _built(Side(connection, twin.for_tracing(search.candidates))) as build:
             failed = failed_ports(build)
             unusable = [interface for interface, name in twin.devices.items() if name in failed]
             for interface in unusable:
                 kind = interface.type or "system"
                 host.leave_out(f"{kind} ports, which this switch cannot add", interface.name)
-            command = partial(build.run, HOST, seconds=_SECONDS_FOR_A_DUMP)
-            choices = search.choices(Tracer(host, twin.devices, command))
+            run_on_host = partial(build.run, HOST, seconds=_SECONDS_FOR_A_DUMP)
+            paths = search.choices(Tracer(host, twin.devices, run_on_host))
     finally:
         _note_differences(run, replay)  # they may be why no path is found
-    errors = []
+
     # A trace knows nothing of NAT, or of what the far end makes of a packet.
-    for choice in choices[:_MOST_TRIED]:
-        side = Side(connection, new_twin(without=unusable).for_traffic(choice))
+    errors = []
+    for path in paths[:_MOST_PATHS_TRIED]:
+        side = Side(connection, new_twin(without=unusable).for_traffic(path))
         try:
             with _built(side) as build:
                 build.send(CheckTraffic()).result()
                 prove_path(run, side, build)
         except (DeadTraffic, FabricError) as error:
-            errors.append(f"the path {choice}, does not work: {error}")
+            errors.append(f"the path {path}, does not work: {error}")
         else:
-            run.results.note(f"Path through {replay.name}: {choice}.")
+            run.results.add_note(ReplayedPath(replay.name, str(path)))
             return side.topology
     raise FabricError(errors[0])
 
 
 def _note_differences(run: Run, replay: Replay) -> None:
+    """Note what the host has and its twin lacks, and what the twin had to infer."""
     host = replay.host
-    # Of all that programs keep in external_ids, only ovn-controller's options are settings.
-    settings = {
-        str(key)
-        for key in host.withheld
-        if key.column != "external_ids" or (key.table == ROOT and key.name.startswith("ovn-"))
-    }
-    left_out = host.left_out | ({"settings": sorted(settings)} if settings else {})
-    run.results.note(f"Not reproduced of {replay.name}: {_listed(left_out) or 'nothing'}.")
+    settings = set()
+    for key in host.withheld:
+        # Of all that programs keep in external_ids, only ovn-controller's options are settings.
+        is_ovn_option = key.table == ROOT and key.name.startswith("ovn-")
+        if key.column != "external_ids" or is_ovn_option:
+            settings.add(str(key))
+    left_out = dict(host.left_out)
+    if settings:
+        left_out["settings"] = sorted(settings)
+    run.results.add_note(NotReproduced(replay.name, left_out))
     if host.inferred:
-        run.results.note(f"Inferred, since {replay.name} lacks it: {_listed(host.inferred)}.")
-
-
-def _listed(places: Mapping[str, Sequence[str]]) -> str:
-    return "; ".join(
-        f"{what} ({some(where, _MOST_PLACES)})" if where else what for what, where in places.items()
-    )
+        run.results.add_note(InferredForTwin(replay.name, dict(host.inferred)))
 
 
 @contextmanager
 def _built(side: Side) -> Iterator[Build]:
+    """Build a side once, and tear it down afterwards."""
     build = side.new_build()
     try:
         build_all([build])

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from fabricbench.stats.sequential import Verdict
 
-INTERRUPTED, BAD_USAGE = 2, 4
+INTERRUPTED = 2
+BAD_USAGE = 4
 
 
 class Statuses(NamedTuple):
+    """The exit status that a command gives for each verdict."""
+
     passed: int = 0
     failed: int = 1
     inconclusive: int = 1
@@ -16,15 +19,16 @@ class Statuses(NamedTuple):
 
 STRICT = Statuses()
 LENIENT = Statuses(inconclusive=0)
-"""Only for a plain run without --gate, which compares nothing."""
+"""Only a plain run without --gate, which compares nothing, is lenient."""
 OF_BISECT = Statuses(passed=1, failed=0, inconclusive=3)
-"""It sets out to find a failure."""
+"""`fabricbench bisect` sets out to find a failure, so finding one is its success."""
 OF_GIT_BISECT = Statuses(inconclusive=125)
+"""`git bisect run` skips a revision for which its command exits with 125."""
 
 
 def exit_status(verdicts: Iterable[Verdict], statuses: Statuses = STRICT) -> int:
-    """With no verdict at all, nothing has passed."""
-    found = set(verdicts)
-    if "fail" in found:
+    """Return the status for the worst of the verdicts. With none at all, nothing has passed."""
+    distinct = set(verdicts)
+    if "fail" in distinct:
         return statuses.failed
-    return statuses.passed if found == {"pass"} else statuses.inconclusive
+    return statuses.passed if distinct == {"pass"} else statuses.inconclusive

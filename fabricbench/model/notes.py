@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fabricbench.model.causes import ChangedFact, SideDifferences
 from fabricbench.model.omissions import Reason
 from fabricbench.model.workloads import Family, Load
 
@@ -101,6 +102,13 @@ class BaselineTcpLeftOut:
 
 
 @dataclass(frozen=True)
+class DiffersFromBaseline:
+    """A version or setting of this machine is not that of a baseline."""
+
+    fact: ChangedFact
+
+
+@dataclass(frozen=True)
 class ConntrackNotHit:
     """A bridge has rules that use conntrack, and the traffic hit none of them."""
 
@@ -144,6 +152,8 @@ Note = (
     | LoadNotCarried
     | NoMinimum
     | BaselineTcpLeftOut
+    | DiffersFromBaseline
+    | SideDifferences
     | ConntrackNotHit
     | ReplayedPath
     | NotReproduced

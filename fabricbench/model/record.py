@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from fabricbench.model.causes import Explanation, Reason
 from fabricbench.model.notes import Note, Objection
 from fabricbench.model.results import Check, Results
 
@@ -12,6 +13,10 @@ class RunRecord(Results):
 
     typed_notes: list[Note] = field(default_factory=list)
     typed_objections: list[Objection] = field(default_factory=list)
+    explanations: list[Explanation] = field(default_factory=list)
+    """Each of these is stored as a diagnosis."""
+    baseline_reasons: dict[int | None, list[Reason]] = field(default_factory=dict)
+    """What differs from the baselines, by the position of each check that failed against them."""
 
     def add_note(self, note: Note) -> None:
         if note not in self.typed_notes:

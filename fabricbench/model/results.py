@@ -130,7 +130,7 @@ class Agreement:
         return self.new_count == self.old_count and not self.only_new and not self.only_old
 
 
-@dataclass
+@dataclass(frozen=True)
 class Check:
     """One figure, judged against its limit. A later look replaces a check and never alters it."""
 

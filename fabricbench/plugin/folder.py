@@ -3,7 +3,6 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -24,10 +23,13 @@ _OTHER_OUTPUTS = {
 
 @dataclass(frozen=True)
 class FolderChoice:
+    """Where a run will store its results. No folder is made until the run claims it."""
+
     wanted: Path | None
+    """The folder of --results. Without one, the run gets a new folder in `results/`."""
 
     def claim(self) -> Path:
-        """Creating `results.json` exclusively keeps two runs from taking one folder."""
+        """Make the folder and create its `results.json`, so that no other run can take it."""
         folder = self.wanted or Path("results").absolute()
         try:
             folder = self.wanted or _new_folder()
@@ -41,26 +43,33 @@ class FolderChoice:
         return folder
 
 
-def choose_folder(given: str | None) -> FolderChoice:
-    if given is None:
+def choose_folder(option_value: str | None) -> FolderChoice:
+    """Read --results, and refuse a folder that holds any file of an earlier run."""
+    if option_value is None:
         return FolderChoice(None)
-    folder = read_path("--results", given)
-    logs = (f"{LOGS}/{each}.log" for each in (SUBJECT, REFERENCE, "candidate-*"))
+    folder = read_path("--results", option_value)
+    logs = [f"{LOGS}/{side}.log" for side in (SUBJECT, REFERENCE, "candidate-*")]
     for pattern in (RESULTS, REPORT, SUMMARY, TEST_LOG, *logs):
-        for name in (each.relative_to(folder) for each in folder.glob(pattern)):
+        earlier = next(folder.glob(pattern), None)
+        if earlier:
+            name = earlier.relative_to(folder)
             raise BadInput(f"--results: {folder} holds an earlier {name}; name a new folder")
     return FolderChoice(folder)
 
 
 def hand_over_other_plugins_files(config: pytest.Config) -> None:
-    """Call it before they make any."""
+    """Have the files that other plugins go on to write given to the user who ran sudo."""
     paths = [Path(".benchmarks")]
     for option, name in _OTHER_OUTPUTS.items():
-        if given := getattr(config.option, name, None):
-            paths.append(path := read_path(option, str(given)))
-            paths += [path.parent / "assets"] if option == "--html" else []
-            if path.is_dir():
-                raise BadInput(f"{option}: {path} is a folder; name a file")
+        option_value = getattr(config.option, name, None)
+        if not option_value:
+            continue
+        path = read_path(option, str(option_value))
+        if path.is_dir():
+            raise BadInput(f"{option}: {path} is a folder; name a file")
+        paths.append(path)
+        if option == "--html":
+            paths.append(path.parent / "assets")
     handing_over = ExitStack()
     config.add_cleanup(handing_over.close)
     for path in paths:
@@ -68,12 +77,15 @@ def hand_over_other_plugins_files(config: pytest.Config) -> None:
 
 
 def _new_folder() -> Path:
+    """Make a folder that is named after the time, with a number if that name is taken."""
     stem = Path("results", time.strftime("%Y-%m-%d_%H-%M-%S")).absolute()
-    for attempt in count(1):
-        folder = stem if attempt == 1 else stem.with_name(f"{stem.name}_{attempt}")
+    folder = stem
+    attempts = 1
+    while True:
         try:
             make_folder(folder, exist_ok=False)
         except FileExistsError:
-            continue
-        break
-    return folder
+            attempts += 1
+            folder = stem.with_name(f"{stem.name}_{attempts}")
+        else:
+            return folder

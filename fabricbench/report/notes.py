@@ -7,7 +7,8 @@ from typing import assert_never
 from fabricbench.formatting import some
 from fabricbench.model import notes
 from fabricbench.model.notes import Note, Objection
-from fabricbench.report import coverage, wording
+from fabricbench.report import causes, coverage, wording
+from fabricbench.model.causes import SideDifferences
 
 NEEDS_ROOT = "Some fabrics need root. To run them, type:"
 _MOST_PLACES = 6
@@ -51,6 +52,10 @@ def of_note(note: Note) -> str:
             )
         case notes.BaselineTcpLeftOut(path):
             return f"The tcp of {path} is left out: it wrote more at a time than the others."
+        case notes.DiffersFromBaseline(fact):
+            return f"Differs in {causes.of_reason(fact, old='baseline')}."
+        case SideDifferences():
+            return causes.of_side_differences(note)
         case notes.ConntrackNotHit(fabric, bridge):
             return f"On {fabric}, traffic hit no rule of {bridge} that uses conntrack."
         case notes.ReplayedPath(host, path):

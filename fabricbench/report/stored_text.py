@@ -16,6 +16,7 @@ from fabricbench.model.notes import RootNeeded
 from fabricbench.model.record import RunRecord
 from fabricbench.model.results import (
     Check,
+    Diagnosis,
     Gap,
     LoadMetric,
     Neighbours,
@@ -23,7 +24,7 @@ from fabricbench.model.results import (
     Results,
     Series,
 )
-from fabricbench.report import coverage, notes, wording
+from fabricbench.report import causes, coverage, notes, wording
 
 _MOST_NAMED_GAPS = 3
 _DAEMON_SERIES = {"daemon_cpu": "daemons' CPU", "daemon_memory": "daemons' memory"}
@@ -32,7 +33,10 @@ _DAEMON_SERIES = {"daemon_cpu": "daemons' CPU", "daemon_memory": "daemons' memor
 def worded(record: RunRecord) -> Results:
     """Return the results so far, with their sentences. The record is left as it is."""
     results = Results(**{entry.name: getattr(record, entry.name) for entry in fields(Results)})
-    results.checks = [_worded_check(check) for check in record.checks]
+    results.diagnoses = [*record.diagnoses, *map(causes.diagnosis_of, record.explanations)]
+    results.checks = [
+        _with_diagnosis(_worded_check(check, record), results.diagnoses) for check in record.checks
+    ]
     results.coverage = [coverage.worded(entry) for entry in record.coverage]
     results.rankings = [_worded_ranking(ranking) for ranking in record.rankings]
     results.soaks = [
@@ -44,10 +48,14 @@ def worded(record: RunRecord) -> Results:
 
 
 def failure_message(record: RunRecord, checks: Sequence[Check], datapath: str | None) -> str:
-    """Return the message of a test in which these recorded checks failed or stayed open."""
+    """Return the message of a test in which these recorded checks failed or stayed open.
+
+    A diagnosis is not part of it, since the run's summary has that.
+    """
     lines: list[str] = []
     has_trace = False
-    for check in map(_worded_check, checks):
+    for recorded in checks:
+        check = _worded_check(recorded, record)
         sentence, *trace = wording.sentence(check).splitlines()
         if check.verdict == "inconclusive":
             sentence = wording.INCONCLUSIVE + sentence
@@ -55,9 +63,7 @@ def failure_message(record: RunRecord, checks: Sequence[Check], datapath: str | 
         if trace and not has_trace:  # one is enough
             lines += [f"    {line}" for line in trace]
             has_trace = True
-        # A comparison of two targets has one diagnosis, in the run's summary.
-        if check.kind != "against":
-            lines += [f"    {reason}" for reason in check.reasons if f"    {reason}" not in lines]
+        lines += [f"    {reason}" for reason in check.reasons if f"    {reason}" not in lines]
         if check.advice:
             lines.append(f"    {check.advice}")
     return "\n".join(lines)
@@ -77,7 +83,19 @@ def _add_notes(record: RunRecord, results: Results) -> None:
             results.root_command = list(note.command)
 
 
-def _worded_check(check: Check) -> Check:
+def _with_diagnosis(check: Check, diagnoses: Sequence[Diagnosis]) -> Check:
+    """Give a failed check of --against the lines of its test's diagnosis as its reasons."""
+    if check.kind == "against" and check.verdict == "fail":
+        for diagnosis in diagnoses:
+            if (diagnosis.test, diagnosis.fabric) == (check.test, check.subject):
+                return replace(check, reasons=diagnosis.lines)
+    return check
+
+
+def _worded_check(check: Check, record: RunRecord) -> Check:
+    if check.position in record.baseline_reasons:
+        reasons = record.baseline_reasons[check.position]
+        check = replace(check, reasons=[causes.of_reason(why, old="baseline") for why in reasons])
     if check.agreement:
         check = replace(check, detail=wording.differing_items(check.agreement))
     if check.details:
