@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from fabricbench.errors import BadInput
 from fabricbench.host.qemu import kvm_available
 from fabricbench.model.bundled_workloads import WORKLOADS
+from fabricbench.model.history import FolderBaseline
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import TrafficSource, Workload
+from fabricbench.report.findings import of_folder_baseline
 from fabricbench.target.facts import facts_of
 
 
@@ -19,7 +22,7 @@ def is_folder_of_runs(path: Path) -> bool:
     return path.is_dir() and not (path / "results.json").exists()
 
 
-def baselines_below(
+def baselines_in_folder(
     folder: Path,
     target: Target,
     workloads: Mapping[str, Workload],
@@ -27,11 +30,14 @@ def baselines_below(
     traffic: TrafficSource | None,
     machine: str | None,
     accepted: Path | None,
-) -> tuple[dict[str, Results], str]:
-    """A folder of runs stands for those since its last step. The sentence says which."""
-    # Only here, for the time that they take to import.
+) -> tuple[dict[str, Results], FolderBaseline]:
+    """Return the comparable runs of a folder since its last step, and a note on which those are.
+
+    `machine` is this run's label of that name, and `accepted` the file of accepted falls.
+    """
+    # These are slow to import, and most runs do not need them.
     from fabricbench.history.accepting import read_accepted
-    from fabricbench.history.latest import since_the_last_step
+    from fabricbench.history.latest import choose_baseline
 
     def refusal(results: Results) -> str:
         if REFERENCE in results.environment:
@@ -42,36 +48,49 @@ def baselines_below(
             return f"needs --traffic {_traffic(results)}"
         return _why_unfit(results, target, workloads)
 
-    known = read_accepted(accepted) if accepted else []
-    found, said = since_the_last_step(folder, limits, refusal, known)
-    return {str(path): results for path, results in found.items()}, said
+    accepted_falls = read_accepted(accepted) if accepted else []
+    runs, note = choose_baseline(folder, limits, refusal, accepted_falls)
+    return {str(path): results for path, results in runs.items()}, note
+
+
+def baselines_below(*arguments: Any) -> tuple[dict[str, Results], str]:
+    runs, note = baselines_in_folder(*arguments)
+    return runs, of_folder_baseline(note)
 
 
 def load_baselines(
     paths: list[Path], target: Target, workloads: Mapping[str, Workload] = WORKLOADS
 ) -> dict[str, Results]:
+    """Read single runs by their paths, and refuse one that cannot be compared with this target."""
     baselines: dict[str, Results] = {}
     for path in paths:
         results = load_results(path)
-        if cause := _why_unfit(results, target, workloads):
-            raise BadInput(f"{path} {cause}")
+        complaint = _why_unfit(results, target, workloads)
+        if complaint:
+            raise BadInput(f"{path} {complaint}")
         baselines = with_baselines(baselines, {str(path): results})
     return baselines
 
 
 def with_baselines(known: dict[str, Results], more: dict[str, Results]) -> dict[str, Results]:
-    for (name, other), (path, results) in product(known.items(), more.items()):
-        if other.measurements == results.measurements:
-            raise BadInput(f"{path} is the same run as {name}, and would hide the drift")
+    """Join two sets of baselines, and refuse a run that is in both."""
+    for (known_path, known_run), (path, run) in product(known.items(), more.items()):
+        if known_run.measurements == run.measurements:
+            raise BadInput(f"{path} is the same run as {known_path}, and would hide the drift")
     return known | more
 
 
 def traffic_of(baselines: Mapping[str, Results], asked: TrafficSource | None) -> TrafficSource:
-    """The two sources read the same fabric differently, so a baseline's is used again."""
+    """Return what is to send this run's traffic. It must be what sent the baselines'.
+
+    The generator and the standard tools read the same fabric differently.
+    """
     chosen = asked
     for path, results in baselines.items():
-        if (chosen := chosen or _traffic(results)) != (theirs := _traffic(results)):
-            raise BadInput(f"{path} is not comparable: its traffic is {theirs}, not {chosen}")
+        stored = _traffic(results)
+        chosen = chosen or stored
+        if stored != chosen:
+            raise BadInput(f"{path} is not comparable: its traffic is {stored}, not {chosen}")
     return chosen or "generator"
 
 
@@ -80,22 +99,30 @@ def _traffic(results: Results) -> TrafficSource:
 
 
 def _why_unfit(results: Results, target: Target, workloads: Mapping[str, Workload]) -> str:
-    forms = {name: each.paired_forms[0] for name, each in workloads.items()}
+    """Return an error's words on why a run is no baseline for a target, or nothing if it is one."""
     if results.rankings:
         return "is a ranking of several candidates, and no baseline"
-    if not any(each.form == forms.get(each.metric, "quiet") for each in results.measurements):
+    compared_forms = {name: workload.paired_forms[0] for name, workload in workloads.items()}
+    if all(
+        measurement.form != compared_forms.get(measurement.metric, "quiet")
+        for measurement in results.measurements
+    ):
         return "holds no measurement to compare with"
     if len(results.machines) > 1:
         return "is not comparable: it was spread over several machines"
-    for key, ours in facts_of(target).items():
-        theirs = results.environment[SUBJECT].get(key, "not stated")
+
+    stored_facts = results.environment[SUBJECT]
+    for key, here in facts_of(target).items():
+        there = stored_facts.get(key, "not stated")
         # The first release knew no more of an arm64 than that.
-        if theirs != ours and not (theirs == "aarch64" and ours.startswith(theirs)):
-            return f"is not comparable: its {key} is {theirs}, not {ours}"
+        is_same_arm = there == "aarch64" and here.startswith(there)
+        if there != here and not is_same_arm:
+            return f"is not comparable: its {key} is {there}, not {here}"
     if target.existing and target.existing.addresses:  # without, each end has only one
-        theirs = results.environment[SUBJECT].get("addresses", "not stated")
-        if theirs not in map(" and ".join, target.existing.addresses):
-            return f"is not comparable: it took another path, between {theirs}"
-    if (vms := results.environment[SUBJECT].get("VMs")) and kvm_available() != ("KVM" in vms):
+        addresses = stored_facts.get("addresses", "not stated")
+        if addresses not in map(" and ".join, target.existing.addresses):
+            return f"is not comparable: it took another path, between {addresses}"
+    vms = stored_facts.get("VMs")
+    if vms and kvm_available() != ("KVM" in vms):
         return f"is not comparable: its VMs are {vms}, and these would not be"
     return ""

@@ -14,7 +14,6 @@ from fabricbench.model.history import Finding, FolderBaseline, Series, StoredRun
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import load_results
-from fabricbench.report.findings import of_folder_baseline
 
 _MOST_RUNS = 10  # of each series
 _DRIFTS_IF_SLOW = 4  # by so many drifts, a single run is plainly slower
@@ -112,11 +111,3 @@ def _latest_good_level(series: Series, findings: Sequence[Finding]) -> tuple[ran
         start = series.runs.index(shift.last)
         follows_accepted_fall = is_accepted
     return range(start, end), follows_accepted_fall
-
-
-def since_the_last_step(
-    folder: Path, limits: Limits, refusal: Callable[[Results], str], accepted: list[Accepted]
-) -> tuple[dict[Path, Results], str]:
-    """Return what `choose_baseline` does, with the note in words."""
-    baselines, note = choose_baseline(folder, limits, refusal, accepted)
-    return baselines, of_folder_baseline(note)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fabricbench.model.causes import ChangedFact, SideDifferences
+from fabricbench.model.history import FolderBaseline
 from fabricbench.model.omissions import Reason
 from fabricbench.model.workloads import Family, Load
 
@@ -153,6 +154,7 @@ Note = (
     | NoMinimum
     | BaselineTcpLeftOut
     | DiffersFromBaseline
+    | FolderBaseline
     | SideDifferences
     | ConntrackNotHit
     | ReplayedPath

@@ -14,7 +14,7 @@ from fabricbench.model.exit_status import exit_status
 from fabricbench.model.notes import NotStored, PrecisionMissed
 from fabricbench.model.record import RunRecord
 from fabricbench.model.request import Answer
-from fabricbench.model.results import PROFILES_FOLDER, Results
+from fabricbench.model.results import PROFILES_FOLDER
 from fabricbench.plugin import benchmark, html_log, invocation
 from fabricbench.plugin.ending import LastLines
 from fabricbench.plugin.folder import REPORT, RESULTS, SUMMARY, TEST_LOG
@@ -29,12 +29,8 @@ class Record:
     """The pytest plugin that stores a run after each test, and writes its report at the end."""
 
     def __init__(
-        self, config: pytest.Config, folder: Path, results: Results, tests: Iterable[str] = ()
+        self, config: pytest.Config, folder: Path, results: RunRecord, tests: Iterable[str] = ()
     ) -> None:
-        if not isinstance(results, RunRecord):  # until plugin/fleet.py passes a RunRecord
-            vars(results).update(vars(RunRecord()) | vars(results))
-            results.__class__ = RunRecord
-        assert isinstance(results, RunRecord)
         self._config = config
         self._request = replace(config.stash[PLAN].request, tests=tuple(tests))
         self._folder = folder
@@ -44,7 +40,7 @@ class Record:
         results.command = invocation.as_typed(config)
         results.rerun = invocation.for_one_test(config)
         results.launcher = invocation.launcher()
-        results.project_file = config.option.project_file
+        results.project_file = invocation.project_file(config)
         try:
             self._write_results()
             html_log.attach(config, folder, results)

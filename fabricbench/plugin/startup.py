@@ -65,7 +65,6 @@ def pytest_configure(config: pytest.Config) -> None:
     # This comes first, since looking for the kernel datapath may load a module.
     config.stash[_KERNEL_MODULES_AT_START] = loaded_modules()
     with bad_input_is_usage():
-        config.option.project_file = project_file(config)
         selection.set_expressions(config)
         config.stash[REGISTRY] = _make_registry(config)
         config.stash[PLAN] = read_plan(config)

@@ -1,12 +1,12 @@
 """What a run has to say beside its figures, as plain text."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from fabricbench.formatting import ranges
 from fabricbench.model.results import REFERENCE, Outcome, Results, RulesHit
-from fabricbench.model.run_verdict import RunVerdict, run_verdict
+from fabricbench.model.run_verdict import RunVerdict
 
 _GRAVEST_FIRST = ("failed", "error", "inconclusive", "skipped")
 
@@ -24,14 +24,6 @@ class Trouble(NamedTuple):
     def where(self) -> str:
         """The words that name the machine at the start of a sentence, in a fleet."""
         return f"on {self.machine}, " if self.machine else ""
-
-
-def word(results: Results) -> str:
-    return run_verdict(results).upper()
-
-
-def headline(results: Results) -> str:
-    return headline_of(run_verdict(results), Counter(ending.outcome for ending in results.tests))
 
 
 def headline_of(verdict: RunVerdict, outcomes: Mapping[Outcome, int]) -> str:

@@ -9,11 +9,13 @@ from datetime import datetime
 from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client.openmetrics.exposition import generate_latest
 
+from fabricbench.formatting import number
 from fabricbench.model.figures import figures_of
 from fabricbench.model.results import SUBJECT, Measurement, Results
 from fabricbench.report import content, sides, wording
 
-_FIELDS = (
+# The fields of a measurement that become labels in OpenMetrics.
+_LABELS = (
     "fabric",
     "metric",
     "form",
@@ -31,41 +33,43 @@ _NANOSECONDS = {"µs": 1e3, "ms": 1e6}
 
 
 @dataclass(frozen=True)
-class _Exported:
-    own: Measurement
+class _Figure:
+    """One figure of the new side, of which it is known which way is better."""
+
+    measurement: Measurement
     higher_is_better: bool
-    twin: str
-    """The digest of its topology, if another has the same name."""
+    shares_its_name: bool
+    """An earlier topology has the same name, so this one's digest must tell them apart."""
 
     @property
     def name(self) -> str:
-        own = self.own
+        measurement = self.measurement
         parts = (
-            own.machine,
-            wording.of_fabric(own),
-            self.twin,
-            wording.of_measurement(own),
-            own.form,
+            measurement.machine,
+            wording.of_fabric(measurement),
+            measurement.topology if self.shares_its_name else "",
+            wording.of_measurement(measurement),
+            measurement.form,
         )
-        return ", ".join(filter(None, parts))
+        return ", ".join(part for part in parts if part)
 
 
 def openmetrics(results: Results) -> str:
-    """Only gauges, with no timestamps: the textfile collector takes no more."""
+    """Return a run as gauges without timestamps, which is all that the textfile collector takes."""
     registry = CollectorRegistry()
 
     def gauge(name: str, about: str, labels: list[str]) -> Gauge:
         return Gauge(f"fabricbench_{name}", about, labels, registry=registry)
 
-    figures = gauge("measurement", "A fabric's figure.", [*_FIELDS, "topology", "better"])
-    for each in _exported(results):
-        labels = [getattr(each.own, field) or "" for field in _FIELDS]
-        better = "higher" if each.higher_is_better else "lower"
-        figures.labels(*labels, each.own.topology, better).set(each.own.value)
-    facts = results.environment[SUBJECT] | {f"label_{k}": v for k, v in results.labels.items()}
-    facts = {
-        re.sub(r"\W|^(?=[\d_])", "_", key, flags=re.ASCII): text for key, text in facts.items()
-    }
+    measured = gauge("measurement", "A fabric's figure.", [*_LABELS, "topology", "better"])
+    for figure in _figures(results):
+        measurement = figure.measurement
+        labels = [getattr(measurement, field) or "" for field in _LABELS]
+        better = "higher" if figure.higher_is_better else "lower"
+        measured.labels(*labels, measurement.topology, better).set(measurement.value)
+
+    facts = {_label_name(key): text for key, text in results.environment[SUBJECT].items()}
+    facts |= {_label_name(f"label_{key}"): text for key, text in results.labels.items()}
     gauge("run_info", "Its environment and labels.", list(facts)).labels(*facts.values()).set(1)
     gauge("exit_status", "0 if the run was green.", []).set(results.exit_status or 0)
     started = datetime.fromisoformat(results.started).timestamp()
@@ -74,44 +78,57 @@ def openmetrics(results: Results) -> str:
 
 
 def github_action(results: Results, bigger_is_better: bool) -> str:
-    """One of its files has one direction."""
+    """Return a file for github-action-benchmark, in which all figures are better the same way."""
     extra = "\n".join([sides.compared(results), *content.label_lines(results.labels)])
-    entries = [
-        {
-            "name": each.name,
-            "unit": each.own.unit,
-            "value": each.own.value,
-            "range": " to ".join(wording.number(end(each.own.samples)) for end in (min, max)),
-            "extra": extra,
-        }
-        for each in _exported(results)
-        if each.higher_is_better == bigger_is_better
-    ]
+    entries = []
+    for figure in _figures(results):
+        if figure.higher_is_better == bigger_is_better:
+            samples = figure.measurement.samples
+            entry = {
+                "name": figure.name,
+                "unit": figure.measurement.unit,
+                "value": figure.measurement.value,
+                "range": f"{number(min(samples))} to {number(max(samples))}",
+                "extra": extra,
+            }
+            entries.append(entry)
     return json.dumps(entries, indent=1) + "\n"
 
 
 def bencher(results: Results, version: int) -> str:
-    """A threshold belongs to a measure, so each measure has one direction."""
-    found: dict[str, object] = {}
-    for each in _exported(results):
-        own = each.own
-        scale = (_PER_SECOND if each.higher_is_better else _NANOSECONDS).get(own.unit)
-        measure = "throughput" if each.higher_is_better else "latency" if scale else "cost"
+    """Return a file in Bencher's metric format, of version 0 or 1.
+
+    Its thresholds belong to measures, so all figures of one measure are better the same way.
+    """
+    benchmarks: dict[str, object] = {}
+    for figure in _figures(results):
+        measurement = figure.measurement
+        if figure.higher_is_better:
+            measure = "throughput"
+            scale = _PER_SECOND.get(measurement.unit)
+        else:
+            scale = _NANOSECONDS.get(measurement.unit)
+            measure = "latency" if scale else "cost"
         values = {
-            "value": own.value,
-            "lower_value": min(own.samples),
-            "upper_value": max(own.samples),
+            "value": measurement.value,
+            "lower_value": min(measurement.samples),
+            "upper_value": max(measurement.samples),
         }
-        name = each.name if scale else f"{each.name}, in {own.unit}"
+        name = figure.name if scale else f"{figure.name}, in {measurement.unit}"
         measures = {measure: {key: value * (scale or 1) for key, value in values.items()}}
-        found[name] = [{"measures": measures}] if version else measures
-    return json.dumps(found, indent=1) + "\n"
+        benchmarks[name] = [{"measures": measures}] if version else measures
+    return json.dumps(benchmarks, indent=1) + "\n"
 
 
-def _exported(results: Results) -> Iterator[_Exported]:
-    figures = list(figures_of(results))
-    first = {own.fabric: own.topology for own, _ in reversed(figures)}
-    for own, metric in figures:
+def _label_name(key: str) -> str:
+    """Turn a key into a label's name: word characters only, and no digit at the start."""
+    return re.sub(r"\W|^(?=[\d_])", "_", key, flags=re.ASCII)
+
+
+def _figures(results: Results) -> Iterator[_Figure]:
+    first_digests: dict[str, str] = {}
+    for measurement, metric in figures_of(results):
+        first_digest = first_digests.setdefault(measurement.fabric, measurement.topology)
         if metric:
-            twin = own.topology * (first[own.fabric] != own.topology)
-            yield _Exported(own, metric.higher_is_better, twin)
+            shares_its_name = measurement.topology != first_digest
+            yield _Figure(measurement, metric.higher_is_better, shares_its_name)

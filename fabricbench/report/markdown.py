@@ -10,40 +10,58 @@ from fabricbench.model.results import Results
 from fabricbench.model.text import printable
 from fabricbench.report import content
 from fabricbench.report.summary import summarize
+from fabricbench.report.tables import Table
 
-_MOST_ROWS, _MOST_NOTES, _MOST_EVIDENCE = 20, 10, 3
+_MOST_ROWS = 20
+_MOST_NOTES = 10
+_MOST_EVIDENCE = 3
 
 
 def render(results: Results) -> str:
     summary = summarize(results)
-    verdict, table = summary.verdict, summary.table
-    blocks = [f"## fabricbench {verdict.word}", f"**{_text(verdict.headline)}**"]
-    blocks += [_code("\n".join(verdict.log)), _text(verdict.cause)]
-    blocks += [_list(verdict.evidence[:_MOST_EVIDENCE]), _text(verdict.next_step)]
-    blocks += [_code(shlex.join(verdict.command)), _text(summary.compared)]
-    if rows := [list(map(_text, row)) for row in table.rows[:_MOST_ROWS]]:
-        columns = list(map(_text, table.columns))
-        blocks.append(tabulate(rows, columns, "github", disable_numparse=True))
-    blocks += [_more(len(table.rows) - _MOST_ROWS, "rows"), _text(" ".join(summary.legends))]
+    verdict = summary.verdict
     notes = [*summary.notes, *content.label_lines(results.labels)]
-    blocks += [_text(summary.rest), _list(notes[:_MOST_NOTES])]
-    blocks.append(_more(len(notes) - _MOST_NOTES, "notes"))
-    return printable("\n\n".join(filter(None, blocks))) + "\n"
+    blocks = [
+        f"## fabricbench {verdict.word}",
+        f"**{_text(verdict.headline)}**",
+        _code("\n".join(verdict.log)),
+        _text(verdict.cause),
+        _list(verdict.evidence[:_MOST_EVIDENCE]),
+        _text(verdict.next_step),
+        _code(shlex.join(verdict.command)),
+        _text(summary.compared),
+        _table(summary.table),
+        _more(len(summary.table.rows) - _MOST_ROWS, "rows"),
+        _text(" ".join(summary.legends)),
+        _text(summary.rest),
+        _list(notes[:_MOST_NOTES]),
+        _more(len(notes) - _MOST_NOTES, "notes"),
+    ]
+    return printable("\n\n".join(block for block in blocks if block)) + "\n"
+
+
+def _table(table: Table) -> str:
+    if not table.rows:
+        return ""
+    columns = [_text(column) for column in table.columns]
+    rows = [[_text(cell) for cell in row] for row in table.rows[:_MOST_ROWS]]
+    return tabulate(rows, columns, "github", disable_numparse=True)
 
 
 def _more(count: int, things: str) -> str:
-    return f"{count} more {things} are in the report." * (count > 0)
+    """Say how many things were cut off, if any were."""
+    return f"{count} more {things} are in the report." if count > 0 else ""
 
 
 def _list(lines: list[str]) -> str:
-    return "\n".join(f"- {_text(each)}" for each in lines)
+    return "\n".join(f"- {_text(line)}" for line in lines)
 
 
 def _code(text: str) -> str:
-    """Nothing in it can end an indented block, as backticks would end a fence."""
+    """Return an indented block, which nothing in the text can end, as backticks would a fence."""
     return textwrap.indent(text, "    ")
 
 
 def _text(plain: str) -> str:
-    """CommonMark reads any punctuation after a backslash as itself."""
+    """Escape text on one line. CommonMark reads any punctuation after a backslash as itself."""
     return re.sub(r"[\\`*_\[\]<>|&~$@#!]", r"\\\g<0>", " ".join(plain.split()))

@@ -6,9 +6,10 @@ from typing import assert_never
 
 from fabricbench.formatting import some
 from fabricbench.model import notes
-from fabricbench.model.notes import Note, Objection
-from fabricbench.report import causes, coverage, wording
 from fabricbench.model.causes import SideDifferences
+from fabricbench.model.history import FolderBaseline
+from fabricbench.model.notes import Note, Objection
+from fabricbench.report import causes, coverage, findings, wording
 
 NEEDS_ROOT = "Some fabrics need root. To run them, type:"
 _MOST_PLACES = 6
@@ -54,6 +55,8 @@ def of_note(note: Note) -> str:
             return f"The tcp of {path} is left out: it wrote more at a time than the others."
         case notes.DiffersFromBaseline(fact):
             return f"Differs in {causes.of_reason(fact, old='baseline')}."
+        case FolderBaseline():
+            return findings.of_folder_baseline(note)
         case SideDifferences():
             return causes.of_side_differences(note)
         case notes.ConntrackNotHit(fabric, bridge):

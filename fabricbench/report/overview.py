@@ -12,70 +12,95 @@ from fabricbench.report import meanings, sides, wording
 from fabricbench.report.rows import Row
 
 TICKS = {0.1: "÷10", 0.5: "÷2", 0.8: "-20%", 1: "same", 1.25: "+25%", 2: "x2", 10: "x10"}
-_WIDEST, _LINEAR = 20, 0.1  # a scale on which both 5% and ten times can be seen
-_LEAST_NAMED, _MOST_NAMED = 3, 8
-_MOST_LANES, _MOST_TIMELINES = 3, 8
+# The scale is linear close to 1 and compressed beyond, so that both 5% and ten times can be seen.
+_WIDEST_RATIO = 20
+_LINEAR_RANGE = 0.1
+_LEAST_NAMED_ROWS = 3
+_MOST_NAMED_ROWS = 8
+_MOST_LANES_OF_A_SIDE = 3
+_MOST_TIMELINES = 8
 _ALWAYS_DRAWN = ("restart_gap", "upgrade_gap", "controller_restart_gap", "heartbeat")
 
 
 @dataclass(frozen=True)
 class Group:
+    """The changes of one kind of metric, such as latency."""
+
     name: str
     named: list[Row]
     others: list[Row]
-    """Drawn close together, and named only when unfolded."""
+    """These are drawn close together, and named only when the reader unfolds them."""
 
 
 @dataclass(frozen=True)
 class Lanes:
+    """The outages of one metric. Each lane is one repeat, with the name of its side."""
+
     caption: str
     seconds: float
     lanes: list[tuple[str, Timeline]]
 
 
 def place(ratio: float) -> float:
-    """In percent of the chart's width."""
-    log = math.log(min(max(ratio, 1 / _WIDEST), _WIDEST))
-    return round(50 + 48 * math.asinh(log / _LINEAR) / math.asinh(math.log(_WIDEST) / _LINEAR), 1)
+    """Return where a ratio lies on the chart, in percent of its width. 1 is in the middle."""
+    clamped = min(max(ratio, 1 / _WIDEST_RATIO), _WIDEST_RATIO)
+    distance = math.asinh(math.log(clamped) / _LINEAR_RANGE)
+    widest_distance = math.asinh(math.log(_WIDEST_RATIO) / _LINEAR_RANGE)
+    return round(50 + 48 * distance / widest_distance, 1)
 
 
 def groups(rows: Sequence[Row]) -> list[Group]:
-    """Each names what stands out, then the main workloads, then what came closest to its limit."""
-    found = []
+    """Group the changes by their kind of metric, and choose the rows that each group names."""
+    changes = sorted((row for row in rows if row.worst.is_change), key=_order)
+    grouped = []
     for name in meanings.GROUPS:
-        own = [k for k in rows if k.worst.is_change and meanings.group(k.worst) == name]
-        own.sort(key=_order)
-        named = min(max(sum(each.stands_out for each in own), _LEAST_NAMED), _MOST_NAMED)
-        found += [Group(name, own[:named], own[named:])] * bool(own)
-    return found
+        members = [row for row in changes if meanings.group(row.worst) == name]
+        if members:
+            standing_out = sum(row.stands_out for row in members)
+            named = min(max(standing_out, _LEAST_NAMED_ROWS), _MOST_NAMED_ROWS)
+            grouped.append(Group(name, members[:named], members[named:]))
+    return grouped
 
 
 def _order(row: Row) -> tuple[bool, bool, float]:
+    """Put first what stands out, then the main workloads, then what came closest to its limit."""
     if row.stands_out:
         return False, False, 0
     check = row.worst
-    return True, check.metric not in GATE_WORKLOADS, (check.value - 1) / (1 - check.limit or 1)
+    tolerance = 1 - check.limit or 1
+    return True, check.metric not in GATE_WORKLOADS, (check.value - 1) / tolerance
 
 
 def timelines(results: Results) -> list[Lanes]:
-    """Of restarts and stalls, and of any outage that did not pass. Each side's worst repeats."""
-    doubted = {(k.test, k.metric) for k in results.checks if k.verdict != "pass"}
-    alike: dict[tuple[str, ...], list[Measurement]] = defaultdict(list)
-    for each in sorted(results.measurements, key=lambda k: (k.test, k.metric) not in doubted):
-        if each.timelines and (each.metric in _ALWAYS_DRAWN or (each.test, each.metric) in doubted):
-            alike[each.fabric, each.metric, each.direction, each.machine].append(each)
-    return [_lanes(each, results) for each in alike.values()][:_MOST_TIMELINES]
+    """Return the timelines of outages that did not pass, and then of restarts and stalls."""
+    doubted = {(check.test, check.metric) for check in results.checks if check.verdict != "pass"}
+
+    def is_doubted(measurement: Measurement) -> bool:
+        return (measurement.test, measurement.metric) in doubted
+
+    by_figure: dict[tuple[str, ...], list[Measurement]] = defaultdict(list)
+    for measurement in sorted(results.measurements, key=is_doubted, reverse=True):
+        is_wanted = is_doubted(measurement) or measurement.metric in _ALWAYS_DRAWN
+        if is_wanted and measurement.timelines:
+            where = measurement.fabric, measurement.machine
+            by_figure[*where, measurement.metric, measurement.direction].append(measurement)
+    drawn = list(by_figure.values())[:_MOST_TIMELINES]
+    return [_lanes(measurements, results) for measurements in drawn]
 
 
-def _lanes(own: Sequence[Measurement], results: Results) -> Lanes:
-    names = sides.names(results)
-    lanes = [
-        (names.get(each.site, each.site), timeline)
-        for each in own
-        for timeline in sorted(each.timelines, key=lambda k: -k.longest)[:_MOST_LANES]
-    ]
-    ends = (max([k.seconds, *map(sum, k.outages)]) for _, k in lanes)
-    what = wording.of_measurement(own[0])
-    known = meanings.meaning(own[0].metric)
-    caption = f"On {own[0].fabric}, {f'{known} ({what})' if known else what}"
-    return Lanes(caption, max(ends) or 1, lanes)
+def _lanes(measurements: Sequence[Measurement], results: Results) -> Lanes:
+    """Return the worst repeats of each side's measurement of one figure."""
+    side_names = sides.names(results)
+    lanes = []
+    seconds = 0.0
+    for measurement in measurements:
+        worst_first = sorted(measurement.timelines, key=lambda timeline: -timeline.longest)
+        for timeline in worst_first[:_MOST_LANES_OF_A_SIDE]:
+            lanes.append((side_names.get(measurement.site, measurement.site), timeline))
+            outage_ends = [start + length for start, length in timeline.outages]
+            seconds = max(seconds, timeline.seconds, *outage_ends)
+    first = measurements[0]
+    traffic = wording.of_measurement(first)
+    explanation = meanings.meaning(first.metric)
+    what = f"{explanation} ({traffic})" if explanation else traffic
+    return Lanes(f"On {first.fabric}, {what}", seconds or 1, lanes)

@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fabricbench import formatting
 from fabricbench.model.history import History
 from fabricbench.model.results import Results
 from fabricbench.report import (
@@ -20,7 +21,7 @@ from fabricbench.report import (
     wording,
 )
 from fabricbench.report.rows import rows_of
-from fabricbench.report.summary import summarize
+from fabricbench.report.summary import changes, summarize
 
 _TEMPLATES = Environment(
     loader=PackageLoader("fabricbench.report"),
@@ -32,6 +33,7 @@ _TEMPLATES = Environment(
 
 
 _TEMPLATES.globals |= {
+    "formatting": formatting,
     "wording": wording,
     "content": content,
     "findings": findings,
@@ -44,37 +46,43 @@ _TEMPLATES.globals |= {
 
 
 def render(results: Results, history: History | None = None) -> str:
-    """With the `history` that it ends, the page leads with what was found there."""
+    """Return a run's page. With a `history` that it ends, the page leads with its findings."""
     return _render("page.html", results, history)
 
 
 def render_history(history: History) -> str:
+    """Return the page of a history alone."""
     page = _TEMPLATES.get_template("page.html")
     return page.render(body="history.html", headline=findings.headline(history), history=history)
 
 
 def render_fragment(results: Results) -> str:
-    """The body alone, to stand in another page."""
+    """Return the body of a run's page, to stand in another page."""
     return _render("body.html", results, None)
 
 
 def _render(template: str, results: Results, history: History | None) -> str:
-    from fabricbench.report import (  # half a second that only a finished run should pay
-        flame_chart,
-        soak_chart,
-    )
+    # matplotlib takes half a second to import, which only a finished run should pay.
+    from fabricbench.report import flame_chart, soak_chart
 
-    targets, summary = sides.targets(results), summarize(results)
+    summary = summarize(results)
+    word, headline = summary.verdict.word, summary.verdict.headline
+    if history and history.verdict != "pass" and results.exit_status == 0:
+        word, headline = findings.word(history), findings.headline(history)
+    rows = rows_of(results.checks)
+    disagreements = changes([row for row in rows if row.worst.is_exact and row.stands_out])
+    targets = sides.targets(results)
     keys = dict.fromkeys(key for facts in targets.values() for key in facts)
-    is_fall = history and history.verdict != "pass" and results.exit_status == 0
     experiments = dict.fromkeys(ending.experiment for ending in results.tests)
     return _TEMPLATES.get_template(template).render(
         body="body.html",
-        headline=findings.headline(history) if history and is_fall else summary.verdict.headline,
+        word=word,
+        headline=headline,
         results=results,
         summary=summary,
-        groups=overview.groups(rows_of(results.checks)),
-        legends=content.legends(results, {each.fabric for each in results.checks}),
+        groups=overview.groups(rows),
+        disagreements=disagreements,
+        legends=content.legends(results, {check.fabric for check in results.checks}),
         timelines=overview.timelines(results),
         covered=coverage.statements(results),
         rerun=lambda ending: repeating.for_test(results, ending.test),
@@ -88,13 +96,15 @@ def _render(template: str, results: Results, history: History | None) -> str:
 
 
 def _section(results: Results, experiment: str) -> dict[str, Any]:
+    """Return what the page shows under the heading of one experiment."""
     from fabricbench.report import charts, ranking_chart
 
-    own = results.of_tests({each.test for each in results.tests if each.experiment == experiment})
-    own.charts = [each for each in results.charts if each.experiment == experiment]
+    tests = {ending.test for ending in results.tests if ending.experiment == experiment}
+    part = results.of_tests(tests)
+    part.charts = [chart for chart in results.charts if chart.experiment == experiment]
     return {
-        "pictures": [k for each in (charts, ranking_chart) for k in each.draw_all(own)],
-        "tables": [*tables.of_checks(own), *tables.of_measurements(own)],
-        "drawings": list(own.fabrics.values()),
-        "endings": own.tests,
+        "pictures": [*charts.draw_all(part), *ranking_chart.draw_all(part)],
+        "tables": [*tables.of_checks(part), *tables.of_measurements(part)],
+        "drawings": list(part.fabrics.values()),
+        "endings": part.tests,
     }

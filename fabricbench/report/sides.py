@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 
+# How each fact of an environment is named, in the order in which they are listed.
 _WORDS = {
     "between": "between {}",
     "addresses": "addresses {}",
@@ -21,61 +22,75 @@ _WORDS = {
     "VMs": "{} VMs",
     "datapath": "{} datapath",
 }
-_COUNTED = (
+_COUNTS_INSTRUCTIONS = (
     "An emulated guest counts instructions (Minstr are millions) in place of time, and sees no "
     "cache misses, lock contention or real devices."
 )
 
 
 def names(results: Results) -> dict[str, str]:
-    """What a reader calls each target. One that has no other beside it needs no name."""
-    usual = (
-        {SUBJECT: "new", REFERENCE: "old"} if REFERENCE in results.environment else {SUBJECT: ""}
-    )
-    candidates = {k.site: k.candidate for each in results.rankings for k in each.standings}
-    return {site: site for site in results.environment} | usual | candidates
+    """Return what a reader calls each stored side. One that stands alone needs no name."""
+    side_names = {site: site for site in results.environment}
+    if REFERENCE in results.environment:
+        side_names |= {SUBJECT: "new", REFERENCE: "old"}
+    else:
+        side_names[SUBJECT] = ""
+    for ranking in results.rankings:
+        side_names |= {standing.site: standing.candidate for standing in ranking.standings}
+    return side_names
 
 
 def targets(results: Results) -> dict[str, dict[str, str]]:
-    """Every target's facts; in a fleet, those of every machine."""
+    """Return each side's facts by its name. In a fleet, each machine has its own sides."""
     machines = results.machines if len(results.machines) > 1 else {"": results.environment}
-    return {
-        " on ".join(filter(None, (names(results).get(site), machine))): facts
-        for machine, environment in machines.items()
-        for site, facts in environment.items()
-    }
+    side_names = names(results)
+    facts_by_name = {}
+    for machine, environment in machines.items():
+        for site, facts in environment.items():
+            name = " on ".join(part for part in (side_names.get(site), machine) if part)
+            facts_by_name[name] = facts
+    return facts_by_name
 
 
 def in_words(facts: Mapping[str, str], keys: Iterable[str] = _WORDS) -> str:
-    named = (key for key in keys if key in facts and (key, facts[key]) != ("tune", "none"))
-    return ", ".join(_WORDS[key].format(facts[key]) for key in named)
+    """List these facts of one side, such as `OVS 3.1.0, userspace datapath`."""
+    stated = [key for key in keys if key in facts and (key, facts[key]) != ("tune", "none")]
+    return ", ".join(_WORDS[key].format(facts[key]) for key in stated)
 
 
 def compared(results: Results) -> str:
-    """A fleet's machines are in the report; the first stands for them."""
-    sides = [_with_short_paths(each, results) for each in results.environment.values()]
-    differing = [key for key in _WORDS if len({each.get(key) for each in sides}) > 1]
-    shared = in_words(sides[0], (k for k in _WORDS if k not in differing)) if sides else ""
-    parts, head = [], "Tested on"
+    """Say what the sides differ in and what they share. A fleet's first machine stands for all."""
+    sides = [_with_short_paths(facts, results) for facts in results.environment.values()]
+    differing = [key for key in _WORDS if len({facts.get(key) for facts in sides}) > 1]
+    shared = in_words(sides[0], [key for key in _WORDS if key not in differing]) if sides else ""
+
+    sentences = []
     if REFERENCE in results.environment and differing:
-        neither = "no tune script" if "tune" in differing else "as installed"
-        new, old = (in_words(each, differing) or neither for each in sides)
-        parts, head = [f"New: {new}. Old: {old}."], "Both"
+        has_none = "no tune script" if "tune" in differing else "as installed"
+        new, old = (in_words(facts, differing) or has_none for facts in sides)
+        sentences.append(f"New: {new}. Old: {old}.")
+        heading = "Both"
     elif REFERENCE in results.environment:
-        head = "New and old report the same versions"
-    elif any(each.kind == "baseline" for each in results.checks):
-        parts, head = ["Old: stored runs."], "New"
-    parts += [f"{head}: {shared}."] * bool(shared)
-    parts += [f"It ran on {', '.join(results.machines)}."] * (len(results.machines) > 1)
-    parts += [_COUNTED] * any(each.get("clock") == "instructions" for each in sides)
-    return " ".join(parts)
+        heading = "New and old report the same versions"
+    elif any(check.kind == "baseline" for check in results.checks):
+        sentences.append("Old: stored runs.")
+        heading = "New"
+    else:
+        heading = "Tested on"
+    if shared:
+        sentences.append(f"{heading}: {shared}.")
+    if len(results.machines) > 1:
+        sentences.append(f"It ran on {', '.join(results.machines)}.")
+    if any(facts.get("clock") == "instructions" for facts in sides):
+        sentences.append(_COUNTS_INSTRUCTIONS)
+    return " ".join(sentences)
 
 
 def _with_short_paths(facts: Mapping[str, str], results: Results) -> dict[str, str]:
-    """A file's name, unless another side has a file of the same name."""
+    """Shorten each path to its file's name, unless another side has a file of the same name."""
     short = dict(facts)
     for key in facts.keys() & {"tune", "cni"}:
-        paths = {each[key] for each in targets(results).values() if key in each}
-        if len({PurePath(each).name for each in paths}) == len(paths):
+        paths = {of_side[key] for of_side in targets(results).values() if key in of_side}
+        if len({PurePath(path).name for path in paths}) == len(paths):
             short[key] = PurePath(facts[key]).name
     return short

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from fabricbench.model.results import Results, Series, Soak
 from fabricbench.report import sides, tables
-from fabricbench.report.charts import Picture
-from fabricbench.report.plotting import STYLES, canvas, legend
+from fabricbench.report.plotting import STYLES, Picture, canvas, legend
 
 _COLUMNS = 2
 _KEY = (
@@ -17,26 +16,28 @@ _KEY = (
 
 
 def draw_all(results: Results) -> Iterator[Picture]:
+    """Yield a picture of each soak that finished at least one period."""
     for soak in results.soaks:
         if soak.seconds:
             yield Picture(f"Soak of {soak.fabric}", _KEY, _draw(soak, sides.names(results)))
 
 
-def _draw(soak: Soak, names: dict[str, str]) -> str:
+def _draw(soak: Soak, side_names: dict[str, str]) -> str:
+    """Return the SVG of a panel for each figure, with a line for each side."""
     panels: dict[str, list[Series]] = defaultdict(list)
-    for each in soak.series:
-        panels[f"{each.name}, {each.unit}"].append(each)
-    rows, minutes = math.ceil(len(panels) / _COLUMNS), [each / 60 for each in soak.seconds]
+    for series in soak.series:
+        panels[f"{series.name}, {series.unit}"].append(series)
+    rows = math.ceil(len(panels) / _COLUMNS)
+    minutes = [seconds / 60 for seconds in soak.seconds]
     with canvas(0.5 + 1.4 * rows) as drawn:
-        for position, (title, own) in enumerate(panels.items(), start=1):
+        for position, (title, lines) in enumerate(panels.items(), start=1):
             axes = drawn.figure.add_subplot(rows, _COLUMNS, position)
-            for each, (colour, _, dash) in zip(own, STYLES, strict=False):
+            for series, style in zip(lines, STYLES, strict=False):
                 # An interruption may have come between one series and the next.
-                values = each.values[: len(minutes)]
-                axes.plot(
-                    minutes[: len(values)], values, dash, color=colour, label=names.get(each.site)
-                )
-            highest = max(value for each in own for value in each.values)
+                count = min(len(minutes), len(series.values))
+                xs, ys = minutes[:count], series.values[:count]
+                axes.plot(xs, ys, style.dash, color=style.colour, label=side_names.get(series.site))
+            highest = max(value for series in lines for value in series.values)
             axes.set(xlim=(0, None), ylim=(0, 1.1 * highest or 1))
             axes.set_title(title, fontsize=8)
         legend(drawn.figure, axes)

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
-from fabricbench.model.results import Results
+from fabricbench.model.results import Measurement, Results
 from fabricbench.report.tables import deviation
 
 _FIELDS = (
@@ -15,20 +15,31 @@ _VERSIONS = ("kernel", "ovs", "tune")
 
 
 def render(runs: Iterable[Results]) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out)
+    output = io.StringIO()
+    writer = csv.writer(output)
     writer.writerow(["started", *_VERSIONS, *_FIELDS, "deviation", "instances", "ip", "stage"])
     for results in runs:
-        for each in results.measurements:
-            site = results.machines.get(each.machine, results.environment).get(each.site, {})
-            row = [results.started, *map(site.get, _VERSIONS), *(getattr(each, k) for k in _FIELDS)]
-            writer.writerow(
-                [*map(_as_text, row), deviation(each), len(each.samples), each.ip, each.stage]
-            )
-    return out.getvalue()
+        for measurement in results.measurements:
+            writer.writerow(_row(measurement, results))
+    return output.getvalue()
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet runs a cell that begins like a formula, quoted or not."""
+def _row(measurement: Measurement, results: Results) -> list[object]:
+    environment = results.machines.get(measurement.machine, results.environment)
+    facts = environment.get(measurement.site, {})
+    cells = [
+        results.started,
+        *(facts.get(key) for key in _VERSIONS),
+        *(getattr(measurement, field) for field in _FIELDS),
+        deviation(measurement),
+        len(measurement.samples),
+        measurement.ip,
+        measurement.stage,
+    ]
+    return [_without_formula(cell) for cell in cells]
+
+
+def _without_formula(cell: object) -> object:
+    """Mark text that begins like a formula as text. A spreadsheet would run it, quoted or not."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell

@@ -153,7 +153,11 @@ def _of_remedy(remedy: Remedy) -> str:
         return "more time would not help: store more baselines, or compare with --against"
     if remedy.kind == "none":
         return "its value is so close to the limit that more time may never decide it"
-    time, option = duration(remedy.further_seconds), wording.option_of(remedy)
+    if remedy.budget_minutes:
+        option = f"--budget={remedy.budget_minutes}m"
+    else:
+        option = f"--precision={remedy.precision_percent:g}%"
+    time = duration(remedy.further_seconds)
     return f"about {time} more would probably {remedy.likely_verdict} it ({option})"
 
 

@@ -78,7 +78,16 @@ def changes(rows: Sequence[Row]) -> Table:
         for row in rows
     ]
     columns = ("Fabric", "Check", "Change", "Allowed", "Old → new", "Verdict")
-    return Table("Changes", columns, cells, tables.footnotes([row.worst for row in rows]))
+    return _table("Changes", columns, cells, rows)
+
+
+def _table(
+    title: str, columns: tuple[str, ...], cells: list[tuple[str, ...]], rows: Sequence[Row]
+) -> Table:
+    """Return a table of these rows' cells, with their footnotes and verdicts."""
+    checks = [row.worst for row in rows]
+    verdicts = tuple(check.verdict for check in checks)
+    return Table(title, columns, cells, tables.footnotes(checks), verdicts)
 
 
 def _count_the_rest(rows: Sequence[Row]) -> str:
@@ -115,7 +124,7 @@ def _figures(rows: Sequence[Row], results: Results) -> Table:
             (row.fabric, row.what, wording.value(check), wording.limit(check), cpu, verdict)
         )
     columns = ("Fabric", "Check", "Measured", "Must be", tables.CPU, "Verdict")
-    return Table("Figures", columns, cells, tables.footnotes([row.worst for row in rows]))
+    return _table("Figures", columns, cells, rows)
 
 
 def _spans(rows: Sequence[Row], results: Results) -> Table:

@@ -9,6 +9,7 @@ from fabricbench.model.figures import figure_key
 from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
 from fabricbench.model.workloads import SENDER_BOUND
 from fabricbench.report import sides, wording
+from fabricbench.stats.sequential import Verdict
 
 CPU = "CPU: sender, receiver, switch"
 SINGLE_CORE = "Most checks run on a single core, so their rates are below the fabric's full speed."
@@ -26,6 +27,8 @@ class Table:
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
     footnotes: tuple[str, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    """The verdicts of the first rows, by which the page colours them."""
 
 
 def of_checks(results: Results) -> list[Table]:
@@ -36,7 +39,8 @@ def of_checks(results: Results) -> list[Table]:
     ) -> Table:
         columns = ("Fabric", "Check", *value_columns, "Verdict", "Method", CPU, "Published")
         rows = [_row_of_check(check, results) for check in checks]
-        return Table(title, (*columns, details, "Machine"), rows, footnotes(checks))
+        verdicts = tuple(check.verdict for check in checks)
+        return Table(title, (*columns, details, "Machine"), rows, footnotes(checks), verdicts)
 
     changes = [check for check in results.checks if check.is_change]
     changes.sort(key=lambda check: (check.verdict, check.value))

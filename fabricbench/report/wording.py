@@ -1,16 +1,8 @@
 """Checks and loads in words, the same in a failure, the terminal and the report."""
 
-from fabricbench.formatting import amount as amount
-from fabricbench.formatting import capitalized as capitalized
-from fabricbench.formatting import counted as counted
-from fabricbench.formatting import duration as duration
-from fabricbench.formatting import number as number
-from fabricbench.formatting import percent as percent
-from fabricbench.formatting import ranges as ranges
+from fabricbench.formatting import counted, number, percent, with_unit
 from fabricbench.formatting import some as some
-from fabricbench.formatting import with_unit as with_unit
 from fabricbench.model.bundled_workloads import WORKLOADS
-from fabricbench.model.details import Remedy
 from fabricbench.model.results import Agreement, Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
 
@@ -214,15 +206,6 @@ def verdict(check: Check) -> str:
 def death(check: Check) -> str:
     """Word, as a predicate, that the new side has lost what a check measures."""
     return "no longer works" if check.form == "operation" else "no longer gets through"
-
-
-def option_of(remedy: Remedy) -> str:
-    """Return the option that gives a check more time. The result is empty if none would help."""
-    if remedy.budget_minutes:
-        return f"--budget={remedy.budget_minutes}m"
-    if remedy.precision_percent:
-        return f"--precision={remedy.precision_percent:g}%"
-    return ""
 
 
 def sentence(check: Check) -> str:

@@ -160,7 +160,7 @@ def test_the_chart_has_the_intervals_of_the_table(script, monkeypatch):
     results, drawn = script.run.results, []
     results.charts = [Chart("chains", "Peaks", "bridges")]
     results.tests = [Ending(k.name, "chains", {"bridges": len(k.nodes)}, "passed") for k in CHAINS]
-    monkeypatch.setattr(charts, "_by_number", lambda _, __, points: drawn.extend(points))
+    monkeypatch.setattr(charts, "_draw_by_number", lambda _, __, points: drawn.extend(points))
     assert len(list(charts.draw_all(results))) == 1
     assert [(k.value, (k.low, k.high)) for k in drawn] == [
         (check.value, check.interval) for check in results.checks

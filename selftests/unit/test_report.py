@@ -3,7 +3,8 @@ from html.parser import HTMLParser
 import pytest
 
 from fabricbench.model.results import Chart, Check, Ending, Measurement, Results
-from fabricbench.report import content, markdown, page
+from fabricbench.report import markdown, page
+from fabricbench.report.summary import summarize
 
 MARKUP = "<script>x</script> $a$ | [b](c)"
 
@@ -76,4 +77,4 @@ def test_many_skips_are_one_entry_and_never_hide_a_failure(results):
 )
 def test_only_a_finished_green_run_is_headed_pass(status, outcome, word):
     results = Results(exit_status=status, tests=[Ending("t", "e", {}, outcome)])
-    assert content.headline(results) == f"{word}: 1 {outcome}"
+    assert summarize(results).verdict.word == word
