@@ -7,13 +7,13 @@ from typing import Any
 
 from fabricbench.errors import BadInput
 from fabricbench.host.qemu import kvm_available
-from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.history import FolderBaseline
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import TrafficSource, Workload
+from fabricbench.registry.catalog import WORKLOADS
 from fabricbench.report.findings import of_folder_baseline
 from fabricbench.target.facts import facts_of
 

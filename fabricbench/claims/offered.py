@@ -11,9 +11,9 @@ from fabricbench.claims.goals import goal_of
 from fabricbench.claims.recording import record
 from fabricbench.errors import DeadTraffic
 from fabricbench.formatting import number
-from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.limits import Limit
 from fabricbench.model.workloads import Load
+from fabricbench.registry.catalog import METRICS
 from fabricbench.sampling.protocol import Cell, Protocol, Samples, Side
 from fabricbench.sampling.timings import CHART_BUILDS, FLOOR_BUILDS
 from fabricbench.stats.sequential import Prior

@@ -4,8 +4,7 @@ import statistics
 from collections.abc import Iterable, Iterator
 
 from fabricbench.claims.bench import Bench
-from fabricbench.model.figures import figure_key
-from fabricbench.model.results import Measurement
+from fabricbench.model.results import Meaning, Measurement
 from fabricbench.model.workloads import Reading
 from fabricbench.sampling.protocol import Cell, Samples
 from fabricbench.topology.drawing import draw
@@ -24,6 +23,8 @@ def record(bench: Bench, samples: Samples, cells: Iterable[Cell]) -> None:
             continue
         if side.topology.digest not in results.fabrics:
             results.fabrics[side.topology.digest] = draw(side.topology)
+        for metric in bench.workload(load).metrics:
+            results.metrics[metric.name] = Meaning(metric.description, metric.group)
         for measurement in _measurements(bench, samples, (side, load)):
             position = positions.get(_identity(measurement))
             if position is None:
@@ -43,7 +44,7 @@ def mean_counts(readings: list[Reading]) -> dict[str, float]:
 
 def _identity(measurement: Measurement) -> tuple[object, ...]:
     """Return what a measurement shares with the one that replaces it after further rounds."""
-    return measurement.site, measurement.topology, measurement.rounds[0], figure_key(measurement)
+    return measurement.site, measurement.topology, measurement.rounds[0], measurement.key
 
 
 def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measurement]:

@@ -1,53 +1,11 @@
-"""A stored run's figures, each once, with the way in which it is better."""
+"""`figures_of`, for callers that have yet to import it from registry/stored_figures.py."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from importlib import import_module
 
-from fabricbench.model.bundled_workloads import METRICS
-from fabricbench.model.results import SUBJECT, Measurement, Results
+from fabricbench.model.results import Measurement, Results
 from fabricbench.model.workloads import Metric
 
-
-def figures_of(results: Results) -> Iterator[tuple[Measurement, Metric | None]]:
-    """Yield each figure of the new side once, with its metric if that is known.
-
-    Tests share samples, and the last test to store a figure has the most of them.
-    """
-    latest = {
-        (measurement.topology, figure_key(measurement)): measurement
-        for measurement in results.measurements
-        if measurement.site == SUBJECT
-    }
-    for measurement in latest.values():
-        yield measurement, _metric_of(measurement, results)
-
-
-def figure_key(measurement: Measurement) -> tuple[object, ...]:
-    """Return what tells a measurement from the others of the same fabric and side."""
-    return (
-        measurement.machine,
-        measurement.metric,
-        measurement.form,
-        measurement.direction,
-        measurement.streams,
-        measurement.ip,
-        measurement.stage,
-        measurement.offered,
-    )
-
-
-def _metric_of(measurement: Measurement, results: Results) -> Metric | None:
-    """Return a measurement's metric.
-
-    An old file does not say which way is better. A suite's own metric in such a file is unknown,
-    unless it has a minimum or a maximum.
-    """
-    name, unit = measurement.metric, measurement.unit
-    if measurement.higher_is_better is not None:
-        higher_is_better = measurement.higher_is_better
-        return Metric(name, unit, higher_is_better=higher_is_better, base=measurement.base)
-    if name in METRICS:
-        return METRICS[name]
-    for check in results.checks:
-        if (check.kind, check.metric) == ("floor", name):
-            return Metric(name, unit, higher_is_better=not check.at_most)
-    return None
+figures_of: Callable[[Results], Iterator[tuple[Measurement, Metric | None]]] = import_module(
+    "fabricbench.registry.stored_figures"
+).figures_of

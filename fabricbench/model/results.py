@@ -13,7 +13,16 @@ from typing import Any, Literal
 from fabricbench.model import verdicts
 from fabricbench.model.details import ConnectionsHeld, Detail, Remedy, Silence, Sustained
 from fabricbench.model.omissions import Omission
-from fabricbench.model.workloads import WRITES, Direction, Family, Form, Load, Stage, Timeline
+from fabricbench.model.workloads import (
+    WRITES,
+    Direction,
+    Family,
+    Form,
+    Group,
+    Load,
+    Stage,
+    Timeline,
+)
 from fabricbench.stats.ranking import Difference
 from fabricbench.stats.sequential import Spread, Verdict
 from fabricbench.topology.drawing import Drawing
@@ -63,10 +72,24 @@ class Measurement:
     """A heartbeat and an operation's gap have one timeline for each sample."""
 
     @property
+    def key(self) -> tuple[object, ...]:
+        """What tells this measurement from the others of the same fabric and side."""
+        load = self.form, self.direction, self.streams, self.ip, self.stage, self.offered
+        return self.machine, self.metric, *load
+
+    @property
     def has_long_writes(self) -> bool:
         """Whether this is a single-core TCP flow on the wall clock that wrote 128 KB at a time."""
         is_single_core_tcp = (self.metric, self.form, self.unit) == ("tcp", "quiet", "Gbit/s")
         return is_single_core_tcp and WRITES not in self.settings
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a metric's declaration says of it, and the heading under which a report lists it."""
+
+    description: str
+    group: Group
 
 
 @dataclass(frozen=True)
@@ -507,6 +530,8 @@ class Results:
     """The command that would run the tests which were skipped for want of root."""
     omissions: list[Omission] = field(default_factory=list)
     """What the run left out whole, so that no entry of `coverage` has it."""
+    metrics: dict[str, Meaning] = field(default_factory=dict)
+    """The meaning of each metric that was measured, by its name."""
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
@@ -520,6 +545,7 @@ class Results:
         self.rules_hit += [replace(entry, machine=machine) for entry in part.rules_hit]
         self.fabrics |= part.fabrics
         self.labels |= part.labels
+        self.metrics |= part.metrics
         for site, facts in part.environment.items():
             self.machines.setdefault(machine, {}).setdefault(site, {}).update(facts)
         self.environment = next(iter(self.machines.values()))

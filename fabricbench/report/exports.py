@@ -10,8 +10,8 @@ from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client.openmetrics.exposition import generate_latest
 
 from fabricbench.formatting import number
-from fabricbench.model.figures import figures_of
 from fabricbench.model.results import SUBJECT, Measurement, Results
+from fabricbench.registry.stored_figures import figures_of
 from fabricbench.report import content, sides, wording
 
 # The fields of a measurement that become labels in OpenMetrics.

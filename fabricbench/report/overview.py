@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fabricbench.model.bundled_workloads import GATE_WORKLOADS
 from fabricbench.model.results import Measurement, Results
 from fabricbench.model.workloads import Timeline
+from fabricbench.registry.catalog import GATE_WORKLOADS
 from fabricbench.report import meanings, sides, wording
 from fabricbench.report.rows import Row
 
@@ -49,12 +49,12 @@ def place(ratio: float) -> float:
     return round(50 + 48 * distance / widest_distance, 1)
 
 
-def groups(rows: Sequence[Row]) -> list[Group]:
+def groups(rows: Sequence[Row], results: Results) -> list[Group]:
     """Group the changes by their kind of metric, and choose the rows that each group names."""
     changes = sorted((row for row in rows if row.worst.is_change), key=_order)
     grouped = []
     for name in meanings.GROUPS:
-        members = [row for row in changes if meanings.group(row.worst) == name]
+        members = [row for row in changes if meanings.group(row.worst, results) == name]
         if members:
             standing_out = sum(row.stands_out for row in members)
             named = min(max(standing_out, _LEAST_NAMED_ROWS), _MOST_NAMED_ROWS)
@@ -100,7 +100,5 @@ def _lanes(measurements: Sequence[Measurement], results: Results) -> Lanes:
             outage_ends = [start + length for start, length in timeline.outages]
             seconds = max(seconds, timeline.seconds, *outage_ends)
     first = measurements[0]
-    traffic = wording.of_measurement(first)
-    explanation = meanings.meaning(first.metric)
-    what = f"{explanation} ({traffic})" if explanation else traffic
+    what = meanings.explained(wording.of_measurement(first), first.metric, results)
     return Lanes(f"On {first.fabric}, {what}", seconds or 1, lanes)

@@ -80,7 +80,7 @@ def _render(template: str, results: Results, history: History | None) -> str:
         headline=headline,
         results=results,
         summary=summary,
-        groups=overview.groups(rows),
+        groups=overview.groups(rows, results),
         disagreements=disagreements,
         legends=content.legends(results, {check.fabric for check in results.checks}),
         timelines=overview.timelines(results),

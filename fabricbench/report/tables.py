@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fabricbench.formatting import number, percent, with_unit
-from fabricbench.model.figures import figure_key
 from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
 from fabricbench.model.workloads import SENDER_BOUND
 from fabricbench.report import sides, wording
@@ -204,7 +203,7 @@ def _means(results: Results) -> Table:
     side_names = sides.names(results)
     # Tests share samples, so the same figure may have been stored several times.
     latest = {
-        (measurement.site, measurement.fabric, figure_key(measurement)): measurement
+        (measurement.site, measurement.fabric, measurement.key): measurement
         for measurement in results.measurements
         if not measurement.offered
     }

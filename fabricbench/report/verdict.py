@@ -8,7 +8,7 @@ from fabricbench.formatting import capitalized, counted, some
 from fabricbench.model.results import Check, Diagnosis, Results
 from fabricbench.model.run_verdict import RunVerdict, run_verdict
 from fabricbench.report import content, repeating, wording
-from fabricbench.report.meanings import meaning
+from fabricbench.report.meanings import explained
 from fabricbench.report.rows import Row
 
 _MOST_NAMED = 4
@@ -127,12 +127,9 @@ def _winners(results: Results) -> str:
     return f"{some(parts, _MOST_NAMED, '; ')}."
 
 
-def _explained_name(row: Row) -> str:
+def _explained_name(row: Row, results: Results) -> str:
     """Return such as `on veth, opening connections (connect)`."""
-    explanation = meaning(row.worst.metric)
-    if explanation:
-        return f"on {row.fabric}, {explanation} ({row.what})"
-    return f"on {row.fabric}, {row.what}"
+    return f"on {row.fabric}, {explained(row.what, row.worst.metric, results)}"
 
 
 def _what_to_repeat(check: Check) -> str:
@@ -147,7 +144,7 @@ def _failed_check(results: Results, row: Row) -> Verdict:
         sentence = f"on {row.fabric}, {row.what} {wording.death(check)}: {symptom}"
     else:
         limit = wording.against_limit(check)
-        sentence = f"{_explained_name(row)} {wording.finding(check)}; {limit}."
+        sentence = f"{_explained_name(row, results)} {wording.finding(check)}; {limit}."
         if check.is_change and check.value >= check.limit:
             sentence += " That is too close to the limit to pass."
 
@@ -175,7 +172,7 @@ def _undecided_check(results: Results, row: Row) -> Verdict:
         value = f"anywhere from {interval}"
     else:
         value = f"anywhere from {interval} {check.unit or 'times'}"
-    sentence = f"{_explained_name(row)} is {value}; {wording.against_limit(check)}."
+    sentence = f"{_explained_name(row, results)} is {value}; {wording.against_limit(check)}."
 
     verdict = Verdict("inconclusive", sentence)
     if check.stage in ("soaked", "decay"):

@@ -2,9 +2,9 @@
 
 from fabricbench.formatting import counted, number, percent, with_unit
 from fabricbench.formatting import some as some
-from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.results import Agreement, Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
+from fabricbench.registry.catalog import WORKLOADS
 
 FORMS = {"peak": "full speed", "quiet": "single core", "unconstrained": "full speed"}
 INCONCLUSIVE = "inconclusive: "

@@ -159,4 +159,5 @@ def test_any_gate_fits_one_screen(fabrics, notes, is_red):
 
 
 def test_every_bundled_metric_is_explained():
-    assert {k for k in bundled_registry().metrics if not meanings.meaning(k)} == {"udp_sent"}
+    names = bundled_registry().metrics
+    assert {name for name in names if not meanings.meaning(name, Results())} <= {"udp_sent"}

@@ -12,8 +12,8 @@ from fabricbench.api import load_results
 from fabricbench.claims.baseline_files import load_baselines
 from fabricbench.cli import history, report
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.target import Target
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.report import markdown, page, spreadsheet
 from fabricbench.target.facts import cpu_of
 from selftests.released import RELEASED, unpacked
