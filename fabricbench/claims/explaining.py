@@ -111,9 +111,11 @@ class Explainer:
     def _inquiries_into(self, checks: Sequence[Check]) -> list[_Inquiry]:
         """Choose the worst single-core flow, whose profile is the clearest, and the worst of all.
 
-        The worst of all is left out if it passed and there is a single-core flow.
+        The worst of all is left out if it passed and there is a single-core flow. An exact check
+        measures no speed, so there is nothing to profile for it.
         """
-        worst_first = sorted(checks, key=lambda check: (check.stage != "fresh", check.value))
+        timed = [check for check in checks if not check.is_exact]
+        worst_first = sorted(timed, key=lambda check: (check.stage != "fresh", check.value))
         chosen = [check for check in worst_first if self._is_single_core_flow(check)][:1]
         if worst_first and worst_first[0] not in chosen:
             worst = worst_first[0]
