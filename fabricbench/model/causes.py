@@ -12,13 +12,6 @@ from fabricbench.model.evidence import Entry, Kind, Missing, Named
 from fabricbench.model.results import Flame
 from fabricbench.model.workloads import Direction, Family, Form
 
-
-def one_line(text: str) -> str:
-    """Return the text on one line and without control characters, which a name may hold."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return " ".join(printable.split())
-
-
 # What was sent, and where its time can go
 
 
