@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 from fabricbench.cli.arguments import Parser
 from fabricbench.cli.output import write
@@ -14,39 +16,56 @@ from fabricbench.model.results_reader import load_results
 from fabricbench.plugin.option_values import read_new_file, read_path
 from fabricbench.report import exports
 
-_FORMATS: dict[str, tuple[Callable[[Results], str], str]] = {
-    "--openmetrics": (exports.openmetrics, "for the textfile collector; a .prom file is replaced"),
-    "--github-bigger": (
-        partial(exports.github_action, bigger_is_better=True),
-        "for customBiggerIsBetter",
+
+class _Format(NamedTuple):
+    render: Callable[[Results], str]
+    help: str
+
+
+_FORMATS = {
+    "--openmetrics": _Format(
+        exports.openmetrics, "for the textfile collector; a .prom file is replaced"
     ),
-    "--github-smaller": (
-        partial(exports.github_action, bigger_is_better=False),
-        "for customSmallerIsBetter",
+    "--github-bigger": _Format(
+        partial(exports.github_action, bigger_is_better=True), "for customBiggerIsBetter"
     ),
-    "--bencher": (partial(exports.bencher, version=1), "version 1 of its metric format"),
-    "--bencher-v0": (partial(exports.bencher, version=0), "version 0, for an older project"),
+    "--github-smaller": _Format(
+        partial(exports.github_action, bigger_is_better=False), "for customSmallerIsBetter"
+    ),
+    "--bencher": _Format(partial(exports.bencher, version=1), "version 1 of its metric format"),
+    "--bencher-v0": _Format(partial(exports.bencher, version=0), "version 0, for an older project"),
 }
 
 
 def main(arguments: list[str]) -> int:
     parser = Parser("export", __doc__)
     parser.add_argument("run", metavar="RUN", help="a results.json, or its folder")
-    for option, (_, about) in _FORMATS.items():
-        parser.add_argument(option, metavar="FILE", dest=option, help=about)
+    for option, file_format in _FORMATS.items():
+        parser.add_argument(option, metavar="FILE", dest=option, help=file_format.help)
     given = vars(parser.parse_args(arguments))
-    paths = {
-        option: (read_path if text.endswith(".prom") else read_new_file)(option, text)
+    outputs = {
+        option: _read_output(option, given[option])
         for option in _FORMATS
-        if (text := given[option]) is not None
+        if given[option] is not None
     }
-    if not paths or len(set(paths.values())) < len(paths):
+    if not outputs or len(set(outputs.values())) < len(outputs):
         raise BadInput(f"give one or more of {', '.join(_FORMATS)}, each with a file of its own")
-    results = load_results(source := read_path("RUN", given["run"]))
-    if cause := why_unfit(results):
+
+    source = read_path("RUN", given["run"])
+    results = load_results(source)
+    cause = why_unfit(results)
+    if cause:
         raise BadInput(f"{source} {cause}")
-    for name in dict.fromkeys(own.metric for own, metric in figures_of(results) if not metric):
+    undescribed = [figure.metric for figure, metric in figures_of(results) if not metric]
+    for name in dict.fromkeys(undescribed):
         print(f"The run does not say which way {name} is better, so that is left out.")
-    for option, path in paths.items():
-        write(path, _FORMATS[option][0](results))
+    for option, path in outputs.items():
+        write(path, _FORMATS[option].render(results))
     return exit_status(["pass"])
+
+
+def _read_output(option: str, text: str) -> Path:
+    """Only a .prom file may exist already, since Prometheus's collector keeps reading one name."""
+    if text.endswith(".prom"):
+        return read_path(option, text)
+    return read_new_file(option, text)

@@ -7,6 +7,7 @@ from fabricbench.host.ownership import write_atomically
 
 
 def write(path: Path, text: str) -> None:
+    """Write a file whole or not at all, and tell the user."""
     try:
         write_atomically(path, text)
     except OSError as error:

@@ -1,6 +1,7 @@
 """Draw the report again from stored results. With several, it shows their steps and trends."""
 
 import time
+from pathlib import Path
 
 from fabricbench.cli import history
 from fabricbench.cli.arguments import Parser
@@ -24,18 +25,31 @@ def main(arguments: list[str]) -> int:
     given = parser.parse_intermixed_args(arguments)
     if len(given.files) > _MOST_RUNS:
         raise BadInput(f"that is {len(given.files)} runs, and a report takes {_MOST_RUNS}")
-    if given.output is None and given.csv is None:
-        given.output = time.strftime("report_%F_%H-%M-%S.html")
-    wanted = {"--output": given.output, "--csv": given.csv}
-    paths = {name: read_new_file(name, text) for name, text in wanted.items() if text is not None}
-    if len(set(paths.values())) < len(paths):
-        raise BadInput("--output and --csv name the same file")
-    named = (read_path("FILE", each) for each in given.files)
-    files = [each / "results.json" if each.is_dir() else each for each in named]
-    files.sort(key=lambda each: start_of(load_results(each)))  # one at a time, for their memory
-    if "--csv" in paths:
-        write(paths["--csv"], spreadsheet.render(map(load_results, files)))
-    if "--output" in paths:
-        found = history.judged(files, given.accepted, given.limits) if files[1:] else None
-        write(paths["--output"], page.render(load_results(files[-1]), found))
+    page_path, csv_path = _read_outputs(given.output, given.csv)
+    files = [_results_file(text) for text in given.files]
+    # The runs are loaded one at a time, since all at once could fill the memory.
+    files.sort(key=lambda file: start_of(load_results(file)))
+    if csv_path:
+        write(csv_path, spreadsheet.render(map(load_results, files)))
+    if page_path:
+        trends = None
+        if len(files) > 1:
+            trends = history.judged(files, given.accepted, given.limits)
+        write(page_path, page.render(load_results(files[-1]), trends))
     return exit_status(["pass"])
+
+
+def _read_outputs(page_name: str | None, csv_name: str | None) -> tuple[Path | None, Path | None]:
+    """Return where the page and the CSV go. With neither named, there is a page."""
+    if page_name is None and csv_name is None:
+        page_name = time.strftime("report_%F_%H-%M-%S.html")
+    page_path = None if page_name is None else read_new_file("--output", page_name)
+    csv_path = None if csv_name is None else read_new_file("--csv", csv_name)
+    if page_path == csv_path:
+        raise BadInput("--output and --csv name the same file")
+    return page_path, csv_path
+
+
+def _results_file(text: str) -> Path:
+    path = read_path("FILE", text)
+    return path / "results.json" if path.is_dir() else path

@@ -11,31 +11,33 @@ from typing import Any
 import pytest
 
 from fabricbench.claims.bench import Bench
-from fabricbench.errors import FabricbenchError
+from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.messages import ListShells
 from fabricbench.plugin.progress import Progress
 from fabricbench.target.builds import Build
 
 
 class Hold:
+    """The plugin that pauses before a failed test's teardown, until the user presses Enter."""
+
     def __init__(self, progress: Progress) -> None:
         self._say = progress.say
-        self._failed: dict[str, str] = {}
+        self._failures: dict[str, str] = {}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
-            self._failed[report.nodeid] = report.longreprtext
+            self._failures[report.nodeid] = report.longreprtext
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         bench = getattr(item, "funcargs", {}).get("bench")
-        if not (isinstance(bench, Bench) and bench.fabrics and item.nodeid in self._failed):
+        if not (isinstance(bench, Bench) and bench.fabrics and item.nodeid in self._failures):
             return
         capture: Any = item.config.pluginmanager.get_plugin("capturemanager")
         capture.suspend_global_capture(in_=True)
         try:
-            self._say(f"\n{item.nodeid} failed: {self._failed[item.nodeid]}")
-            for build in _builds_of(bench):
+            self._say(f"\n{item.nodeid} failed: {self._failures[item.nodeid]}")
+            for build in _running_fabrics(bench):
                 self._say(f"{build.connection.naming(build.topology.name)}:")
                 for line in _shell_commands(build):
                     self._say(line)
@@ -47,30 +49,44 @@ class Hold:
             capture.resume_global_capture()
 
 
-def _builds_of(bench: Bench) -> list[Build]:
-    """A verdict may rest on an earlier test's samples, whose builds are gone."""
-    stand, checks = bench.sampler.stand, bench.run.results.checks
-    names = {each.fabric for each in checks if each.test == bench.test and each.verdict != "pass"}
-    blamed = [side for side in bench.sides if side.topology.name in names]
-    if stand.builds.keys().isdisjoint(bench.sides) or not stand.builds.keys() >= set(blamed):
-        for error in stand.prepare(blamed or bench.sides[:1]).values():
-            raise error
-    return [build for side, build in stand.builds.items() if side in bench.sides]
+def _running_fabrics(bench: Bench) -> list[Build]:
+    """Return the test's fabrics that are up, after building again any that the user will need.
+
+    A verdict may rest on an earlier test's samples, whose fabrics are gone.
+    """
+    running = bench.sampler.stand
+    failed_fabrics = {
+        check.fabric
+        for check in bench.run.results.checks
+        if check.test == bench.test and check.verdict != "pass"
+    }
+    needed = [side for side in bench.sides if side.topology.name in failed_fabrics]
+    if not needed and running.builds.keys().isdisjoint(bench.sides):
+        needed = bench.sides[:1]
+    if any(side not in running.builds for side in needed):
+        errors = list(running.prepare(needed).values())
+        if errors:
+            raise errors[0]
+    return [build for side, build in running.builds.items() if side in bench.sides]
 
 
 def _shell_commands(build: Build) -> Iterator[str]:
+    """Yield a line for each node, with the command that opens a shell in it."""
     shells = build.send(ListShells(os.environ.get("SHELL", "sh"))).result()
-    enter = ["nsenter", f"--target={_a_process_of(shells.pid_namespace)}", "--mount", "--pid"]
-    enter += ["--user", "--preserve-credentials"] if os.geteuid() else []
+    enter = ["nsenter", f"--target={_first_process(shells.pid_namespace)}", "--mount", "--pid"]
+    if os.geteuid() != 0:
+        enter += ["--user", "--preserve-credentials"]
     for node, command in shells.commands.items():
         yield f"  {node}: {shlex.join([*enter, *command])}"
 
 
-def _a_process_of(pid_namespace: str) -> int:
-    """Its first, which lasts as long as it does."""
-    found = []
+def _first_process(pid_namespace: str) -> int:
+    """Return our id of the namespace's process 1, which lasts as long as the namespace does."""
     for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if str((process / "ns/pid").readlink()) == pid_namespace:
-                found += [process] if "\t1\nNSpgid" in (process / "status").read_text() else []
-    return int(found[0].name)
+        with suppress(OSError):  # it has just ended, or is another user's
+            if str((process / "ns/pid").readlink()) != pid_namespace:
+                continue
+            # The line NSpid ends with the process's id in its own namespace.
+            if "\t1\nNSpgid" in (process / "status").read_text():
+                return int(process.name)
+    raise FabricError("its sandbox has ended")

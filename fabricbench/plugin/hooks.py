@@ -13,7 +13,7 @@ def pytest_fabricbench_register(registry: Registry) -> None:
 
 
 def pytest_fabricbench_selected(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """The run's tests are known, and nothing is built yet. Raise BadInput to refuse the run."""
+    """Look at the run's tests before anything is built, and raise BadInput to refuse the run."""
 
 
 def pytest_fabricbench_options_taken(item: pytest.Function) -> Mapping[str, bool]:
@@ -22,5 +22,5 @@ def pytest_fabricbench_options_taken(item: pytest.Function) -> Mapping[str, bool
 
 
 def pytest_fabricbench_fabric_names(item: pytest.Function, given: dict[str, Any]) -> Sequence[str]:
-    """Those by which -k also selects the test. `given` has its parameters."""
+    """Return the fabrics' names by which -k also selects a test, whose parameters are `given`."""
     return ()

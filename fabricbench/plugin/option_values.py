@@ -18,12 +18,27 @@ Choice = TypeVar("Choice", bound=str)
 _RANGE_MARK = re.compile(r"\s*(?:\.\.\.?|[-\u2010-\u2015\u2212\u2026])\s*")  # dots, or any dash
 _SEPARATOR = re.compile(r"[,;\s]+")
 _QUANTITY = re.compile(r"\s*([0-9]*[.,]?[0-9]+)\s*(\D*?)\s*")
+_SPACE_WITHIN_AN_ENTRY = re.compile(r"\s+(?=:)|(?<=:)\s+|(?<=\d)\s+(?=[^\W\d])")
+_LABEL_KEY = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
 _LONGEST_LABEL = 500
 
+# Each of these tables gives the size of every way to write a unit.
+_WAYS_TO_WRITE_BITS = (
+    "",
+    "b",
+    "bps",
+    "b/s",
+    "bit",
+    "bits",
+    "bit/s",
+    "bits/s",
+    "bit/sec",
+    "bits/sec",
+)
 _GIGABITS = {
-    prefix + bits: Fraction(1, share)
-    for prefix, share in (("k", 10**6), ("m", 10**3), ("g", 1))
-    for bits in ("", "b", "bps", "b/s", "bit", "bits", "bit/s", "bits/s", "bit/sec", "bits/sec")
+    prefix + bits: Fraction(1, per_gigabit)
+    for prefix, per_gigabit in (("k", 10**6), ("m", 10**3), ("g", 1))
+    for bits in _WAYS_TO_WRITE_BITS
 }
 _MILLISECONDS: dict[str, Fraction | int] = {
     **dict.fromkeys(("us", "\N{GREEK SMALL LETTER MU}s"), Fraction(1, 1000)),
@@ -39,6 +54,7 @@ _SECONDS = {
 
 @contextmanager
 def bad_input_is_usage() -> Iterator[None]:
+    """Turn a refusal into pytest's usage error, which is one line and exit status 4."""
     try:
         yield
     except Refusal as error:
@@ -46,12 +62,13 @@ def bad_input_is_usage() -> Iterator[None]:
 
 
 def items(text: str) -> list[str]:
+    """Split a list at its commas, semicolons and spaces."""
     return [item for item in _SEPARATOR.split(text) if item]
 
 
 @contextmanager
 def _reading(option: str, text: str, advice: str) -> Iterator[None]:
-    """A ValueError gives the cause of a refusal."""
+    """Turn a ValueError into a refusal that quotes the option and says what to write."""
     try:
         yield
     except ValueError as cause:
@@ -59,17 +76,16 @@ def _reading(option: str, text: str, advice: str) -> Iterator[None]:
 
 
 def _entries(text: str) -> list[str]:
-    """A space parts them, but not one before a unit or within a range."""
-    found = items(
-        re.sub(r"\s+(?=:)|(?<=:)\s+|(?<=\d)\s+(?=[^\W\d])", "", _RANGE_MARK.sub("-", text))
-    )
-    if not found:
+    """Split a list of quantities. A space before a unit, or within a range, splits nothing."""
+    with_plain_ranges = _RANGE_MARK.sub("-", text)
+    entries = items(_SPACE_WITHIN_AN_ENTRY.sub("", with_plain_ranges))
+    if not entries:
         raise ValueError("it is empty")
-    return found
+    return entries
 
 
 def _quantity(text: str, units: Mapping[str, Fraction | int]) -> Fraction:
-    """Every number with a unit is read here. It is exact, so that a range reaches its end."""
+    """Read a number with one of these units. The result is exact, so a range reaches its end."""
     written = _QUANTITY.fullmatch(text)
     if not written:
         raise ValueError(f"{text!r} is not a number from 0")
@@ -90,6 +106,7 @@ def _count(text: str, most: int) -> int:
 
 
 def _rate(text: str) -> Fraction:
+    """Read a rate such as `100M`, in Gbit/s."""
     if "B" in text:
         raise ValueError("B means bytes, and rates are in bits")
     rate = _quantity(text, _GIGABITS)
@@ -99,16 +116,17 @@ def _rate(text: str) -> Fraction:
 
 
 def read_count(option: str, text: str, most: int) -> int:
+    """Read one whole number from 1 to `most`."""
     with _reading(option, text, f"one whole number from 1 to {most}"):
         return _count(text, most)
 
 
 def read_counts(option: str, text: str, most: int) -> list[int]:
-    """Numbers and ranges from 1 to `most`, such as `1-3,9`, in rising order."""
+    """Read numbers and ranges from 1 to `most`, such as `1-3,9`, in rising order."""
     counts: set[int] = set()
     with _reading(option, text, f"numbers from 1 to {most} as 3 or 1-3,9"):
         for entry in _entries(text):
-            ends = [_count(each, most) for each in entry.split("-", 1)]
+            ends = [_count(end, most) for end in entry.split("-", 1)]
             if ends[0] > ends[-1]:
                 raise ValueError(f"{entry} runs backwards")
             counts.update(range(ends[0], ends[-1] + 1))
@@ -116,7 +134,7 @@ def read_counts(option: str, text: str, most: int) -> list[int]:
 
 
 def read_rates(option: str, text: str, most: int) -> list[float]:
-    """Rates such as `100M,1G` and ranges such as `0.5G-6G:0.5G`, in Gbit/s and rising order."""
+    """Read rates such as `100M,1G` or `0.5G-6G:0.5G`, and return them in Gbit/s, rising."""
     rates: set[Fraction] = set()
     with _reading(option, text, "rates as 100M,1G or 0.5G-6G:0.5G"):
         for entry in _entries(text):
@@ -129,25 +147,28 @@ def read_rates(option: str, text: str, most: int) -> list[float]:
                     raise ValueError(f"{entry!r} is not FIRST-LAST:STEP")
             if first > last:
                 raise ValueError(f"{entry} runs backwards")
-            rates.update(first + n * step for n in range(min(most, (last - first) // step) + 1))
+            steps = min(most, (last - first) // step)  # any more are refused anyway
+            rates.update(first + index * step for index in range(steps + 1))
             if len(rates) > most:
                 raise ValueError(f"that is more than {most} points")
     return sorted(map(float, rates))
 
 
 def read_delays(option: str, text: str, most_ms: int) -> list[float]:
-    """Times such as `0,500us,20ms`, in milliseconds and rising order."""
+    """Read times such as `0,500us,20ms`, and return them in milliseconds, rising."""
     with _reading(option, text, "times as 20ms, 0.5ms or 0ms,5ms"):
         if re.search(r"[0-9],[0-9](?![0-9])", text):
             raise ValueError("that comma may mark decimals")
-        delays = {0 if each == "0" else _quantity(each, _MILLISECONDS) for each in _entries(text)}
+        delays = {
+            0 if entry == "0" else _quantity(entry, _MILLISECONDS) for entry in _entries(text)
+        }
         if max(delays) > most_ms:
             raise ValueError(f"the longest is {most_ms}ms")
     return sorted(map(float, delays))
 
 
 def read_duration(option: str, text: str, most_hours: int) -> float:
-    """In seconds."""
+    """Read a time such as `10m`, and return it in seconds."""
     with _reading(option, text, "a time such as 90s, 10m or 1h"):
         seconds = _quantity(text, _SECONDS)
         if not 1 <= seconds <= most_hours * 3600:
@@ -156,7 +177,7 @@ def read_duration(option: str, text: str, most_hours: int) -> float:
 
 
 def read_fraction(option: str, text: str, what: str = "a slowdown") -> float:
-    """`5%`, `5 %` and `0.05` are the same. A bare `5` might be either, so it is refused."""
+    """Read `5%`, `5 %` or `0.05`, which are the same. A bare `5` is unclear, and is refused."""
     with _reading(option, text, f"{what} as 5% or 0.05"):
         fraction = _quantity(text, {"": 1, "%": Fraction(1, 100)})
         if fraction >= 1 and "%" not in text:
@@ -167,7 +188,7 @@ def read_fraction(option: str, text: str, what: str = "a slowdown") -> float:
 
 
 def read_choices(option: str, text: str, choices: Sequence[Choice]) -> list[Choice]:
-    """Some of `choices`, or `all`, in the order of `choices`."""
+    """Read a list of some of the choices, or `all`, and return them in their own order."""
     wanted = set(items(text.lower()))
     if "all" in wanted and wanted <= {"all", *choices}:
         return list(choices)
@@ -177,6 +198,7 @@ def read_choices(option: str, text: str, choices: Sequence[Choice]) -> list[Choi
 
 
 def read_choice(option: str, text: str, choices: Sequence[Choice]) -> Choice:
+    """Read exactly one of the choices, in either case."""
     for choice in choices:
         if choice == text.strip().lower():
             return choice
@@ -184,22 +206,26 @@ def read_choice(option: str, text: str, choices: Sequence[Choice]) -> Choice:
 
 
 def read_labels(option: str, texts: Sequence[str]) -> dict[str, str]:
+    """Read each KEY=VALUE, and hide any secret in it."""
     labels: dict[str, str] = {}
+    exported_keys = set()  # an export writes "." and "-" as "_"
     for text in texts:
-        key, equals, value = (each.strip() for each in text.partition("="))
-        if not (equals and re.fullmatch(r"[A-Za-z][\w.-]{0,63}", key, re.ASCII)):
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (equals and _LABEL_KEY.fullmatch(key)):
             shown = f"{key}={redacted_label(key, value)}" if equals else redacted_prose(text)
             raise BadInput(f"{option}={shown[:80]!r}: write KEY=VALUE, such as commit=3f2a1c")
         if not value or len(value) > _LONGEST_LABEL or not value.isprintable():
             raise BadInput(f"{option} {key}: write one line of 1 to {_LONGEST_LABEL} characters")
-        if re.sub("[.-]", "_", key) in (re.sub("[.-]", "_", each) for each in labels):
+        exported_key = re.sub("[.-]", "_", key)
+        if exported_key in exported_keys:
             raise BadInput(f"{option} names {key} twice")
+        exported_keys.add(exported_key)
         labels[key] = redacted_label(key, value)
     return labels
 
 
 def read_path(option: str, text: str) -> Path:
-    """The shell leaves `~` alone after `=`, so it is expanded here."""
+    """Return an absolute path, with `~` expanded, which the shell leaves alone after `=`."""
     if not text.strip():
         raise BadInput(f"{option} is empty: it takes a path")
     path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib's raises on ~nobody)
@@ -211,6 +237,7 @@ def read_path(option: str, text: str) -> Path:
 
 
 def read_new_file(option: str, text: str) -> Path:
+    """Return the path of a file that does not exist yet, in a folder that does."""
     path = read_path(option, text)
     if os.path.lexists(path):
         raise BadInput(f"{option}: {path} exists; name a new file")
@@ -220,6 +247,7 @@ def read_new_file(option: str, text: str) -> Path:
 
 
 def read_script(option: str, text: str) -> Path:
+    """Return the path of a script or program that the kernel will be able to start."""
     path = read_path(option, text)
     if not path.is_file():
         raise BadInput(f"{option}: {path} {'is a folder' if path.is_dir() else 'does not exist'}")

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from fabricbench.model.target import Target
 from fabricbench.target.images.same_kernel import are_same_kernel
 
 _OVS_TOOLS = ("ovs-vsctl", "ovs-ofctl", "ovs-appctl", "ovs-dpctl", "ovsdb-client")
-_NEVER_RUN = (".git", "doc", "man")
+_FOLDERS_NEVER_RUN = (".git", "doc", "man")
 
 
 class SamePrograms(BadInput):
@@ -33,64 +33,78 @@ class _Parts(NamedTuple):
     environment: Mapping[str, str]
 
 
-def have_same_programs(ours: Target, theirs: Target) -> bool:
-    """Compare their Open vSwitch, OVN, VPP and kernel."""
-    for product, parts_of in _PARTS.items():
-        if getattr(ours, product) != getattr(theirs, product):
-            try:
-                if not _are_same_product(product, parts_of, ours, theirs):
-                    return False
-            except (MissingPrerequisite, OSError):  # only one side has it, or can be read
+class _Installation(NamedTuple):
+    """One product, such as Open vSwitch, on one side."""
+
+    prefix: Path | None
+    """None stands for the machine's own."""
+    home: Path | None
+    """The folder whose path the programs may hold, and which is no difference between sides."""
+    parts: _Parts
+
+
+def have_same_programs(first: Target, second: Target) -> bool:
+    """Tell whether two targets have the same Open vSwitch, OVN, VPP and kernel, by content."""
+    for product in _PARTS_BY_PRODUCT:
+        if getattr(first, product) == getattr(second, product):
+            continue
+        try:
+            if not _are_same(_installation(first, product), _installation(second, product)):
                 return False
-    if ours.kernel and theirs.kernel:
-        return are_same_kernel(ours.kernel, theirs.kernel)
-    return ours.kernel == theirs.kernel
+        except (MissingPrerequisite, OSError):  # only one side has it, or can be read
+            return False
+    if first.kernel and second.kernel:
+        return are_same_kernel(first.kernel, second.kernel)
+    return first.kernel == second.kernel
 
 
-def _are_same_product(
-    product: str, parts_of: Callable[[Path | None], _Parts], ours: Target, theirs: Target
-) -> bool:
-    our_prefix, their_prefix = getattr(ours, product), getattr(theirs, product)
-    our_home, their_home = _home(ours, product), _home(theirs, product)
+def _installation(target: Target, product: str) -> _Installation:
+    prefix: Path | None = getattr(target, product)
+    home = prefix
+    if prefix and product in dict(target.commits):
+        # A revision's tree and prefix lie in one folder, and its programs may name either.
+        home = prefix.parent
+    elif prefix in (Path("/"), Path("/usr")):
+        home = None
+    return _Installation(prefix, home, _PARTS_BY_PRODUCT[product](prefix))
 
-    def are_same(our_files: list[Path], their_files: list[Path]) -> bool:
-        return len(our_files) == len(their_files) and all(
-            are_alike(Program(own.read_bytes(), our_home), Program(other.read_bytes(), their_home))
-            for own, other in zip(our_files, their_files, strict=True)
+
+def _are_same(first: _Installation, second: _Installation) -> bool:
+    def have_same_content(first_files: list[Path], second_files: list[Path]) -> bool:
+        return len(first_files) == len(second_files) and all(
+            are_alike(Program(one.read_bytes(), first.home), Program(two.read_bytes(), second.home))
+            for one, two in zip(first_files, second_files, strict=True)
         )
 
-    our_parts, their_parts = parts_of(our_prefix), parts_of(their_prefix)
-    if not are_same(our_parts.programs + our_parts.data, their_parts.programs + their_parts.data):
+    if not have_same_content(
+        first.parts.programs + first.parts.data, second.parts.programs + second.parts.data
+    ):
         return False
-    if not are_same(_libraries(our_parts), _libraries(their_parts)):
+    if not have_same_content(_libraries(first.parts), _libraries(second.parts)):
         return False
-    is_wrapped = not all(map(is_compiled, our_parts.programs))
-    if not (our_home and their_home):  # one is the machine's own, whose prefix holds everything
-        return not is_wrapped
-    our_names, their_names = _names_below(our_prefix), _names_below(their_prefix)
-    if is_wrapped and our_names != their_names:
-        return False
-    # A script may start or read anything in its prefix, and a program may start or load another.
-    names = [
-        name
-        for name in sorted(our_names & their_names)
-        if is_wrapped or is_compiled(our_prefix / name)
-    ]
-    return are_same([our_prefix / name for name in names], [their_prefix / name for name in names])
 
-
-def _home(target: Target, product: str) -> Path | None:
-    """A revision's tree and prefix lie in one folder, and its programs may name either."""
-    prefix: Path | None = getattr(target, product)
-    if prefix and product in dict(target.commits):
-        return prefix.parent
-    return None if prefix in (Path("/"), Path("/usr")) else prefix
+    has_wrapper_script = not all(map(is_compiled, first.parts.programs))
+    if not (first.home and second.home):
+        # One is the machine's own, whose prefix holds everything, so a script cannot be followed.
+        return not has_wrapper_script
+    assert first.prefix and second.prefix
+    first_names, second_names = _names_below(first.prefix), _names_below(second.prefix)
+    names = sorted(first_names & second_names)
+    if has_wrapper_script:  # a script may start or read anything in its prefix
+        if first_names != second_names:
+            return False
+    else:  # a program may start or load another
+        names = [name for name in names if is_compiled(first.prefix / name)]
+    return have_same_content(
+        [first.prefix / name for name in names], [second.prefix / name for name in names]
+    )
 
 
 def _ovs_parts(prefix: Path | None) -> _Parts:
     ovs = find_ovs(prefix)
-    path = ovs.environment.get("PATH", SEARCH_PATH)
-    tools = [Path(found) for name in _OVS_TOOLS if (found := shutil.which(name, path=path))]
+    search_path = ovs.environment.get("PATH", SEARCH_PATH)
+    tool_paths = [shutil.which(name, path=search_path) for name in _OVS_TOOLS]
+    tools = [Path(path) for path in tool_paths if path]
     return _Parts([ovs.switch, ovs.server, ovs.tool, *tools], [ovs.schema], ovs.environment)
 
 
@@ -105,11 +119,11 @@ def _vpp_parts(prefix: Path | None) -> _Parts:
     return _Parts([vpp.program], sorted(vpp.plugins.glob("*.so")), vpp.environment)
 
 
-_PARTS = {"ovs": _ovs_parts, "ovn": _ovn_parts, "vpp": _vpp_parts}
+_PARTS_BY_PRODUCT = {"ovs": _ovs_parts, "ovn": _ovn_parts, "vpp": _vpp_parts}
 
 
 def _libraries(parts: _Parts) -> list[Path]:
-    """Return those that the loader would choose. ldd fails on a script, which has none."""
+    """Return the libraries that the loader would choose. ldd fails on a script, which has none."""
     listed = subprocess.run(
         [require("ldd"), *parts.programs],
         env=dict(parts.environment),
@@ -117,10 +131,11 @@ def _libraries(parts: _Parts) -> list[Path]:
         timeout=60,
         check=False,
     )
-    found = re.findall(rb"=> (/.*) \(0x", listed.stdout)
-    return [Path(os.fsdecode(library)) for library in dict.fromkeys(found)]
+    libraries = re.findall(rb"=> (/.*) \(0x", listed.stdout)
+    return [Path(os.fsdecode(library)) for library in dict.fromkeys(libraries)]
 
 
 def _names_below(prefix: Path) -> set[Path]:
+    """Return the relative name of each file in a prefix that a run could use."""
     names = (file.relative_to(prefix) for file in prefix.rglob("*") if file.is_file())
-    return {name for name in names if set(name.parts[:-1]).isdisjoint(_NEVER_RUN)}
+    return {name for name in names if set(name.parts[:-1]).isdisjoint(_FOLDERS_NEVER_RUN)}

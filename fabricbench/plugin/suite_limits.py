@@ -15,6 +15,7 @@ from fabricbench.model.workloads import Metric
 
 
 def section_of(test_file: Path) -> str:
+    """Return the name of a test file's experiment, which is also its section of limits.toml."""
     return test_file.stem.removeprefix("test_")
 
 
@@ -29,48 +30,67 @@ def limits_by_file(
     regime: Regime,
     metrics: dict[str, Metric],
 ) -> dict[Path, Limits]:
-    folders = {test: [] if is_bundled(test) else _suite_folders(test, config) for test in tests}
-    files = {test: _nearest_limits(own) for test, own in folders.items()}
-    sections = {section_of(test) for test, own in folders.items() if own}
-    if overrides or any(files.values()):
+    """Return the limits of each test file. `overrides` is the file of --limits."""
+    limits_files: dict[Path, Path | None] = {}
+    sections = set()
+    suite_tops = set()
+    for test in tests:
+        if is_bundled(test):
+            limits_files[test] = None
+            continue
+        folders = _suite_folders(test, config)
+        limits_files[test] = _nearest_limits(folders)
+        sections.add(section_of(test))
+        suite_tops.add(folders[-1])
+    if overrides or any(limits_files.values()):
         # One test may be run with the limits of its whole suite.
-        for top in {own[-1] for own in folders.values() if own}:
+        for top in suite_tops:
             sections.update(map(section_of, _test_files(top, config)))
     loaded = {
         file: load_limits(DEFAULT_LIMITS, overrides, regime, OwnSuite(file, sections), metrics)
-        for file in set(files.values())
+        for file in set(limits_files.values())
     }
-    return {test: loaded[file] for test, file in files.items()}
+    return {test: loaded[file] for test, file in limits_files.items()}
 
 
 def _suite_folders(test: Path, config: pytest.Config) -> list[Path]:
-    """From the test's own up to the top of its suite."""
+    """Return the folders from the test's own up to the top of its suite."""
     root = config.rootpath
 
     def is_in_suite(folder: Path) -> bool:
         if config.inipath and root in test.parents:
             return folder.is_relative_to(root)
-        # pytest's root folder then depends on where the run started.
+        # Without a configuration file, pytest's root folder depends on where the run started.
         has_limits = folder.is_relative_to(root) and (folder / "limits.toml").exists()
         return has_limits or (folder / "conftest.py").exists()
 
-    top = [test.parent, *filter(is_in_suite, test.parents)][-1]
-    return [each for each in test.parents if each.is_relative_to(top)]
+    top = test.parent
+    for folder in test.parents:
+        if is_in_suite(folder):
+            top = folder
+    return [folder for folder in test.parents if folder.is_relative_to(top)]
 
 
 def _nearest_limits(folders: list[Path]) -> Path | None:
-    found = next((file for each in folders if (file := each / "limits.toml").exists()), None)
-    return None if found == DEFAULT_LIMITS else found
+    """Return the first `limits.toml` in these folders, unless that is the bundled one."""
+    for folder in folders:
+        file = folder / "limits.toml"
+        if file.exists():
+            return None if file == DEFAULT_LIMITS else file
+    return None
 
 
-def _test_files(folder: Path, config: pytest.Config) -> Iterator[Path]:
-    """Where pytest would look."""
-    skipped = config.getini("norecursedirs")
-    for above, folders, files in os.walk(folder):
-        is_environment = "pyvenv.cfg" in files
-        folders[:] = [
-            n for n in folders if not (is_environment or any(fnmatch(n, k) for k in skipped))
-        ]
-        for path in (Path(above, name) for name in files):
+def _test_files(top: Path, config: pytest.Config) -> Iterator[Path]:
+    """Yield the files that pytest would collect below a folder."""
+
+    def is_skipped(name: str) -> bool:
+        return any(fnmatch(name, pattern) for pattern in config.getini("norecursedirs"))
+
+    for folder, subfolders, names in os.walk(top):
+        if "pyvenv.cfg" in names:  # a virtual environment
+            subfolders.clear()
+        subfolders[:] = [name for name in subfolders if not is_skipped(name)]
+        for name in names:
+            path = Path(folder, name)
             if any(map(path.match, config.getini("python_files"))):
                 yield path

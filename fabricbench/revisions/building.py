@@ -26,35 +26,41 @@ from fabricbench.revisions import supervisor, surroundings
 from fabricbench.revisions.command import BuildCommand
 from fabricbench.revisions.repository import Revision
 
-_WHOLE, _LOG = "bytes", "build.log"
+_SIZE_FILE = "bytes"
+"""The file with a build's size. It is written last, so it shows that the build is whole."""
+_LOG = "build.log"
 _LAST_BYTES_OF_A_LOG = 1 << 16
 
 
 class BuildFailed(BadInput):
-    """A bisection goes on without that revision."""
+    """The user's command has failed on a revision. A bisection goes on without that one."""
 
 
 @dataclass(frozen=True)
 class Builder:
+    """Builds revisions into the cache, and keeps the cache to its size."""
+
     command: BuildCommand
     most_bytes: int
-    """Of all cached builds together."""
+    """The most room that all cached builds together may take."""
 
     @contextmanager
     def built(self, revision: Revision, product: str) -> Iterator[Path]:
-        """Yield its prefix or tree, which stays in the cache for as long as this is open."""
+        """Yield the build's prefix, or its tree if it installs nothing. It stays while in use."""
         user = revision.repository.user
         folder = user.cache / "builds" / self._key(revision, product)
         with ExitStack() as undo:
             with _writing_into(folder.parent):
                 user.make_folder(folder.parent)
-                undo.callback(os.close, held := _open_lock(folder))
+                lock = _open_lock(folder)
+                undo.callback(os.close, lock)
                 user.take(Path(f"{folder}.lock"))
-            fcntl.flock(held, fcntl.LOCK_SH)
+            fcntl.flock(lock, fcntl.LOCK_SH)
             if not self._build_if_missing(revision, product, folder):
                 _say(f"Reusing the build of {revision} in {folder}")
-            os.utime(folder / _WHOLE)
-            yield folder / ("prefix" if any((folder / "prefix").iterdir()) else "tree")
+            os.utime(folder / _SIZE_FILE)  # its date is that of the last use
+            has_installed = any((folder / "prefix").iterdir())
+            yield folder / ("prefix" if has_installed else "tree")
 
     def _key(self, revision: Revision, product: str) -> str:
         """Return a digest of all that decides what the build makes."""
@@ -66,18 +72,18 @@ class Builder:
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
     def _build_if_missing(self, revision: Revision, product: str, folder: Path) -> bool:
-        """Return whether it had to be built."""
-        if (folder / _WHOLE).exists():
+        """Return whether the revision had to be built."""
+        if (folder / _SIZE_FILE).exists():
             return False
         with machine_lock(_say):  # so no run measures, and no other builds
-            if (folder / _WHOLE).exists():
+            if (folder / _SIZE_FILE).exists():
                 return False
             shutil.rmtree(folder, ignore_errors=True)
             try:
                 with _writing_into(folder.parent):
                     self._build(revision, product, folder)
             except Refusal:  # only the log is of any use, and the rest may fill the disk
-                (folder / _WHOLE).unlink(missing_ok=True)
+                (folder / _SIZE_FILE).unlink(missing_ok=True)
                 for name in ("tree", "prefix"):
                     shutil.rmtree(folder / name, ignore_errors=True)
                 raise
@@ -85,8 +91,9 @@ class Builder:
         return True
 
     def _build(self, revision: Revision, product: str, folder: Path) -> None:
-        """Build in place, since programs remember their prefix. Its size is written last."""
-        tree, prefix, user = folder / "tree", folder / "prefix", revision.repository.user
+        """Build in the folder where it will stay, since programs remember their prefix."""
+        tree, prefix = folder / "tree", folder / "prefix"
+        user = revision.repository.user
         user.make_folder(prefix)
         _announce_wait(f"Building {revision}; the log is {folder / _LOG}")
         start = time.monotonic()
@@ -98,40 +105,52 @@ class Builder:
                 "the working tree, the build script or a compiler has changed meanwhile: "
                 "run it again"
             )
-        if status := _run(words, revision, product, folder):
+        status = _run(words, revision, product, folder)
+        if status != 0:
             raise BuildFailed(self._failure(revision, status, folder / _LOG))
         if any(prefix.iterdir()):
             shutil.rmtree(tree, ignore_errors=True)
-        if packages := packages_named(str(prefix)):  # here they count towards the cache's size
+        packages = packages_named(str(prefix))
+        if packages:  # unpacked here, they count towards the cache's size
             extract(packages, prefix)
             for package in [*prefix.glob("*.deb"), *prefix.glob("*.rpm")]:
                 package.unlink()
             user.take(prefix)
         size = sum(file.lstat().st_blocks * 512 for file in folder.rglob("*"))
-        (folder / _WHOLE).write_text(str(size))
-        user.take(folder / _WHOLE)
+        (folder / _SIZE_FILE).write_text(str(size))
+        user.take(folder / _SIZE_FILE)
         _say(f"Built in {time.monotonic() - start:.0f} s")
 
     def _failure(self, revision: Revision, status: int, log: Path) -> str:
+        """Return the message for a failed build, with the end of its log and no secrets."""
         command = redacted_build(shlex.join(self.command.words))
         heading = f"{command} fails on {revision}, with status {status}. The end of {log}:"
         end = printable(log.read_bytes()[-_LAST_BYTES_OF_A_LOG:].decode(errors="replace"))
         return with_log(heading, without_secrets_of(self.command.words, end))
 
     def _make_room(self, cache: Path) -> None:
-        """What was used longest ago goes first. So does what a killed or failed build has left."""
-        marks = [each / _WHOLE for each in cache.iterdir() if each.is_dir()]
-        total = 0
-        for mark in sorted(marks, key=lambda k: -k.stat().st_mtime if k.exists() else 0):
-            total += (size := int(mark.read_text() or 0) if mark.exists() else 0)
-            is_abandoned = not mark.exists() and (mark.parent / "tree").exists()
-            if (total > self.most_bytes or is_abandoned) and _removed(mark.parent):
-                total -= size
+        """Remove what a killed build has left, and the least recently used beyond the size."""
+        folders = [folder for folder in cache.iterdir() if folder.is_dir()]
+        kept_bytes = 0
+        for folder in sorted(folders, key=_last_use, reverse=True):
+            size_file = folder / _SIZE_FILE
+            is_whole = size_file.exists()
+            size = int(size_file.read_text() or 0) if is_whole else 0
+            is_abandoned = not is_whole and (folder / "tree").exists()
+            is_unwanted = is_abandoned or kept_bytes + size > self.most_bytes
+            if not (is_unwanted and _remove_if_unused(folder)):
+                kept_bytes += size
+
+
+def _last_use(folder: Path) -> float:
+    size_file = folder / _SIZE_FILE
+    return size_file.stat().st_mtime if size_file.exists() else 0
 
 
 def _run(words: list[str], revision: Revision, product: str, folder: Path) -> int:
     """Run the command in the folder's tree, and return its exit status."""
-    tree, user = str(folder / "tree"), revision.repository.user
+    tree = str(folder / "tree")
+    user = revision.repository.user
     as_user = user.running(
         PREFIX=str(folder / "prefix"),
         FABRICBENCH_PRODUCT=product,
@@ -140,7 +159,7 @@ def _run(words: list[str], revision: Revision, product: str, folder: Path) -> in
         CCACHE_BASEDIR=str(folder),
         CCACHE_NOHASHDIR="1",
     )
-    order = json.dumps({"args": words, "cwd": tree, **as_user})
+    popen_arguments = json.dumps({"args": words, "cwd": tree, **as_user})
     with (
         (folder / _LOG).open("wb") as log,
         subprocess.Popen(
@@ -154,12 +173,13 @@ def _run(words: list[str], revision: Revision, product: str, folder: Path) -> in
     ):
         user.take(folder / _LOG)
         assert supervising.stdin
-        print(order, file=supervising.stdin, flush=True)
+        print(popen_arguments, file=supervising.stdin, flush=True)
         return supervising.wait()
 
 
 @contextmanager
 def _writing_into(cache: Path) -> Iterator[None]:
+    """Turn a failed write into a refusal that says how to move the cache."""
     try:
         with naming_a_full_disk(cache):
             yield
@@ -171,15 +191,16 @@ def _open_lock(folder: Path) -> int:
     return os.open(f"{folder}.lock", os.O_RDONLY | os.O_CREAT, 0o644)
 
 
-def _removed(folder: Path) -> bool:
-    """Unless a run uses it."""
+def _remove_if_unused(folder: Path) -> bool:
+    """Remove a build unless a run holds its lock, and return whether it is gone."""
     with ExitStack() as undo:
-        undo.callback(os.close, held := _open_lock(folder))
+        lock = _open_lock(folder)
+        undo.callback(os.close, lock)
         try:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
-        (folder / _WHOLE).unlink(missing_ok=True)
+        (folder / _SIZE_FILE).unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         return True
 

@@ -13,23 +13,27 @@ from fabricbench.revisions.repository import Revision, is_beyond_a_link
 
 @dataclass(frozen=True)
 class BuildCommand:
+    """The value of --build."""
+
     words: tuple[str, ...]
     """A script that was found on this machine is named by its absolute path."""
 
     def contents(self, revision: Revision) -> list[str]:
-        """Return the text of each script or other file that it names, as a build would read it."""
+        """Return the text of each file that the command names, as a build would read it."""
+        checkout = revision.repository.path
         texts = []
         for path in filter(None, self._paths()):
-            place = _place_in(revision.repository.path, path)
-            leads_out = not Path(os.path.realpath(path)).is_relative_to(revision.repository.path)
-            if place and not leads_out and (own := revision.text_of(place)) is not None:
-                texts.append(own)
+            place = _place_in(checkout, path)
+            stays_inside = Path(os.path.realpath(path)).is_relative_to(checkout)
+            committed = revision.text_of(place) if place and stays_inside else None
+            if committed is not None:
+                texts.append(committed)
             elif os.path.isfile(path):  # noqa: PTH113 (pathlib's raises on a long word)
                 texts.append(_content_of(path))
         return texts
 
     def moved_to(self, tree: Path, revision: Revision) -> list[str]:
-        """Return its words, with each path into the user's checkout leading into `tree`.
+        """Return the words, with each path into the user's checkout leading into `tree`.
 
         So a revision is built by its own script, and a script that goes to its own folder stays
         in the copy. A revision that lacks the script is lent the checkout's.
@@ -48,7 +52,7 @@ class BuildCommand:
         return words
 
     def _paths(self) -> list[Path | None]:
-        """Return the path of each word that does not start at the folder of the build."""
+        """Return each word's absolute path, or None for one that is relative or is no path."""
         program, *arguments = self.words
         if "/" not in program:
             program = shutil.which(program) or program
@@ -56,7 +60,7 @@ class BuildCommand:
 
 
 def _content_of(file: Path) -> str:
-    """A compiled program has no text, so its digest stands for it."""
+    """Return a file's text, or the digest of a compiled program."""
     try:
         content = file.read_bytes()
     except OSError as error:

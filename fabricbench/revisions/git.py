@@ -41,22 +41,28 @@ def is_safe_directory(folder: Path) -> bool:
         for entry in _safe_directories(user):
             if not entry:  # an empty entry clears those before it
                 is_safe = False
-            elif entry == "*":
+            elif _covers(entry, folder):
                 is_safe = True
-            elif entry.endswith("/*"):
-                is_safe |= Path(entry[:-1]).resolve() in folder.parents
-            elif Path(entry).is_absolute():
-                is_safe |= Path(entry).resolve() == folder
         if is_safe:
             return True
     return False
 
 
+def _covers(entry: str, folder: Path) -> bool:
+    """Tell whether an entry of `safe.directory` names a folder, perhaps by a final star."""
+    if entry == "*":
+        return True
+    if entry.endswith("/*"):
+        return Path(entry.removesuffix("*")).resolve() in folder.parents
+    return Path(entry).is_absolute() and Path(entry).resolve() == folder
+
+
 def _safe_directories(user: Caller) -> list[str]:
+    """Return the user's entries of `safe.directory`, in git's order."""
     options = "--show-scope", "--null", "--path", "--get-all"
     try:
         fields = git(user, Path("/"), "config", *options, "safe.directory").split("\0")
     except (BadInput, MissingPrerequisite):  # git fails if there is none
         return []
-    entries = zip(fields[::2], fields[1::2], strict=False)
-    return [entry for scope, entry in entries if scope in _PROTECTED_SCOPES]
+    scopes_and_entries = zip(fields[::2], fields[1::2], strict=False)
+    return [entry for scope, entry in scopes_and_entries if scope in _PROTECTED_SCOPES]

@@ -40,6 +40,7 @@ def main() -> int:
 
 
 def _stop_when_input_ends() -> None:
+    """Wait until fabricbench has ended, and then stop the main thread."""
     os.read(sys.stdin.fileno(), 1)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
@@ -54,7 +55,7 @@ def _status_of(build: int) -> int:
 
 
 def _end_descendants() -> None:
-    """A killed child leaves its own children to us, so they go one generation at a time."""
+    """Kill one generation at a time, since a killed child leaves its own children to us."""
     while killed := [child for child in _children() if _kill(child)]:
         for child in killed:
             os.waitpid(child, 0)
@@ -71,6 +72,7 @@ def _children() -> list[int]:
 
 
 def _kill(child: int) -> bool:
+    """Kill a child, and return whether we were allowed to."""
     try:
         os.kill(child, signal.SIGKILL)
     except PermissionError:  # the build has started it through sudo

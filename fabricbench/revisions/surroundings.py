@@ -29,6 +29,7 @@ _ABSOLUTE_PATH = re.compile(r"(?<![\w.}])/[\w.+/-]+")
 
 
 def deciding_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that could change what a build makes, sorted by name."""
     names = sorted(name for name in environment if not _OF_A_SESSION.fullmatch(name))
     return {name: environment[name] for name in names}
 
@@ -49,7 +50,7 @@ def compilers(variables: Mapping[str, str], texts: Iterable[str]) -> dict[str, t
             programs |= {file for file in folder.iterdir() if _COMPILER.fullmatch(file.name)}
     for name, text in variables.items():
         if _NAMES_A_COMPILER.fullmatch(name):
-            programs |= {Path(found) for found in map(shutil.which, text.split()) if found}
+            programs |= {Path(path) for path in map(shutil.which, text.split()) if path}
     stamps = {}
     for program in sorted(programs):
         with suppress(OSError):  # a link may dangle

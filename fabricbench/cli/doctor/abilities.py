@@ -26,13 +26,18 @@ from fabricbench.target.images.vms import candidate_kernels
 from fabricbench.target.transport import namespace_command
 
 Need = Callable[[], object]
+"""A function that raises, with advice, if the machine lacks something."""
 
 
 @dataclass(frozen=True)
 class Ability:
+    """One kind of fabric, metric or run, and whether this machine can do it."""
+
     name: str
     how: str
+    """How it would run here, such as "on KVM"."""
     lacks: list[str]
+    """A sentence for each thing that is missing, which says how to get it."""
 
     @property
     def is_ready(self) -> bool:
@@ -40,10 +45,12 @@ class Ability:
 
 
 def examine() -> list[Ability]:
-    """The first is the main job's."""
+    """Return every ability. The first is that of running OVS fabrics, which is the main job."""
     namespaces: list[Need] = [cache(namespace_command), *_programs("iperf3", "ping")]
     has_module = _has_openvswitch_module()
-    ovs: list[Need] = [*namespaces, partial(find_ovs, None), *([] if has_module else [require_tun])]
+    ovs: list[Need] = [*namespaces, partial(find_ovs, None)]
+    if not has_module:  # the userspace datapath then stands in
+        ovs.append(require_tun)
     qemu: list[Need] = [
         *_programs("qemu-system-x86_64", "modprobe", "busybox"),
         require_libarchive,
@@ -61,7 +68,7 @@ def examine() -> list[Ability]:
         _require_kernel,
     ]
     kvm = kvm_available()
-    wanted: dict[str, tuple[str, list[Need]]] = {
+    how_and_needs: dict[str, tuple[str, list[Need]]] = {
         "OVS fabrics": (f"on the {'kernel' if has_module else 'userspace'} datapath", ovs),
         "Namespaces, veth and Linux bridges": ("tcp, udp and pdr", namespaces),
         "Further metrics": (
@@ -84,17 +91,18 @@ def examine() -> list[Ability]:
         "--kernel": ("on KVM" if kvm else "emulated, on the instruction clock", qemu),
         "A fleet": ("through --tx", [_binding("xdist", "fleet")]),
     }
-    return [Ability(name, how, _lacks(needs)) for name, (how, needs) in wanted.items()]
+    return [Ability(name, how, _lacks(needs)) for name, (how, needs) in how_and_needs.items()]
 
 
 def _lacks(needs: list[Need]) -> list[str]:
-    found = []
+    """Return the message of each need that is not met."""
+    messages = []
     for need in needs:
         try:
             need()
         except FabricbenchError as error:
-            found.append(str(error))
-    return found
+            messages.append(str(error))
+    return messages
 
 
 def _programs(*names: str) -> list[Need]:
@@ -106,7 +114,7 @@ def _binding(module: str, extra: str) -> Need:
 
 
 def _has_openvswitch_module() -> bool:
-    """Asking the kernel, as a run does, would load it."""
+    """Look for the module without loading it, which asking the kernel, as a run does, would."""
     if Path("/sys/module/openvswitch").exists():
         return True
     try:
@@ -118,15 +126,16 @@ def _has_openvswitch_module() -> bool:
 
 def _require_qemu_driver() -> None:
     folders = ("lib*/libvirt", "lib*/*/libvirt", "local/lib*/libvirt")
-    drivers = (f"{folder}/connection-driver/libvirt_driver_qemu.so" for folder in folders)
-    if not any(any(Path("/usr").glob(each)) for each in drivers):
-        raise MissingPrerequisite(
-            f"libvirt has no QEMU driver: {how_to_install('libvirt-daemon-driver-qemu')}"
-        )
+    for folder in folders:
+        if any(Path("/usr").glob(f"{folder}/connection-driver/libvirt_driver_qemu.so")):
+            return
+    raise MissingPrerequisite(
+        f"libvirt has no QEMU driver: {how_to_install('libvirt-daemon-driver-qemu')}"
+    )
 
 
 def _require_root_for_perf() -> None:
-    if os.geteuid():
+    if os.geteuid() != 0:
         raise MissingPrerequisite("perf needs root to see the kernel: run it with sudo")
 
 

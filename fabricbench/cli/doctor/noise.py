@@ -11,11 +11,13 @@ from fabricbench.host.lock import is_taken
 
 ROOT = Path("/")
 _SAMPLE_SECONDS = 0.25
-_BUSY_CORES, _STOLEN_SHARE = 0.2, 0.02
+_BUSY_CORES = 0.2
+_STOLEN_SHARE = 0.02
 _FEW_CORES = 4
 
 
 def sources() -> Iterator[str]:
+    """Yield a sentence for each source of noise that the machine has now."""
     cores = len(os.sched_getaffinity(0))
     busy, stolen = _load()
     if busy > _BUSY_CORES:
@@ -27,8 +29,10 @@ def sources() -> Iterator[str]:
     if cores < _FEW_CORES:
         yield f"There are {cores} cores: sender, switch and receiver compete for them."
     governors = set(_read("sys/devices/system/cpu/cpu*/cpufreq/scaling_governor").split())
-    if others := sorted(governors - {"performance"}):
-        yield f"The {others[0]} governor moves the clock: `cpupower frequency-set -g performance`."
+    governors.discard("performance")
+    if governors:
+        cure = "cpupower frequency-set -g performance"
+        yield f"The {min(governors)} governor moves the clock: `{cure}`."
     if _read("sys/devices/system/cpu/smt/active").strip() == "1":
         yield "Cores have sibling threads, whose load changes their speed."
     if "Discharging" in _read("sys/class/power_supply/*/status"):
@@ -40,22 +44,26 @@ def sources() -> Iterator[str]:
 
 
 def _read(pattern: str) -> str:
+    """Return the joined text of the files that match a pattern, which may be none."""
     texts = []
-    for each in ROOT.glob(pattern):
+    for file in ROOT.glob(pattern):
         with suppress(OSError):  # an offline CPU, or a battery that is being taken out
-            texts.append(each.read_text(errors="replace"))
+            texts.append(file.read_text(errors="replace"))
     return "\n".join(texts)
 
 
 def _load() -> tuple[float, float]:
-    """Cores at work, and the share of time that was stolen."""
-
-    def ticks() -> list[int]:
-        return [int(each) for each in _read("proc/stat").split()[1:9]]
-
-    before = ticks()
+    """Return how many cores are at work, and the share of time that a hypervisor steals."""
+    before = _cpu_ticks()
     time.sleep(_SAMPLE_SECONDS)
-    spent = [after - earlier for after, earlier in zip(ticks(), before, strict=True)]
-    *_, idle, waiting, _, _, stolen = spent
-    total = max(1, sum(spent))
-    return (sum(spent) - idle - waiting - stolen) / total * (os.cpu_count() or 1), stolen / total
+    spent = {state: ticks - before[state] for state, ticks in _cpu_ticks().items()}
+    total = max(1, sum(spent.values()))
+    working = sum(spent.values()) - spent["idle"] - spent["iowait"] - spent["steal"]
+    return working / total * (os.cpu_count() or 1), spent["steal"] / total
+
+
+def _cpu_ticks() -> dict[str, int]:
+    """Return the time that all cores have spent in each state, from /proc/stat's first line."""
+    states = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+    _label, *columns = _read("proc/stat").split()
+    return {state: int(column) for state, column in zip(states, columns, strict=False)}

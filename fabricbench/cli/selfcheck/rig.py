@@ -29,25 +29,30 @@ ONE_BRIDGE = Topology(
     sender="left",
     receiver="right",
 )
-_FIRST_GUESS, _MOST_RULES = 1000, 50_000
-_SIZING_ROUNDS = (4, 9, 19)
+_FIRST_GUESS_OF_RULES = 1000
+_MOST_RULES = 50_000
+_REPEATS_OF_EACH_TRIAL = (4, 9, 19)
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """One comparison of the two sides, and how long it took."""
+
     checks: list[Check]
     log_ratios: list[float]
     seconds: float
 
 
 class Rig:
+    """Makes runs whose new side is slowed by firewall rules that match no packet."""
+
     def __init__(self, plan: Plan, folder: Path) -> None:
         self._plan = plan
         self._folder = folder
 
     @contextmanager
     def targets(self, rules: int = 0) -> Iterator[Run]:
-        """Every packet that reaches an endpoint of the subject passes `rules` idle rules."""
+        """Yield a run in which each packet at an endpoint of the new side passes so many rules."""
         target = replace(self._plan.target, tune=self.script(rules) if rules else None)
         plan = replace(self._plan, target=target, reference=self._plan.target, explain="never")
         run = Run(plan, self._folder)
@@ -57,16 +62,19 @@ class Rig:
             run.close()
 
     def rules_for(self, load: Load, slowdown: float) -> int:
-        """How many rules cost `slowdown`. Each adds the same time, so a few trials find it."""
-        rules = _FIRST_GUESS
-        for rounds in _SIZING_ROUNDS:
+        """Return how many rules cost that slowdown. Each adds the same time, so few trials do."""
+        wanted_time = slowdown / (1 - slowdown)  # as a share of the time without rules
+        rules = _FIRST_GUESS_OF_RULES
+        for repeats in _REPEATS_OF_EACH_TRIAL:
             with self.targets(rules) as run:
-                added_time = math.exp(-long_run(run, load, rounds).mean) - 1
-            wanted = slowdown / (1 - slowdown)
-            rules = min(_MOST_RULES, math.ceil(rules * wanted / max(added_time, wanted / 5)))
+                added_time = math.exp(-long_run(run, load, repeats).mean) - 1
+            # Noise can hide the rules' cost, so one trial multiplies them by five at most.
+            added_time = max(added_time, wanted_time / 5)
+            rules = min(_MOST_RULES, math.ceil(rules * wanted_time / added_time))
         return rules
 
     def script(self, rules: int) -> Path:
+        """Write a tune script that gives each endpoint so many rules, and return its path."""
         ruleset = self._folder / f"cost-{rules}.nft"
         idle = "ip saddr 192.0.2.1 drop\n" * rules
         hook = "type filter hook prerouting priority 0;"
@@ -79,26 +87,30 @@ class Rig:
 
 
 def log_ratios(run: Run, load: Load) -> list[float]:
-    """Of each pair of builds; below 0 the subject is worse."""
+    """Return the log of new over old for each repeat. Below 0, the new side is worse."""
     sign = 1 if METRICS[load.workload].higher_is_better else -1
     cells = [(Side(connection, ONE_BRIDGE), load) for connection in run.connections]
-    rounds = (each for samples in run.samples.values() for each in samples.of(cells))
-    pairs = ([each[cell].values[load.workload] for cell in cells] for each in rounds)
-    return [sign * math.log(ours / theirs) for ours, theirs in pairs]
+    ratios = []
+    for samples in run.samples.values():
+        for repeat in samples.of(cells):
+            new, old = (repeat[cell].values[load.workload] for cell in cells)
+            ratios.append(sign * math.log(new / old))
+    return ratios
 
 
-def long_run(run: Run, load: Load, rounds: int) -> Estimate:
+def long_run(run: Run, load: Load, repeats: int) -> Estimate:
+    """Estimate the log of new over old from a fixed number of repeats, with no early stop."""
     run.forget_samples()
     bench = Bench(run, "selfcheck")
     bench.fabric(ONE_BRIDGE)
-    for _ in range(rounds):
+    for _ in range(repeats):
         bench.sample([load])
     bench.close()
     return estimate(log_ratios(run, load), Prior())
 
 
 def compare(run: Run, load: Load) -> Comparison:
-    """One verdict, as the gate draws it, timed from the first build to the last teardown."""
+    """Reach one verdict as the gate does, timed from the first set-up to the last teardown."""
     assert run.reference
     run.forget_samples()
     start = time.monotonic()

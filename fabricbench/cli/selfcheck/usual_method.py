@@ -9,11 +9,15 @@ from fabricbench.cli.selfcheck.rig import ONE_BRIDGE
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.run import Run
 
-_RUNS, _SECONDS, _THRESHOLD = 3, 10, 0.1
+_RUNS = 3
+_SECONDS = 10
+_THRESHOLD = 0.1
 
 
 @dataclass(frozen=True)
 class UsualComparison:
+    """The new side's mean rate over the old side's, and how long that took to measure."""
+
     ratio: float
     seconds: float
 
@@ -23,12 +27,15 @@ class UsualComparison:
 
 
 def compare_usually(run: Run) -> UsualComparison:
-    """Before, then after, as with an upgrade."""
-    start, load, means = time.monotonic(), Load("tcp", "peak"), []
+    """Measure TCP at full speed on the old side and then on the new, as around an upgrade."""
+    start = time.monotonic()
+    load = Load("tcp", "peak")
     bench = Bench(run, "selfcheck", timings=run.timings.as_published(_SECONDS))
     bench.fabric(ONE_BRIDGE)
+    means = []
     for side in reversed(bench.sides):
-        peaks = (bench.sample([load], [side])[side, load] for _ in range(_RUNS))
-        means.append(statistics.fmean(each.values["tcp"] for each in peaks))
+        samples = [bench.sample([load], [side])[side, load] for _ in range(_RUNS)]
+        means.append(statistics.fmean(sample.values["tcp"] for sample in samples))
     bench.close()
-    return UsualComparison(means[1] / means[0], time.monotonic() - start)
+    old, new = means
+    return UsualComparison(new / old, time.monotonic() - start)
