@@ -27,20 +27,6 @@ def pin_to_equal_cores() -> CoreChoice | None:
     return choice
 
 
-def keep_to_equal_cores() -> str:
-    """Do as `pin_to_equal_cores`, and return a sentence on any cores that are left out."""
-    choice = pin_to_equal_cores()
-    if not choice:
-        return ""
-    reasons = []
-    if choice.some_are_isolated:
-        reasons.append("Linux balances no tasks over isolated ones")
-    if choice.some_are_slower:
-        reasons.append("efficiency cores are slower")
-    why = ", and ".join(reasons)
-    return f"The run used {len(choice.used)} of {len(choice.allowed)} cores: {why}."
-
-
 def equal_cores(allowed: set[int]) -> CoreChoice:
     """Choose the allowed cores that are fast and not isolated.
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import pytest
 
 from fabricbench.errors import BadInput
-from fabricbench.model.bundled_workloads import SOAK_WORKLOADS
 from fabricbench.plugin.axes import workloads_of
 from fabricbench.plugin.invocation import invocation_of
 from fabricbench.plugin.options import PLAN, REGISTRY
+from fabricbench.registry.catalog import SOAK_WORKLOADS
 
 _PURPOSES = {
     "--soak": f"comparisons of {' or '.join(SOAK_WORKLOADS)} that are not brief, as -k one-bridge",

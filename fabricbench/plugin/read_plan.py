@@ -15,9 +15,7 @@ from fabricbench.claims.baseline_files import (
 )
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.bundled_workloads import SOAK_WORKLOADS
 from fabricbench.model.limits import Limits
-from fabricbench.model.limits_reader import OwnSuite, load_limits
 from fabricbench.model.options import Options
 from fabricbench.model.plan import EXPLAIN_CHOICES, PROFILES, Candidate, Explain, Plan, Profile
 from fabricbench.model.request import Request
@@ -40,6 +38,8 @@ from fabricbench.plugin.same_programs import SamePrograms
 from fabricbench.plugin.sides import changed_programs, kinds_of_change, read_sides
 from fabricbench.plugin.suite_limits import is_bundled
 from fabricbench.plugin.target_options import read_ports
+from fabricbench.registry.catalog import SOAK_WORKLOADS
+from fabricbench.registry.limits_reader import OwnSuite, load_limits
 from fabricbench.registry.registry import Registry
 
 _LONGEST_SOAK_HOURS = 24

@@ -9,7 +9,7 @@ from fabricbench.errors import BadInput
 from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.model.notes import Deselected, ProjectFileRead
+from fabricbench.model.notes import CoresLeftOut, Deselected, Note, ProjectFileRead
 from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, selection
 from fabricbench.plugin.folder import (
     LOGS,
@@ -165,7 +165,7 @@ def _load_limits(config: pytest.Config, tests: list[pytest.Item]) -> dict[Path, 
 def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
     """Claim a results folder, and register the plugins that run these tests and record them."""
     plan, registry, options = config.stash[PLAN], config.stash[REGISTRY], options_of(config)
-    note_on_cores = cores.keep_to_equal_cores()
+    core_choice = cores.pin_to_equal_cores()
     least_seconds = duration.least_seconds(tests, plan, registry)
     if plan.budget_seconds and options.budget:
         duration.require_enough(plan.budget_seconds, least_seconds, options.budget)
@@ -173,12 +173,8 @@ def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
     run = Run(plan, folder / LOGS, len(tests), registry)
     lifecycle = Lifecycle(config, tests, run, config.stash[_KERNEL_MODULES_AT_START], least_seconds)
     config.stash[LIFECYCLE] = lifecycle
-    if project_file(config):
-        run.results.add_note(ProjectFileRead(project_file(config)))
-    for note in config.stash[_SELECTION_NOTES]:
+    for note in _opening_notes(config, core_choice):
         run.results.add_note(note)
-    if note_on_cores:
-        run.results.notes.append(note_on_cores)
     if fleet.is_worker(config):
         worker = fleet.Worker(run.results)
         config.pluginmanager.register(worker)
@@ -189,3 +185,21 @@ def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
         run.keep = record.keep
     if options.hold:
         config.pluginmanager.register(Hold(lifecycle.progress))
+
+
+def _opening_notes(config: pytest.Config, core_choice: cores.CoreChoice | None) -> list[Note]:
+    """Return what the user should know of how the run was set up."""
+    notes: list[Note] = []
+    if project_file(config):
+        notes.append(ProjectFileRead(project_file(config)))
+    notes += config.stash[_SELECTION_NOTES]
+    if core_choice:
+        notes.append(
+            CoresLeftOut(
+                len(core_choice.used),
+                len(core_choice.allowed),
+                core_choice.some_are_isolated,
+                core_choice.some_are_slower,
+            )
+        )
+    return notes

@@ -9,9 +9,9 @@ import pytest
 
 from fabricbench.host.suite_folder import DEFAULT_LIMITS, SUITE
 from fabricbench.model.limits import Limits
-from fabricbench.model.limits_reader import OwnSuite, load_limits
 from fabricbench.model.target import Regime
 from fabricbench.model.workloads import Metric
+from fabricbench.registry.limits_reader import OwnSuite, load_limits
 
 
 def section_of(test_file: Path) -> str:

@@ -16,9 +16,7 @@ from fabricbench.errors import BadInput
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.host.temporary import temporary_folder
-from fabricbench.model.bundled_workloads import GATE_WORKLOADS
 from fabricbench.model.exit_status import exit_status
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.options import OPTIONS, Options
 from fabricbench.model.plan import Plan
 from fabricbench.model.run_description import RunDescription
@@ -26,6 +24,8 @@ from fabricbench.model.target import Target
 from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import TRAFFIC_SOURCES, Load
 from fabricbench.plugin import option_values as values
+from fabricbench.registry.catalog import GATE_WORKLOADS
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.sampling.run import Run
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 

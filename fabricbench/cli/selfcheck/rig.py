@@ -10,10 +10,10 @@ from pathlib import Path
 from fabricbench.claims.against import compare_targets
 from fabricbench.claims.bench import Bench
 from fabricbench.host.programs import require
-from fabricbench.model.bundled_workloads import METRICS
 from fabricbench.model.plan import Plan
 from fabricbench.model.results import Check
 from fabricbench.model.workloads import Load
+from fabricbench.registry.catalog import METRICS
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.run import Run
 from fabricbench.stats.sequential import Estimate, Prior, estimate
