@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fabricbench.model.figures import figures_of
 from fabricbench.model.history import Figure, Series, StoredRun, Traffic
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import REFERENCE, Measurement, Results
 from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, WRITES
+from fabricbench.registry.stored_figures import figures_of
 from fabricbench.stats.steps import Values, deviation_between_runs
 
 _LEAST_DRIFT = 1e-4
