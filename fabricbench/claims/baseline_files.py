@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from fabricbench.errors import BadInput
 from fabricbench.host.qemu import kvm_available
@@ -14,7 +13,6 @@ from fabricbench.model.results_reader import load_results
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import TrafficSource, Workload
 from fabricbench.registry.catalog import WORKLOADS
-from fabricbench.report.findings import of_folder_baseline
 from fabricbench.target.facts import facts_of
 
 
@@ -51,11 +49,6 @@ def baselines_in_folder(
     accepted_falls = read_accepted(accepted) if accepted else []
     runs, note = choose_baseline(folder, limits, refusal, accepted_falls)
     return {str(path): results for path, results in runs.items()}, note
-
-
-def baselines_below(*arguments: Any) -> tuple[dict[str, Results], str]:
-    runs, note = baselines_in_folder(*arguments)
-    return runs, of_folder_baseline(note)
 
 
 def load_baselines(

@@ -10,10 +10,10 @@ from fabricbench.cli.output import write
 from fabricbench.errors import BadInput
 from fabricbench.history.reading import why_unfit
 from fabricbench.model.exit_status import exit_status
-from fabricbench.model.figures import figures_of
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.plugin.option_values import read_new_file, read_path
+from fabricbench.registry.stored_figures import figures_of
 from fabricbench.report import exports
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from fabricbench.model.captured import Replay
 from fabricbench.model.changes import ANY_CHANGE, ChangeKind
+from fabricbench.model.history import FolderBaseline
 from fabricbench.model.limits import Limits
 from fabricbench.model.request import Request
 from fabricbench.model.results import Results
@@ -40,6 +41,8 @@ class Plan:
     reference: Target | None = None
     """The old side of a comparison, whose new side is `target`."""
     baselines: dict[str, Results] = field(default_factory=dict)
+    folder_baselines: tuple[FolderBaseline, ...] = ()
+    """Which runs were taken from each folder of --baseline."""
     tolerance: float | None = None
     traffic: TrafficSource = "generator"
     families: tuple[Family, ...] = FAMILIES

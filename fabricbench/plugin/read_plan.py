@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fabricbench.claims.baseline_files import (
-    baselines_below,
+    baselines_in_folder,
     is_folder_of_runs,
     load_baselines,
     traffic_of,
@@ -15,6 +15,7 @@ from fabricbench.claims.baseline_files import (
 )
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
+from fabricbench.model.history import FolderBaseline
 from fabricbench.model.limits import Limits
 from fabricbench.model.options import Options
 from fabricbench.model.plan import EXPLAIN_CHOICES, PROFILES, Candidate, Explain, Plan, Profile
@@ -61,7 +62,8 @@ def read_plan(config: pytest.Config) -> Plan:
     limits = load_limits(DEFAULT_LIMITS, overrides, target.regime, suite, registry.metrics)
 
     labels = values.read_labels("--label", options.label)
-    baselines, notes = _read_baselines(options, registry, target, limits, labels.get("machine"))
+    machine = labels.get("machine")
+    baselines, folder_baselines = _read_baselines(options, registry, target, limits, machine)
 
     traffic = traffic_of(baselines, _read_traffic(options))
     has_every_workload = bool(old_target or target.existing)
@@ -83,7 +85,7 @@ def read_plan(config: pytest.Config) -> Plan:
         candidates=candidates,
         explain=_read_explain(options),
         labels=labels,
-        notes=tuple(notes),
+        folder_baselines=tuple(folder_baselines),
         replay=read_replay(options),
         only_prints_schedule=options.plan,
         chooses_tests=invocation.selects_by_change,
@@ -132,7 +134,7 @@ def _read_traffic(options: Options) -> TrafficSource | None:
 
 def _read_baselines(
     options: Options, registry: Registry, target: Target, limits: Limits, machine: str | None
-) -> tuple[dict[str, Results], list[str]]:
+) -> tuple[dict[str, Results], list[FolderBaseline]]:
     """Return the stored runs to compare with, and a note on those taken from each folder."""
     traffic = _read_traffic(options)
     paths = [values.read_path("--baseline", text) for text in options.baseline]
@@ -146,7 +148,7 @@ def _read_baselines(
     baselines = load_baselines(single_runs, target, registry.workloads)
     notes = []
     for folder in folders:
-        from_folder, note = baselines_below(
+        from_folder, note = baselines_in_folder(
             folder, target, registry.workloads, limits, traffic, machine, accepted
         )
         baselines = with_baselines(baselines, from_folder)

@@ -189,7 +189,7 @@ def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
 
 def _opening_notes(config: pytest.Config, core_choice: cores.CoreChoice | None) -> list[Note]:
     """Return what the user should know of how the run was set up."""
-    notes: list[Note] = []
+    notes: list[Note] = [*config.stash[PLAN].folder_baselines]
     if project_file(config):
         notes.append(ProjectFileRead(project_file(config)))
     notes += config.stash[_SELECTION_NOTES]
