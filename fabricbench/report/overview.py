@@ -50,8 +50,12 @@ def place(ratio: float) -> float:
 
 
 def groups(rows: Sequence[Row], results: Results) -> list[Group]:
-    """Group the changes by their kind of metric, and choose the rows that each group names."""
-    changes = sorted((row for row in rows if row.worst.is_change), key=_order)
+    """Group the changes by their kind of metric, and choose the rows that each group names.
+
+    A check that a failure cut short says nothing, so it is only counted beside the chart.
+    """
+    changes = [row for row in rows if row.worst.is_change and row.state != "unfinished"]
+    changes.sort(key=_order)
     grouped = []
     for name in meanings.GROUPS:
         members = [row for row in changes if meanings.group(row.worst, results) == name]

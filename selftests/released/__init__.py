@@ -13,6 +13,13 @@ defaults.toml.gz   its limits.toml
 flags.txt          each command, with its flags
 
 In efceaa5/:
+one.json.gz        one bridge's minimum
+operations.json.gz a green gate of OVSDB's operations
+red.json.gz        a red gate with its diagnosis
+open.json.gz       an inconclusive gate
+unmet.json.gz      a gate that is red only for a named metric which the old side does not carry
+ranking.json.gz    a ranking of two tune scripts
+defaults.toml.gz   its limits.toml
 capture-*.tar.gz   what its `capture` wrote of a switch, and of a chassis with a northbound database
 """
 
