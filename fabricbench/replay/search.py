@@ -67,7 +67,6 @@ class Search:
         self._named = [end for end in (self._sender, self._receiver) if end]
         self.candidates = self._likeliest_endpoints()
         """The twin that is traced must have a port for each of these endpoints."""
-        self.stations = self.candidates
         self._denial: tuple[Endpoint, Endpoint, Trace] | None = None
         """This denied connection is shown to the user if no pair works."""
 

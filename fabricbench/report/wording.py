@@ -1,7 +1,6 @@
 """Checks and loads in words, the same in a failure, the terminal and the report."""
 
-from fabricbench.formatting import counted, number, percent, with_unit
-from fabricbench.formatting import some as some
+from fabricbench.formatting import counted, number, percent, some, with_unit
 from fabricbench.model.results import Agreement, Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
 from fabricbench.registry.catalog import WORKLOADS
