@@ -13,6 +13,7 @@ from fabricbench.errors import DeadTraffic
 from fabricbench.host.ovn_installation import find_ovn
 from fabricbench.model.captured import Replay
 from fabricbench.replay.reading import read_host
+from fabricbench.report.stored_text import worded
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
 from selftests.hypervisor import files, flows, other_tenants, ports, save
@@ -84,7 +85,7 @@ def test_a_live_host_is_left_as_it_was_and_its_twin_is_like_it(suite, local_plan
         assert min(map(len, of_twin)) > 5
         assert twin.run("host", "ovs-vsctl", "list", "Controller") == ""
         bench.sample([])
-    left_out, path = run.results.notes
+    left_out, path = worded(run.results).notes
     assert re.search(PATHS[kind], path)
     assert ("controllers (br-int); IPsec (gnv)" in left_out) == (kind == "ovs")
 

@@ -12,6 +12,7 @@ from fabricbench.host.programs import require
 from fabricbench.model.captured import Northbound, Replay
 from fabricbench.replay import northbound
 from fabricbench.replay.reading import read_host
+from fabricbench.report.stored_text import worded
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
 from selftests.hypervisor import SHOW, files, save
@@ -93,6 +94,6 @@ def test_a_chassis_in_a_transport_zone_still_reaches_the_twins_second_chassis(su
     plan = replace(local_plan, replay=Replay("chassis", host))
     with closing(Run(plan, suite.folder)) as run, closing(Bench(run, "replay")) as bench:
         twin_of_host(bench)
-    left_out, *_, path = run.results.notes
+    left_out, *_, path = worded(run.results).notes
     assert "settings (external_ids:ovn-transport-zones)" in left_out
     assert "from vm2 (10.0.0.2) to vm3 (10.0.0.3)" in path

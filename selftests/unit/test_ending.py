@@ -84,7 +84,7 @@ def test_what_agrees_shares_a_row_and_the_command_repeats_one_check(
 ):
     script.reads = lambda build, load: 0.5 if build.is_subject and harmed(load) else 1
     results = gate("udp")
-    assert [each.what for each in rows_of(results.checks) if each.stands_out] == rows
+    assert [row.what for row in rows_of(results.checks) if row.stands_out] == rows
     typed = "\n".join(terminal.render(results)).partition("Repeat only this check:")[2]
     assert max(map(len, typed.splitlines())) <= 100
     words = subprocess.check_output(["sh", "-c", f"printf '%s\n' {typed.strip()}"], text=True)
@@ -118,8 +118,8 @@ def test_an_inconclusive_gate_is_not_called_a_failure_and_its_command_has_the_ti
     verdict = summarize(results := gate("connect")).verdict
     assert (results.exit_status, verdict.word) == (1, "INCONCLUSIVE")
     assert "is anywhere from" in verdict.sentence
-    assert any(each.startswith(("--budget=", "--precision=")) for each in verdict.command)
-    assert not any(each.startswith("--directions") for each in verdict.command)  # both are open
+    assert any(word.startswith(("--budget=", "--precision=")) for word in verdict.command)
+    assert not any(word.startswith("--directions") for word in verdict.command)  # both are open
 
 
 def test_a_crash_beside_an_open_check_is_told_though_another_test_failed(script, gate):
@@ -139,10 +139,10 @@ def test_a_run_that_is_red_without_a_failed_test_says_why():
 def test_real_runs_fit_one_screen(name, most, tmp_path):
     lines = terminal.render(load_results(unpacked(f"cc3bea6/{name}.json.gz", tmp_path / "a")))
     assert (len(lines) <= most, max(map(len, lines)) <= 100) == (True, True), lines
-    assert name != "main" or sum("Gbit/s" in each for each in lines) == 17
+    assert name != "main" or sum("Gbit/s" in line for line in lines) == 17
 
 
-TEXTS = st.text("ab é", min_size=1, max_size=30).map(lambda each: f"x{each * 8}")
+TEXTS = st.text("ab é", min_size=1, max_size=30).map(lambda text: f"x{text * 8}")
 
 
 @settings(max_examples=40)
@@ -151,8 +151,11 @@ def test_any_gate_fits_one_screen(fabrics, notes, is_red):
     value, verdict = (0.5, "fail") if is_red else (2, "pass")
     judged = "against", "tcp", value, (value, value), 0.95, verdict
     results = Results(exit_status=int(is_red), is_comparison=True, notes=notes)
-    results.checks = [Check(TEST, *judged, k[:40], "", "quiet", "forward", 8) for k in fabrics]
-    results.diagnoses = [Diagnosis(TEST, "f", fabrics[0], notes)] * is_red
+    results.checks = [
+        Check(TEST, *judged, name[:40], "", "quiet", "forward", 8) for name in fabrics
+    ]
+    if is_red:
+        results.diagnoses = [Diagnosis(TEST, "f", fabrics[0], notes)]
     lines = terminal.render(results)
     assert len(lines) <= (24 if is_red else 12), lines
     assert max(map(len, lines)) <= 100

@@ -58,7 +58,9 @@ def test_a_failure_gives_its_form_before_its_rates(script):
 def test_what_rests_on_one_sustained_build_is_assumed(script):
     script.start(reference=HERE)
     is_no_slower(Bench(script.run, "test", workloads=["udp", "tcp_sustained"]).fabric(veth()))
-    assert {(k.metric, k.stage, wording.basis(k)) for k in script.run.results.checks} == {
+    assert {
+        (check.metric, check.stage, wording.basis(check)) for check in script.run.results.checks
+    } == {
         ("udp", "fresh", "single core, 8 repeats"),
         ("udp", "aged", "single core, 1 repeat, usual noise assumed"),
         ("tcp_sustained", "fresh", "full speed, 1 repeat, usual noise assumed"),

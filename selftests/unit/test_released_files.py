@@ -157,7 +157,12 @@ def test_a_limits_file_gives_every_limit_that_it_states(name, tmp_path):
 def test_the_bundled_fabrics_have_the_digests_by_which_a_baseline_finds_them():
     kinds, both, docker = ("vm", "namespace"), (True, False), docker_network
     built = [
-        *(ovs_chain.chain(n, k, on) for n in (1, 2, 9) for k in ovs_chain.LINKS for on in both),
+        *(
+            ovs_chain.chain(n, link, on)
+            for n in (1, 2, 9)
+            for link in ovs_chain.LINKS
+            for on in both
+        ),
         *(make(on) for make in namespace_link.WIRINGS.values() for on in both),
         *(make() for make in (*docker.NETWORKS.values(), *udp_sweep.FABRICS.values())),
         *map(docker.published, docker.WAYS_TO_PUBLISH),
