@@ -1,7 +1,7 @@
 """The one place where the words of a command line become values."""
 
 import argparse
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from fabricbench.errors import BadInput
@@ -65,20 +65,3 @@ def values_of(flag: str, arguments: Iterable[Argument]) -> list[str]:
 
 def words_of(arguments: Iterable[Argument]) -> list[str]:
     return [word for argument in arguments for word in argument.words]
-
-
-def without(options: Collection[str], command: list[str]) -> list[str]:
-    """Each of `options` takes a value."""
-    kept, arguments = [], iter(command)
-    for argument in arguments:
-        name = argument.partition("=")[0] if argument.startswith("--") else argument[:2]
-        if argument in options:
-            next(arguments, None)
-        elif name not in options:
-            kept.append(argument)
-    return kept
-
-
-def arguments_of(command: Sequence[str]) -> list[str]:
-    """What follows `pytest` or `fabricbench run`."""
-    return list(command[1 if command and command[0] == "pytest" else 2 :])

@@ -23,14 +23,17 @@ class OwnSuiteNamed(Exception):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    known = early_config.known_args_namespace
-    # The suite's options are not known yet, so their values are still among the paths.
-    located = [locate(word, known.rootdir) for word in known.file_or_dir]
+def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> None:
+    """Give way to the user's own suite if a path names one, and otherwise load the bundled one."""
+    known, unknown = parser.parse_known_and_unknown_args(early_config.invocation_params.args)
+    # The suite's options are not known yet, so any word that is no option may be a path.
+    words = [word for word in (*known.file_or_dir, *unknown) if not word.startswith("-")]
+    located = [locate(word, known.rootdir) for word in words]
     tests = [test_id for test_id in located if _holds_tests(_file_of(test_id))]
     if tests and not any(is_bundled(_file_of(test_id)) for test_id in tests):
         raise OwnSuiteNamed(tests)
-    known.file_or_dir[:] = [str(SUITE / "tests")]  # whose conftest.py pytest then loads
+    # pytest loads the conftest.py files on the way to these.
+    early_config.known_args_namespace.file_or_dir[:] = [str(SUITE / "tests")]
     if Path.cwd() != SUITE:  # pytest's cache would go into the installed package
         for name in ("cacheprovider", "stepwise"):
             early_config.pluginmanager.consider_pluginarg(f"no:{name}")

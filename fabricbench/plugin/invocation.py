@@ -89,7 +89,9 @@ def _read_invocation(config: pytest.Config) -> Invocation:
         for action in config._parser.optparser._actions
         for flag in action.option_strings
     }
-    other_arguments, _ = read_arguments(description.pytest_arguments, value_counts, True)
+    other_arguments, _ = read_arguments(
+        description.pytest_arguments, value_counts, reads_files=True
+    )
     _set_our_options(config, description.options, was_parsed_by_pytest)
     _add_up_suite_lists(config, other_arguments)
     has_expression = any(argument.flag in ("-k", "-m") for argument in other_arguments)
