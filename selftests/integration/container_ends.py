@@ -8,7 +8,7 @@ import sys
 
 from users_engine import start_engine
 
-SECOND = """
+START_BOXED = """
     mkdir -p /run/image/bin /run/image/tmp && cp "$(command -v busybox)" /run/image/bin
     chroot /run/image /bin/busybox --install -s /bin
     tar -cC /run/image . | docker import - boxed
@@ -19,8 +19,10 @@ SECOND = """
 
 if __name__ == "__main__":
     start_engine(sys.argv[1])
-    subprocess.run(["sh", "-ec", SECOND], check=True)
+    subprocess.run(["sh", "-ec", START_BOXED], check=True)
     status = subprocess.run(sys.argv[2:]).returncode
-    sys.exit(
-        status or subprocess.check_output(["docker", "exec", "boxed", "ls", "-A", "/tmp"]) or 0
-    )
+    if status:
+        sys.exit(status)
+    files_left = subprocess.check_output(["docker", "exec", "boxed", "ls", "-A", "/tmp"], text=True)
+    if files_left:
+        sys.exit(f"the run left files in the container: {files_left}")

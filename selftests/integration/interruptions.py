@@ -15,7 +15,7 @@ from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
-USERS_OWN = """
+SET_UP_USERS_NETWORK = """
     mount -t tmpfs run /run && mkdir /run/openvswitch /run/netns && cd /run/openvswitch
     ovsdb-tool create conf.db
     ovsdb-server conf.db --remote=punix:db.sock --detach --no-chdir --pidfile
@@ -34,57 +34,92 @@ STATE = """
 
 
 def processes():
-    with suppress(ChildProcessError):  # orphans are ours to reap
+    """Return the id of every process on this machine, after reaping the orphans that have ended."""
+    with suppress(ChildProcessError):
         while os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             os.wait()
     return sorted(path.name for path in Path("/proc").glob("[0-9]*"))
 
 
 def state():
+    """Return everything about the machine that a run must leave as it was."""
     return [processes(), subprocess.check_output(["sh", "-ec", STATE], text=True)]
 
 
-def finished(log):
-    """The tests before the last that began."""
+def finished_tests(log):
+    """Count the tests that a run's log shows as finished: all but the last one that began."""
     return max(0, log.read_text().count("::test_") - 1)
 
 
-def interrupt(number, command, how, awaits_a_result, seconds):
-    folder, log, before = Path(f"interrupted-{number}"), Path(f"interrupted-{number}.log"), state()
+def state_once_restored(before):
+    """Give the kernel a while to clean up, and return the state that the machine is then in."""
+    deadline = time.monotonic() + 30
+    after = state()
+    while after != before and time.monotonic() < deadline:
+        time.sleep(0.1)
+        after = state()
+    return after
+
+
+def interrupt(number, command, signal_number, awaits_a_result, seconds):
+    """Start a run, send it a signal, and return what was seen before, during and after it.
+
+    The signal comes `seconds` after the start, or after the first result if `awaits_a_result`.
+    """
+    folder = Path(f"interrupted-{number}")
+    log = Path(f"interrupted-{number}.log")
+    before = state()
     with log.open("w") as output:
         run = subprocess.Popen(
             [*command, "-v", f"--results={folder}"], stdout=output, process_group=0
         )
     start = time.monotonic()
-    while awaits_a_result and not finished(log) and time.monotonic() < start + 300:
-        time.sleep(0.05)
+    if awaits_a_result:
+        while not finished_tests(log) and time.monotonic() < start + 300:
+            time.sleep(0.05)
     time.sleep(seconds)
     moment = time.monotonic() - start
-    during, is_running = state(), run.poll() is None
-    # Ctrl-C goes to the whole group; kill(1) to pytest alone.
-    with suppress(ProcessLookupError):  # a short run may be over
-        (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
+    during = state()
+    was_running = run.poll() is None
+    with suppress(ProcessLookupError):  # A short run may be over.
+        if signal_number == signal.SIGINT:  # Ctrl-C goes to the whole group.
+            os.killpg(run.pid, signal_number)
+        else:
+            os.kill(run.pid, signal_number)
     status = run.wait(120)
-    deadline = time.monotonic() + 30
-    while (after := state()) != before and time.monotonic() < deadline:
-        time.sleep(0.1)
+    after = state_once_restored(before)
     results = folder / "results.json"
-    stored = len(json.loads(results.read_text())["tests"]) if results.exists() else 0
-    announced = finished(log)
-    states = {"before": before, "during": during, "after": after, "was_running": is_running}
-    return {**states, "status": status, "stored": stored, "announced": announced, "moment": moment}
+    stored_tests = len(json.loads(results.read_text())["tests"]) if results.exists() else 0
+    return {
+        "before": before,
+        "during": during,
+        "after": after,
+        "was_running": was_running,
+        "status": status,
+        "stored": stored_tests,
+        "announced": finished_tests(log),
+        "moment": moment,
+    }
+
+
+def main(count, signal_names, command):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
+    subprocess.run(["sh", "-ec", SET_UP_USERS_NETWORK], check=True, stdout=subprocess.DEVNULL)
+    rng = random.Random(2)
+    latest_moment = 4
+    for number, name in zip(range(count), cycle(signal_names)):
+        # Each signal comes once at the start, and once after the first result. The rest fall
+        # between those, most densely at first, where most is being set up.
+        if number < 2 * len(signal_names):
+            awaits_a_result = number % 2 == 1
+            seconds = rng.uniform(0.2, 4)
+        else:
+            awaits_a_result = False
+            seconds = math.exp(rng.uniform(0, math.log(latest_moment)))
+        ending = interrupt(number, command, signal.Signals[f"SIG{name}"], awaits_a_result, seconds)
+        latest_moment = max(latest_moment, ending["moment"])
+        print(json.dumps(ending), flush=True)
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
-    subprocess.run(["sh", "-ec", USERS_OWN], check=True, stdout=subprocess.DEVNULL)
-    rng, names, latest = random.Random(2), sys.argv[2].split(","), 4
-    for number, name in zip(range(int(sys.argv[1])), cycle(names)):
-        # Each signal comes once at the start, and once after the first result. The rest fall
-        # between those, most densely at first, where most is being set up.
-        is_first = number < 2 * len(names)
-        seconds = rng.uniform(0.2, 4) if is_first else math.exp(rng.uniform(0, math.log(latest)))
-        how = signal.Signals[f"SIG{name}"]
-        ending = interrupt(number, sys.argv[3:], how, is_first and number % 2, seconds)
-        latest = max(latest, ending["moment"])
-        print(json.dumps(ending), flush=True)
+    main(int(sys.argv[1]), sys.argv[2].split(","), sys.argv[3:])

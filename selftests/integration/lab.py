@@ -23,22 +23,27 @@ echo up
 read -r _
 """
 NAMESPACES = "--between=netns://lab1,netns://lab2"
-FIRST_PATH, SECOND_PATH = "10.98.1.1,10.98.1.2", "10.98.2.1,10.98.2.2"
+FIRST_PATH = "10.98.1.1,10.98.1.2"
+SECOND_PATH = "10.98.2.1,10.98.2.2"
 
 
 class Lab:
+    """A stand-in machine that holds the two hosts, as the namespaces lab1 and lab2."""
+
     def __init__(self, folder, unshare):
         self.folder = folder
-        first = Path(f"/proc/{unshare.pid}/task/{unshare.pid}/children").read_text().strip()
-        self.enter = ["nsenter", f"--target={first}", "--net", "--mount", "--pid", "--wd"]
-        """What goes before a command, so that it runs on the lab's machine."""
+        init_pid = Path(f"/proc/{unshare.pid}/task/{unshare.pid}/children").read_text().strip()
+        self.enter = ["nsenter", f"--target={init_pid}", "--net", "--mount", "--pid", "--wd"]
+        """These words go before a command, so that it runs on the lab's machine."""
         config = f"?ssh_config={folder}/ssh_config"
         self.over_ssh = f"--between=ssh://root@lab-a{config},ssh://lab-b{config}"
 
     def sh(self, script):
+        """Run a script on the lab's machine, and return its output."""
         return subprocess.check_output([*self.enter, "sh", "-ec", script], text=True)
 
     def cap(self, path, mbit):
+        """Cap the rate of path 1 or 2, in both directions."""
         for host in ("lab1", "lab2"):
             self.sh(
                 f"tc -n {host} qdisc replace dev data{path} root "
@@ -47,6 +52,7 @@ class Lab:
 
     @contextmanager
     def firewall(self, host, rule):
+        """Apply one nftables rule to a host's incoming traffic during the block."""
         chain = "chain in { type filter hook input priority 0; " + rule + "; }"
         self.sh(f"ip netns exec {host} nft 'table inet lab {{ {chain}; }}'")
         try:
@@ -54,35 +60,42 @@ class Lab:
         finally:
             self.sh(f"ip netns exec {host} nft delete table inet lab")
 
-    def kill_a_run(self, suite, first=":"):
-        """Once its generators run, from files that have no name. `first` is a script."""
+    def kill_a_run(self, suite, before_the_kill=":"):
+        """Start a run over ssh, and kill it once its generators run, from files with no name.
+
+        `before_the_kill` is a script that runs on the lab's machine just before that.
+        """
         command = suite.command("run", self.over_ssh, f"--addresses={FIRST_PATH}")
-        noting = ["sh", "-c", f'echo $$ >{suite.folder}/pid; exec "$@"', "-"]
-        argv = [*self.enter, *noting, *command, f"--results={suite.folder}/killed"]
+        noting_pid = ["sh", "-c", f'echo $$ >{suite.folder}/pid; exec "$@"', "-"]
+        argv = [*self.enter, *noting_pid, *command, f"--results={suite.folder}/killed"]
         with subprocess.Popen(argv, stdout=subprocess.DEVNULL):
-            assert comes_true(lambda: len(self.generators()) > 2)
-            assert all(each.endswith("(deleted)") for each in self.generators())
-            self.sh(f"{first}; kill -9 $(cat {suite.folder}/pid)")
+            assert comes_true(lambda: len(self.generators()) > 2)  # Two are only the relays.
+            assert all(program.endswith("(deleted)") for program in self.generators())
+            self.sh(f"{before_the_kill}; kill -9 $(cat {suite.folder}/pid)")
 
     def generators(self):
-        listed = self.sh("readlink /proc/[0-9]*/exe || :")
-        return [
-            each for each in listed.splitlines() if "fabricbench-" in each or "/generator-" in each
-        ]
+        """Return the program file of each generator or relay that runs in the lab."""
+        programs = self.sh("readlink /proc/[0-9]*/exe || :").splitlines()
+        return [path for path in programs if "fabricbench-" in path or "/generator-" in path]
 
 
 @contextmanager
 def standing_lab(folder):
+    """Give a Lab whose hosts and links are up. All of it vanishes after the block."""
     machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-e"]
     argv = [*machine, Path(__file__).with_name("two_machines.sh"), "sh", "-ec", WIRING]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(argv, cwd=folder, **pipes) as unshare:
+    with subprocess.Popen(
+        argv, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as unshare:
         assert unshare.stdout.readline() == "up\n"
         yield Lab(folder, unshare)
 
 
 def comes_true(condition, seconds=60):
+    """Poll a condition, and say whether it held in time."""
     deadline = time.monotonic() + seconds
-    while not (is_true := condition()) and time.monotonic() < deadline:
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
         time.sleep(0.05)
-    return bool(is_true)
+    return True

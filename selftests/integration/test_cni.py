@@ -15,6 +15,7 @@ SMOKE = ("-k", "cni_network", "--profile=smoke")
 
 
 def conflist(suite, *plugins):
+    """Write a CNI file with this chain of plugins, and return its path."""
     network = {"cniVersion": "0.4.0", "name": "fabricbench-selftest", "plugins": plugins}
     return suite.file(json.dumps(network), ".conflist")
 
@@ -29,7 +30,8 @@ def test_each_plugin_makes_its_device_and_carries_tcp(workbench, plugins, device
     assert f"\n    {device} " in fabric.run("left", "ip", "-details", "link", "show", "eth0")
     moved = bytes_crossing(fabric, "forward")
     assert moved["right", "eth0"] > A_FLOW
-    assert sum(n > A_FLOW for (_, name), n in moved.items() if name.startswith("veth")) == veths
+    busy_interfaces = [interface for (_, interface), count in moved.items() if count > A_FLOW]
+    assert sum(interface.startswith("veth") for interface in busy_interfaces) == veths
 
 
 @pytest.mark.apart
@@ -38,7 +40,8 @@ def test_a_host_port_is_reached_through_portmaps_rules(workbench):
     moved = bytes_crossing(fabric, "from_outside")
     assert min(moved["client", "eth0"], moved["right", "eth0"]) > A_FLOW
     rules = fabric.run("host", "iptables-save", "--counters").splitlines()
-    assert [each for each in rules if "-j DNAT" in each and not each.startswith("[0:")]
+    rules_hit = [rule for rule in rules if not rule.startswith("[0:")]
+    assert any("-j DNAT" in rule for rule in rules_hit)
 
 
 def test_the_bandwidth_plugins_cap_is_read(workbench, monkeypatch):
@@ -51,8 +54,8 @@ def test_the_bandwidth_plugins_cap_is_read(workbench, monkeypatch):
 
 @pytest.mark.apart
 def test_a_users_plugin_is_found_and_gets_the_result_before_it(suite):
-    own = f"cd '{suite.folder}'; cat > asked; echo '{{\"msg\": \"no room\"}}'; exit 1"
-    suite.script(own).rename(suite.folder / "mine")
+    failing_plugin = f"cd '{suite.folder}'; cat > asked; echo '{{\"msg\": \"no room\"}}'; exit 1"
+    suite.script(failing_plugin).rename(suite.folder / "mine")
     file = conflist(suite, BRIDGE, {"type": "mine"})
     ran = suite.run(*SMOKE, f"--cni={file}", f"--cni-path={suite.folder}")
     assert ran.outcomes == ["error"]
@@ -63,13 +66,15 @@ def test_a_users_plugin_is_found_and_gets_the_result_before_it(suite):
 
 @pytest.mark.apart
 def test_a_file_that_gives_no_address_is_named(suite):
-    ran = suite.run(*SMOKE, f"--cni={(file := conflist(suite, {'type': 'bridge'}))}")
+    file = conflist(suite, {"type": "bridge"})
+    ran = suite.run(*SMOKE, f"--cni={file}")
     assert (ran.status, ran.outcomes) == (1, ["error"])
     assert f"{file}: its plugins give a pod no IPv4 address" in ran.said
 
 
 @pytest.mark.apart
-def test_without_root_it_is_skipped(suite):
+def test_a_cni_network_is_skipped_without_root(suite):
     plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
     ran = suite.run("-k", "cni_network and floor and ptp", "--profile=smoke", before=plain_user)
-    assert (ran.outcomes, "need root" in ran.said) == (["skipped"], True), ran.output
+    assert ran.outcomes == ["skipped"], ran.output
+    assert "need root" in ran.said

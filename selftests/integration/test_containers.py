@@ -24,21 +24,24 @@ ONE_TEST = ("-k", "docker_network and floor and tcp-bridge-host_to", "--metrics=
 
 
 def docker(build, expression):
-    """Ask the private engine, as a tune script would."""
+    """Evaluate an expression with `api`, a client of the private engine, as a tune script could."""
     code = f"import docker; api = docker.from_env().api; print({expression})"
     return build.run("host", sys.executable, "-c", code).strip()
 
 
-def namespace_of(build, container):
+def network_namespace_of(build, container):
     pid = docker(build, f"api.inspect_container('{container}')['State']['Pid']")
     return build.run("host", "readlink", f"/proc/{pid}/ns/net")
 
 
 def test_only_a_host_network_container_shares_the_sandboxs_namespace(workbench):
-    for fabric, shares in ((workbench.fabric(host()), True), (workbench.fabric(bridge()), False)):
-        own = fabric.run("host", "readlink", "/proc/self/ns/net")
-        assert own.strip() != str(Path("/proc/self/ns/net").readlink())
-        assert (namespace_of(fabric, "c1") == own) == shares
+    on_host_network = workbench.fabric(host())
+    on_bridge = workbench.fabric(bridge())
+    machines_namespace = str(Path("/proc/self/ns/net").readlink())
+    for fabric, is_shared in ((on_host_network, True), (on_bridge, False)):
+        sandboxs_namespace = fabric.run("host", "readlink", "/proc/self/ns/net")
+        assert sandboxs_namespace.strip() != machines_namespace
+        assert (network_namespace_of(fabric, "c1") == sandboxs_namespace) == is_shared
 
 
 def test_the_tools_run_from_the_image(workbench):
@@ -53,9 +56,10 @@ def test_the_ovs_networks_bytes_appear_on_the_ovs_ports(workbench):
     build = workbench.sampler.next_build(fabric.side)
     assert docker(build, "api.inspect_container('c1')['HostConfig']['NetworkMode']") == "none"
     one_reading(fabric, Load("tcp", "quiet", "container_to_container"))
-    ports = [build.run("host", "ovs-ofctl", "dump-ports", "br1", f"to-c{n}") for n in (1, 2)]
-    taken_in = int(re.search(r"rx pkts=\d+, bytes=(\d+)", ports[0])[1])
-    given_out = int(re.search(r"tx pkts=\d+, bytes=(\d+)", ports[1])[1])
+    senders_port = build.run("host", "ovs-ofctl", "dump-ports", "br1", "to-c1")
+    receivers_port = build.run("host", "ovs-ofctl", "dump-ports", "br1", "to-c2")
+    taken_in = int(re.search(r"rx pkts=\d+, bytes=(\d+)", senders_port)[1])
+    given_out = int(re.search(r"tx pkts=\d+, bytes=(\d+)", receivers_port)[1])
     assert min(taken_in, given_out) > A_FLOW
 
 
@@ -67,7 +71,8 @@ def test_a_published_port_goes_the_way_that_it_claims(workbench, through):
         Load(probe, "quiet", INBOUND) for probe in ("tcp", "udp", "latency", "connect", "nuttcp")
     ]
     readings = workbench.sample([*loads, Load("nuttcp", "peak", INBOUND)])
-    assert all(min(readings[fabric.side, load].values.values()) > 0 for load in loads)
+    for load in loads:
+        assert min(readings[fabric.side, load].values.values()) > 0
     translated = re.findall(r"\[(\d+):\d+\].*DNAT", build.run("host", "iptables-save", "-c"))
     assert (sum(map(int, translated)) > 0) == (through == "nat")
     assert (bytes_in(build, "host", "lo") > A_FLOW) == (through == "proxy")
@@ -81,15 +86,15 @@ def test_a_rate_into_a_container_is_that_of_a_known_cap(workbench):
 
 def test_one_engine_serves_fabric_after_fabric(workbench):
     workbench.run.close()
-    engines = set()
+    engine_sockets = set()
     for network in (ovs, bridge, ovs):
         workbench.fabrics.clear()
         fabric = workbench.fabric(network())
-        engines.add(fabric.run("host", "stat", "--format=%i %y", "/run/docker.sock"))
+        engine_sockets.add(fabric.run("host", "stat", "--format=%i %y", "/run/docker.sock"))
         devices = set(fabric.run("host", "ls", "/sys/class/net").split())
         assert ("to-c1" in devices) == (network is ovs)
         workbench.sample([])
-    assert len(engines) == 1
+    assert len(engine_sockets) == 1
 
 
 def test_a_container_that_dies_is_an_error_with_its_status(workbench):
@@ -115,9 +120,15 @@ def test_a_killed_run_leaves_nothing_and_spares_the_users_own_engine(suite):
     machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
     driver = [sys.executable, Path(__file__).with_name("users_engine.py"), require("dockerd")]
     command = [*machine, *driver, *suite.command("run", *ONE_TEST, suite.lax)]
-    with closing(Janitor()) as janitor:  # for the stand-in's own cgroup
-        options = {"cwd": suite.folder, "env": os.environ | {"USERS_CGROUP": janitor.cgroup}}
-        done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    with closing(Janitor()) as janitor:  # It removes the cgroup of the user's engine.
+        done = subprocess.run(
+            command,
+            cwd=suite.folder,
+            env=os.environ | {"USERS_CGROUP": janitor.cgroup},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
     assert done.returncode == 0, done.stderr
     states = json.loads(done.stdout)
     assert "running" in states["before"]["container"]

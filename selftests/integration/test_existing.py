@@ -24,7 +24,13 @@ def lab(tmp_path_factory):
 
 
 def measured(ran, metric):
-    return next(each for each in ran.results["measurements"] if each["metric"] == metric)
+    """Return a run's first stored measurement of a metric."""
+    measurements = ran.results["measurements"]
+    return next(measurement for measurement in measurements if measurement["metric"] == metric)
+
+
+def kinds_of_failed_checks(ran):
+    return {check["kind"] for check in ran.failed_checks}
 
 
 def test_over_ssh_a_cap_is_read_and_the_ends_are_left_as_they_were(suite, lab):
@@ -34,7 +40,7 @@ def test_over_ssh_a_cap_is_read_and_the_ends_are_left_as_they_were(suite, lab):
     before = lab.sh(state)
     ran = suite.run(lab.over_ssh, ADDRESSES, *FORWARD_TCP, "--gate", before=lab.enter)
     assert ran.status == 0, ran.output
-    # A busy machine spoils some visits, and a wrong method all of them.
+    # A busy machine spoils some repeats, and a wrong method all of them.
     assert pytest.approx(0.1 * TCP_PAYLOAD_SHARE, rel=0.05) in measured(ran, "tcp")["samples"]
     assert ran.results["environment"]["subject"]["between"] == "ssh://lab-a and ssh://lab-b"
     assert comes_true(lambda: not lab.generators())
@@ -42,19 +48,21 @@ def test_over_ssh_a_cap_is_read_and_the_ends_are_left_as_they_were(suite, lab):
 
 
 def test_a_slower_path_fails_against_the_other_and_against_its_own_baseline(suite, lab):
-    slow, fast = f"--addresses={SECOND_PATH}", f"--against=addresses={FIRST_PATH}"
-    paired = suite.run(NAMESPACES, slow, fast, *FORWARD_TCP, before=lab.enter)
+    slow = f"--addresses={SECOND_PATH}"
+    against_fast = f"--against=addresses={FIRST_PATH}"
+    paired = suite.run(NAMESPACES, slow, against_fast, *FORWARD_TCP, before=lab.enter)
     stored = suite.run(NAMESPACES, slow, *FORWARD_TCP, before=lab.enter)
     lab.cap(2, 20)
     later = suite.run(
         NAMESPACES, slow, f"--baseline={stored.folder}", *FORWARD_TCP, before=lab.enter
     )
-    # The first failure ends a gate, so either family may still be open.
-    failed = [{each["kind"] for each in ran.failed_checks} for ran in (paired, later)]
-    assert failed == [{"against"}, {"baseline"}], paired.output + later.output
-    assert {each["ip"] for each in paired.results["checks"] if each["value"] < 0.8} == {4, 6}
-    other = suite.run(lab.over_ssh, slow, f"--baseline={stored.folder}", before=lab.enter)
-    assert (other.status, "not comparable: its between is" in other.said) == (4, True)
+    assert kinds_of_failed_checks(paired) == {"against"}, paired.output
+    assert kinds_of_failed_checks(later) == {"baseline"}, later.output
+    # The first failure ends a gate, so either IP version may still lack a verdict.
+    assert {check["ip"] for check in paired.results["checks"] if check["value"] < 0.8} == {4, 6}
+    other_ends = suite.run(lab.over_ssh, slow, f"--baseline={stored.folder}", before=lab.enter)
+    assert other_ends.status == 4
+    assert "not comparable: its between is" in other_ends.said
 
 
 def test_a_workload_with_no_floor_must_still_get_through(suite, lab):
@@ -86,16 +94,16 @@ def test_one_firewalled_port_is_an_error_that_names_the_end(suite, lab, protocol
         ("ssh://lab-a?ssh_config={config}", "the ends need addresses of their own"),
     ],
 )
-def test_an_end_that_will_not_do_is_named(suite, lab, second, complaint):
+def test_an_unusable_end_is_an_error_that_names_it(suite, lab, second, complaint):
     second = second.format(config=lab.folder / "ssh_config")
     ran = suite.run(f"--between=netns://lab1,{second}", "--profile=smoke", before=lab.enter)
-    assert (set(ran.outcomes), complaint in ran.said) == ({"error"}, True), ran.output
+    assert set(ran.outcomes) == {"error"}, ran.output
+    assert complaint in ran.said
 
 
 def test_an_end_of_another_architecture_is_refused(suite, lab):
     uname = suite.script("echo Linux riscv64")
-    hide = f"mount --bind '{uname}' /usr/bin/uname"
-    lab.sh(hide)
+    lab.sh(f"mount --bind '{uname}' /usr/bin/uname")
     try:
         ran = suite.run(lab.over_ssh, ADDRESSES, "--profile=smoke", before=lab.enter)
     finally:

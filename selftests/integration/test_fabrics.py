@@ -54,9 +54,11 @@ def test_the_longest_chain_carries_traffic(workbench):
 @pytest.mark.parametrize("probe", [*GATE_WORKLOADS, "nuttcp"])
 def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form):
     reading = one_reading(workbench.fabric(chain(1)), Load(probe, form, "reverse"))
-    assert reading.values.keys() == {each.name for each in WORKLOADS[probe].metrics}
+    assert reading.values.keys() == {metric.name for metric in WORKLOADS[probe].metrics}
     assert min(reading.counts["cpu_sender"], reading.counts["cpu_receiver"]) > 0
-    assert [cost > 0 for name, cost in reading.counts.items() if "_ns_per_" in name] == [True]
+    costs = [cost for name, cost in reading.counts.items() if "_ns_per_" in name]
+    assert len(costs) == 1
+    assert costs[0] > 0
 
 
 def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
@@ -64,9 +66,9 @@ def test_no_packet_of_the_warm_up_is_left_to_arrive_in_a_slice(workbench):
     build = workbench.sampler.next_build(side)
     for request in (OpenFlow, WarmFlow):
         build.send(request(Load("udp", "quiet"))).result()
-    twice = "for n in 1 2; do grep Udp: /proc/net/snmp; sleep 0.2; done"
-    counts = build.run("right", "sh", "-c", twice)
-    assert len(set(counts.splitlines())) == 2  # the names, and one set of values
+    read_twice = "for n in 1 2; do grep Udp: /proc/net/snmp; sleep 0.2; done"
+    counters = build.run("right", "sh", "-c", read_twice)
+    assert len(set(counters.splitlines())) == 2  # One line has the names, and one the values.
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
@@ -74,14 +76,15 @@ def test_the_bytes_flow_in_the_direction_asked_for(workbench, direction):
     fabric = workbench.fabric(veth())
     build = workbench.sampler.next_build(fabric.side)
     one_reading(fabric, Load("tcp", "quiet", direction))
-    left, right = (bytes_in(build, node, "eth0") for node in ("left", "right"))
-    assert (right > left) == (direction == "forward")
+    right_received_more = bytes_in(build, "right", "eth0") > bytes_in(build, "left", "eth0")
+    assert right_received_more == (direction == "forward")
 
 
 @pytest.mark.parametrize("streams", [1, 2])
 @pytest.mark.parametrize("form", ["peak", "quiet", "unconstrained"])
-def test_a_rate_is_that_of_a_known_cap(workbench, form, streams):
-    fabric, load = workbench.fabric(veth(), streams), Load("tcp", form, streams=streams)
+def test_tcp_reads_the_rate_of_a_known_cap(workbench, form, streams):
+    fabric = workbench.fabric(veth(), streams)
+    load = Load("tcp", form, streams=streams)
     cap = partial(shape, fabric, "left", "eth0", 200)
     assert_reads(0.2 * TCP_PAYLOAD_SHARE, 0.04, fabric, load, cap)
 
@@ -92,7 +95,8 @@ def test_64_streams_get_through_a_switch_that_one_can_saturate(workbench):
 
 
 def test_many_streams_together_read_no_more_than_the_cap(workbench):
-    fabric, load = workbench.fabric(veth(), 32), Load("tcp", "peak", streams=32)
+    fabric = workbench.fabric(veth(), 32)
+    load = Load("tcp", "peak", streams=32)
     cap = partial(shape, fabric, "left", "eth0", 500)
     assert_reads(0.5 * TCP_PAYLOAD_SHARE, 0.04, fabric, load, cap)
 
@@ -106,16 +110,17 @@ def test_many_streams_together_read_no_more_than_the_cap(workbench):
         ("connect", 2, "400", 250 / (74 + 3 * 66), 0.1),  # kconn/s: SYN, ACK, FIN and ACK
     ],
 )
-def test_every_other_peak_is_what_a_known_cap_allows(
+def test_the_other_workloads_at_full_speed_read_what_a_known_cap_allows(
     workbench, workload, mbit, burst, expected, within
 ):
     fabric = workbench.fabric(veth())
-    cap = partial(shape, fabric, "left", "eth0", mbit, burst, "20ms" if mbit > 8 else "2ms")
+    queue_length = "20ms" if mbit > 8 else "2ms"
+    cap = partial(shape, fabric, "left", "eth0", mbit, burst, queue_length)
     assert_reads(expected, within, fabric, Load(workload, "peak"), cap)
 
 
 @pytest.mark.parametrize("streams", [1, 2])
-def test_a_peak_has_the_senders_own_congestion_control_and_counts_its_retransmits(
+def test_full_speed_tcp_uses_the_senders_congestion_control_and_counts_its_retransmits(
     workbench, streams
 ):
     fabric = workbench.fabric(veth(), streams)
@@ -129,10 +134,10 @@ def test_a_peak_has_the_senders_own_congestion_control_and_counts_its_retransmit
 
 def test_a_tunnel_that_lowers_the_path_mtu_is_not_dead_traffic(workbench):
     fabric = workbench.fabric(linux_bridge())
-    for node, own, peer in (("left", 1, 2), ("right", 2, 1)):
-        steps = f"""ip address flush dev eth0; ip address add 10.78.0.{own}/24 dev eth0
+    for node, local, peer in (("left", 1, 2), ("right", 2, 1)):
+        steps = f"""ip address flush dev eth0; ip address add 10.78.0.{local}/24 dev eth0
             ip link add vx type vxlan id 7 dev eth0 remote 10.78.0.{peer} dstport 4789
-            ip address add 10.77.0.{own}/24 dev vx; ip link set vx up"""
+            ip address add 10.77.0.{local}/24 dev vx; ip link set vx up"""
         fabric.run(node, "sh", "-ec", steps)
     build = workbench.sampler.next_build(fabric.side)
     workbench.sample([])
@@ -168,15 +173,18 @@ def test_a_lost_target_fails_one_test_and_starts_again(workbench):
 
 def test_a_named_path_is_compared_with_a_fabric_that_lacks_it(workbench):
     named = replace(veth(), name="named", paths=(TrafficPath("down", "right", "left"),))
-    top, bottom = workbench.fabric(named), workbench.fabric(veth())
-    assert (throughput(top, "down") / throughput(bottom)).within(1e-3)
-    measured = {(each.fabric, each.direction) for each in workbench.run.results.measurements[-2:]}
+    with_path = workbench.fabric(named)
+    without_path = workbench.fabric(veth())
+    assert (throughput(with_path, "down") / throughput(without_path)).within(1e-3)
+    last_two = workbench.run.results.measurements[-2:]
+    measured = {(measurement.fabric, measurement.direction) for measurement in last_two}
     assert measured == {("named", "down"), ("veth", "forward")}
 
 
 def test_an_impossible_ratio_fails_with_its_figures(workbench):
-    near, far = workbench.fabric(veth()), workbench.fabric(chain(1))
+    direct = workbench.fabric(veth())
+    bridged = workbench.fabric(chain(1))
     with raises_with_message(
         ClaimFailed, r"is [\d.]+ times \(.*\); it must be at least 1000.*Gbit/s"
     ):
-        assert throughput(far) / throughput(near) >= 1000
+        assert throughput(bridged) / throughput(direct) >= 1000

@@ -21,7 +21,7 @@ pytestmark = [
     pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL to a kernel .deb"),
 ]
 
-# Runs each line from the channel, and answers with its output.
+# This script runs each line from the channel, and answers with its output.
 SHELL = r"""while read -r line; do (eval "$line") >&0 2>&0; printf '\004' >&0; done"""
 
 OWNER_OF_A_PAUSED_GUEST = """
@@ -37,6 +37,7 @@ sys.stdin.read()
 
 
 def boot_shell(folder, *, instructions):
+    """Boot a guest that runs each line that `ask` sends it."""
     guest = Guest(
         find_kernel(KERNEL),
         ["sh", "-c", SHELL],
@@ -48,6 +49,7 @@ def boot_shell(folder, *, instructions):
 
 
 def ask(guest, line):
+    """Run a line of shell in the guest, and return its output."""
     guest.channel.sendall(f"{line}\n".encode())
     answer = b""
     while not answer.endswith(END_OF_ANSWER):
@@ -130,7 +132,8 @@ def test_nothing_outlives_a_killed_owner(tmp_path):
     ) as owner:
         assert select.select([owner.stdout], [], [], DEADLINE)[0]
         assert owner.stdout.readline() == b"paused\n"
-        qemu = os.pidfd_open(int(Path(f"/proc/{owner.pid}/task/{owner.pid}/children").read_text()))
+        qemu_pid = int(Path(f"/proc/{owner.pid}/task/{owner.pid}/children").read_text())
+        qemu = os.pidfd_open(qemu_pid)
         owner.kill()
     ended, _, _ = select.select([qemu], [], [], DEADLINE)
     os.close(qemu)

@@ -11,7 +11,7 @@ from fabricbench.target import facts
 from fabricbench.target.guest import file_sharing, machine
 
 pytestmark = pytest.mark.apart
-COUNTING = Target("kernel", clock="instructions", emulated=True)
+ON_THE_INSTRUCTION_CLOCK = Target("kernel", clock="instructions", emulated=True)
 
 
 @pytest.mark.parametrize(
@@ -20,16 +20,18 @@ COUNTING = Target("kernel", clock="instructions", emulated=True)
     ids=["announced by default", "announced on request"],
 )
 def test_virtiofsd_announces_no_submounts(tmp_path, monkeypatch, usage, is_turned_off):
-    (program := tmp_path / "virtiofsd").write_text(f"#!/bin/sh\necho --shared-dir {usage}\n")
+    program = tmp_path / "virtiofsd"
+    program.write_text(f"#!/bin/sh\necho --shared-dir {usage}\n")
     program.chmod(0o755)
     monkeypatch.setattr(file_sharing, "require", lambda _: str(program))
-    command = file_sharing._virtiofsd.__wrapped__()
+    command = file_sharing._virtiofsd.__wrapped__()  # This goes past the cache.
     assert ("--no-announce-submounts" in command) == is_turned_off
     assert "--announce-submounts" not in command
 
 
 @pytest.fixture
 def programs_built_for(tmp_path, monkeypatch):
+    """Give a function that makes the machine's programs seem built for a level of x86-64."""
     if os.uname().machine != "x86_64":
         pytest.skip("guests are x86-64")
 
@@ -44,10 +46,10 @@ def programs_built_for(tmp_path, monkeypatch):
 def test_programs_for_v3_get_such_a_cpu_and_baselines_of_their_own(programs_built_for):
     programs_built_for("x86-64-v3")
     assert {"avx2", "bmi2", "fma", "movbe", "xsave"} < set(machine._emulated_cpu().split(",+"))
-    assert facts.cpu_of(COUNTING) == "emulated x86-64-v3"
+    assert facts.cpu_of(ON_THE_INSTRUCTION_CLOCK) == "emulated x86-64-v3"
 
 
 def test_other_programs_keep_the_cpu_that_stored_baselines_had(programs_built_for):
     programs_built_for("x86-64-v2")
     assert machine._emulated_cpu() == "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
-    assert facts.cpu_of(COUNTING) == "emulated"
+    assert facts.cpu_of(ON_THE_INSTRUCTION_CLOCK) == "emulated"

@@ -27,10 +27,12 @@ def test_interrupted_runs_leave_nothing_and_spare_the_users_own_bridge(suite):
     endings = [json.loads(line) for line in done.stdout.splitlines()]
     assert len(endings) == int(MOMENTS)
     for ending in endings:
-        assert (
-            ending["during"] != ending["before"] or not ending["announced"] * ending["was_running"]
-        )
         assert ending["after"] == ending["before"]
         assert ending["stored"] >= ending["announced"]
-        assert ending["status"] != 0 or not ending["was_running"]
-    assert any(ending["announced"] and ending["was_running"] for ending in endings)
+        if ending["was_running"]:
+            assert ending["status"] != 0
+    # A run that was well under way must show in the state, or comparing states proves nothing.
+    under_way = [ending for ending in endings if ending["announced"] and ending["was_running"]]
+    assert under_way
+    for ending in under_way:
+        assert ending["during"] != ending["before"]

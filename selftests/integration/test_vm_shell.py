@@ -16,12 +16,13 @@ def test_a_reply_that_straddles_the_end_of_a_wait_arrives_whole(tmp_path, monkey
         port.bind(str(tmp_path / "port"))
         port.listen()
         vm = shell.VmShell("vm", tmp_path / "port", None, str)
-        theirs, _ = port.accept()
-    slowly = "echo up; read _; printf nano; sleep 1.5; echo seconds=1 done=2; read _; echo; read _"
-    with theirs, subprocess.Popen([require("busybox"), "sh"], stdin=theirs, stdout=theirs):
+        vm_end, _ = port.accept()
+    # The second reply stalls in the middle for longer than the shell's wait of one second.
+    script = "echo up; read _; printf nano; sleep 1.5; echo seconds=1 done=2; read _; echo; read _"
+    with vm_end, subprocess.Popen([require("busybox"), "sh"], stdin=vm_end, stdout=vm_end):
         try:
-            program = vm.spawn(["sh", "-c", slowly], commanded=True)
-            replies = [program.ask(each, 30) for each in (None, "run", "histogram")]
+            program = vm.spawn(["sh", "-c", script], commanded=True)
+            replies = [program.ask(command, 30) for command in (None, "run", "histogram")]
         finally:
             program.kill()
             vm._port.close()

@@ -23,16 +23,19 @@ def test_a_tunnels_traffic_crosses_its_underlay_with_a_header(workbench):
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_a_wires_rate_holds_each_way(workbench, direction):
-    fabric = workbench.fabric(replace(veth(), links=(Veth(LEFT, RIGHT, wire=Wire(mbit=40)),)))
+    capped_link = Veth(LEFT, RIGHT, wire=Wire(mbit=40))
+    fabric = workbench.fabric(replace(veth(), links=(capped_link,)))
     load = Load("tcp", "quiet", direction)
     assert_reads(0.04 * TCP_PAYLOAD_SHARE, 0.1, fabric, load, lambda: fabric.run("left", "true"))
 
 
 @pytest.mark.apart
 def test_ipv6_traffic_goes_to_a_ports_own_address(workbench):
-    ends = replace(LEFT, address6="2001:db8::1/64"), replace(RIGHT, address6="2001:db8::2/64")
-    fabric = workbench.fabric(replace(veth(), links=(Veth(*ends),)))
-    build, load = workbench.sampler.next_build(fabric.side), Load("tcp", "quiet", ip=6)
+    left = replace(LEFT, address6="2001:db8::1/64")
+    right = replace(RIGHT, address6="2001:db8::2/64")
+    fabric = workbench.fabric(replace(veth(), links=(Veth(left, right),)))
+    build = workbench.sampler.next_build(fabric.side)
+    load = Load("tcp", "quiet", ip=6)
     for request in (OpenFlow(load), WarmFlow(load), SliceFlow(load, 0, 0.01, False)):
         build.send(request).result()
     assert "[2001:db8::2]:" in build.run("left", "ss", "-tn")

@@ -7,7 +7,9 @@ from fabricbench.errors import FabricError
 from fabricbench.topology.drawing import hops
 from topologies.vm_wiring import DIRECTIONS, WIRINGS
 
-VM1, VM2, ROUTER = "10.77.0.11", "10.77.0.12", "10.77.0.1"
+VM1 = "10.77.0.11"
+VM2 = "10.77.0.12"
+ROUTER = "10.77.0.1"
 NEUTRON = pytest.mark.parametrize("wiring", ["neutron_veth", "neutron_internal"])
 
 
@@ -27,7 +29,8 @@ def test_the_hybrids_path_is_the_published_one():
 @NEUTRON
 def test_a_security_group_drops_a_forbidden_port(workbench, wiring):
     fabric = workbench.fabric(WIRINGS[wiring]("namespace"))
-    assert [knock(fabric, "vm1", VM2, port) for port in (5201, 22)] == ["open", "dropped"]
+    assert knock(fabric, "vm1", VM2, 5201) == "open"
+    assert knock(fabric, "vm1", VM2, 22) == "dropped"
 
 
 @NEUTRON

@@ -28,6 +28,7 @@ def spare_the_real_machine():
 
 
 def start_engine(dockerd):
+    """Start the user's own dockerd with one running container, and return a client of it."""
     linux.mount_new("tmpfs", "/run")
     SCRATCH.mkdir()
     shield.catch_writes("/etc")
@@ -45,31 +46,42 @@ def start_engine(dockerd):
 
 
 def state(api):
-    own = api.inspect_container("c1")["State"]
+    """Return everything about the machine and its engine that a run must leave as it was."""
+    container = api.inspect_container("c1")["State"]
+    count = len(api.containers(all=True))
     return {
         "machine": subprocess.check_output(["sh", "-ec", STATE], text=True),
-        "container": [own["Status"], own["Pid"], own["StartedAt"], len(api.containers(all=True))],
+        "container": [container["Status"], container["Pid"], container["StartedAt"], count],
         "cgroups": sorted(folder for folder, _, _ in os.walk("/sys/fs/cgroup")),
         "processes": processes(),
     }
 
 
 def wait_until(condition):
+    """Poll a condition for two minutes at most. The test judges the state that follows."""
     deadline = time.monotonic() + 120
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.1)
 
 
-if __name__ == "__main__":
-    api, command = start_engine(sys.argv[1]), sys.argv[2:]
-    found = {"before": state(api)}
-    found["status of a whole run"] = subprocess.run(command, stdout=sys.stderr).returncode
-    found["after a whole run"] = state(api)
+def suite_has_a_container():
+    return any(Path("/sys/fs/cgroup").glob("**/fabricbench-*/*/docker/*/"))
+
+
+def main(dockerd, command):
+    api = start_engine(dockerd)
+    states = {"before": state(api)}
+    states["status of a whole run"] = subprocess.run(command, stdout=sys.stderr).returncode
+    states["after a whole run"] = state(api)
     run = subprocess.Popen(command, stdout=sys.stderr)
-    wait_until(lambda: any(Path("/sys/fs/cgroup").glob("**/fabricbench-*/*/docker/*/")))
-    found["during"] = state(api)
+    wait_until(suite_has_a_container)
+    states["during"] = state(api)
     run.kill()
     run.wait()
-    wait_until(lambda: state(api) == found["before"])
-    found["after kill -9"] = state(api)
-    print(json.dumps(found))
+    wait_until(lambda: state(api) == states["before"])
+    states["after kill -9"] = state(api)
+    print(json.dumps(states))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2:])

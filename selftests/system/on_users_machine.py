@@ -1,7 +1,13 @@
-"""On the emulated machine: set up what a user has, run fabricbench, and note the state."""
+"""Run on the emulated machine: set up what a user has, run fabricbench, and note the state.
+
+usage: on_users_machine.py with_vms|without_vms|whole_gate
+
+Each note is a line of JSON, which test_users_machine.py judges.
+"""
 
 import json
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -9,7 +15,7 @@ from pathlib import Path
 
 from fabricbench.target.images.containers import container_image
 
-USERS_OWN = """
+SET_UP_USERS_NETWORK = """
     modprobe kvm_amd; modprobe vhost_net
     sysctl -qw net.ipv4.conf.all.rp_filter=1
     systemctl stop '*.timer' libvirtd.service  # which would soon end by itself
@@ -77,7 +83,7 @@ def test_over_a_trunk(bench, vlan):
     )
     assert throughput(bench.fabric(Topology("vlans", nodes, links, "a", "b"))).reaches(0)
 """
-# Each is killed once it has this running, or open.
+# Each of these experiments is also killed, once it has this program running or this file open.
 KILLED = {
     "docker_network": "containerd-shim",
     "vm_wiring": "/dev/vhost-net",
@@ -90,23 +96,27 @@ def sh(script):
 
 
 def state():
-    return {
-        f"{name}: {line}"
-        for name, script in STATE.items()
-        for line in sh(script).splitlines()
-        if not MOVES_BY_ITSELF.match(line)
-    }
+    """Return every line of the machine's state that should not change, after its subject."""
+    lines = set()
+    for subject, script in STATE.items():
+        for line in sh(script).splitlines():
+            if not MOVES_BY_ITSELF.match(line):
+                lines.add(f"{subject}: {line}")
+    return lines
 
 
 def differences(before):
-    """A module that a run loads stays, and so do its own sysctls."""
-    known = {line.partition(" = ")[0] for line in before}
+    """Return the lines of the state that have come or gone, allowing a while for clean-up.
+
+    A module that a run loads stays, so new sysctls do not count. Changed ones do.
+    """
+    keys_before = {line.partition(" = ")[0] for line in before}
+
+    def is_new_sysctl(line):
+        return line.startswith("sysctls") and line.partition(" = ")[0] not in keys_before
+
     for _ in range(5):
-        changed = sorted(
-            line
-            for line in state() ^ before
-            if not line.startswith("sysctls") or line.partition(" = ")[0] in known
-        )
+        changed = sorted(line for line in state() ^ before if not is_new_sysctl(line))
         if not changed:
             break
         time.sleep(3)
@@ -114,36 +124,41 @@ def differences(before):
 
 
 def start(name, arguments, command=("run", "--profile=smoke")):
+    """Start fabricbench, with its results and its log under this name in /mnt."""
     release = sh("uname -r").strip()
     argv = [sys.executable, "-m", "fabricbench", *command, f"--results=/mnt/{name}"]
+    argv += [argument.format(release=release) for argument in arguments]
     with Path(f"/mnt/{name}.log").open("w") as log:
-        return subprocess.Popen(
-            [*argv, *(k.format(release=release) for k in arguments)], stdout=log, stderr=log
-        )
+        return subprocess.Popen(argv, stdout=log, stderr=log)
 
 
-def note(name, before, **more):
-    print(json.dumps({"name": name, "changed": differences(before), **more}), flush=True)
+def note(name, before, **observations):
+    """Print what a run has changed on the machine, and whatever else was seen of it."""
+    print(json.dumps({"name": name, "changed": differences(before), **observations}), flush=True)
 
 
 def run(name, arguments, before):
+    """Run a smoke profile to its end, and note its distinct outcomes and its target's facts."""
     status = start(name, arguments).wait()
     stored = Path("/mnt", name, "results.json")
-    results = (
-        json.loads(stored.read_text()) if stored.exists() else {"tests": [], "environment": {}}
-    )
-    outcomes = list(dict.fromkeys(each["outcome"] for each in results["tests"]))
-    note(
-        name, before, status=status, outcomes=outcomes, facts=results["environment"].get("subject")
-    )
+    outcomes = []
+    facts = None
+    if stored.exists():
+        results = json.loads(stored.read_text())
+        outcomes = list(dict.fromkeys(test["outcome"] for test in results["tests"]))
+        facts = results["environment"].get("subject")
+    note(name, before, status=status, outcomes=outcomes, facts=facts)
 
 
 def kill(name, before):
-    def signs():
+    """Start an experiment, and kill it once it has the program or file that KILLED names."""
+
+    def sightings():
         return sh("ls -l /proc/[0-9]*/exe /proc/[0-9]*/fd").count(KILLED[name])
 
-    users_own, process = signs(), start(f"killed {name}", EXPERIMENTS[name])
-    while signs() <= users_own and process.poll() is None:
+    sightings_without_the_run = sightings()
+    process = start(f"killed {name}", EXPERIMENTS[name])
+    while sightings() <= sightings_without_the_run and process.poll() is None:
         time.sleep(1)
     process.kill()
     note(f"killed {name}", before, status=process.wait())
@@ -156,19 +171,25 @@ def run_and_kill(names, before):
         run(name, EXPERIMENTS[name], before)
 
 
+def load_br_netfilter():
+    """Load the module as a careful user would, after letting their own bridge's traffic pass."""
+    sh("iptables -I FORWARD -i br0 -j ACCEPT; modprobe br_netfilter")
+
+
 def with_vms():
-    filter_bridges()
-    before = state()
-    run_and_kill(ON_KVM, before)
+    """Run the experiments that need KVM."""
+    load_br_netfilter()
+    run_and_kill(ON_KVM, state())
 
 
 def without_vms():
+    """Run the other experiments, and last a broken fabricbench that must change the state."""
     before = state()
     run("docker without br_netfilter", DOCKER, before)
     run("neutron without br_netfilter", NEUTRON, before)
-    filter_bridges()
+    load_br_netfilter()
     before = state()
-    run_and_kill([each for each in EXPERIMENTS if each not in ON_KVM], before)
+    run_and_kill([name for name in EXPERIMENTS if name not in ON_KVM], before)
     Path("test_vlans.py").write_text(VLANS)
     run("vlans", ["test_vlans.py"], before)
     sh("sed -i '/linux.unshare(linux.NEW_CGROUP)/d' fabricbench/host/cgroups.py")
@@ -176,31 +197,33 @@ def without_vms():
 
 
 def whole_gate():
+    """Run a gate against the machine itself, and note all its results."""
     before = state()
     status = start("gate", ["--against=self", "-v"], command=["gate"]).wait()
-    note(
-        "gate",
-        before,
-        status=status,
-        results=json.loads(Path("/mnt/gate/results.json").read_text()),
-    )
+    results = json.loads(Path("/mnt/gate/results.json").read_text())
+    note("gate", before, status=status, results=results)
 
 
-def filter_bridges():
-    sh("iptables -I FORWARD -i br0 -j ACCEPT; modprobe br_netfilter")
+SCENARIOS = {"with_vms": with_vms, "without_vms": without_vms, "whole_gate": whole_gate}
+
+
+def main(scenario):
+    """Run a scenario while the user's own pings go on, and then note how many got through."""
+    set_up = SET_UP_USERS_NETWORK.format(image=container_image())
+    subprocess.run(["sh", "-ec", set_up], check=True, stdout=sys.stderr)
+    pings = {
+        network: subprocess.Popen(command.split(), stdout=subprocess.PIPE, text=True)
+        for network, command in PINGS.items()
+    }
+    SCENARIOS[scenario]()
+    for ping in pings.values():
+        ping.send_signal(signal.SIGINT)
+    counts = {}
+    for network, ping in pings.items():
+        summary, _ = ping.communicate()
+        counts[network] = re.findall(r"(\d+) (?:packets transmitted|received)", summary)
+    print(json.dumps({"name": "pings", "counts": counts}), flush=True)
 
 
 if __name__ == "__main__":
-    subprocess.run(
-        ["sh", "-ec", USERS_OWN.format(image=container_image())], check=True, stdout=sys.stderr
-    )
-    pings = {
-        k: subprocess.Popen(v.split(), stdout=subprocess.PIPE, text=True) for k, v in PINGS.items()
-    }
-    globals()[sys.argv[1]]()
-    for ping in pings.values():
-        ping.send_signal(2)
-    counts = {
-        k: re.findall(r"(\d+) (?:packets t|received)", v.communicate()[0]) for k, v in pings.items()
-    }
-    print(json.dumps({"name": "pings", "counts": counts}), flush=True)
+    main(sys.argv[1])

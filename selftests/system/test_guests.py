@@ -30,13 +30,13 @@ def test_tunnels_ovn_and_ipvlan_carry_traffic_on_a_distributions_kernel(suite):
     assert (ran.status, ran.outcomes) == (0, ["passed"] * 10), ran.output
 
 
-@pytest.mark.parametrize(("delay", "status"), [("0", 0), ("20ms", 1)])
-def test_a_cap_on_the_window_is_red_only_with_delay(suite, delay, status):
+@pytest.mark.parametrize(("delay", "status", "failures"), [("0", 0, 0), ("20ms", 1, 1)])
+def test_a_cap_on_the_window_is_red_only_with_delay(suite, delay, status, failures):
     script = suite.script("sysctl -qw net.ipv4.tcp_rmem='4096 131072 1048576'")
     chosen = ("-k", "namespace_link and linux_bridge", "--metrics=tcp", "--directions=forward")
     changed = (f"--tune={script}", "--against=tune=none", "--ip=4", "--explain=never")
     ran = suite.run(*chosen, *changed, f"--kernel={KERNEL}", f"--delay={delay}", "--gate")
-    assert (ran.status, len(ran.failed_checks)) == (status, status), ran.output
+    assert (ran.status, len(ran.failed_checks)) == (status, failures), ran.output
 
 
 def test_extra_ct_actions_are_traced_to_ovs_in_the_kernel(suite):
@@ -48,7 +48,7 @@ def test_extra_ct_actions_are_traced_to_ovs_in_the_kernel(suite):
     assert "of the slowdown is in OVS's connection tracking" in str(ran.results["diagnoses"])
 
 
-def test_the_main_job_runs_on_a_kernel_without_9p(suite):
+def test_the_ovs_chain_passes_its_gate_on_a_kernel_without_9p(suite):
     root = suite.folder / "like RHEL's"
     subprocess.check_call(["dpkg-deb", "--extract", KERNEL, root])
     for module in list(root.rglob("9p*.ko*")):

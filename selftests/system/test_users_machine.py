@@ -8,12 +8,13 @@ from users_machine import run_scenario
 
 
 def notes_of(scenario, folders, cores):
+    """Run a scenario of on_users_machine.py on the emulated machine. Return its notes by name."""
     shared = folders.mktemp(scenario)
     script = f"PYTHONPATH=. python3 selftests/system/on_users_machine.py {scenario}"
     log = run_scenario(shared, script, cores)
     print(f"The logs are in {shared}", log, sep="\n")
     notes = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
-    return {each["name"]: each for each in notes}
+    return {note["name"]: note for note in notes}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def seen(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def seen_with_vms(tmp_path_factory):
-    """On two emulated cores, KVM has corrupted that machine's kernel."""
+    """This machine gets one core, since KVM on two emulated cores has corrupted its kernel."""
     return notes_of("with_vms", tmp_path_factory, cores=1)
 
 
@@ -44,20 +45,23 @@ def test_the_whole_gate_runs_to_its_end_on_the_kernel_datapath(tmp_path_factory)
 
 
 def ending(note):
+    """Return a run's exit status, its distinct outcomes, and what it changed on the machine."""
     return note["status"], note.get("outcomes"), note["changed"]
 
 
 def assert_no_ping_is_lost(notes):
     for sent, received in notes["pings"]["counts"].values():
-        assert int(received) >= int(sent) - 1 > 100  # one may be under way
+        due = int(sent) - 1  # The last ping may still be under way.
+        assert due > 100
+        assert int(received) >= due
 
 
-@pytest.mark.parametrize("name", [each for each in EXPERIMENTS if each not in ON_KVM])
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name not in ON_KVM])
 def test_an_experiment_passes_and_changes_nothing(seen, name):
     assert ending(seen[name]) == (0, ["passed"], [])
 
 
-@pytest.mark.parametrize("name", [each for each in KILLED if each not in ON_KVM])
+@pytest.mark.parametrize("name", [name for name in KILLED if name not in ON_KVM])
 def test_a_killed_run_changes_nothing(seen, name):
     assert ending(seen[f"killed {name}"]) == (-9, None, [])
 
@@ -74,7 +78,7 @@ def test_an_installed_kernel_boots_on_kvm(seen_with_vms):
     assert seen_with_vms["installed kernel"]["facts"]["accelerator"] == "kvm"
 
 
-def test_it_ran_on_the_kernel_datapath_and_cgroup_v2(seen):
+def test_the_experiments_ran_on_the_kernel_datapath_and_cgroup_v2(seen):
     assert seen["ovs_chain"]["facts"]["datapath"] == "kernel"
     assert seen["docker_network"]["facts"]["cgroup"] == "v2"
 
@@ -84,7 +88,8 @@ def test_a_linux_bridge_joins_the_ports_of_one_vlan_and_no_others(seen):
 
 
 def test_br_netfilter_is_not_loaded_beside_the_users_bridges(seen):
-    docker, neutron = (seen[f"{each} without br_netfilter"] for each in ("docker", "neutron"))
+    docker = seen["docker without br_netfilter"]
+    neutron = seen["neutron without br_netfilter"]
     assert (docker["outcomes"], docker["changed"]) == (["passed"], [])
     assert (neutron["outcomes"], neutron["changed"]) == (["skipped"], [])
 

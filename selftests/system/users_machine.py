@@ -37,12 +37,14 @@ CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+svm,+npt"
 
 
 def _requirements():
+    """Return the Python packages to install. `ovs` has no wheel, so it comes with the checkout."""
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    wanted = [*project["dependencies"], *project["optional-dependencies"]["docker"]]
-    return [each for each in wanted if not each.startswith("ovs")]  # it has no wheel
+    requirements = [*project["dependencies"], *project["optional-dependencies"]["docker"]]
+    return [requirement for requirement in requirements if not requirement.startswith("ovs")]
 
 
 def _make_disk(folder):
+    """Put the machine's disk, kernel and initrd in a folder. At boot it runs /mnt/scenario.sh."""
     root = folder / "root"
     packages = f"--include={','.join(PACKAGES.split())}"
     subprocess.run([require("mmdebstrap"), "--variant=apt", packages, "trixie", root], check=True)
@@ -62,7 +64,10 @@ def _make_disk(folder):
 
 
 def run_scenario(shared, script, cores=2, hours=2):
-    """Boot, run `script` as root in a copy of the checkout, and power off. `shared` is /mnt."""
+    """Boot, run `script` as root in a copy of the checkout, power off, and return its output.
+
+    The machine sees the folder `shared` as /mnt.
+    """
     recipe = json.dumps([PACKAGES, SERVICE, _requirements()]).encode()
     made = cached_folder("machines", hashlib.sha256(recipe).hexdigest()[:12], _make_disk)
     parts = ["fabricbench", "fixtures", "tests", "topologies", "selftests"]

@@ -28,6 +28,7 @@ def cache_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def root(tmp_path):
+    """Give a folder for a kernel's files, with a space and accents in its path."""
     return tmp_path / "mes noyaux" / "dépaqueté"
 
 
@@ -38,6 +39,7 @@ def write(file, content=b""):
 
 
 def image(release=RELEASE, *, bits=64):
+    """Return a bzImage that has only a header: its magic, its flag for 64 bits, and its release."""
     header = bytearray(0x400)
     header[0x202:0x206] = b"HdrS"
     header[0x20E:0x210] = (0x200).to_bytes(2, "little")
@@ -53,7 +55,7 @@ def add_modules(root, names=MODULES, *, built_in=(), under="lib"):
     folder = root / under / "modules" / RELEASE
     for name in names:
         write(folder / f"kernel/net/{name}.ko")
-    write(folder / "modules.builtin", "".join(f"kernel/{n}.ko\n" for n in built_in).encode())
+    write(folder / "modules.builtin", "".join(f"kernel/{name}.ko\n" for name in built_in).encode())
 
 
 def add_kernel(root):
@@ -62,24 +64,28 @@ def add_kernel(root):
 
 
 def pack(root, architecture="amd64", depends="kmod"):
+    """Make a .deb of a folder, and return its path."""
     control = (
         f"Package: fake\nVersion: 1\nArchitecture: {architecture}\nDepends: {depends}\n"
         "Maintainer: nobody\nDescription: fake\n"
     )
-    write(root / "DEBIAN/control", control.encode()).parent.chmod(0o755)
+    write(root / "DEBIAN/control", control.encode())
+    (root / "DEBIAN").chmod(0o755)
     package = root.parent / "noyau é.deb"
     subprocess.run(["dpkg-deb", "--build", root, package], check=True, timeout=60)
     return package
 
 
 def build_tree(tree, listed_as):
+    """Make a kernel's build tree, whose modules.order lists its modules with this suffix."""
     write(tree / "arch/x86/boot/bzImage", image())
     for name in MODULES:
         write(tree / f"net/{name}.ko")
-    write(tree / "modules.order", "".join(f"net/{n}{listed_as}\n" for n in MODULES).encode())
+    write(tree / "modules.order", "".join(f"net/{name}{listed_as}\n" for name in MODULES).encode())
 
 
 def refusal(spec):
+    """Return the message with which a kernel is refused. It must be one line that names it."""
     with pytest.raises(BadInput) as raised:
         find_kernel(str(spec))
     message = str(raised.value)
@@ -118,7 +124,7 @@ class TestAccepted:
         monkeypatch.chdir(root.parent)
         assert find_kernel(root.name) == find_kernel(str(root))
 
-    def test_built_in_counts(self, root):
+    def test_a_built_in_module_counts_as_present(self, root):
         add_image(root)
         add_modules(root, names=[], built_in=[name.replace("_", "-") for name in MODULES])
         assert find_kernel(str(root)).release == RELEASE
@@ -140,7 +146,7 @@ class TestAccepted:
     def test_a_kernel_in_two_packages(self, root):
         add_image(root / "image")
         add_modules(root / "modules")
-        packages = [pack(root / k).rename(root / f"{k}.deb") for k in ("image", "modules")]
+        packages = [pack(root / part).rename(root / f"{part}.deb") for part in ("image", "modules")]
         assert find_kernel(", ".join(map(str, packages))).release == RELEASE
 
     @needs_tools
