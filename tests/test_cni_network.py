@@ -13,7 +13,7 @@ pytestmark = [
         ),
     ),
     pytest.mark.applies(
-        lambda plan, given: "vlan" not in given["plugins"] or has_link_kind(plan, given["plugins"]),
+        lambda plan, case: "vlan" not in case["plugins"] or has_link_kind(plan, case["plugins"]),
         unless="this kernel lacks ipvlan or macvlan, which a distribution's under --kernel has",
     ),
 ]
@@ -25,12 +25,10 @@ standard = pytest.mark.applies.with_args(
 @pytest.mark.floor
 @pytest.mark.chart("Full speed of each way to attach a pod", x="plugins")
 def test_pods_reach_their_floor(cni_network, plugins, metric, direction, limits):
-    is_own = plugins == "own_file"
-    floor = (
-        limits.floor(metric, slowdown=limits.own_file_cost)
-        if is_own
-        else limits.scaled_floor(metric, "bridge")
-    )
+    if plugins == "own_file":
+        floor = limits.floor(metric, slowdown=limits.own_file_cost)
+    else:
+        floor = limits.scaled_floor(metric, "bridge")
     (way,) = cni_network.topology.directions([direction])
     assert measure(cni_network, metric, way).reaches(floor)
 

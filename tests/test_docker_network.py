@@ -41,7 +41,7 @@ def test_host_is_no_slower_than_bridge(docker_networks, network, over, path, met
 @pytest.mark.parametrize(("network", "over"), [("ovs", "bridge")])
 @pytest.mark.chart("OVS over Docker's bridge", x="path")
 def test_ovs_keeps_up_with_bridge(docker_networks, network, over, path, metric, limits):
-    """Close on the kernel datapath. On the userspace one, the limit only catches a collapse."""
+    """The two are close on the kernel datapath. In userspace, the limit catches a collapse."""
     assert keeps(limits.ovs_over_bridge, ratio(docker_networks, metric, path, network, over))
 
 
@@ -66,7 +66,7 @@ def test_published_port_reaches_its_floor(published_ports, through, metric, limi
 
 @pytest.mark.metrics("tcp", "connect")
 @pytest.mark.applies(
-    lambda _, given: given["metric"] != "nuttcp",
+    lambda _, case: case["metric"] != "nuttcp",
     unless="the proxy gathers nuttcp's small writes into large ones, and so is the faster",
 )
 def test_nat_is_no_slower_than_the_proxy(published_ports, metric, limits):

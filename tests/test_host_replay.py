@@ -5,7 +5,7 @@ import pytest
 from fabricbench.api import OPERATIONS, is_no_slower, measure
 
 pytestmark = [pytest.mark.replay, pytest.mark.slow_by(2)]
-AREAS = [each for each in OPERATIONS if each not in ("ovsdb", "kernel", "ovn")]
+AREAS = [area for area in OPERATIONS if area not in ("ovsdb", "kernel", "ovn")]
 
 
 @pytest.mark.floor
@@ -21,7 +21,7 @@ def test_traffic_is_no_slower(host_replay):
 @pytest.mark.change
 @pytest.mark.brief
 @pytest.mark.parametrize(
-    "area", [pytest.param(k, marks=pytest.mark.metrics(*OPERATIONS[k])) for k in AREAS]
+    "area", [pytest.param(area, marks=pytest.mark.metrics(*OPERATIONS[area])) for area in AREAS]
 )
 def test_operations_are_no_slower(host_replay, area):
     assert is_no_slower(host_replay)

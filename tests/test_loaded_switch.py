@@ -9,39 +9,53 @@ from topologies.loaded_switch import FLOATING, REMOTE, SERVICE, STAGES
 from topologies.ovs_chain import chain
 
 pytestmark = [pytest.mark.on_request("they take minutes"), pytest.mark.slow_by(2)]
-OFF_THE_SWITCH, ONE_BRIDGE = ("ovsdb", "kernel"), chain(1)
+ONE_BRIDGE = chain(1)
+OFF_THE_SWITCH = ["ovsdb", "kernel"]
+ON_OTHER_FABRICS = ["ovn", "own_rules"]
+ON_THE_SWITCH = [area for area in OPERATIONS if area not in OFF_THE_SWITCH + ON_OTHER_FABRICS]
 
 
-def areas(*names):
-    def marks(area):
-        part = "kernel" if area == "kernel" else "ovs"
-        return pytest.mark.metrics(*OPERATIONS[area]), pytest.mark.upgrade(of=part)
+def one_test_for_each(areas):
+    """Parametrize a test by these areas of operations, each with its own metrics."""
+    cases = []
+    for area in areas:
+        metrics = pytest.mark.metrics(*OPERATIONS[area])
+        upgrade = pytest.mark.upgrade(of="kernel" if area == "kernel" else "ovs")
+        cases.append(pytest.param(area, marks=[metrics, upgrade]))
+    return pytest.mark.parametrize("area", cases)
 
-    return pytest.mark.parametrize("area", [pytest.param(k, marks=marks(k)) for k in names])
+
+def ofctl(switch, *arguments):
+    return switch.run("host", "ovs-ofctl", "-OOpenFlow13", *arguments)
+
+
+def total_of(counter, listing):
+    """Add up every value of a counter in the output of ovs-ofctl."""
+    return sum(int(value) for value in re.findall(rf"{counter}[=:](\d+)", listing))
+
+
+def bytes_sent_by_the_bond(switch):
+    listing = "".join(ofctl(switch, "dump-ports", "br-ex", member) for member in ("up1", "up2"))
+    return total_of(r"tx pkts=\d+, bytes", listing)
 
 
 @pytest.mark.floor
 def test_traffic_passes_every_stage_and_reaches_its_floor(loaded_switch, metric, limits):
-    def count(name, node, *argv):
-        return sum(map(int, re.findall(rf"{name}[=:](\d+)", loaded_switch.run(node, *argv))))
-
-    def bytes_up():
-        sent = (loaded_switch.run(*ofctl, "dump-ports", "br-ex", k) for k in ("up1", "up2"))
-        return sum(map(int, re.findall(r"tx pkts=\d+, bytes=(\d+)", "".join(sent))))
-
-    ofctl = ("host", "ovs-ofctl", "-OOpenFlow13")
-    before = bytes_up()
+    bytes_before = bytes_sent_by_the_bond(loaded_switch)
     for node, address in (("left", SERVICE), ("left", REMOTE), ("right", FLOATING)):
         loaded_switch.run(node, "ping", "-c10", "-i0.01", "-s1000", "-w10", address)
     loaded_switch.run("host", "ovs-appctl", "revalidator/purge")  # which hands in the counts
-    hits = {
-        stage: count("packet_count", *ofctl, "dump-aggregate", "br-int", f"table={table}")
-        for stage, table in STAGES.items()
-    }
-    hits["group"] = count("packet_count", *ofctl, "dump-group-stats", "br-int")
-    hits["meter's band"] = count("packet_in_count", *ofctl, "meter-stats", "br-int")
-    hits["bond"] = (bytes_up() - before) // 10_000  # LACP's own frames are far less
+
+    hits = {}
+    for stage, table in STAGES.items():
+        listing = ofctl(loaded_switch, "dump-aggregate", "br-int", f"table={table}")
+        hits[stage] = total_of("packet_count", listing)
+    hits["group"] = total_of("packet_count", ofctl(loaded_switch, "dump-group-stats", "br-int"))
+    hits["meter"] = total_of("packet_in_count", ofctl(loaded_switch, "meter-stats", "br-int"))
+    # LACP's own frames come to far less than this.
+    hits["bond"] = (bytes_sent_by_the_bond(loaded_switch) - bytes_before) // 10_000
     assert [stage for stage, packets in hits.items() if not packets] == []
+
     for path in loaded_switch.topology.directions(["forward"]):
         assert measure(loaded_switch, metric, path).reaches(limits.floor(metric))
 
@@ -62,14 +76,14 @@ def test_traffic_is_not_much_slower(loaded_switch):
 
 @pytest.mark.change
 @pytest.mark.brief
-@areas(*(each for each in OPERATIONS if each not in (*OFF_THE_SWITCH, "ovn", "own_rules")))
+@one_test_for_each(ON_THE_SWITCH)
 def test_operations_are_no_slower(loaded_switch, area):
     assert is_no_slower(loaded_switch)
 
 
 @pytest.mark.change
 @pytest.mark.brief
-@areas(*OFF_THE_SWITCH)
+@one_test_for_each(OFF_THE_SWITCH)
 def test_operations_off_the_switch_are_no_slower(bench, area):
-    """Its load would only add noise, so one empty bridge carries the traffic beside them."""
+    """The loaded switch would only add noise, so one empty bridge carries the traffic."""
     assert is_no_slower(bench.fabric(ONE_BRIDGE))

@@ -10,7 +10,7 @@ SWITCHES = {"veth": "veth", "linux_bridge": "bridge", "ovs_veth": "ovs", "ovs_in
 @pytest.mark.floor
 @pytest.mark.chart("Full speed of each way to join two namespaces", x="wiring")
 @pytest.mark.applies(
-    lambda _, given: given["metric"] == "tcp" or not given.get("delay_ms"),
+    lambda _, case: case["metric"] == "tcp" or not case.get("delay_ms"),
     unless="under --delay only tcp has a minimum",
 )
 def test_link_reaches_its_floor(

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.on_request("not every kernel has these tunnels")
 def test_tunnel_keeps_up_with_its_underlay(
     overlay_tunnel, bare_veth, tunnel, metric, direction, limits
 ):
-    inner, outer = (measure(each, metric, direction) for each in (overlay_tunnel, bare_veth))
+    inner = measure(overlay_tunnel, metric, direction)
+    outer = measure(bare_veth, metric, direction)
     assert keeps(limits[f"{tunnel}_over_underlay"], inner / outer)
 
 

@@ -14,6 +14,7 @@ pytestmark = [
 
 
 def along(fabric, metric, direction):
+    """Return the figure of the fabric's one named path, forward or in reverse."""
     (way,) = fabric.topology.directions([direction])
     return measure(fabric, metric, way)
 

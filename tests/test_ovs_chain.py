@@ -15,7 +15,7 @@ def test_chain_reaches_its_floor(ovs_chain, bridges, link, offloads, metric, dir
 
 
 def test_patch_chain_keeps_the_rate_of_one_bridge(chains, bridges, limits):
-    """But for `bridge_cost`: the userspace datapath polls each bridge's own port, used or not."""
+    """Each bridge may add `bridge_cost`, since the userspace datapath polls its own port."""
     ratio = throughput(chains.patch) / throughput(chains.single)
     assert ratio >= limits.patch_over_single.scaled(limits.bridge_cost.rate_after(bridges - 1))
 

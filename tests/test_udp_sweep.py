@@ -26,10 +26,12 @@ def test_received_never_exceeds_sent(subnets, rates, subnet_limits):
     assert [point for point in points if not 0 < point.received <= point.sent] == []
     offered = sorted({point.offered for point in points})
     for rate in offered:
-        # A sender that was held up catches up, so the slowest build counts.
-        assert min(p.sent for p in points if p.offered == rate) <= 1.15 * rate + FEW_PACKETS
+        # A sender that was held up catches up, so the slowest repeat counts.
+        least_sent = min(point.sent for point in points if point.offered == rate)
+        assert least_sent <= 1.15 * rate + FEW_PACKETS
     if not rates and len(offered) > 1:
-        share = max(p.received for p in points if p.offered == offered[0]) / offered[0]
+        lowest = offered[0]
+        share = max(point.received for point in points if point.offered == lowest) / lowest
         assert share >= subnet_limits.delivered_share, "offered a tenth of what gets through"
 
 
