@@ -7,9 +7,9 @@ from pathlib import Path
 
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.sampling.run import Run
 from fabricbench.target.facts import choose_datapath
 

@@ -17,9 +17,9 @@ from fabricbench.host import linux
 from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.programs import require
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.sampling.run import Run
 from fabricbench.target.facts import choose_datapath
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 from fabricbench.claims.checks import PendingCheck
+from fabricbench.environments.timings import MOST_REPEATS
 from fabricbench.model.details import Remedy
-from fabricbench.sampling.sampler import Goal
-from fabricbench.sampling.timings import MOST_BUILDS
+from fabricbench.sampling.questions import Goal
 from fabricbench.stats.sequential import Estimate, Looks, half_width
 
 
@@ -16,7 +16,7 @@ def more_time(
     """Find the first later look that would decide a check, if its repeats go on as they began."""
     if check.kind == "baseline":
         return Remedy("more_baselines")
-    looks = Looks.between(goal.looks.least, MOST_BUILDS)
+    looks = Looks.between(goal.looks.least, MOST_REPEATS)
     for look in looks.counts:
         further_repeats = look - so_far.count
         if further_repeats <= 0:
@@ -28,7 +28,7 @@ def more_time(
         if judgement.verdict == "inconclusive":
             continue
         remedy = Remedy("more_time", judgement.verdict, max(1, further_repeats * seconds_a_round))
-        if look <= goal.most_builds:
+        if look <= goal.most_repeats:
             return replace(remedy, budget_minutes=2 + math.ceil(2 * look * seconds_a_round / 60))
         percent = math.floor(1000 * half_width(judgement.interval)) / 10
         return replace(remedy, precision_percent=max(0.1, percent))

@@ -11,7 +11,7 @@ from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.coverage import record_coverage
 from fabricbench.claims.deciding import decide
-from fabricbench.claims.pilot import denial, never_carried, require_traffic
+from fabricbench.claims.preflight import denial, never_carried, require_traffic
 from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import survey
 from fabricbench.errors import ClaimFailed
@@ -22,8 +22,7 @@ from fabricbench.model.results import SUBJECT, Check, Measurement, Results
 from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import CPU_CALIBRATION, CPU_POLICY, Load, Metric, Reading
 from fabricbench.sampling.protocol import Readings, Samples
-from fabricbench.sampling.sampler import Goal
-from fabricbench.sampling.timings import BASELINE_BUILDS, VISITS_IF_UNBROKEN
+from fabricbench.sampling.questions import Goal
 from fabricbench.stats.sequential import Estimate, Looks, Prior, estimate, variance
 
 _DEVIATION_IF_GROSS = 0.12  # of the ratio of two runs
@@ -112,15 +111,20 @@ class _GrossCheck(_BaselineCheck):
         return estimate([change] * len(rounds), Prior(shared=_DEVIATION_IF_GROSS))
 
 
-def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]:
-    """Measure these loads on a fixed number of repeats, and judge them against --baseline."""
-    bench, plan = fabric.bench, fabric.bench.plan
+def compare_with_baselines(fabric: Fabric) -> list[Check]:
+    """Measure the scheduled loads a fixed number of times, and judge them against --baseline."""
+    bench = fabric.bench
+    scheduled = fabric.along_its_paths(bench.scheduled.loads)
+    loads = [member.load for member in scheduled]
     pending = [
-        _check(fabric, load, metric) for load in loads for metric in bench.workload(load).metrics
+        _check(fabric, load, metric)
+        for load in loads
+        for metric in bench.workload(load).metrics
+        if not metric.is_exact  # only two sides that run together can agree exactly
     ]
     # A real network may drop fragments, say. If it still does, no baseline can have them.
     unstored: list[Load] = []
-    if plan.target.existing:
+    if not bench.environment.builds_fabrics:
         unstored = list(dict.fromkeys(check.load for check in pending if not check.stored))
     denied = [load for load in loads if denial(fabric.topology, load, bench.workload(load))]
     uncarried = never_carried(bench, [*denied, *unstored], [fabric.side])
@@ -133,14 +137,13 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
         return []
 
     require_traffic(bench, loads, uncarried)
-    if plan.target.existing:
-        protocol = survey(fabric, loads)
-        repeats = VISITS_IF_UNBROKEN
-    else:
+    if bench.environment.builds_fabrics:
         protocol = bench.protocol(loads, [fabric.side])
-        repeats = BASELINE_BUILDS[plan.target.clock]
-    checks = decide(bench, protocol, pending, Goal(Looks.once(repeats), seconds=0))
-    coverage = record_coverage(fabric, [protocol], uncarried)
+    else:
+        protocol = survey(fabric, loads)
+    repeats = min(member.repeats.least for member in scheduled)
+    checks = decide(bench, protocol, dict.fromkeys(pending, Goal(Looks.once(repeats), seconds=0)))
+    coverage = record_coverage(fabric, {protocol: loads}, uncarried)
     coverage.omissions += [Omission.of_load("in_no_baseline", load) for load in excused]
     _explain(fabric, checks, pending, bench.run.samples[protocol])
     return checks
@@ -149,7 +152,7 @@ def compare_with_baselines(fabric: Fabric, loads: Sequence[Load]) -> list[Check]
 def _check(fabric: Fabric, load: Load, metric: Metric) -> _BaselineCheck:
     plan, workload = fabric.bench.plan, fabric.bench.workload(load)
     drifts = plan.limits.section("baseline")
-    uncorrected = drifts["drift_if_existing" if plan.target.existing else "drift_uncorrected"]
+    uncorrected = drifts[fabric.bench.environment.key_of_uncorrected_drift]
     stored = [_stored(fabric, load, metric, baseline) for baseline in plan.baselines.values()]
     check_type = _GrossCheck if workload.is_gross else _BaselineCheck
     return check_type(

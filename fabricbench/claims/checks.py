@@ -92,6 +92,12 @@ class PendingCheck:
     def estimate(self, rounds: Sequence[Readings]) -> Estimate:
         return estimate(self.logs(rounds), self.prior)
 
+    def suspicion(self, rounds: Sequence[Readings]) -> float:
+        """Return how much worse the new side looks so far: 0 is no change, and 1 the limit."""
+        if self.kind != "against" or not 0 < self.limit < 1:
+            return 0
+        return fmean(self.logs(rounds)) / math.log(self.limit)
+
     def judge(self, estimated: Estimate, risks: tuple[float, float]) -> Judgement:
         """Judge an estimate at a look that may take these risks of a wrong pass and alarm."""
         return verdicts.judge_estimate(estimated, self.limit, risks, self.at_most, self.is_change)

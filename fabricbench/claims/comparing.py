@@ -1,160 +1,214 @@
 """Measure the candidates of `fabricbench compare` until each pair is told apart or tied."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations, permutations
+from typing import NamedTuple
 
-from fabricbench.claims.against import in_order
-from fabricbench.claims.bench import Bench, Fabric
+from fabricbench.claims.bench import Fabric
 from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.goals import goal_of
-from fabricbench.claims.pilot import Uncarried, never_carried, no_traffic
+from fabricbench.claims.paired_checks import usual_noise
+from fabricbench.claims.preflight import never_carried, no_traffic
 from fabricbench.claims.ranking import Gaps, are_in_order, ranking_of
 from fabricbench.claims.recording import record
-from fabricbench.errors import (
-    FabricError,
-    Inconclusive,
-    MissingPrerequisite,
-    OutOfTime,
-)
+from fabricbench.errors import FabricError, Inconclusive, MissingPrerequisite, OutOfTime
 from fabricbench.model.results import Gap
 from fabricbench.model.tolerances import limit_of_change
-from fabricbench.model.workloads import Load, Metric, Workload
-from fabricbench.sampling.protocol import Samples, Side
-from fabricbench.sampling.timings import FRESH_BUILDS, RANKED_SUSTAINED_BUILDS
+from fabricbench.model.uncarried import Uncarried
+from fabricbench.model.workloads import Load, Metric
+from fabricbench.sampling.protocol import Side
+from fabricbench.sampling.questions import Question
+from fabricbench.schedule.values import ScheduledLoad
 from fabricbench.stats.ranking import difference
-from fabricbench.stats.sequential import Judgement, Looks, Prior
-
-_Pair = tuple[Load, Metric, Side, Side]
+from fabricbench.stats.sequential import Judgement
 
 
-def compare_candidates(fabric: Fabric, loads: Sequence[Load]) -> bool:
-    """It is true whatever the order. A candidate that broke is raised, once the rest is stored."""
-    bench, run = fabric.bench, fabric.bench.run
-    sides = [Side(each, fabric.topology) for each in run.connections]
-    dead = never_carried(bench, loads, sides)
-    carried = [load for load in loads if load not in dead]
-    dear = [load for load in carried if _is_dear(bench.workload(load))]
-    dear.sort(key=lambda load: bench.workload(load).is_lasting)
-    short = in_order(bench, [load for load in carried if load not in dear])
-    metrics = sum(len(bench.workload(load).metrics) for load in carried)
-    share = 1 / max(1, run.tests * metrics * math.comb(len(sides), 2))
-    rows, undecided, cut_short = list[Gaps](), list[_Pair](), None
-    for own, builds in ((short, FRESH_BUILDS), (dear, (RANKED_SUSTAINED_BUILDS,) * 2)):
-        if not own:
-            continue
-        protocol = bench.protocol(own, sides)
-        goal, samples = goal_of(bench, protocol, builds), run.samples[protocol]
-        goal = replace(goal, skips_settled_steps=True)
-        race = _Race(fabric, sides, own, samples, goal.looks, share)
+class _Duel(NamedTuple):
+    """A duel compares two candidates on one metric of one load."""
+
+    scheduled: ScheduledLoad
+    metric: Metric
+    first: Side
+    second: Side
+
+
+def compare_candidates(fabric: Fabric) -> bool:
+    """Record the candidates' ranking, and return True whatever its order.
+
+    If a candidate broke or the time ran out, that is raised once the rest has been recorded.
+    """
+    bench = fabric.bench
+    sides = [Side(connection, fabric.topology) for connection in bench.run.connections]
+    loads = [scheduled.load for scheduled in fabric.along_its_paths(bench.scheduled.loads)]
+    uncarried = never_carried(bench, loads, sides)
+    metrics = sum(len(bench.workload(load).metrics) for load in loads if load not in uncarried)
+    duels = bench.run.tests * metrics * math.comb(len(sides), 2)
+
+    rows: list[Gaps] = []
+    undecided: list[_Duel] = []
+    out_of_time = None
+    for phase in bench.scheduled.phases:
+        placed = fabric.along_its_paths(phase.loads)
+        carried = [scheduled for scheduled in placed if scheduled.load not in uncarried]
+        race = _Race(fabric, sides, carried, alarm_share=1 / max(1, duels), earlier_rows=rows)
         try:
-            answers = bench.sampler.sample_until(protocol, goal, race.questions(), race.judge)
+            undecided += race.run()
         except OutOfTime as error:
-            cut_short = error
+            out_of_time = error
             break
-        rows += race.rows()
-        undecided += [pair for pair, each in answers.items() if each.verdict == "inconclusive"]
-        record(bench, samples, [(side, load) for load in own for side in race.carriers(load)])
-        for (_, load), symptom in samples.deaths.items():
-            if not race.carriers(load):
-                dead[load] = Uncarried("not_carried_by_old", symptom)
-    faults = bench.sampler.lineup.broken
+        rows = race.rows()
+        uncarried |= race.dead_on_all()
+
+    _record_ranking(fabric, sides, rows, uncarried)
+    if out_of_time:
+        raise out_of_time
+    if not rows:
+        raise no_traffic(uncarried)
+    still_open = {
+        duel.metric.name for duel in undecided if not are_in_order(duel.first, duel.second, rows)
+    }
+    if still_open:
+        raise Inconclusive(
+            f"{fabric.name}: the time ran out before the candidates were told apart "
+            f"or tied on {', '.join(sorted(still_open))}. --budget gives more."
+        )
+    return True
+
+
+def _record_ranking(
+    fabric: Fabric, sides: Sequence[Side], rows: Sequence[Gaps], uncarried: Mapping[Load, Uncarried]
+) -> None:
+    """Record the order of the candidates that ran, and raise the errors of those that broke."""
+    faults = fabric.bench.sampler.group.broken
     # What every candidate lacks, the machine does.
     if all(isinstance(faults.get(side), MissingPrerequisite) for side in sides):
         raise faults[sides[0]]
     broken = {side: str(faults[side]) for side in sides if side in faults}
     if rows or broken:
-        run.results.rankings.append(ranking_of(fabric, rows, broken, list(dead)))
+        ranking = ranking_of(fabric, rows, broken, list(uncarried))
+        fabric.bench.run.results.rankings.append(ranking)
     if broken:
         raise FabricError("\n".join(broken.values()))
-    if cut_short or not rows:
-        raise cut_short or no_traffic(dead)
-    names = {
-        metric.name
-        for load, metric, ours, theirs in undecided
-        if not (_is_coarse(bench, load, metric) or are_in_order(ours, theirs, rows))
-    }
-    if names:
-        raise Inconclusive(
-            f"{fabric.name}: the time ran out before the candidates were told apart "
-            f"or tied on {', '.join(sorted(names))}. --budget gives more."
-        )
-    return True
 
 
-def _is_dear(workload: Workload) -> bool:
-    return workload.is_lasting or workload.is_gross
-
-
-def _is_coarse(bench: Bench, load: Load, metric: Metric) -> bool:
-    workload = bench.workload(load)
-    return _is_dear(workload) or workload.is_noisy(load.form, metric)
-
-
-@dataclass(frozen=True)
 class _Race:
-    """The candidates in one protocol. Each comparison has that `share` of the false-alarm rate."""
+    """A race runs all candidates through one phase. Each duel has `alarm_share` of the alarms."""
 
-    fabric: Fabric
-    sides: Sequence[Side]
-    loads: Sequence[Load]
-    samples: Samples
-    looks: Looks
-    share: float
-    _rows_by_round: dict[int, list[Gaps]] = field(default_factory=dict)
-
-    def carriers(self, load: Load) -> list[Side]:
-        whole = (k for k in self.sides if k not in self.fabric.bench.sampler.lineup.broken)
-        return [side for side in whole if (side, load) not in self.samples.deaths]
-
-    def _first_unbroken(self) -> Side:
-        """Return the candidate that stands for the old side: the first, unless that has broken."""
-        broken = self.fabric.bench.sampler.lineup.broken
-        return next(side for side in self.sides if side not in broken)
-
-    def questions(self) -> dict[_Pair, list[tuple[Side, Load]]]:
-        return {
-            (load, metric, ours, theirs): [(ours, load), (theirs, load)]
-            for load in self.loads
-            for metric in self.fabric.bench.workload(load).metrics
-            for ours, theirs in combinations(self.sides, 2)
+    def __init__(
+        self,
+        fabric: Fabric,
+        sides: Sequence[Side],
+        loads: Sequence[ScheduledLoad],
+        alarm_share: float,
+        earlier_rows: Sequence[Gaps],
+    ) -> None:
+        self._bench = bench = fabric.bench
+        self._sides = sides
+        self._loads = loads
+        self._alarm_share = alarm_share
+        self._earlier_rows = earlier_rows
+        self._protocol = bench.scheduled_protocol(loads, sides, may_skip_steps=True)
+        self._samples = bench.run.samples[self._protocol]
+        self._goals = {
+            scheduled: goal_of(bench, self._protocol, scheduled.repeats) for scheduled in loads
         }
+        self._rows_by_round: dict[int, list[Gaps]] = {}
 
-    def judge(self, pair: _Pair) -> Judgement:
-        if not {*pair[2:]} <= {*self.carriers(pair[0])}:
-            return Judgement("pass")
-        gap, count = self._gap(*pair)
-        # Two candidates that are in order need no more rounds, whatever else is undecided.
-        is_open = gap.difference == "undecided" and not are_in_order(*pair[2:], self.rows())
-        return Judgement("inconclusive" if is_open else "pass", gap.ratio, gap.interval, count)
+    def run(self) -> list[_Duel]:
+        """Measure and record the loads, and return the undecided duels that may decide an order."""
+        questions = {}
+        for scheduled, metric in self._metrics():
+            for first, second in combinations(self._sides, 2):
+                duel = _Duel(scheduled, metric, first, second)
+                cells = [(first, scheduled.load), (second, scheduled.load)]
+                questions[duel] = Question(
+                    cells, self._goals[scheduled], partial(self._judge, duel)
+                )
+        answers = self._bench.sampler.sample_until(self._protocol, list(questions.values()))
+        loads = (scheduled.load for scheduled in self._loads)
+        carried = [(side, load) for load in loads for side in self._carriers(load)]
+        record(self._bench, self._samples, carried)
+        return [
+            duel
+            for duel, question in questions.items()
+            if answers[question].verdict == "inconclusive"
+            and not self._is_coarse(duel.scheduled, duel.metric)
+        ]
 
     def rows(self) -> list[Gaps]:
-        """Each look asks for them once for every undecided pair."""
-        if (rounds := len(self.samples.rounds)) not in self._rows_by_round:
-            self._rows_by_round[rounds] = list(self._measured_rows())
+        """Return the rows of the earlier phases, and of this one so far."""
+        rounds = len(self._samples.rounds)
+        if rounds not in self._rows_by_round:  # each look asks once for every undecided duel
+            measured = (self._row(scheduled, metric) for scheduled, metric in self._metrics())
+            self._rows_by_round[rounds] = [*self._earlier_rows, *filter(None, measured)]
         return self._rows_by_round[rounds]
 
-    def _measured_rows(self) -> Iterator[Gaps]:
-        for load in self.loads:
-            sides = self.carriers(load)
-            rounds = self.samples.of([(side, load) for side in sides]) if sides else []
-            for metric in self.fabric.bench.workload(load).metrics if rounds else ():
-                values = {
-                    side: metric.mean([each[side, load].values[metric.name] for each in rounds])
-                    for side in sides
-                }
-                gaps = {each: self._gap(load, metric, *each)[0] for each in permutations(sides, 2)}
-                is_coarse = _is_coarse(self.fabric.bench, load, metric)
-                is_required = self._first_unbroken() in sides
-                yield Gaps(load, metric, len(rounds), values, gaps, is_coarse, is_required)
+    def dead_on_all(self) -> dict[Load, Uncarried]:
+        return {
+            load: Uncarried("not_carried_by_old", symptom)
+            for (_, load), symptom in self._samples.deaths.items()
+            if not self._carriers(load)
+        }
 
-    def _gap(self, load: Load, metric: Metric, ours: Side, theirs: Side) -> tuple[Gap, int]:
-        bench, cells = self.fabric.bench, (((ours, load),), ((theirs, load),))
+    def _metrics(self) -> Iterator[tuple[ScheduledLoad, Metric]]:
+        """Yield each load's metrics. An exact one says nothing of which candidate is faster."""
+        for scheduled in self._loads:
+            for metric in self._bench.workload(scheduled.load).metrics:
+                if not metric.is_exact:
+                    yield scheduled, metric
+
+    def _unbroken(self) -> list[Side]:
+        return [side for side in self._sides if side not in self._bench.sampler.group.broken]
+
+    def _carriers(self, load: Load) -> list[Side]:
+        return [side for side in self._unbroken() if (side, load) not in self._samples.deaths]
+
+    def _is_coarse(self, scheduled: ScheduledLoad, metric: Metric) -> bool:
+        """Tell whether a row can show a gross difference, but seldom that there is none."""
+        is_noisy = self._bench.workload(scheduled.load).is_noisy(scheduled.load.form, metric)
+        return is_noisy or scheduled.grade in ("application", "lasting")
+
+    def _judge(self, duel: _Duel) -> Judgement:
+        """Pass a duel that needs no more repeats, whichever candidate has won it."""
+        carriers = self._carriers(duel.scheduled.load)
+        if duel.first not in carriers or duel.second not in carriers:
+            return Judgement("pass")
+        gap, repeats = self._gap(duel)
+        # Two candidates that are in order need no more rounds, whatever else is undecided.
+        is_open = gap.difference == "undecided" and not are_in_order(
+            duel.first, duel.second, self.rows()
+        )
+        return Judgement("inconclusive" if is_open else "pass", gap.ratio, gap.interval, repeats)
+
+    def _row(self, scheduled: ScheduledLoad, metric: Metric) -> Gaps | None:
+        """Return one metric between every two candidates that carry it, if any has measured it."""
+        load = scheduled.load
+        sides = self._carriers(load)
+        rounds = self._samples.of([(side, load) for side in sides])
+        if not (sides and rounds):
+            return None
+        values = {
+            side: metric.mean([readings[side, load].values[metric.name] for readings in rounds])
+            for side in sides
+        }
+        gaps = {}
+        for first, second in permutations(sides, 2):
+            gaps[first, second], _ = self._gap(_Duel(scheduled, metric, first, second))
+        # The first candidate stands for the old side, so the others must carry what it does.
+        is_required = self._unbroken()[0] in sides
+        is_coarse = self._is_coarse(scheduled, metric)
+        return Gaps(load, metric, len(rounds), values, gaps, is_coarse, is_required)
+
+    def _gap(self, duel: _Duel) -> tuple[Gap, int]:
+        """Return the first candidate's speed over the second's, and the repeats behind that."""
+        bench, load, metric = self._bench, duel.scheduled.load, duel.metric
         limit = limit_of_change(bench.plan, bench.workload(load), metric, load)
-        prior = Prior(least=bench.timings.least_deviation)
-        check = PendingCheck("against", "", metric, limit, prior, *cells, as_speed=True)
-        found = check.estimate(self.samples.of(check.cells))
-        wrong_tie, false_alarm = self.looks.risks(found.count)
-        kind, interval = difference(found, limit, (wrong_tie, false_alarm * self.share))
-        return Gap(math.exp(found.mean), interval, kind), found.count
+        prior = usual_noise(bench, duel.scheduled, metric)
+        tops, bottoms = ((duel.first, load),), ((duel.second, load),)
+        check = PendingCheck("against", "", metric, limit, prior, tops, bottoms, as_speed=True)
+        estimate = check.estimate(self._samples.of(check.cells))
+        wrong_tie, false_alarm = self._goals[duel.scheduled].looks.risks(estimate.count)
+        kind, interval = difference(estimate, limit, (wrong_tie, false_alarm * self._alarm_share))
+        return Gap(math.exp(estimate.mean), interval, kind), estimate.count

@@ -6,15 +6,12 @@ from dataclasses import replace
 from statistics import fmean
 
 from fabricbench.claims.bench import Fabric
-from fabricbench.claims.pilot import Uncarried
-from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.details import ConnectionsHeld, Silence, Sustained
 from fabricbench.model.omissions import Omission
 from fabricbench.model.results import Coverage
+from fabricbench.model.uncarried import Uncarried
 from fabricbench.model.workloads import (
     CONNECTIONS_HELD,
-    DIRECTIONS,
-    FAMILIES,
     FORGOTTEN,
     SENDER_BOUND,
     SILENT_SECONDS,
@@ -29,22 +26,21 @@ _WHOLE_SHARE = 0.8  # of an amount; what a part leaves in the socket is not coun
 
 
 def record_coverage(
-    fabric: Fabric, protocols: Sequence[Protocol], uncarried: Mapping[Load, Uncarried]
+    fabric: Fabric,
+    measured: Mapping[Protocol, Sequence[Load]],
+    uncarried: Mapping[Load, Uncarried],
 ) -> Coverage:
-    """Add to the results what these protocols carried on the new side, and what was left out."""
+    """Add to the results what the new side carried of the test's loads, and what was left out."""
     bench = fabric.bench
     readings: dict[Load, list[Reading]] = {}
     rounds: list[Readings] = []
-    for protocol in protocols:
+    for protocol, loads in measured.items():
         samples = bench.run.samples[protocol]
         rounds += [taken.readings for taken in samples.rounds]
-        for step in protocol.steps:
-            for side, load in step.cells:
-                if side == fabric.side:
-                    readings[load] = samples.readings((side, load))
+        readings |= {load: samples.readings((fabric.side, load)) for load in loads}
 
     coverage = Coverage(bench.test, fabric.name)
-    coverage.omissions += _unasked(fabric)
+    coverage.omissions += bench.scheduled.omissions
     coverage.omissions += [Omission.of_load(why.reason, load) for load, why in uncarried.items()]
     for load, of_load in readings.items():
         is_held_back = any(reading.counts.get(SENDER_BOUND) for reading in of_load)
@@ -53,7 +49,9 @@ def record_coverage(
         for reading in of_load:
             coverage.add(reading.carried)
     workloads = bench.run.registry.workloads.values()
-    coverage.sustained_metrics += metrics_of(each for each in workloads if each.is_lasting)
+    coverage.sustained_metrics += metrics_of(
+        workload for workload in workloads if workload.is_lasting
+    )
     coverage.sustained_amounts += _sustained(fabric, readings)
     note_what_was_held(coverage, fabric, rounds)
     bench.run.results.coverage.append(coverage)
@@ -84,38 +82,6 @@ def note_what_was_held(
     if connections:
         coverage.held_flows.append(ConnectionsHeld(min(connections)))
     coverage.held_flows += [Silence(name, min(seconds)) for name, seconds in silences.items()]
-
-
-def _unasked(fabric: Fabric) -> Iterator[Omission]:
-    """Yield what a whole gate tests, and this run's options or target leave out."""
-    bench, plan = fabric.bench, fabric.bench.plan
-    if bench.is_brief:
-        return  # the rest is another test's
-    sendable = bench.run.registry.workloads
-    gate = [k for k, each in (WORKLOADS | sendable).items() if each.in_gate and not each.is_special]
-    unsendable = [name for name in gate if name not in sendable]
-    missing = [name for name in gate if name not in bench.workloads]
-    if plan.target.existing:
-        yield from (Omission("needs_tools", name) for name in unsendable)
-        missing = [name for name in missing if name in sendable]
-        if "first_packet" in bench.workloads:
-            yield Omission("not_flushed", "first_packet")
-    if not plan.reference:
-        yield from (Omission("not_measured_by_baseline", name) for name in missing)
-        yield Omission("not_measured_by_baseline", ip=6)
-        return
-    if plan.traffic == "tools":
-        yield from (Omission("needs_generator", name) for name in unsendable)
-        yield Omission("needs_generator", ip=6)
-    yield from (Omission("not_in_metrics", name) for name in missing if name in sendable)
-    yield from (Omission("not_in_ip", ip=ip) for ip in FAMILIES if ip not in plan.families)
-    if 4 not in plan.families:
-        for name, workload in sendable.items():
-            if name in bench.workloads and not workload.traffic and workload.manner == "in_turns":
-                yield Omission("has_no_ipv6", name)
-    for direction in DIRECTIONS:
-        if direction not in plan.directions:
-            yield Omission("not_in_directions", direction=direction)
 
 
 def _sustained(fabric: Fabric, by_load: Mapping[Load, Sequence[Reading]]) -> Iterator[Sustained]:

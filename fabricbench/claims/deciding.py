@@ -1,7 +1,8 @@
 """Sample some checks until they have their verdicts, and record those."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from fabricbench.claims import advice
 from fabricbench.claims.bench import Bench
@@ -12,8 +13,8 @@ from fabricbench.model import verdicts
 from fabricbench.model.record import RunRecord
 from fabricbench.model.results import Check
 from fabricbench.sampling.protocol import Cell, Protocol
-from fabricbench.sampling.sampler import Goal
-from fabricbench.stats.sequential import Judgement, Looks
+from fabricbench.sampling.questions import Goal, Question
+from fabricbench.stats.sequential import Judgement
 
 _SHARE_OF_THE_TIGHTEST = 0.8  # of the false-alarm rate: a wide tolerance needs little of it
 
@@ -39,12 +40,11 @@ class ChecksUndecided(ChecksNotPassed, Inconclusive):
 def decide(
     bench: Bench,
     protocol: Protocol,
-    pending: Sequence[PendingCheck],
-    goal: Goal,
+    goals: Mapping[PendingCheck, Goal],
     share: float = 1,
     also: Sequence[Cell] = (),
 ) -> list[Check]:
-    """Sample a protocol until these checks are decided or the goal is spent, and record them.
+    """Sample a protocol until these checks are decided or their goals spent, and record them.
 
     The checks get that `share` of the test's false-alarm rate. The cells in `also` are not
     judged, but their measurements are recorded too.
@@ -53,17 +53,21 @@ def decide(
     if bench.proves_traffic_only:
         bench.check_traffic()
         return []
-    alarm_shares = _alarm_shares(pending, share / bench.run.tests)
-    claim = _Claim(bench, protocol, goal.looks, alarm_shares, also)
-    questions = {check: check.cells for check in pending}
-    judgements = bench.sampler.sample_until(protocol, goal, questions, claim.judge)
-    for check, judgement in judgements.items():
+    claim = _Claim(bench, protocol, goals, share, also)
+    for check, judgement in claim.sample().items():
         claim.recorded[check] = bench.run.results.add_check(claim.stated(check, judgement))
     bench.run.on_more_rounds[protocol].append(claim.restate)
     restate(bench, protocol)
     if not has_failed(list(claim.recorded.values())):
-        claim.add_remedies(goal)
+        claim.add_remedies()
     return list(claim.recorded.values())
+
+
+def sample_ahead(
+    bench: Bench, protocol: Protocol, goals: Mapping[PendingCheck, Goal], share: float
+) -> None:
+    """Take the rounds that these checks need, and record nothing. Their own tests judge them."""
+    _Claim(bench, protocol, goals, share, also=()).sample()
 
 
 def restate(bench: Bench, protocol: Protocol) -> None:
@@ -108,21 +112,35 @@ class _Claim:
 
     bench: Bench
     protocol: Protocol
-    looks: Looks
-    alarm_shares: dict[PendingCheck, float]
+    goals: Mapping[PendingCheck, Goal]
+    share: float
     also: Sequence[Cell]
     recorded: dict[PendingCheck, Check] = field(default_factory=dict)
     _stated_rounds: int = 0
 
     def __post_init__(self) -> None:
         self._samples = self.bench.run.samples[self.protocol]
+        self.alarm_shares = _alarm_shares(list(self.goals), self.share / self.bench.run.tests)
+
+    def sample(self) -> dict[PendingCheck, Judgement]:
+        """Take rounds until no check needs more, and return the judgement of each that had any."""
+        questions = {
+            check: Question(
+                check.cells, goal, partial(self.judge, check), partial(self._suspicion, check)
+            )
+            for check, goal in self.goals.items()
+        }
+        answers = self.bench.sampler.sample_until(self.protocol, list(questions.values()))
+        return {
+            check: answers[question] for check, question in questions.items() if question in answers
+        }
 
     def judge(self, check: PendingCheck) -> Judgement:
         """Judge a check on all of its rounds so far."""
         rounds = self._samples.of(check.cells)
         if self._dead_cell(check):
             return verdicts.judge_dead(len(rounds) + 1)
-        wrong_pass, false_alarm = self.looks.risks(len(rounds))
+        wrong_pass, false_alarm = self.goals[check].looks.risks(len(rounds))
         risks = wrong_pass, false_alarm * self.alarm_shares[check]
         check = check.given(rounds)
         return check.judge(check.estimate(rounds), risks)
@@ -156,17 +174,21 @@ class _Claim:
             if has_turned and not check.is_change:
                 raise ChecksFailed(self.bench.run.results, [self.recorded[check]])
 
-    def add_remedies(self, goal: Goal) -> None:
+    def add_remedies(self) -> None:
         """Record with each inconclusive check what would decide it."""
         seconds = self.bench.sampler.round_seconds
         for check, recorded in self.recorded.items():
             if recorded.verdict != "inconclusive":
                 continue
             rounds = self._samples.of(check.cells)
-            fitted, share = check.given(rounds), self.alarm_shares[check]
+            fitted = check.given(rounds)
+            goal, share = self.goals[check], self.alarm_shares[check]
             remedy = advice.more_time(fitted, fitted.estimate(rounds), goal, share, seconds)
             later = replace(recorded, remedy=remedy)
             self.recorded[check] = self.bench.run.results.replace_check(recorded, later)
+
+    def _suspicion(self, check: PendingCheck) -> float:
+        return check.suspicion(self._samples.of(check.cells))
 
     def _dead_cell(self, check: PendingCheck) -> Cell | None:
         """Return a load that died on a change's new side. Any other death leaves no verdict."""

@@ -1,6 +1,6 @@
-"""What a test asserts: `throughput(a).reaches(2)`, `throughput(a) / throughput(b) >= 0.9`.
+"""What a test asserts: `throughput(a).reaches(2)`, or `throughput(a) / throughput(b) >= 0.9`.
 
-A claim samples when it is compared. It is true if it passes, and raises otherwise.
+A claim takes its samples when it is compared. It is true if it passes, and raises otherwise.
 """
 
 import math
@@ -14,19 +14,24 @@ from fabricbench.claims.checks import PendingCheck
 from fabricbench.claims.deciding import decide, require_passed, restate
 from fabricbench.claims.goals import goal_of
 from fabricbench.claims.scaling import ScaledCheck
+from fabricbench.environments.timings import Slicing
 from fabricbench.errors import BadDeclaration, OutOfTime
 from fabricbench.model.limits import ScaledFloor
 from fabricbench.model.workloads import Direction, Form, Load, Metric, Workload
-from fabricbench.sampling import timings
 from fabricbench.sampling.protocol import Cell, Protocol
+from fabricbench.schedule.repeats import FOR_A_CHART, FOR_A_MINIMUM, STORED_REPEATS_OF_A_RUN
 from fabricbench.stats.sequential import Prior
 
-# What peaks usually vary by lets two or three builds clear a distant limit.
-_DEVIATION_OF_A_PEAK, _DEVIATION_IN_TURNS, _DEGREES = 0.2, 0.1, 6
-_SECONDS_TO_STORE = 15  # that --budget must have to spare
+# Knowing what figures at full speed usually vary by lets two repeats clear a distant limit.
+_DEVIATION_AT_FULL_SPEED = 0.2
+_DEVIATION_OF_A_RATIO_IN_TURNS = 0.1
+_WEIGHT_OF_A_PRIOR = 6  # repeats
+_SPARE_SECONDS_TO_STORE_A_BASELINE = 15
 
 
-class _NoClaim:
+class _NeedsALimit:
+    """A test that asserted a bare figure or ratio would otherwise always pass."""
+
     def __bool__(self) -> NoReturn:
         raise BadDeclaration(
             f"a {type(self).__name__.lower()} is neither true nor false: compare it with a limit, "
@@ -35,24 +40,12 @@ class _NoClaim:
 
 
 @dataclass(frozen=True)
-class Figure(_NoClaim):
+class Figure(_NeedsALimit):
+    """A figure is one metric of a fabric in one direction. It is measured once it is judged."""
+
     fabric: Fabric
     metric: str
     direction: Direction
-
-    def load(self, form: Form) -> Load:
-        workload = self.workload
-        streams = self.fabric.streams if workload.has_streams else 1
-        return Load(
-            workload.name,
-            form if form in workload.forms else workload.paired_forms[0],
-            self.direction,
-            streams,
-        )
-
-    def cell(self, form: Form = "peak") -> Cell:
-        is_counted = self.fabric.bench.plan.target.clock == "instructions"
-        return self.fabric.side, self.load("quiet" if is_counted else form)  # only that repeats
 
     @property
     def workload(self) -> Workload:
@@ -62,14 +55,36 @@ class Figure(_NoClaim):
     def definition(self) -> Metric:
         return self.fabric.bench.run.registry.metrics[self.metric]
 
+    def load(self, form: Form) -> Load:
+        """Return the load that measures the figure in that form, or in the nearest that it has."""
+        workload = self.workload
+        streams = self.fabric.streams if workload.has_streams else 1
+        return Load(workload.name, workload.nearest_form(form), self.direction, streams)
+
+    def cell(self, form: Form = "peak") -> Cell:
+        """Return the fabric's side and the load. Not every clock can measure at full speed."""
+        if form == "peak":
+            form = self.fabric.bench.environment.form_of_minimums
+        return self.fabric.side, self.load(form)
+
     def reaches(self, limit: float) -> bool:
-        """The peak is no worse than `limit`: no lower for a rate, no higher for a latency."""
-        bench, cell, metric = self.fabric.bench, self.cell(), self.definition
-        prior, at_most = _prior(bench, [cell]), not metric.higher_is_better
-        check = PendingCheck("floor", self.fabric.name, metric, limit, prior, (cell,), (), at_most)
-        if isinstance(limit, ScaledFloor) and bench.yardstick and bench.yardstick.serves(cell[1]):
-            check = replace(check, prior=_prior(bench, [cell, bench.yardstick.cell]))
-            check = ScaledCheck(**vars(check), floor=limit, yardstick=bench.yardstick.cell)
+        """Claim that at full speed, a rate is no lower than `limit`, or a latency no higher."""
+        bench, metric = self.fabric.bench, self.definition
+        cell = self.cell()
+        _, load = cell
+        check = PendingCheck(
+            "floor",
+            self.fabric.name,
+            metric,
+            limit,
+            _usual_noise(bench, [cell]),
+            (cell,),
+            at_most=not metric.higher_is_better,
+        )
+        yardstick = bench.yardstick
+        if isinstance(limit, ScaledFloor) and yardstick and yardstick.serves(load):
+            check = replace(check, prior=_usual_noise(bench, [cell, yardstick.cell]))
+            check = ScaledCheck(**vars(check), floor=limit, yardstick=yardstick.cell)
         return _decide([self], [check])
 
     def __truediv__(self, other: "Figure") -> "Ratio":
@@ -79,7 +94,9 @@ class Figure(_NoClaim):
 
 
 @dataclass(frozen=True)
-class Ratio(_NoClaim):
+class Ratio(_NeedsALimit):
+    """A ratio divides two figures of the same metric, which are measured in the same rounds."""
+
     top: Figure
     bottom: Figure
     published: float | None = None
@@ -90,10 +107,11 @@ class Ratio(_NoClaim):
         return replace(self, published=published)
 
     def of_peaks(self) -> "Ratio":
+        """Return the ratio at full speed, which is the usual one."""
         return replace(self, form="peak")
 
     def on_one_core(self) -> "Ratio":
-        """Finer, but only for fabrics of the same shape, such as one with and without rules."""
+        """Return the ratio of single-core flows. It is finer, but needs fabrics of one shape."""
         return replace(self, form="quiet")
 
     def __ge__(self, limit: float) -> bool:
@@ -103,24 +121,35 @@ class Ratio(_NoClaim):
         return _decide([self.top, self.bottom], [replace(self.pending_check(limit), at_most=True)])
 
     def within(self, share: float) -> bool:
-        """Each figure is at least `share` of the other."""
-        both = self, Ratio(self.bottom, self.top, form=self.form)
-        return _decide([self.top, self.bottom], [each.pending_check(share) for each in both])
+        """Claim that each figure is at least `share` of the other."""
+        inverse = Ratio(self.bottom, self.top, form=self.form)
+        checks = [self.pending_check(share), inverse.pending_check(share)]
+        return _decide([self.top, self.bottom], checks)
 
     def pending_check(self, limit: float) -> PendingCheck:
+        """Return the check that the ratio is at least `limit`."""
         top, bottom = self.top, self.bottom
         subject = top.fabric.name
         if top.fabric != bottom.fabric:
             subject += f" / {bottom.fabric.topology.name}"
         if top.direction != bottom.direction:
             subject += f" over its {bottom.direction}"
-        ours, theirs = top.cell(self.form), bottom.cell(self.form)
-        prior = _prior(top.fabric.bench, [ours, theirs])
-        check = PendingCheck("ratio", subject, top.definition, limit, prior, (ours,), (theirs,))
-        return replace(check, published=self.published)
+        top_cell, bottom_cell = top.cell(self.form), bottom.cell(self.form)
+        return PendingCheck(
+            "ratio",
+            subject,
+            top.definition,
+            limit,
+            _usual_noise(top.fabric.bench, [top_cell, bottom_cell]),
+            (top_cell,),
+            (bottom_cell,),
+            published=self.published,
+        )
 
 
 def measure(fabric: Fabric, metric: str, direction: Direction = "forward") -> Figure:
+    """Return a figure of the fabric, which the test must then hold to a limit."""
+    # These two refuse an unknown name, at the test's own line.
     fabric.bench.run.registry.workload_of(metric)
     fabric.topology.path(direction)
     fabric.bench.owes_a_claim = True
@@ -132,58 +161,69 @@ def throughput(fabric: Fabric, direction: Direction = "forward") -> Figure:
 
 
 def keeps(share: float, *ratios: Ratio) -> bool:
-    """In each ratio, the top keeps `share` of the bottom's speed; for a latency, it is turned over.
+    """Claim that in each ratio, the top keeps `share` of the bottom's speed.
 
-    They are judged on the same builds.
+    A ratio of latencies is turned over. All of the ratios are judged on the same builds.
     """
-    pending = [replace(ratio.pending_check(share), as_speed=True) for ratio in ratios]
-    return _decide([figure for each in ratios for figure in (each.top, each.bottom)], pending)
+    checks = [replace(ratio.pending_check(share), as_speed=True) for ratio in ratios]
+    figures = [figure for ratio in ratios for figure in (ratio.top, ratio.bottom)]
+    return _decide(figures, checks)
 
 
 def _decide(figures: Sequence[Figure], pending: Sequence[PendingCheck]) -> bool:
-    """Floors and ratios of the same figures have one protocol, and so share their samples.
+    """Judge these checks. Minimums and ratios of the same figures share their samples.
 
-    It starts with the single-core flows, which a later --baseline run compares with.
+    Each round starts with the single-core flows, which a later --baseline run compares with.
     """
-    bench, stored = figures[0].fabric.bench, [each.cell("quiet") for each in figures]
-    judged = (load for each in pending for _, load in (*each.tops, *each.bottoms))
-    protocol = bench.protocol(_on_all_paths(bench, [*(load for _, load in stored), *judged]))
+    bench = figures[0].fabric.bench
+    single_core = [figure.cell("quiet") for figure in figures]
+    judged = [cell for check in pending for cell in (*check.tops, *check.bottoms)]
+    protocol = bench.protocol(_on_all_paths(bench, [load for _, load in (*single_core, *judged)]))
+
     is_chart = bench.is_lined_up and bench.plan.profile == "quick"
-    has_prior = all(each.prior.degrees for each in pending)
-    builds = timings.FLOOR_BUILDS if has_prior and not is_chart else timings.CHART_BUILDS
-    checks = decide(bench, protocol, pending, goal_of(bench, protocol, builds), also=stored)
+    knows_the_noise = all(check.prior.degrees for check in pending)
+    repeats = FOR_A_MINIMUM if knows_the_noise and not is_chart else FOR_A_CHART
+    goals = dict.fromkeys(pending, goal_of(bench, protocol, repeats))
+    checks = decide(bench, protocol, goals, also=single_core)
     if checks and pending[0].kind == "floor":
-        _store_a_baseline(bench, protocol, stored)
+        _store_a_baseline(bench, protocol, single_core)
     return require_passed(bench, checks)
 
 
-def _store_a_baseline(bench: Bench, protocol: Protocol, cells: Sequence[Cell]) -> None:
-    most = timings.STORED_BUILDS[bench.plan.target.clock]
-    builds = min(most, timings.STORED_BUILDS_A_RUN // bench.run.tests)
-    if not bench.sampler.lineup.is_heavy and bench.run.budget.allowance() > _SECONDS_TO_STORE:
-        with suppress(OutOfTime):
-            bench.sampler.collect(protocol, cells, max(1, builds))
-        restate(bench, protocol)
+def _store_a_baseline(bench: Bench, protocol: Protocol, single_core: Sequence[Cell]) -> None:
+    """Take further repeats of the single-core flows, if they are cheap and there is time."""
+    has_time = bench.run.budget.allowance() > _SPARE_SECONDS_TO_STORE_A_BASELINE
+    if bench.sampler.group.is_heavy or not has_time:
+        return
+    repeats = min(bench.environment.stored_repeats, STORED_REPEATS_OF_A_RUN // bench.run.tests)
+    with suppress(OutOfTime):
+        bench.sampler.collect(protocol, single_core, max(1, repeats))
+    restate(bench, protocol)
 
 
 def _on_all_paths(bench: Bench, loads: Sequence[Load]) -> list[Load]:
-    """A round takes every path that its fabrics name, so that the tests of all share it."""
-    topologies = [side.topology for side in bench.sides]
+    """Extend loads on a named path to all named paths, so that the tests of all share a round."""
+    first, *others = (side.topology for side in bench.sides)
     named = [
-        k.name for k in topologies[0].paths if all(k.name in t.known_paths for t in topologies)
+        path.name
+        for path in first.paths
+        if all(path.name in topology.known_paths for topology in others)
     ]
-    return [
-        replace(load, direction=name)
-        for load in loads
-        for name in (named if load.direction in named else [load.direction])
-    ]
+    extended = []
+    for load in loads:
+        directions = named if load.direction in named else [load.direction]
+        extended += [replace(load, direction=direction) for direction in directions]
+    return extended
 
 
-def _prior(bench: Bench, cells: Sequence[Cell]) -> Prior:
+def _usual_noise(bench: Bench, cells: Sequence[Cell]) -> Prior:
+    """Return what is assumed of the noise of one cell's figure, or of the ratio of two."""
     least = bench.timings.least_deviation
-    if cells[0][1].form != "peak":
+    sides = [side for side, _ in cells]
+    _, load = cells[0]
+    if load.form != "peak":
         return Prior(least=least)
-    are_together = cells[1:] and len(bench.sampler.lineup.batches([k for k, _ in cells])) == 1
-    if are_together and isinstance(bench.step(cells).timing, timings.Slicing):
-        return Prior(_DEVIATION_IN_TURNS, _DEGREES, least)
-    return Prior(_DEVIATION_OF_A_PEAK * math.sqrt(len(cells)), _DEGREES, least)
+    are_up_together = len(cells) > 1 and len(bench.sampler.group.batches(sides)) == 1
+    if are_up_together and isinstance(bench.timing_of(load, sides), Slicing):
+        return Prior(_DEVIATION_OF_A_RATIO_IN_TURNS, _WEIGHT_OF_A_PRIOR, least)
+    return Prior(_DEVIATION_AT_FULL_SPEED * math.sqrt(len(cells)), _WEIGHT_OF_A_PRIOR, least)

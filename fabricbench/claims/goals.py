@@ -3,25 +3,29 @@
 import math
 
 from fabricbench.claims.bench import Bench
+from fabricbench.environments.timings import MOST_REPEATS
 from fabricbench.sampling.protocol import Protocol
-from fabricbench.sampling.sampler import Goal
-from fabricbench.sampling.timings import MOST_BUILDS
+from fabricbench.sampling.questions import Goal
+from fabricbench.schedule.repeats import Repeats
 from fabricbench.stats.sequential import Looks
 
-_TIME_FOR_A_FURTHER_STEP = 0.2
-_TIMES_IF_HEAVY = 3
+_SHARE_OF_TIME_FOR_A_FURTHER_STEP = 0.2
+_TIME_FACTOR_FOR_SLOW_ROUNDS = 3
 
 
-def goal_of(bench: Bench, protocol: Protocol, builds: tuple[int, int]) -> Goal:
+def goal_of(bench: Bench, protocol: Protocol, repeats: Repeats) -> Goal:
+    """Return the goal of a check with these repeats, under the run's --budget and --precision."""
     plan, timings = bench.plan, bench.timings
-    least = max(builds[0], timings.least_builds)
-    most = max(least, min(builds[1], timings.most_builds))
-    looks = Looks.between(least, MOST_BUILDS if plan.precision else most)
+    least = max(repeats.least, timings.least_repeats)
+    most = max(least, min(repeats.most, timings.most_repeats))
+    looks = Looks.between(least, MOST_REPEATS if plan.precision else most)
     if plan.budget_seconds:
-        seconds = for_precision = bench.run.budget.allowance(reserved=plan.soak_seconds)
+        seconds = bench.run.budget.allowance(reserved=bench.scheduled.soak_seconds)
+        seconds_for_precision = seconds
     else:
-        seconds, for_precision = _seconds_for_open_checks(bench, protocol), math.inf
-    return Goal(looks, seconds, most, plan.precision or math.inf, for_precision)
+        seconds = _seconds_for_open_checks(bench, protocol)
+        seconds_for_precision = math.inf
+    return Goal(looks, seconds, most, plan.precision or math.inf, seconds_for_precision)
 
 
 def _seconds_for_open_checks(bench: Bench, protocol: Protocol) -> float:
@@ -29,9 +33,10 @@ def _seconds_for_open_checks(bench: Bench, protocol: Protocol) -> float:
 
     Tests that share rounds share this time too, since each round serves all of them.
     """
-    lineup = bench.sampler.lineup
-    seconds = bench.timings.seconds * (1 + _TIME_FOR_A_FURTHER_STEP * (len(protocol.steps) - 1))
-    seconds *= len(lineup.batches(protocol.sides))
-    if lineup.has_slow_rounds:
-        seconds *= _TIMES_IF_HEAVY
+    group = bench.sampler.group
+    seconds = bench.timings.seconds_for_open_checks
+    seconds *= 1 + _SHARE_OF_TIME_FOR_A_FURTHER_STEP * (len(protocol.steps) - 1)
+    seconds *= len(group.batches(protocol.sides))
+    if group.has_slow_rounds:
+        seconds *= _TIME_FACTOR_FOR_SLOW_ROUNDS
     return seconds - bench.run.samples[protocol].further_seconds

@@ -15,7 +15,7 @@ from fabricbench.model.limits import Limit
 from fabricbench.model.workloads import Load
 from fabricbench.registry.catalog import METRICS
 from fabricbench.sampling.protocol import Cell, Protocol, Samples, Side
-from fabricbench.sampling.timings import CHART_BUILDS, FLOOR_BUILDS
+from fabricbench.schedule.repeats import FOR_A_CHART, FOR_A_MINIMUM
 from fabricbench.stats.sequential import Prior
 
 _SHARES_OF_SATURATION = (0.1, 0.5, 0.8, 1, 1.25, 2)
@@ -39,7 +39,7 @@ def sweep(fabric: Fabric, rates: Sequence[float] = ()) -> list[Point]:
     """
     bench, side = fabric.bench, fabric.side
     bench.note_a_claim()
-    sides = bench.sampler.lineup.sides if bench.is_lined_up else [side]
+    sides = bench.sampler.group.sides if bench.is_lined_up else [side]
     rates_by_side = dict.fromkeys(sides, rates)
     if bench.proves_traffic_only or not rates:
         unbounded = _collect(bench, side, dict.fromkeys(sides, (None,)), repeats=1)
@@ -48,7 +48,8 @@ def sweep(fabric: Fabric, rates: Sequence[float] = ()) -> list[Point]:
             return [Point(values["udp_sent"], values["udp_sent"], values["udp_received"])]
         rates_by_side = {charted: _around_saturation(unbounded, charted) for charted in sides}
 
-    samples = _collect(bench, side, rates_by_side, max(CHART_BUILDS[0], bench.timings.least_builds))
+    repeats = max(FOR_A_CHART.least, bench.timings.least_repeats)
+    samples = _collect(bench, side, rates_by_side, repeats)
     record(bench, samples, [(side, _load(rate)) for rate in rates_by_side[side]])
     points = []
     for rate in rates_by_side[side]:
@@ -69,8 +70,8 @@ def delivers(fabric: Fabric, rate: float, share: float) -> bool:
         tops=((fabric.side, load),),
     )
     protocol = bench.protocol([load])
-    goal = goal_of(bench, protocol, FLOOR_BUILDS)
-    return require_passed(bench, decide(bench, protocol, [check], goal))
+    goal = goal_of(bench, protocol, FOR_A_MINIMUM)
+    return require_passed(bench, decide(bench, protocol, {check: goal}))
 
 
 def _collect(

@@ -46,7 +46,7 @@ def twin_of_host(bench: Bench) -> Topology:
 def _find_twin(run: Run, replay: Replay) -> Topology:
     """Trace packets through one build of the twin, and then try the best paths with traffic."""
     host = replay.host
-    connection = run.reference or run.subject
+    connection = run.old or run.new
     # The userspace datapath of OVS 3.1 cannot tunnel an offloaded segment.
     new_twin = partial(Twin, host, offloads=connection.target.datapath == "kernel")
     twin = new_twin()

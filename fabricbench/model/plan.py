@@ -11,7 +11,7 @@ from fabricbench.model.limits import Limits
 from fabricbench.model.request import Request
 from fabricbench.model.results import Results
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import FAMILIES, WRITES, Direction, Family, Load, TrafficSource
+from fabricbench.model.workloads import FAMILIES, WRITES, Direction, Family, TrafficSource
 
 Profile = Literal["smoke", "quick", "published"]
 PROFILES: tuple[Profile, ...] = ("smoke", "quick", "published")
@@ -54,8 +54,6 @@ class Plan:
     """What `fabricbench compare` ranks. The first is also `reference`, and the second `target`."""
     explain: Explain = "failures"
     labels: dict[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    """What the user should know of how the options were taken."""
     request: Request = field(default_factory=Request)
     replay: Replay | None = None
     changes: frozenset[ChangeKind] = ANY_CHANGE
@@ -92,21 +90,3 @@ class Plan:
             for measurement in results.measurements
         ]
         return bool(settings) and not any(WRITES in names for names in settings)
-
-    def limit_of_change(self, metric: str, load: Load) -> float:
-        """The lowest ratio, new over old, that passes."""
-        stated = self.limits.section("tolerance")
-        limit = self._limit_when_fresh(metric, load)
-        if load.ip == 6:
-            limit = min(limit, 1 - stated.ipv6)
-        return limit if load.stage == "fresh" else limit * (1 - stated[load.stage])
-
-    def _limit_when_fresh(self, metric: str, load: Load) -> float:
-        stated = self.limits.section("tolerance")
-        usual = max(stated.default, stated.baseline if self.baselines else 0)
-        for key in (f"{metric}_{load.form}", metric, self.limits.kind_of(metric)):
-            if (own := stated.get(key)) is not None:
-                # Who has widened the default has not asked for narrower ones beside it.
-                least = 0 if stated.is_overridden(key) else usual
-                return 1 - max(own, self.tolerance or least)
-        return 1 - (self.tolerance or usual)

@@ -54,7 +54,7 @@ def _running_fabrics(bench: Bench) -> list[Build]:
 
     A verdict may rest on an earlier test's samples, whose fabrics are gone.
     """
-    running = bench.sampler.stand
+    running = bench.sampler.running
     failed_fabrics = {
         check.fabric
         for check in bench.run.results.checks

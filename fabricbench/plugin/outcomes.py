@@ -112,7 +112,7 @@ def _message_of(error: FabricbenchError, item: pytest.Item) -> str:
         datapath = None if target.existing else target.datapath
         return stored_text.failure_message(error.record, error.checks, datapath)
     if isinstance(error, Inconclusive):
-        return wording.INCONCLUSIVE + str(error).removeprefix(wording.INCONCLUSIVE)
+        return wording.INCONCLUSIVE + str(error)
     return str(error)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from fabricbench.environments.timings import MOST_REPEATS
 from fabricbench.errors import BadInput
 from fabricbench.host.ownership import give_to_user, make_folder, write_atomically
 from fabricbench.model.exit_status import exit_status
@@ -21,7 +22,6 @@ from fabricbench.plugin.folder import REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.plugin.options import PLAN
 from fabricbench.report import markdown, page
 from fabricbench.report.stored_text import worded
-from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import half_width
 
 
@@ -123,7 +123,7 @@ class Record:
                 intervals += [gap.interval for gap in row.gaps.values()]
         too_wide = [width for width in map(half_width, intervals) if width > precision]
         if too_wide:
-            note = PrecisionMissed(len(too_wide), len(intervals), max(too_wide), MOST_BUILDS)
+            note = PrecisionMissed(len(too_wide), len(intervals), max(too_wide), MOST_REPEATS)
             self._results.add_note(note)
 
     @contextmanager

@@ -10,7 +10,7 @@ from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
 from fabricbench.model.notes import CoresLeftOut, Deselected, Note, ProjectFileRead
-from fabricbench.plugin import axes, benchmark, duration, fleet, hooks, keywords, selection
+from fabricbench.plugin import axes, benchmark, fleet, hooks, keywords, scheduling, selection
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -28,9 +28,11 @@ from fabricbench.plugin.suite_limits import limits_by_file
 from fabricbench.registry import bundled
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.run import Run
+from fabricbench.schedule.values import Schedule
 
 _KERNEL_MODULES_AT_START = pytest.StashKey[set[str]]()
 _PLUGINS_THAT_REGISTERED = pytest.StashKey[list[object]]()
+_SCHEDULE = pytest.StashKey[Schedule]()
 _FOLDER = pytest.StashKey[FolderChoice]()
 _SELECTION_NOTES = pytest.StashKey[list[Deselected]]()
 _MARKERS = (
@@ -100,23 +102,26 @@ def pytest_collection_modifyitems(
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Begin the run. Only now is the selection final, since --lf narrows it after us."""
     config = session.config
-    tests = list(filter(uses_bench, getattr(session, "items", ())))
-    if not tests or config.option.collectonly or _SELECTION_NOTES not in config.stash:
+    has_fabrics = any(map(uses_bench, getattr(session, "items", ())))
+    if not has_fabrics or config.option.collectonly or _SELECTION_NOTES not in config.stash:
         return
     with bad_input_is_usage():
         config.hook.pytest_fabricbench_selected(config=config, items=session.items)
+        config.stash[_SCHEDULE] = scheduling.schedule_tests(session)
         if not config.stash[PLAN].only_prints_schedule:
-            _begin(config, tests)
+            _begin(session, config.stash[_SCHEDULE])
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> bool | None:
-    """Under --plan, run no test. Otherwise leave the loop to pytest."""
+    """Under --plan, print the schedule and run no test. Otherwise leave the loop to pytest."""
     config = session.config
     if not config.stash[PLAN].only_prints_schedule:
         return None
     if session.testsfailed:
         raise session.Interrupted(f"{session.testsfailed} errors during collection")
+    if _SCHEDULE in config.stash:
+        scheduling.print_schedule(config, config.stash[_SCHEDULE])
     return True
 
 
@@ -162,15 +167,16 @@ def _load_limits(config: pytest.Config, tests: list[pytest.Item]) -> dict[Path, 
     return limits_by_file(config, files, overrides, regime, config.stash[REGISTRY].metrics)
 
 
-def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
+def _begin(session: pytest.Session, schedule: Schedule) -> None:
     """Claim a results folder, and register the plugins that run these tests and record them."""
+    config, tests = session.config, list(filter(uses_bench, session.items))
     plan, registry, options = config.stash[PLAN], config.stash[REGISTRY], options_of(config)
     core_choice = cores.pin_to_equal_cores()
-    least_seconds = duration.least_seconds(tests, plan, registry)
-    if plan.budget_seconds and options.budget:
-        duration.require_enough(plan.budget_seconds, least_seconds, options.budget)
+    least_seconds = scheduling.expected_seconds(config, schedule)
+    if options.budget:
+        scheduling.require_enough_budget(config, schedule, options.budget)
     folder = fleet.worker_logs(config) if fleet.is_worker(config) else config.stash[_FOLDER].claim()
-    run = Run(plan, folder / LOGS, len(tests), registry)
+    run = Run(plan, folder / LOGS, schedule, registry)
     lifecycle = Lifecycle(config, tests, run, config.stash[_KERNEL_MODULES_AT_START], least_seconds)
     config.stash[LIFECYCLE] = lifecycle
     for note in _opening_notes(config, core_choice):
@@ -183,6 +189,8 @@ def _begin(config: pytest.Config, tests: list[pytest.Item]) -> None:
         record = Record(config, folder, run.results, [test.nodeid for test in tests])
         run.save = record.save
         run.keep = record.keep
+        if plan.stops_at_failure:
+            config.pluginmanager.register(scheduling.StopAtFailure(session, run))
     if options.hold:
         config.pluginmanager.register(Hold(lifecycle.progress))
 

@@ -36,6 +36,8 @@ class Registry:
     def __init__(self) -> None:
         self.workloads: dict[str, Workload] = {}
         """The workloads by name, in the order in which they run on a build."""
+        self.declared: dict[str, Workload] = {}
+        """Every workload that was added, also in a copy that can send only some of them."""
         self.metrics: dict[str, Metric] = {}
         self._drivers: list[_DriverEntry] = []
 
@@ -72,7 +74,7 @@ class Registry:
             if name in self.workloads or name in self.metrics:
                 raise BadInput(f"there is a metric called {name!r} already")
         _require_sound_declaration(workload)
-        self.workloads[workload.name] = workload
+        self.workloads[workload.name] = self.declared[workload.name] = workload
         self.metrics |= metrics_of([workload])
 
     def sent_by(self, source: TrafficSource) -> "Registry":

@@ -82,7 +82,7 @@ def statements(results: Results) -> list[str]:
             if coverage.fabric not in fabrics[statement]:
                 fabrics[statement].append(coverage.fabric)
     lines = [f"{head} on {', '.join(names)}{rest}." for (head, rest), names in fabrics.items()]
-    for reason, names in _names_by_reason([results.omissions]).items():
+    for reason, names in names_by_reason([results.omissions]).items():
         lines.append(f"Not tested, since {REASONS[reason]}: {'; '.join(names)}.")
     if lines and results.exit_status == 0:
         lines.append(_BEYOND)
@@ -92,14 +92,14 @@ def statements(results: Results) -> list[str]:
 def untested(results: Results) -> str:
     """Return what was left out on any fabric, in one sentence. It is empty if nothing was."""
     of_fabrics = [coverage.omissions for coverage in results.coverage]
-    names = _names_by_reason([*of_fabrics, results.omissions])
+    names = names_by_reason([*of_fabrics, results.omissions])
     if not names:
         return ""
     parts = [f"{some(names[reason], _MOST_NAMED)} ({REASONS[reason]})" for reason in names]
     return f"Not tested: {'; '.join(parts)}."
 
 
-def _names_by_reason(groups: Sequence[Sequence[Omission]]) -> dict[Reason, list[str]]:
+def names_by_reason(groups: Sequence[Sequence[Omission]]) -> dict[Reason, list[str]]:
     """Return the short names of what was left out in any of these groups, each name once."""
     names: dict[Reason, list[str]] = defaultdict(list)
     for omissions in groups:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from fabricbench.environments.timings import Slicing
 from fabricbench.errors import DeadTraffic, FabricbenchError, OutOfTime
 from fabricbench.host.clock import clock
 from fabricbench.model.evidence import Configuration, Missing, Observation, Obstacle
@@ -20,11 +21,10 @@ from fabricbench.model.messages import (
     WarmFlow,
 )
 from fabricbench.model.workloads import Clock, Load, Workload
-from fabricbench.sampling.protocol import Side
+from fabricbench.sampling.protocol import PATIENCE_IF_OPTIONAL, Side
 from fabricbench.sampling.rounds import ask_all, shuffled
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
-from fabricbench.sampling.timings import PATIENCE, Slicing
 from fabricbench.target.builds import Build, build_all, kill
 
 Builds = Mapping[Side, Build]
@@ -72,7 +72,7 @@ class Profiling:
         """Read the settings of the fabrics that the last round has left up, if there are any."""
         with self._noting_errors():
             if self._is_standing:
-                self._read_settings(self.sampler.stand.builds)
+                self._read_settings(self.sampler.running.builds)
 
     def read_enough(self) -> None:
         """Read the settings of as many further repeats as a comparison of them needs."""
@@ -92,8 +92,8 @@ class Profiling:
         self.configurations, self._repeats_read = [], []
         with self._noting_errors():
             self.run.budget.require_spare(_LEAST_SPARE_SECONDS)
-            if self._is_standing and (on_standing_fabrics or self.sampler.lineup.is_heavy):
-                self._observe_all(self.sampler.stand.builds, questions)
+            if self._is_standing and (on_standing_fabrics or self.sampler.group.is_heavy):
+                self._observe_all(self.sampler.running.builds, questions)
             else:
                 with self._new_repeat() as builds:
                     self._observe_all(builds, questions)
@@ -105,7 +105,7 @@ class Profiling:
     @property
     def _is_standing(self) -> bool:
         """Tell whether the fabrics that are up are those of the two sides."""
-        return self.sampler.stand.builds.keys() == set(self.sides)
+        return self.sampler.running.builds.keys() == set(self.sides)
 
     @property
     def _clock(self) -> Clock:
@@ -128,11 +128,11 @@ class Profiling:
     def _new_repeat(self) -> Iterator[Builds]:
         """Build both sides again. If there is room, those that are up stay up for --hold."""
         self.run.budget.require_spare()
-        if self.sampler.lineup.is_heavy:
-            errors = self.sampler.stand.prepare(self.sides)
+        if self.sampler.group.is_heavy:
+            errors = self.sampler.running.prepare(self.sides)
             if errors:
                 raise next(iter(errors.values()))
-            yield self.sampler.stand.use(self.sides)
+            yield self.sampler.running.use(self.sides)
             return
         builds = {side: side.new_build() for side in shuffled(self.sides)}
         try:
@@ -195,7 +195,7 @@ class Profiling:
         if is_dead:
             # A dead flow's packets are lost while it is opened, so that is observed too.
             self._start_observing(builds, seconds)
-            alive = self._open_flow(builds, load, PATIENCE)
+            alive = self._open_flow(builds, load, PATIENCE_IF_OPTIONAL)
         else:
             alive = self._open_flow(builds, load, patience=1)
             if len(alive) < len(builds):
@@ -217,7 +217,7 @@ class Profiling:
 
     def _observe_at_full_speed(self, builds: Builds, load: Load) -> dict[Side, Observation]:
         """Observe a probe that does not say how much it carried. Its speed stands for that."""
-        length = self.run.timings.peak
+        length = self.run.timings.tool_run
         metric = self._workload(load).metrics[0]
         self._start_observing(builds, length.seconds)
         speeds = {}

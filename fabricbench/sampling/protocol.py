@@ -1,19 +1,26 @@
-"""What a round does, as a value. Only the rounds of one protocol are ever pooled."""
+"""The fabrics of a round and the steps that it takes, and the samples that rounds give."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from fabricbench.environments import Environment, environment_of
+from fabricbench.environments.timings import Slicing
 from fabricbench.errors import FabricbenchError
 from fabricbench.model.workloads import Length, Load, Reading
-from fabricbench.sampling.timings import Slicing
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import AgentConnection
 from fabricbench.topology import Topology
 
+PATIENCE_IF_OPTIONAL = 0.35
+"""A flow that a healthy fabric may lack is given up after this share of the target's timeout. That
+outwaits a SYN which is lost twice, and sent again after 3 s."""
+NO_TURNS = Slicing(0, 0, 0)
+"""A step with this timing only starts its flows, to see whether they get through."""
+
 
 class Side(NamedTuple):
-    """A topology on a target."""
+    """A side is one topology on one target, such as the loaded switch under the new OVS."""
 
     connection: AgentConnection
     topology: Topology
@@ -21,22 +28,40 @@ class Side(NamedTuple):
     def __str__(self) -> str:
         return self.connection.naming(self.topology.name)
 
+    @property
+    def environment(self) -> Environment:
+        return environment_of(self.connection.target)
+
     def new_build(self) -> Build:
         return Build(self.connection, self.topology, *self.connection.sandbox_for(self.topology))
 
 
 Cell = tuple[Side, Load]
+"""A cell is one load on one side. Each round that measures it gives it one reading."""
 Readings = dict[Cell, Reading]
 
 
 @dataclass(frozen=True)
 class Step:
+    """The cells of a step take turns with one another, so that they meet the same machine."""
+
     cells: tuple[Cell, ...]
-    """They take turns with one another."""
     timing: Slicing | Length
-    """A `Length` is one whole run of a tool for each. With no slices, flows are only started."""
+    """A `Length` gives each cell one whole run of a standard tool."""
     patience: float = 1
-    """The share of the target's timeout for which a flow may be silent at its start."""
+    """A flow may be silent at its start for this share of the target's timeout."""
+    section: str = ""
+    """Steps of one section belong together, and an earlier one may cause a later one's harm."""
+    wants_tail: bool = True
+    """Otherwise no tail is judged, and a flow need not carry the exchanges for one."""
+
+    @property
+    def load(self) -> Load:
+        """The first of the step's loads. The others differ from it only in their direction."""
+        return self.cells[0][1]
+
+    def measures_any(self, cells: Collection[Cell]) -> bool:
+        return any(cell in cells for cell in self.cells)
 
 
 @dataclass(frozen=True)
@@ -45,48 +70,62 @@ class Protocol:
 
     sides: tuple[Side, ...]
     steps: tuple[Step, ...] = ()
+    may_skip_steps: bool = False
+    """Otherwise a round may only end early, so that a step always follows the same traffic."""
     outlives_crashes: bool = False
     """A load under which a daemon dies ends its round, and does not break its side."""
 
-    def as_far_as(self, cells: Collection[Cell]) -> Sequence[Step]:
-        """A round may end early but never skips, so a step always has the same predecessors."""
-        needed = (n for n, k in enumerate(self.steps, 1) if any(c in cells for c in k.cells))
-        return self.steps[: max(needed, default=0)]
+    def steps_for(self, cells: Collection[Cell], suspects: Collection[Cell] = ()) -> list[Step]:
+        """Return the steps of a round that measures these cells.
 
-    def only_for(self, cells: Collection[Cell]) -> Sequence[Step]:
-        """Return the steps that measure any of these cells."""
-        return [step for step in self.steps if any(cell in cells for cell in step.cells)]
+        A suspect also gets the earlier steps of its section. They may be what harms it, and
+        repeats without them would then average the harm away.
+        """
+        if not self.may_skip_steps:
+            suspects = cells
+        chosen = []
+        suspect_sections = set()
+        for step in reversed(self.steps):
+            if step.measures_any(suspects):
+                suspect_sections.add(step.section)
+            if step.section in suspect_sections or step.measures_any(cells):
+                chosen.append(step)
+        return chosen[::-1]
 
-    def as_pilot(self, patience: float, outlives_crashes: bool) -> "Protocol":
-        steps = (Step(each.cells, Slicing(0, 0, 0), patience) for each in self.steps)
-        return replace(self, steps=tuple(steps), outlives_crashes=outlives_crashes)
+    def as_preflight(self, patience: float, outlives_crashes: bool) -> "Protocol":
+        """Return a protocol that starts the same flows, and measures none of them."""
+        steps = tuple(Step(step.cells, NO_TURNS, patience) for step in self.steps)
+        return replace(self, steps=steps, outlives_crashes=outlives_crashes)
 
 
 @dataclass
 class Round:
+    """A round is one repeat of each of a protocol's sides."""
+
     number: int
-    """No two rounds of a run have the same."""
+    """No two rounds of a run have the same number."""
     readings: Readings = field(default_factory=dict)
     deaths: dict[Cell, str] = field(default_factory=dict)
-    """The symptom of each load that did not get through."""
+    """Each load that did not get through is here, with its symptom."""
     faults: dict[Side, FabricbenchError] = field(default_factory=dict)
-    """What broke a side. It takes no further step."""
+    """Each side that broke is here, with its error. It takes no further step."""
     crashes: dict[Side, Load] = field(default_factory=dict)
-    """The load under which that was a daemon's death."""
+    """If a daemon's death broke a side, this has the load under which it died."""
 
 
 @dataclass
 class Samples:
-    """All that one protocol has given in a run."""
+    """These are all the rounds that one protocol has had in a run."""
 
     rounds: list[Round] = field(default_factory=list)
     deaths: dict[Cell, str] = field(default_factory=dict)
     further_seconds: float = 0
-    """The time that has gone into rounds for checks that their least rounds left open."""
+    """This much time has gone into checks that their least repeats left open."""
 
     def of(self, cells: Sequence[Cell]) -> list[Readings]:
-        """The rounds in which all of `cells` were measured."""
-        return [k.readings for k in self.rounds if all(map(k.readings.__contains__, cells))]
+        """Return the readings of each round that measured all of these cells."""
+        wanted = set(cells)
+        return [past.readings for past in self.rounds if wanted <= past.readings.keys()]
 
     def readings(self, cell: Cell) -> list[Reading]:
-        return [each[cell] for each in self.of([cell])]
+        return [readings[cell] for readings in self.of([cell])]

@@ -1,10 +1,12 @@
-"""Take a protocol's steps on builds that stand. This decides nothing, and drops nothing."""
+"""Take a protocol's steps on builds that are up. This decides nothing, and drops nothing."""
 
 import math
 import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
+from fabricbench.environments import environment_of
+from fabricbench.environments.timings import Slicing
 from fabricbench.errors import DaemonDied, DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.clock import clock
 from fabricbench.model.messages import (
@@ -22,18 +24,20 @@ from fabricbench.model.workloads import (
     LONGEST_FLOW_SECONDS,
     Length,
     Load,
+    Metric,
     Reading,
     Workload,
 )
 from fabricbench.sampling.budget import Budget
-from fabricbench.sampling.protocol import Cell, Readings, Round, Side, Step
-from fabricbench.sampling.timings import LONGEST_UDP_SILENCE_SECONDS, Slicing
+from fabricbench.sampling.protocol import NO_TURNS, Cell, Readings, Round, Side, Step
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import gather
 
 Item = TypeVar("Item")
 
-_MOST_OFFERS = 40  # of one search
+_MOST_OFFERS_OF_A_SEARCH = 40
+# A healthy tracker forgets a UDP flow after 30 s, so after this an idle one speaks next.
+_LONGEST_UDP_SILENCE_SECONDS = 15
 
 
 class Runner:
@@ -46,59 +50,71 @@ class Runner:
         budget: Budget,
         into: Round,
     ) -> None:
-        self._builds, self._workloads, self._budget, self.round = builds, workloads, budget, into
-        clocks = [each.target.clock for each in {side.connection for side in builds}]
+        self.round = into
+        self._builds = builds
+        self._workloads = workloads
+        self._budget = budget
+        targets = [connection.target for connection in {side.connection for side in builds}]
+        feels_the_machine = any(environment_of(target).feels_the_machine for target in targets)
         # A run of one target may become a baseline, with no partner to cancel the core's speed.
-        self._calibrates = clocks == ["wall"]
-        # Guests that count instructions do not feel one another.
-        self._may_overlap = len(clocks) == len(builds) and "wall" not in clocks
+        self._calibrates = len(targets) == 1 and feels_the_machine
+        # Guests that count instructions do not feel one another, so they need not take turns.
+        self._may_overlap = len(targets) == len(builds) and not feels_the_machine
 
     def run(self, steps: Sequence[Step]) -> None:
-        early = [step for step in steps if self._opens_early(step)]
-        for step in early:
+        """Take these steps in order. Flows that must wait, or start slowly, are opened first."""
+        opened_early = [step for step in steps if self._opens_early(step)]
+        for step in opened_early:
             self.open(step)
-        left, opened = list(steps), clock.monotonic()
-        while left:
-            if clock.monotonic() - opened > LONGEST_UDP_SILENCE_SECONDS:
-                left.sort(key=lambda each: not self._is_idle_unicast_udp(each))
-            if isinstance((step := left.pop(0)).timing, Length):
+        opened_at = clock.monotonic()
+        remaining = list(steps)
+        while remaining:
+            if clock.monotonic() - opened_at > _LONGEST_UDP_SILENCE_SECONDS:
+                remaining.sort(key=lambda step: not self._is_idle_unicast_udp(step))
+            step = remaining.pop(0)
+            if isinstance(step.timing, Length):
                 self._run_tools(step.cells, step.timing)
                 continue
-            if step not in early:
+            if step not in opened_early:
                 self.open(step)
             self.measure(step)
 
-    def measure(self, step: Step) -> None:
-        """Its flows are open."""
-        self.warm(step)
-        assert isinstance(step.timing, Slicing)
-        calibrates = self._calibrates and step.cells[0][1].form != "peak"
-        for number in range(step.timing.count):
-            if step.timing.side_by_side:
-                self._run_side_by_side(step.cells, step.timing, number)
-            else:
-                self.take_turns(step.cells, step.timing, calibrates)
-        if step.timing.count:
-            self._keep(self.ask(step.cells, lambda _, load: CloseFlow(load)))
-        else:
-            started = self.ask(step.cells, lambda _, load: DropFlow(load))
-            self.round.readings |= dict.fromkeys(started, Reading({}))
-
     def open(self, step: Step) -> None:
-        self.ask(step.cells, lambda _, load: OpenFlow(load, step.patience))
+        self.ask(step.cells, lambda _, load: OpenFlow(load, step.patience, step.wants_tail))
 
     def warm(self, step: Step) -> None:
-        self.ask(step.cells, lambda _, load: WarmFlow(load, len(self._builds)))
+        is_preflight = step.timing == NO_TURNS
+        self.ask(step.cells, lambda _, load: WarmFlow(load, len(self._builds), is_preflight))
+
+    def measure(self, step: Step) -> None:
+        """Warm the open flows of a step, give them their turns, and keep their readings."""
+        slicing = step.timing
+        assert isinstance(slicing, Slicing)
+        self.warm(step)
+        if slicing == NO_TURNS:  # a preflight only asks whether they have started
+            started = self.ask(step.cells, lambda _, load: DropFlow(load))
+            self.round.readings |= dict.fromkeys(started, Reading({}))
+            return
+        calibrates = self._calibrates and step.load.form != "peak"
+        for turn in range(slicing.count):
+            if slicing.side_by_side:
+                self._run_side_by_side(step.cells, slicing, turn)
+            else:
+                self.take_turns(step.cells, slicing, calibrates)
+        self._keep(self.ask(step.cells, lambda _, load: CloseFlow(load)))
 
     def take_turns(self, cells: Sequence[Cell], slicing: Slicing, calibrate: bool) -> None:
-        def turn(_: Side, load: Load) -> SliceFlow:
+        """Give each cell one slice: one after another, unless its workload runs at once."""
+
+        def one_slice(_: Side, load: Load) -> SliceFlow:
             return SliceFlow(load, slicing.settle_seconds, slicing.seconds, calibrate)
 
-        manner = self._workloads[cells[0][1].workload].manner
-        if manner == "idle":  # most often its silence is over
-            self.ask(cells, turn, or_more=slicing.seconds)
+        _, first_load = cells[0]
+        manner = self._workloads[first_load.workload].manner
+        if manner == "idle":  # its silence is most often over by now
+            self.ask(cells, one_slice, extra_seconds=slicing.seconds)
         else:
-            self.ask(cells, turn, slicing.seconds, manner != "at_once")
+            self.ask(cells, one_slice, slicing.seconds, in_turns=manner != "at_once")
 
     def ask(
         self,
@@ -106,77 +122,119 @@ class Runner:
         request: Callable[[Side, Load], FabricRequest[Answer]],
         seconds: float = 0,
         in_turns: bool = False,
-        or_more: float = 0,
+        extra_seconds: float = 0,
     ) -> dict[Cell, Answer]:
-        """The answers of those that live. Each takes `seconds`, and at worst so many `or_more`."""
-        answers, order = {}, shuffled(cells)
-        flows = (self._workloads[load.workload].traffic for _, load in cells)
-        or_more += LONGEST_FILL_SECONDS * any(each and each.flows > 1 for each in flows)
-        for batch in ([k] for k in order) if in_turns and not self._may_overlap else [order]:
+        """Send each living cell its request, and return the answers of those that still live.
+
+        A request is meant to take `seconds`, and may at worst take `extra_seconds` more.
+        """
+        if any(self._has_many_flows(load) for _, load in cells):
+            extra_seconds += LONGEST_FILL_SECONDS
+        order = shuffled(cells)
+        is_one_at_a_time = in_turns and not self._may_overlap
+        batches = [[cell] for cell in order] if is_one_at_a_time else [order]
+        answers = {}
+        for batch in batches:
             self._budget.require(seconds)
-            sent = [
-                (cell, self._builds[cell[0]].send(request(*cell), seconds + or_more))
-                for cell in batch
-                if self._is_alive(cell)
-            ]
-            for cell, pending in sent:
+            pending = {
+                (side, load): self._builds[side].send(request(side, load), seconds + extra_seconds)
+                for side, load in batch
+                if self._is_alive(side, load)
+            }
+            for cell, answer in pending.items():
                 try:
-                    answers[cell] = pending.result()
-                except DeadTraffic as error:
-                    self.round.deaths[cell] = str(error)
-                    self._builds[cell[0]].send(DropFlow(cell[1])).result()
+                    answers[cell] = answer.result()
                 except FabricbenchError as error:
-                    if self.round.faults.setdefault(cell[0], error) is error and isinstance(
-                        error, DaemonDied
-                    ):
-                        self.round.crashes[cell[0]] = cell[1]
+                    self._note_error(*cell, error)
         return answers
 
-    def _run_side_by_side(self, cells: Sequence[Cell], slicing: Slicing, number: int) -> None:
-        def turn(side: Side, load: Load) -> SliceFlow:
-            core = (number + self.round.number + (side == cells[0][0])) % 2
+    def _note_error(self, side: Side, load: Load, error: FabricbenchError) -> None:
+        """Dead traffic ends only its own cell. Any other error ends its side's round."""
+        if isinstance(error, DeadTraffic):
+            self.round.deaths[side, load] = str(error)
+            self._builds[side].send(DropFlow(load)).result()
+        elif side not in self.round.faults:
+            self.round.faults[side] = error
+            if isinstance(error, DaemonDied):
+                self.round.crashes[side] = load
+
+    def _run_side_by_side(self, cells: Sequence[Cell], slicing: Slicing, turn: int) -> None:
+        """Give both sides one slice at once. They swap cores with every turn and every round."""
+        first_side, _ = cells[0]
+
+        def one_slice(side: Side, load: Load) -> SliceFlow:
+            core = (turn + self.round.number + (side == first_side)) % 2
             return SliceFlow(load, slicing.settle_seconds, slicing.seconds, False, core)
 
-        for load in dict.fromkeys(load for _, load in cells):
-            self.ask([cell for cell in cells if cell[1] == load], turn, slicing.seconds)
-
-    def _is_alive(self, cell: Cell) -> bool:
-        is_over = cell in self.round.deaths or cell[0] in self.round.faults
-        return cell[0] in self._builds and not is_over
-
-    def _opens_early(self, step: Step) -> bool:
-        workload = self._workloads[step.cells[0][1].workload]
-        is_early = workload.starts_slowly or workload.manner == "idle"
-        return is_early and isinstance(step.timing, Slicing)
-
-    def _is_idle_unicast_udp(self, step: Step) -> bool:
-        traffic = self._workloads[step.cells[0][1].workload].traffic
-        return bool(traffic and (traffic.kind, dict(traffic.options)) == ("idle", {"udp": 1}))
+        for wanted in dict.fromkeys(load for _, load in cells):
+            both_sides = [(side, load) for side, load in cells if load == wanted]
+            self.ask(both_sides, one_slice, slicing.seconds)
 
     def _run_tools(self, cells: Sequence[Cell], length: Length) -> None:
-        more = length.offer_seconds * _MOST_OFFERS + (LONGEST_FLOW_SECONDS if length.bytes else 0)
-        self._keep(self.ask(cells, lambda _, k: MeasurePeak(k, length), length.seconds, True, more))
+        extra_seconds = length.offer_seconds * _MOST_OFFERS_OF_A_SEARCH
+        if length.bytes:
+            extra_seconds += LONGEST_FLOW_SECONDS
+        readings = self.ask(
+            cells,
+            lambda _, load: MeasurePeak(load, length),
+            length.seconds,
+            in_turns=True,
+            extra_seconds=extra_seconds,
+        )
+        self._keep(readings)
 
     def _keep(self, readings: Readings) -> None:
-        """Verdicts rest on logarithms, and a NaN would pass or fail by accident."""
+        """Add readings to the round. One that no verdict could rest on breaks its side."""
         for (side, load), reading in readings.items():
             for metric in self._workloads[load.workload].metrics:
-                if not 0 < reading.values.get(metric.name, math.nan) + metric.base < math.inf:
-                    self.round.faults[side] = FabricError(
-                        f"{side}: the probe gave {reading.values.get(metric.name, 'no value')} for "
-                        f"{metric.name}, which must be a number above 0"
-                    )
+                if complaint := _complaint_about(reading, metric):
+                    self.round.faults[side] = FabricError(f"{side}: {complaint}")
             if side not in self.round.faults:
                 self.round.readings[side, load] = reading
+
+    def _is_alive(self, side: Side, load: Load) -> bool:
+        has_ended = (side, load) in self.round.deaths or side in self.round.faults
+        return side in self._builds and not has_ended
+
+    def _has_many_flows(self, load: Load) -> bool:
+        traffic = self._workloads[load.workload].traffic
+        return bool(traffic and traffic.flows > 1)
+
+    def _opens_early(self, step: Step) -> bool:
+        workload = self._workloads[step.load.workload]
+        needs_time = workload.starts_slowly or workload.manner == "idle"
+        return needs_time and isinstance(step.timing, Slicing)
+
+    def _is_idle_unicast_udp(self, step: Step) -> bool:
+        traffic = self._workloads[step.load.workload].traffic
+        return bool(traffic and traffic.kind == "idle" and dict(traffic.options) == {"udp": 1})
 
 
 def ask_all(
     builds: Mapping[Side, Build], request: FabricRequest[Answer], seconds: float = 0
 ) -> dict[Side, Answer]:
+    """Send one request to all of the builds at once, and return each side's answer."""
     answers = gather(build.send(request, seconds) for build in builds.values())
     return dict(zip(builds, answers, strict=True))
 
 
 def shuffled(items: Collection[Item]) -> list[Item]:
-    random.shuffle(order := list(items))
-    return order
+    return random.sample(list(items), len(items))
+
+
+def _complaint_about(reading: Reading, metric: Metric) -> str:
+    """Say what is wrong with a metric's value, if anything is.
+
+    Verdicts rest on logarithms, so a NaN would pass or fail by accident.
+    """
+    value = reading.values.get(metric.name, math.nan)
+    if metric.is_exact:
+        is_sound = metric.name in reading.sets or math.isfinite(value)
+        wanted = "a count or a set"
+    else:
+        is_sound = 0 < value + metric.base < math.inf
+        wanted = "a number above 0"
+    if is_sound:
+        return ""
+    given = reading.values.get(metric.name, "no value")
+    return f"the probe gave {given} for {metric.name}, which must be {wanted}"

@@ -1,82 +1,119 @@
-"""What a whole run shares: its targets, its samples and its results."""
+"""What a whole run shares: its targets, its schedule, its samples and its results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from fabricbench.environments import environment_of
 from fabricbench.errors import FabricbenchError
 from fabricbench.host.speed import slowness
 from fabricbench.model.plan import Plan
 from fabricbench.model.record import RunRecord
 from fabricbench.model.results import REFERENCE, SUBJECT
+from fabricbench.model.uncarried import Uncarried
+from fabricbench.model.workloads import Load
 from fabricbench.registry.bundled import bundled_registry
 from fabricbench.registry.registry import Registry
 from fabricbench.sampling.budget import Budget
-from fabricbench.sampling.lineup import Lineup
+from fabricbench.sampling.fabric_group import FabricGroup
 from fabricbench.sampling.protocol import Protocol, Samples, Side
-from fabricbench.sampling.timings import timings_of
+from fabricbench.schedule.values import Schedule
 from fabricbench.target.connection import AgentConnection
 from fabricbench.topology import Topology
 
 
 class Run:
+    """A run has a connection to each of its targets, and keeps what its tests can share."""
+
     def __init__(
-        self, plan: Plan, logs: Path, tests: int = 1, registry: Registry | None = None
+        self,
+        plan: Plan,
+        logs: Path,
+        schedule: Schedule | None = None,
+        registry: Registry | None = None,
     ) -> None:
         self.plan = plan
-        self.tests = tests
-        """How many tests share the run's false-alarm rate."""
+        self.schedule = schedule or Schedule({})
+        self.tests = max(1, len(self.schedule.tests))
+        """This many tests share the run's rate of false alarms."""
         self.registry = (registry or bundled_registry()).sent_by(plan.traffic)
-        self.timings = timings_of(plan)
+        self.timings = environment_of(plan.target).timings(plan)
         self.budget = Budget(plan.budget_seconds)
-        self.save: Callable[[], None] = lambda: None
-        """Stores the results so far, in the middle of a long test."""
-        self.keep: Callable[[str, str], None] = lambda name, text: None
-        """Stores a file of stacks beside the results."""
-        self.results = RunRecord(profile=plan.profile, labels=plan.labels, notes=[*plan.notes])
-        self.results.is_comparison = plan.judges_a_change
-        recipes = self.registry.recipe_for
-        # What is reused is not replicated, and would keep what a tune script did to it.
-        reuses = not (plan.reference or plan.target.tune)
-        ipv6 = 6 in plan.families and plan.traffic == "generator" and bool(plan.reference)
-        names = [f"candidate-{n + 1}" for n in range(len(plan.candidates))] or [SUBJECT, REFERENCE]
-        old_ovs, long_writes = (plan.reference or plan.target).ovs, plan.has_long_writes
-        targets = (
-            replace(
-                target, ipv6=ipv6, long_writes=long_writes, old_ovs=old_ovs, slowness=slowness()
-            )
-            for target in plan.targets
+
+        self.connections = _connect(plan, logs, self.registry)
+        # Of the candidates of `compare`, the first stands for the old side.
+        self.new = self.connections[1 if plan.candidates else 0]
+        self.old = next((other for other in self.connections if other != self.new), None)
+
+        self.results = RunRecord(
+            profile=plan.profile,
+            labels=plan.labels,
+            is_comparison=plan.judges_a_change,
+            environment={target.name: target.environment for target in self.connections},
+            omissions=[*self.schedule.omissions],
         )
-        self.connections = [
-            AgentConnection(name, target, logs, recipes, reuses)
-            for name, target in zip(names, targets, strict=False)
-        ]
-        self.subject = self.connections[1 if plan.candidates else 0]
-        self.reference = next((each for each in self.connections if each != self.subject), None)
-        labels = [k.name for k in plan.candidates] or (["new", "old"] if plan.reference else [""])
-        for connection, label in zip(self.connections, labels, strict=True):
-            connection.label = label
-            connection.environment["traffic"] = plan.traffic
-            self.results.environment[connection.name] = connection.environment
+        self.save: Callable[[], None] = lambda: None
+        """This stores the results so far, in the middle of a long test."""
+        self.keep: Callable[[str, str], None] = lambda name, text: None
+        """This stores a file of stacks beside the results."""
+
         self.samples = defaultdict[Protocol, Samples](Samples)
-        """Tests with the same protocol share them."""
+        """Tests with the same protocol share its samples."""
         self.on_more_rounds = defaultdict[Protocol, list[Callable[[], None]]](list)
-        self.lineups: dict[Hashable, Lineup] = {}
-        self.checked: set[Side] = set()
-        """Those that have passed a traffic check."""
-        self.inventories: dict[Side, dict[str, int]] = {}
-        self.proved: set[Side] = set()
-        """Those whose traffic has been seen to hit their rules."""
-        self.twin: Topology | FabricbenchError | None = None
-        """That of --replay, once its path has been sought."""
+        """These bring the recorded checks of a protocol up to its latest round."""
         self.round_numbers = count(1)
+        self.fabric_groups: dict[tuple[Side, ...], FabricGroup] = {}
+        self.preflights: dict[tuple[Side, tuple[Load, ...]], dict[Load, Uncarried]] = {}
+        """For a side and some loads, this has the ones that the side does not carry."""
+        self.checked: set[Side] = set()
+        """These sides have passed a traffic check."""
+        self.proved: set[Side] = set()
+        """The traffic of these sides has been seen to hit their rules."""
+        self.inventories: dict[Side, dict[str, int]] = {}
+        self.twin: Topology | FabricbenchError | None = None
+        """This is the twin of --replay, or its error, once its path has been sought."""
 
     def forget_samples(self) -> None:
-        for each in (self.samples, self.on_more_rounds, self.lineups, self.checked):
-            each.clear()
+        """Make the next test start afresh, as if none had run."""
+        self.samples.clear()
+        self.on_more_rounds.clear()
+        self.fabric_groups.clear()
+        self.preflights.clear()
+        self.checked.clear()
 
     def close(self) -> None:
         for connection in self.connections:
             connection.close()
+
+
+def _connect(plan: Plan, logs: Path, registry: Registry) -> list[AgentConnection]:
+    """Return a connection to each of the plan's targets. None has started yet."""
+    if plan.candidates:
+        labels = {
+            f"candidate-{number}": candidate.name
+            for number, candidate in enumerate(plan.candidates, start=1)
+        }
+    elif plan.reference:
+        labels = {SUBJECT: "new", REFERENCE: "old"}
+    else:
+        labels = {SUBJECT: ""}
+    # A sandbox that is reused is no new repeat, and would keep what a tune script did to it.
+    reuses_sandboxes = not (plan.reference or plan.target.tune)
+    sends_ipv6 = 6 in plan.families and plan.traffic == "generator" and bool(plan.reference)
+
+    connections = []
+    for (name, label), planned in zip(labels.items(), plan.targets, strict=True):
+        target = replace(
+            planned,
+            ipv6=sends_ipv6,
+            long_writes=plan.has_long_writes,
+            old_ovs=(plan.reference or plan.target).ovs,
+            slowness=slowness(),
+        )
+        connection = AgentConnection(name, target, logs, registry.recipe_for, reuses_sandboxes)
+        connection.label = label
+        connection.environment["traffic"] = plan.traffic
+        connections.append(connection)
+    return connections

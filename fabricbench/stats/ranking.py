@@ -10,27 +10,39 @@ Difference = Literal["faster", "slower", "same", "undecided"]
 
 
 def difference(
-    found: Estimate, limit: float, risks: tuple[float, float]
+    estimate: Estimate, limit: float, risks: tuple[float, float]
 ) -> tuple[Difference, tuple[float, float]]:
-    """Of a ratio of speeds, with the interval that says so. `limit` is 1 less the tolerance.
+    """Say whether a ratio of speeds shows a difference, and return the interval that says so.
 
-    `risks` are those of a wrong tie and of a wrong difference. One of less than half the
-    tolerance is never called real: two equal builds can differ that much for good.
+    `limit` is 1 less the tolerance, and `risks` are those of a wrong tie and a wrong difference.
+    A gap of less than half the tolerance is never called real, since two equal builds can differ
+    that much for good.
     """
-    low, high = wide = found.interval(risks[1] / 2)
-    if not low <= 1 <= high and abs(found.mean) > -math.log(limit) / 2:
-        return "faster" if low > 1 else "slower", wide
-    low, high = narrow = found.interval(risks[0])
-    return ("same", narrow) if limit <= low and high <= 1 / limit else ("undecided", wide)
+    wrong_tie, wrong_difference = risks
+    low, high = estimate.interval(wrong_difference / 2)
+    is_large_enough = abs(estimate.mean) > -math.log(limit) / 2
+    if is_large_enough and low > 1:
+        return "faster", (low, high)
+    if is_large_enough and high < 1:
+        return "slower", (low, high)
+    tie_low, tie_high = estimate.interval(wrong_tie)
+    if limit <= tie_low and tie_high <= 1 / limit:
+        return "same", (tie_low, tie_high)
+    return "undecided", (low, high)
 
 
 def places(
-    order: Sequence[str], differences: Mapping[tuple[str, str], Sequence[Difference]]
+    best_first: Sequence[str], differences: Mapping[tuple[str, str], Sequence[Difference]]
 ) -> dict[str, int]:
-    """One shares the place before it if it differs from none of those that have it."""
-    found: dict[str, int] = {}
-    for number, name in enumerate(order, start=1):
-        last = [each for each, place in found.items() if place == max(found.values())]
-        seen = {kind for each in last for kind in differences[name, each]}
-        found[name] = found[last[0]] if last and not seen & {"faster", "slower"} else number
-    return found
+    """Give each candidate its place. It ties with the group above if it differs from none of it."""
+    place_of: dict[str, int] = {}
+    tied: list[str] = []
+    for number, candidate in enumerate(best_first, start=1):
+        from_tied = {kind for other in tied for kind in differences[candidate, other]}
+        if tied and from_tied.isdisjoint({"faster", "slower"}):
+            place_of[candidate] = place_of[tied[0]]
+            tied.append(candidate)
+        else:
+            place_of[candidate] = number
+            tied = [candidate]
+    return place_of

@@ -1,8 +1,8 @@
-"""Samples and a limit in, a verdict out. docs/method.md gives the reasoning and the sources.
+"""Turn samples into intervals, and say how much risk each look at them may take.
 
-This is a group sequential test with alpha spending: samples are analysed only at set counts, the
+This is a group sequential test with alpha spending. Samples are analysed only at set counts, the
 looks, and each look spends a set share of the error rates. The statistic is a moderated t on
-logarithms, with one sample from each build of a fabric.
+logarithms, with one sample from each repeat. docs/method.md gives the reasoning and the sources.
 """
 
 import math
@@ -14,36 +14,40 @@ from typing import Literal
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Spread = Literal["measured", "assumed"]
-"""Whether an interval rests on the samples alone, or on what such figures usually vary by."""
+"""An interval rests on the samples alone, or mostly on what such figures usually vary by."""
 
 WRONG_PASS = 0.025
-"""The most often that a check passes whose true value is past its limit. A run is green only if
+"""A check whose true value is past its limit passes at most this often. A run is green only if
 every check passes, so this bounds a wrong green for the whole run too."""
 FALSE_ALARM = 0.025
-"""The most often that any check of a healthy run fails."""
+"""A healthy run has any failed check at most this often."""
 
-_GROWTH = 1.5  # from one look to the next
-_SAMPLES_A_TRIMMED_PAIR = 18
-_LEAST_TO_FAIL = 2  # one sample may be the machine's hiccup
+_GROWTH_BETWEEN_LOOKS = 1.5
+_SAMPLES_FOR_EACH_TRIMMED_PAIR = 18
+_LEAST_SAMPLES_TO_FAIL = 2  # one sample may be the machine's hiccup
+_WIDEST_MARGIN = 20  # which keeps exp() finite
 
 
 @dataclass(frozen=True)
 class Prior:
-    """What is known of a figure's noise beforehand, in standard deviations of its logarithm."""
+    """A prior is what is known of a figure's noise beforehand.
+
+    Each deviation is a standard deviation of the figure's logarithm.
+    """
 
     deviation: float = 0
     degrees: float = 0
-    """Of freedom: it weighs as much as so many samples."""
+    """The usual `deviation` weighs as much as this many samples."""
     least: float = 0
-    """Keeps a few samples that agree by chance from deciding a close case."""
+    """The deviation is never taken to be lower, so chance agreement decides no close case."""
     shared: float = 0
-    """Of an error that all samples have in common, and that more of them cannot average out."""
+    """All samples share an error of this size, which more of them cannot average out."""
     shared_degrees: float = math.inf
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean of logarithms, with its standard error and degrees of freedom."""
+    """An estimate is a mean of logarithms, with its standard error and degrees of freedom."""
 
     mean: float
     error: float
@@ -53,42 +57,34 @@ class Estimate:
     spread: Spread
 
     def interval(self, risk: float = WRONG_PASS) -> tuple[float, float]:
-        """Each bound is wrong at most `risk` of the time."""
-        margin = _students_t(self.degrees, risk) * self.error if self.degrees and risk else math.inf
-        margin = min(margin, 20)  # keeps exp() finite
+        """Return bounds of the figure itself. Each is wrong at most `risk` of the time."""
+        margin: float = _WIDEST_MARGIN
+        if self.degrees and risk:
+            margin = min(margin, _students_t(self.degrees, risk) * self.error)
         return math.exp(self.mean - margin), math.exp(self.mean + margin)
 
 
-def estimate(logs: Sequence[float], prior: Prior) -> Estimate:
-    """Of many builds, the extremes are trimmed, or one stall would cost dozens more. Samples
-    that share an error are not sampled until they decide, and all count."""
-    count, cut = len(logs), 0 if prior.shared else len(logs) // _SAMPLES_A_TRIMMED_PAIR
-    kept = sorted(logs)[cut : count - cut]
-    winsorized = [*kept[:1] * cut, *kept, *kept[-1:] * cut]
-    degrees = len(kept) - 1 + prior.degrees
-    squares = variance(winsorized) * (count - 1) + prior.deviation**2 * prior.degrees
-    deviation = max(math.sqrt(squares / degrees) if degrees else 0, prior.least)
-    sampling, shared = deviation**2 / len(kept), prior.shared**2
-    if shared and degrees:
-        # Each part counts by its share. Satterthwaite's rule, which squares the shares, is too
-        # bold when a part happens to be underestimated.
-        doubt = sampling / degrees + shared / prior.shared_degrees
-        degrees = (sampling + shared) / doubt if doubt else math.inf
-    spread: Spread = "assumed" if shared or prior.degrees >= count else "measured"
-    return Estimate(fmean(kept), math.sqrt(sampling + shared), degrees, deviation, count, spread)
+@dataclass(frozen=True)
+class Judgement:
+    """A judgement is a verdict, with the figure and the number of samples that it rests on."""
+
+    verdict: Verdict
+    value: float = 1
+    interval: tuple[float, float] = (1, 1)
+    count: int = 0
 
 
 @dataclass(frozen=True)
 class Looks:
-    """The counts of samples at which checks are analysed. None passes on fewer than `least`."""
+    """A check is analysed at these counts of samples, and passes on no fewer than `least`."""
 
     counts: tuple[int, ...]
     least: int
 
     @classmethod
     def between(cls, least: int, most: int) -> "Looks":
-        """Plain harm may fail at the looks before `least`."""
-        early = [each for each in _growing(_LEAST_TO_FAIL, least) if each < least]
+        """Return looks from `least` to `most`, and earlier ones at which plain harm may fail."""
+        early = [count for count in _growing(_LEAST_SAMPLES_TO_FAIL, least) if count < least]
         return cls((*early, *_growing(least, max(least, most))), least)
 
     @classmethod
@@ -96,67 +92,80 @@ class Looks:
         return cls((count,), count)
 
     def risks(self, count: int) -> tuple[float, float]:
-        """Of a wrong pass and of a false alarm. Between two looks, they are the later one's.
+        """Return the risks of a wrong pass and of a false alarm that the look at `count` may take.
 
-        Nearly all healthy checks pass at their first chance, so that gets half of the first
-        rate, and the next ones a sixth, a twelfth, and so on. The second is spent evenly.
+        A count between two looks gets the later one's risks.
         """
-        failing = sum(each >= _LEAST_TO_FAIL for each in self.counts)
-        alarm = FALSE_ALARM / failing if failing and count >= _LEAST_TO_FAIL else 0
+        return self._risk_of_wrong_pass(count), self._risk_of_false_alarm(count)
+
+    def _risk_of_wrong_pass(self, count: int) -> float:
+        """Nearly all healthy checks pass at their first chance, so that gets half of the rate.
+
+        The next chances get a sixth, a twelfth and so on, and the last one gets what is left.
+        """
         if count < self.least:
-            return 0, alarm
-        turn = 1 + sum(self.least <= each < count for each in self.counts[:-1])
+            return 0
+        chance = 1 + sum(self.least <= look < count for look in self.counts[:-1])
         is_last = len(self.counts) == 1 or count > self.counts[-2]
-        return WRONG_PASS / (turn if is_last else turn * (turn + 1)), alarm
+        if is_last:
+            return WRONG_PASS / chance
+        return WRONG_PASS / (chance * (chance + 1))
+
+    def _risk_of_false_alarm(self, count: int) -> float:
+        """The rate is spent evenly over the looks that may fail a check."""
+        looks_that_may_fail = sum(look >= _LEAST_SAMPLES_TO_FAIL for look in self.counts)
+        if count < _LEAST_SAMPLES_TO_FAIL or not looks_that_may_fail:
+            return 0
+        return FALSE_ALARM / looks_that_may_fail
 
 
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    value: float = 1
-    interval: tuple[float, float] = (1, 1)
-    count: int = 0
+def estimate(logs: Sequence[float], prior: Prior) -> Estimate:
+    """Estimate the mean of these logarithms.
 
+    Of many samples the extremes are trimmed, or one stall would cost dozens of further repeats.
+    Samples that share an error are not repeated until they decide, so all of those count.
+    """
+    count = len(logs)
+    trimmed = 0 if prior.shared else count // _SAMPLES_FOR_EACH_TRIMMED_PAIR
+    kept = sorted(logs)[trimmed : count - trimmed]
+    # For the spread, each trimmed sample counts as the nearest one that was kept.
+    winsorized = [*kept[:1] * trimmed, *kept, *kept[-1:] * trimmed]
+    degrees = len(kept) - 1 + prior.degrees
+    squares = variance(winsorized) * (count - 1) + prior.deviation**2 * prior.degrees
+    deviation = max(math.sqrt(squares / degrees) if degrees else 0, prior.least)
 
-def judge(
-    found: Estimate,
-    limit: float,
-    risks: tuple[float, float],
-    at_most: bool = False,
-    is_change: bool = False,
-) -> Judgement:
-    """A change is tested between two hypotheses, at its limit and at half its tolerance, so
-    sampling ends wherever its value lies. It fails as borderline if it is surely past the
-    second, is known to within its tolerance, and still does not pass."""
-
-    def is_good(bound: float) -> bool:
-        return bound <= limit if at_most else bound >= limit
-
-    value, narrow = math.exp(found.mean), found.interval(risks[0])
-    if risks[0] and all(map(is_good, narrow)):
-        return Judgement("pass", value, narrow, found.count)
-    wide = found.interval(risks[1] or risks[0])
-    is_borderline = is_change and risks[0] and wide[1] < min(math.sqrt(limit), value / limit)
-    has_failed = risks[1] and (is_borderline or not any(map(is_good, wide)))
-    return Judgement("fail" if has_failed else "inconclusive", value, wide, found.count)
+    sampling_variance = deviation**2 / len(kept)
+    shared_variance = prior.shared**2
+    whole_variance = sampling_variance + shared_variance
+    if shared_variance and degrees:
+        # Each part counts by its share. Satterthwaite's rule, which squares the shares, is too
+        # bold when a part happens to be underestimated.
+        doubt = sampling_variance / degrees + shared_variance / prior.shared_degrees
+        degrees = whole_variance / doubt if doubt else math.inf
+    spread: Spread = "assumed" if shared_variance or prior.degrees >= count else "measured"
+    return Estimate(fmean(kept), math.sqrt(whole_variance), degrees, deviation, count, spread)
 
 
 def half_width(interval: tuple[float, float]) -> float:
-    """As a fraction of the value: 0.02 for ±2%."""
+    """Return how far an interval reaches to either side, as a fraction: 0.02 for ±2%."""
     low, high = interval
     return math.sqrt(high / low) - 1 if low else 0
 
 
 def variance(values: Sequence[float]) -> float:
-    """0 for one value. The standard library's works in exact fractions, too slowly to simulate."""
+    """Return the sample variance, or 0 for one value.
+
+    The standard library's function works in exact fractions, which is too slow for simulations.
+    """
     mean = fmean(values)
-    return math.fsum((each - mean) ** 2 for each in values) / max(1, len(values) - 1)
+    return math.fsum((value - mean) ** 2 for value in values) / max(1, len(values) - 1)
 
 
 def _growing(first: int, last: int) -> list[int]:
+    """Return counts from `first` to `last`, each half as large again as the one before."""
     counts = [first]
     while counts[-1] < last:
-        counts.append(min(math.ceil(counts[-1] * _GROWTH), last))
+        counts.append(min(math.ceil(counts[-1] * _GROWTH_BETWEEN_LOOKS), last))
     return counts
 
 

@@ -14,7 +14,7 @@ from fabricbench.errors import BadInput, DeadTraffic, FabricError
 from fabricbench.model.messages import ListShells, MeasurePeak
 from fabricbench.model.results import Check, Ending, Results
 from fabricbench.model.workloads import Length, Load
-from fabricbench.sampling import stand
+from fabricbench.sampling import running_fabrics
 from fabricbench.target import capacity
 from fabricbench.target.builds import kill
 from fabricbench.topology import Bystander, Namespace
@@ -145,7 +145,7 @@ def test_a_build_that_fails_half_way_leaves_nothing(workbench, monkeypatch):
             sandboxes.append(pid_namespace)
         kill(builds)
 
-    monkeypatch.setattr(stand, "kill", look_and_kill)
+    monkeypatch.setattr(running_fabrics, "kill", look_and_kill)
     workbench.fabric(failing)
     with pytest.raises(FabricError, match="ping died"):
         workbench.build()

@@ -16,9 +16,9 @@ from traffic import (
 
 from fabricbench.claims.figures import throughput
 from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError
-from fabricbench.model.bundled_workloads import GATE_WORKLOADS, WORKLOADS
 from fabricbench.model.messages import OpenFlow, WarmFlow
 from fabricbench.model.workloads import DIRECTIONS, Load
+from fabricbench.registry.catalog import GATE_WORKLOADS, WORKLOADS
 from fabricbench.topology import Ruleset, TrafficPath
 from selftests.messages import raises_with_message
 from topologies.namespace_link import WIRINGS, linux_bridge, veth

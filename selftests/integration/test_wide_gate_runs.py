@@ -8,7 +8,7 @@ from statistics import geometric_mean
 
 import pytest
 
-from fabricbench.model.bundled_workloads import METRICS
+from fabricbench.registry.catalog import METRICS
 
 VETH = ("-k", "namespace_link and veth-streams and not ovs")
 SOAK = (*VETH, "--metrics=udp,latency", "--ip=4", "--directions=forward")

@@ -37,10 +37,10 @@ def assert_reads(expected, within, fabric, load, prepare, metric=None):
     bench = fabric.bench
     seen = []
     for _ in range(12):
-        bench.sampler.stand.tear_down()
+        bench.sampler.running.tear_down()
         prepare()
         # This skips the traffic check, which would take seconds through such a cap.
-        builds = bench.sampler.stand.use([fabric.side])
+        builds = bench.sampler.running.use([fabric.side])
         taken = Round(0)
         Runner(builds, bench.run.registry.workloads, Budget(), taken).run(
             bench.protocol([load]).steps

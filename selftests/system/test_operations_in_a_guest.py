@@ -6,9 +6,9 @@ import pytest
 
 from fabricbench.api import OPERATIONS
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.target.images.kernel import find_kernel
 from selftests.idle_operations import unnoticed
 from selftests.integration.test_operations import figures_of

@@ -2,7 +2,7 @@ import pytest
 from scripted import Script
 
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
+from fabricbench.registry.limits_reader import load_limits
 
 
 @pytest.fixture

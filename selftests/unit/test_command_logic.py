@@ -12,8 +12,8 @@ from fabricbench.cli import bisect_step
 from fabricbench.cli.bisection import Finding, bisect
 from fabricbench.cli.calibrate import limits_text
 from fabricbench.cli.selfcheck.resolution import smallest_tolerance
+from fabricbench.environments.timings import Timings
 from fabricbench.model.results import Check, Results, Source
-from fabricbench.sampling.timings import Timings
 
 
 def test_a_noisier_machine_supports_only_a_wider_tolerance():

@@ -8,10 +8,10 @@ import pytest
 from scripted import HERE, NOISY
 
 from fabricbench.api import Bench, is_no_slower, throughput
+from fabricbench.environments.timings import MOST_REPEATS
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive, OutOfTime
 from fabricbench.report.stored_text import worded
 from fabricbench.sampling.budget import SECONDS_AROUND_TESTS
-from fabricbench.sampling.timings import MOST_BUILDS
 from fabricbench.stats.sequential import half_width
 from selftests.messages import raises_with_message
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
@@ -58,7 +58,7 @@ def test_an_open_check_leaves_the_later_tests_their_first_look(script):
 
 def test_a_test_that_gets_no_look_is_inconclusive_and_never_a_pass(script):
     start(script, 2)
-    with pytest.raises(OutOfTime, match=r"^inconclusive: --budget ran out"):
+    with pytest.raises(OutOfTime, match=r"^--budget ran out"):
         assert ratio(script) >= 0.1
     assert (script.verdicts, script.now <= 2) == ([], True)
 
@@ -67,7 +67,7 @@ def test_a_gate_whose_sustained_part_is_cut_off_does_not_pass(script):
     start(script, 12, reference=HERE)
     with pytest.raises(OutOfTime):
         gate(script, "udp", "tcp_sustained")
-    assert set(script.verdicts) == {("pass", 8)}
+    assert set(script.verdicts) == {("pass", 8), ("pass", 4)}
 
 
 def test_what_failed_before_the_budget_ran_out_stays_failed(script):
@@ -80,7 +80,7 @@ def test_what_failed_before_the_budget_ran_out_stays_failed(script):
 def test_a_load_that_dies_in_a_later_round_loses_its_earlier_pass(script):
     start(script, 100, reference=HERE, families=(4,))
     script.gives("veth", *[1] * 8, None, workload="udp")
-    script.gives("veth", 0.95, 1.053, workload="connect")
+    script.gives("veth", 0.92, 1.01, workload="connect")  # which looks harmed, so udp goes first
     with raises_with_message(ClaimFailed, "udp no longer gets through"):
         gate(script, "udp", "connect")
 
@@ -120,7 +120,7 @@ def test_a_wide_precision_does_not_end_a_check_that_is_open(script):
 def test_a_precision_out_of_reach_ends_at_the_most_builds_or_with_the_budget(script):
     script.start(precision=1e-5)
     assert ratio(script) >= 0.5
-    assert script.verdicts == [("pass", MOST_BUILDS)]
+    assert script.verdicts == [("pass", MOST_REPEATS)]
     start(script, 30, precision=1e-5)
     assert ratio(script, ovs_veth) >= 0.5
     assert script.verdicts == [("pass", 22)]

@@ -9,10 +9,10 @@ import pytest
 from scripted import HERE, NOISY, PLAN
 
 from fabricbench.api import Bench, carries_its_workloads, is_no_slower, keeps, measure, throughput
+from fabricbench.environments.timings import Timings
 from fabricbench.errors import ClaimFailed, FabricError, Inconclusive
 from fabricbench.model.existing import End, ExistingNetwork
 from fabricbench.report.stored_text import worded
-from fabricbench.sampling.timings import Timings
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
 
@@ -80,7 +80,7 @@ def test_a_later_test_is_judged_on_all_the_rounds_at_hand_and_not_on_a_lucky_sta
 
 
 def test_samples_are_shared_only_within_one_protocol(script):
-    longer = Timings(repeats=2)
+    longer = Timings(turns_factor=2)
     for timings, rounds_so_far in ((None, 3), (None, 3), (longer, 6), (replace(longer), 6)):
         assert ratio(script, timings=timings) >= 0.5
         assert len(script.rounds) == rounds_so_far
@@ -183,7 +183,7 @@ def test_a_baseline_whose_tcp_wrote_more_at_a_time_is_measured_in_its_own_way(sc
         script.start(baselines=baselines)
         script.gives("veth", 50 if long_writes else 1)
         assert is_no_slower(*script.fabrics(veth))
-        assert script.run.subject.target.long_writes == long_writes
+        assert script.run.new.target.long_writes == long_writes
         assert script.run.results.checks[0].value == pytest.approx(1)
 
 

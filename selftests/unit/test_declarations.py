@@ -8,8 +8,8 @@ import pytest
 from fabricbench.errors import BadInput
 from fabricbench.host import facts
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
 from fabricbench.model.results_reader import load_results
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.topology import IpRoute, LinuxBridge, Namespace, Port, Topology, Veth
 
 A, B = Port("a", address="10.0.0.1/24"), Port("b", address="10.0.0.2/24")

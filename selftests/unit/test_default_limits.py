@@ -8,7 +8,7 @@ from scripted import NOISY
 from fabricbench.api import Bench, measure
 from fabricbench.errors import Inconclusive
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
+from fabricbench.registry.limits_reader import load_limits
 from topologies.docker_network import NETWORKS, PATHS
 
 CLEARANCE = 0.25

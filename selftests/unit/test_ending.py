@@ -82,7 +82,7 @@ def test_a_red_gate_says_what_got_worse_by_how_much_and_how_much_was_allowed(
 def test_what_agrees_shares_a_row_and_the_command_repeats_one_check(
     script, gate, harmed, rows, options
 ):
-    script.reads = lambda build, load: 0.5 if build.is_subject and harmed(load) else 1
+    script.reads = lambda build, load: 0.5 if build.is_new and harmed(load) else 1
     results = gate("udp")
     assert [row.what for row in rows_of(results.checks) if row.stands_out] == rows
     typed = "\n".join(terminal.render(results)).partition("Repeat only this check:")[2]
@@ -94,7 +94,7 @@ def test_what_agrees_shares_a_row_and_the_command_repeats_one_check(
 
 def test_directions_that_disagree_keep_their_own_rows(script, gate):
     slowed = {"forward": 0.8, "reverse": 0.2}
-    script.reads = lambda build, load: slowed[load.direction] if build.is_subject else 1
+    script.reads = lambda build, load: slowed[load.direction] if build.is_new else 1
     rows = summarize(gate("connect")).table.rows
     assert [row[1:3] for row in rows] == [
         ("connect, reverse", "80% slower"),

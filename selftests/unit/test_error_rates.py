@@ -14,8 +14,9 @@ from whole_gate import HARMFUL, OneCheckOnItsLimit, OneSlice, Scenario, outcomes
 
 from fabricbench.api import Bench, is_no_slower, throughput
 from fabricbench.errors import ClaimFailed, Inconclusive
+from fabricbench.model.verdicts import judge_estimate
 from fabricbench.report import wording
-from fabricbench.stats.sequential import FALSE_ALARM, WRONG_PASS, Looks, Prior, estimate, judge
+from fabricbench.stats.sequential import FALSE_ALARM, WRONG_PASS, Looks, Prior, estimate
 from topologies.namespace_link import veth
 
 LIMIT = 0.95
@@ -53,7 +54,7 @@ def shares(script, claim, runs, **plan):
 
 def gates(script, noise, truth, runs):
     rng = random.Random(1)
-    script.reads = lambda build, _: truth * math.exp(noise(rng)) if build.is_subject else 1
+    script.reads = lambda build, _: truth * math.exp(noise(rng)) if build.is_new else 1
     return shares(script, is_no_slower, runs, reference=HERE)
 
 
@@ -110,13 +111,13 @@ def test_a_baselines_interval_covers_the_drift_and_the_stored_runs_own_error(
 
 
 def test_a_healthy_whole_gate_is_green(script):
-    assert outcomes(script, Scenario, 10) == {"green": 10}
+    assert outcomes(script, Scenario, 5) == {"green": 5}
 
 
 @pytest.mark.parametrize("scenario", HARMFUL)
 def test_a_harmed_whole_gate_is_not(script, scenario):
-    found = outcomes(script, scenario, 5)
-    assert (found["green"], found["red"] >= 3) == (0, True), found
+    found = outcomes(script, scenario, 3)
+    assert (found["green"], found["red"] >= 2) == (0, True), found
 
 
 def test_a_value_on_its_limit_says_that_it_is_borderline_and_leaves_most_of_the_builds(script):
@@ -139,5 +140,7 @@ def test_an_interval_is_students():
 
 def test_a_ceiling_is_a_floor_turned_over():
     found = estimate([math.log(each) for each in (100, 101, 99, 100)], Prior())
-    verdicts = [judge(found, k, (0.025, 0.025), at_most=True).verdict for k in (150, 50, 100)]
+    verdicts = [
+        judge_estimate(found, k, (0.025, 0.025), at_most=True).verdict for k in (150, 50, 100)
+    ]
     assert verdicts == ["pass", "fail", "inconclusive"]

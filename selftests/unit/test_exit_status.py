@@ -41,7 +41,7 @@ def run_test(script, topology, conduct, fates):
     for metric, fate in zip(METRICS, fates, strict=True):
         for target, values in zip(("subject", "reference"), FATES[fate], strict=True):
             script.gives(topology.name, *values, workload=metric, target=target)
-    timings = replace(script.run.timings, most_builds=8)
+    timings = replace(script.run.timings, most_repeats=8)
     fabric = Bench(script.run, topology.name, workloads=METRICS, timings=timings).fabric(topology)
     outcome = "passed"
     try:

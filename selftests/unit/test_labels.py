@@ -62,6 +62,7 @@ def test_what_rests_on_one_sustained_build_is_assumed(script):
         (check.metric, check.stage, wording.basis(check)) for check in script.run.results.checks
     } == {
         ("udp", "fresh", "single core, 8 repeats"),
+        ("udp", "fresh", "single core, 4 repeats"),  # over IPv6
         ("udp", "aged", "single core, 1 repeat, usual noise assumed"),
         ("tcp_sustained", "fresh", "full speed, 1 repeat, usual noise assumed"),
     }

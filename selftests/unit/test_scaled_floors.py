@@ -10,7 +10,7 @@ from fabricbench.api import Bench, measure
 from fabricbench.cli.calibrate import limits_text
 from fabricbench.errors import ClaimFailed, DeadTraffic
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
-from fabricbench.model.limits_reader import load_limits
+from fabricbench.registry.limits_reader import load_limits
 from fabricbench.report.stored_text import worded
 from fixtures.ovs_chain import chain_floor
 from topologies.ovs_chain import chain

@@ -11,4 +11,4 @@ def test_deadlines_follow_the_machines_speed(script, monkeypatch, cpu_seconds, t
     speed.slowness.cache_clear()
     script.start()
     speed.slowness.cache_clear()
-    assert script.run.subject.target.timeout == pytest.approx(timeout)
+    assert script.run.new.target.timeout == pytest.approx(timeout)

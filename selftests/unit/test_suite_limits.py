@@ -8,7 +8,8 @@ from fabricbench.api import BadInput, Metric
 from fabricbench.host.suite_folder import SUITE
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
-from fabricbench.model.workloads import Load
+from fabricbench.model.tolerances import limit_of_change
+from fabricbench.model.workloads import Load, Workload
 from fabricbench.plugin.suite_limits import limits_by_file, section_of
 from fabricbench.registry.catalog import METRICS
 
@@ -121,7 +122,10 @@ def test_a_metric_may_have_its_own_tolerance_which_the_option_only_widens(load):
 
     def allowed(metric, option):
         plan = Plan(Target("kernel"), limits, tolerance=option)
-        return round(1 - plan.limit_of_change(metric, Load(metric, "quiet")), 3)
+        workload = Workload(metric, (Metric(metric, "ms"),))
+        return round(
+            1 - limit_of_change(plan, workload, workload.metrics[0], Load(metric, "quiet")), 3
+        )
 
     assert [allowed("rtt", each) for each in (None, 0.01, 0.5)] == [0.25, 0.25, 0.5]
     assert [allowed("tcp", each) for each in (None, 0.01, 0.5)] == [0.05, 0.01, 0.5]

@@ -8,8 +8,8 @@ from whole_gate import EVERYTHING
 
 from fabricbench.api import Bench, is_no_slower
 from fabricbench.errors import ClaimFailed, DeadTraffic, Inconclusive
-from fabricbench.model.bundled_workloads import WORKLOADS
 from fabricbench.model.workloads import DIRECTIONS
+from fabricbench.registry.catalog import WORKLOADS
 from fabricbench.report import coverage, page, terminal
 from fabricbench.report.stored_text import worded
 from fabricbench.topology.ipv6 import ipv6_address_for
@@ -31,11 +31,9 @@ def outcome(checks, stage="fresh"):
     return {(k.metric, k.verdict, k.instances) for k in checks if k.stage == stage}
 
 
-def test_a_healthy_fabric_passes_on_eight_new_builds_two_brief_ones_and_one_that_lasts(
-    script, gate
-):
+def test_a_healthy_fabric_passes_on_eight_repeats_and_one_with_sustained_traffic(script, gate):
     checks = gate(*EVERYTHING, directions=DIRECTIONS)
-    assert ({k.verdict for k in checks}, len(script.rounds)) == ({"pass"}, 11)
+    assert ({k.verdict for k in checks}, len(script.rounds)) == ({"pass"}, 9)
     once, twice = (
         {k.metric for k in checks if k.stage == "fresh" and k.instances == n} for n in (1, 2)
     )
@@ -73,7 +71,7 @@ def test_an_idle_flow_opens_before_the_others_and_speaks_after_them(script, gate
 @pytest.mark.parametrize(("wait", "verdict"), [(1, "pass"), (2500, "fail")])
 def test_a_soak_ends_with_the_idle_flows(script, gate, wait, verdict):
     def reads(build, load):
-        is_woken = build.is_subject and load.workload == "idle_tcp" and script.run.results.soaks
+        is_woken = build.is_new and load.workload == "idle_tcp" and script.run.results.soaks
         return wait if is_woken else 1
 
     script.reads = reads
@@ -118,7 +116,7 @@ def test_a_red_test_sends_no_sustained_traffic_and_says_so(script, gate):
     script.gives("veth", 0.5, workload="connect")
     assert {k.metric for k in gate("connect", "tcp_sustained")} == {"connect"}
     said = coverage.statements(worded(script.run.results))
-    assert "Not tested on veth, since a check had failed by then: sustained traffic." in said
+    assert "Not tested on veth, since a check had failed by then: tcp_sustained." in said
 
 
 def test_plain_harm_in_slow_rounds_does_not_wait_for_eight_builds(script, gate):
@@ -137,7 +135,7 @@ def test_twins_fail_together_at_their_tolerance_and_alone_at_a_wider_one(
     tails = {"forward": 1 / forward, "reverse": 1 / reverse}
     script.reads = lambda build, load: {
         "latency": 1,
-        "latency_p99": tails[load.direction] if build.is_subject and load.ip == 4 else 1,
+        "latency_p99": tails[load.direction] if build.is_new and load.ip == 4 else 1,
     }
     checks = gate("latency", directions=DIRECTIONS, families=(4,))
     limits = {(k.limit, len(k.pooled_ways)) for k in checks if k.verdict == "fail"}
@@ -159,7 +157,7 @@ def test_a_cost_near_zero_is_judged_by_what_it_adds(script, gate, cost, verdict)
     assert (check.verdict, check.value) == (verdict, pytest.approx(50 / (50 + cost)))
 
 
-@pytest.mark.parametrize("values", [[None], [1, 1, 1, 1, None]])
+@pytest.mark.parametrize("values", [[None], [1, 1, 1, None]])
 def test_what_dies_on_the_subject_fails_and_the_rest_is_still_judged(script, gate, values):
     script.gives("veth", *values, workload="udp_mtu")
     checks = gate("udp_mtu", "connect")
@@ -187,7 +185,7 @@ def test_a_load_that_takes_its_fabric_along_costs_no_other_its_cover(script, gat
         return any(build is each for each in wrecked)
 
     script.dies = dies
-    assert outcome(gate("udp_gso", "udp_mtu")) == {("udp_mtu", "pass", 8)}
+    assert outcome(gate("udp_gso", "udp_mtu")) == {("udp_mtu", "pass", 4)}
 
 
 @pytest.mark.parametrize("render", [page.render, terminal.render_details])
@@ -232,7 +230,7 @@ def test_one_disturbed_round_does_not_blur_a_soak_but_builds_of_two_kinds_do(
 ):
     def reads(build, _):
         usual = soaked if script.run.results.soaks else builds[build.number % len(builds)]
-        return usual if build.is_subject else 1
+        return usual if build.is_new else 1
 
     script.reads = reads
     checks = gate("udp", families=(4,), soak_seconds=8)
@@ -247,7 +245,7 @@ def test_an_early_failure_stands_whatever_the_later_builds_read(script, gate):
 def test_one_collapsed_period_of_a_long_soak_is_not_trimmed_away(script, gate):
     def reads(build, _):
         soaks = script.run.results.soaks
-        return 0.01 if build.is_subject and soaks and len(soaks[0].seconds) == 40 else 1
+        return 0.01 if build.is_new and soaks and len(soaks[0].seconds) == 40 else 1
 
     script.reads = reads
     checks = gate("udp", families=(4,), soak_seconds=72)
@@ -258,7 +256,7 @@ def test_the_build_that_a_command_acted_on_outlasts_the_pilot(script, gate):
     script.start(reference=HERE)
     fabric = Bench(script.run, "test", workloads=["udp"]).fabric(veth())
     fabric.run("left", "true")
-    (first,) = (each for each in script.builds.values() if each.is_subject)
+    (first,) = (each for each in script.builds.values() if each.is_new)
     assert is_no_slower(fabric)
     assert first.ran
 

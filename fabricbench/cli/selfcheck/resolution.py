@@ -3,8 +3,9 @@
 import random
 from collections.abc import Sequence
 
+from fabricbench.environments.timings import Timings
 from fabricbench.model.verdicts import judge_estimate
-from fabricbench.sampling.timings import FRESH_BUILDS, Timings
+from fabricbench.schedule.repeats import REPEATS_BY_GRADE
 from fabricbench.stats.sequential import Estimate, Looks, Prior, estimate
 
 _TOLERANCES = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -19,9 +20,9 @@ def smallest_tolerance(
 
     The pairs are simulated from the noise that was seen. None means that even 50% is too small.
     """
-    least_repeats, most_repeats = FRESH_BUILDS
-    looks = Looks.between(least_repeats, min(most_repeats, timings.most_builds))
-    affordable = looks.least + timings.seconds / repeat_seconds
+    least_repeats, most_repeats = REPEATS_BY_GRADE["main"]
+    looks = Looks.between(least_repeats, min(most_repeats, timings.most_repeats))
+    affordable = looks.least + timings.seconds_for_open_checks / repeat_seconds
     repeats_at_looks = sorted(
         {int(min(count, affordable)) for count in looks.counts if count >= looks.least}
     )

@@ -111,11 +111,12 @@ def long_run(run: Run, load: Load, repeats: int) -> Estimate:
 
 def compare(run: Run, load: Load) -> Comparison:
     """Reach one verdict as the gate does, timed from the first set-up to the last teardown."""
-    assert run.reference
+    assert run.old
     run.forget_samples()
     start = time.monotonic()
-    bench = Bench(run, "selfcheck")
-    checks = compare_targets(bench.fabric(ONE_BRIDGE), Side(run.reference, ONE_BRIDGE), [load])
+    bench = Bench(run, "selfcheck", [load.workload])
+    bench.scheduled = bench.scheduled.narrowed_to(load)
+    checks = compare_targets(bench.fabric(ONE_BRIDGE), Side(run.old, ONE_BRIDGE))
     ratios = log_ratios(run, load)
     bench.close()
     return Comparison(checks, ratios, time.monotonic() - start)

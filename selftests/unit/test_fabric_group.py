@@ -9,7 +9,7 @@ from fabricbench.api import Bench, measure, throughput
 from fabricbench.errors import ClaimFailed, DeadTraffic, FabricError, MissingPrerequisite
 from fabricbench.model.results import Chart, Ending
 from fabricbench.report import charts
-from fabricbench.sampling import lineup
+from fabricbench.sampling import fabric_group
 from topologies.ovs_chain import chain
 
 CHAINS = [chain(n, "patch") for n in range(2, 8)]
@@ -77,9 +77,9 @@ def test_a_precision_that_the_budget_cannot_buy_still_leaves_every_test_its_verd
 def test_few_large_fabrics_stand_at_once_and_groups_stay_whole(
     script, monkeypatch, free_mib, at_once
 ):
-    monkeypatch.setattr(lineup, "available_mib", lambda: free_mib)
+    monkeypatch.setattr(fabric_group, "available_mib", lambda: free_mib)
     groups = [[chain(n, "patch"), chain(n, "veth")] for n in (30, 31, 32, 33)]
-    own = lined_up(script, groups[0][0], groups).bench.sampler.lineup
+    own = lined_up(script, groups[0][0], groups).bench.sampler.group
     batches = own.batches(own.sides)
     found = sorted([side.topology.name for side in batch] for batch in batches)
     parts = (groups[first : first + at_once] for first in range(0, len(groups), at_once))
@@ -88,7 +88,7 @@ def test_few_large_fabrics_stand_at_once_and_groups_stay_whole(
 
 def test_a_change_is_judged_on_its_own_fabric(script):
     script.start(reference=script.run.plan.target)
-    sides = lined_up(script, CHAINS[0]).bench.sampler.lineup.sides
+    sides = lined_up(script, CHAINS[0]).bench.sampler.group.sides
     assert {side.topology for side in sides} == {CHAINS[0]}
 
 

@@ -1,0 +1,176 @@
+"""What a run's schedule holds, and how the sampler follows it."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+from scripted import HERE, NOISY, PLAN
+from whole_gate import GATE, TOPOLOGIES, run_gate
+
+from fabricbench.api import Bench, Metric, Probe, Reading, Workload, is_no_slower
+from fabricbench.errors import ClaimFailed, Inconclusive
+from fabricbench.model.request import Request
+from fabricbench.model.workloads import DIRECTIONS
+from fabricbench.registry.bundled import bundled_registry
+from fabricbench.report import schedule_text, wording
+from fabricbench.schedule import duration
+from fabricbench.schedule.making import make_schedule
+from topologies.namespace_link import veth
+
+REGISTRY = bundled_registry().sent_by("generator")
+COMPARISON = replace(PLAN, reference=HERE, directions=DIRECTIONS)
+
+
+def schedule_of_gate(change, **plan):
+    plan = replace(COMPARISON, changes=frozenset({change}), **{"chooses_tests": True, **plan})
+    return make_schedule(plan, REGISTRY, GATE)
+
+
+def workloads_of(schedule):
+    return {scheduled.load.workload for test in schedule.tests.values() for scheduled in test.loads}
+
+
+def gate(script, *workloads, **plan):
+    script.start(reference=HERE, families=(4,), **plan)
+    with suppress(ClaimFailed, Inconclusive):
+        is_no_slower(Bench(script.run, "test", workloads).fabric(veth()))
+    return {check.metric: (check.verdict, check.instances) for check in script.run.results.checks}
+
+
+def orders_of_workloads(script):
+    """Return the workloads that each build of the new side ran."""
+    return [
+        [load.workload for load in build.ran] for build in script.builds.values() if build.is_new
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "left_out", "kept"),
+    [
+        ("tune", {"ovsdb_sets", "upgrade"}, {"restart", "nft_rules"}),
+        ("kernel", {"upgrade"}, {"ovsdb_sets", "nft_rules"}),
+        ("ovs", {"nft_rules"}, {"ovsdb_sets", "upgrade"}),
+    ],
+)
+def test_a_gate_leaves_out_what_its_change_cannot_affect_and_lists_it(change, left_out, kept):
+    schedule = schedule_of_gate(change)
+    of_tests = [omission for test in schedule.tests.values() for omission in test.omissions]
+    listed = {omission.workload for omission in (*schedule.omissions, *of_tests)}
+    assert kept <= workloads_of(schedule)
+    assert left_out <= listed - workloads_of(schedule)
+
+
+@pytest.mark.parametrize(
+    "plan", [{"chooses_tests": False}, {"request": Request(metrics=("ovsdb_sets",))}]
+)
+def test_what_the_user_selects_runs_whatever_the_change(plan):
+    assert "ovsdb_sets" in workloads_of(schedule_of_gate("tune", **plan))
+
+
+@pytest.mark.parametrize(("change", "place_of_traffic"), [("tune", 0), ("kernel", 0), ("ovs", -1)])
+def test_the_likely_tests_come_first(change, place_of_traffic):
+    assert list(schedule_of_gate(change).tests)[place_of_traffic] == "traffic"
+
+
+def test_the_plan_gives_repeats_omissions_and_a_time_that_grows_with_a_soak():
+    def printed(**plan):
+        schedule = schedule_of_gate("tune", **plan)
+        seconds = duration.seconds_by_test(schedule, COMPARISON, REGISTRY.workloads, slowness=1)
+        return "\n".join(schedule_text.lines(schedule, seconds)), sum(seconds.values())
+
+    text, seconds = printed()
+    assert "  8 repeats: tcp, udp, latency, connect\n" in text
+    assert "Left out, since this kind of change cannot affect it: ovsdb_sets" in text
+    assert printed(soak_seconds=600)[1] == pytest.approx(seconds + 600)
+
+
+def test_a_healthy_gate_takes_just_the_scheduled_repeats(script):
+    script.start(outlines=GATE, reference=HERE, directions=DIRECTIONS)
+    assert run_gate(script) == "green"
+    scheduled = {
+        (test_id, member.load): member.repeats.least
+        for test_id, test in script.run.schedule.tests.items()
+        for member in test.loads
+    }
+    measured = {
+        (test_id, load): sum(load in build.ran for build in script.builds.values() if build.is_new)
+        for test_id, load in scheduled
+        if test_id == "traffic" and load.workload not in GATE[1].metrics
+    }
+    assert measured.items() <= scheduled.items()
+    on_the_loaded_switch = [
+        build for build in script.builds.values() if build.is_new and build.fabric == "linux_bridge"
+    ]
+    assert len(on_the_loaded_switch) == 1
+
+
+def test_tests_that_share_builds_each_get_their_own_verdict(script):
+    def reads(build, load):
+        is_harmed = build.is_new and load.workload == "port_churn"
+        return 1000 if is_harmed else 100
+
+    script.reads = reads
+    script.start(outlines=GATE[1:], reference=HERE)
+    failed = []
+    for test_id, test in script.run.schedule.tests.items():
+        try:
+            is_no_slower(Bench(script.run, test_id).fabric(TOPOLOGIES[test.outline.fabrics[0]]))
+        except ClaimFailed:
+            failed.append(test_id)
+    assert failed == ["churn"]
+
+
+def test_further_repeats_send_only_what_is_still_open(script):
+    script.gives("veth", *NOISY, workload="connect")
+    gate(script, "idle_cpu", "udp_mtu", "udp", "connect")
+    orders = orders_of_workloads(script)
+    assert orders[:4] == [["udp", "connect", "udp_mtu", "idle_cpu"]] * 4
+    assert orders[4:8] == [["udp", "connect"]] * 4
+    assert orders[-1] == ["connect"]
+
+
+def test_a_load_that_looks_harmed_is_repeated_after_the_loads_that_may_harm_it(script):
+    script.gives("veth", *(0.96 * value for value in (0.9, 1 / 0.9)), workload="connect")
+    gate(script, "udp", "connect")
+    assert orders_of_workloads(script)[8] == ["udp", "connect"]
+
+
+def test_a_gate_goes_straight_to_a_badly_harmed_load_and_ends_with_its_failure(script):
+    script.gives("veth", 0.5, workload="udp")
+    verdicts = gate(script, "udp", "connect", "udp_mtu", stops_at_failure=True)
+    assert verdicts == {
+        "udp": ("fail", 3),
+        "connect": ("inconclusive", 1),
+        "udp_mtu": ("inconclusive", 1),
+    }
+    verdicts = gate(script, "udp", "connect", "udp_mtu", stops_at_failure=False)
+    assert (verdicts["connect"], verdicts["udp_mtu"]) == (("pass", 8), ("pass", 4))
+
+
+class Unused(Probe):
+    def peak(self, length):
+        raise AssertionError("the script answers for it")
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "verdict", "words"),
+    [
+        ({"a", "b"}, {"a", "b"}, "pass", ""),
+        ({"a", "c"}, {"a", "b"}, "fail", "c"),
+        (0, 0, "pass", ""),
+        (1001, 1000, "fail", "1 port more"),
+    ],
+)
+def test_an_exact_check_needs_one_repeat_and_allows_no_difference(script, new, old, verdict, words):
+    def reads(build, load):
+        figure = new if build.is_new else old
+        if isinstance(figure, set):
+            return Reading({}, sets={"open_ports": frozenset(figure)})
+        return Reading({"open_ports": figure})
+
+    metric = Metric("open_ports", "port", is_exact=True)
+    script.registry.add_workload(Workload("open_ports", (metric,)), Unused)
+    script.reads = reads
+    assert gate(script, "open_ports") == {"open_ports": (verdict, 1)}
+    assert len(script.rounds) == 1
+    assert words in wording.sentence(script.run.results.checks[0])
