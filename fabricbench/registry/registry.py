@@ -38,7 +38,11 @@ class Registry:
         """The workloads by name, in the order in which they run on a build."""
         self.declared: dict[str, Workload] = {}
         """Every workload that was added, also in a copy that can send only some of them."""
+        self.declared: dict[str, Workload] = {}
+        """Every workload as it was added, also in a copy whose `workloads` have been narrowed."""
         self.metrics: dict[str, Metric] = {}
+        self.omitted: dict[str, Workload] = {}
+        """The operations by the names of the usual figures that they do not give."""
         self._drivers: list[_DriverEntry] = []
 
     def add_driver(
@@ -103,6 +107,10 @@ class Registry:
         for workload in self.workloads.values():
             if workload.has_metric(metric):
                 return workload
+        if metric in self.omitted:
+            operation = self.omitted[metric]
+            given = ", ".join(metrics_of([operation]))
+            raise BadDeclaration(f"{operation.name} does not give {metric}, but only {given}")
         known = ", ".join(self.metrics)
         raise BadDeclaration(f"there is no metric {metric!r}; the metrics are {known}")
 

@@ -104,7 +104,10 @@ WORKLOADS = [
     ),
     Workload(
         "offered",
-        (bit_rate("udp_sent", ""), bit_rate("udp_received", "the UDP that arrives")),
+        (
+            bit_rate("udp_sent", "the UDP that is sent"),
+            bit_rate("udp_received", "the UDP that arrives"),
+        ),
         in_gate=False,
         probe=OfferedProbe,
         order=130,
