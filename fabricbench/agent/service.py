@@ -149,7 +149,7 @@ class FabricAgent(FabricService):
         self._observer = Observer(self._fabric, self._drivers, period_nanoseconds)
 
     def finish_observing(self, load: Load | None) -> Observation:
-        probe: Any = self._flows.get(load) if load else None
+        probe = self._flows.get(load) if load else None
         return self._observer.finish(probe)
 
     def inventory(self) -> dict[str, int]:

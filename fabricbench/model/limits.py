@@ -87,9 +87,6 @@ class Limits:
                     return Limit(value, source, provisional)
         return None
 
-    def kind_of(self, metric: str) -> str:
-        return self._metrics[metric].kind if metric in self._metrics else ""
-
     def unread(self) -> set[str]:
         """Return the suite's own keys for this section that nothing has asked for."""
         return {".".join(key) for key in self._unread if key[0] in (self._section, SHARED)}

@@ -148,8 +148,7 @@ class BuildFabric(FabricRequest[Built]):
     target: Target
     drivers: tuple[type, ...]
     workloads: Mapping[str, Workload]
-    probes: None = None
-    prepared: tuple[object, ...] = ()
+    prepared: tuple[object, ...]
     """What the drivers' preparers have returned."""
 
     def ask(self, service: FabricService) -> Built:

@@ -34,4 +34,3 @@ class Recipe:
     drivers: tuple[type, ...]
     """The agent's `Driver`s, in the order in which they work."""
     workloads: Mapping[str, Workload]
-    probes: None = None

@@ -98,9 +98,6 @@ SILENT_SECONDS = "silent_seconds"
 FORGOTTEN = "forgotten"
 """The count that is 1 if an idle flow hung after its silence."""
 
-NOT_OUTLASTED = "the old side forgets it too"
-"""The reason why an idle flow is not covered."""
-
 LONGEST_FLOW_SECONDS = 600
 """A traffic tool ends by itself after this long."""
 

@@ -38,8 +38,6 @@ class Registry:
         """The workloads by name, in the order in which they run on a build."""
         self.declared: dict[str, Workload] = {}
         """Every workload that was added, also in a copy that can send only some of them."""
-        self.declared: dict[str, Workload] = {}
-        """Every workload as it was added, also in a copy whose `workloads` have been narrowed."""
         self.metrics: dict[str, Metric] = {}
         self.omitted: dict[str, Workload] = {}
         """The operations by the names of the usual figures that they do not give."""
@@ -78,7 +76,9 @@ class Registry:
             if name in self.workloads or name in self.metrics:
                 raise BadInput(f"there is a metric called {name!r} already")
         _require_sound_declaration(workload)
-        self.workloads[workload.name] = self.declared[workload.name] = workload
+        self.workloads[workload.name] = workload
+        self.declared[workload.name] = workload
+        self.omitted |= {metric.name: workload for metric in workload.omitted_metrics}
         self.metrics |= metrics_of([workload])
 
     def sent_by(self, source: TrafficSource) -> "Registry":

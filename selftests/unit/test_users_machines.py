@@ -50,17 +50,21 @@ def test_qemu_is_found_where_rhel_has_it(monkeypatch):
     assert programs.require("qemu-system-x86_64") == rhel
 
 
-@pytest.mark.parametrize("is_inlined_only", [False, True])
+@pytest.mark.parametrize(
+    ("is_inlined_only", "programs"),
+    [(False, ["bridge", "tuning", "bandwidth"]), (True, ["bridge"])],
+)
 def test_a_cni_network_gets_its_drop_ins_and_its_newest_version(
-    tmp_path, monkeypatch, is_inlined_only
+    tmp_path, monkeypatch, is_inlined_only, programs
 ):
     monkeypatch.setattr(cni, "find_plugin", lambda *_: "")
     network = {"name": "pods", "cniVersion": "0.4.0", "cniVersions": ["1.0.0", "9.0.0"]}
     network |= {"plugins": [{"type": "bridge"}], "loadOnlyInlinedPlugins": is_inlined_only}
-    (file := tmp_path / "10-pods.conflist").write_text(json.dumps(network))
+    file = tmp_path / "10-pods.conflist"
+    file.write_text(json.dumps(network))
     (tmp_path / "pods").mkdir()
     for name, kind in (("2.conf", "bandwidth"), ("1.conf", "tuning"), ("3.bak", "firewall")):
         (tmp_path / "pods" / name).write_text(json.dumps({"type": kind}))
     chain = cni.parse(cni.checked(file, Path.read_text, []))
-    assert chain.programs == ["bridge", "tuning", "bandwidth"][: 1 if is_inlined_only else 3]
-    assert {each["cniVersion"] for each in chain.plugins} == {"1.0.0"}
+    assert chain.programs == programs
+    assert {plugin["cniVersion"] for plugin in chain.plugins} == {"1.0.0"}
