@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.local_run import local_run
-from benchmarks.machine import kernel_has_settled
+from benchmarks.machine import wait_for_kernel
 from fabricbench.api import Bench
-from fabricbench.host.programs import dying_with_us
+from fabricbench.host.programs import killed_with_parent
 from fabricbench.sampling.run import Run
 from fabricbench.target.transport import namespace_command
 from topologies.endpoints import RIGHT
@@ -34,7 +34,9 @@ def build_with_fabricbench(run: Run) -> None:
 def mininet(datapath: str) -> Iterator[Callable[[], None]]:
     """Start Mininet's side, and yield a function that lets it do one round."""
     script = str(Path(__file__).with_name("mininet_chain.py"))
-    command = dying_with_us(*namespace_command(), _SYSTEM_PYTHON, script, str(_BRIDGES), datapath)
+    command = killed_with_parent(
+        *namespace_command(), _SYSTEM_PYTHON, script, str(_BRIDGES), datapath
+    )
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as process:
@@ -56,7 +58,7 @@ def main() -> None:
             for name, once in sides.items():
                 start = time.monotonic()
                 once()
-                kernel_has_settled()
+                wait_for_kernel()
                 seconds[name].append(time.monotonic() - start)
     # The first round pays for the imports.
     medians = {name: statistics.median(rounds[1:]) for name, rounds in seconds.items()}

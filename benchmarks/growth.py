@@ -8,7 +8,7 @@ import sys
 import time
 
 from benchmarks.local_run import local_run
-from benchmarks.machine import kernel_has_settled, used_mib
+from benchmarks.machine import used_mib, wait_for_kernel
 from fabricbench.api import Bench
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Topology
@@ -30,7 +30,7 @@ def build(run: Run, topology: Topology) -> tuple[float, float]:
     cost = time.monotonic() - start, used_mib() - before
     fabric.bench.sample([])
     fabric.bench.close()
-    kernel_has_settled()
+    wait_for_kernel()
     return cost
 
 

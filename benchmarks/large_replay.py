@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.machine import kernel_has_settled, used_mib
+from benchmarks.machine import used_mib, wait_for_kernel
 from fabricbench.host.temporary import temporary_folder
 from selftests.hypervisor import files, flows, other_tenants, save
 
@@ -20,7 +20,7 @@ def replay(folder: Path, count: int, arguments: list[str]) -> tuple[float, float
     rules = flows("br-int", more=other_tenants(count))  # type: ignore[no-untyped-call]
     dumps = save(folder / "dumps", files() | {"br-int.flows": rules})  # type: ignore[no-untyped-call]
     del rules
-    kernel_has_settled()
+    wait_for_kernel()
     command = [sys.executable, "-m", "fabricbench", "run", f"--replay={dumps}", *arguments]
     before = used_mib()
     most = 0.0

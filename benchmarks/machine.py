@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def kernel_has_settled() -> None:
+def wait_for_kernel() -> None:
     """Wait until the kernel has removed the devices of all dead network namespaces."""
     while _is_removing_namespaces():
         time.sleep(0.002)

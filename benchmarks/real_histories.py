@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.local_run import local_run
 from fabricbench.cli.child_run import run_suite
-from fabricbench.cli.history import judged
+from fabricbench.cli.history import judge_runs
 from fabricbench.cli.selfcheck.rig import Rig, long_run
 from fabricbench.history.reading import files_below
 from fabricbench.model.history import Finding
@@ -47,7 +47,7 @@ def store_runs(folder: Path) -> None:
 
 
 def findings(files: Sequence[Path]) -> list[Finding]:
-    history = judged(files, accepted=None, limits=None)
+    history = judge_runs(files, accepted=None, limits=None)
     assert not history.unjudged and not history.left_out
     return history.findings
 

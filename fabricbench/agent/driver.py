@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.place import Endpoint
-from fabricbench.model.evidence import BridgeHits, Fill, Named, Setting
+from fabricbench.model.evidence import BridgeHits, CounterName, Fill, Setting
 
 
 class Driver:
@@ -63,11 +63,11 @@ class Driver:
         """Return how many packets so far have found no flow in a datapath's cache."""
         return 0
 
-    def statistics(self) -> dict[Named, int]:
+    def statistics(self) -> dict[CounterName, int]:
         """Return every running total. These are read only for a diagnosis."""
         return {}
 
-    def fills(self) -> dict[Named, Fill]:
+    def fills(self) -> dict[CounterName, Fill]:
         """Return how full each table is that traffic adds entries to."""
         return {}
 

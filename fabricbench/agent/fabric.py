@@ -145,7 +145,7 @@ class LiveFabric:
         return cast(Resident, self._residents[start])
 
     @cached_property
-    def in_use(self) -> list[NetworkNamespace]:
+    def namespaces_in_use(self) -> list[NetworkNamespace]:
         """The namespaces that measured traffic can cross. Bystanders may have hundreds more."""
         topology = self.topology
         names = {HOST}

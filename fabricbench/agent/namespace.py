@@ -56,7 +56,7 @@ class NetworkNamespace(Place):
     @classmethod
     def create(cls, name: str) -> "NetworkNamespace":
         """Make a new namespace with the kernel's default IPv4 settings."""
-        with coming_back():
+        with restoring_namespace():
             linux.unshare(linux.NEW_NET)
             reset_inherited_settings()
             return cls(name)
@@ -83,7 +83,7 @@ class NetworkNamespace(Place):
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Move the calling thread into this namespace for the block."""
-        with coming_back():
+        with restoring_namespace():
             linux.setns(self.descriptor)
             yield
 
@@ -187,7 +187,7 @@ class NetworkNamespace(Place):
 
 
 @contextmanager
-def coming_back() -> Iterator[None]:
+def restoring_namespace() -> Iterator[None]:
     """Return the calling thread to its present network namespace after the block."""
     origin = os.open(CURRENT_NAMESPACE, os.O_RDONLY)
     try:

@@ -7,7 +7,7 @@ from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.profiler import Profiler
-from fabricbench.model.evidence import Fill, Named, Observation
+from fabricbench.model.evidence import CounterName, Fill, Observation
 
 
 class Observer:
@@ -40,7 +40,7 @@ class Observer:
             recording=self._profiler.read(roles),
         )
 
-    def _counter_rises(self) -> dict[Named, int]:
+    def _counter_rises(self) -> dict[CounterName, int]:
         """Return the counters that have risen since the start, each with its rise."""
         rises = {}
         for name, total in self._read_counters().items():
@@ -49,14 +49,14 @@ class Observer:
                 rises[name] = rise
         return rises
 
-    def _read_counters(self) -> dict[Named, int]:
-        totals: dict[Named, int] = {}
+    def _read_counters(self) -> dict[CounterName, int]:
+        totals: dict[CounterName, int] = {}
         for driver in self._drivers:
             totals |= driver.statistics()
         return totals
 
-    def _read_fills(self) -> dict[Named, Fill]:
-        fills: dict[Named, Fill] = {}
+    def _read_fills(self) -> dict[CounterName, Fill]:
+        fills: dict[CounterName, Fill] = {}
         for driver in self._drivers:
             fills |= driver.fills()
         return fills

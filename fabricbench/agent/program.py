@@ -62,7 +62,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class CountsCores(Task):
+class UnpinnableMainThread(Task):
     """A process that restarts its threads whenever the cores of its main thread change.
 
     That thread is therefore never pinned.
@@ -146,9 +146,9 @@ class Program(ABC):
         """Wait for the program to end, and return its output. Raise if it fails or is late."""
         if not self.ended_within(seconds):
             self.kill()
-            raise FabricError(self.report(f"did not finish within {seconds:g} s"))
+            raise FabricError(self.error_text(f"did not finish within {seconds:g} s"))
         if self.status:
-            raise FabricError(self.report(self._ending()))
+            raise FabricError(self.error_text(self._ending()))
         return self.output
 
     def kill(self) -> None:
@@ -157,9 +157,9 @@ class Program(ABC):
 
     def require_alive(self) -> None:
         if self.status is not None:
-            raise FabricError(self.report(f"died: it {self._ending()}"))
+            raise FabricError(self.error_text(f"died: it {self._ending()}"))
 
-    def report(self, what: str) -> str:
+    def error_text(self, what: str) -> str:
         """Word an error: the program's name, what it did, and the end of its output."""
         return with_log(f"{self.name} {what}. Its output:", self.output)
 

@@ -71,7 +71,7 @@ class PendingCheck:
     def _is_turned_over(self) -> bool:
         return self.as_speed and not self.metric.higher_is_better
 
-    def given(self, rounds: Sequence[Readings]) -> "PendingCheck":
+    def with_limit_for(self, rounds: Sequence[Readings]) -> "PendingCheck":
         """Return the check with the limit that holds for these rounds. Most limits are fixed."""
         return self
 

@@ -142,7 +142,7 @@ class _Claim:
             return verdicts.judge_dead(len(rounds) + 1)
         wrong_pass, false_alarm = self.goals[check].looks.risks(len(rounds))
         risks = wrong_pass, false_alarm * self.alarm_shares[check]
-        check = check.given(rounds)
+        check = check.with_limit_for(rounds)
         return check.judge(check.estimate(rounds), risks)
 
     def stated(self, check: PendingCheck, judgement: Judgement) -> Check:
@@ -152,7 +152,7 @@ class _Claim:
             symptom = self._samples.deaths[dead_cell]
             return check.as_dead(self.bench.test, judgement.count, dead_cell[1], symptom)
         rounds = self._samples.of(check.cells)[: judgement.count]
-        return check.given(rounds).answered(self.bench.test, judgement, rounds)
+        return check.with_limit_for(rounds).answered(self.bench.test, judgement, rounds)
 
     def restate(self) -> None:
         """Record the measurements, and replace each check that further rounds have overtaken."""
@@ -181,7 +181,7 @@ class _Claim:
             if recorded.verdict != "inconclusive":
                 continue
             rounds = self._samples.of(check.cells)
-            fitted = check.given(rounds)
+            fitted = check.with_limit_for(rounds)
             goal, share = self.goals[check], self.alarm_shares[check]
             remedy = advice.more_time(fitted, fitted.estimate(rounds), goal, share, seconds)
             later = replace(recorded, remedy=remedy)

@@ -59,7 +59,7 @@ class ScaledCheck(PendingCheck):
     def cells(self) -> tuple[Cell, ...]:
         return *self.tops, self.yardstick
 
-    def given(self, rounds: Sequence[Readings]) -> PendingCheck:
+    def with_limit_for(self, rounds: Sequence[Readings]) -> PendingCheck:
         """Return the check with the minimum that the pair's rate in these rounds gives."""
         scaled = self.floor.share * geometric_mean(self._veth_rates(rounds))
         minimum = max(scaled, self.floor.backstop)

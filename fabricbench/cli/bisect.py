@@ -13,7 +13,7 @@ from fabricbench.errors import BadInput
 from fabricbench.model.exit_status import OF_BISECT, exit_status
 from fabricbench.plugin.option_values import read_path
 from fabricbench.plugin.revision_options import PRODUCTS, read_source
-from fabricbench.plugin.target_options import read_candidate
+from fabricbench.plugin.target_options import checked_target
 from fabricbench.revisions.repository import Repository
 
 _MOST_SUSPECTS_NAMED = 20
@@ -83,7 +83,7 @@ def _read_list(builds: list[str], product: str) -> list[str]:
     if len(builds) < 2:
         raise BadInput("bisection needs at least two candidates")
     for build in builds:
-        read_candidate(product, build)
+        checked_target(product, build)
     return builds
 
 

@@ -14,7 +14,7 @@ from fabricbench.model.run_description import RunDescription
 from fabricbench.model.target import Target
 from fabricbench.plugin.revision_options import Source
 from fabricbench.plugin.same_programs import have_same_programs
-from fabricbench.plugin.target_options import read_candidate
+from fabricbench.plugin.target_options import checked_target
 from fabricbench.revisions.building import BuildFailed
 from fabricbench.revisions.repository import SCHEME
 
@@ -94,13 +94,13 @@ class Comparisons:
     def _target_of(self, candidate: str, builds_in_use: ExitStack) -> Target | None:
         """Build a candidate if it is a commit. Return None if it does not build or run."""
         if not self._source:
-            return read_candidate(self._product, candidate)
+            return checked_target(self._product, candidate)
         if candidate in self._unusable:
             return None
         revision = self._source.repository.revision(candidate)
         try:
             build = self._source.builder.built(revision, self._product)
-            target = read_candidate(self._product, str(builds_in_use.enter_context(build)))
+            target = checked_target(self._product, str(builds_in_use.enter_context(build)))
         except BadInput as error:
             if not self._is_narrowed:  # with an end missing, there is nothing to look for
                 raise

@@ -12,7 +12,7 @@ from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.exit_status import OF_GIT_BISECT, exit_status
 from fabricbench.model.options import Options
 from fabricbench.plugin.revision_options import is_revision
-from fabricbench.plugin.target_options import PREFIXES, read_candidate
+from fabricbench.plugin.target_options import PREFIXES, checked_target
 from fabricbench.stats.sequential import Verdict
 
 _VERDICTS: dict[Answer, Verdict] = {"good": "pass", "slow": "fail", "cannot tell": "inconclusive"}
@@ -59,4 +59,4 @@ def _require_built_programs(options: Options) -> None:
     for part in ("kernel", *PREFIXES):
         text = getattr(options, part)
         if text is not None and not is_revision(part, text):
-            read_candidate(part, text)
+            checked_target(part, text)

@@ -15,7 +15,7 @@ from fabricbench.cli.bisection import Answer
 from fabricbench.errors import BadInput, FabricError
 from fabricbench.host.disk import naming_a_full_disk
 from fabricbench.host.ownership import give_to_user, make_folder
-from fabricbench.host.programs import dying_with_us
+from fabricbench.host.programs import killed_with_parent
 from fabricbench.model.results import Results
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.run_description import FABRICBENCH_RUN, RunDescription
@@ -105,7 +105,7 @@ def _run_child(run: RunDescription, log: Path) -> tuple[int, str]:
         refusal = listener.submit(_listen, reading_end)
         try:
             process = subprocess.Popen(
-                dying_with_us(sys.executable, "-P", "-m", child.__name__, str(writing_end)),
+                killed_with_parent(sys.executable, "-P", "-m", child.__name__, str(writing_end)),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -7,7 +7,7 @@ from fabricbench.cli.arguments import RunParser
 from fabricbench.cli.project import with_defaults
 from fabricbench.cli.run import start
 from fabricbench.errors import BadInput, MissingPrerequisite
-from fabricbench.host.prefix import given_or_installed
+from fabricbench.host.prefix import prefix_or_installed
 from fabricbench.host.programs import require
 from fabricbench.model.changes import CHANGE_KINDS, ChangeKind
 from fabricbench.model.options import Options
@@ -71,6 +71,6 @@ def _usual_old_side(kind: ChangeKind, options: Options) -> str:
     if kind == "kernel":
         return platform.release()
     try:
-        return str(given_or_installed(kind, None, lambda: require(_DAEMONS[kind])).path)
+        return str(prefix_or_installed(kind, None, lambda: require(_DAEMONS[kind])).path)
     except MissingPrerequisite as error:
         raise BadInput(f"there is nothing to compare with: {error}, or give --against") from None

@@ -17,7 +17,7 @@ from fabricbench.model.history import History
 from fabricbench.model.text import printable
 from fabricbench.plugin.option_values import read_new_file, read_path
 from fabricbench.registry.limits_reader import load_history_limits
-from fabricbench.report import findings, page
+from fabricbench.report import histories, page
 
 
 def main(arguments: list[str]) -> int:
@@ -37,9 +37,9 @@ def main(arguments: list[str]) -> int:
     files = files_below(read_path("DIR", folder) for folder in options.folders)
     if not files:
         raise BadInput(f"there is no results.json below {', '.join(options.folders)}")
-    history = judged(files, options.accepted, options.limits)
+    history = judge_runs(files, options.accepted, options.limits)
     write(output, page.render_history(history))
-    print(printable("\n".join(findings.terminal(history))))
+    print(printable("\n".join(histories.terminal(history))))
     return exit_status([history.verdict])
 
 
@@ -49,7 +49,7 @@ def add_options(parser: Parser) -> None:
     parser.add_argument("--limits", metavar="FILE", help="overrides for [history] of limits.toml")
 
 
-def judged(files: Sequence[Path], accepted: str | None, limits: str | None) -> History:
+def judge_runs(files: Sequence[Path], accepted: str | None, limits: str | None) -> History:
     """Read the runs and judge them. `accepted` and `limits` are those options as typed."""
     accepted_steps = [] if accepted is None else read_accepted(read_path("--accepted", accepted))
     overrides = None if limits is None else read_path("--limits", limits)

@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> int:
     if page_path:
         trends = None
         if len(files) > 1:
-            trends = history.judged(files, given.accepted, given.limits)
+            trends = history.judge_runs(files, given.accepted, given.limits)
         write(page_path, page.render(load_results(files[-1]), trends))
     return exit_status(["pass"])
 

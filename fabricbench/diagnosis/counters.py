@@ -19,9 +19,9 @@ from fabricbench.model.causes import (
     FullerTable,
     Sent,
 )
-from fabricbench.model.evidence import Named
+from fabricbench.model.evidence import CounterName
 
-Key = TypeVar("Key", DropSite, Named)
+Key = TypeVar("Key", DropSite, CounterName)
 
 # The kernel's and OVS's counters that tell of trouble, and those of them that tell of its cause.
 # Retransmits and timeouts, for example, only follow from a loss.
@@ -147,7 +147,7 @@ class CounterDifference:
         new, old = drop.new / self._new_items, drop.old / self._old_items
         return ChangedDrops(self._sent, self._item, drop.key, new, old)
 
-    def _changed_counters(self, counters: Sequence[_Count[Named]]) -> ChangedCounters:
+    def _changed_counters(self, counters: Sequence[_Count[CounterName]]) -> ChangedCounters:
         rises = tuple(
             CounterRise(counter.key, counter.new / self._new_items, counter.old / self._old_items)
             for counter in counters
@@ -173,7 +173,7 @@ def _exceeds(count: int, other_count: int, scale: float = 1, times: float = _NOT
     return count > max(times * expected, expected + _STANDARD_ERRORS * standard_error + 2)
 
 
-def _tells_of(pattern: re.Pattern[str], counter: Named) -> bool:
+def _tells_of(pattern: re.Pattern[str], counter: CounterName) -> bool:
     """Tell whether a counter's name fits a pattern. An interface's errors and drops fit any."""
     return counter.source == "interface" or bool(pattern.search(counter.name))
 

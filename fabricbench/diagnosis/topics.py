@@ -21,7 +21,7 @@ from fabricbench.model.causes import (
     Topic,
     TrafficCheck,
 )
-from fabricbench.model.evidence import Kind, Named
+from fabricbench.model.evidence import CounterName, Kind
 
 _NOTHING = "(?!)"  # a pattern that never matches
 _MOST_ENTRIES_SEARCHED = 200  # of a listing, which may have many thousands
@@ -202,7 +202,7 @@ def of_function(name: str) -> Topic | None:
     return None
 
 
-def of_counter(counter: Named) -> Topic | None:
+def of_counter(counter: CounterName) -> Topic | None:
     """Return the topic of a counter. An interface's errors and drops point to none."""
     if counter.source == "interface":
         return None
@@ -222,7 +222,7 @@ def of_drop(site: DropSite) -> Topic | None:
     return None
 
 
-def of_table(table: Named) -> Topic | None:
+def of_table(table: CounterName) -> Topic | None:
     """Return the topic of a table whose entries were counted."""
     for topic, signs in _SIGNS.items():
         if table.name in signs.things:

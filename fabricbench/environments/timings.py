@@ -147,7 +147,7 @@ class Timings:
             return self.under_load
         if self.bulk and traffic and traffic.kind == "bulk":
             return self.bulk
-        if _needs_both_cores(fabrics) or workload.needs_long_slices or not load.is_one_quiet_flow:
+        if _needs_both_cores(fabrics) or workload.needs_long_slices or not load.is_single_core_flow:
             return self.long
         has_tail = any(metric.is_tail for metric in workload.metrics)
         has_wide_tolerance = workload.is_coarse or (load.ip == 6 and not has_tail)

@@ -69,7 +69,9 @@ def require_own_plugins(folders: Sequence[Path]) -> None:
                 )
 
 
-def checked(path: Path, read: Callable[[Path], str], user_folders: Sequence[Path]) -> str:
+def read_configuration(
+    path: Path, read: Callable[[Path], str], user_folders: Sequence[Path]
+) -> str:
     """Return a configuration with its drop-ins as JSON, and refuse it if a plugin is missing."""
     text = read(path)
     try:

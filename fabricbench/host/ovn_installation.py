@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabricbench.host.prefix import given_or_installed
+from fabricbench.host.prefix import prefix_or_installed
 from fabricbench.host.programs import require
 
 LIBRARIES = "libovn"
@@ -23,7 +23,7 @@ class OvnInstallation:
 
 def find_ovn(path: Path | None) -> OvnInstallation:
     """Find the OVN under that prefix, or the installed one if no prefix is given."""
-    prefix = given_or_installed("OVN", path, _installed_northd)
+    prefix = prefix_or_installed("OVN", path, _installed_northd)
     northd = prefix.program("ovn-northd", "northd", "bin", "sbin")
     controller = prefix.program("ovn-controller", "controller", "bin", "sbin")
     schemas = {}

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabricbench.host.prefix import given_or_installed
+from fabricbench.host.prefix import prefix_or_installed
 from fabricbench.host.programs import SEARCH_PATH, require
 
 LIBRARIES = "lib(openvswitch|ofproto|ovsdb)"
@@ -24,7 +24,7 @@ class OvsInstallation:
 
 def find_ovs(path: Path | None) -> OvsInstallation:
     """Find the Open vSwitch under that prefix, or the installed one if no prefix is given."""
-    prefix = given_or_installed("Open vSwitch", path, lambda: require("ovs-vswitchd"))
+    prefix = prefix_or_installed("Open vSwitch", path, lambda: require("ovs-vswitchd"))
     switch = prefix.program("ovs-vswitchd", "vswitchd", *_PROGRAM_FOLDERS)
     server = prefix.program("ovsdb-server", "ovsdb", *_PROGRAM_FOLDERS)
     tool = prefix.program("ovsdb-tool", "ovsdb", *_PROGRAM_FOLDERS)

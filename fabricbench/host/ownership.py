@@ -16,7 +16,7 @@ def give_to_user(path: Path) -> None:
 
 
 @contextmanager
-def giving_what_is_new(path: Path) -> Iterator[None]:
+def giving_new_paths_to_user(path: Path) -> Iterator[None]:
     """Give the user `path` and its parents, as far as this block creates them.
 
     Whatever was there before keeps its owner.
@@ -31,7 +31,7 @@ def giving_what_is_new(path: Path) -> Iterator[None]:
 
 def make_folder(folder: Path, exist_ok: bool = True) -> None:
     """Make a folder and its missing parents, and give them to the user."""
-    with giving_what_is_new(folder):
+    with giving_new_paths_to_user(folder):
         folder.mkdir(parents=True, exist_ok=exist_ok)
 
 

@@ -97,7 +97,7 @@ class Prefix:
         return self.path, self.path / "usr"
 
 
-def given_or_installed(product: str, path: Path | None, find_program: Callable[[], str]) -> Prefix:
+def prefix_or_installed(product: str, path: Path | None, find_program: Callable[[], str]) -> Prefix:
     """Return the prefix at `path`, or with none, the one that holds the installed program."""
     if path:
         return Prefix(product, path)

@@ -89,7 +89,7 @@ def require_root(what: str) -> None:
         raise NeedsRoot(f"a private {what} needs root: run it with sudo")
 
 
-def dying_with_us(*argv: str) -> list[str]:
+def killed_with_parent(*argv: str) -> list[str]:
     """Wrap a command so that the kernel kills it when the thread that starts it ends."""
     return [require("setpriv"), "--pdeathsig", "KILL", *argv]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabricbench.errors import MissingPrerequisite
-from fabricbench.host.prefix import given_or_installed
+from fabricbench.host.prefix import prefix_or_installed
 from fabricbench.host.programs import SEARCH_PATH
 
 PLUGINS = ("af_packet_plugin.so", "vhost_plugin.so")
@@ -28,7 +28,7 @@ class VppInstallation:
 
 def find_vpp(path: Path | None) -> VppInstallation:
     """Find the VPP under that prefix, or the installed one if no prefix is given."""
-    prefix = given_or_installed("VPP", path, _installed_program)
+    prefix = prefix_or_installed("VPP", path, _installed_program)
     try:
         program = prefix.find("bin/vpp")
         plugins = [

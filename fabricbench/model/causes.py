@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fabricbench.model.evidence import Entry, Kind, Missing, Named
+from fabricbench.model.evidence import CounterName, Entry, Kind, Missing
 from fabricbench.model.results import Flame
 from fabricbench.model.workloads import Direction, Family, Form
 
@@ -214,7 +214,7 @@ class ChangedDrops:
 class CounterRise(NamedTuple):
     """By how much one counter rose on each side."""
 
-    counter: Named
+    counter: CounterName
     new: float
     old: float
 
@@ -234,7 +234,7 @@ class FullerTable:
     """A table, such as conntrack's, that held more on the new side after the traffic."""
 
     sent: Sent
-    table: Named
+    table: CounterName
     entries: int
     old_entries: int
     capacity: int | None

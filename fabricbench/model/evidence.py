@@ -117,7 +117,7 @@ class Configuration:
         return facts
 
 
-class Named(NamedTuple):
+class CounterName(NamedTuple):
     """The name of a counter or a table, with the namespace in which it was read."""
 
     place: str
@@ -153,9 +153,9 @@ class Observation:
     """The unit of the load's work, such as `byte`, `packet` or `connection`."""
     items: float
     seconds: float
-    counters: Mapping[Named, int]
+    counters: Mapping[CounterName, int]
     """By how much each counter rose."""
-    fills: Mapping[Named, Fill]
+    fills: Mapping[CounterName, Fill]
     recording: Recording
 
 

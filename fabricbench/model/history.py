@@ -1,6 +1,6 @@
 """A history of stored runs: what is kept of each run, their series, and what was found in those.
 
-report/findings.py puts these values into words.
+report/histories.py puts these values into words.
 """
 
 from collections.abc import Mapping

@@ -60,7 +60,7 @@ class Target:
     commits: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """Each product that was built from a revision has its commit here, in words."""
 
-    def first_ports(self, count: int) -> Sequence[int]:
+    def ports_to_publish(self, count: int) -> Sequence[int]:
         """Return the ports to publish from a container: those of --dport, or `count` usual ones."""
         return self.ports if count and self.ports else range(FIRST_PORT, FIRST_PORT + count)
 

@@ -315,7 +315,7 @@ class Load:
     stage: Stage = "fresh"
 
     @property
-    def is_one_quiet_flow(self) -> bool:
+    def is_single_core_flow(self) -> bool:
         """Whether it is one stream on a single core."""
         return self.form == "quiet" and self.streams == 1
 

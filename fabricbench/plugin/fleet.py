@@ -17,7 +17,7 @@ from fabricbench.model.results_reader import parse_results
 from fabricbench.plugin.folder import FolderChoice
 from fabricbench.plugin.invocation import FROM_COMMAND, WORKER_KEY
 from fabricbench.plugin.options import PLAN
-from fabricbench.plugin.record import Record
+from fabricbench.plugin.record import RunFiles
 from fabricbench.report.stored_text import worded
 
 # The attributes of a test's report in which a worker sends its results and profiles.
@@ -90,7 +90,7 @@ class Controller:
         self._folder = folder
         plan = config.stash[PLAN]
         self._results = RunRecord(profile=plan.profile, is_comparison=plan.judges_a_change)
-        self._record: Record | None = None
+        self._record: RunFiles | None = None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
@@ -124,7 +124,7 @@ class Controller:
         machine = ssh_arguments.split()[-1] if ssh_arguments else platform.node()
         self._results.absorb(parse_results(json.loads(results_json), machine), machine)
         if self._record is None:
-            self._record = Record(self._config, self._folder.claim(), self._results)
+            self._record = RunFiles(self._config, self._folder.claim(), self._results)
         self._record.save()
         for name, stacks in vars(report).pop(_STACKS_ATTRIBUTE, {}).items():
             self._record.keep(name, stacks)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fabricbench.errors import BadInput
-from fabricbench.host.ownership import giving_what_is_new, make_folder, make_results_folder
+from fabricbench.host.ownership import giving_new_paths_to_user, make_folder, make_results_folder
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 from fabricbench.plugin.option_values import read_path
 
@@ -73,7 +73,7 @@ def hand_over_other_plugins_files(config: pytest.Config) -> None:
     handing_over = ExitStack()
     config.add_cleanup(handing_over.close)
     for path in paths:
-        handing_over.enter_context(giving_what_is_new(path.absolute()))
+        handing_over.enter_context(giving_new_paths_to_user(path.absolute()))
 
 
 def _new_folder() -> Path:

@@ -38,7 +38,7 @@ class Hold:
         try:
             self._say(f"\n{item.nodeid} failed: {self._failures[item.nodeid]}")
             for build in _running_fabrics(bench):
-                self._say(f"{build.connection.naming(build.topology.name)}:")
+                self._say(f"{build.connection.labelled(build.topology.name)}:")
                 for line in _shell_commands(build):
                     self._say(line)
             self._say("It is held. Press Enter to tear it down and go on, or Ctrl-C to stop.")

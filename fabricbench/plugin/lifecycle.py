@@ -99,7 +99,7 @@ class Lifecycle:
     def _note_tune_scripts(self) -> None:
         """Note the first few different things that each side's tune script wrote to stderr."""
         for connection in self.run.connections:
-            script = connection.naming("The tune script")
+            script = connection.labelled("The tune script")
             lines = list(dict.fromkeys(map(one_line, connection.tune_errors.values())))
             for line in lines[:_MOST_TUNE_ERRORS]:
                 self.run.results.add_note(TuneScriptComplained(script, line))

@@ -25,7 +25,7 @@ from fabricbench.report.stored_text import worded
 from fabricbench.stats.sequential import half_width
 
 
-class Record:
+class RunFiles:
     """The pytest plugin that stores a run after each test, and writes its report at the end."""
 
     def __init__(

@@ -23,7 +23,7 @@ from fabricbench.plugin.lifecycle import LIFECYCLE, Lifecycle, uses_bench
 from fabricbench.plugin.option_values import bad_input_is_usage
 from fabricbench.plugin.options import LIMIT_READERS, LIMITS, PLAN, REGISTRY
 from fabricbench.plugin.read_plan import read_limits_path, read_plan
-from fabricbench.plugin.record import Record
+from fabricbench.plugin.record import RunFiles
 from fabricbench.plugin.suite_limits import limits_by_file
 from fabricbench.registry import bundled
 from fabricbench.registry.registry import Registry
@@ -186,7 +186,7 @@ def _begin(session: pytest.Session, schedule: Schedule) -> None:
         config.pluginmanager.register(worker)
         run.keep = worker.keep
     else:
-        record = Record(config, folder, run.results, [test.nodeid for test in tests])
+        record = RunFiles(config, folder, run.results, [test.nodeid for test in tests])
         run.save = record.save
         run.keep = record.keep
         if plan.stops_at_failure:

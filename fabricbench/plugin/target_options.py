@@ -52,7 +52,7 @@ def read_ports(options: Options) -> tuple[int, ...]:
     return tuple(ports)
 
 
-def read_candidate(part: str, text: str) -> Target:
+def checked_target(part: str, text: str) -> Target:
     """Return a target with that kernel or prefix, or refuse it as a later run would."""
     return with_files(Target("kernel"), part, text, part)
 
@@ -82,7 +82,7 @@ def with_files(target: Target, part: str, text: str, option: str) -> Target:
         if part == "vm_kernel":
             return replace(target, vm_kernel=find_kernel(_kernel_name(text, path), VM_MODULES))
         if part == "cni":
-            content = cni.checked(path, partial(read_text, most_mib=1), target.cni_path)
+            content = cni.read_configuration(path, partial(read_text, most_mib=1), target.cni_path)
             return replace(target, cni=CniFile(path, content))
         if part == "vpp":
             find_vpp(path.resolve())

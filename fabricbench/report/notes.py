@@ -9,7 +9,7 @@ from fabricbench.model import notes
 from fabricbench.model.causes import SideDifferences
 from fabricbench.model.history import FolderBaseline
 from fabricbench.model.notes import Note, Objection
-from fabricbench.report import causes, coverage, findings, wording
+from fabricbench.report import causes, coverage, histories, wording
 
 NEEDS_ROOT = "Some fabrics need root. To run them, type:"
 _MOST_PLACES = 6
@@ -56,7 +56,7 @@ def of_note(note: Note) -> str:
         case notes.DiffersFromBaseline(fact):
             return f"Differs in {causes.of_reason(fact, old='baseline')}."
         case FolderBaseline():
-            return findings.of_folder_baseline(note)
+            return histories.of_folder_baseline(note)
         case SideDifferences():
             return causes.of_side_differences(note)
         case notes.ConntrackNotHit(fabric, bridge):

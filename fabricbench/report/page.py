@@ -11,7 +11,7 @@ from fabricbench.model.results import Results
 from fabricbench.report import (
     content,
     coverage,
-    findings,
+    histories,
     meanings,
     overview,
     repeating,
@@ -36,7 +36,7 @@ _TEMPLATES.globals |= {
     "formatting": formatting,
     "wording": wording,
     "content": content,
-    "findings": findings,
+    "histories": histories,
     "sparklines": sparklines,
     "meanings": meanings,
     "overview": overview,
@@ -53,7 +53,7 @@ def render(results: Results, history: History | None = None) -> str:
 def render_history(history: History) -> str:
     """Return the page of a history alone."""
     page = _TEMPLATES.get_template("page.html")
-    return page.render(body="history.html", headline=findings.headline(history), history=history)
+    return page.render(body="history.html", headline=histories.headline(history), history=history)
 
 
 def render_fragment(results: Results) -> str:
@@ -68,7 +68,7 @@ def _render(template: str, results: Results, history: History | None) -> str:
     summary = summarize(results)
     word, headline = summary.verdict.word, summary.verdict.headline
     if history and history.verdict != "pass" and results.exit_status == 0:
-        word, headline = findings.word(history), findings.headline(history)
+        word, headline = histories.word(history), histories.headline(history)
     rows = rows_of(results.checks)
     disagreements = changes([row for row in rows if row.worst.is_exact and row.stands_out])
     targets = sides.targets(results)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from fabricbench.formatting import counted, with_unit
 from fabricbench.model.history import Series
-from fabricbench.report import findings
+from fabricbench.report import histories
 
 WIDTH, HEIGHT = 300, 70
 _SIDE_MARGIN, _TOP_MARGIN = 2, 3
@@ -49,7 +49,7 @@ def draw(series: Series) -> Sparkline:
 
     usual = statistics.median(speeds)
     return Sparkline(
-        name=findings.of_fabric(series.figure.traffic),
+        name=histories.of_fabric(series.figure.traffic),
         points=" ".join(f"{x_of(position)},{y_of(mean)}" for position, mean in means.items()),
         marks=[x_of(position) for position in series.shift_starts],
         key=(
@@ -67,8 +67,8 @@ def by_traffic(all_series: Sequence[Series]) -> dict[str, dict[str, list[Sparkli
         if len(series.runs) < 2:
             continue
         figure = series.figure
-        caption = f"{findings.of_traffic(figure.traffic)}, in {figure.unit}"
+        caption = f"{histories.of_traffic(figure.traffic)}, in {figure.unit}"
         if figure.is_paired:
             caption += ", under --against"
-        groups[findings.of_machine(figure.machine)][caption].append(draw(series))
+        groups[histories.of_machine(figure.machine)][caption].append(draw(series))
     return groups

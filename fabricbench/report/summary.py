@@ -9,7 +9,7 @@ from fabricbench.model.results import Check, RankedRow, Ranking, Results
 from fabricbench.report import content, coverage, sides, tables, wording
 from fabricbench.report.rows import Row, State, rows_of
 from fabricbench.report.tables import Table
-from fabricbench.report.verdict import Verdict, gist, verdict_of
+from fabricbench.report.verdict import Conclusion, gist, verdict_of
 
 _MOST_ROWS = 17  # as many as the default run has
 _MOST_RANKED_COLUMNS = 4
@@ -34,7 +34,7 @@ class Summary:
     rest: str
     """The checks that have no row, counted."""
     notes: list[str]
-    verdict: Verdict
+    verdict: Conclusion
 
 
 def summarize(results: Results) -> Summary:
@@ -170,7 +170,7 @@ def _is_variant(row: RankedRow) -> bool:
     return "_" in row.metric or row.ip == 6 or row.form == "unconstrained"
 
 
-def _notes(results: Results, verdict: Verdict) -> Iterator[str]:
+def _notes(results: Results, verdict: Conclusion) -> Iterator[str]:
     """Yield what the table and the verdict do not say, the most needed first."""
     for trouble in content.troubles(results):
         if trouble.message != verdict.message and not _is_in_the_table(trouble, results):

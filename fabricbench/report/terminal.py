@@ -16,7 +16,7 @@ from fabricbench.report import content, coverage, tables
 from fabricbench.report.notes import NEEDS_ROOT, of_note
 from fabricbench.report.summary import summarize
 from fabricbench.report.tables import Table
-from fabricbench.report.verdict import Verdict
+from fabricbench.report.verdict import Conclusion
 
 WIDTH = 100
 # pytest adds five lines to these, and the report's path one.
@@ -90,7 +90,7 @@ def cut(line: str) -> str:
     return f"{line[: WIDTH - tail - 1]}…{line[-tail:]}"
 
 
-def _verdict(verdict: Verdict) -> Iterator[str]:
+def _verdict(verdict: Conclusion) -> Iterator[str]:
     yield from _wrapped(verdict.headline, most_lines=4)
     log = [line.strip() for line in verdict.log if line.strip()]
     for line in log[-_MOST_LINES_OF_A_LOG:]:

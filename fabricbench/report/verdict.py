@@ -16,7 +16,7 @@ _PYTEST_ERROR_LINE = re.compile(r"^E   +(.*)", re.MULTILINE)
 
 
 @dataclass
-class Verdict:
+class Conclusion:
     """All that the end of a run says about its verdict."""
 
     kind: RunVerdict
@@ -40,16 +40,16 @@ class Verdict:
         return f"{self.word}: {self.sentence}"
 
 
-def verdict_of(results: Results, rows: Sequence[Row]) -> Verdict:
+def verdict_of(results: Results, rows: Sequence[Row]) -> Conclusion:
     """Word a run's verdict. `rows` are its checks, the gravest first."""
     kind = run_verdict(results)
     if kind == "interrupted":
         tests = counted(len(results.tests), "test")
-        return Verdict(kind, f"the run was stopped after {tests}, so it has no verdict.")
+        return Conclusion(kind, f"the run was stopped after {tests}, so it has no verdict.")
     if kind == "not judged":
-        return Verdict(kind, "traffic gets through, and speed was not judged.")
+        return Conclusion(kind, "traffic gets through, and speed was not judged.")
     if kind == "ranked":
-        return Verdict(kind, _winners(results))
+        return Conclusion(kind, _winners(results))
     if kind == "pass":
         return _passed(results)
 
@@ -63,7 +63,7 @@ def verdict_of(results: Results, rows: Sequence[Row]) -> Verdict:
         if trouble.outcome in outcomes:
             return _troubled_test(results, kind, trouble)
     objections = " ".join(results.objections)
-    return Verdict(kind, objections or "a test without a fabric failed; see pytest's output.")
+    return Conclusion(kind, objections or "a test without a fabric failed; see pytest's output.")
 
 
 def gist(message: str) -> tuple[str, list[str]]:
@@ -75,8 +75,8 @@ def gist(message: str) -> tuple[str, list[str]]:
     return first.removeprefix(wording.INCONCLUSIVE), rest
 
 
-def _passed(results: Results) -> Verdict:
-    verdict = Verdict("pass", _what_passed(results))
+def _passed(results: Results) -> Conclusion:
+    verdict = Conclusion("pass", _what_passed(results))
     if results.diagnoses:
         diagnosis = results.diagnoses[0]
         verdict.cause = f"How new differs from old on {diagnosis.fabric}:"
@@ -136,7 +136,7 @@ def _what_to_repeat(check: Check) -> str:
     return "check" if repeating.can_run_alone(check) else "test"
 
 
-def _failed_check(results: Results, row: Row) -> Verdict:
+def _failed_check(results: Results, row: Row) -> Conclusion:
     check = row.worst
     log: list[str] = []
     if check.is_dead:
@@ -148,7 +148,7 @@ def _failed_check(results: Results, row: Row) -> Verdict:
         if check.is_change and check.value >= check.limit:
             sentence += " That is too close to the limit to pass."
 
-    verdict = Verdict("fail", sentence, log=log)
+    verdict = Conclusion("fail", sentence, log=log)
     verdict.next_step = f"Repeat only this {_what_to_repeat(check)}:"
     verdict.command = repeating.for_check(results, check)
     diagnosis = _diagnosis_of(results, check.test)
@@ -163,7 +163,7 @@ def _failed_check(results: Results, row: Row) -> Verdict:
     return verdict
 
 
-def _undecided_check(results: Results, row: Row) -> Verdict:
+def _undecided_check(results: Results, row: Row) -> Conclusion:
     check = row.worst
     interval = wording.interval(check)
     if not interval:
@@ -174,7 +174,7 @@ def _undecided_check(results: Results, row: Row) -> Verdict:
         value = f"anywhere from {interval} {check.unit or 'times'}"
     sentence = f"{_explained_name(row, results)} is {value}; {wording.against_limit(check)}."
 
-    verdict = Verdict("inconclusive", sentence)
+    verdict = Conclusion("inconclusive", sentence)
     if check.stage in ("soaked", "decay"):
         verdict.cause = "A soak is a single repeat, and cannot tell more finely."
     elif check.kind == "baseline":
@@ -189,11 +189,11 @@ def _undecided_check(results: Results, row: Row) -> Verdict:
     return verdict
 
 
-def _troubled_test(results: Results, kind: RunVerdict, trouble: content.Trouble) -> Verdict:
+def _troubled_test(results: Results, kind: RunVerdict, trouble: content.Trouble) -> Conclusion:
     """Word a verdict that rests on a test's error, and on none of its checks."""
     first_line, log = gist(trouble.message)
     test = trouble.tests[0]
-    verdict = Verdict(kind, trouble.where + first_line, log=log, message=trouble.message)
+    verdict = Conclusion(kind, trouble.where + first_line, log=log, message=trouble.message)
     if trouble.is_out_of_time:
         verdict.next_step = "Repeat only this test, without --budget:"
         verdict.command = repeating.for_test(results, test, but=("--budget",))
@@ -214,7 +214,7 @@ def _diagnosis_of(results: Results, test: str) -> Diagnosis | None:
     return None
 
 
-def _add_diagnosis(verdict: Verdict, diagnosis: Diagnosis) -> None:
+def _add_diagnosis(verdict: Conclusion, diagnosis: Diagnosis) -> None:
     """Give the verdict its cause. Few lines are shown, so the first gap in the evidence is 2nd."""
     observed, missing = diagnosis.observed, diagnosis.missing
     verdict.cause = f"{capitalized(diagnosis.inferred)}."

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fabricbench.errors import FabricbenchError, MissingPrerequisite
 from fabricbench.sampling.protocol import Side
 from fabricbench.target.capacity import available_mib
-from fabricbench.target.guest.machine import MEMORY_MIB as GUEST_MIB
+from fabricbench.target.guest.machine import GUEST_MIB
 
 _MOST_NODES_AT_ONCE = 200
 _FREE_MIB_FOR_A_NODE = 9  # twice what those of the main job take

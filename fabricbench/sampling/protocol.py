@@ -26,7 +26,7 @@ class Side(NamedTuple):
     topology: Topology
 
     def __str__(self) -> str:
-        return self.connection.naming(self.topology.name)
+        return self.connection.labelled(self.topology.name)
 
     @property
     def environment(self) -> Environment:

@@ -46,7 +46,7 @@ class Build:
         if self.connection.target.clock != "wall":
             extra_seconds *= _SECONDS_PER_GIGA_INSTRUCTION
         pending = self.connection.send_to(self.sandbox, request, extra_seconds)
-        return replace(pending, error_prefix=f"{self.connection.naming(self.topology.name)}: ")
+        return replace(pending, error_prefix=f"{self.connection.labelled(self.topology.name)}: ")
 
     def run(self, node: str, *argv: str, seconds: float = 30) -> str:
         """Run a command in one of the fabric's nodes, and return its output."""

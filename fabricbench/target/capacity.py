@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fabricbench.errors import BadInput
 from fabricbench.model.plan import Plan
-from fabricbench.target.guest.machine import MEMORY_MIB as GUEST_MIB
+from fabricbench.target.guest.machine import GUEST_MIB
 from fabricbench.target.images.vms import BARE_VM_MIB
 
 MEMINFO = Path("/proc/meminfo")

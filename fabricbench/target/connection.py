@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Generic, cast
 
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
-from fabricbench.host.ownership import giving_what_is_new, make_folder
+from fabricbench.host.ownership import giving_new_paths_to_user, make_folder
 from fabricbench.model.messages import (
     Answer,
     BuildFabric,
@@ -107,7 +107,7 @@ class AgentConnection:
         self._parked: dict[int, Hashable] = {}
         """The residents that wait in each parked sandbox, by its number."""
 
-    def naming(self, what: str) -> str:
+    def labelled(self, what: str) -> str:
         """Add the target's label to a name, if it has one: `one bridge (new)`."""
         return f"{what} ({self.label})" if self.label else what
 
@@ -124,10 +124,10 @@ class AgentConnection:
             return self._channel
         self._parked = {}
         make_folder(self._log.parent)
-        with giving_what_is_new(self._log):
+        with giving_new_paths_to_user(self._log):
             self._log.touch()
         boot_seconds = _SECONDS_TO_BOOT if self.target.kernel else 0
-        self._channel = Channel(self._start_transport(), self.naming("the target"), boot_seconds)
+        self._channel = Channel(self._start_transport(), self.labelled("the target"), boot_seconds)
         return self._channel
 
     def stop(self) -> None:

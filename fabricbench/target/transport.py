@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fabricbench.errors import NeedsRoot
-from fabricbench.host.programs import dying_with_us, require
+from fabricbench.host.programs import killed_with_parent, require
 from fabricbench.host.suite_folder import PACKAGE_PARENT
 
 _PYTHON = ["env", f"PYTHONPATH={PACKAGE_PARENT}", sys.executable, "-P", "-m"]
@@ -53,7 +53,7 @@ class LocalTransport:
         self.channel, agent_end = socket.socketpair()
         with agent_end, log.open("ab") as output:
             self._process = subprocess.Popen(
-                dying_with_us(*agent),
+                killed_with_parent(*agent),
                 stdin=agent_end.fileno(),
                 stdout=output,
                 stderr=output,

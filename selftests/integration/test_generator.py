@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from fabricbench.agent.namespace import coming_back
+from fabricbench.agent.namespace import restoring_namespace
 from fabricbench.host import linux
 from fabricbench.host.generator import find_generator
 
@@ -71,7 +71,7 @@ def start(program):
         ends.append(End([program, role, traffic, address, str(PORT), *arguments]))
         return ends[-1]
 
-    with coming_back():
+    with restoring_namespace():
         linux.unshare(linux.NEW_NET)
         subprocess.run(["ip", "link", "set", "lo", "up", "mtu", "1500"], check=True)
         yield start

@@ -198,7 +198,7 @@ import sys
 from fabricbench.errors import DiskFull
 from fabricbench.model.options import Options
 from fabricbench.plugin.revision_options import read_source
-from fabricbench.plugin.target_options import read_candidate
+from fabricbench.plugin.target_options import checked_target
 
 def build(name, command="true"):
     read_source(Options(repo=".", build=command)).product_of(name, "ovs")
@@ -233,10 +233,10 @@ def test_a_full_disk_is_one_line_that_names_the_cause(repo, tmp_path):
     command = ["rpmbuild", "-bb", f"--buildroot={root.parent}", *defines, tmp_path / "ovs.spec"]
     subprocess.check_call(command)
     attempts = [
-        f"read_candidate('ovs', {str(archive)!r})",
+        f"checked_target('ovs', {str(archive)!r})",
         *(f"build({name!r})" for name in ("HEAD~2", "HEAD~", ".")),
         "build('HEAD', 'dd if=/dev/zero of=object bs=1M count=8')",
-        *(f"read_candidate({key!r}, {str(package)!r})" for key in ("ovs", "kernel")),
+        *(f"checked_target({key!r}, {str(package)!r})" for key in ("ovs", "kernel")),
     ]
     (tmp_path / "a cache").mkdir()
     mounting = 'mount -t tmpfs -o size=3M small "$XDG_CACHE_HOME" && exec "$@"'

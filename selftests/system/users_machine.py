@@ -11,7 +11,7 @@ from pathlib import Path
 import ovs
 
 from fabricbench.host.cache import cached_folder
-from fabricbench.host.programs import dying_with_us, require
+from fabricbench.host.programs import killed_with_parent, require
 
 CHECKOUT = Path(__file__).parents[2]
 PACKAGES = """
@@ -77,7 +77,7 @@ def run_scenario(shared, script, cores=2, hours=2):
     unpack = "mkdir /opt/checkout; cd /opt/checkout; tar -xf /mnt/checkout.tar"
     (shared / "scenario.sh").write_text(f"{unpack}\n{script}\n")
     qemu = [
-        *dying_with_us(require("qemu-system-x86_64")),
+        *killed_with_parent(require("qemu-system-x86_64")),
         *("-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-accel", "tcg", "-cpu", CPU, "-smp", str(cores), "-m", "6G"),
         *("-kernel", made / "vmlinuz", "-initrd", made / "initrd.img"),

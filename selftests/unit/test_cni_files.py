@@ -20,7 +20,7 @@ def read(tmp_path):
     def read(content):
         file = tmp_path / "10-net.conflist"
         file.write_bytes(content)
-        text = cni.checked(file, partial(read_text, most_mib=1), [tmp_path])
+        text = cni.read_configuration(file, partial(read_text, most_mib=1), [tmp_path])
         return cni.parse(text).plugins
 
     return read

@@ -27,11 +27,11 @@ from fabricbench.model.evidence import (
     CONNTRACK_TABLE,
     Attributes,
     Configuration,
+    CounterName,
     Entry,
     Fill,
     Listing,
     Missing,
-    Named,
     Observation,
     Obstacle,
     Recording,
@@ -143,9 +143,9 @@ def test_a_drop_of_the_kernel_datapath_has_one_name_on_any_kernel(reason):
 
 
 def test_counters_are_compared_for_each_unit_of_traffic():
-    overflows = Named("right", "TcpExtListenOverflows")
-    timer = Named("host", "poll_timeouts", "ovs")
-    table = Named("left", CONNTRACK_TABLE)
+    overflows = CounterName("right", "TcpExtListenOverflows")
+    timer = CounterName("host", "poll_timeouts", "ovs")
+    table = CounterName("left", CONNTRACK_TABLE)
     filtered = {DropSite("NETFILTER_DROP", "nf_hook_slow"): 20}
     new = profile(HEALTHY, 200, {overflows: 50, timer: 90}, {table: Fill(99, 100)}, filtered)
     old = profile(HEALTHY, 1000, {overflows: 1, timer: 90}, {table: Fill(3, 100)})
@@ -160,7 +160,7 @@ def test_counters_are_compared_for_each_unit_of_traffic():
 
 
 def test_upcalls_that_no_setting_explains_point_to_megaflows_or_to_the_new_version():
-    translations = Named("host", "xlate_actions", "ovs")
+    translations = CounterName("host", "xlate_actions", "ovs")
     pair = Pair(profile(HEALTHY, counters={translations: 900}), profile(HEALTHY))
     findings = list(CounterDifference(UDP, [pair]).findings())
     cause, (observed,) = rank([], [], findings, [UDP], are_defaults=False)

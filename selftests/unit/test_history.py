@@ -19,7 +19,7 @@ from fabricbench.history.latest import choose_baseline
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.results import Ending, Measurement, Results
 from fabricbench.registry.limits_reader import load_limits
-from fabricbench.report import findings, wording
+from fabricbench.report import histories, wording
 
 MARKUP = '<img src=x> "quoted" \\ {brace}'
 RELEASED = Path(__file__).parents[1] / "released/runs"
@@ -158,7 +158,7 @@ def test_a_fall_with_no_recorded_change_is_confirmed_against_the_runs_before_it(
 
 def test_series_do_not_depend_on_the_words_for_their_traffic(a_fall, monkeypatch):
     monkeypatch.setattr(wording, "traffic", lambda *_: "the same words")
-    (fall,) = history.judged(a_fall, accepted=None, limits=None).falls
+    (fall,) = history.judge_runs(a_fall, accepted=None, limits=None).falls
     assert {shift.series.figure.traffic.metric for shift in fall.shifts} == {"tcp", "latency"}
 
 
@@ -383,7 +383,7 @@ def test_only_an_accepted_fall_becomes_the_baseline(
 
 def test_the_note_on_a_folder_says_which_runs_are_the_baseline(a_fall):
     _, note = baseline_of_the_folder()
-    assert findings.of_folder_baseline(note) == (
+    assert histories.of_folder_baseline(note) == (
         "The baseline is 10 of the runs in runs: night-6 to night-15. "
         "The 5 from night-16 on failed or fell, and are no baseline."
     )

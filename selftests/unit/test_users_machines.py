@@ -65,6 +65,6 @@ def test_a_cni_network_gets_its_drop_ins_and_its_newest_version(
     (tmp_path / "pods").mkdir()
     for name, kind in (("2.conf", "bandwidth"), ("1.conf", "tuning"), ("3.bak", "firewall")):
         (tmp_path / "pods" / name).write_text(json.dumps({"type": kind}))
-    chain = cni.parse(cni.checked(file, Path.read_text, []))
+    chain = cni.parse(cni.read_configuration(file, Path.read_text, []))
     assert chain.programs == programs
     assert {plugin["cniVersion"] for plugin in chain.plugins} == {"1.0.0"}

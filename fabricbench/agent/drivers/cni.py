@@ -112,7 +112,7 @@ class CniDriver(Driver):
             for namespace in (self.fabric.host, pod):
                 namespace.set_sysctl(IPV6_OFF, "0")
         is_receiver = link.a.node == self.topology.receiver
-        host_ports = self.fabric.target.first_ports(network.host_ports if is_receiver else 0)
+        host_ports = self.fabric.target.ports_to_publish(network.host_ports if is_receiver else 0)
         result: dict[str, Any] = {}
         for plugin in chain.plugins:
             result = self._call(self._request(plugin, result, host_ports), pod, link.a.interface)

@@ -121,7 +121,7 @@ class ContainerDriver(Driver):
     def _start(self, container: Container) -> Any:
         """Create and start a container, and return what `docker inspect` says about it."""
         client = self._engine.client
-        numbers = self.fabric.target.first_ports(container.published_ports)
+        numbers = self.fabric.target.ports_to_publish(container.published_ports)
         ports = list(product(numbers, ("tcp", "udp")))
         bindings = {f"{number}/{protocol}": ("0.0.0.0", number) for number, protocol in ports}
         host_config = client.create_host_config(

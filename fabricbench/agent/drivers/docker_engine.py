@@ -49,7 +49,7 @@ class Engine:
             before_exec=partial(_confine, image.cgroup, in_guest=bool(fabric.target.kernel)),
         )
         if not holds_within(self.timeout, SOCKET.exists, self.daemon):
-            raise FabricError(self.daemon.report("did not open its socket"))
+            raise FabricError(self.daemon.error_text("did not open its socket"))
         with self.reporting_failure_to("start"):
             self.client = docker.APIClient(f"unix://{SOCKET}", "auto", timeout=self.timeout)
             self.version = str(self.client.version()["Version"])
@@ -65,7 +65,7 @@ class Engine:
             yield
         except (DockerException, OSError) as error:
             self.daemon.ended_within(1)  # If it is going down, its last words say why.
-            raise FabricError(self.daemon.report(f"could not {action}: {error}")) from None
+            raise FabricError(self.daemon.error_text(f"could not {action}: {error}")) from None
 
     def proxies(self) -> list[Task]:
         """Return the running docker-proxy processes, which serve the published ports."""

@@ -44,7 +44,7 @@ class FirewallDriver(Driver):
         return {"rules": saver.finish(self._seconds_to_load).count("\n-A ")}
 
     def configuration(self) -> Iterator[Setting]:
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             rules, chains = parse_nftables(self._nftables_listing(namespace))
             for family in ("ip", "ip6"):
                 if _has_legacy_tables(namespace, family):
@@ -60,7 +60,7 @@ class FirewallDriver(Driver):
     def _namespaces_with_rules(self) -> list[str]:
         """Say how many firewall rules each namespace in use holds, for those that hold any."""
         sentences = []
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             count = _count_nftables_rules(namespace)
             count += _count_legacy_rules(namespace, self.fabric.timeout)
             if count:

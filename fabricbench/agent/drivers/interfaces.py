@@ -6,7 +6,7 @@ from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers import link_settings
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.place import Endpoint
-from fabricbench.model.evidence import Named, Setting
+from fabricbench.model.evidence import CounterName, Setting
 
 # These are columns of /proc/net/dev, counted from the one after the interface's name.
 _LOSS_COLUMNS = {"RX errors": 2, "RX dropped": 3, "TX errors": 10, "TX dropped": 11}
@@ -17,21 +17,21 @@ class InterfaceDriver(Driver):
 
     def configuration(self) -> Iterator[Setting]:
         for read in (link_settings.offloads, link_settings.links, link_settings.queues):
-            for namespace in self.fabric.in_use:
+            for namespace in self.fabric.namespaces_in_use:
                 yield from read(namespace, self.fabric.timeout)
 
-    def statistics(self) -> dict[Named, int]:
+    def statistics(self) -> dict[CounterName, int]:
         totals = {}
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             for interface, losses in _losses(namespace).items():
                 name = link_settings.without_random_names(interface)
                 for what, total in losses.items():
-                    totals[Named(namespace.name, f"{name} {what}", "interface")] = total
+                    totals[CounterName(namespace.name, f"{name} {what}", "interface")] = total
         return totals
 
     def counters(self) -> dict[str, float]:
         drops = 0
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             for losses in _losses(namespace).values():
                 drops += losses["RX dropped"] + losses["TX dropped"]
         return {"interface_drops": drops}
@@ -41,7 +41,7 @@ class InterfaceDriver(Driver):
         topology = self.topology
         endpoint_mtu = max(end.place.mtu(end.interface) for end in ends)
         ports = {(topology.namespace_of(port), port.interface) for port in topology.ports}
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             name = namespace.name
             for interface, mtu in _mtus(namespace).items():
                 if mtu < endpoint_mtu and (name, interface) in ports:

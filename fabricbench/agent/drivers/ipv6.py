@@ -22,7 +22,7 @@ class Ipv6Driver(Driver):
                 _forward_ipv6_if_router(self.fabric.namespace_of(port))
         if not self.fabric.target.ipv6:
             return
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             if _kernel_has_ipv6(namespace):
                 # What is really there is mirrored, since a daemon may have made it.
                 _forward_ipv6_if_router(namespace)

@@ -10,7 +10,7 @@ from pyroute2.netlink.rtnl.ndmsg import NUD_PERMANENT
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.drivers.ovn_northbound import Northbound, router_mac, subnet_of
-from fabricbench.agent.drivers.ovs_client import Database, PortRow, control
+from fabricbench.agent.drivers.ovs_client import Database, PortRow, call_daemon
 from fabricbench.agent.drivers.ovs_daemons import ping_tunnel_peer, wait_for_database
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.fabric import LiveFabric, SparePort
@@ -98,7 +98,7 @@ class OvnDriver(Driver):
         for name, controller in self._controllers.items():
             self.fabric.daemons.remove(controller)
             path = _RUN / self._bridges[name].namespace / f"ovn-controller.{controller.pid}.ctl"
-            control(path, ["exit", "--restart"], self._timeout, controller)
+            call_daemon(path, ["exit", "--restart"], self._timeout, controller)
             controller.finish(self._timeout)
             self._start_controller(self._bridges[name])
 

@@ -13,7 +13,7 @@ from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.place import Endpoint
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.facts import has_kernel_datapath, require_tun
-from fabricbench.model.evidence import BridgeHits, Fill, Named, Setting
+from fabricbench.model.evidence import BridgeHits, CounterName, Fill, Setting
 from fabricbench.topology import (
     InternalPort,
     Link,
@@ -108,14 +108,14 @@ class OvsDriver(Driver):
             if bridge.has_own_flows:
                 yield ovs_paths.hits(self.switches[bridge.namespace], bridge)
 
-    def statistics(self) -> dict[Named, int]:
-        totals: dict[Named, int] = {}
+    def statistics(self) -> dict[CounterName, int]:
+        totals: dict[CounterName, int] = {}
         for switch in self.switches.values():
             totals.update(ovs_state.coverage(switch))
         return totals
 
-    def fills(self) -> dict[Named, Fill]:
-        fills: dict[Named, Fill] = {}
+    def fills(self) -> dict[CounterName, Fill]:
+        fills: dict[CounterName, Fill] = {}
         for switch in self.switches.values():
             fills.update(ovs_state.fills(switch, self._userspace))
         return fills
@@ -123,7 +123,7 @@ class OvsDriver(Driver):
     def counters(self) -> dict[str, float]:
         # Unlike the datapath's misses, this also counts packets of slow-path flows.
         upcalls = self._ask_all("coverage/read-counter", "xlate_actions")
-        lost = sum(switch.datapath("lost") for switch in self.switches.values())
+        lost = sum(switch.datapath_count("lost") for switch in self.switches.values())
         return {"upcalls": sum(map(int, upcalls)), "lost_upcalls": lost}
 
     def make_cold(self) -> None:
@@ -131,13 +131,13 @@ class OvsDriver(Driver):
         self._ask_all("revalidator/purge")
 
     def cache_misses(self) -> int:
-        return sum(switch.datapath("missed") for switch in self.switches.values())
+        return sum(switch.datapath_count("missed") for switch in self.switches.values())
 
     def inventory(self, namespace: str) -> dict[str, int]:
         if namespace not in self.switches:
             return {}
         switch = self.switches[namespace]
-        ports = re.findall(r"^ {4}\S+ \d+/", switch.ask("dpif/show"), re.MULTILINE)
+        ports = re.findall(r"^ {4}\S+ \d+/", switch.appctl("dpif/show"), re.MULTILINE)
         flows = sum(len(switch.flows(bridge.name)) for bridge in self._bridges_in(namespace))
         return {"flows": flows, "ports": len(ports)}
 
@@ -173,11 +173,11 @@ class OvsDriver(Driver):
         ends = []
         for tunnel in self.topology.every(Vxlan):
             ends += [self.fabric.namespace_of(tunnel.a), self.fabric.namespace_of(tunnel.b)]
-        return bool(ends) and all(namespace in self.fabric.in_use for namespace in ends)
+        return bool(ends) and all(namespace in self.fabric.namespaces_in_use for namespace in ends)
 
     def _ask_all(self, *command: str) -> list[str]:
         """Send every switch a command of `ovs-appctl`, and return the answers."""
-        return [switch.ask(*command) for switch in self.switches.values()]
+        return [switch.appctl(*command) for switch in self.switches.values()]
 
     def _require_datapath(self) -> None:
         if self._userspace:

@@ -201,7 +201,7 @@ class Database(Client):
         for row in self._rows("Interface"):
             if row.ofport in ([], [-1]):
                 reason = "".join(row.error) or "no reason given"
-                raise FabricError(self._daemon.report(f"could not add {row.name}: {reason}"))
+                raise FabricError(self._daemon.error_text(f"could not add {row.name}: {reason}"))
 
 
 def _schema_with_only(schema: Path, columns: Mapping[str, Sequence[str]]) -> dict[str, Any]:
@@ -217,7 +217,7 @@ def _schema_with_only(schema: Path, columns: Mapping[str, Sequence[str]]) -> dic
     return whole | {"tables": tables}
 
 
-def control(socket: Path, command: list[Any], timeout: float, daemon: Process) -> Any:
+def call_daemon(socket: Path, command: list[Any], timeout: float, daemon: Process) -> Any:
     """Make one JSON-RPC call to a daemon, as `ovs-appctl` does, and return its result.
 
     `command` is the method and then its parameters. The bindings' own client has no deadline.
@@ -225,7 +225,7 @@ def control(socket: Path, command: list[Any], timeout: float, daemon: Process) -
     method, *parameters = command
     error, opened = stream.Stream.open_block(stream.Stream.open(f"unix:{socket}"), timeout * 1000)
     if error:
-        raise FabricError(daemon.report("does not accept commands"))
+        raise FabricError(daemon.error_text("does not accept commands"))
     connection = jsonrpc.Connection(opened)
     connection.send(jsonrpc.Message.create_request(method, parameters))
     replies = []
@@ -265,7 +265,7 @@ def _run_event_loop(
             return
         daemon.require_alive()
         if time.monotonic() > deadline:
-            raise FabricError(daemon.report(f"{otherwise} within {timeout:g} s"))
+            raise FabricError(daemon.error_text(f"{otherwise} within {timeout:g} s"))
         events = poller.Poller()
         client.wait(events)
         events.timer_wait(100)

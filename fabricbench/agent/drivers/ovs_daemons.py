@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fabricbench.agent.drivers.ovs_client import Database, control
+from fabricbench.agent.drivers.ovs_client import Database, call_daemon
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.agent.process import Process
-from fabricbench.agent.program import CountsCores, NamedThreads, holds_within
+from fabricbench.agent.program import NamedThreads, UnpinnableMainThread, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.host.ovs_installation import LIBRARIES, find_ovs
 from fabricbench.host.prefix import require_running_from
@@ -50,8 +50,8 @@ class OpenVSwitch:
         Flows, groups and TLV maps are put back, as by ovs-save. That script leaves meters to a
         controller, and no flow that uses one loads without it, so they are put back here too.
         """
-        bridges = self.tool(["ovs-vsctl", "list-br"]).split()
-        saved_bridges = [self.saved(bridge) for bridge in bridges]
+        bridges = self.run_tool(["ovs-vsctl", "list-br"]).split()
+        saved_bridges = [self.dump_rules(bridge) for bridge in bridges]
         self._stop(self._server)
         self._use_installation(prefix)
         self._spawn(self._ovs.tool, "convert", self._file, self._ovs.schema).finish(self._timeout)
@@ -60,13 +60,15 @@ class OpenVSwitch:
         for tasks in (self._fabric.switches, self._fabric.slow_paths):
             tasks[:] = [task for task in tasks if task.pid != self._switch.pid]
         restore_wait = ("Open_vSwitch", ".", "other_config", "flow-restore-wait=true")
-        self.tool(["ovs-vsctl", "--no-wait", "add", *restore_wait])
+        self.run_tool(["ovs-vsctl", "--no-wait", "add", *restore_wait])
         self._start_switch()
         # ovs-vsctl returns from a change only once the new ovs-vswitchd has its bridges.
-        self.tool(["ovs-vsctl", "set", "Open_vSwitch", ".", f"external_ids:pid={self._switch.pid}"])
+        self.run_tool(
+            ["ovs-vsctl", "set", "Open_vSwitch", ".", f"external_ids:pid={self._switch.pid}"]
+        )
         for bridge in saved_bridges:
             self.add_rules(bridge)
-        self.tool(["ovs-vsctl", "remove", *restore_wait])
+        self.run_tool(["ovs-vsctl", "remove", *restore_wait])
 
     @property
     def pid(self) -> int:
@@ -84,7 +86,7 @@ class OpenVSwitch:
 
     def version(self) -> str:
         """Return ovs-vswitchd's version. Raise if a daemon runs code of another installation."""
-        version = self.ask("version").splitlines()[0].split()[-1]
+        version = self.appctl("version").splitlines()[0].split()[-1]
         for daemon in (self._switch, self._server):
             require_running_from(self._prefix, daemon.pid, LIBRARIES)
         return version
@@ -106,10 +108,10 @@ class OpenVSwitch:
             argv = ["ovs-vsctl", "--no-wait"]
             for command in batch:
                 argv += ["--", *command]
-            self.tool(argv)
+            self.run_tool(argv)
         # ovs-vsctl waits only after a change, and a step of the sequence number is a harmless one.
-        number = int(self.tool(["ovs-vsctl", "get", "Open_vSwitch", ".", "next_cfg"]))
-        self.tool(["ovs-vsctl", "set", "Open_vSwitch", ".", f"next_cfg={number + 1}"])
+        number = int(self.run_tool(["ovs-vsctl", "get", "Open_vSwitch", ".", "next_cfg"]))
+        self.run_tool(["ovs-vsctl", "set", "Open_vSwitch", ".", f"next_cfg={number + 1}"])
 
     def add_rules(self, bridge: OvsBridge) -> None:
         """Load a bridge's TLV map, meters, groups and flows.
@@ -117,15 +119,15 @@ class OpenVSwitch:
         This uses ovs-ofctl, since the Python bindings speak no OpenFlow.
         """
         if bridge.tlv_map:
-            self.tool(["ovs-ofctl", "add-tlv-map", bridge.name, bridge.tlv_map])
+            self.run_tool(["ovs-ofctl", "add-tlv-map", bridge.name, bridge.tlv_map])
         for line, meter in enumerate(bridge.meters.splitlines(), 1):
             if meter.strip():
                 with _naming_the_users_line(bridge, "meters", line):
-                    self.tool(["ovs-ofctl", "-OOpenFlow15", "add-meter", bridge.name, meter])
+                    self.run_tool(["ovs-ofctl", "-OOpenFlow15", "add-meter", bridge.name, meter])
         if bridge.groups:
             source = self.file_of(bridge.groups, f"{bridge.name}.groups")
             with _naming_the_users_line(bridge, "groups"):
-                self.tool(["ovs-ofctl", "-OOpenFlow15", "add-groups", bridge.name, source])
+                self.run_tool(["ovs-ofctl", "-OOpenFlow15", "add-groups", bridge.name, source])
         if bridge.flows:
             with _naming_the_users_line(bridge, "flows"):
                 self.add_flows(bridge.name, self.file_of(bridge.flows, f"{bridge.name}.flows"))
@@ -137,11 +139,13 @@ class OpenVSwitch:
         one instead. That version has no bundles.
         """
         try:
-            self.tool(["ovs-ofctl", "--bundle", "add-flows", bridge, source], 3 * self._timeout)
+            self.run_tool(["ovs-ofctl", "--bundle", "add-flows", bridge, source], 3 * self._timeout)
         except FabricError as error:
             if not re.search("usable flow formats|OFPBAC_MATCH_INCONSISTENT", str(error)):
                 raise
-            self.tool(["ovs-ofctl", "-OOpenFlow10", "add-flows", bridge, source], 9 * self._timeout)
+            self.run_tool(
+                ["ovs-ofctl", "-OOpenFlow10", "add-flows", bridge, source], 9 * self._timeout
+            )
 
     def file_of(self, rules: str, name: str) -> str:
         """Write rules, perhaps pasted from a dump, to a file for ovs-ofctl. Return its path."""
@@ -151,23 +155,23 @@ class OpenVSwitch:
         path.write_text(lines.replace("\r", "") + "\n")
         return str(path)
 
-    def tool(self, argv: list[str], seconds: float = 0) -> str:
+    def run_tool(self, argv: list[str], seconds: float = 0) -> str:
         """Run one of this Open vSwitch's own programs, and return its standard output."""
         return self.namespace.output_of(argv, seconds or self._timeout, self._environment)
 
-    def ask(self, command: str, *arguments: str) -> str:
+    def appctl(self, command: str, *arguments: str) -> str:
         """Send ovs-vswitchd a command of `ovs-appctl`, and return its answer."""
         path = self._folder / f"ovs-vswitchd.{self._switch.pid}.ctl"
-        return str(control(path, [command, *arguments], self._timeout, self._switch))
+        return str(call_daemon(path, [command, *arguments], self._timeout, self._switch))
 
-    def datapath(self, what: str) -> int:
+    def datapath_count(self, what: str) -> int:
         """Return a count of `dpctl/show`: the cached `flows`, or the packets `missed` or `lost`."""
-        counts = re.findall(rf"\b{what}: ?(\d+)", self.ask("dpctl/show"))
+        counts = re.findall(rf"\b{what}: ?(\d+)", self.appctl("dpctl/show"))
         return sum(map(int, counts))
 
     def ofctl(self, command: str, bridge: str) -> str:
         """Run a command of ovs-ofctl on a bridge, and return its output, with ports as numbers."""
-        return self.tool(["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge])
+        return self.run_tool(["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge])
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """Return each table's rows, without the columns in which the switch reports its state."""
@@ -181,22 +185,22 @@ class OpenVSwitch:
             ]
             selects.append({"op": "select", "table": name, "where": [], "columns": columns})
         call = ["transact", schema["name"], *selects]
-        answers = control(self._socket, call, self._timeout, self._server)
+        answers = call_daemon(self._socket, call, self._timeout, self._server)
         return {
             name: answer["rows"] for name, answer in zip(schema["tables"], answers, strict=True)
         }
 
     def flows(self, bridge: str) -> list[str]:
         """Return a bridge's OpenFlow flows, without those of OVS's internal table 254."""
-        listing = self.ask("bridge/dump-flows", bridge).splitlines()
+        listing = self.appctl("bridge/dump-flows", bridge).splitlines()
         return [flow for flow in listing if not flow.startswith("table_id=254")]
 
-    def saved(self, bridge: str) -> OvsBridge:
+    def dump_rules(self, bridge: str) -> OvsBridge:
         """Return the rules that a bridge has now, in a form that `add_rules` can load again."""
 
         def dump(what: str) -> str:
             options = ["-OOpenFlow15", "--no-names", "--no-stats"]
-            return self.tool(["ovs-ofctl", *options, f"dump-{what}", bridge])
+            return self.run_tool(["ovs-ofctl", *options, f"dump-{what}", bridge])
 
         flows = openflow.loadable(dump("flows"))
         groups = re.findall("group_id=.*", dump("groups"))
@@ -212,7 +216,7 @@ class OpenVSwitch:
 
     def remove(self) -> None:
         """End ovs-vswitchd, and remove its files and its datapath, whose devices would stay."""
-        self.ask("exit", "--cleanup")
+        self.appctl("exit", "--cleanup")
         self._switch.finish(self._timeout)
         shutil.rmtree(self._folder)
 
@@ -234,15 +238,17 @@ class OpenVSwitch:
         if self._fabric.target.datapath == "userspace":  # The main thread forwards there.
             self._fabric.switches.append(self._switch.task)
         else:
-            self._fabric.switches.append(CountsCores(self._switch.pid))
+            self._fabric.switches.append(UnpinnableMainThread(self._switch.pid))
         self._fabric.slow_paths.append(NamedThreads(self._switch.pid, "handler"))
 
     def _stop(self, daemon: Process) -> None:
         """Ask a daemon to exit, and wait until it has."""
         self._fabric.daemons.remove(daemon)
-        control(self._folder / f"{daemon.name}.{daemon.pid}.ctl", ["exit"], self._timeout, daemon)
+        call_daemon(
+            self._folder / f"{daemon.name}.{daemon.pid}.ctl", ["exit"], self._timeout, daemon
+        )
         if not daemon.ended_within(self._timeout):
-            raise FabricError(daemon.report("does not end"))
+            raise FabricError(daemon.error_text("does not end"))
 
     def _spawn(self, *argv: str | Path) -> Process:
         return self.namespace.spawn(argv, self._environment)
@@ -285,7 +291,7 @@ def wait_for_database(server: Process, path: Path, timeout: float) -> None:
             return client.connect_ex(str(path)) == 0
 
     if not holds_within(timeout, accepts, server):
-        raise FabricError(server.report("did not open its socket"))
+        raise FabricError(server.error_text("did not open its socket"))
 
 
 def ping_tunnel_peer(namespace: NetworkNamespace, peer: str, timeout: float) -> None:

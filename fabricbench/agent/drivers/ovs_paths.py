@@ -81,7 +81,7 @@ def _passes_up_to(final: _CachedFlow, cache: list[_CachedFlow]) -> list[_CachedF
 def _trace(switch: OpenVSwitch, passes: list[_CachedFlow]) -> str:
     """Word which rule drops a packet, and then every rule that it meets on these passes."""
     # ofproto/trace goes on to guess at later passes, each below a line of equals signs.
-    traces = [switch.ask("ofproto/trace", flow.key).partition("\n=====")[0] for flow in passes]
+    traces = [switch.appctl("ofproto/trace", flow.key).partition("\n=====")[0] for flow in passes]
     packet = traces[0].partition("\n")[0].removeprefix("Flow: ")
     steps = trace_steps("\n".join(traces))
     if passes[-1].drops:
@@ -96,7 +96,7 @@ def _trace(switch: OpenVSwitch, passes: list[_CachedFlow]) -> str:
 def _cached_flows(switch: OpenVSwitch) -> list[_CachedFlow]:
     """Return the flows in the datapath's cache, without those of a link's own IPv6 chatter."""
     flows = []
-    dump = switch.ask("dpctl/dump-flows", "-m", "--no-names")
+    dump = switch.appctl("dpctl/dump-flows", "-m", "--no-names")
     for key, recirculation_id, used, actions in _CACHED_FLOW.findall(dump):
         is_ipv6 = "eth_type(0x86dd)" in key
         is_from_an_endpoint = "ipv6(src=fdfb:" in key

@@ -11,10 +11,10 @@ from fabricbench.model.evidence import (
     OVS_FLOW_CACHE,
     OVS_PORTS,
     Attributes,
+    CounterName,
     Entry,
     Fill,
     Listing,
-    Named,
     Setting,
 )
 
@@ -39,9 +39,9 @@ def switch_settings(switch: OpenVSwitch) -> Iterator[Setting]:
                 yield Attributes("ovs", place, f"OVS {table} {row['name']}", _settings_in(row))
         else:
             yield Listing("ovs", place, f"OVS {table}", [Entry(_one_line(row)) for row in rows])
-    ports = re.findall(r"^  port \d+: (\S+)", switch.ask("dpctl/show"), re.MULTILINE)
+    ports = re.findall(r"^  port \d+: (\S+)", switch.appctl("dpctl/show"), re.MULTILINE)
     yield Listing("port", place, OVS_PORTS, [Entry(port) for port in ports])
-    levels = re.findall(r"^([a-z]\w*) +(\w+) +\w+ +\w+$", switch.ask("vlog/list"), re.MULTILINE)
+    levels = re.findall(r"^([a-z]\w*) +(\w+) +\w+ +\w+$", switch.appctl("vlog/list"), re.MULTILINE)
     yield Attributes("ovs", place, "OVS log level of", dict(levels))
 
 
@@ -86,22 +86,22 @@ def parse_meters(configured: str, statistics: str) -> list[Entry]:
     return meters
 
 
-def coverage(switch: OpenVSwitch) -> Iterator[tuple[Named, int]]:
+def coverage(switch: OpenVSwitch) -> Iterator[tuple[CounterName, int]]:
     """Yield the total of each of ovs-vswitchd's coverage counters, and of its lost upcalls."""
-    counters = re.findall(r"^(\w+) .* total: (\d+)$", switch.ask("coverage/show"), re.MULTILINE)
-    counters.append(("lost_upcalls", switch.datapath("lost")))
+    counters = re.findall(r"^(\w+) .* total: (\d+)$", switch.appctl("coverage/show"), re.MULTILINE)
+    counters.append(("lost_upcalls", switch.datapath_count("lost")))
     for name, total in counters:
-        yield Named(switch.namespace.name, name, "ovs"), int(total)
+        yield CounterName(switch.namespace.name, name, "ovs"), int(total)
 
 
-def fills(switch: OpenVSwitch, is_userspace: bool) -> Iterator[tuple[Named, Fill]]:
+def fills(switch: OpenVSwitch, is_userspace: bool) -> Iterator[tuple[CounterName, Fill]]:
     """Yield how full the datapath's flow cache is, and its conntrack table if it has its own."""
     place = switch.namespace.name
-    yield Named(place, OVS_FLOW_CACHE), Fill(switch.datapath("flows"))
+    yield CounterName(place, OVS_FLOW_CACHE), Fill(switch.datapath_count("flows"))
     if is_userspace:  # The kernel datapath uses the kernel's table.
-        entries = int(switch.ask("dpctl/ct-get-nconns"))
-        capacity = int(switch.ask("dpctl/ct-get-maxconns"))
-        yield Named(place, OVS_CONNTRACK_TABLE), Fill(entries, capacity)
+        entries = int(switch.appctl("dpctl/ct-get-nconns"))
+        capacity = int(switch.appctl("dpctl/ct-get-maxconns"))
+        yield CounterName(place, OVS_CONNTRACK_TABLE), Fill(entries, capacity)
 
 
 def _one_line(row: Mapping[str, Any]) -> str:

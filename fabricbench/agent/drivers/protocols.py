@@ -8,7 +8,7 @@ from contextlib import suppress
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.namespace import FORWARDS, NetworkNamespace
 from fabricbench.agent.place import Endpoint
-from fabricbench.model.evidence import CONNTRACK_TABLE, Attributes, Fill, Named, Setting
+from fabricbench.model.evidence import CONNTRACK_TABLE, Attributes, CounterName, Fill, Setting
 
 # These differ between any two namespaces, or are secrets.
 _NOT_SETTINGS = {"nf_conntrack_count", "tcp_fastopen_key", "netdev_rss_key"}
@@ -18,30 +18,32 @@ class ProtocolDriver(Driver):
     """Builds nothing, and reads the sysctls and protocol counters of the namespaces in use."""
 
     def configuration(self) -> Iterator[Setting]:
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             with namespace.entered():
                 values = dict(sorted(_sysctls()))
             yield Attributes("sysctl", namespace.name, "sysctl", values)
 
-    def statistics(self) -> dict[Named, int]:
+    def statistics(self) -> dict[CounterName, int]:
         totals = {}
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             for name, total in _nstat(namespace).items():
-                totals[Named(namespace.name, name)] = total
+                totals[CounterName(namespace.name, name)] = total
         return totals
 
-    def fills(self) -> dict[Named, Fill]:
+    def fills(self) -> dict[CounterName, Fill]:
         fills = {}
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             entries = namespace.sysctl("netfilter/nf_conntrack_count")
             capacity = namespace.sysctl("netfilter/nf_conntrack_max")
             if entries and capacity:
-                table = Named(namespace.name, CONNTRACK_TABLE)
+                table = CounterName(namespace.name, CONNTRACK_TABLE)
                 fills[table] = Fill(int(entries), int(capacity))
         return fills
 
     def counters(self) -> dict[str, float]:
-        by_namespace = [namespace.protocol_counters() for namespace in self.fabric.in_use]
+        by_namespace = [
+            namespace.protocol_counters() for namespace in self.fabric.namespaces_in_use
+        ]
         return {
             "retransmits": sum(counters["Tcp:RetransSegs"] for counters in by_namespace),
             "socket_drops": sum(counters["Udp:RcvbufErrors"] for counters in by_namespace),

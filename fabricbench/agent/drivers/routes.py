@@ -43,7 +43,7 @@ class RouteDriver(Driver):
 
     def make_cold(self) -> None:
         """Forget every learned neighbour, and the MACs that any Linux bridge has learned."""
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             for family in (AF_INET, AF_INET6, AF_BRIDGE):
                 for entry in list(namespace.netlink.neigh("dump", family=family)):
                     is_learned = not entry["state"] & (NUD_PERMANENT | NUD_NOARP)
@@ -56,7 +56,7 @@ class RouteDriver(Driver):
                     place.spawn(flush).finish(self.fabric.timeout)
 
     def configuration(self) -> Iterator[Setting]:
-        for namespace in self.fabric.in_use:
+        for namespace in self.fabric.namespaces_in_use:
             for title, commands in _LISTINGS.items():
                 entries = []
                 for arguments in commands:

@@ -45,7 +45,7 @@ class VppDaemon:
             async_thread=False,
         )
         if not holds_within(3 * fabric.timeout, _API_SOCKET.exists, self.process):
-            raise FabricError(self.process.report("did not open its API socket"))
+            raise FabricError(self.process.error_text("did not open its API socket"))
         self._api.connect("fabricbench")
         require_running_from(fabric.target.vpp, self.process.pid, LIBRARIES)
         # VPP pins itself to one core, which the traffic tools may need.
@@ -57,10 +57,10 @@ class VppDaemon:
             reply = getattr(self._api.api, name)(**arguments)
         except (AttributeError, OSError) as error:
             self.process.ended_within(1)  # If it is going down, its last words say why.
-            raise FabricError(self.process.report(f"did not take {name}: {error}")) from None
+            raise FabricError(self.process.error_text(f"did not take {name}: {error}")) from None
         if getattr(reply, "retval", 0):
             log = self._api.api.cli_inband(cmd="show logging").reply
-            refusal = self.process.report(f"refused {name} with error {reply.retval}")
+            refusal = self.process.error_text(f"refused {name} with error {reply.retval}")
             raise FabricError("\n    ".join([refusal, *log.splitlines()[-10:]]))
         return reply
 

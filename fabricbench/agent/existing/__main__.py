@@ -5,9 +5,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from fabricbench.agent.answering import answer
-from fabricbench.agent.existing.service import RemoteEnds
+from fabricbench.agent.existing.service import RemoteService
 
-ends = RemoteEnds()
+ends = RemoteService()
 channel = Connection(os.dup(0))
 with suppress(EOFError, ConnectionError):  # pytest has closed the channel.
     while True:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fabricbench.errors import FabricError
 from fabricbench.host.generator import GENERATOR, find_generator
-from fabricbench.host.programs import dying_with_us, output_of, require
+from fabricbench.host.programs import killed_with_parent, output_of, require
 from fabricbench.model.existing import End
 
 _MACHINE = "fabricbench-machine"
@@ -53,7 +53,7 @@ class Login:
         self._unread = b""
         with child_end:
             self.process = subprocess.Popen(
-                dying_with_us(*argv),
+                killed_with_parent(*argv),
                 stdin=child_end.fileno(),
                 stdout=child_end.fileno(),
                 stderr=self._stderr,

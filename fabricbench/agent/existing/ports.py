@@ -88,7 +88,7 @@ def try_ports(route: Route, kind: str) -> float | None:
                     [*argv("send", port), source], commanded=True
                 )
             elif server.status != PORT_IN_USE:
-                raise FabricError(server.report(f"did not listen on port {port}"))
+                raise FabricError(server.error_text(f"did not listen on port {port}"))
         if requested_ports and not senders:
             return None
         unanswered = _unanswered_senders(senders, route.timeout)

@@ -25,7 +25,7 @@ _KBIT_FOR_PINGS = 1000  # A capped bulk flow leaves this much for the pings besi
 _LEAST_ROUND_TRIPS_PER_TURN = 12
 
 
-class RemoteEnds(TargetService):
+class RemoteService(TargetService):
     """What lasts from one repeat to the next: the logins, and what is known of the path.
 
     There are no sandboxes. A sandbox's number in a request stands for one repeat.
@@ -104,7 +104,7 @@ class _RemoteRoute(Route):
 class RemoteRepeat(FabricAgent):
     """One repeat of the measurements between two existing ends."""
 
-    def __init__(self, ends: RemoteEnds) -> None:
+    def __init__(self, ends: RemoteService) -> None:
         super().__init__()
         self._ends = ends
 

@@ -82,17 +82,17 @@ class SwitchOperation(Operation):
         if self._has_started:
             self._has_started = False
             self.ofctl("del-flows", f"{COOKIE}/-1")
-            self.switch.ask("revalidator/purge")
+            self.switch.appctl("revalidator/purge")
             self._sender.close()
             self._sink.close()
 
     def ofctl(self, command: str, *arguments: object) -> str:
         """Run that command of ovs-ofctl on the bridge, and return its output."""
         argv = ["ovs-ofctl", "-OOpenFlow15", "--no-names", *command.split(), self.bridge]
-        return self.switch.tool([*argv, *map(str, arguments)], self.timeout)
+        return self.switch.run_tool([*argv, *map(str, arguments)], self.timeout)
 
     def vsctl(self, *arguments: str) -> str:
-        return self.switch.tool(["ovs-vsctl", *arguments], self.timeout)
+        return self.switch.run_tool(["ovs-vsctl", *arguments], self.timeout)
 
     def add_flows(self, flows: Iterable[str]) -> None:
         """Add rules in one bundle. They are removed after the operation."""
@@ -149,11 +149,11 @@ class SwitchOperation(Operation):
         """Wait until the switch's main thread has dealt with all that the kernel has told it."""
         # The first answer may come from a pass of its loop that had begun before.
         for _ in range(2):
-            self.switch.ask("version")
+            self.switch.appctl("version")
 
     def coverage(self, counter: str) -> int:
         """Return the total of one of the switch's coverage counters."""
-        return int(self.switch.ask("coverage/read-counter", counter))
+        return int(self.switch.appctl("coverage/read-counter", counter))
 
     def deliver(self, frames: Sequence[bytes]) -> None:
         """Send those frames in batches, and wait until as many have come out of the other port."""

@@ -52,7 +52,7 @@ class Client:
             more = self.socket.recv(1 << 20)
             tail = tail[-16:] + more  # what is sought may be split between two reads
             if not more or b'"error":"' in tail:
-                raise FabricError(self._server.report(f"answered {more[-300:]!r}"))
+                raise FabricError(self._server.error_text(f"answered {more[-300:]!r}"))
             self._unparsed.append(more)
 
     def take_messages(self) -> list[dict[str, Any]]:

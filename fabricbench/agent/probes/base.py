@@ -163,7 +163,7 @@ class Probe:
         """Put a single-core flow on its core, and return whether this is such a flow."""
         fabric = self.route.fabric
         # With several streams, one core would hide the contention that they are there to show.
-        if not self.load.is_one_quiet_flow or fabric.topology.needs_all_cores:
+        if not self.load.is_single_core_flow or fabric.topology.needs_all_cores:
             return False
         upstream = [*tasks_of(self.senders), *(bystander.task for bystander in fabric.bystanders)]
         self._scheduling = scheduling.share_one_core(upstream, self.downstream)

@@ -275,7 +275,7 @@ class GeneratedFlow(FlowProbe):
             if program.status == _DEAD_TRAFFIC:
                 return self.dead(f"fails: {program.output.strip()}")
             program.require_alive()
-        return FabricError(silent.report("does not answer"))
+        return FabricError(silent.error_text("does not answer"))
 
 
 class CountedFlow(GeneratedFlow):

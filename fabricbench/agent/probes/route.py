@@ -23,7 +23,7 @@ def port_numbers(topology: Topology, target: Target) -> Iterator[int]:
     """Yield ports to listen on. Each is new, unless only a few are published or in --dport."""
     published = max((node.open_ports or 0 for node in topology.nodes), default=0)
     if published:
-        return cycle(target.first_ports(published))
+        return cycle(target.ports_to_publish(published))
     if target.ports:
         return cycle(target.ports)
     return count(FIRST_PORT)
@@ -102,7 +102,7 @@ class Route:
         port, place = self.free_port(), self.receiver.place
         server = place.spawn(command(port))
         if not holds_within(self.timeout, lambda: place.listens_on(port), server):
-            raise FabricError(server.report(f"did not listen within {self.timeout:g} s"))
+            raise FabricError(server.error_text(f"did not listen within {self.timeout:g} s"))
         return server, port
 
     def dead(self, symptom: str) -> DeadTraffic:

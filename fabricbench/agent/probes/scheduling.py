@@ -10,7 +10,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from fabricbench.agent.program import CountsCores, Task
+from fabricbench.agent.program import Task, UnpinnableMainThread
 
 # The results record which of these was achieved, since a container may forbid real-time priority.
 UNPLACED = "all cores"
@@ -81,7 +81,7 @@ def move(threads: Iterable[int], core: int | None) -> None:
 
 def put_off_housekeeping(switches: Iterable[Task], slow_paths: Iterable[Task]) -> None:
     """Let a kernel datapath's switch run only when all else waits, except for its slow path."""
-    daemons = [switch for switch in switches if isinstance(switch, CountsCores)]
+    daemons = [switch for switch in switches if isinstance(switch, UnpinnableMainThread)]
     _place(daemons, _ONE_CORE, _IDLE)
     _place(slow_paths, _ONE_CORE, _DOWNSTREAM)
 
@@ -180,7 +180,7 @@ def _place(processes: Iterable[Task], cores: set[int], priority: int) -> bool:
 
 def _is_movable(process: Task, thread: int) -> bool:
     """Return False for the first thread of a daemon that restarts the others if that one moves."""
-    return not (isinstance(process, CountsCores) and thread == process.pid)
+    return not (isinstance(process, UnpinnableMainThread) and thread == process.pid)
 
 
 def _prioritize(thread: int, priority: int) -> bool:

@@ -46,7 +46,7 @@ class IdleProbe(Probe):
     def _packets_sent(self) -> int:
         """Count what all interfaces have sent. That shows a loop, which no process pays for."""
         packets = 0
-        for namespace in self.route.fabric.in_use:
+        for namespace in self.route.fabric.namespaces_in_use:
             for line in namespace.proc_net("dev").splitlines()[_HEADER_LINES_OF_NET_DEV:]:
                 interface, _, counters = line.partition(":")
                 if interface.strip() != "lo":

@@ -97,7 +97,7 @@ class SockperfProbe(SignalledFlow):
         # An exchange that was under way at a pause measures that pause.
         round_trips = logged[: -self.pauses]
         if not round_trips:
-            raise FabricError(client.report("logged no round trip"))
+            raise FabricError(client.error_text("logged no round trip"))
         p99 = round_trips[math.ceil(0.99 * len(round_trips)) - 1]
         return Reading({"latency": statistics.median(round_trips), "latency_p99": p99})
 

@@ -9,7 +9,7 @@ from functools import cache
 from typing import IO
 
 from fabricbench.errors import MissingPrerequisite
-from fabricbench.host.programs import dying_with_us, output_of, require
+from fabricbench.host.programs import killed_with_parent, output_of, require
 from fabricbench.host.temporary import temporary_folder
 from fabricbench.model.images import Kernel
 
@@ -60,7 +60,7 @@ class FileSharing:
 
         Its socket is deleted before it starts, so that nobody else can ask it for files.
         """
-        command = dying_with_us(*_virtiofsd())
+        command = killed_with_parent(*_virtiofsd())
         with socket.socket(socket.AF_UNIX) as listener:
             with temporary_folder() as folder:
                 listener.bind(str(folder / "s"))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host import linux
-from fabricbench.host.programs import dying_with_us, require
+from fabricbench.host.programs import killed_with_parent, require
 from fabricbench.host.qemu import FLAGS_OF_V3, kernel_arguments, kvm_available, programs_need_v3
 from fabricbench.model.images import Kernel
 from fabricbench.target.guest.file_sharing import FileSharing
@@ -25,7 +25,7 @@ from fabricbench.target.guest.monitor import Monitor
 _CPU_OF_V2 = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 # With sleep=off, an idle guest's clock leaps to its next timer, and waits for files time out.
 INSTRUCTION_CLOCK = "shift=0,sleep=on"
-MEMORY_MIB = 1024
+GUEST_MIB = 1024
 MOST_CPUS = 64  # Each takes some of that memory, and QEMU's PC has at most 255.
 EXIT_DEADLINE_SECONDS = 30
 
@@ -47,7 +47,7 @@ class Guest:
         *,
         instructions: bool,
         console_log: Path,
-        memory_mib: int = MEMORY_MIB,
+        memory_mib: int = GUEST_MIB,
     ) -> None:
         if platform.machine() != "x86_64":
             raise MissingPrerequisite("a guest runs the machine's own programs, so it needs x86-64")
@@ -57,7 +57,7 @@ class Guest:
         self._console_log = console_log
 
         qemu = [
-            *dying_with_us(require("qemu-system-x86_64")),
+            *killed_with_parent(require("qemu-system-x86_64")),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
             *("-accel", self.accelerator, "-cpu", self.cpu_model, "-smp", str(self.cpus)),
             *("-m", f"{memory_mib}M", "-kernel", str(kernel.image)),

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fabricbench.agent.drivers.ovs_client import control
+from fabricbench.agent.drivers.ovs_client import call_daemon
 from fabricbench.agent.process import Process
 from fabricbench.errors import FabricError
 
@@ -24,7 +24,7 @@ class DatabaseWitness:
         # Without the UUID, rows with the same value would be listed as one.
         select = {"op": "select", "table": table, "where": where, "columns": ["_uuid", column]}
         call = ["transact", self._database, select]
-        (answer,) = control(self._path, call, self._timeout, self._daemon)
+        (answer,) = call_daemon(self._path, call, self._timeout, self._daemon)
         if "rows" not in answer:
             raise FabricError(f"{self._database} refused a query of {table}: {answer}")
         return [row[column] for row in answer["rows"]]

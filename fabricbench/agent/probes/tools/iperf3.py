@@ -54,7 +54,7 @@ def finish(
     except Iperf3Failed as error:
         raise route.dead(f"{symptom} fails ({error})") from None
     if not stream.server.ended_within(route.timeout):
-        raise FabricError(stream.server.report("did not end with its test"))
+        raise FabricError(stream.server.error_text("did not end with its test"))
     if result.received_bytes == 0 and not may_be_empty:
         raise route.dead(f"{symptom} delivers nothing")
     return result

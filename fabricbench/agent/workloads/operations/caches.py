@@ -55,16 +55,16 @@ class _Clients(OrderedOperation, ABC):
         self._frames = list(map(self.frame_from, range(self.sized(2000))))
 
     def run(self, turn: int) -> None:
-        flows_before = self.switch.datapath("flows")
+        flows_before = self.switch.datapath_count("flows")
         self.deliver(self._frames)
-        self.counts["flows"] = max(0, self.switch.datapath("flows") - flows_before)
+        self.counts["flows"] = max(0, self.switch.datapath_count("flows") - flows_before)
 
         # Any new rule starts a revalidation. Misses after it show that flows have been lost.
         self.add_flows([f"table={self.table + 2},actions=drop"])
         self.settle()
-        misses_before = self.switch.datapath("missed")
+        misses_before = self.switch.datapath_count("missed")
         self.deliver(self._frames)
-        self.counts["misses"] = self.switch.datapath("missed") - misses_before
+        self.counts["misses"] = self.switch.datapath_count("missed") - misses_before
 
     def check(self, turn: int) -> None:
         self.expect_delivered(2 * self._frames)

@@ -24,7 +24,7 @@ class _OfPorts(SwitchOperation):
     def expect_ports(self, names: Collection[str], turn: int) -> None:
         """See that the switch has all of those ports after an even turn, and none after an odd."""
         # A port that the datapath has refused is in the database, but not in this listing.
-        working = re.findall(r"^\s+(\S+) \d+/\d+:", self.switch.ask("dpif/show"), re.MULTILINE)
+        working = re.findall(r"^\s+(\S+) \d+/\d+:", self.switch.appctl("dpif/show"), re.MULTILINE)
         found = len(set(names).intersection(working))
         self.expect("its ports on the switch", found, 0 if turn % 2 else len(names))
 
@@ -100,7 +100,7 @@ class RouteChange(SwitchOperation):
             raise self.not_done("the kernel's route has not changed")
 
         def has_followed() -> bool:
-            in_switch = self.switch.ask("ovs/route/show")
+            in_switch = self.switch.appctl("ovs/route/show")
             return f" {new}/32 " in in_switch and f" {old}/32 " not in in_switch
 
         if self.routing_table == MAIN_TABLE:  # a switch need not read the others

@@ -26,7 +26,7 @@ class _Tracking(SwitchOperation):
         self.deliver(list(map(frame, range(connections))))
 
     def listing(self, zone: int = _ZONE, *options: str) -> str:
-        return self.switch.ask("dpctl/dump-conntrack", *options, f"zone={zone}")
+        return self.switch.appctl("dpctl/dump-conntrack", *options, f"zone={zone}")
 
     def expect_connections(self, listing: str, wanted: int) -> None:
         # A twin's own traffic may be in the same zone.
@@ -34,12 +34,12 @@ class _Tracking(SwitchOperation):
 
     def expect_full_zone(self) -> None:
         totals = re.findall(
-            r"Total: (\d+)", self.switch.ask("dpctl/ct-stats-show", f"zone={_ZONE}")
+            r"Total: (\d+)", self.switch.appctl("dpctl/ct-stats-show", f"zone={_ZONE}")
         )
         self.expect_at_least("connections", sum(map(int, totals)), self.sized(_CONNECTIONS))
 
     def close(self) -> None:
-        self.switch.ask("dpctl/flush-conntrack", f"zone={_ZONE}")
+        self.switch.appctl("dpctl/flush-conntrack", f"zone={_ZONE}")
 
 
 class ConntrackInsert(_Tracking):
@@ -105,7 +105,7 @@ class ConntrackFlush(_Filled):
 
     def run(self, turn: int) -> None:
         for _ in range(self.sized(10)):
-            self.switch.ask("dpctl/flush-conntrack", f"zone={_FIRST_SMALL_ZONE + turn}")
+            self.switch.appctl("dpctl/flush-conntrack", f"zone={_FIRST_SMALL_ZONE + turn}")
 
     def check(self, turn: int) -> None:
         self.expect_connections(self.listing(_FIRST_SMALL_ZONE + turn), 0)
@@ -187,7 +187,7 @@ class NatExhaustion(_Tracking):
         # counter is exact only once the cached flows are gone, which must wait for the last turn.
         if turn < self.turns - 1:
             return
-        self.switch.ask("revalidator/purge")
+        self.switch.appctl("revalidator/purge")
         offered = self._pool_size + self.turns * self.sized(250)
         self.expect_at_least(
             "packets sent to NAT", self.openflow.count_packets(self.table), offered

@@ -178,7 +178,7 @@ class UnrelatedSetting(_WithCachedFlows):
     def run(self, turn: int) -> None:
         # Revalidators report their translations only once a second, so count their rounds instead.
         rounds_before = self.coverage("rev_reconfigure")
-        flows = self.switch.datapath("flows")
+        flows = self.switch.datapath_count("flows")
         self.vsctl("set", "bridge", self.bridge, f"other_config:dp-desc=turn{turn}")
         self.settle()
         rounds = self.coverage("rev_reconfigure") - rounds_before

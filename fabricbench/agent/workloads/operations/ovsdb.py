@@ -7,7 +7,7 @@ from ipaddress import IPv4Address
 from itertools import repeat
 from pathlib import Path
 
-from fabricbench.agent.drivers.ovs_client import control
+from fabricbench.agent.drivers.ovs_client import call_daemon
 from fabricbench.agent.drivers.ovs_daemons import wait_for_database
 from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.operations.ovsdb_client import DATABASE, Client, Step
@@ -360,7 +360,7 @@ class DatabaseCompaction(_OnDatabase):
         self._inode = self._file.stat().st_ino
 
     def run(self, turn: int) -> None:
-        control(Path(f"{self.path}.ctl"), ["ovsdb-server/compact"], self.timeout, self.server)
+        call_daemon(Path(f"{self.path}.ctl"), ["ovsdb-server/compact"], self.timeout, self.server)
 
     def check(self, turn: int) -> None:
         """See that the file is a new one, whose last record has every row, as ovsdb(5) says."""

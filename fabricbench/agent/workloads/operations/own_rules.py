@@ -20,7 +20,7 @@ class RulesInstall(SwitchOperation):
 
     def prepare(self) -> None:
         self._rules = self.lasting_rules()
-        flows = self.switch.saved(self.bridge).flows
+        flows = self.switch.dump_rules(self.bridge).flows
         self._file = self.switch.file_of(f"delete\n{flows}", "installed")
         self.install([f"table={self.table},actions=drop"])  # only the replacement removes it
 
@@ -44,7 +44,7 @@ class RulesRevalidation(OrderedOperation):
     turns = 4
 
     def prepare(self) -> None:
-        self.switch.ask("upcall/disable-megaflows")  # or all connections would share a few
+        self.switch.appctl("upcall/disable-megaflows")  # or all connections would share a few
         route = self.route
         # Nothing listens there, so each connection is one SYN and one reset.
         closed_port = route.destination, route.free_port()
