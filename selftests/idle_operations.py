@@ -11,7 +11,7 @@ from topologies.ovn_network import ovn
 
 
 def idle_in_the_last_turn(operation):
-    """What the earlier turns have left behind must not pass for the last one's work."""
+    """Return the operation without its last turn's work, for which earlier turns must not pass."""
 
     class Idle(operation):
         def run(self, turn):

@@ -26,6 +26,8 @@ class MacvlanDriver(Driver):
 
 
 class PingFlood(Probe):
+    """ping floods for whole seconds, so this probe cannot take short turns."""
+
     def peak(self, length):
         flood = ["ping", "-qf", f"-w{length.seconds}", self.route.receiver.address]
         output = self.route.sender.place.spawn(flood).finish(length.seconds + self.route.timeout)

@@ -70,4 +70,4 @@ def test_a_derived_limit_leads_back_to_its_keys_value(with_overrides):
     cost = with_overrides(b"[ovs_chain]\nveth_hop_cost = 0.25").veth_hop_cost
     derived = cost.scaled(2).scaled(3), cost.rate_after(4).scaled(0.5), cost.scaled(2).rate_after(3)
     assert derived == (1.5, 0.25, 0.4)
-    assert [each.source.value_for(each) for each in derived] == pytest.approx([0.25] * 3)
+    assert [limit.source.value_for(limit) for limit in derived] == pytest.approx([0.25] * 3)

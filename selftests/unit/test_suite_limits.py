@@ -11,14 +11,14 @@ from fabricbench.model.target import Target
 from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import Load, Workload
 from fabricbench.plugin.suite_limits import limits_by_file, section_of
-from fabricbench.registry.catalog import METRICS
+from fabricbench.registry.catalog import KNOWN_METRICS, METRICS
 
 WITH_OWN = METRICS | {"rtt": Metric("rtt", "µs", higher_is_better=False)}
 
 
 @pytest.fixture
 def load_all(tmp_path):
-    """The limits of each test file, in a root folder that may have a pytest.ini."""
+    """Return a function that writes files into a root folder, and loads each test's limits."""
     root = tmp_path / "root"
 
     def load_all(files, tests, has_ini=True, rootpath=root):
@@ -28,8 +28,9 @@ def load_all(tmp_path):
         options = {"python_files": ["test_*.py"], "norecursedirs": [".*"]}
         config = SimpleNamespace(rootpath=rootpath, inipath=has_ini, getini=options.get)
         overrides = root / "mine.toml" if "mine.toml" in files else None
-        found = limits_by_file(config, [root / k for k in tests], overrides, "kernel", WITH_OWN)
-        return [limits.section(section_of(test)) for test, limits in found.items()]
+        paths = [root / test for test in tests]
+        by_file = limits_by_file(config, paths, overrides, "kernel", WITH_OWN)
+        return [limits.section(section_of(test)) for test, limits in by_file.items()]
 
     return load_all
 
@@ -73,7 +74,7 @@ def test_one_file_of_a_suite_runs_with_the_limits_of_all(load, name):
 def test_a_folders_limits_never_reach_a_test_outside_it(load_all):
     files = {f"{n}/limits.toml": f"[floors]\ntcp_floor = {n}" for n in (1, 2)}
     tests = ["1/test_a.py", "2/test_b.py", "perf/test_router.py", SUITE / "tests/test_ovs_chain.py"]
-    assert [each.floor("tcp") for each in load_all(files, tests)] == [1, 2, 4, 4]
+    assert [limits.floor("tcp") for limits in load_all(files, tests)] == [1, 2, 4, 4]
 
 
 def test_a_given_file_may_add_a_key_but_not_one_like_a_key_of_the_suites(load):
@@ -117,15 +118,31 @@ def test_a_mistyped_or_misplaced_key_is_refused(load, name, text, message):
         load({name: text})
 
 
-def test_a_metric_may_have_its_own_tolerance_which_the_option_only_widens(load):
+def tolerance_of(limits, metric, option=None, form="quiet"):
+    plan = Plan(Target("kernel"), limits, tolerance=option)
+    workload = Workload(metric.name, (metric,))
+    return round(1 - limit_of_change(plan, workload, metric, Load(metric.name, form)), 3)
+
+
+@pytest.mark.parametrize(
+    ("metric", "tolerances"),
+    [
+        (Metric("rtt", "µs"), [0.25, 0.25, 0.5]),
+        (Metric("rtt", "µs", tolerance=0.4), [0.25, 0.25, 0.5]),
+        (Metric("jitter", "µs", tolerance=0.4), [0.4, 0.4, 0.5]),
+        (METRICS["tcp"], [0.05, 0.01, 0.5]),
+    ],
+)
+def test_a_file_beats_a_declared_tolerance_and_the_option_only_widens_those(
+    load, metric, tolerances
+):
     limits = load({"limits.toml": "[tolerance]\nrtt = 0.25"})
+    assert [tolerance_of(limits, metric, option) for option in (None, 0.01, 0.5)] == tolerances
 
-    def allowed(metric, option):
-        plan = Plan(Target("kernel"), limits, tolerance=option)
-        workload = Workload(metric, (Metric(metric, "ms"),))
-        return round(
-            1 - limit_of_change(plan, workload, workload.metrics[0], Load(metric, "quiet")), 3
-        )
 
-    assert [allowed("rtt", each) for each in (None, 0.01, 0.5)] == [0.25, 0.25, 0.5]
-    assert [allowed("tcp", each) for each in (None, 0.01, 0.5)] == [0.05, 0.01, 0.5]
+def test_the_most_specific_key_of_a_file_decides(load):
+    keys = "operation_gap = 0.1\nrestart_gap = 0.2\ntcp = 0.3\novsdb_sets_gap = 0.4"
+    limits = load({"limits.toml": f"[tolerance]\n{keys}"})
+    names = ("upgrade_gap", "restart_gap", "restart_cpu", "tcp")
+    assert [tolerance_of(limits, KNOWN_METRICS[name]) for name in names] == [0.1, 0.2, 0.25, 0.3]
+    assert tolerance_of(limits, METRICS["tcp"], form="unconstrained") == 0.15

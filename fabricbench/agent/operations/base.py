@@ -59,22 +59,27 @@ class Operation(Probe):
         `is_optional` if a healthy machine may lack what it needs.
         """
         counts = [Count(*fields) for fields in cls.counted]
-        possible = {str(key): figure for key, figure in USUAL_FIGURES.items()}
-        possible |= {count.name: count.figure for count in counts}
-        given = {*cls.figures, *(count.name for count in counts)}
-        unknown = {*cls.figures, *cls.tolerances}.difference(possible)
+        count_names = [count.name for count in counts]
+        unknown = set(cls.tolerances).difference(USUAL_FIGURES, count_names)
+        unknown.update(set(cls.figures).difference(USUAL_FIGURES))
         if unknown:
-            raise BadInput(
-                f"{name} has no figure {min(unknown)!r}; there are {', '.join(possible)}"
-            )
-        metrics = {
-            key: figure.metric_of(name, cls.description, cls.tolerances.get(key))
-            for key, figure in possible.items()
-        }
+            known = ", ".join([*USUAL_FIGURES, *count_names])
+            raise BadInput(f"{name} has no figure {min(unknown)!r}; it has {known}")
+
+        metrics, omitted_metrics = [], []
+        for key, figure in USUAL_FIGURES.items():
+            metric = figure.metric_of(name, cls.description, cls.tolerances.get(key))
+            if key in cls.figures:
+                metrics.append(metric)
+            else:
+                omitted_metrics.append(metric)
+        for count in counts:
+            tolerance = cls.tolerances.get(count.name)
+            metrics.append(count.figure.metric_of(name, cls.description, tolerance))
         return Workload(
             name,
-            tuple(metric for key, metric in metrics.items() if key in given),
-            omitted_metrics=tuple(metric for key, metric in metrics.items() if key not in given),
+            tuple(metrics),
+            omitted_metrics=tuple(omitted_metrics),
             forms=("operation",),
             probe=cls,
             affected_by=frozenset(cls.affected_by),
