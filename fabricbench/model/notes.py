@@ -46,6 +46,13 @@ class UnreadLimits:
 
 
 @dataclass(frozen=True)
+class FiguresNotJudged:
+    """--metrics or a limits file names these figures, which their operations do not give."""
+
+    metrics: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class TuneScriptComplained:
     """A tune script wrote a line to stderr."""
 
@@ -146,6 +153,7 @@ Note = (
     | ProjectFileRead
     | CoresLeftOut
     | UnreadLimits
+    | FiguresNotJudged
     | TuneScriptComplained
     | RootNeeded
     | ModulesLoaded

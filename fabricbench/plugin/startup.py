@@ -9,8 +9,23 @@ from fabricbench.errors import BadInput
 from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
 from fabricbench.model.limits import Limits
-from fabricbench.model.notes import CoresLeftOut, Deselected, Note, ProjectFileRead
-from fabricbench.plugin import axes, benchmark, fleet, hooks, keywords, scheduling, selection
+from fabricbench.model.notes import (
+    CoresLeftOut,
+    Deselected,
+    FiguresNotJudged,
+    Note,
+    ProjectFileRead,
+)
+from fabricbench.plugin import (
+    axes,
+    benchmark,
+    fleet,
+    hooks,
+    keywords,
+    option_values,
+    scheduling,
+    selection,
+)
 from fabricbench.plugin.folder import (
     LOGS,
     FolderChoice,
@@ -198,6 +213,9 @@ def _begin(session: pytest.Session, schedule: Schedule) -> None:
 def _opening_notes(config: pytest.Config, core_choice: cores.CoreChoice | None) -> list[Note]:
     """Return what the user should know of how the run was set up."""
     notes: list[Note] = [*config.stash[PLAN].folder_baselines]
+    not_judged = _omitted_figures_named(config)
+    if not_judged:
+        notes.append(FiguresNotJudged(not_judged))
     if project_file(config):
         notes.append(ProjectFileRead(project_file(config)))
     notes += config.stash[_SELECTION_NOTES]
@@ -211,3 +229,14 @@ def _opening_notes(config: pytest.Config, core_choice: cores.CoreChoice | None) 
             )
         )
     return notes
+
+
+def _omitted_figures_named(config: pytest.Config) -> tuple[str, ...]:
+    """Return the figures that the user has named, but that their operations do not give."""
+    typed = option_values.items((options_of(config).metrics or "").lower())
+    tolerances = [limits.section("tolerance") for limits in config.stash[LIMITS].values()]
+    return tuple(
+        name
+        for name in config.stash[REGISTRY].omitted
+        if name in typed or any(stated.is_overridden(name) for stated in tolerances)
+    )

@@ -32,6 +32,8 @@ def of_note(note: Note) -> str:
             return _of_cores(note)
         case notes.UnreadLimits(keys):
             return f"No test of this run read the limits {', '.join(keys)}."
+        case notes.FiguresNotJudged(metrics):
+            return f"These figures are not judged, since no fault moves them: {', '.join(metrics)}."
         case notes.TuneScriptComplained(script, line):
             return f"{script} wrote to stderr: {line}"
         case notes.RootNeeded(command):

@@ -1,6 +1,8 @@
 """Operations on real daemons, held to what they count. No test here depends on a speed."""
 
+import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,38 @@ from topologies.ovs_chain import chain
 pytestmark = pytest.mark.apart
 SMALL = ("--flows=500", "--ports=20")
 MANUAL = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+EXAMPLE = Path(__file__).parents[2] / "examples/own_workload"
+# This goes after the example's conftest.py, and notes the cores on which each turn runs.
+SPIES = """
+import os
+
+class SpiedLookups(Lookups):
+    cores = ()
+
+    def run(self, turn):
+        self.cores += (frozenset(os.sched_getaffinity(0)),)
+        super().run(turn)
+
+    def read(self):
+        reading = super().read()
+        reading.counts["turns"] = len(self.cores)
+        reading.counts["cores_at_a_time"] = max(map(len, self.cores))
+        reading.counts["cores_in_all"] = len(set(self.cores))
+        return reading
+
+class SpiedAddresses(AddAddresses):
+    def check(self, turn):
+        super().check(turn)
+        seen = set()
+        def has_swapped():
+            seen.add(frozenset(os.sched_getaffinity(0)))
+            return [len(cores) for cores in seen].count(1) == 2
+        self.expect_soon(has_swapped, "it is not in lockstep")
+
+def pytest_fabricbench_register(registry):
+    registry.add_metric(LOOKUPS, SpiedLookups)
+    registry.add_operation("add_addresses", SpiedAddresses)
+"""
 BOUNDS = {
     "flow_bundle_memory": (2, 500),
     "ipv4_clients_flows": (0, 100),
@@ -27,11 +61,14 @@ BOUNDS = {
 
 
 def figures_of(bench, area, names):
+    """Do those operations once, and return all of their figures by metric."""
     offloads = bench.plan.target.datapath == "kernel"
     is_ovn = area == "ovn"
     bench.fabric(ovn("two_chassis", 0, offloads) if is_ovn else loaded_switch(500, 20, offloads))
     readings = bench.sample(Load(name, "operation") for name in names)
-    values = {name: value for each in readings.values() for name, value in each.values.items()}
+    values = {
+        name: value for reading in readings.values() for name, value in reading.values.items()
+    }
     assert [name for name in names if values[f"{name}_cpu"] <= 0] == []
     return values
 
@@ -39,17 +76,18 @@ def figures_of(bench, area, names):
 def test_a_restarts_timeline_holds_its_longest_outage(workbench):
     workbench.fabric(chain(1))
     (reading,) = workbench.sample([Load("restart", "operation")]).values()
-    start, length = max(reading.timeline.outages, key=lambda each: each[1])
+    start, length = max(reading.timeline.outages, key=lambda outage: outage[1])
     assert 1e3 * length == pytest.approx(reading.values["restart_gap"], abs=0.1)
     assert start + length <= reading.timeline.seconds + 0.001
 
 
 @pytest.mark.parametrize("area", OPERATIONS)
 def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
-    names = [each for each in OPERATIONS[area] if each != "policer_rate"]  # few kernels have it
+    names = [name for name in OPERATIONS[area] if name != "policer_rate"]  # few kernels have it
     values = figures_of(workbench, area, names)
-    bounded = {name: values[name] for name in BOUNDS.keys() & values.keys()}
-    assert {k: n for k, n in bounded.items() if not BOUNDS[k][0] <= n <= BOUNDS[k][1]} == {}
+    for name in BOUNDS.keys() & values.keys():
+        least, most = BOUNDS[name]
+        assert least <= values[name] <= most, name
     assert [name for name in OPERATIONS[area] if f"`{name}`" not in MANUAL] == []
 
 
@@ -74,6 +112,32 @@ def test_the_manuals_own_operation_joins_a_comparison(suite, router):
     assert "4 checks on 1 fabric showed no change" in ran.said
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the sides need a core each")
+def test_the_examples_workload_and_operation_swap_cores_as_the_bundled_ones_do(suite):
+    folder = shutil.copytree(EXAMPLE, suite.folder / "mine")
+    with (folder / "conftest.py").open("a") as conftest:
+        conftest.write(SPIES)
+    chosen = ("--metrics=lookups,add_addresses", "--directions=forward", "--tolerance=99%")
+    ran = suite.run(folder, "--against=self", *chosen)
+    assert ran.status == 0, ran.output
+    assert "add_addresses_cpu" in [check["metric"] for check in ran.results["checks"]]
+    measurements = ran.results["measurements"]
+    new, old = (side["counts"] for side in measurements if side["metric"] == "lookups")
+    for counts in (new, old):
+        assert counts["turns"] >= 2
+        assert (counts["cores_at_a_time"], counts["cores_in_all"]) == (1, 2)
+
+
+def test_a_figure_that_is_not_judged_may_still_be_named(suite):
+    limits = suite.file("[tolerance]\nnft_sets_memory = 0.5")
+    chosen = ("--metrics=nft_rules", f"--limits={limits}", "--tolerance=99%")
+    ran = suite.run("--against=self", *chosen, command="gate")
+    assert ran.status == 0, ran.output
+    judged = {check["metric"] for check in ran.results["checks"]}
+    assert judged == {"nft_rules", "nft_rules_cpu", "nft_rules_gap"}
+    assert "since no fault moves them: nft_sets_memory." in ran.said
+
+
 @pytest.mark.parametrize(
     ("options", "chosen", "left_out"),
     [
@@ -85,4 +149,4 @@ def test_the_manuals_own_operation_joins_a_comparison(suite, router):
 def test_the_gate_selects_what_a_change_can_affect(suite, options, chosen, left_out):
     suite.copy_of_ovs("new")
     listed = suite.call("gate", *options, "--collect-only", "-q").stdout
-    assert [each for each in (*chosen, *left_out) if each in listed] == chosen, listed
+    assert [word for word in (*chosen, *left_out) if word in listed] == chosen, listed

@@ -25,6 +25,11 @@ SLOW_MALLOC = """
 void *__libc_malloc(size_t);
 void *malloc(size_t size) { for (volatile int n = 0; n < 6000; n++) {} return __libc_malloc(size); }
 """
+WASTEFUL_MALLOC = """
+#include <stddef.h>
+void *__libc_malloc(size_t);
+void *malloc(size_t size) { return __libc_malloc(size + 2048); }
+"""
 ON_THE_SWITCH = '[ "$FABRICBENCH_NODE" = host ] || exit 0\n'
 MANY_ROUTES = """seq 0 29999 | awk '{print "route add blackhole 100.64." int($1/256) "." $1%256}' |
     ip -batch -"""
@@ -34,23 +39,24 @@ MANY_CHAINS = (
 
 
 def wrap(program, before):
-    """It stays the same process, and runs from the same prefix."""
-    (real := program.parent / "real").mkdir(exist_ok=True)
+    """Have a shell command run before the program, in the same process and prefix."""
+    real = program.parent / "real"
+    real.mkdir(exist_ok=True)
     moved = program.rename(real / program.name)
     program.write_text(f'#!/bin/sh\n{before}\nexec {shlex.quote(str(moved))} "$@"\n')
     program.chmod(0o755)
 
 
-def slow_down(suite, *programs):
-    library = suite.folder / "slow.so"
+def replace_malloc(suite, source, *programs):
+    library = suite.folder / "malloc.so"
     build = ["cc", "-shared", "-fPIC", "-xc", "-o", library, "-"]
-    subprocess.run(build, input=SLOW_MALLOC, text=True, check=True)
-    for each in programs:
-        wrap(each, f"export LD_PRELOAD={library}")
+    subprocess.run(build, input=source, text=True, check=True)
+    for program in programs:
+        wrap(program, f"export LD_PRELOAD={library}")
 
 
 def twin_rules():
-    """Two ports that reach each other, behind 2,000 rules about other addresses."""
+    """Return the rules of two ports that reach each other, behind 2,000 about other addresses."""
     rules = [f"priority=9,ip,nw_src=172.16.{n // 250}.{n % 250} actions=drop" for n in range(2000)]
     rules += [
         "priority=5,in_port=one actions=output:two",
@@ -60,12 +66,12 @@ def twin_rules():
 
 
 def red_metrics(suite, operations, *change, **options):
-    """The metrics that were measured as worse. Work that was not done would fail them all."""
+    """Return the metrics that were measured as worse. Undone work would fail them all."""
     chosen = (f"--metrics={','.join(operations)}", "--explain=never", *SMALL)
     ran = suite.run(*change, *chosen, command="gate", **options)
     assert ran.status == 1, ran.output
     assert "was not done" not in ran.said
-    return {each["metric"] for each in ran.failed_checks}
+    return {check["metric"] for check in ran.failed_checks}
 
 
 def assert_red(suite, operations, *change, **options):
@@ -79,7 +85,7 @@ def assert_red(suite, operations, *change, **options):
 
 def slow_switch(suite):
     prefix = suite.copy_of_ovs("slow")
-    slow_down(suite, prefix / "bin/ovs-vswitchd", prefix / "bin/ovsdb-server")
+    replace_malloc(suite, SLOW_MALLOC, prefix / "bin/ovs-vswitchd", prefix / "bin/ovsdb-server")
     return f"--ovs={prefix}"
 
 
@@ -91,9 +97,24 @@ def test_a_switch_that_allocates_slowly(suite, area):
     assert_red(suite, operations, slow_switch(suite))
 
 
+def test_a_switch_that_is_slow_to_come_back_lengthens_the_gap(suite):
+    prefix = suite.copy_of_ovs("late")
+    wrap(prefix / "bin/ovs-vswitchd", '[ "$1" = --version ] || sleep 2')
+    # The kernel datapath would go on forwarding its cached flows meanwhile.
+    change = (f"--ovs={prefix}", "--datapath=userspace")
+    assert "restart_gap" in red_metrics(suite, ["restart"], *change)
+
+
+def test_a_switch_that_wastes_memory_on_each_rule(suite):
+    prefix = suite.copy_of_ovs("wasteful")
+    replace_malloc(suite, WASTEFUL_MALLOC, prefix / "bin/ovs-vswitchd")
+    assert "flow_bundle_memory" in red_metrics(suite, ["flow_bundle"], f"--ovs={prefix}")
+
+
 def test_a_twin_that_allocates_slowly(suite):
     """The operations on a bridge's own rules run only on a twin."""
-    (dumps := suite.folder / "dumps").mkdir()
+    dumps = suite.folder / "dumps"
+    dumps.mkdir()
     (dumps / "show").write_text(TWO_PORTS)
     (dumps / "br0.dump-flows").write_text(twin_rules())
     twin = (f"--replay={dumps}", "--from=one,10.0.0.1", "--to=two,10.0.0.2")
@@ -107,9 +128,9 @@ def test_an_ovn_that_allocates_slowly(suite):
         ("share/ovn", real.schemas.values()),
     ):
         (prefix / folder).mkdir(parents=True)
-        for each in files:
-            shutil.copy(each, prefix / folder)
-    slow_down(suite, *(prefix / "bin").iterdir())
+        for file in files:
+            shutil.copy(file, prefix / folder)
+    replace_malloc(suite, SLOW_MALLOC, *(prefix / "bin").iterdir())
     assert_red(suite, OPERATIONS["ovn"], f"--ovn={prefix}")
 
 

@@ -19,6 +19,7 @@ _FIRST_PASSING_RANGE = 20_000
 class _OnKernelTable(Operation):
     """A tool changes one of the kernel's own tables. No daemon takes part in that."""
 
+    figures = ("time", "cpu", "gap")  # without a daemon, there is no memory to read
     affected_by = frozenset({"kernel", "tune"})
 
 

@@ -81,6 +81,7 @@ class _OnDatabase(Operation):
     """
 
     turns = 3
+    figures = ("time", "cpu", "memory")  # this server forwards nothing, so it makes no gap
     affected_by = ANY_CHANGE - {"tune"}
 
     def prepare(self) -> None:
