@@ -109,8 +109,8 @@ class Registry:
                 return workload
         if metric in self.omitted:
             operation = self.omitted[metric]
-            given = ", ".join(metrics_of([operation]))
-            raise BadDeclaration(f"{operation.name} does not give {metric}, but only {given}")
+            its_metrics = ", ".join(metrics_of([operation]))
+            raise BadDeclaration(f"{operation.name} does not give {metric}, but only {its_metrics}")
         known = ", ".join(self.metrics)
         raise BadDeclaration(f"there is no metric {metric!r}; the metrics are {known}")
 

@@ -50,7 +50,7 @@ def test_every_member_in_the_manuals_tables_is_there(name):
 
 
 def test_the_manuals_markers_are_those_that_are_registered():
-    registered = {re.split("[(:]", each)[0] for each in startup._MARKERS}
+    registered = {re.split("[(:]", marker)[0] for marker in startup._MARKERS}
     assert set(re.findall(r"@pytest\.mark\.(\w+)", ROWS)) == registered
 
 
@@ -63,6 +63,6 @@ def test_every_public_name_is_in_the_manual(module):
 def test_every_file_that_the_design_names_is_there():
     named = re.findall(r"`((?:\w+/)+[\w.]*)`", (DOCS / "design.md").read_text())
     roots = (DOCS.parent, DOCS.parent / "fabricbench")
-    lost = [each for each in named if not any((root / each).exists() for root in roots)]
+    lost = [path for path in named if not any((root / path).exists() for root in roots)]
     assert len(named) > 20
-    assert [each for each in lost if "NAME" not in each] == ["fabricbench/suite"]  # the wheel's
+    assert [path for path in lost if "NAME" not in path] == ["fabricbench/suite"]  # the wheel's

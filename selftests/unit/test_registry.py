@@ -77,9 +77,9 @@ def fibre(metres=1):
 def test_a_fabric_gets_the_drivers_of_its_kinds_and_a_suites_own_come_last():
     registry = bundled_registry()
     registry.add_driver(FibreDriver, Fibre)
-    plain, own = (registry.recipe_for(topology).drivers for topology in (veth(), fibre()))
+    plain, with_fibre = (registry.recipe_for(topology).drivers for topology in (veth(), fibre()))
     assert (plain[0], VethDriver in plain, OvsDriver in plain) == (NamespaceDriver, True, False)
-    assert own == (*plain, FibreDriver)
+    assert with_fibre == (*plain, FibreDriver)
 
 
 def test_a_kind_without_a_driver_is_never_built_as_its_base_class():
@@ -198,7 +198,8 @@ def test_a_helper_in_a_folder_without_an_init_file_travels_too(tmp_path, monkeyp
 
 
 def test_the_engines_own_classes_travel_by_name():
-    assert pickle.loads(sent := pickled(OvsDriver)) is OvsDriver
+    sent = pickled(OvsDriver)
+    assert pickle.loads(sent) is OvsDriver
     assert len(sent) < 100
 
 

@@ -55,8 +55,8 @@ def test_a_file_beside_the_conftest_holds_wherever_the_run_starts(load, tmp_path
 
 
 def test_a_given_file_beats_the_suites_which_beats_the_defaults(load):
-    own = "[router.kernel]\nrouted_share = 0.4\ntcp_floor = 1"
-    limits = load({"limits.toml": own, "mine.toml": "[router]\nrouted_share = 0.7"})
+    of_suite = "[router.kernel]\nrouted_share = 0.4\ntcp_floor = 1"
+    limits = load({"limits.toml": of_suite, "mine.toml": "[router]\nrouted_share = 0.7"})
     assert (limits.routed_share, limits.floor("tcp")) == (0.7, 1)
 
 
@@ -78,11 +78,11 @@ def test_a_folders_limits_never_reach_a_test_outside_it(load_all):
 
 
 def test_a_given_file_may_add_a_key_but_not_one_like_a_key_of_the_suites(load):
-    own = {"limits.toml": "[router]\nhop1_cost = 1\nhop2_cost = 2"}
-    limits = load(own | {"mine.toml": "[router.kernel]\nhop2_cost = 3\nnat_share = 4"})
+    of_suite = {"limits.toml": "[router]\nhop1_cost = 1\nhop2_cost = 2"}
+    limits = load(of_suite | {"mine.toml": "[router.kernel]\nhop2_cost = 3\nnat_share = 4"})
     assert (limits.hop1_cost, limits.hop2_cost, limits.nat_share) == (1, 3, 4)
     with pytest.raises(BadInput, match=r"mine\.toml: .* the nearest is router\.hop2_cost"):
-        load(own | {"mine.toml": "[router]\nhop2_cots = 3"})
+        load(of_suite | {"mine.toml": "[router]\nhop2_cots = 3"})
 
 
 def test_own_keys_are_unread_until_a_test_asks_for_them(load):

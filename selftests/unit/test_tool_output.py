@@ -81,15 +81,15 @@ def test_sockperf_rows_are_told_from_its_prose():
 
 
 def test_nuttcps_line_gives_its_rate_cpu_retransmits_and_round_trip():
-    found = parse_nuttcp(
+    result = parse_nuttcp(
         "megabytes=100.0000 real_seconds=2.00 rate_Mbps=419.4304 tx_cpu=46 rx_cpu=7 "
         "retrans=3 cwnd=237 rtt_ms=0.15\n"
     )
-    assert (found.received_bytes, found.gigabits_per_second) == (
+    assert (result.received_bytes, result.gigabits_per_second) == (
         100 * 2**20,
         pytest.approx(0.4194304),
     )
-    assert found.counts == {
+    assert result.counts == {
         "cpu_sender": 0.46,
         "cpu_receiver": 0.07,
         "retransmits": 3,

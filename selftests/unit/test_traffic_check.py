@@ -13,8 +13,8 @@ ROUTE = SimpleNamespace(timeout=1, dead=DeadTraffic)
 
 
 def check(monkeypatch, *received):
-    """Returns how many of the results were left unused."""
-    results = [SimpleNamespace(received_bytes=each) for each in received]
+    """Run the check on those results, and return how many were left unused."""
+    results = [SimpleNamespace(received_bytes=count) for count in received]
     monkeypatch.setattr(iperf3, "start", lambda *_: iperf3.Stream(ENDED, ENDED))
     monkeypatch.setattr(iperf3, "parse_iperf3", lambda _: results.pop(0))
     health._check_tcp(ROUTE, "ping passes, but TCP")

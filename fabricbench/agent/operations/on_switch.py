@@ -103,8 +103,8 @@ class SwitchOperation(Operation):
         rules = list(flows)
         self.add_flows(rules)
         self._installed += len(rules)
-        found = self.openflow.count_rules(cookie=COOKIE_VALUE)
-        self.expect_at_least("rules that it has prepared", found, self._installed)
+        rule_count = self.openflow.count_rules(cookie=COOKIE_VALUE)
+        self.expect_at_least("rules that it has prepared", rule_count, self._installed)
 
     def lasting_rules(self) -> int:
         """Count the bridge's rules, without those of a twin that may time out at any moment."""
@@ -114,8 +114,8 @@ class SwitchOperation(Operation):
 
     def expect_rules(self, table: int, wanted: int) -> None:
         """See that the table holds that many of the operation's own rules."""
-        found = self.openflow.count_rules(table, COOKIE_VALUE)
-        self.expect(f"its rules in table {table}", found, wanted)
+        rule_count = self.openflow.count_rules(table, COOKIE_VALUE)
+        self.expect(f"its rules in table {table}", rule_count, wanted)
 
     def expect_delivered(self, frames: Iterable[bytes]) -> None:
         """See that those very frames have come out of the other port since the last call.

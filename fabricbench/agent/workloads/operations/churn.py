@@ -25,8 +25,8 @@ class _OfPorts(SwitchOperation):
         """See that the switch has all of those ports after an even turn, and none after an odd."""
         # A port that the datapath has refused is in the database, but not in this listing.
         working = re.findall(r"^\s+(\S+) \d+/\d+:", self.switch.appctl("dpif/show"), re.MULTILINE)
-        found = len(set(names).intersection(working))
-        self.expect("its ports on the switch", found, 0 if turn % 2 else len(names))
+        on_switch = len(set(names).intersection(working))
+        self.expect("its ports on the switch", on_switch, 0 if turn % 2 else len(names))
 
 
 class PortChurn(_OfPorts):
@@ -128,9 +128,9 @@ class RouteChurn(RouteChange):
         with self.switch.paused():  # or it would read them all again, time after time
             self._change_staying("add")
         super().prepare()
-        found = netlink.routes(self.switch.namespace, self.routing_table)
+        routes = netlink.routes(self.switch.namespace, self.routing_table)
         self.expect_at_least(
-            "routes that it has prepared", len(found), self.sized(self.staying_routes)
+            "routes that it has prepared", len(routes), self.sized(self.staying_routes)
         )
 
     def close(self) -> None:

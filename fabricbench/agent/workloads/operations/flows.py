@@ -83,8 +83,8 @@ class FlowModify(_OnTables):
         self.ofctl("mod-flows", f"table={self.table + 1 + turn},actions=output:{OUT}")
 
     def check(self, turn: int) -> None:
-        found = self.openflow.count_rules(self.table + 1 + turn, COOKIE_VALUE, output=OUT)
-        self.expect("rules with the new action", found, self._rules_a_table)
+        changed = self.openflow.count_rules(self.table + 1 + turn, COOKIE_VALUE, output=OUT)
+        self.expect("rules with the new action", changed, self._rules_a_table)
 
 
 class FlowDelete(_OnTables):
@@ -148,8 +148,8 @@ class FlowEffect(_WithCachedFlows):
         self.wait_for_delivery(frame(_DENIED + turn))
 
     def check(self, turn: int) -> None:
-        found = self.openflow.count_rules(self.table, COOKIE_VALUE, output=OUT)
-        self.expect("rules that let a client through", found, self._clients + turn + 1)
+        admitting = self.openflow.count_rules(self.table, COOKIE_VALUE, output=OUT)
+        self.expect("rules that let a client through", admitting, self._clients + turn + 1)
 
 
 class Revalidation(_WithCachedFlows):
@@ -162,8 +162,8 @@ class Revalidation(_WithCachedFlows):
         self.settle()
 
     def check(self, turn: int) -> None:
-        found = self.openflow.count_rules(self.table, COOKIE_VALUE, output=OUT)
-        self.expect("rules that let a client through", found, self._clients - turn - 1)
+        admitting = self.openflow.count_rules(self.table, COOKIE_VALUE, output=OUT)
+        self.expect("rules that let a client through", admitting, self._clients - turn - 1)
         self.expect_soon(
             lambda: not self.offer([frame(turn)]), "a cached flow outlasts the rule that allowed it"
         )

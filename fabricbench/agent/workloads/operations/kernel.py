@@ -85,9 +85,9 @@ class NftSets(_OnNftables):
         self.nft(self._elements("delete", [self._passing(turn)]))
 
     def check(self, turn: int) -> None:
-        found = netlink.nft_ranges(self.fabric.host, _TABLE_NAME, "clients")
+        present = netlink.nft_ranges(self.fabric.host, _TABLE_NAME, "clients")
         wanted = {*self._staying, self._passing(turn + 1)}
-        self.expect("ranges that are missing or left over", len(found ^ wanted), 0)
+        self.expect("ranges that are missing or left over", len(present ^ wanted), 0)
 
     def _passing(self, generation: int) -> IPv4Address:
         """Return the start of the range that one turn adds and the next removes."""

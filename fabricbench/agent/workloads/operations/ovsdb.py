@@ -192,8 +192,8 @@ class DatabaseReferences(_OnDatabase):
     def check(self, turn: int) -> None:
         wanted = self.sized(_PORTS) + (turn + 1) * self.sized(100)
         for table in ("Switch", "Group"):
-            found = len(self.witness.members(table, "ports"))
-            self.expect(f"ports of the {table.lower()}", found, wanted)
+            ports = len(self.witness.members(table, "ports"))
+            self.expect(f"ports of the {table.lower()}", ports, wanted)
 
 
 class DatabaseSmallChanges(_OnDatabase):
@@ -206,8 +206,8 @@ class DatabaseSmallChanges(_OnDatabase):
         self.client.transact(*repeat(steps, self.sized(200)))
 
     def check(self, turn: int) -> None:
-        found = len(self.witness.members("Group", "acls"))
-        self.expect("ACLs of the group", found, (turn + 1) * self.sized(200))
+        acls = len(self.witness.members("Group", "acls"))
+        self.expect("ACLs of the group", acls, (turn + 1) * self.sized(200))
 
 
 class DatabaseQueries(_OnDatabase):
