@@ -1,4 +1,4 @@
-"""Time the main job and a gate on this checkout and on a release, in alternation.
+"""Time the main job and two gates on this checkout and on a release, in alternation.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS [JOB]]
 """
@@ -15,16 +15,14 @@ from pathlib import Path
 from benchmarks.machine import megabytes_below
 from fabricbench.api import Results, load_results
 
-_RELEASE = "cc3bea6"
+_RELEASE = "efceaa5"
 _CHECKOUT = Path(__file__).resolve().parents[1]
-_GATE = ["run", "-k", "ovs_chain", "--against=self", "--gate"]
 _JOBS = {
     "main job": ["run", "-k", "ovs_chain", "--bridges=1-9"],
-    "gate": [*_GATE, "--bridges=1"],
-    "long gate": [*_GATE, "--bridges=1,9"],
-    "whole gate": ["gate", "--against=self"],
+    "gate": ["gate", "--against=self"],
 }
-_IN_THE_RELEASE = {**_JOBS, "whole gate": _JOBS["gate"]}
+_FAULT = _CHECKOUT / "selftests/faults/checksum_offload_off.sh"
+_JOBS["red gate"] = ["gate", f"--tune={_FAULT}", "--explain=never"]
 
 
 def install_release(folder: Path) -> Path:
@@ -81,7 +79,7 @@ def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> No
         if pair % 2:
             sides.reverse()
         for side in sides:
-            job = (_IN_THE_RELEASE if side == "release" else _JOBS)[name]
+            job = _JOBS[name]
             seconds[side], megabytes, results = timed(
                 pythons[side], job, folder / f"{name} {side} {pair}"
             )
