@@ -56,10 +56,10 @@ class Timings:
     short_tool_seconds: float | None = 0.25
     """nuttcp runs for this long on a fabric with no delay and no VM. Its rate depends on the
     cores that its ends happen to get, so many short runs tell more than a few long ones."""
-    full_speed_turns: Slicing | None = Slicing(6, 0.025, 0.008)
+    full_speed_turns: Slicing | None = Slicing(4, 0.02, 0.008)
     """TCP at full speed takes these turns, so all fabrics feel the same changes of a machine's
     speed. With None, a standard tool measures it."""
-    short: Slicing = Slicing(8, 0.008, 0.002)
+    short: Slicing = Slicing(6, 0.008, 0.002)
     """Single-core flows take these turns. The shorter they are, the less drift falls between."""
     coarse: Slicing | None = None
     """A load with a wide tolerance takes these turns in place of `short`."""
