@@ -199,7 +199,7 @@ def without_vms():
 def whole_gate():
     """Run a gate against the machine itself, and note all its results."""
     before = state()
-    status = start("gate", ["--against=self", "-v"], command=["gate"]).wait()
+    status = start("gate", ["--against=self", "--keep-going", "-v"], command=["gate"]).wait()
     results = json.loads(Path("/mnt/gate/results.json").read_text())
     note("gate", before, status=status, results=results)
 

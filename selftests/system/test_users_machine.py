@@ -34,7 +34,8 @@ def test_the_whole_gate_runs_to_its_end_on_the_kernel_datapath(tmp_path_factory)
     results = notes["gate"]["results"]
     facts = results["environment"]["subject"]
     assert (facts["datapath"], facts["clock"]) == ("kernel", "wall")
-    assert len(results["tests"]) >= 10
+    assert len(results["tests"]) >= 9
+    assert {omission["reason"] for omission in results["omissions"]} == {"unaffected"}
     judged_slower = {check["test"] for check in results["checks"] if check["verdict"] == "fail"}
     for test in results["tests"]:
         is_open = test["message"].startswith("inconclusive")
