@@ -22,18 +22,20 @@ def idle_in_the_last_turn(operation):
 
 
 def unnoticed(plan, logs, area, names):
-    """Return what became of each of those operations whose idle turn was not found out."""
+    """Run these operations with an idle turn. Return the outcomes of those that missed it."""
     registry = bundled_registry()
     for name in names:
         registry.add_operation(f"idle_{name}", idle_in_the_last_turn(OPERATIONS[area][name]))
     offloads = plan.target.datapath == "kernel"
-    topology = (
-        ovn("two_chassis", 0, offloads) if area == "ovn" else loaded_switch(500, 20, offloads)
-    )
+    if area == "ovn":
+        topology = ovn("two_chassis", 0, offloads)
+    else:
+        topology = loaded_switch(500, 20, offloads)
+
     with closing(Run(plan, logs, registry=registry)) as run, closing(Bench(run, "idle")) as bench:
         bench.fabric(topology)
         loads = [Load(f"idle_{name}", "operation") for name in names]
-        found = bench.sampler.sample(bench.protocol(loads))
-    symptoms = {load.workload: symptom for (_, load), symptom in found.deaths.items()}
+        taken = bench.sampler.sample(bench.protocol(loads))
+    symptoms = {load.workload: symptom for (_, load), symptom in taken.deaths.items()}
     outcomes = {name: symptoms.get(f"idle_{name}", "it passed") for name in names}
     return {name: outcome for name, outcome in outcomes.items() if "was not done" not in outcome}

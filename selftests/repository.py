@@ -16,7 +16,7 @@ cp "{ovs.schema}" "$PREFIX/share/openvswitch"
 cp wrapper "$PREFIX/bin/ovs-vswitchd"
 """
 WRAPPER = '#!/bin/sh\n{}\nexec "${{0%/*}}/../libexec/ovs-vswitchd" "$@"\n'
-# The links are made while the switch starts.
+# This tries until the sender's link is there, since the links are made while the switch starts.
 SLOWDOWN = """until [ "$1" = --version ] ||
     tc -n left qdisc add dev eth0 root tbf rate 20mbit burst 8k latency 20ms
 do sleep 0.01; done"""
@@ -35,8 +35,11 @@ tolerance = "80%"
 
 
 class Repo:
+    """A repository of one commit, with a build script that logs who built which version."""
+
     def __init__(self, folder):
-        self.path, self.log = folder / "my ovs é", folder / "builds.log"
+        self.path = folder / "my ovs é"
+        self.log = folder / "builds.log"
         self.script = folder / "my build.sh"
         self.script.write_text(BUILD.format(log=self.log, ovs=find_ovs(None)))
         self.script.chmod(0o755)
@@ -51,13 +54,16 @@ class Repo:
         return subprocess.check_output(command, cwd=self.path, text=True).strip()
 
     def write(self, name, text=""):
+        """Write an executable file into the working tree."""
         (self.path / name).write_text(text)
         (self.path / name).chmod(0o755)
 
     def slow_down(self):
+        """Make the working tree's switch cap the sender at 20 Mbit/s."""
         self.write("wrapper", WRAPPER.format(SLOWDOWN))
 
     def commit(self, subject):
+        """Commit the whole working tree, and return the commit's hash."""
         self.write("version", subject)
         self.git("add", "--all")
         self.git("commit", "--quiet", "-m", subject)
@@ -65,6 +71,7 @@ class Repo:
 
     @property
     def builds(self):
+        """The user and the version of each build so far, such as `root Start`."""
         return self.log.read_text().splitlines() if self.log.exists() else []
 
     def slow_down_with_passwords(self):
@@ -75,5 +82,6 @@ class Repo:
         self.commit("Set the lab's password to hunter2d")
 
     def state(self):
-        files = filter(lambda each: each.is_file(), self.path.rglob("*"))
-        return {each: (each.read_bytes(), each.stat().st_mtime_ns) for each in files}
+        """Return the content and modification time of every file, git's own included."""
+        files = [path for path in self.path.rglob("*") if path.is_file()]
+        return {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}

@@ -5,25 +5,28 @@ import re
 import pytest
 
 from fabricbench.api import load_results
+from fabricbench.environments.timings import MOST_REPEATS
+from selftests.common_options import ONE_WAY, VETH_ONLY
 
-VETH = ("-k", "namespace_link and veth-streams and not ovs")
-ONE_LOAD = ("--metrics=udp_mtu", "--ip=4", "--directions=forward")
+ONE_LOAD = ("--metrics=udp_mtu", *ONE_WAY)
 
 
 def capped(suite, megabits):
+    """Return a tune script that caps both ends at that many Mbit/s."""
     shaper = f"tc qdisc add dev eth0 root tbf rate {megabits}mbit burst 3000 limit 3000"
     return suite.script(f'[ "$FABRICBENCH_ROLE" != endpoint ] || {shaper}')
 
 
-def test_compare_orders_known_caps_ties_twins_and_outlives_a_broken_candidate(suite):
+def test_compare_orders_known_caps_ties_equal_ones_and_outlives_a_broken_candidate(suite):
     slow, fast = capped(suite, 20), capped(suite, 80)
     broken = suite.script("echo 'no such knob' >&2; exit 3")
     folder = suite.folder / "ranked"
-    options = (*VETH, *ONE_LOAD, "--tolerance=50%", f"--results={folder}")
+    options = (*VETH_ONLY, *ONE_LOAD, "--tolerance=50%", f"--results={folder}")
     done = suite.call("compare", "--tunes", slow, broken, fast, slow, *options)
-    assert (done.returncode, "no such knob" in done.stdout) == (1, True), done.stdout
+    assert done.returncode == 1, done.stdout
+    assert "no such knob" in done.stdout, done.stdout
     (ranking,) = load_results(folder).rankings
-    places = {each.candidate: each.place for each in ranking.standings}
+    places = {standing.candidate: standing.place for standing in ranking.standings}
     assert places == {str(fast): 1, str(slow): 2, f"{slow} (2)": 2, str(broken): None}
     assert 2 < ranking.rows[0].gaps[str(fast)].ratio < 8
     assert "tie: no difference is real" in (folder / "summary.md").read_text()
@@ -31,15 +34,19 @@ def test_compare_orders_known_caps_ties_twins_and_outlives_a_broken_candidate(su
 
 
 def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
-    options = (*VETH, *ONE_LOAD, "--against=self", "--tolerance=99%", "--precision=0.01%")
+    options = (*VETH_ONLY, *ONE_LOAD, "--against=self", "--tolerance=99%", "--precision=0.01%")
     refused = suite.run(*options, "--budget=1s")
-    (least,) = re.findall(r"too short .* give at least (\d+)s", refused.output)
-    assert (refused.status, refused.folder.exists()) == (4, False)
-    ran = suite.run(*options, f"--budget={least}s")
-    # Without the budget it would take 640 builds. On a slow machine it gets no look at all.
-    assert ran.status == ("inconclusive: " in ran.said), ran.output
-    assert all(check["instances"] < 640 for check in ran.results["checks"])
-    assert "still wider than --precision" in ran.said or ran.status
+    assert refused.status == 4
+    assert not refused.folder.exists()
+
+    (least_seconds,) = re.findall(r"too short .* give at least (\d+)s", refused.output)
+    ran = suite.run(*options, f"--budget={least_seconds}s")
+    assert all(check["instances"] < MOST_REPEATS for check in ran.results["checks"])
+    if "inconclusive: " in ran.said:  # a slow machine does not get as far as a verdict
+        assert ran.status == 1, ran.output
+    else:
+        assert ran.status == 0, ran.output
+        assert "still wider than --precision" in ran.said
 
 
 @pytest.mark.apart
@@ -59,5 +66,6 @@ def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
 )
 def test_bad_input_is_refused_before_anything_is_made(suite, arguments, message):
     done = suite.call(*arguments)
-    assert (done.returncode, message in done.stdout) == (4, True), done.stdout
+    assert done.returncode == 4, done.stdout
+    assert message in done.stdout, done.stdout
     assert not (suite.folder / "results").exists()

@@ -119,7 +119,7 @@ def test_no_docker_is_a_skip_that_says_what_to_install(suite):
 def test_a_killed_run_leaves_nothing_and_spares_the_users_own_engine(suite):
     machine = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
     driver = [sys.executable, Path(__file__).with_name("users_engine.py"), require("dockerd")]
-    command = [*machine, *driver, *suite.command("run", *ONE_TEST, suite.lax)]
+    command = [*machine, *driver, *suite.command("run", *ONE_TEST, suite.lax_limits)]
     with closing(Janitor()) as janitor:  # It removes the cgroup of the user's engine.
         done = subprocess.run(
             command,

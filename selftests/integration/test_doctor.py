@@ -1,3 +1,5 @@
+"""`fabricbench doctor` says what this machine can run, and what will add noise."""
+
 import re
 
 import pytest
@@ -30,9 +32,7 @@ def test_it_names_what_will_add_noise(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(noise, "ROOT", tmp_path)
-    said = " ".join(noise.sources())
-    assert ("powersave governor" in said, "battery" in said, "sibling" in said) == (
-        True,
-        True,
-        False,
-    )
+    warnings = " ".join(noise.sources())
+    assert "powersave governor" in warnings
+    assert "battery" in warnings
+    assert "sibling" not in warnings

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-VETH = ("-k", "namespace_link and veth-streams and not ovs")
+from selftests.common_options import VETH_ONLY
+
 UDP_BOTH_WAYS = ("--against=tune=none", "--ip=4", "--metrics=udp")
 UDP = (*UDP_BOTH_WAYS, "--directions=forward")
 MARKUP = "<i>$(x)|*y*</i>"
@@ -51,7 +52,7 @@ def test_idle_rules_are_traced_to_the_function_that_walks_them_once_and_in_every
     options = (*UDP_BOTH_WAYS, "--tolerance=10%", "--junitxml=junit.xml")
     with subprocess.Popen([bystander, "-c", waking_often]) as process:
         try:
-            ran = suite.run(*VETH, suite.fault("idle_rules"), *options)
+            ran = suite.run(*VETH_ONLY, suite.fault("idle_rules"), *options)
         finally:
             process.kill()
     (diagnosis,) = ran.results["diagnoses"]
@@ -106,7 +107,7 @@ def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
 @pytest.mark.apart
 def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
     tune = f"--tune={dropping_one_in(suite, 21)}"
-    ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", "--explain=always")
+    ran = suite.run(*VETH_ONLY, tune, *UDP, "--tolerance=99%", "--explain=always")
     counters = "\n".join(ran.results["diagnoses"][0]["counters"])
     drops = re.search(r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), was 0", counters)
     assert float(drops[1]) == pytest.approx(1000 / 20, rel=0.25), counters
@@ -119,7 +120,7 @@ def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
 def test_without_a_profile_the_verdict_and_the_settings_stand(suite, hindrance, advice):
     plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
     before = suite.without("perf") if hindrance == "no perf" else plain_user
-    ran = suite.run(*VETH, f"--tune={dropping_one_in(suite, 1)}", *UDP, before=before)
+    ran = suite.run(*VETH_ONLY, f"--tune={dropping_one_in(suite, 1)}", *UDP, before=before)
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
     (diagnosis,) = ran.results["diagnoses"]
     assert "firewall rules" in diagnosis["inferred"]
@@ -134,7 +135,7 @@ def test_without_a_profile_the_verdict_and_the_settings_stand(suite, hindrance, 
 def test_nothing_is_profiled_if_not_asked_for_or_green(suite, packets, options, status):
     environment = suite.stand_in("perf", f"touch '{suite.folder}/profiled'")
     tune = f"--tune={dropping_one_in(suite, packets)}"
-    ran = suite.run(*VETH, tune, *UDP, "--tolerance=99%", *options, env=environment)
+    ran = suite.run(*VETH_ONLY, tune, *UDP, "--tolerance=99%", *options, env=environment)
     assert (ran.status, ran.results["diagnoses"]) == (status, []), ran.output
     assert not (suite.folder / "profiled").exists()
 
@@ -149,7 +150,7 @@ def test_a_program_of_both_sides_that_holds_more_memory_is_named(suite):
 
     (suite.folder / "holder").symlink_to(os.path.realpath(sys.executable))
     sides = (f"--tune={holding(60)}", f"--against=tune={holding(10)}")
-    ran = suite.run(*VETH, *sides, "--metrics=idle_cpu")
+    ran = suite.run(*VETH_ONLY, *sides, "--metrics=idle_cpu")
     (diagnosis,) = ran.results["diagnoses"]
     assert [check["metric"] for check in ran.failed_checks] == ["idle_memory"]
     assert diagnosis["inferred"] == "the likely cause is in the memory of holder", ran.output

@@ -11,7 +11,9 @@ from selftests.repository import Repo
 
 @pytest.fixture(scope="module")
 def checkout(module_suite):
-    outside, repo = module_suite.folder, Repo(module_suite.folder)
+    """Return a repository with passwords in its project file, after a red gate has run in it."""
+    outside = module_suite.folder
+    repo = Repo(outside)
     repo.slow_down_with_passwords()
     module_suite.folder = repo.path
     environment = os.environ | {"XDG_CACHE_HOME": str(outside / "a cache")}

@@ -12,7 +12,7 @@ from fabricbench.host.temporary import temporary_folder
 from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
 
 pytestmark = pytest.mark.apart
-ONE = ("-k", "namespace_link and floor and linux_bridge", "--profile=smoke")
+ONE_QUICK_TEST = ("-k", "namespace_link and floor and linux_bridge", "--profile=smoke")
 MISTAKES = """
 import math, pytest
 from fabricbench.api import is_no_slower, throughput
@@ -37,7 +37,7 @@ def test_infinite(figure):
 def test_sound(figure):
     assert figure.reaches(1e-6)
 """
-NEW_MOUNTS = ["unshare", "--mount", "sh", "-ec"]
+IN_NEW_MOUNT_NAMESPACE = ["unshare", "--mount", "sh", "-ec"]
 
 
 def test_a_test_that_decides_no_claim_fails_in_one_line_and_lf_repeats_just_those(suite):
@@ -45,14 +45,12 @@ def test_a_test_that_decides_no_claim_fails_in_one_line_and_lf_repeats_just_thos
     (suite.folder / "pytest.ini").touch()
     ran = suite.run("test_mine.py", "--profile=smoke")
     assert ran.outcomes == ["failed"] * 4 + ["passed"], ran.output
-    assert all("\n" not in each["message"] for each in ran.results["tests"])
+    assert all("\n" not in test["message"] for test in ran.results["tests"])
     again = suite.run(
         "test_mine.py", "--profile=smoke", "--lf", "--pdb", input="p figure.metric\nc\n" * 4
     )
-    assert ("4 failed" in again.output, "test_mine.py(11)test_comma()" in again.output) == (
-        True,
-        True,
-    )
+    assert "4 failed" in again.output
+    assert "test_mine.py(11)test_comma()" in again.output
 
 
 @pytest.mark.parametrize(
@@ -65,46 +63,51 @@ def test_a_test_that_decides_no_claim_fails_in_one_line_and_lf_repeats_just_thos
     ],
 )
 def test_a_mistake_is_one_line(suite, arguments, complaint):
-    ran = suite.run(*ONE, *arguments)
+    ran = suite.run(*ONE_QUICK_TEST, *arguments)
     assert (ran.status, len(ran.output.strip().splitlines())) == (4, 1), ran.output
     assert complaint in ran.said
 
 
 def test_a_run_that_fills_the_disk_is_not_stored_as_a_pass(suite):
-    small = 'mkdir small; mount -t tmpfs -o size=1m small small; "$@" || cat small/*/*.json'
+    # This wrapper prints the stored results too, since the disk goes with its namespace.
+    small_disk = 'mkdir small; mount -t tmpfs -o size=1m small small; "$@" || cat small/*/*.json'
+    wrapper = [*IN_NEW_MOUNT_NAMESPACE, small_disk, "-"]
     fill = suite.script(f"head -c 2M /dev/zero >>'{suite.folder}/small/fill' 2>&- || :")
     done = suite.call(
-        "run", *ONE, f"--tune={fill}", "--results=small/run", before=[*NEW_MOUNTS, small, "-"]
+        "run", *ONE_QUICK_TEST, f"--tune={fill}", "--results=small/run", before=wrapper
     )
     assert "No space left on device" in " ".join(done.stdout.split())
-    assert ("PASS" in done.stdout, "Traceback" in done.stdout) == (False, False), done.stdout
+    assert "PASS" not in done.stdout, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
     assert '"exit_status": 0' not in done.stdout
 
 
 def test_a_run_needs_no_home_takes_any_tmpdir_and_clears_what_a_killed_one_left(suite):
-    (tmp := suite.folder / "tmp dir").mkdir()
+    tmp = suite.folder / "tmp dir"
+    tmp.mkdir()
     (tmp / "fabricbench-temporary-left/logs").mkdir(parents=True)
     (tmp / "fabricbench-results").mkdir()
-    environment = {k: v for k, v in os.environ.items() if k != "HOME"} | {"TMPDIR": str(tmp)}
+    environment = os.environ | {"TMPDIR": str(tmp)}
+    environment.pop("HOME", None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tempfile.tempdir", str(tmp))
         with temporary_folder() as in_use:
             ran = suite.run(
                 "-k", "docker and floor and 1-tcp-nat", "--profile=smoke", env=environment
             )
-            assert {each.name for each in tmp.iterdir()} == {"fabricbench-results", in_use.name}
+            assert {path.name for path in tmp.iterdir()} == {"fabricbench-results", in_use.name}
     assert ran.outcomes == ["passed"], ran.output
 
 
 def test_output_may_go_into_head(suite):
-    done = suite.call("run", *ONE, before=["sh", "-c", '"$@" | head -1', "-"])
+    done = suite.call("run", *ONE_QUICK_TEST, before=["sh", "-c", '"$@" | head -1', "-"])
     assert len(done.stdout.splitlines()) == 1, done.stdout
     assert not (suite.folder / ".benchmarks").exists()
 
 
 def test_a_scripts_control_bytes_stay_out_of_the_summary(suite):
     script = suite.script(r"printf '\033[31mred\a text' >&2")
-    ran = suite.run(*ONE, f"--tune={script}")
+    ran = suite.run(*ONE_QUICK_TEST, f"--tune={script}")
     assert "stderr: red text\n" in (ran.folder / "summary.md").read_text()
 
 
@@ -114,31 +117,41 @@ def test_a_command_sees_its_nodes_devices_and_a_switch_takes_a_pasted_dump(workb
         "n_bytes=180, idle_age=1, priority=7 actions=NORMAL\r\n"
     )
     links = [
-        Veth(Port(k, address=f"10.0.0.{n}/24"), Port("br", f"to-{k}"))
-        for n, k in ((1, "a"), (2, "b"))
+        Veth(Port("a", address="10.0.0.1/24"), Port("br", "to-a")),
+        Veth(Port("b", address="10.0.0.2/24"), Port("br", "to-b")),
     ]
     nodes = (Namespace("a"), Namespace("b"), OvsBridge("br", flows=dump))
     fabric = workbench.fabric(Topology("pasted", nodes, tuple(links), "a", "b"))
     assert fabric.run("a", "ls", "/sys/class/net").split() == ["eth0", "lo"]
     assert "priority=7" in fabric.run("host", "ovs-ofctl", "dump-flows", "br")
-    workbench.sample([])
+    workbench.sample([])  # which raises unless traffic gets through
 
 
-def test_those_who_wait_get_the_machine_in_the_order_of_their_arrival(suite):
-    waiter = (
-        "import sys; from fabricbench.host import lock; lock._LOCKED_NODE = lock.Path('lock')\n"
-        "with lock.machine_lock(lambda _: print(flush=True)):\n"
-        "    print(flush=True); sys.stdin.read(); print(sys.argv[1], file=open('order', 'a'))"
-    )
+# It prints a line once it waits or has the lock, and holds the lock until its input is closed.
+WAITER = """
+import sys
+from pathlib import Path
+from fabricbench.host import lock
+
+lock._LOCKED_NODE = Path("lock")
+with lock.machine_lock(lambda _: print(flush=True)), open("order", "a") as order:
+    print(flush=True)
+    sys.stdin.read()
+    print(sys.argv[1], file=order)
+"""
+
+
+def test_waiting_runs_get_the_machine_in_the_order_of_their_arrival(suite):
     (suite.folder / "lock").touch()
-    waiting = []
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    waiters = []
     for number in "012345":
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": suite.folder}
-        waiting.append(subprocess.Popen([sys.executable, "-c", waiter, number], **pipes))
-        waiting[-1].stdout.readline()
-    for each in reversed(waiting):
-        each.stdin.close()
-    assert [each.wait(60) for each in waiting] == [0] * 6
+        waiter = subprocess.Popen([sys.executable, "-c", WAITER, number], cwd=suite.folder, **pipes)
+        waiter.stdout.readline()
+        waiters.append(waiter)
+    for waiter in reversed(waiters):
+        waiter.stdin.close()
+    assert [waiter.wait(60) for waiter in waiters] == [0] * 6
     assert (suite.folder / "order").read_text().split() == list("012345")
 
 
@@ -148,12 +161,14 @@ def test_time_spent_suspended_is_not_counted():
         "with clock.watching():\n"
         "    print(flush=True); input(); print(time.monotonic() - clock.monotonic())"
     )
-    with subprocess.Popen([sys.executable, "-c", code], stdin=-1, stdout=-1) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGSTOP)
         time.sleep(3)
         process.send_signal(signal.SIGCONT)
-        assert float(process.communicate(b"\n")[0]) > 2.9
+        seconds_not_counted, _ = process.communicate(b"\n")
+    assert float(seconds_not_counted) > 2.9
 
 
 def test_ipv4_settings_that_a_namespace_came_with_are_reset():

@@ -5,85 +5,77 @@ from pathlib import Path
 
 import pytest
 
-AGAINST = ("--against", "tune=none", "--gate")
-# Far more than noise, and far less than these faults cost.
-GROSS = "--tolerance=10%"
-FORWARD, IPV4 = "--directions=forward", "--ip=4"
-QUICK_PASS = (FORWARD, IPV4, "--metrics=udp", "--tolerance=90%")
+from selftests.common_options import ONE_WAY
+
+AGAINST_UNTUNED = ("--against", "tune=none", "--gate")
+# This is far more than the noise, and far less than these faults cost.
+WIDE_TOLERANCE = "--tolerance=10%"
+QUICK_PASS = (*ONE_WAY, "--metrics=udp", "--tolerance=90%")
 
 
 def test_smaller_gso_is_red_with_its_reason_and_slows_a_single_core_flow_too(suite):
     ran = suite.one_bridge(
-        suite.fault("smaller_gso"), *AGAINST, GROSS, FORWARD, IPV4, "--metrics=tcp"
+        suite.fault("smaller_gso"), *AGAINST_UNTUNED, WIDE_TOLERANCE, *ONE_WAY, "--metrics=tcp"
     )
     assert ran.status == 1
-    (quiet,) = (each for each in ran.results["checks"] if each["form"] == "quiet")
-    assert quiet["value"] < 1
+    (single_core,) = (check for check in ran.results["checks"] if check["form"] == "quiet")
+    assert single_core["value"] < 1
     reason = "gso_max_size: 49152, was 65536"
     assert reason in ran.said
-    assert any(reason in each for each in ran.failed_checks[0]["reasons"])
+    assert any(reason in line for line in ran.failed_checks[0]["reasons"])
 
 
 def test_a_fault_in_one_direction_fails_that_direction(suite):
-    ran = suite.one_bridge(
-        suite.fault("one_way_slow"),
-        *AGAINST,
-        "--tolerance=40%",
-        IPV4,
-        "--metrics=tcp",
-        "--explain=never",
-    )
+    options = ("--tolerance=40%", "--ip=4", "--metrics=tcp", "--explain=never")
+    ran = suite.one_bridge(suite.fault("one_way_slow"), *AGAINST_UNTUNED, *options)
     assert {check["direction"] for check in ran.failed_checks} == {"reverse"}
 
 
 def test_an_improvement_passes_and_is_reported(suite):
-    reference = suite.fault("checksum_offload_off").removeprefix("--")
-    ran = suite.one_bridge("--against", reference, "--gate", FORWARD, IPV4, "--metrics=tcp")
+    old_side = suite.fault("checksum_offload_off").removeprefix("--")
+    ran = suite.one_bridge("--against", old_side, "--gate", *ONE_WAY, "--metrics=tcp")
     assert ran.status == 0
     assert re.search(r"one-bridge tcp \d+% faster .* improved", ran.said)
 
 
-@pytest.mark.parametrize(
-    ("fault", "options", "message"),
-    [
-        ("small_mtu", [], "full MTU, 1500 bytes, vanish; host to-right has an MTU of 1000"),
-    ],
-)
-def test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message):
-    ran = suite.one_bridge(suite.fault(fault), *options, "--against=tune=none")
+def test_dead_traffic_fails_and_names_the_cause(suite):
+    ran = suite.one_bridge(suite.fault("small_mtu"), "--against=tune=none")
     assert (ran.status, ran.outcomes) == (1, ["failed"])
-    assert re.search(message, ran.said)
+    assert "full MTU, 1500 bytes, vanish; host to-right has an MTU of 1000" in ran.said
 
 
 def test_traffic_that_is_dead_on_both_sides_is_no_ratio_of_zeros(suite):
     rule = "table ip t { chain c { type filter hook input priority 0; udp dport > 0 drop; }; }"
     script = suite.script(f"nft '{rule}'")
-    ran = suite.one_bridge(f"--tune={script}", "--against=self", "--metrics=udp", FORWARD, IPV4)
+    ran = suite.one_bridge(f"--tune={script}", "--against=self", "--metrics=udp", *ONE_WAY)
     assert (ran.status, ran.results["checks"]) == (1, [])
     assert "udp does not get through" in ran.said
 
 
-@pytest.mark.parametrize("gate", [[], ["--gate"]])
-def test_an_inconclusive_verdict_is_red_only_under_the_gate(suite, gate):
-    test = suite.file(
+@pytest.mark.parametrize(
+    ("options", "status", "outcome"), [([], 0, "inconclusive"), (["--gate"], 1, "failed")]
+)
+def test_an_inconclusive_verdict_is_red_only_under_the_gate(suite, options, status, outcome):
+    test = suite.folder / "test_own.py"
+    test.write_text(
         "from fabricbench.errors import Inconclusive\n"
         "def test_close_call(bench):\n"
-        "    raise Inconclusive('inconclusive: too close')\n",
-        ".py",
-    ).rename(suite.folder / "test_own.py")
-    ran = suite.run(test, *gate)
-    assert (ran.status, ran.outcomes) == ((1, ["failed"]) if gate else (0, ["inconclusive"]))
+        "    raise Inconclusive('inconclusive: too close')\n"
+    )
+    ran = suite.run(test, *options)
+    assert (ran.status, ran.outcomes) == (status, [outcome])
     assert "INCONCLUSIVE: too close" in ran.said
 
 
-def test_a_script_that_did_nothing_is_pointed_out_with_what_it_said(suite):
+def test_a_script_that_did_nothing_is_pointed_out_with_what_it_wrote_to_stderr(suite):
     script = suite.script("echo chatter; echo tuning >&2; printf '\\033[2J' >&2")
-    ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
+    ran = suite.one_bridge(f"--tune={script}", *AGAINST_UNTUNED, *QUICK_PASS)
     assert ran.status == 0, ran.output
-    for said in (ran.said, (ran.folder / "summary.md").read_text()):
-        assert said.count("tune script (new) wrote to stderr: tuning") == 1
-        assert "The change may have done nothing: on one-bridge" in said
-        assert ("chatter" in said, "\x1b" in said) == (False, False)
+    for text in (ran.said, (ran.folder / "summary.md").read_text()):
+        assert text.count("tune script (new) wrote to stderr: tuning") == 1
+        assert "The change may have done nothing: on one-bridge" in text
+        assert "chatter" not in text
+        assert "\x1b" not in text
 
 
 def test_a_pass_lists_what_differs_and_a_smaller_route_mtu_is_not_dead_traffic(suite):
@@ -91,13 +83,14 @@ def test_a_pass_lists_what_differs_and_a_smaller_route_mtu_is_not_dead_traffic(s
     script = suite.script(
         f"[ $FABRICBENCH_ROLE = switch ] || {{ {route}; sysctl -qw net.ipv4.tcp_sack=0; }}"
     )
-    ran = suite.one_bridge(f"--tune={script}", *AGAINST, *QUICK_PASS)
+    ran = suite.one_bridge(f"--tune={script}", *AGAINST_UNTUNED, *QUICK_PASS)
     assert ran.status == 0, ran.output
     assert "New differs from old on one-bridge in" in ran.said
     notes = " ".join(ran.results["notes"])
     assert re.search(r"routes added: 10.77.0.0/24 dev eth0 .*mtu 1400", notes)
     assert "sysctl net.ipv4.tcp_sack: 0, was 1 (in left, right)" in notes
-    assert ("do not differ" in ran.said, "stderr" in ran.said) == (False, False)
+    assert "do not differ" not in ran.said
+    assert "stderr" not in ran.said
 
 
 def test_a_tune_script_runs_once_in_each_namespace_with_its_variables(suite):
@@ -141,7 +134,7 @@ def test_a_machine_wide_sysctl_is_refused(suite, key, command):
     setting = Path("/proc/sys", key)
     before = setting.read_text()
     script = suite.script(command.format(int(before) + 1))
-    ran = suite.one_bridge(f"--tune={script}", *AGAINST)
+    ran = suite.one_bridge(f"--tune={script}", *AGAINST_UNTUNED)
     assert setting.read_text() == before
     assert (ran.status, ran.outcomes) == (1, ["error"])
     assert "refused a machine-wide setting" in ran.said

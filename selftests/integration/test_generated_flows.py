@@ -28,7 +28,8 @@ def test_a_figure_is_what_a_known_cap_allows(
     workbench, workload, form, mbit, burst, expected, within
 ):
     fabric = workbench.fabric(veth())
-    cap = partial(shape, fabric, "left", "eth0", mbit, burst, "100ms" if mbit > 8 else "2ms")
+    longest_wait = "100ms" if mbit > 8 else "2ms"
+    cap = partial(shape, fabric, "left", "eth0", mbit, burst, longest_wait)
     assert_reads(expected, within, fabric, Load(workload, form), cap)
 
 
@@ -45,7 +46,7 @@ def test_latency_under_load_is_the_length_of_a_queue_that_the_bulk_flow_fills(wo
         fabric.run("left", "sysctl", "-w", "net.ipv4.tcp_congestion_control=reno")
         shape(fabric, "host", "to-right", 50, "3000", "10ms")
 
-    # Reno keeps between half of it and all of it full.
+    # Reno keeps the queue between half full and full, which is a wait of 5 to 10 ms.
     assert_reads(7500, 0.45, fabric, Load("latency_loaded", "unconstrained"), queue)
 
 
@@ -58,16 +59,18 @@ def test_a_heartbeat_counts_the_share_of_pings_that_a_filter_drops(workbench):
 
 @pytest.mark.apart
 def test_a_baseline_chooses_the_traffic_that_it_was_stored_with(suite):
-    stored = suite.one_bridge(suite.lax, "--profile=smoke").results
-    assert stored["environment"]["subject"]["traffic"] == "generator"
-    floors = json.loads((RELEASED / "runs/floors/results.json").read_text())
-    old = floors | {"environment": {"subject": {**stored["environment"]["subject"]}}}
-    del old["environment"]["subject"]["traffic"]
-    new = floors | {"environment": stored["environment"]}
-    for baseline, traffic, other in ((old, "tools", "generator"), (new, "generator", "tools")):
-        given = f"--baseline={suite.file(json.dumps(baseline), '.json')}"
-        ran = suite.one_bridge(given, "--profile=smoke")
+    facts = suite.one_bridge(suite.lax_limits, "--profile=smoke").results["environment"]["subject"]
+    assert facts["traffic"] == "generator"
+    # A release that had only the standard tools stored no such fact.
+    older_facts = {name: value for name, value in facts.items() if name != "traffic"}
+    baseline = json.loads((RELEASED / "runs/floors/results.json").read_text())
+    for stored_facts, traffic, other_traffic in (
+        (older_facts, "tools", "generator"),
+        (facts, "generator", "tools"),
+    ):
+        baseline["environment"] = {"subject": stored_facts}
+        option = f"--baseline={suite.file(json.dumps(baseline), '.json')}"
+        ran = suite.one_bridge(option, "--profile=smoke")
         assert ran.results["environment"]["subject"]["traffic"] == traffic
-        assert (
-            f"its traffic is {traffic}, not {other}" in suite.run(given, "--traffic", other).output
-        )
+        refused = suite.run(option, "--traffic", other_traffic)
+        assert f"its traffic is {traffic}, not {other_traffic}" in refused.output

@@ -19,7 +19,9 @@ def test_interrupted_runs_leave_nothing_and_spare_the_users_own_bridge(suite):
         "INT,TERM,KILL",
     ]
     # The first test samples every chain, so it takes more streams to leave the later ones work.
-    run = suite.command("run", "-k", "ovs_chain", "--bridges=1,9", "--streams=1-4", suite.lax)
+    run = suite.command(
+        "run", "-k", "ovs_chain", "--bridges=1,9", "--streams=1-4", suite.lax_limits
+    )
     done = subprocess.run(
         [*machine, *driver, *run], cwd=suite.folder, capture_output=True, text=True, timeout=1200
     )

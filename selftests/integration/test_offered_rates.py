@@ -29,7 +29,7 @@ def test_the_search_finds_a_known_cap(workbench):
 @pytest.mark.parametrize(
     ("metric", "expected"), [("udp_sent", 0.04), ("udp_received", 0.02 * UDP_PAYLOAD_SHARE)]
 )
-def test_what_is_offered_is_sent_and_what_a_cap_allows_is_received(workbench, metric, expected):
+def test_the_offered_rate_is_sent_and_the_capped_rate_is_received(workbench, metric, expected):
     fabric, load = workbench.fabric(ovs()), Load("offered", "peak", rate=0.04)
     cap = partial(shape, fabric, "host", "to-right", 20, latency="5ms")
     assert_reads(expected, 0.07, fabric, load, cap, metric)
@@ -37,7 +37,8 @@ def test_what_is_offered_is_sent_and_what_a_cap_allows_is_received(workbench, me
 
 def test_a_sender_that_falls_short_is_not_the_fabrics_loss(workbench):
     reading = one_reading(workbench.fabric(veth()), Load("offered", "peak", rate=900))
-    assert (reading.counts[SENDER_BOUND], abs(reading.counts["loss"]) < 0.001) == (True, True)
+    assert reading.counts[SENDER_BOUND] == 1
+    assert abs(reading.counts["loss"]) < 0.001
     assert 0.999 * reading.values["udp_sent"] < reading.values["udp_received"] < 900
 
 
@@ -59,7 +60,7 @@ def test_duplicates_are_received_above_what_was_sent(workbench):
         "host", "ovs-ofctl", "add-flow", "br1", "udp,in_port=to-left,actions=to-right,to-right"
     )
     shares = [point.received / point.sent for point in sweep(fabric, [0.002])]
-    assert shares[0] == pytest.approx(2, rel=0.05)  # the other builds have no such flow
+    assert shares[0] == pytest.approx(2, rel=0.05)  # the later repeats have no such flow
 
 
 def test_a_sweep_that_loses_half_at_every_rate_is_red(suite):
@@ -72,7 +73,7 @@ def test_a_sweep_that_loses_half_at_every_rate_is_red(suite):
 
 def test_the_veth_and_ovs_sweeps_run_and_are_drawn(suite):
     chosen = "udp_sweep and (low_rate or exceeds) and not vpp"
-    ran = suite.run("-k", chosen, "--rates=2M,900G", suite.lax, "--gate", "-v")
+    ran = suite.run("-k", chosen, "--rates=2M,900G", suite.lax_limits, "--gate", "-v")
     assert (ran.status, ran.outcomes) == (0, ["passed"] * 4), ran.output
     assert re.search(r"subnets-ovs +900 Gbit/s .* the sender fell short", ran.output)
     assert (ran.folder / "report.html").read_text().count(">ideal<") == 2
@@ -86,8 +87,9 @@ def test_no_vpp_is_a_skip_that_names_the_packages_and_the_option(monkeypatch):
 
 @pytest.fixture
 def vpp_bench(local_plan, tmp_path):
-    """On the installed VPP, or that under FABRICBENCH_TEST_VPP."""
-    prefix = Path(given) if (given := os.environ.get("FABRICBENCH_TEST_VPP")) else None
+    """Give a test a bench with the VPP under FABRICBENCH_TEST_VPP, or else the installed one."""
+    named_prefix = os.environ.get("FABRICBENCH_TEST_VPP")
+    prefix = Path(named_prefix) if named_prefix else None
     try:
         find_vpp(prefix)
     except MissingPrerequisite:
@@ -121,7 +123,10 @@ def test_a_call_that_vpp_refuses_is_an_error_with_its_log(vpp_bench):
 
 def test_a_vpp_that_dies_is_an_error_with_its_log(vpp_bench):
     fabric = vpp_bench.fabric(vpp())
-    names = fabric.run("host", "sh", "-c", "grep -s ^vpp /proc/[0-9]*/comm")
-    fabric.run("host", "kill", "-9", names.split("/")[2])
+    # The sandbox has its own /proc, so this finds only the fabric's VPP.
+    match = fabric.run("host", "sh", "-c", "grep -s ^vpp /proc/[0-9]*/comm")
+    pid = match.split("/")[2]
+    fabric.run("host", "kill", "-9", pid)
+
     with pytest.raises(FabricError, match=r"vpp died: it was killed by signal 9\. Its output"):
         vpp_bench.sample([])

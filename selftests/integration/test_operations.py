@@ -9,6 +9,7 @@ import pytest
 
 from fabricbench.api import OPERATIONS
 from fabricbench.model.workloads import Load
+from fabricbench.registry.catalog import METRICS
 from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
 from topologies.ovs_chain import chain
@@ -61,16 +62,26 @@ BOUNDS = {
 
 
 def figures_of(bench, area, names):
-    """Do those operations once, and return all of their figures by metric."""
+    """Run these operations once, require that each cost CPU time, and return all their figures."""
     offloads = bench.plan.target.datapath == "kernel"
-    is_ovn = area == "ovn"
-    bench.fabric(ovn("two_chassis", 0, offloads) if is_ovn else loaded_switch(500, 20, offloads))
-    readings = bench.sample(Load(name, "operation") for name in names)
-    values = {
-        name: value for reading in readings.values() for name, value in reading.values.items()
-    }
-    assert [name for name in names if values[f"{name}_cpu"] <= 0] == []
-    return values
+    if area == "ovn":
+        bench.fabric(ovn("two_chassis", 0, offloads))
+    else:
+        bench.fabric(loaded_switch(500, 20, offloads))
+    figures = {}
+    for reading in bench.sample(Load(name, "operation") for name in names).values():
+        figures |= reading.values
+    assert [name for name in names if figures[f"{name}_cpu"] <= 0] == []
+    return figures
+
+
+def out_of_bounds(figures, bounds):
+    """Return the figures that have bounds and lie outside them."""
+    outside = {}
+    for metric, (least, most) in bounds.items():
+        if metric in figures and not least <= figures[metric] <= most:
+            outside[metric] = figures[metric]
+    return outside
 
 
 def test_a_restarts_timeline_holds_its_longest_outage(workbench):
@@ -84,18 +95,20 @@ def test_a_restarts_timeline_holds_its_longest_outage(workbench):
 @pytest.mark.parametrize("area", OPERATIONS)
 def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
     names = [name for name in OPERATIONS[area] if name != "policer_rate"]  # few kernels have it
-    values = figures_of(workbench, area, names)
-    for name in BOUNDS.keys() & values.keys():
-        least, most = BOUNDS[name]
-        assert least <= values[name] <= most, name
+    assert out_of_bounds(figures_of(workbench, area, names), BOUNDS) == {}
     assert [name for name in OPERATIONS[area] if f"`{name}`" not in MANUAL] == []
+
+
+def test_every_bound_is_of_a_metric_that_an_operation_gives():
+    assert BOUNDS.keys() <= METRICS.keys()
 
 
 def test_the_gate_is_red_on_flows_that_the_datapath_no_longer_shares(suite):
     ran = suite.run(suite.fault("megaflows_off"), "--metrics=ipv4_clients", *SMALL, command="gate")
     assert ran.status == 1
     assert re.search(r"loaded-500-20 ipv4_clients_flows up \d{4} ", ran.said), ran.output
-    assert ran.results["diagnoses"][0]["inferred"][1:] in ran.said
+    cause = ran.results["diagnoses"][0]["inferred"]
+    assert cause[1:] in ran.said  # where it opens with a capital
 
 
 def test_traffic_passes_every_stage(suite):
@@ -149,4 +162,5 @@ def test_a_figure_that_is_not_judged_may_still_be_named(suite):
 def test_the_gate_selects_what_a_change_can_affect(suite, options, chosen, left_out):
     suite.copy_of_ovs("new")
     listed = suite.call("gate", *options, "--collect-only", "-q").stdout
-    assert [word for word in (*chosen, *left_out) if word in listed] == chosen, listed
+    assert [word for word in chosen if word not in listed] == [], listed
+    assert [word for word in left_out if word in listed] == [], listed

@@ -34,6 +34,7 @@ def repo(tmp_path, monkeypatch):
 
 
 def build(name, command="./build.sh", repository="."):
+    """Build the revision of that name, and return the folder with what was built."""
     source = read_source(Options(repo=repository, build=command))
     with source.builder.built(source.repository.revision(name), "ovs") as folder:
         return folder
@@ -79,7 +80,7 @@ def test_commits_on_local_main_are_compared_with_what_was_pushed(repo):
 
 
 @pytest.mark.parametrize("change", ["CFLAGS", "MY_OWN_SWITCH", "on the PATH", "in the script"])
-def test_a_build_is_reused_aloud_until_a_variable_or_a_compiler_changes(
+def test_a_build_is_reused_with_a_notice_until_a_variable_or_a_compiler_changes(
     repo, tmp_path, monkeypatch, capsys, change
 ):
     compilers = {"on the PATH": tmp_path / "bin/gcc", "in the script": tmp_path / "opt/clang-19"}
@@ -92,13 +93,13 @@ def test_a_build_is_reused_aloud_until_a_variable_or_a_compiler_changes(
     first = build("HEAD")
     monkeypatch.setenv("SSH_TTY", "/dev/pts/7")
     assert build("HEAD") == first
-    said = capsys.readouterr().err
+    notices = capsys.readouterr().err
     if change in compilers:
         compilers[change].write_text("version 1.1")
     else:
         monkeypatch.setenv(change, "-O0")
     assert build("HEAD") != first
-    assert (said.count("Building"), said.count("Reusing the build of")) == (1, 1)
+    assert (notices.count("Building"), notices.count("Reusing the build of")) == (1, 1)
 
 
 @pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
@@ -165,13 +166,15 @@ def test_a_root_shell_from_sudo_builds_roots_repository_as_root(repo, monkeypatc
     assert {file.owner() for file in prefix.parents[2].rglob("*")} == {"root"}
 
 
-@pytest.mark.parametrize("theirs", ["fabricbench.toml", "."])
-def test_another_users_project_file_is_refused_by_gits_rule(repo, tmp_path, monkeypatch, theirs):
+@pytest.mark.parametrize("foreign_path", ["fabricbench.toml", "."])
+def test_another_users_project_file_is_refused_by_gits_rule(
+    repo, tmp_path, monkeypatch, foreign_path
+):
     shared = tmp_path / "shared"
     for name in (".git", "mine"):
         (shared / name).mkdir(parents=True)
     (shared / "fabricbench.toml").write_text('tolerance = "60%"')
-    os.chown(shared / theirs, NOBODY, NOBODY)
+    os.chown(shared / foreign_path, NOBODY, NOBODY)
     monkeypatch.chdir(shared / "mine")
     with pytest.raises(BadInput, match="owned by another user"):
         with_defaults(RunDescription())
@@ -192,7 +195,7 @@ def test_a_failed_build_shows_no_password(repo):
     assert "hunter" not in str(failure.value)
 
 
-# Each is tried on a cache that is too small, and prints how it was refused.
+# This program evaluates each of its arguments, and prints the error if the disk was full.
 ON_A_FULL_DISK = """
 import sys
 from fabricbench.errors import DiskFull
@@ -211,6 +214,26 @@ for attempt in sys.argv[1:]:
 """
 
 
+def packages_of(file, folder):
+    """Return a .deb and an .rpm that hold just this file."""
+    root = folder / "root"
+    (root / "DEBIAN").mkdir(parents=True)
+    (root / "DEBIAN/control").write_text("Package: a1\nVersion: 1\nArchitecture: all\n")
+    shutil.copy(file, root)
+    deb = folder / "ovs.deb"
+    subprocess.check_call(["dpkg-deb", "-Znone", "--build", root, deb])
+
+    shutil.rmtree(root / "DEBIAN")
+    rpm = folder / "ovs.rpm"
+    header = "Name: ovs\nVersion: 1\nRelease: 1\nSummary: t\nLicense: t\n"
+    spec = folder / "ovs.spec"
+    spec.write_text(f"{header}%description\nt\n%files\n/{file.name}")
+    macros = {"_topdir": folder, "_rpmdir": folder, "_rpmfilename": rpm.name}
+    defines = [f"--define={name} {value}" for name, value in macros.items()]
+    subprocess.check_call(["rpmbuild", "-bb", f"--buildroot={root}", *defines, spec])
+    return deb, rpm
+
+
 def test_a_full_disk_is_one_line_that_names_the_cause(repo, tmp_path):
     (repo.path / "large").write_bytes(b"x" * (8 << 20))  # it packs well, so the checkout fails
     repo.commit("Add padding")
@@ -219,32 +242,23 @@ def test_a_full_disk_is_one_line_that_names_the_cause(repo, tmp_path):
     repo.git("mv", "large", "untracked")
     repo.git("rm", "--quiet", "--cached", "untracked")
     repo.git("commit", "--quiet", "-m", "Stop tracking it")
-    (root := tmp_path / "root/DEBIAN").mkdir(parents=True)
-    (root / "control").write_text("Package: a1\nVersion: 1\nArchitecture: all\n")
-    shutil.copy(repo.path / "untracked", root.parent)
-    package = tmp_path / "ovs.deb"
-    subprocess.check_call(["dpkg-deb", "-Znone", "--build", root.parent, package])
-    archive = tmp_path / "ovs.rpm"
-    spec = "Name: ovs\nVersion: 1\nRelease: 1\nSummary: t\nLicense: t\n"
-    (tmp_path / "ovs.spec").write_text(f"{spec}%description\nt\n%files\n/untracked")
-    shutil.rmtree(root)
-    macros = {"_topdir": tmp_path, "_rpmdir": tmp_path, "_rpmfilename": archive.name}
-    defines = [f"--define={name} {value}" for name, value in macros.items()]
-    command = ["rpmbuild", "-bb", f"--buildroot={root.parent}", *defines, tmp_path / "ovs.spec"]
-    subprocess.check_call(command)
+    deb, rpm = packages_of(repo.path / "untracked", tmp_path)
     attempts = [
-        f"checked_target('ovs', {str(archive)!r})",
-        *(f"build({name!r})" for name in ("HEAD~2", "HEAD~", ".")),
+        f"checked_target('ovs', {str(rpm)!r})",
+        "build('HEAD~2')",
+        "build('HEAD~')",
+        "build('.')",
         "build('HEAD', 'dd if=/dev/zero of=object bs=1M count=8')",
-        *(f"checked_target({key!r}, {str(package)!r})" for key in ("ovs", "kernel")),
+        f"checked_target('ovs', {str(deb)!r})",
+        f"checked_target('kernel', {str(deb)!r})",
     ]
+
     (tmp_path / "a cache").mkdir()
-    mounting = 'mount -t tmpfs -o size=3M small "$XDG_CACHE_HOME" && exec "$@"'
-    command = ["unshare", "--mount", "sh", "-c", mounting, "sh", sys.executable, "-c"]
-    said = subprocess.check_output([*command, ON_A_FULL_DISK, *attempts], text=True).splitlines()
-    assert [line.partition(" while")[0] for line in said] == ["No space left on device"] * len(
-        attempts
-    )
+    small_cache = 'mount -t tmpfs -o size=3M small "$XDG_CACHE_HOME" && exec "$@"'
+    command = ["unshare", "--mount", "sh", "-c", small_cache, "sh", sys.executable, "-c"]
+    errors = subprocess.check_output([*command, ON_A_FULL_DISK, *attempts], text=True)
+    causes = [line.partition(" while")[0] for line in errors.splitlines()]
+    assert causes == ["No space left on device"] * len(attempts)
 
 
 def test_fedoras_packages_have_the_switch_in_bin(suite):

@@ -6,16 +6,16 @@ PINGS = ("--metrics=pings", "--directions=forward")
 
 
 def test_the_example_is_short_and_gates_a_tune_script_on_its_own_link_and_metric(suite, example):
-    files = [each for each in example.iterdir() if each.is_file()]
-    assert sum(len(each.read_text().splitlines()) for each in files) < 80
+    files = [path for path in example.iterdir() if path.is_file()]
+    assert sum(len(file.read_text().splitlines()) for file in files) < 80
     script = example / "blocklist.sh"
     ran = suite.run(example, "--gate", "--tune", script, "--against", "tune=none", *PINGS)
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
     (check,) = ran.failed_checks
     assert (check["metric"], check["limit"]) == ("pings", 0.7)
-    assert any("firewall rules: 5000" in each for each in check["reasons"])
+    assert any("firewall rules: 5000" in reason for reason in check["reasons"])
     assert "<span>Macvlan</span>" in (ran.folder / "report.html").read_text()
-    assert "arning" not in ran.output
+    assert "warning" not in ran.output.lower()
 
 
 @pytest.mark.apart
@@ -64,9 +64,11 @@ class ApplianceDriver(Driver):
 """
     )
     (router / "conftest.py").write_text(
-        "import appliance as a\n"
+        "import appliance\n"
         "def pytest_fabricbench_register(registry):\n"
-        "    registry.add_driver(a.ApplianceDriver, a.Appliance, preparer=a.Download)\n"
+        "    registry.add_driver(\n"
+        "        appliance.ApplianceDriver, appliance.Appliance, preparer=appliance.Download\n"
+        "    )\n"
     )
     (router / "test_router.py").write_text(
         """
@@ -105,14 +107,17 @@ def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, r
     (router / "limits.toml").write_text("[router]\ntcp_floor = 1e6\ntcp_min = 1")
     ran = suite.run("perf")
     assert "No test of this run read the limits router.tcp_min." in ran.said
-    assert [(c["verdict"], c["limit"]) for c in ran.results["checks"]] == [("fail", 1e6)]
+    assert [(check["verdict"], check["limit"]) for check in ran.results["checks"]] == [
+        ("fail", 1e6)
+    ]
     (test,) = ran.results["tests"]
     assert test["test"] == "test_router.py::test_floor"
     lax = suite.file("[router]\ntcp_floor = 1e-6")
     again = suite.run(*ran.results["rerun"][2:], test["test"], "--limits", lax)
     assert (again.status, again.results["tests"][0]["test"]) == (0, test["test"]), again.output
     gated = suite.run("perf", "--limits", lax, "--gate")
-    assert (gated.status, "router.tcp_min. Mend or delete" in gated.said) == (1, True)
+    assert gated.status == 1
+    assert "router.tcp_min. Mend or delete" in gated.said
 
 
 @pytest.mark.apart
@@ -134,12 +139,15 @@ def test_a_gate_over_tests_without_a_fabric_is_never_green(suite, router):
     (router / "pytest.ini").write_text("[pytest]\npythonpath = .")
     assert suite.run(router).status == 0
     ran = suite.run(router, "--gate")
-    assert (ran.status, "--gate needs a verdict" in ran.said) == (4, True)
+    assert ran.status == 4
+    assert "--gate needs a verdict" in ran.said
 
 
 @pytest.mark.apart
 def test_help_lists_the_suites_options(suite, example):
-    bundled, own = (suite.call("run", *path, "--help") for path in ((), (example,)))
-    assert (bundled.returncode, own.returncode) == (0, 0)
-    assert ("--bridges" in bundled.stdout, "--bridges" in own.stdout) == (True, False)
-    assert "--against" in own.stdout
+    bundled = suite.call("run", "--help")
+    of_example = suite.call("run", example, "--help")
+    assert (bundled.returncode, of_example.returncode) == (0, 0)
+    assert "--bridges" in bundled.stdout
+    assert "--bridges" not in of_example.stdout
+    assert "--against" in of_example.stdout

@@ -21,13 +21,15 @@ def own_suite(suite):
 
 
 def stored(name):
+    """Return the results that a release stored for the run of that name."""
     return json.loads((RELEASED / "runs" / name / "results.json").read_text())
 
 
 def claims(results):
+    """Return what each check of a run was about, and its verdict."""
     fields = ("test", "kind", "subject", "metric", "direction", "verdict")
-    checks = (each for each in results["checks"] if not each.get("pooled"))
-    return sorted([check[name] for name in fields] for check in checks)
+    checks = [check for check in results["checks"] if not check.get("pooled")]
+    return sorted([check[field] for field in fields] for check in checks)
 
 
 @pytest.mark.parametrize("line", FLAGS, ids=lambda line: line.split()[0])
@@ -55,5 +57,5 @@ def test_a_users_suite_makes_the_claims_that_it_made_and_compares_with_what_it_s
 
 def test_a_users_suite_gates_a_change_as_it_did(own_suite):
     ran = own_suite.pytest(OVERRIDES, "--gate", "--against=self", "--metrics=tcp")
-    over_ipv4 = {"checks": [each for each in ran.results["checks"] if each["ip"] == 4]}
+    over_ipv4 = {"checks": [check for check in ran.results["checks"] if check["ip"] == 4]}
     assert (ran.status, claims(over_ipv4)) == (0, claims(stored("against"))), ran.output

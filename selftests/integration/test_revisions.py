@@ -16,11 +16,12 @@ from fabricbench.model.options import Options
 from fabricbench.plugin.revision_options import read_source
 from fabricbench.revisions.building import BuildFailed
 from fabricbench.revisions.repository import Repository
+from selftests.common_options import ONE_WAY
 from selftests.repository import Repo
 
 pytestmark = pytest.mark.apart
 
-QUICK = ("-kovs_chain", "--bridges=1", "--metrics=tcp", "--directions=forward", "--ip=4")
+QUICK = ("-kovs_chain", "--bridges=1", "--metrics=tcp", *ONE_WAY)
 
 
 @pytest.fixture
@@ -30,6 +31,7 @@ def repo(tmp_path, monkeypatch):
 
 
 def build(repo, name, size=None):
+    """Return a context in which the revision of that name is built, in a cache of that size."""
     source = read_source(Options(repo=str(repo.path), build=str(repo.script), cache_size=size))
     return source.builder.built(source.repository.revision(name), "ovs")
 
@@ -40,16 +42,18 @@ def test_the_gate_is_red_on_a_dirty_tree_against_its_merge_base_and_builds_it_on
     repo.write("fabricbench.toml", 'ovs = "git:."\nbuild = "../my build.sh"\ntolerance = "80%"\n')
     head = repo.commit("Begin a feature")
     repo.slow_down()
-    before, suite.folder = repo.state(), repo.path
+    before = repo.state()
+    suite.folder = repo.path
     ran = suite.run(*QUICK, "--explain=never", command="gate")
-    assert {each["metric"] for each in ran.failed_checks} == {"tcp"}, ran.output
+    assert {check["metric"] for check in ran.failed_checks} == {"tcp"}, ran.output
     page = (ran.folder / "summary.md").read_text()
     assert f'{head[:12]} ("Begin a feature") with uncommitted changes' in page.replace("\\", "")
     assert base[:12] in page
     again = suite.run(*QUICK, "--collect-only", command="gate")
     assert (again.status, repo.builds) == (0, ["root Begin a feature", "root Start"])
     assert before.items() <= repo.state().items()
-    assert not [k for k in repo.state().keys() - before.keys() if ".git" in k.parts]
+    new_files = repo.state().keys() - before.keys()
+    assert not [file for file in new_files if ".git" in file.parts]
 
 
 def test_a_tree_that_installs_nothing_is_used_with_its_changes_and_submodules(repo, tmp_path):
@@ -64,13 +68,16 @@ def test_a_tree_that_installs_nothing_is_used_with_its_changes_and_submodules(re
     repo.write("new file", "untracked")
     repo.write("ovs/version", "changed")
     with build(repo, ".") as tree, build(repo, "HEAD") as committed:
-        assert ((tree / "gone").exists(), (committed / "gone").exists()) == (False, True)
+        assert not (tree / "gone").exists()
+        assert (committed / "gone").exists()
         assert (tree / "new file").read_text() == "untracked"
-        assert [(k / "ovs/version").read_text() for k in (tree, committed)] == ["changed", "Start"]
+        assert (tree / "ovs/version").read_text() == "changed"
+        assert (committed / "ovs/version").read_text() == "Start"
 
 
 def test_a_copy_follows_links_that_come_and_go_and_writes_through_none(repo, tmp_path):
-    (outside := tmp_path / "outside").mkdir()
+    outside = tmp_path / "outside"
+    outside.mkdir()
     (outside / "f").write_text("theirs")
     (repo.path / "link").symlink_to(outside)
     (repo.path / "folder").mkdir()
@@ -81,12 +88,14 @@ def test_a_copy_follows_links_that_come_and_go_and_writes_through_none(repo, tmp
     (repo.path / "folder").symlink_to(outside)
     repo.git("update-index", "--assume-unchanged", "version")
     repo.write("version", "hidden")
-    Repository(repo.path).revision(".").copy_to(tree := tmp_path / "copy")
-    texts = [(tree / each).read_text() for each in ("link/f", "folder/f", "version")]
-    assert texts == ["", "theirs", "hidden"]
+    copy = tmp_path / "copy"
+    Repository(repo.path).revision(".").copy_to(copy)
+    assert (copy / "link/f").read_text() == ""
+    assert (copy / "folder/f").read_text() == "theirs"
+    assert (copy / "version").read_text() == "hidden"
 
 
-def test_a_range_has_its_fork_and_a_merge_its_branch(repo):
+def test_a_range_of_commits_includes_its_fork_and_a_merge_gives_the_merged_branch(repo):
     fork = repo.git("rev-parse", "HEAD")
     repo.git("switch", "--quiet", "--create", "release")
     tag = repo.commit("Release")
@@ -103,7 +112,7 @@ def test_a_failed_build_shows_its_log_and_the_cache_keeps_to_its_size(repo):
         assert first.exists()  # since it is in use
     repo.commit("Third")
     with build(repo, "HEAD", "1K") as third:
-        assert [each.exists() for each in (first, second, third)] == [False, False, True]
+        assert [prefix.exists() for prefix in (first, second, third)] == [False, False, True]
     repo.write("broken")
     with pytest.raises(BuildFailed, match="expected a miracle"), build(repo, "."):
         pass
@@ -135,7 +144,7 @@ def test_under_sudo_the_caller_builds(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("SUDO_GID", "65534")
     repo.write("version", "Dirty")
     with build(repo, ".") as prefix:
-        assert {each.owner() for each in prefix.parent.parent.rglob("*")} == {"nobody"}
+        assert {path.owner() for path in prefix.parent.parent.rglob("*")} == {"nobody"}
     assert repo.builds == ["nobody Dirty"]
 
 
@@ -149,7 +158,9 @@ def test_under_sudo_the_caller_builds(repo, tmp_path, monkeypatch):
 )
 def test_a_slip_is_refused_before_any_build(suite, repo, options, complaint):
     done = suite.call("gate", *repo.options, *options)
-    assert (done.returncode, complaint in done.stdout, repo.builds) == (4, True, [])
+    assert done.returncode == 4
+    assert complaint in done.stdout
+    assert repo.builds == []
 
 
 def test_a_plan_builds_no_revision_and_writes_no_results(suite, repo, tmp_path):
@@ -161,6 +172,7 @@ def test_a_plan_builds_no_revision_and_writes_no_results(suite, repo, tmp_path):
 
 
 def lay_out(folder, places):
+    """Copy the installed switch, database server, tool and schema into these four subfolders."""
     real = find_ovs(None)
     for source, place in zip(
         (real.switch, real.server, real.tool, real.schema), places, strict=True
@@ -169,20 +181,23 @@ def lay_out(folder, places):
         shutil.copy(source, folder / place)
 
 
-def test_a_build_tree_that_lies_apart_from_its_sources(tmp_path):
+def test_ovs_is_found_in_a_build_tree_that_lies_apart_from_its_sources(tmp_path):
     lay_out(tmp_path, ("_build/vswitchd/.libs", "_build/ovsdb", "_build/ovsdb", "vswitchd"))
-    (tree := tmp_path / "_build").joinpath("Makefile").write_text("top_srcdir = ..\n")
+    tree = tmp_path / "_build"
+    (tree / "Makefile").write_text("top_srcdir = ..\n")
     (tree / "vswitchd/ovs-vswitchd").write_text("#!/bin/sh\n# libtool's wrapper")
-    found = find_ovs(tree)
-    assert found.switch == tree / "vswitchd/.libs/ovs-vswitchd"
-    assert found.schema == tmp_path / "vswitchd/vswitch.ovsschema"
+    installation = find_ovs(tree)
+    assert installation.switch == tree / "vswitchd/.libs/ovs-vswitchd"
+    assert installation.schema == tmp_path / "vswitchd/vswitch.ovsschema"
 
 
 @pytest.mark.parametrize("kind", ["deb", "rpm"])
 def test_packages_are_unpacked_and_not_installed(tmp_path, monkeypatch, kind):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache"))
-    lay_out(root := tmp_path / "root", ("usr/sbin", "usr/sbin", "usr/bin", "usr/share/openvswitch"))
-    (packages := tmp_path / "packages").mkdir()
+    root = tmp_path / "root"
+    lay_out(root, ("usr/sbin", "usr/sbin", "usr/bin", "usr/share/openvswitch"))
+    packages = tmp_path / "packages"
+    packages.mkdir()
     if kind == "deb":
         (root / "DEBIAN").mkdir()
         control = "Package: ovs\nVersion: 1\nArchitecture: all\nMaintainer: t\nDescription: t\n"

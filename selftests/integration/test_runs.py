@@ -13,14 +13,16 @@ from fabricbench.host.lock import machine_lock
 
 
 def capped_sender(suite):
+    """Return the option for a tune script that caps the sender at 20 Mbit/s."""
     shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
-    return f"--tune={suite.script(f'[ $FABRICBENCH_NODE != left ] || {shaper}')}"
+    script = suite.script(f"[ $FABRICBENCH_NODE != left ] || {shaper}")
+    return f"--tune={script}"
 
 
 def test_a_run_writes_everything_without_being_asked(suite):
     junit, benchmarks = suite.folder / "junit.xml", suite.folder / "benchmarks.json"
     ran = suite.run(
-        *("-k", "ovs_chain", "--bridges", "1..2", suite.lax, "--gate"),
+        *("-k", "ovs_chain", "--bridges", "1..2", suite.lax_limits, "--gate"),
         *("--junitxml", junit, "--benchmark-json", benchmarks),
     )
     assert (ran.status, ran.outcomes) == (0, ["passed"] * 6), ran.output
@@ -29,20 +31,28 @@ def test_a_run_writes_everything_without_being_asked(suite):
     results = ran.results
     assert results["format"] == 1
     assert {"kernel", "cpu", "datapath", "clock", "ovs"} <= results["environment"]["subject"].keys()
-    floors = [each for each in results["measurements"] if "its_floor" in each["test"]]
-    peaks = {each["test"]: each for each in floors if each["form"] == "peak"}
-    assert [each["fabric"] for each in peaks.values()] == ["one-bridge", "patch-2", "veth-2"]
+    full_speed = {
+        flow["test"]: flow
+        for flow in results["measurements"]
+        if "its_floor" in flow["test"] and flow["form"] == "peak"
+    }
+    assert [flow["fabric"] for flow in full_speed.values()] == ["one-bridge", "patch-2", "veth-2"]
     assert [check["kind"] for check in results["checks"]] == ["floor"] * 3 + ["ratio"] * 3
-    assert all(c["interval"][0] < c["value"] < c["interval"][1] for c in results["checks"])
+    for check in results["checks"]:
+        low, high = check["interval"]
+        assert low < check["value"] < high
+
     assert len(ET.parse(junit).findall(".//testcase")) == 6
-    figures = {k.get("name"): k.get("value") for k in ET.parse(junit).findall(".//property")}
+    properties = ET.parse(junit).findall(".//property")
+    figures = {entry.get("name"): entry.get("value") for entry in properties}
     assert float(figures["veth-2: tcp, full speed (Gbit/s)"]) > 0
     assert figures["veth-2 / one-bridge: tcp: verdict"] == "pass"
     stored = json.loads(benchmarks.read_text())["benchmarks"]
     assert len(stored) == 3
-    for each in stored:
-        seconds_per_gigabit = [1 / sample for sample in peaks[each["fullname"]]["samples"]]
-        assert each["stats"]["data"] == pytest.approx(seconds_per_gigabit)
+    for benchmark in stored:
+        samples = full_speed[benchmark["fullname"]]["samples"]
+        seconds_per_gigabit = [1 / sample for sample in samples]
+        assert benchmark["stats"]["data"] == pytest.approx(seconds_per_gigabit)
     for page in ("report.html", "pytest.html"):
         assert re.search(r"(?s)<svg.*>patch<.*>veth<.*</svg>", (ran.folder / page).read_text())
 
@@ -52,10 +62,10 @@ def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(s
     no_backstop = f"--limits={suite.file('floors.least_of_floor = 0')}"
     ran = suite.run("-k", "namespace_link and floor and veth and not ovs", slow, no_backstop)
     (check,) = ran.failed_checks
-    (pair,) = re.findall(
+    (pairs_rate,) = re.findall(
         r"the minimum is 0.500 times a bare veth pair's ([\d.]+) Gbit/s", check["detail"]
     )
-    assert check["limit"] == pytest.approx(float(pair) / 2, rel=0.01)
+    assert check["limit"] == pytest.approx(float(pairs_rate) / 2, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -120,9 +130,12 @@ def test_a_missing_program_is_a_skip_that_says_how_to_get_it(suite):
     ran = suite.one_bridge(before=without_ovs)
     assert (ran.status, ran.outcomes) == (1, ["skipped"])
     assert "apt-get install openvswitch-switch" in ran.said
-    some = ("-k", "namespace_link and floor", "--profile=smoke")
-    assert suite.run(*some, before=without_ovs).status == 0
-    assert "--gate allows no skip" in suite.run(*some, "--gate", before=without_ovs).output
+    partly_without_ovs = ("-k", "namespace_link and floor", "--profile=smoke")
+    assert suite.run(*partly_without_ovs, before=without_ovs).status == 0
+    assert (
+        "--gate allows no skip"
+        in suite.run(*partly_without_ovs, "--gate", before=without_ovs).output
+    )
 
 
 def test_a_missing_privilege_is_a_skip_that_says_how_to_get_it(suite):
@@ -140,12 +153,13 @@ def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
 
 
 def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
-    once = suite.folder / "died"
-    body = f"""case "$*" in *"-t 600"*) mkdir '{once}' && kill -9 $$;; esac
+    # Only the first client of a long flow dies, since only it can make the folder.
+    has_died = suite.folder / "died"
+    body = f"""case "$*" in *"-t 600"*) mkdir '{has_died}' 2>/dev/null && kill -9 $$;; esac
         exec {programs.require("iperf3")} "$@" """
-    environment = suite.stand_in("iperf3", body.replace("&& kill", "2>/dev/null && kill"))
+    environment = suite.stand_in("iperf3", body)
     chosen = ("-k", "ovs_chain and floor and not veth", "--bridges=1,2", "--traffic=tools")
-    ran = suite.run(*chosen, suite.lax, env=environment)
+    ran = suite.run(*chosen, suite.lax_limits, env=environment)
     # The two share their rounds, in a random order.
     assert (ran.status, sorted(ran.outcomes)) == (1, ["failed", "passed"])
     assert "iperf3 died: it was killed by signal 9" in ran.said
@@ -157,8 +171,8 @@ def test_a_second_run_waits_and_says_why(suite):
     )
     with machine_lock(print):
         second = subprocess.Popen(command, cwd=suite.folder, stdout=subprocess.PIPE, text=True)
-        said = next(line for line in second.stdout if "waiting" in line or "passed" in line)
-        assert f"another fabricbench run (process {os.getpid()})" in said
+        notice = next(line for line in second.stdout if "waiting" in line or "passed" in line)
+        assert f"another fabricbench run (process {os.getpid()})" in notice
         with pytest.raises(subprocess.TimeoutExpired):
             second.wait(3)
     assert "1 passed" in second.communicate(timeout=300)[0]
@@ -171,6 +185,6 @@ def test_a_command_that_logs_its_runs_says_that_it_waits(suite):
         machine_lock(print),
         subprocess.Popen(command, cwd=suite.folder, stdout=subprocess.PIPE, text=True) as second,
     ):
-        said = next(line for line in second.stdout if "waiting" in line)
+        notice = next(line for line in second.stdout if "waiting" in line)
         second.terminate()
-    assert f"another fabricbench run (process {os.getpid()})" in said
+    assert f"another fabricbench run (process {os.getpid()})" in notice

@@ -33,7 +33,7 @@ USUAL = {"STAMP": '"3.5.0"', "BATCH": 32, "LIMIT": -1, "CALL": "rand"}
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
+def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache"))
 
 
@@ -42,6 +42,7 @@ def options(*arguments):
 
 
 def is_refused(key, new, old, *more):
+    """Tell whether a comparison of these two values of `--KEY` is refused as one with itself."""
     try:
         read_sides(options(f"--{key}={new}", f"--against={key}={old}", *more))
     except BadInput as error:
@@ -51,6 +52,7 @@ def is_refused(key, new, old, *more):
 
 
 def compile_to(program, *flags, **macros):
+    """Compile SOURCE with these macros in place of the usual ones, and return the program."""
     defines = [f"-D{name}={value}" for name, value in (USUAL | macros).items()]
     command = ["gcc", "-g", "-xc", "-", "-o", program, *defines, *flags]
     subprocess.run(command, input=SOURCE, text=True, check=True, cwd=program.parent)
@@ -58,17 +60,18 @@ def compile_to(program, *flags, **macros):
 
 
 @pytest.fixture
-def twins(suite):
+def prefixes(suite):
+    """Return a new and an old prefix of OVS, which are exact copies of each other."""
     old = suite.copy_of_ovs("old")
     return shutil.copytree(old, suite.folder / "new"), old
 
 
-def test_a_copied_prefix_is_refused_unless_something_else_differs(suite, twins):
-    assert is_refused("ovs", *twins)
-    assert not is_refused("ovs", *twins, "--against=self")
-    assert not is_refused("ovs", *twins, f"--tune={suite.script('')}", "--against=tune=none")
+def test_a_copied_prefix_is_refused_unless_something_else_differs(suite, prefixes):
+    assert is_refused("ovs", *prefixes)
+    assert not is_refused("ovs", *prefixes, "--against=self")
+    assert not is_refused("ovs", *prefixes, f"--tune={suite.script('')}", "--against=tune=none")
     with pytest.raises(BadInput, match="hold the same programs"):
-        read_candidates(options(*(f"--candidate=ovs={prefix}" for prefix in ("/usr", *twins))))
+        read_candidates(options(*(f"--candidate=ovs={prefix}" for prefix in ("/usr", *prefixes))))
 
 
 def test_a_copy_of_the_installed_ovn_is_refused(tmp_path):
@@ -93,11 +96,11 @@ def test_a_copy_of_the_installed_ovn_is_refused(tmp_path):
         ("/opt/new/var/run", "/srv/old/var/run"),
     ],
 )
-def test_builds_that_differ_in_a_stamp_and_its_build_id_are_refused(twins, new, old):
-    for prefix, stamp in zip(twins, (new, old), strict=True):
+def test_builds_that_differ_in_a_stamp_and_its_build_id_are_refused(prefixes, new, old):
+    for prefix, stamp in zip(prefixes, (new, old), strict=True):
         compile_to(prefix / "bin/ovs-vswitchd", STAMP=f'"{stamp}"')
-    subprocess.check_call(["strip", twins[0] / "bin/ovs-vswitchd"])
-    assert is_refused("ovs", *twins)
+    subprocess.check_call(["strip", prefixes[0] / "bin/ovs-vswitchd"])
+    assert is_refused("ovs", *prefixes)
 
 
 @pytest.mark.parametrize(
@@ -112,42 +115,43 @@ def test_builds_that_differ_in_a_stamp_and_its_build_id_are_refused(twins, new, 
         ({"STAMP": '"/dev/shm/x"'}, {"STAMP": '"/var/tmp/x"'}),
     ],
 )
-def test_a_change_of_one_constant_is_measured(twins, new, old):
-    for prefix, macros in zip(twins, (new, old), strict=True):
+def test_a_change_of_one_constant_is_measured(prefixes, new, old):
+    for prefix, macros in zip(prefixes, (new, old), strict=True):
         compile_to(prefix / "bin/ovs-vswitchd", **macros)
-    assert not is_refused("ovs", *twins)
+    assert not is_refused("ovs", *prefixes)
 
 
-def test_a_change_to_a_tool_alone_is_measured(twins):
-    compile_to(twins[0] / "bin/ovs-ofctl")
-    assert not is_refused("ovs", *twins)
+def test_a_change_to_a_tool_alone_is_measured(prefixes):
+    compile_to(prefixes[0] / "bin/ovs-ofctl")
+    assert not is_refused("ovs", *prefixes)
 
 
-def test_a_change_to_a_library_alone_is_measured(twins):
-    for prefix, batch in zip(twins, (1, 32), strict=True):
+def test_a_change_to_a_library_alone_is_measured(prefixes):
+    for prefix, batch in zip(prefixes, (1, 32), strict=True):
         (prefix / "lib").mkdir()
         compile_to(prefix / "lib/libopenvswitch.so", "-shared", "-fPIC", BATCH=batch)
         linking = "-Wl,--no-as-needed", f"-L{prefix}/lib", "-lopenvswitch"
         compile_to(prefix / "bin/ovs-vswitchd", *linking)
-    assert not is_refused("ovs", *twins)
+    assert not is_refused("ovs", *prefixes)
 
 
-def test_a_change_behind_the_same_wrapper_is_measured(twins):
-    for prefix in twins:
+def test_a_change_behind_the_same_wrapper_is_measured(prefixes):
+    for prefix in prefixes:
         (prefix / "bin/ovs-vswitchd").write_text(f'#!/bin/sh\nexec "{prefix}/real" "$@"\n')
         compile_to(prefix / "real")
-    assert is_refused("ovs", *twins)
-    compile_to(twins[0] / "real", BATCH=1)
-    assert not is_refused("ovs", *twins)
+    assert is_refused("ovs", *prefixes)
+    compile_to(prefixes[0] / "real", BATCH=1)
+    assert not is_refused("ovs", *prefixes)
 
 
-def test_a_change_to_a_plugin_alone_is_measured(twins):
-    for prefix, batch in zip(twins, (1, 32), strict=True):
+def test_a_change_to_a_plugin_alone_is_measured(prefixes):
+    for prefix, batch in zip(prefixes, (1, 32), strict=True):
         compile_to(prefix / "driver.so", "-shared", "-fPIC", BATCH=batch)
-    assert not is_refused("ovs", *twins)
+    assert not is_refused("ovs", *prefixes)
 
 
 def make_kernel(root, compress, built, batch=32, call="rand"):
+    """Lay out a small kernel whose image and module are real programs, and return its root."""
     add_modules(root)
     banner = f'"Linux version {RELEASE} (b@h) {built}"'
     vmlinux = compile_to(root / "vmlinux", STAMP=banner, BATCH=batch)
@@ -180,21 +184,26 @@ def test_the_pull_request_recipe_passes_a_change_to_the_docs_but_no_build_of_oth
     command = recipe.partition('fabricbench/run" ')[2].partition("\n\n")[0].split()
     suite.folder = repo.path
     done = suite.call(*command, "--collect-only")
-    assert (done.returncode, "nothing to compare" in done.stdout) == (0, True), done.stdout
+    assert done.returncode == 0, done.stdout
+    assert "nothing to compare" in done.stdout, done.stdout
     done = suite.call("gate", "--against=ovs=git:HEAD~", "--collect-only")
-    assert (done.returncode, "hold the same programs" in done.stdout) == (4, True), done.stdout
+    assert done.returncode == 4, done.stdout
+    assert "hold the same programs" in done.stdout, done.stdout
     repo.script.write_text(repo.script.read_text().replace("set -e", f"cd '{repo.path}'"))
     done = suite.call(*command, "--collect-only")
-    assert (done.returncode, "even of an empty tree" in done.stdout) == (4, True), done.stdout
+    assert done.returncode == 4, done.stdout
+    assert "even of an empty tree" in done.stdout, done.stdout
 
 
-def test_bisect_step_calls_a_commit_with_the_same_programs_good(suite, twins):
+def test_bisect_step_calls_a_commit_with_the_same_programs_good(suite, prefixes):
     done = suite.call("bisect-step", "-k", "one-bridge", "--ovs=new", "--against=ovs=old")
     assert (done.returncode, done.stdout) == (0, "good: both sides hold the same programs\n")
 
 
 def test_a_bisection_measures_no_commit_that_has_the_good_programs(tmp_path, monkeypatch, capsys):
-    repo, measured = Repo(tmp_path), []
+    repo = Repo(tmp_path)
+    measured = []
+
     commits = [repo.commit(f"Docs {number}") for number in range(3)]
     repo.slow_down()
     commits += [repo.commit("Slow"), repo.commit("More docs")]

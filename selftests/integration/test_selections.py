@@ -44,6 +44,7 @@ def pytest_collection_finish(session):
 
 
 def listed(suite, *arguments):
+    """Let a gate collect its tests without running them, and return its process."""
     return suite.call("gate", "--against=self", *arguments, "--collect-only", "-qq")
 
 
@@ -71,7 +72,8 @@ def test_one_selected_test_that_takes_an_option_is_enough(suite):
 def test_a_project_files_default_need_not_suit_a_selection_that_is_typed(suite):
     (suite.folder / "fabricbench.toml").write_text('soak = "10m"\nk = "ovsdb"')
     done = listed(suite, "-k", "restart")
-    assert (done.returncode, ": 1\n" in done.stdout) == (0, True), done.stdout
+    assert done.returncode == 0, done.stdout
+    assert ": 1\n" in done.stdout, done.stdout
     assert "--soak would have no effect" in listed(suite).stdout
 
 
@@ -83,11 +85,12 @@ def test_a_topology_that_is_a_global_selects_tests_and_never_drops_any(suite):
         return listed(suite, "test_named.py", "-v", "-k", expression).stdout
 
     by_global = selected("office and not campus")
-    assert ("test_global" in by_global, "test_parameter" in by_global) == (True, False)
+    assert "test_global" in by_global
+    assert "test_parameter" not in by_global
     assert "'office' matches no test" in selected("not office")
 
 
-def test_a_tests_id_may_follow_the_options_of_a_wider_run_but_not_its_soak(suite):
+def test_a_tests_id_may_be_added_to_a_wider_runs_options_unless_they_have_a_soak(suite):
     test = "tests/test_loaded_switch.py::test_operations_off_the_switch_are_no_slower[kernel]"
     assert listed(suite, test, "--streams=4").returncode == 0
     assert "--soak would have no effect" in listed(suite, test, "--soak=10m").stdout
@@ -98,7 +101,7 @@ def test_the_size_of_a_fabric_that_is_not_selected_is_no_fault(suite):
     assert done.returncode == 0, done.stdout
 
 
-def test_a_marker_narrows_no_bundled_comparison_but_a_brief_one(suite):
+def test_every_bundled_comparison_but_a_brief_one_has_the_whole_gates_workloads(suite):
     (suite.folder / "narrowed.py").write_text(LISTING_NARROWED_TESTS)
     environment = os.environ | {"PYTHONPATH": f"{ROOT}:{suite.folder}"}
     arguments = ("run", "--against=self", "--collect-only", "-qq", "-pnarrowed")
@@ -107,7 +110,8 @@ def test_a_marker_narrows_no_bundled_comparison_but_a_brief_one(suite):
 
 
 def test_a_gate_keeps_to_the_metrics_of_a_tests_marker(suite):
-    (folder := suite.folder / "perf").mkdir()
+    folder = suite.folder / "perf"
+    folder.mkdir()
     (folder / "test_marked.py").write_text(MARKED_SUITE)
     options = ("--against=self", "--tolerance=90%", "--directions=forward", "--ip=4")
     ran = suite.run(folder, *options, command="gate")

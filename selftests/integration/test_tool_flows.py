@@ -16,7 +16,7 @@ from topologies.namespace_link import veth
 
 @pytest.fixture(scope="module")
 def shared_run(local_plan, tmp_path_factory):
-    """For `workbench`."""
+    """Make this file's workbenches send their traffic with the standard tools."""
     with closing(Run(replace(local_plan, traffic="tools"), tmp_path_factory.mktemp("logs"))) as run:
         yield run
 
@@ -32,7 +32,9 @@ def shared_run(local_plan, tmp_path_factory):
 )
 def test_a_figure_is_what_a_known_cap_allows(workbench, workload, mbit, burst, expected, within):
     fabric = workbench.fabric(veth())
-    cap = partial(shape, fabric, "left", "eth0", mbit, burst, "20ms" if mbit > 8 else "2ms")
+    longest_wait = "20ms" if mbit > 8 else "2ms"
+    cap = partial(shape, fabric, "left", "eth0", mbit, burst, longest_wait)
+
     assert_reads(expected, within, fabric, Load(workload, "quiet"), cap)
 
 

@@ -9,26 +9,41 @@ from statistics import geometric_mean
 import pytest
 
 from fabricbench.registry.catalog import METRICS
+from selftests.common_options import ONE_WAY, VETH_ONLY
 
-VETH = ("-k", "namespace_link and veth-streams and not ovs")
-SOAK = (*VETH, "--metrics=udp,latency", "--ip=4", "--directions=forward")
-KEY = ("metric", "form", "direction", "ip", "stage")
+SOAK = (*VETH_ONLY, "--metrics=udp,latency", *ONE_WAY)
+LOAD_FIELDS = ("metric", "form", "direction", "ip", "stage")
+
+
+def mean_of_samples(results, check, site):
+    """Return the geometric mean of one side's samples in the repeats that a check was judged on."""
+    (measurement,) = (
+        measurement
+        for measurement in results["measurements"]
+        if measurement["site"] == site
+        and all(measurement[field] == check[field] for field in LOAD_FIELDS)
+    )
+    return geometric_mean(measurement["samples"][: check["instances"]])
 
 
 def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(suite):
     def dropping(*matches):
-        rules = "".join(f"{each} drop; " for each in matches)
+        rules = "".join(f"{match} drop; " for match in matches)
         chain = f"chain c {{ type filter hook input priority 0; {rules}}}"
         banned = "set banned { type ipv4_addr; flags dynamic; }"
         return suite.script(f"nft 'table inet t {{ {banned}; {chain}; }}'")
 
-    # One large datagram ends all traffic on that build, which must not hide the later workloads.
-    both = "ip saddr @banned drop; udp length 10008 add @banned { ip saddr }"
-    ours = "meta nfproto ipv6 meta l4proto udp"
-    changes = (f"--tune={dropping(both, ours)}", f"--against=tune={dropping(both)}")
-    ran = suite.run(*VETH, *changes, "--tolerance=99%", "--directions=reverse", "--explain=never")
+    # One large datagram ends all traffic in that repeat, which must not hide the later workloads.
+    ban_after_fragments = "ip saddr @banned drop; udp length 10008 add @banned { ip saddr }"
+    udp_over_ipv6 = "meta nfproto ipv6 meta l4proto udp"
+    new = dropping(ban_after_fragments, udp_over_ipv6)
+    old = dropping(ban_after_fragments)
+    changes = (f"--tune={new}", f"--against=tune={old}")
+    ran = suite.run(
+        *VETH_ONLY, *changes, "--tolerance=99%", "--directions=reverse", "--explain=never"
+    )
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
-    assert {(k["metric"], k["ip"], k["is_dead"]) for k in ran.failed_checks} == {
+    assert {(check["metric"], check["ip"], check["is_dead"]) for check in ran.failed_checks} == {
         (name, 6, True)
         for name in ("udp", "udp_fragments", "udp_multicast", "udp_multicast_faults")
     }
@@ -44,51 +59,54 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
         *("udp_multicast", "udp_broadcast", "udp_marked"),
     }
     # That tolerance would pass anything, so each ratio of rates is worked out from the samples.
-    samples = {(k["site"], *map(k.get, KEY)): k["samples"] for k in ran.results["measurements"]}
-    for check in ran.results["checks"]:
+    results = ran.results
+    for check in results["checks"]:
         is_rate = METRICS[check["metric"]].higher_is_better
         if is_rate and not (check["is_dead"] or check["pooled"]):
-            ours, theirs = (
-                geometric_mean(samples[site, *map(check.get, KEY)][: check["instances"]])
-                for site in ("subject", "reference")
-            )
-            assert check["value"] == pytest.approx(ours / theirs)
+            new_rate = mean_of_samples(results, check, "subject")
+            old_rate = mean_of_samples(results, check, "reference")
+            assert check["value"] == pytest.approx(new_rate / old_rate)
 
 
 def test_harm_that_no_short_flow_meets_is_red(suite):
     chosen = ("--metrics=connect_sustained", "--directions=forward", "--explain=never")
-    ran = suite.run(*VETH, suite.fault("narrow_port_range"), "--against=tune=none", *chosen)
+    ran = suite.run(*VETH_ONLY, suite.fault("narrow_port_range"), "--against=tune=none", *chosen)
     failed = {check["metric"] for check in ran.failed_checks}
     assert failed == {"connect_sustained", "connect_faults"}, ran.output
 
 
 def test_sustained_traffic_is_followed_by_the_short_workloads_again(suite):
     chosen = ("--metrics=udp,tcp_sustained,connect_sustained", "--directions=reverse", "--ip=4")
-    ran = suite.run(*VETH, "--against=self", "--gate", "--tolerance=99%", "-v", *chosen)
-    assert (ran.status, "10,000 connections reverse" in ran.said) == (0, True), ran.output
-    assert [k["metric"] for k in ran.results["checks"] if k["stage"] == "aged"] == ["udp"]
+    ran = suite.run(*VETH_ONLY, "--against=self", "--gate", "--tolerance=99%", "-v", *chosen)
+    assert ran.status == 0, ran.output
+    assert "10,000 connections reverse" in ran.said, ran.output
+    assert [check["metric"] for check in ran.results["checks"] if check["stage"] == "aged"] == [
+        "udp"
+    ]
 
 
 def test_a_stall_is_red_and_drawn_on_a_timeline(suite):
     script = suite.fault("periodic_stall")
     ran = suite.one_bridge(script, "--against=tune=none", "--metrics=heartbeat", "--explain=never")
-    (own,) = (each for each in ran.results["measurements"] if each["site"] == "subject")
-    longest = [max([0, *(length for _, length in k["outages"])]) for k in own["timelines"]]
-    assert (ran.status, max(longest) >= 0.05) == (1, True), ran.output  # the script's are of 60 ms
+    assert ran.status == 1, ran.output
+    (new_side,) = (flow for flow in ran.results["measurements"] if flow["site"] == "subject")
+    outages = [length for timeline in new_side["timelines"] for _, length in timeline["outages"]]
+    assert max(outages) >= 0.05  # the script's stalls last 60 ms
     assert 'class="outage"' in (ran.folder / "report.html").read_text()
 
 
 @pytest.mark.apart
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_soak_keeps_what_it_measured(suite, how):
+@pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_soak_keeps_what_it_measured(suite, signal_number):
     stored = suite.folder / "soak/results.json"
     command = suite.command("run", *SOAK, "--against=self", "--tolerance=99%", "--soak=2 min")
     with subprocess.Popen([*command, f"--results={stored.parent}"], cwd=suite.folder) as run:
         while run.poll() is None and not (stored.exists() and "daemons" in stored.read_text()):
             time.sleep(0.1)
-        run.send_signal(how)
+        run.send_signal(signal_number)
     (soak,) = json.loads(stored.read_text())["soaks"]
-    assert (run.returncode != 0, soak["planned_seconds"]) == (True, 120)
-    assert all(len(each["values"]) >= len(soak["seconds"]) > 0 for each in soak["series"])
+    assert run.returncode != 0
+    assert soak["planned_seconds"] == 120
+    assert all(len(series["values"]) >= len(soak["seconds"]) > 0 for series in soak["series"])
     suite.call("report", stored, "--output=again.html")
     assert "Soak of veth" in (suite.folder / "again.html").read_text()

@@ -2,12 +2,19 @@
 
 import json
 
+from selftests.common_options import ONE_WAY
 from selftests.repository import Repo
 
 
-def test_it_finds_the_commit_among_16_skips_a_broken_one_and_builds_once(suite, monkeypatch):
+def metrics_of_step(folder, number):
+    results = json.loads((folder / f"step-{number}/results.json").read_text())
+    return {check["metric"] for check in results["checks"]}
+
+
+def test_bisect_finds_the_commit_among_16_skips_a_broken_one_and_builds_once(suite, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(suite.folder / "a cache"))
-    repo, commits = Repo(suite.folder), {}
+    repo = Repo(suite.folder)
+    commits = {}
     for number in range(1, 17):
         (repo.path / "broken").unlink(missing_ok=True)
         if number == 8:
@@ -15,24 +22,25 @@ def test_it_finds_the_commit_among_16_skips_a_broken_one_and_builds_once(suite, 
         if number == 11:
             repo.slow_down()
         commits[number] = repo.commit(f"Change {number}")
-    selection = "-kovs_chain", "--bridges=1", "--directions=forward", "--ip=4", "--tolerance=80%"
-    options = *repo.options, *selection, "--metrics=tcp,idle_cpu", "--ovs-revisions=main~16..main"
+    selection = "-kovs_chain", "--bridges=1", *ONE_WAY, "--metrics=tcp,idle_cpu"
+    options = *repo.options, *selection, "--tolerance=80%", "--ovs-revisions=main~16..main"
+    verdict = f'First slow: {commits[11][:12]} ("Change 11"), confirmed'
+
     for folder in ("first", "second"):
-        before = len(repo.builds)
+        earlier_builds = len(repo.builds)
         done = suite.call("bisect", *options, f"--results={folder}")
-        found = f'First slow: {commits[11][:12]} ("Change 11"), confirmed'
-        assert (done.returncode, found in done.stdout) == (0, True), done.stdout
+        assert done.returncode == 0, done.stdout
+        assert verdict in done.stdout
     assert "expected a miracle" in done.stdout
     assert "Inferred: " in done.stdout.partition("First slow")[2]
-    assert repo.builds[before:] == ["root Change 8"]
-    steps = (
-        json.loads((suite.folder / f"second/step-{n}/results.json").read_text()) for n in (1, 3)
-    )
-    metrics = [{each["metric"] for each in step["checks"]} for step in steps]
-    assert ("idle_cpu" in metrics[0], metrics[1]) == (True, {"tcp"})
+    # The second bisection builds only the commit whose build had failed.
+    assert repo.builds[earlier_builds:] == ["root Change 8"]
+    # Once the ends have shown what is slower, the later steps measure only that.
+    assert "idle_cpu" in metrics_of_step(suite.folder / "second", 1)
+    assert metrics_of_step(suite.folder / "second", 3) == {"tcp"}
 
 
-def test_it_leaves_a_checkout_clean_and_stores_no_password(suite, monkeypatch):
+def test_bisect_leaves_a_checkout_clean_and_stores_no_password(suite, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(suite.folder / "a cache"))
     repo = Repo(suite.folder)
     repo.slow_down_with_passwords()

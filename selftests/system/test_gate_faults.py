@@ -1,8 +1,11 @@
 """The faults whose gates CI has no time for."""
 
+import re
+
 import pytest
 
-from selftests.integration import test_gate
+from selftests.common_options import ONE_WAY
+from selftests.integration.test_gate import AGAINST_UNTUNED, WIDE_TOLERANCE
 
 
 @pytest.mark.parametrize(
@@ -14,12 +17,13 @@ from selftests.integration import test_gate
     ],
 )
 def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
-    options = (*test_gate.AGAINST, test_gate.GROSS, test_gate.FORWARD, test_gate.IPV4)
-    ran = suite.one_bridge(suite.fault(fault), *options, f"--metrics={metric}")
+    options = (*AGAINST_UNTUNED, WIDE_TOLERANCE, *ONE_WAY, f"--metrics={metric}")
+    ran = suite.one_bridge(suite.fault(fault), *options)
     assert ran.status == 1
-    (check,) = (c for c in ran.failed_checks if (c["metric"], c["form"]) == (metric, form))
+    of_metric = [check for check in ran.failed_checks if check["metric"] == metric]
+    (check,) = (check for check in of_metric if check["form"] == form)
     assert check["value"] < check["limit"] < 1
-    assert any(reason in each for each in check["reasons"])
+    assert any(reason in line for line in check["reasons"])
 
 
 @pytest.mark.parametrize(
@@ -30,4 +34,6 @@ def test_a_slowdown_is_red_with_its_reason(suite, fault, metric, form, reason):
     ],
 )
 def test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message):
-    test_gate.test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message)
+    ran = suite.one_bridge(suite.fault(fault), *options, "--against=tune=none")
+    assert (ran.status, ran.outcomes) == (1, ["failed"])
+    assert re.search(message, ran.said)

@@ -15,9 +15,11 @@ from topologies.vm_wiring import WIRINGS
 def test_every_workload_runs_in_containers_and_vms(workbench, topology, direction):
     workbench.fabric(topology)
     workloads = workbench.run.registry.workloads.values()
-    gate = [each for each in workloads if each.in_gate and not each.is_special]
-    loads = [Load(each.name, each.paired_forms[0], direction) for each in gate]
-    found = workbench.sampler.sample(workbench.protocol(loads))
+    of_the_gate = [
+        workload for workload in workloads if workload.in_gate and not workload.is_special
+    ]
+    loads = [Load(workload.name, workload.paired_forms[0], direction) for workload in of_the_gate]
+    taken = workbench.sampler.sample(workbench.protocol(loads))
     # The userspace datapath of OVS 3.1 drops a UDP GSO batch.
-    assert {load.workload for _, load in found.deaths} <= {"udp_gso"}
-    assert len(found.readings) >= len(loads) - 1 >= 14
+    assert {load.workload for _, load in taken.deaths} <= {"udp_gso"}
+    assert len(taken.readings) >= len(loads) - 1 >= 14

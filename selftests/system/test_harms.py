@@ -26,10 +26,12 @@ from selftests.integration.test_wide_gate_runs import SOAK
         ("small_flow_table", "udp_flows", "udp_flows", 4),
     ],
 )
-def test_it_is_red(suite, fault, workloads, metric, ip):
+def test_a_harm_fails_the_check_that_is_there_for_it(suite, fault, workloads, metric, ip):
     chosen = (f"--metrics={workloads}", "--directions=forward")
     ran = suite.one_bridge(suite.fault(fault), "--against=tune=none", *chosen)
-    assert (metric, ip) in {(k["metric"], k["ip"]) for k in ran.failed_checks}, ran.output
+    assert (metric, ip) in {(check["metric"], check["ip"]) for check in ran.failed_checks}, (
+        ran.output
+    )
 
 
 def test_a_stall_is_red_on_a_fabric_that_cannot_answer_a_ping_each_millisecond(suite):
@@ -38,13 +40,15 @@ def test_a_stall_is_red_on_a_fabric_that_cannot_answer_a_ping_each_millisecond(s
     assert [check["metric"] for check in ran.failed_checks] == ["heartbeat"], ran.output
 
 
-def test_the_tools_judge_what_the_release_judged(suite):
+def test_with_the_standard_tools_a_gate_has_the_checks_of_the_first_release(suite):
     ran = suite.one_bridge("--against=self", "--gate", "--tolerance=99%", "--traffic=tools")
     assert ran.status == 0, ran.output
-    quiet = [(name, "quiet") for name in ("tcp", "udp", "latency", "latency_p99", "connect")]
-    assert {(k["metric"], k["form"], k["direction"]) for k in ran.results["checks"]} == {
+    single_core = [(name, "quiet") for name in ("tcp", "udp", "latency", "latency_p99", "connect")]
+    assert {
+        (check["metric"], check["form"], check["direction"]) for check in ran.results["checks"]
+    } == {
         (metric, form, direction)
-        for metric, form in (*quiet, ("tcp", "unconstrained"))
+        for metric, form in (*single_core, ("tcp", "unconstrained"))
         for direction in ("forward", "reverse")
     }
 
@@ -52,24 +56,23 @@ def test_the_tools_judge_what_the_release_judged(suite):
 def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(suite):
     bridge = {"type": "bridge", "ipam": {"type": "host-local", "subnet": "10.9.0.0/24"}}
     limit = {"type": "bandwidth", "ingressRate": 200_000_000, "ingressBurst": 2**32 - 1}
-    ours, theirs = (
-        suite.file(
-            json.dumps({"cniVersion": "0.4.0", "name": "n", "plugins": plugins}), ".conflist"
-        )
-        for plugins in ([bridge, limit], [bridge])
-    )
-    ran = suite.run("-k", "cni_network", f"--cni={ours}", f"--against=cni={theirs}")
+    network = {"cniVersion": "0.4.0", "name": "n"}
+    new = suite.file(json.dumps(network | {"plugins": [bridge, limit]}), ".conflist")
+    old = suite.file(json.dumps(network | {"plugins": [bridge]}), ".conflist")
+    ran = suite.run("-k", "cni_network", f"--cni={new}", f"--against=cni={old}")
     assert "tcp_sustained" in {check["metric"] for check in ran.failed_checks}, ran.output
     assert "tbf" in " ".join(ran.results["diagnoses"][0]["observed"][:3])
 
 
 def test_a_soak_fails_a_fabric_that_slows_down_later_and_draws_it(suite):
-    # Five seconds after the first datagrams, when only a soak's build is still up.
+    # The cap falls five seconds after the first datagrams, when only a soak's fabric is still up.
     cap = "tc qdisc add dev eth0 root tbf rate 20mbit burst 1600 latency 2ms"
     sent = "grep -q 'Udp: [0-9]* [0-9]* [0-9]* [0-9]\\{4\\}' /proc/net/snmp"
     later = f"until {sent}; do sleep 0.2; done; sleep 5"
     slower = cap.replace("add", "change").replace("20mbit", "2mbit")
     script = suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {cap}; ({later}; {slower}) &")
     ran = suite.run(*SOAK, f"--tune={script}", "--against=self", "--soak=12s", "--tolerance=50%")
-    assert ("udp", "decay") in {(k["metric"], k["stage"]) for k in ran.failed_checks}, ran.output
+    assert ("udp", "decay") in {(check["metric"], check["stage"]) for check in ran.failed_checks}, (
+        ran.output
+    )
     assert "daemons' memory, MB" in (ran.folder / "report.html").read_text()

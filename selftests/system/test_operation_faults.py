@@ -39,7 +39,7 @@ MANY_CHAINS = (
 
 
 def wrap(program, before):
-    """Have a shell command run before the program, in the same process and prefix."""
+    """Put shell lines before a program, which stays one process and runs from the same prefix."""
     real = program.parent / "real"
     real.mkdir(exist_ok=True)
     moved = program.rename(real / program.name)
@@ -56,7 +56,7 @@ def replace_malloc(suite, source, *programs):
 
 
 def twin_rules():
-    """Return the rules of two ports that reach each other, behind 2,000 about other addresses."""
+    """Return a dump of the rules for two ports, behind 2,000 rules about other addresses."""
     rules = [f"priority=9,ip,nw_src=172.16.{n // 250}.{n % 250} actions=drop" for n in range(2000)]
     rules += [
         "priority=5,in_port=one actions=output:two",
@@ -66,24 +66,28 @@ def twin_rules():
 
 
 def red_metrics(suite, operations, *change, **options):
-    """Return the metrics that were measured as worse. Undone work would fail them all."""
-    chosen = (f"--metrics={','.join(operations)}", "--explain=never", *SMALL)
+    """Gate a change on these operations, and return the metrics that were measured as worse."""
+    chosen = (f"--metrics={','.join(operations)}", "--explain=never", "--keep-going", *SMALL)
     ran = suite.run(*change, *chosen, command="gate", **options)
     assert ran.status == 1, ran.output
-    assert "was not done" not in ran.said
+    assert "was not done" not in ran.said  # which would fail every metric, unmeasured
     return {check["metric"] for check in ran.failed_checks}
 
 
 def assert_red(suite, operations, *change, **options):
-    """A gate ends at its first failures, so those that it left undecided get one of their own."""
+    """Require that the change makes each operation's time or CPU time fail.
+
+    A test ends soon after its first failure, so what it left undecided is gated again.
+    """
     while operations:
         red = red_metrics(suite, operations, *change, **options)
-        others = [name for name in operations if not red & {name, f"{name}_cpu"}]
-        assert len(others) < len(operations), red
-        operations = others
+        undecided = [name for name in operations if not red & {name, f"{name}_cpu"}]
+        assert len(undecided) < len(operations), red
+        operations = undecided
 
 
 def slow_switch(suite):
+    """Return the option for a new OVS whose daemons allocate slowly."""
     prefix = suite.copy_of_ovs("slow")
     replace_malloc(suite, SLOW_MALLOC, prefix / "bin/ovs-vswitchd", prefix / "bin/ovsdb-server")
     return f"--ovs={prefix}"
@@ -92,7 +96,7 @@ def slow_switch(suite):
 @pytest.mark.parametrize(
     "area", [area for area in OPERATIONS if area not in ("kernel", "ovn", "own_rules")]
 )
-def test_a_switch_that_allocates_slowly(suite, area):
+def test_a_switch_that_allocates_slowly_is_red_on_each_operation(suite, area):
     operations = [name for name in OPERATIONS[area] if name != "policer_rate"]
     assert_red(suite, operations, slow_switch(suite))
 
@@ -105,13 +109,13 @@ def test_a_switch_that_is_slow_to_come_back_lengthens_the_gap(suite):
     assert "restart_gap" in red_metrics(suite, ["restart"], *change)
 
 
-def test_a_switch_that_wastes_memory_on_each_rule(suite):
+def test_a_switch_that_wastes_memory_on_each_rule_is_red(suite):
     prefix = suite.copy_of_ovs("wasteful")
     replace_malloc(suite, WASTEFUL_MALLOC, prefix / "bin/ovs-vswitchd")
     assert "flow_bundle_memory" in red_metrics(suite, ["flow_bundle"], f"--ovs={prefix}")
 
 
-def test_a_twin_that_allocates_slowly(suite):
+def test_a_twin_that_allocates_slowly_is_red_on_each_operation(suite):
     """The operations on a bridge's own rules run only on a twin."""
     dumps = suite.folder / "dumps"
     dumps.mkdir()
@@ -121,7 +125,7 @@ def test_a_twin_that_allocates_slowly(suite):
     assert_red(suite, OPERATIONS["own_rules"], slow_switch(suite), *twin)
 
 
-def test_an_ovn_that_allocates_slowly(suite):
+def test_an_ovn_that_allocates_slowly_is_red_on_each_operation(suite):
     real, prefix = find_ovn(None), suite.folder / "slow"
     for folder, files in (
         ("bin", (real.northd, real.controller)),
@@ -139,11 +143,11 @@ def test_an_ovn_that_allocates_slowly(suite):
     [(MANY_CHAINS, ["nft_rules", "nft_sets"]), (MANY_ROUTES, ["route_change", "namespace_churn"])],
     ids=["chains", "routes"],
 )
-def test_a_large_table_that_every_change_reads_again(suite, fault, operations):
+def test_a_large_table_that_every_change_reads_again_is_red(suite, fault, operations):
     assert_red(suite, operations, f"--tune={suite.script(ON_THE_SWITCH + fault)}")
 
 
-def test_an_ipset_that_does_its_work_four_times(suite):
+def test_an_ipset_that_does_its_work_four_times_is_red(suite):
     real = require("ipset")
     is_marked = f'[ "$3" = restore ] && {real} list slow >&2'
     again = f'{is_marked} && for n in 1 2 3; do {real} "$@"; done'
@@ -167,12 +171,12 @@ IN_A_GUEST = pytest.mark.skipif(not KERNEL, reason="set FABRICBENCH_TEST_KERNEL 
     [(r"s/rate=10*\\b/&0/", "excess"), (r"s/rate=4294968/rate=1/", "loss_4g")],
     ids=["too high", "cut to 32 bits"],
 )
-def test_a_limit_that_is_set_wrongly(suite, operation, tool, options, edit, count):
+def test_a_rate_limit_that_is_set_wrongly_is_red(suite, operation, tool, options, edit, count):
     prefix = suite.copy_of_ovs("wrong")
     shutil.copy(require(tool), prefix / "bin")
     wrap(
         prefix / "bin" / tool,
-        f'for k; do set -- "$@" "$(printf %s "$k" | sed "{edit}")"; shift; done',
+        f'for word; do set -- "$@" "$(printf %s "$word" | sed "{edit}")"; shift; done',
     )
     change = (f"--ovs={prefix}", "--against=ovs=/usr", *options)
     assert f"{operation}_{count}" in red_metrics(suite, [operation], *change)

@@ -11,7 +11,7 @@ from fabricbench.model.target import Target
 from fabricbench.registry.limits_reader import load_limits
 from fabricbench.target.images.kernel import find_kernel
 from selftests.idle_operations import unnoticed
-from selftests.integration.test_operations import figures_of
+from selftests.integration.test_operations import figures_of, out_of_bounds
 
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 
@@ -27,15 +27,15 @@ BOUNDS = {
 
 @pytest.fixture(scope="session")
 def local_plan():
+    """Make this file's tests run in an emulated guest, on the instruction clock."""
     target = Target("kernel", kernel=find_kernel(KERNEL), clock="instructions", emulated=True)
     return Plan(target, load_limits(DEFAULT_LIMITS, None, target.regime))
 
 
 @pytest.mark.parametrize("area", OPERATIONS)
 def test_each_operation_costs_cpu_and_counts_what_it_should(workbench, area):
-    values = figures_of(workbench, area, list(OPERATIONS[area]))
-    bounded = {name: values[name] for name in BOUNDS.keys() & values.keys()}
-    assert {k: n for k, n in bounded.items() if not BOUNDS[k][0] <= n <= BOUNDS[k][1]} == {}
+    figures = figures_of(workbench, area, list(OPERATIONS[area]))
+    assert out_of_bounds(figures, BOUNDS) == {}
 
 
 @pytest.mark.parametrize("area", OPERATIONS)

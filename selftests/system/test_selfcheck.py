@@ -1,3 +1,5 @@
+"""`fabricbench selfcheck` measures the gate's error rates on this machine."""
+
 import re
 
 

@@ -17,6 +17,7 @@ HERE = Target("userspace")
 
 @pytest.fixture
 def stored(tmp_path):
+    """Return a release's stored run, made to look as if it had run on this machine."""
     results = json.loads((RELEASED / "runs/floors/results.json").read_text())
     results["environment"]["subject"]["cpu"] = cpu_of(HERE)
     (tmp_path / "stored.json").write_text(json.dumps(results, indent=1))
@@ -24,6 +25,7 @@ def stored(tmp_path):
 
 
 def edited(stored, folder, edit):
+    """Return a copy of a stored run, after `edit` has changed its fields in place."""
     results = json.loads(stored.read_text())
     edit(results)
     path = folder / "edited é.json"
@@ -34,17 +36,20 @@ def edited(stored, folder, edit):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda r: r.update(format=2), "newer format 2"),
-        (lambda r: r.pop("format"), "not a fabricbench results.json"),
-        (lambda r: r.pop("checks"), "no 'checks' field"),
-        (lambda r: r["measurements"][0].update(value="fast"), "measurements.0.value"),
-        (lambda r: r["measurements"].clear(), "no measurement"),
-        (lambda r: r["environment"]["subject"].update(cpu="Z80"), "not comparable: its cpu is Z80"),
+        (lambda run: run.update(format=2), "newer format 2"),
+        (lambda run: run.pop("format"), "not a fabricbench results.json"),
+        (lambda run: run.pop("checks"), "no 'checks' field"),
+        (lambda run: run["measurements"][0].update(value="fast"), "measurements.0.value"),
+        (lambda run: run["measurements"].clear(), "no measurement"),
         (
-            lambda r: r["environment"]["subject"].update(datapath="x"),
+            lambda run: run["environment"]["subject"].update(cpu="Z80"),
+            "not comparable: its cpu is Z80",
+        ),
+        (
+            lambda run: run["environment"]["subject"].update(datapath="x"),
             "not comparable: its datapath",
         ),
-        (lambda r: r["environment"]["subject"].update(clock="x"), "not comparable: its clock"),
+        (lambda run: run["environment"]["subject"].update(clock="x"), "not comparable: its clock"),
     ],
 )
 def test_an_unfit_baseline_is_refused_with_the_cause(stored, tmp_path, edit, message):

@@ -43,7 +43,7 @@ def test_ends_are_read(text, first):
         "netns://a,netns://c",
     ],
 )
-def test_what_is_no_end_is_refused_without_showing_a_password(first):
+def test_a_malformed_end_is_refused_without_showing_its_password(first):
     with pytest.raises(BadInput, match=r"^--between") as refusal:
         read_ends("--between", f"{first},netns://b")
     assert "secret" not in str(refusal.value)

@@ -18,36 +18,40 @@ from fabricbench.model.results import Check, Results, Source
 
 def test_a_noisier_machine_supports_only_a_wider_tolerance():
     rng = random.Random(0)
-    calm, noisy = ([rng.gauss(0, spread) for _ in range(200)] for spread in (0.02, 0.2))
+    calm = [rng.gauss(0, 0.02) for _ in range(200)]
+    noisy = [rng.gauss(0, 0.2) for _ in range(200)]
     assert smallest_tolerance(calm, 1, Timings()) == 0.015
     assert smallest_tolerance(noisy, 1, Timings()) == 0.15
 
 
-def test_calibrated_limits_rest_on_the_worst_healthy_figure():
-    def check(kind, value, source, at_most=False):
-        fields = ("", kind, "", value, (0, 0), 0, "pass", "", "", "peak", "forward", 2)
-        return Check(*fields, at_most=at_most, source=source)
+def passed_check(kind, value, source, at_most=False):
+    """Return a check that passed with this value, against the limit that `source` names."""
+    fields = ("", kind, "", value, (0, 0), 0, "pass", "", "", "peak", "forward", 2)
+    return Check(*fields, at_most=at_most, source=source)
 
+
+def test_calibrated_limits_rest_on_the_worst_healthy_figure():
     checks = [
-        check("floor", 10, Source("a.kernel.floor")),
-        check("floor", 4, Source("a.kernel.floor", slope=0.5)),
-        check("floor", 30, Source("a.kernel.ceiling"), at_most=True),
-        check("floor", 50, Source("a.kernel.ceiling"), at_most=True),
-        check("ratio", 0.5 / 0.87, Source("a.kernel.cost", slope=2, inverse=True)),
-        check("ratio", 0.5 / 0.87, Source("a.kernel.cost", slope=4, inverse=True)),
+        passed_check("floor", 10, Source("a.kernel.floor")),
+        passed_check("floor", 4, Source("a.kernel.floor", slope=0.5)),
+        passed_check("floor", 30, Source("a.kernel.ceiling"), at_most=True),
+        passed_check("floor", 50, Source("a.kernel.ceiling"), at_most=True),
+        passed_check("ratio", 0.5 / 0.87, Source("a.kernel.cost", slope=2, inverse=True)),
+        passed_check("ratio", 0.5 / 0.87, Source("a.kernel.cost", slope=4, inverse=True)),
     ]
     text = limits_text([Results(environment={"subject": {}}, checks=checks)])
     assert tomllib.loads(text) == {"a": {"kernel": {"floor": 4, "ceiling": 100, "cost": 0.5}}}
 
 
 def test_a_section_with_an_unusual_name_is_written_as_toml_reads_it():
-    fields = ("", "floor", "", 4, (0, 0), 0, "pass", "", "", "peak", "forward", 2)
-    checks = [Check(*fields, source=Source("réseau v1.2.kernel.tcp_floor"))]
+    checks = [passed_check("floor", 4, Source("réseau v1.2.kernel.tcp_floor"))]
     text = limits_text([Results(environment={"subject": {}}, checks=checks)])
     assert tomllib.loads(text) == {"réseau v1.2": {"kernel": {"tcp_floor": 2}}}
 
 
-def by_speeds(speeds):
+def bisect_speeds(speeds):
+    """Bisect revisions that have these speeds. One with None cannot be measured."""
+
     def compare(new, old):
         if None in (speeds[new], speeds[old]):
             return "cannot tell"
@@ -58,7 +62,7 @@ def by_speeds(speeds):
 
 @given(st.integers(1, 20), st.integers(1, 20))
 def test_bisection_finds_any_step(fast, slow):
-    assert by_speeds([1.0] * fast + [0.8] * slow) == Finding([fast], confirmed=True)
+    assert bisect_speeds([1.0] * fast + [0.8] * slow) == Finding([fast], confirmed=True)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +76,7 @@ def test_bisection_finds_any_step(fast, slow):
     ],
 )
 def test_bisection_blames_only_what_it_confirms(speeds, finding):
-    assert by_speeds(speeds) == finding
+    assert bisect_speeds(speeds) == finding
 
 
 def test_bisect_step_stops_git_on_a_fault_of_its_own(monkeypatch):

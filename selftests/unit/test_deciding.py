@@ -16,9 +16,10 @@ from fabricbench.report.stored_text import worded
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
 
-def ratio(script, top=linux_bridge, **more):
-    ours, theirs = script.fabrics(top, veth, **more)
-    return (throughput(ours) / throughput(theirs)).on_one_core()
+def ratio(script, top=linux_bridge, timings=None):
+    """Return the single-core TCP rate of the `top` fabric, over that of a veth pair."""
+    fabric, pair = script.fabrics(top, veth, timings=timings)
+    return (throughput(fabric) / throughput(pair)).on_one_core()
 
 
 def test_a_clear_pass_and_a_clear_failure_stop_at_the_first_look(script):
@@ -28,10 +29,10 @@ def test_a_clear_pass_and_a_clear_failure_stop_at_the_first_look(script):
     assert (script.verdicts, len(script.rounds)) == ([("pass", 3), ("fail", 3)], 6)
 
 
-@pytest.mark.parametrize(("limit", "builds"), [(0.92, 3), (0.96, 5), (0.975, 8), (0.99, 41)])
-def test_a_closer_limit_takes_more_builds_even_with_no_noise(script, limit, builds):
+@pytest.mark.parametrize(("limit", "repeats"), [(0.92, 3), (0.96, 5), (0.975, 8), (0.99, 41)])
+def test_a_closer_limit_takes_more_repeats_even_with_no_noise(script, limit, repeats):
     assert ratio(script) >= limit
-    assert (script.verdicts, len(script.rounds)) == ([("pass", builds)], builds)
+    assert (script.verdicts, len(script.rounds)) == ([("pass", repeats)], repeats)
 
 
 def test_what_stays_open_ends_inconclusive_at_the_last_look(script):
@@ -41,16 +42,16 @@ def test_what_stays_open_ends_inconclusive_at_the_last_look(script):
     assert (script.verdicts, len(script.rounds)) == ([("inconclusive", 41)], 41)
 
 
-@pytest.mark.parametrize(("seconds", "builds"), [(3, 17), (5, 12), (10, 8), (100, 4)])
-def test_the_round_in_which_a_claims_time_is_spent_is_the_last(script, seconds, builds):
+@pytest.mark.parametrize(("seconds", "repeats"), [(3, 17), (5, 12), (10, 8), (100, 4)])
+def test_the_round_in_which_a_claims_time_is_spent_is_the_last(script, seconds, repeats):
     script.gives("linux_bridge", *NOISY)
     script.seconds_a_round = seconds
     with pytest.raises(Inconclusive):
         assert ratio(script) >= 1
-    assert script.verdicts == [("inconclusive", builds)]
+    assert script.verdicts == [("inconclusive", repeats)]
 
 
-def test_the_instruction_clock_has_no_time_budget_but_stops_at_twelve_builds(script):
+def test_the_instruction_clock_has_no_time_budget_but_stops_at_twelve_repeats(script):
     script.start(target=replace(HERE, clock="instructions"))
     script.gives("linux_bridge", *NOISY)
     script.seconds_a_round = 1e6
@@ -63,8 +64,9 @@ def test_a_failure_ends_the_sampling_and_is_all_that_is_said(script):
     script.gives("linux_bridge", 0.1)
     script.gives("linux_bridge", *NOISY, workload="udp")
     top, bottom = script.fabrics(linux_bridge, veth)
+    ratios = [measure(top, metric) / measure(bottom, metric) for metric in ("tcp", "udp")]
     with pytest.raises(ClaimFailed) as raised:
-        assert keeps(1, *(measure(top, each) / measure(bottom, each) for each in ("tcp", "udp")))
+        assert keeps(1, *ratios)
     assert script.verdicts == [("fail", 2), ("inconclusive", 2)]
     assert "udp" not in str(raised.value)
 
@@ -76,7 +78,8 @@ def test_a_later_test_is_judged_on_all_the_rounds_at_hand_and_not_on_a_lucky_sta
     taken = len(script.rounds)
     with pytest.raises((ClaimFailed, Inconclusive)):
         assert ratio(script) >= 0.85  # which the first three rounds would pass
-    assert script.verdicts[1][1] >= taken > 3
+    _, repeats_of_the_later_test = script.verdicts[1]
+    assert repeats_of_the_later_test >= taken > 3
 
 
 def test_samples_are_shared_only_within_one_protocol(script):
@@ -87,21 +90,23 @@ def test_samples_are_shared_only_within_one_protocol(script):
 
 
 @pytest.mark.parametrize(("tests", "stored"), [(1, 12), (9, 4), (100, 2)])
-def test_a_floor_judges_two_peaks_and_stores_quiet_flows_for_a_baseline(script, tests, stored):
+def test_a_floor_judges_two_repeats_and_stores_single_core_flows_for_a_baseline(
+    script, tests, stored
+):
     script.start(tests)
     (fabric,) = script.fabrics(veth)
     assert throughput(fabric).reaches(0.1)
-    samples = {each.form: len(each.samples) for each in script.run.results.measurements}
+    samples = {flow.form: len(flow.samples) for flow in script.run.results.measurements}
     assert (script.verdicts, samples) == ([("pass", 2)], {"peak": 2, "quiet": stored})
     assert len(script.rounds) == max(2, stored)
 
 
 def test_many_tests_share_the_false_alarm_rate_and_so_fail_later(script):
-    for tests, builds in ((1, 3), (1000, 8)):
+    for tests, repeats in ((1, 3), (1000, 8)):
         script.start(tests)
         with pytest.raises(ClaimFailed):
             assert ratio(script) >= 1.2
-        assert script.verdicts == [("fail", builds)]
+        assert script.verdicts == [("fail", repeats)]
 
 
 @pytest.mark.parametrize(("workload", "value"), [("tcp", 0.8), ("latency", 1.25)])
@@ -135,11 +140,12 @@ def test_a_baseline_at_its_own_tolerance_tells_a_slow_fabric_from_a_slow_core(
 
 @pytest.mark.parametrize("stalled", ["before", "after"])
 def test_one_stalled_repeat_hides_no_halving_from_a_baseline(script, stalled):
-    repeats = {each: [4] * 8 + [4 / 100 if each == stalled else 4] for each in ("before", "after")}
-    script.gives("veth", *repeats["before"])
+    rates = {"before": [4] * 9, "after": [2] * 9}
+    rates[stalled][-1] /= 100
+    script.gives("veth", *rates["before"])
     assert throughput(*script.fabrics(veth)).reaches(0.001)
     script.start(baselines={"before": script.run.results})
-    script.gives("veth", *(each / 2 for each in repeats["after"]))
+    script.gives("veth", *rates["after"])
     with pytest.raises(ClaimFailed):
         is_no_slower(*script.fabrics(veth))
     assert script.run.results.checks[0].value == pytest.approx(0.5, rel=0.1)
@@ -168,7 +174,7 @@ def test_the_smoke_profile_checks_traffic_once_and_judges_nothing(script):
     assert (script.verdicts, script.rounds) == ([], [({"linux_bridge", "veth"}, set())])
 
 
-def test_published_instances_are_the_least_builds(script):
+def test_published_instances_are_the_least_repeats(script):
     (fabric,) = script.fabrics(veth, timings=Timings().as_published(instances=20))
     assert throughput(fabric).reaches(0.1)
     assert script.verdicts == [("pass", 20)]
@@ -176,9 +182,11 @@ def test_published_instances_are_the_least_builds(script):
 
 def test_a_baseline_whose_tcp_wrote_more_at_a_time_is_measured_in_its_own_way(script):
     assert throughput(*script.fabrics(veth)).reaches(0.1)
-    new, old = script.run.results, deepcopy(script.run.results)
-    for each in old.measurements:
-        each.settings, each.value = {}, 50
+    new = script.run.results
+    old = deepcopy(new)
+    for measurement in old.measurements:
+        measurement.settings = {}  # an older release did not store the size of its writes
+        measurement.value = 50
     for baselines, long_writes in (({"old": old}, True), ({"old": old, "new": new}, False)):
         script.start(baselines=baselines)
         script.gives("veth", 50 if long_writes else 1)

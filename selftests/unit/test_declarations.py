@@ -12,7 +12,8 @@ from fabricbench.model.results_reader import load_results
 from fabricbench.registry.limits_reader import load_limits
 from fabricbench.topology import IpRoute, LinuxBridge, Namespace, Port, Topology, Veth
 
-A, B = Port("a", address="10.0.0.1/24"), Port("b", address="10.0.0.2/24")
+A = Port("a", address="10.0.0.1/24")
+B = Port("b", address="10.0.0.2/24")
 SOUND = Topology(
     "sound", (Namespace("a"), Namespace("b"), LinuxBridge("br")), (Veth(A, B),), "a", "b"
 )
@@ -42,17 +43,20 @@ def test_a_faulty_topology_is_bad_input(change, complaint):
     assert len(str(refusal.value)) < 300
 
 
-@pytest.mark.parametrize("read", [load_results, lambda k: load_limits(DEFAULT_LIMITS, k, "kernel")])
-def test_a_deep_file_and_a_fifo_are_refused(tmp_path, read):
-    nested = "[" * 200_000
-    (tmp_path / "deep").write_text(nested if read is load_results else f"a = {nested}")
+def load_kernel_limits(path):
+    return load_limits(DEFAULT_LIMITS, path, "kernel")
+
+
+@pytest.mark.parametrize(
+    ("read", "start_of_value"), [(load_results, ""), (load_kernel_limits, "a = ")]
+)
+def test_a_deeply_nested_file_and_a_fifo_are_refused(tmp_path, read, start_of_value):
+    (tmp_path / "deep").write_text(start_of_value + "[" * 200_000)
+    with pytest.raises(BadInput, match=r"nested too deeply|not valid TOML"):
+        read(tmp_path / "deep")
     os.mkfifo(tmp_path / "fifo")
-    for name, complaint in (
-        ("deep", "nested too deeply|not valid TOML"),
-        ("fifo", "not a regular file"),
-    ):
-        with pytest.raises(BadInput, match=complaint):
-            read(tmp_path / name)
+    with pytest.raises(BadInput, match="not a regular file"):
+        read(tmp_path / "fifo")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -25,16 +25,20 @@ TEST = f"tests/test_{'x' * 60}.py::test_{'y' * 60}[z]"
 
 @pytest.fixture
 def gate(script):
+    """Return a function that gates some workloads, and gives the results as a run stores them."""
+
     def run(*workloads):
         script.start(reference=HERE, directions=DIRECTIONS)
-        results, ending = script.run.results, Ending(TEST, "x", {}, "failed")
+        results = script.run.results
+        ending = Ending(TEST, "x", {}, "failed")
         try:
             is_no_slower(Bench(script.run, TEST, workloads=workloads).fabric(veth()))
             ending.outcome = "passed"
         except FabricbenchError as error:
             ending.message = str(error)
             ending.undecided_by = "noise" if isinstance(error, Inconclusive) else None
-        results.tests, results.exit_status = [ending], int(ending.outcome == "failed")
+        results.tests = [ending]
+        results.exit_status = 1 if ending.outcome == "failed" else 0
         results.rerun = ["fabricbench", "run", "--tune=a b.sh", "--metrics", "all", "--gate"]
         results.launcher = ["./run"]
         return worded(results)
@@ -42,7 +46,8 @@ def gate(script):
     return run
 
 
-def said(results):
+def on_the_terminal(results):
+    """Return the run's ending on the terminal as one line, however it was wrapped."""
     return " ".join(" ".join(terminal.render(results)).split())
 
 
@@ -62,8 +67,9 @@ def test_a_red_gate_says_what_got_worse_by_how_much_and_how_much_was_allowed(
     script.gives("veth", new, workload=workload)
     results = gate(workload, "connect_exchange")
     headline = summarize(results).verdict.headline
-    assert (headline.startswith("FAIL: on veth, "), headline.endswith(words)) == (True, True)
-    assert headline in said(results)
+    assert headline.startswith("FAIL: on veth, ")
+    assert headline.endswith(words)
+    assert headline in on_the_terminal(results)
     assert headline in markdown.render(results).replace("\\", "")
 
 
@@ -87,9 +93,9 @@ def test_what_agrees_shares_a_row_and_the_command_repeats_one_check(
     assert [row.what for row in rows_of(results.checks) if row.stands_out] == rows
     typed = "\n".join(terminal.render(results)).partition("Repeat only this check:")[2]
     assert max(map(len, typed.splitlines())) <= 100
+    # A real shell shows how the command is split into words when it is pasted.
     words = subprocess.check_output(["sh", "-c", f"printf '%s\n' {typed.strip()}"], text=True)
-    words = words.splitlines()
-    assert words == ["./run", "--tune=a b.sh", "--metrics=udp", *options, TEST]
+    assert words.splitlines() == ["./run", "--tune=a b.sh", "--metrics=udp", *options, TEST]
 
 
 def test_directions_that_disagree_keep_their_own_rows(script, gate):
@@ -105,7 +111,7 @@ def test_directions_that_disagree_keep_their_own_rows(script, gate):
 def test_a_green_gate_counts_what_did_not_change_and_names_what_it_left_out(script, gate):
     script.gives("veth", None, workload="udp_mtu", target="reference")
     script.gives("veth", 2, workload="connect")
-    text = said(gate("udp", "connect", "udp_mtu"))
+    text = on_the_terminal(gate("udp", "connect", "udp_mtu"))
     assert "veth connect 100% faster 5% 1.00 → 2.00 kconn/s improved" in text
     assert "4 checks on 1 fabric showed no change" in text
     assert "udp_mtu (the old side does not carry it)" in text
@@ -115,7 +121,8 @@ def test_a_green_gate_counts_what_did_not_change_and_names_what_it_left_out(scri
 def test_an_inconclusive_gate_is_not_called_a_failure_and_its_command_has_the_time(script, gate):
     script.gives("veth", *NOISY, workload="connect")
     script.seconds_a_round = 10
-    verdict = summarize(results := gate("connect")).verdict
+    results = gate("connect")
+    verdict = summarize(results).verdict
     assert (results.exit_status, verdict.word) == (1, "INCONCLUSIVE")
     assert "is anywhere from" in verdict.sentence
     assert any(word.startswith(("--budget=", "--precision=")) for word in verdict.command)
@@ -127,19 +134,21 @@ def test_a_crash_beside_an_open_check_is_told_though_another_test_failed(script,
     results = gate("connect")
     results.checks.append(replace(results.checks[0], test="other", verdict="inconclusive"))
     results.tests.append(Ending("other", "x", {}, "failed", "it died:\nabort", machine="lab2"))
-    assert "Failed, 1 test: on lab2, it died: abort" in said(results)
+    assert "Failed, 1 test: on lab2, it died: abort" in on_the_terminal(results)
 
 
 def test_a_run_that_is_red_without_a_failed_test_says_why():
     results = Results(exit_status=1, objections=["--ip names IPv6, which was never compared."])
-    assert said(results) == f"FAIL: {results.objections[0]}"
+    assert on_the_terminal(results) == f"FAIL: {results.objections[0]}"
 
 
-@pytest.mark.parametrize(("name", "most"), [("main", 24), ("gate", 12), ("red", 24)])
-def test_real_runs_fit_one_screen(name, most, tmp_path):
+@pytest.mark.parametrize(("name", "most_lines"), [("main", 24), ("gate", 12), ("red", 24)])
+def test_real_runs_fit_one_screen(name, most_lines, tmp_path):
     lines = terminal.render(load_results(unpacked(f"cc3bea6/{name}.json.gz", tmp_path / "a")))
-    assert (len(lines) <= most, max(map(len, lines)) <= 100) == (True, True), lines
-    assert name != "main" or sum("Gbit/s" in line for line in lines) == 17
+    assert len(lines) <= most_lines, lines
+    assert max(map(len, lines)) <= 100, lines
+    if name == "main":  # the table of 1 to 9 bridges is shown whole
+        assert len([line for line in lines if "Gbit/s" in line]) == 17
 
 
 TEXTS = st.text("ab é", min_size=1, max_size=30).map(lambda text: f"x{text * 8}")

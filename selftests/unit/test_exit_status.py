@@ -1,7 +1,7 @@
 """Exit status 0 of a comparison means: compared, and no worse."""
 
-from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -10,7 +10,7 @@ from scripted import HERE
 
 from fabricbench.agent.tune import failed_commands
 from fabricbench.api import Bench, is_no_slower
-from fabricbench.errors import FabricbenchError, Inconclusive, MissingPrerequisite
+from fabricbench.errors import FabricbenchError, Inconclusive
 from fabricbench.model.exit_status import exit_status
 from fabricbench.model.notes import NeverMeasured, ProgramUnused
 from fabricbench.model.request import Request
@@ -21,58 +21,73 @@ from fabricbench.report.stored_text import worded
 from topologies.namespace_link import linux_bridge, veth
 
 METRICS = ("udp", "connect", "udp_gso")
-# What the subject and the reference read. None is dead traffic.
+# Each fate has what the new side and the old side read. None is dead traffic.
 FATES = {
     "same": ((1,), (1,)),
     "slower": ((0.5,), (1,)),
     "too noisy": ((0.1, 10), (1,)),
     "dead": ((None,), (1,)),
-    "dies on the reference": ((1,), (1, 1, None)),
+    "dies on the old side": ((1,), (1, 1, None)),
     "never carried": ((None,), (None,)),
 }
 CONDUCTS = ("claims", "catches its failure", "claims nothing", "is skipped", "never starts")
-TESTS = st.tuples(
-    st.sampled_from(["claims"] * 6 + [*CONDUCTS]),
-    st.tuples(*[st.sampled_from(["same"] * 9 + ["never carried"] * 3 + [*FATES])] * len(METRICS)),
-)
+# A drawn test has a conduct, and a fate for each metric. Most are healthy, or no run would pass.
+USUALLY_CLAIMS = st.sampled_from(["claims"] * 6 + [*CONDUCTS])
+USUALLY_HEALTHY = st.sampled_from(["same"] * 9 + ["never carried"] * 3 + [*FATES])
+TESTS = st.tuples(USUALLY_CLAIMS, st.tuples(*(USUALLY_HEALTHY for _ in METRICS)))
+
+
+def outcome_of(conduct, fabric):
+    """Act as a test with that conduct would, and return its outcome."""
+    if conduct == "is skipped":
+        return "skipped"
+    if conduct == "claims nothing":
+        return "passed"
+    try:
+        assert is_no_slower(fabric)
+    except FabricbenchError as error:
+        if conduct == "catches its failure":
+            return "passed"
+        return "inconclusive" if type(error) is Inconclusive else "failed"
+    return "passed"
 
 
 def run_test(script, topology, conduct, fates):
+    """Run and record one test, in which each of METRICS has its fate."""
     for metric, fate in zip(METRICS, fates, strict=True):
-        for target, values in zip(("subject", "reference"), FATES[fate], strict=True):
-            script.gives(topology.name, *values, workload=metric, target=target)
+        new_values, old_values = FATES[fate]
+        script.gives(topology.name, *new_values, workload=metric)
+        script.gives(topology.name, *old_values, workload=metric, target="reference")
     timings = replace(script.run.timings, most_repeats=8)
     fabric = Bench(script.run, topology.name, workloads=METRICS, timings=timings).fabric(topology)
-    outcome = "passed"
-    try:
-        if conduct == "is skipped":
-            raise MissingPrerequisite
-        with suppress(*[FabricbenchError] * (conduct == "catches its failure")):
-            assert conduct == "claims nothing" or is_no_slower(fabric)
-    except FabricbenchError as error:
-        kinds = {MissingPrerequisite: "skipped", Inconclusive: "inconclusive"}
-        outcome = kinds.get(type(error), "failed")
-    script.run.results.tests.append(Ending(topology.name, "", {}, outcome))
+    script.run.results.tests.append(Ending(topology.name, "", {}, outcome_of(conduct, fabric)))
+
+
+def status_of(request, results):
+    return exit_status((answer.verdict for answer in request.answers(results)), request.statuses)
 
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(TESTS, min_size=1, max_size=2), st.booleans())
-def test_status_0_is_exactly_all_compared_and_passed_or_never_carried(script, tests, is_named):
+def test_status_0_means_that_each_metric_passed_or_was_never_carried(script, tests, names_metrics):
     script.start(reference=HERE, directions=("forward",), families=(4,))
-    fabrics = dict(zip((veth(), linux_bridge()), tests, strict=False))
-    for topology, (conduct, fates) in fabrics.items():
+    topologies = [veth(), linux_bridge()][: len(tests)]
+    for topology, (conduct, fates) in zip(topologies, tests, strict=True):
         if conduct != "never starts":
             run_test(script, topology, conduct, fates)
-    results, names = worded(script.run.results), tuple(each.name for each in fabrics)
-    request = Request("--against", names, METRICS * is_named)
-    status = exit_status((each.verdict for each in request.answers(results)), request.statuses)
+    results = worded(script.run.results)
+    test_names = tuple(topology.name for topology in topologies)
+    status = status_of(Request("--against", test_names, METRICS if names_metrics else ()), results)
 
-    passed = {(each.test, each.metric) for each in results.checks if each.verdict == "pass"}
-    reason = "the old side does not carry it"
-    listed = {(k.test, name) for k in results.coverage for name in k.left_out.get(reason, ())}
-    is_accounted_for = passed | listed == {(test, k) for test in names for k in METRICS}
-    has_every_name = not is_named or {metric for _, metric in passed} == {*METRICS}
-    assert (status == 0) == (is_accounted_for and has_every_name)
+    passed = {(check.test, check.metric) for check in results.checks if check.verdict == "pass"}
+    never_carried = set()
+    for covered in results.coverage:
+        for metric in covered.left_out.get("the old side does not carry it", ()):
+            never_carried.add((covered.test, metric))
+    should_pass = passed | never_carried == set(product(test_names, METRICS))
+    if names_metrics:  # each must then be compared in some test
+        should_pass = should_pass and {metric for _, metric in passed} == set(METRICS)
+    assert (status == 0) == should_pass
     if status == 0:
         assert {fate for _, fates in tests for fate in fates} <= {"same", "never carried"}
 
@@ -81,24 +96,26 @@ def test_a_change_to_a_program_that_no_fabric_ran_is_red(script):
     script.start(reference=HERE)
     run_test(script, veth(), "claims", ["same"] * 3)
     request = Request("--against", programs=("ovn",), families=(6,))
-    script.run.results.measurements = [k for k in script.run.results.measurements if k.ip == 4]
-    assert [each.objection for each in request.answers(script.run.results)[1:]] == [
+    script.run.results.measurements = [
+        flow for flow in script.run.results.measurements if flow.ip == 4
+    ]
+    assert [answer.objection for answer in request.answers(script.run.results)[1:]] == [
         NeverMeasured("--ip", 6),
         ProgramUnused("ovn"),
     ]
 
 
 def test_a_run_in_which_nothing_ended_is_red():
-    request = Request("--against")
-    answers = request.answers(Results(is_comparison=True))
-    assert exit_status((each.verdict for each in answers), request.statuses) == 1
+    assert status_of(Request("--against"), Results(is_comparison=True)) == 1
 
 
 def test_only_what_passed_is_covered(script):
     script.start(reference=HERE, directions=("forward",), families=(4,))
     run_test(script, veth(), "claims", ["slower", "too noisy", "same"])
-    said = coverage.statements(script.run.results)
-    assert [k for k in said if "Passed" in k] == ["Passed on veth, forward: udp_gso within 10%."]
+    statements = coverage.statements(script.run.results)
+    assert [line for line in statements if "Passed" in line] == [
+        "Passed on veth, forward: udp_gso within 10%."
+    ]
 
 
 @pytest.mark.parametrize(
@@ -118,10 +135,11 @@ def test_only_what_passed_is_covered(script):
     ],
 )
 def test_a_scripts_errors_are_told_from_its_chatter(tmp_path, line, is_an_error):
-    (script := tmp_path / "tune.sh").write_text("nft '\n  ct state invalid drop\n'")
+    script = tmp_path / "tune.sh"
+    script.write_text("nft '\n  ct state invalid drop\n'")
     script.chmod(0o755)
     line = line.replace("./tune.sh", str(script))
-    assert failed_commands(line, "", script) == [line] * is_an_error
+    assert failed_commands(line, "", script) == ([line] if is_an_error else [])
 
 
 def test_credentials_are_hidden_and_logins_of_ends_are_not(monkeypatch):

@@ -12,17 +12,19 @@ from fabricbench.report import charts
 from fabricbench.sampling import fabric_group
 from topologies.ovs_chain import chain
 
-CHAINS = [chain(n, "patch") for n in range(2, 8)]
-NAMES = {each.name for each in CHAINS}
+CHAINS = [chain(bridges, "patch") for bridges in range(2, 8)]
+NAMES = {topology.name for topology in CHAINS}
 
 
 def lined_up(script, topology, groups=None):
+    """Return the fabric of one test of a chart. By default, the chart has all of CHAINS."""
     bench = Bench(script.run, topology.name)
-    bench.line_up(groups or [[each] for each in CHAINS])
+    bench.line_up(groups or [[member] for member in CHAINS])
     return bench.fabric(topology)
 
 
 def reaches_floor(script, topology, metric="tcp"):
+    """Run one test of the chart, from its set-up to its end, against a floor of 0.1."""
     fabric = lined_up(script, topology)
     try:
         fabric.bench.build()
@@ -33,15 +35,15 @@ def reaches_floor(script, topology, metric="tcp"):
 
 @pytest.fixture
 def breaks(script):
-    """Makes the builds of the named fabrics raise, so many times each."""
+    """Return a function that makes the named fabrics fail to build, so many times each."""
     script.start(tests=40)
 
     def break_them(names, kind, times=math.inf):
-        left = dict.fromkeys(names, times)
+        failures_left = dict.fromkeys(names, times)
 
         def error(build):
-            if left.get(build.fabric):
-                left[build.fabric] -= 1
+            if failures_left.get(build.fabric):
+                failures_left[build.fabric] -= 1
                 return kind(f"{build.fabric} is broken")
             return None
 
@@ -60,30 +62,31 @@ def test_the_first_test_keeps_its_own_time_for_further_looks(script):
 
 def test_the_first_test_takes_the_samples_of_all_in_the_same_rounds(script):
     script.start(tests=40)
-    assert all(reaches_floor(script, each) for each in CHAINS)
+    assert all(reaches_floor(script, topology) for topology in CHAINS)
     assert [names for names, _ in script.rounds] == [NAMES] * 3
-    assert len({tuple(each.rounds) for each in script.run.results.measurements}) == 1
+    assert len({tuple(flow.rounds) for flow in script.run.results.measurements}) == 1
 
 
 def test_a_precision_that_the_budget_cannot_buy_still_leaves_every_test_its_verdict(script):
     script.start(tests=len(CHAINS), precision=1e-5, budget_seconds=120)
     script.run.budget.start({})
     script.seconds_a_round = 3
-    assert all(reaches_floor(script, each) for each in CHAINS)
+    assert all(reaches_floor(script, topology) for topology in CHAINS)
     assert 60 < script.now < 120
 
 
-@pytest.mark.parametrize(("free_mib", "at_once"), [(100, 1), (1300, 2), (100_000, 3)])
+@pytest.mark.parametrize(("free_mib", "groups_at_once"), [(100, 1), (1300, 2), (100_000, 3)])
 def test_few_large_fabrics_stand_at_once_and_groups_stay_whole(
-    script, monkeypatch, free_mib, at_once
+    script, monkeypatch, free_mib, groups_at_once
 ):
     monkeypatch.setattr(fabric_group, "available_mib", lambda: free_mib)
     groups = [[chain(n, "patch"), chain(n, "veth")] for n in (30, 31, 32, 33)]
-    own = lined_up(script, groups[0][0], groups).bench.sampler.group
-    batches = own.batches(own.sides)
-    found = sorted([side.topology.name for side in batch] for batch in batches)
-    parts = (groups[first : first + at_once] for first in range(0, len(groups), at_once))
-    assert found == [[k.name for group in part for k in group] for part in parts]
+    everything = lined_up(script, groups[0][0], groups).bench.sampler.group
+    batches = everything.batches(everything.sides)
+    names_by_batch = sorted([side.topology.name for side in batch] for batch in batches)
+    names = [topology.name for group in groups for topology in group]
+    size = 2 * groups_at_once
+    assert names_by_batch == [names[first : first + size] for first in range(0, len(names), size)]
 
 
 def test_a_change_is_judged_on_its_own_fabric(script):
@@ -98,12 +101,12 @@ def test_a_change_is_judged_on_its_own_fabric(script):
 )
 def test_a_fault_is_raised_in_its_own_fabrics_test_and_in_no_other(script, breaks, kind, times):
     breaks(["patch-4"], kind, times)
-    for each in CHAINS:
-        if each.name == "patch-4":
+    for topology in CHAINS:
+        if topology.name == "patch-4":
             with pytest.raises(kind, match="patch-4 is broken"):
-                reaches_floor(script, each)
+                reaches_floor(script, topology)
         else:
-            assert reaches_floor(script, each)
+            assert reaches_floor(script, topology)
     assert [names for names, _ in script.rounds] == [NAMES - {"patch-4"}] * 3
 
 
@@ -134,35 +137,39 @@ def test_traffic_that_dies_after_its_fabrics_test_has_run_is_not_lost(script):
 
 def test_what_breaks_every_fabric_is_not_tried_on_each_in_each_test(script, breaks):
     breaks(NAMES, FabricError)
-    for each in CHAINS:
-        with pytest.raises(FabricError, match=each.name):
-            reaches_floor(script, each)
+    for topology in CHAINS:
+        with pytest.raises(FabricError, match=topology.name):
+            reaches_floor(script, topology)
     assert len(script.builds) == len(CHAINS)
 
 
 def test_a_ratio_is_the_quotient_of_the_rates_shown_though_it_took_further_rounds(script):
     script.start(tests=40)
     script.gives(CHAINS[0].name, 4, 5, 4.4, 5.5, 6)
-    assert all(reaches_floor(script, each) for each in CHAINS[:2])
+    assert all(reaches_floor(script, topology) for topology in CHAINS[:2])
     top = lined_up(script, CHAINS[0])
     assert throughput(top) / throughput(top.bench.fabric(CHAINS[1])) >= 3.9
-    ours, theirs, ratio = script.run.results.checks
-    assert ours.instances == ratio.instances > 3
-    assert ratio.value == pytest.approx(ours.value / theirs.value)
-    peaks = {k.value for k in script.run.results.measurements if k.form == "peak"}
-    assert sorted(peaks) == pytest.approx([theirs.value, ours.value])
+    of_top, of_bottom, ratio = script.run.results.checks
+    assert of_top.instances == ratio.instances > 3
+    assert ratio.value == pytest.approx(of_top.value / of_bottom.value)
+    rates_shown = {flow.value for flow in script.run.results.measurements if flow.form == "peak"}
+    assert sorted(rates_shown) == pytest.approx([of_bottom.value, of_top.value])
 
 
 def test_the_chart_has_the_intervals_of_the_table(script, monkeypatch):
     script.start(tests=40)
     script.gives(CHAINS[0].name, 4, 5, 4.4)
-    assert all(reaches_floor(script, each) for each in CHAINS)
-    results, drawn = script.run.results, []
+    assert all(reaches_floor(script, topology) for topology in CHAINS)
+    results = script.run.results
+    drawn = []
     results.charts = [Chart("chains", "Peaks", "bridges")]
-    results.tests = [Ending(k.name, "chains", {"bridges": len(k.nodes)}, "passed") for k in CHAINS]
+    results.tests = [
+        Ending(topology.name, "chains", {"bridges": len(topology.nodes)}, "passed")
+        for topology in CHAINS
+    ]
     monkeypatch.setattr(charts, "_draw_by_number", lambda _, __, points: drawn.extend(points))
     assert len(list(charts.draw_all(results))) == 1
-    assert [(k.value, (k.low, k.high)) for k in drawn] == [
+    assert [(point.value, (point.low, point.high)) for point in drawn] == [
         (check.value, check.interval) for check in results.checks
     ]
 

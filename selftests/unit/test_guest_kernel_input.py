@@ -99,10 +99,10 @@ class TestAccepted:
     def test_a_package_is_unpacked_once_whatever_its_name(self, root, cache_folder):
         add_kernel(root)
         package = pack(root)
-        found = find_kernel(str(package))
-        assert found.release == RELEASE
-        assert found.image.is_relative_to(cache_folder)
-        assert find_kernel(str(package.rename(root / "other.deb"))) == found
+        kernel = find_kernel(str(package))
+        assert kernel.release == RELEASE
+        assert kernel.image.is_relative_to(cache_folder)
+        assert find_kernel(str(package.rename(root / "other.deb"))) == kernel
 
     def test_a_new_package_under_an_old_name_is_unpacked_anew(self, root):
         add_kernel(root)
@@ -115,8 +115,8 @@ class TestAccepted:
         add_image(root)
         add_modules(root, under=under)
         before = sorted(root.rglob("*"))
-        found = find_kernel(str(root))
-        assert "kernel/net/veth.ko:" in (found.modules / "modules.dep").read_text()
+        kernel = find_kernel(str(root))
+        assert "kernel/net/veth.ko:" in (kernel.modules / "modules.dep").read_text()
         assert sorted(root.rglob("*")) == before
 
     def test_a_relative_path_yields_absolute_ones(self, root, monkeypatch):
@@ -132,9 +132,9 @@ class TestAccepted:
     @pytest.mark.parametrize("listed_as", [".o", ".ko"])
     def test_a_build_tree(self, root, listed_as):
         build_tree(root, listed_as)
-        found = find_kernel(str(root))
-        assert (found.release, found.image) == (RELEASE, root / "arch/x86/boot/bzImage")
-        assert (found.modules / "kernel/net/veth.ko").resolve() == root / "net/veth.ko"
+        kernel = find_kernel(str(root))
+        assert (kernel.release, kernel.image) == (RELEASE, root / "arch/x86/boot/bzImage")
+        assert (kernel.modules / "kernel/net/veth.ko").resolve() == root / "net/veth.ko"
 
     def test_a_rebuilt_tree_is_indexed_anew(self, root):
         build_tree(root, ".o")

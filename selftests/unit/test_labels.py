@@ -19,6 +19,7 @@ MARKUP = "<script>x</script>"
 
 
 def shown(script):
+    """End the run as a pass, and return its text on the terminal, the page and the summary."""
     results = worded(script.run.results)
     results.tests.append(Ending("test", "experiment", {}, "passed"))
     results.exit_status = 0
@@ -36,8 +37,10 @@ def shown(script):
 def test_a_floor_says_whether_its_spread_was_assumed(script, values, floor, basis):
     script.gives("veth", *values)
     assert throughput(*script.fabrics(veth)).reaches(floor)
-    for text in shown(script)[:2]:
-        assert (basis in text, "assumed" in text) == (True, basis.endswith("assumed"))
+    on_the_terminal, on_the_page, _ = shown(script)
+    for text in (on_the_terminal, on_the_page):
+        assert basis in text
+        assert ("assumed" in text) == basis.endswith("assumed")
 
 
 def test_a_ratio_on_one_core_explains_its_rates_and_its_names(script):
@@ -55,7 +58,7 @@ def test_a_failure_gives_its_form_before_its_rates(script):
         assert throughput(long) / throughput(single) >= 0.9
 
 
-def test_what_rests_on_one_sustained_build_is_assumed(script):
+def test_a_check_of_one_repeat_says_that_its_noise_was_assumed(script):
     script.start(reference=HERE)
     is_no_slower(Bench(script.run, "test", workloads=["udp", "tcp_sustained"]).fabric(veth()))
     assert {

@@ -1,3 +1,5 @@
+"""A user's limits file overrides the default limits, and a faulty one is refused."""
+
 from typing import get_args
 
 import pytest
@@ -11,7 +13,8 @@ from fabricbench.registry.limits_reader import load_limits
 
 def test_an_override_beats_even_a_more_specific_default(with_overrides):
     limits = with_overrides(b"[ovs_chain]\ntcp_floor = 7", "kernel")
-    assert (limits.tcp_floor, limits.tcp_floor.provisional) == (7, False)
+    assert limits.tcp_floor == 7
+    assert not limits.tcp_floor.provisional
     assert limits.patch_over_veth == 0.85
 
 
@@ -56,7 +59,9 @@ def test_a_faulty_file_is_named_with_its_key_or_line(with_overrides, content, me
 @pytest.mark.parametrize("experiment", ["ovs_chain", "namespace_link"])
 def test_every_metric_has_a_default_floor(experiment, regime):
     limits = load_limits(DEFAULT_LIMITS, None, regime).section(experiment)
-    assert all(limits.floor(name, offloads) > 0 for name in METRIC_CHOICES for offloads in (0, 1))
+    assert all(
+        limits.floor(name, offloads) > 0 for name in METRIC_CHOICES for offloads in (False, True)
+    )
 
 
 def test_a_derived_limit_leads_back_to_its_key(with_overrides):

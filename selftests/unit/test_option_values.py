@@ -1,3 +1,5 @@
+"""The values of options are read as people type them, or refused with the cause."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

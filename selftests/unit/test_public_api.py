@@ -31,16 +31,20 @@ OWNERS = {
 }
 
 
-def test_every_class_function_and_hook_in_the_manuals_tables_is_there():
+def test_every_class_function_and_hook_in_the_manuals_tables_exists():
     named = set(re.findall(r"`(?:raise |with )?([A-Z]\w+|\w+(?=\())", ROWS))
     holders = (hooks, api.Probe, api.Registry, api.Bench, api.Preparer, NetworkNamespace, Program)
-    there = {*api.__all__, *topology.__all__, *(name for holder in holders for name in dir(holder))}
+    existing = {
+        *api.__all__,
+        *topology.__all__,
+        *(name for holder in holders for name in dir(holder)),
+    }
     assert len(named) > 60
-    assert named - there == {"THROUGH_METRIC_share", "condition", "IPRoute"}  # none is our name
+    assert named - existing == {"THROUGH_METRIC_share", "condition", "IPRoute"}  # none is our name
 
 
 @pytest.mark.parametrize("name", OWNERS)
-def test_every_member_in_the_manuals_tables_is_there(name):
+def test_every_member_in_the_manuals_tables_exists(name):
     named = set(re.findall(rf"`(?:raise )?{re.escape(name)}\.(?!json)([a-z_]+)", ROWS))
     fields = re.findall(
         r"(?:self\.|^    )(\w+)(?::| =)", inspect.getsource(OWNERS[name]), re.MULTILINE
@@ -56,13 +60,14 @@ def test_the_manuals_markers_are_those_that_are_registered():
 
 @pytest.mark.parametrize("module", [api, topology])
 def test_every_public_name_is_in_the_manual(module):
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", (DOCS / "api.md").read_text()))))
+    code_spans = re.findall(r"`[^`]+`", (DOCS / "api.md").read_text())
+    words = set(re.findall(r"\w+", " ".join(code_spans)))
     assert set(module.__all__) - words == set()
 
 
-def test_every_file_that_the_design_names_is_there():
+def test_every_file_that_the_design_names_exists():
     named = re.findall(r"`((?:\w+/)+[\w.]*)`", (DOCS / "design.md").read_text())
     roots = (DOCS.parent, DOCS.parent / "fabricbench")
-    lost = [path for path in named if not any((root / path).exists() for root in roots)]
+    missing = [path for path in named if not any((root / path).exists() for root in roots)]
     assert len(named) > 20
-    assert [path for path in lost if "NAME" not in path] == ["fabricbench/suite"]  # the wheel's
+    assert [path for path in missing if "NAME" not in path] == ["fabricbench/suite"]  # the wheel's

@@ -1,7 +1,7 @@
 """An undecided check leaves a ranking open only if it could change the order."""
 
 import pytest
-from test_ranking import compare, enter, places
+from test_ranking import compare, places, start_with
 
 from fabricbench.errors import Inconclusive
 from fabricbench.model.results import Ending
@@ -11,9 +11,9 @@ from fabricbench.report.stored_text import worded
 NAMES = ("a", "b", "c", "d", "loser")
 
 
-def enter_five(script, losers_udp):
-    """Four tie. The last one's `connect` is too noisy to be told from theirs."""
-    enter(script, *NAMES, families=(4,))
+def start_with_five(script, losers_udp):
+    """Begin a comparison in which four tie, and the last has a very noisy `connect`."""
+    start_with(script, *NAMES, families=(4,))
     for number in range(1, 5):
         script.gives("veth", 1 + number / 500, workload="udp", target=f"candidate-{number}")
     script.gives("veth", losers_udp, workload="udp", target="candidate-5")
@@ -21,7 +21,7 @@ def enter_five(script, losers_udp):
 
 
 def test_a_plain_loser_is_ranked_last_without_waiting_for_its_other_checks(script):
-    enter_five(script, losers_udp=0.3)
+    start_with_five(script, losers_udp=0.3)
     ranking = compare(script, "udp", "connect")
     assert sorted(places(ranking)) == [(1, "a"), (1, "b"), (1, "c"), (1, "d"), (5, "loser")]
     assert {row.instances for row in ranking.rows} == {8}
@@ -29,22 +29,23 @@ def test_a_plain_loser_is_ranked_last_without_waiting_for_its_other_checks(scrip
 
 
 def test_ties_are_shown_with_their_figures(script):
-    enter_five(script, losers_udp=1)
+    start_with_five(script, losers_udp=1)
     compare(script, "udp")
     results = worded(script.run.results)
-    results.tests, results.exit_status = [Ending("test", "links", {}, "passed")], 0
+    results.tests = [Ending("test", "links", {}, "passed")]
+    results.exit_status = 0
     assert ["1", "d", "same", "(+0.6%)"] in map(str.split, terminal.render(results))
 
 
 @pytest.mark.parametrize("losers_udp", [1, 0.95], ids=["no loss", "a loss that may be made up"])
 def test_a_check_that_could_change_the_order_leaves_it_open(script, losers_udp):
-    enter_five(script, losers_udp)
+    start_with_five(script, losers_udp)
     with pytest.raises(Inconclusive, match="connect"):
         compare(script, "udp", "connect")
 
 
 def test_further_repeats_send_only_what_is_still_open(script):
-    enter(script, "a", "b", families=(4,))
+    start_with(script, "a", "b", families=(4,))
     script.gives("veth", 0.94, 1.06, workload="connect", target="candidate-2")
     ranking = compare(script, "udp", "connect")
     repeats = {row.metric: row.instances for row in ranking.rows}

@@ -45,9 +45,13 @@ def test_malformed_rates_are_refused_by_name(text, cause):
 
 
 def link(cap, sender, collapses=False):
+    """Return a link with a cap, behind a sender that manages no more than the rate `sender`."""
+
     def offer(rate):
         sent = min(rate or sender, sender)
-        through = cap / 20 if collapses and sent > cap else min(sent, cap)
+        through = min(sent, cap)
+        if collapses and sent > cap:
+            through = cap / 20
         return Offer(rate, sent, 1 - through / sent)
 
     return offer

@@ -78,7 +78,9 @@ def test_a_fabric_gets_the_drivers_of_its_kinds_and_a_suites_own_come_last():
     registry = bundled_registry()
     registry.add_driver(FibreDriver, Fibre)
     plain, with_fibre = (registry.recipe_for(topology).drivers for topology in (veth(), fibre()))
-    assert (plain[0], VethDriver in plain, OvsDriver in plain) == (NamespaceDriver, True, False)
+    assert plain[0] == NamespaceDriver
+    assert VethDriver in plain
+    assert OvsDriver not in plain
     assert with_fibre == (*plain, FibreDriver)
 
 
@@ -183,8 +185,8 @@ def test_a_suites_code_runs_in_a_process_that_cannot_import_it(tmp_path):
         "print(driver.versions(None), topology.links[0].metres, 'pytest' in sys.modules)"
     )
     sent = pickled((FibreDriver, fibre(7)))
-    said = subprocess.check_output([sys.executable, "-c", code], input=sent, cwd=tmp_path)
-    assert said == b"{'light': '2e8 m/s'} 7 False\n"
+    printed = subprocess.check_output([sys.executable, "-c", code], input=sent, cwd=tmp_path)
+    assert printed == b"{'light': '2e8 m/s'} 7 False\n"
 
 
 def test_a_helper_in_a_folder_without_an_init_file_travels_too(tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+"""The page and the summary keep a user's text as text, and head only a green run with PASS."""
+
 from html.parser import HTMLParser
 
 import pytest
@@ -10,9 +12,13 @@ MARKUP = "<script>x</script> $a$ | [b](c)"
 
 
 class Page(HTMLParser):
+    """A parsed page, with its tags, its text and the addresses that it links to or loads."""
+
     def __init__(self, text):
         super().__init__()
-        self.tags, self.text, self.links = [], "", []
+        self.tags = []
+        self.text = ""
+        self.links = []
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
@@ -25,6 +31,7 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def results():
+    """Return a failed run that has markup wherever a user's text can go."""
     shared = {
         "test": "t",
         "metric": "tcp",

@@ -21,10 +21,13 @@ SHARES = b"[floors]\novs_tcp_share = 0.4\n"
 
 @pytest.fixture
 def judged(script, with_overrides):
-    def judge(pair, fabric, metric="tcp", own=b"", streams=1):
+    """Return a function that judges one bridge's floor, given its rates and a bare pair's."""
+
+    def judge(pair, fabric, metric="tcp", users_limits=b"", streams=1):
         script.gives("bare-veth", *pair)
         script.gives(ONE_BRIDGE.name, *fabric, workload=metric)
-        limits, bench = with_overrides(SHARES + own), Bench(script.run, "test")
+        limits = with_overrides(SHARES + users_limits)
+        bench = Bench(script.run, "test")
         bench.add_yardstick(limits)
         figure = measure(bench.fabric(ONE_BRIDGE, streams), metric)
         with suppress(ClaimFailed):
@@ -36,15 +39,15 @@ def judged(script, with_overrides):
 
 
 @pytest.mark.parametrize("speed", [0.2, 1, 5])
-@pytest.mark.parametrize(("left", "verdict"), [(1, "pass"), (1 / 3, "fail")])
-def test_a_fall_to_a_third_fails_on_a_slow_or_a_fast_machine(judged, speed, left, verdict):
-    check = judged([20 * speed], [8 * speed * left])
+@pytest.mark.parametrize(("share_left", "verdict"), [(1, "pass"), (1 / 3, "fail")])
+def test_a_fall_to_a_third_fails_on_a_slow_or_a_fast_machine(judged, speed, share_left, verdict):
+    check = judged([20 * speed], [8 * speed * share_left])
     assert check.verdict == verdict
-    assert (check.value, check.limit) == pytest.approx((8 * speed * left, 4 * speed))
+    assert (check.value, check.limit) == pytest.approx((8 * speed * share_left, 4 * speed))
 
 
 def test_small_writes_follow_the_pairs_bulk_rate(judged):
-    check = judged([20], [3], "nuttcp", own=b"ovs_nuttcp_share = 0.1")
+    check = judged([20], [3], "nuttcp", users_limits=b"ovs_nuttcp_share = 0.1")
     assert check.limit == pytest.approx(1)
     assert check.detail == "the minimum is 0.0500 times a bare veth pair's 20.0 Gbit/s of tcp"
 
@@ -64,7 +67,7 @@ def test_a_collapse_of_the_pair_too_still_fails(judged):
 
 
 def test_a_users_floor_is_absolute_and_needs_no_pair(judged, script):
-    check = judged([1000], [8], own=b"tcp_floor = 3")
+    check = judged([1000], [8], users_limits=b"tcp_floor = 3")
     assert (check.verdict, check.limit, check.detail) == ("pass", 3, "")
     assert all(names == {ONE_BRIDGE.name} for names, _ in script.rounds)
 

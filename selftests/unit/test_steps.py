@@ -53,8 +53,10 @@ def test_a_fall_that_was_mended_is_over_and_one_half_mended_is_not():
     values[50:] += 3 * FALL
     values[70:] -= 2 * FALL
     mended, half_mended = falls_in(values)
-    assert (mended.first, mended.lasts) == (20, False)
-    assert (half_mended.first, half_mended.lasts) == (50, True)
+    assert mended.first == 20
+    assert not mended.lasts
+    assert half_mended.first == 50
+    assert half_mended.lasts
     low, high = mended.interval
     assert low < FALL < high
 

@@ -18,7 +18,7 @@ WITH_OWN = METRICS | {"rtt": Metric("rtt", "µs", higher_is_better=False)}
 
 @pytest.fixture
 def load_all(tmp_path):
-    """Return a function that writes files into a root folder, and loads each test's limits."""
+    """Return a function that writes a suite's files, and gives each test file's limits."""
     root = tmp_path / "root"
 
     def load_all(files, tests, has_ini=True, rootpath=root):
@@ -37,7 +37,13 @@ def load_all(tmp_path):
 
 @pytest.fixture
 def load(load_all):
-    return lambda files, **more: load_all(files, ["perf/test_router.py"], **more)[0]
+    """Return a function that writes a suite's files, and gives perf/test_router.py's limits."""
+
+    def load(files, **options):
+        (limits,) = load_all(files, ["perf/test_router.py"], **options)
+        return limits
+
+    return load
 
 
 @pytest.mark.parametrize("name", ["limits.toml", "perf/limits.toml", "mine.toml"])

@@ -1,3 +1,5 @@
+"""The output of iperf3, ping, sockperf and nuttcp is read, and a broken one gives no figure."""
+
 import json
 
 import pytest
@@ -10,6 +12,7 @@ from fabricbench.errors import FabricError
 
 
 def iperf3(end, version="3.12", server=False, reverse=0, **more):
+    """Return the JSON that iperf3 prints for a test of two seconds, with that `end` section."""
     test = {"duration": 2, "bytes": 0, "blocks": 0, "blksize": 100, "reverse": reverse}
     start = {"version": f"iperf {version}", "test_start": test}
     if server:
@@ -71,7 +74,7 @@ def test_a_failed_iperf3_gives_no_figure(text, message):
         ("5 packets transmitted, 0 received, +5 errors", PingSummary(5, 0, None)),
     ],
 )
-def test_ping_summaries(text, summary):
+def test_the_summaries_of_both_pings_are_read(text, summary):
     assert parse_ping(text) == summary
 
 
@@ -85,10 +88,8 @@ def test_nuttcps_line_gives_its_rate_cpu_retransmits_and_round_trip():
         "megabytes=100.0000 real_seconds=2.00 rate_Mbps=419.4304 tx_cpu=46 rx_cpu=7 "
         "retrans=3 cwnd=237 rtt_ms=0.15\n"
     )
-    assert (result.received_bytes, result.gigabits_per_second) == (
-        100 * 2**20,
-        pytest.approx(0.4194304),
-    )
+    assert result.received_bytes == 100 * 2**20
+    assert result.gigabits_per_second == pytest.approx(0.4194304)
     assert result.counts == {
         "cpu_sender": 0.46,
         "cpu_receiver": 0.07,

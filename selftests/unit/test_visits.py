@@ -8,9 +8,11 @@ SWINGS = {"tcp_sustained": 0.3, "connect_sustained": 0.3, "udp": 0.03, "latency"
 
 
 def visits(script):
+    """Survey a path whose workloads swing as SWINGS says, and return the visits that each got."""
     for name, swing in SWINGS.items():
         script.gives("veth", 1 + swing, 1 - swing, workload=name)
-    (fabric,), loads = script.fabrics(veth), [Load(name, "quiet") for name in SWINGS]
+    (fabric,) = script.fabrics(veth)
+    loads = [Load(name, "quiet") for name in SWINGS]
     samples = script.run.samples[survey(fabric, loads)]
     return [len(samples.readings((fabric.side, load))) for load in loads]
 
