@@ -39,7 +39,9 @@ def test_an_improvement_passes_and_is_reported(suite):
 
 
 def test_dead_traffic_fails_and_names_the_cause(suite):
-    ran = suite.one_bridge(suite.fault("small_mtu"), "--against=tune=none")
+    ran = suite.one_bridge(
+        suite.fault("small_mtu"), "--against=tune=none", "--metrics=tcp", *ONE_WAY
+    )
     assert (ran.status, ran.outcomes) == (1, ["failed"])
     assert "full MTU, 1500 bytes, vanish; host to-right has an MTU of 1000" in ran.said
 

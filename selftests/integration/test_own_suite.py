@@ -112,11 +112,11 @@ def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, r
     ]
     (test,) = ran.results["tests"]
     assert test["test"] == "test_router.py::test_floor"
-    lax = suite.file("[router]\ntcp_floor = 1e-6")
-    again = suite.run(*ran.results["rerun"][2:], test["test"], "--limits", lax)
+    again = suite.run(*ran.results["rerun"][2:], test["test"], "--profile=smoke")
     assert (again.status, again.results["tests"][0]["test"]) == (0, test["test"]), again.output
-    gated = suite.run("perf", "--limits", lax, "--gate")
-    assert gated.status == 1
+
+    gated = suite.run("perf", "--limits", suite.file("[router]\ntcp_floor = 1e-6"), "--gate")
+    assert (gated.status, gated.outcomes) == (1, ["passed"])
     assert "router.tcp_min. Mend or delete" in gated.said
 
 
