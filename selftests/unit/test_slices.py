@@ -12,6 +12,7 @@ from fabricbench.agent.probes import scheduling
 from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.tools import signalled
 from fabricbench.agent.workloads.tcp import TcpProbe
+from fabricbench.environments import environment_of
 from fabricbench.model.workloads import Load
 from fabricbench.registry.catalog import WORKLOADS
 
@@ -21,7 +22,8 @@ class BurstyFlow(TcpProbe):
 
     def __init__(self, period):
         fabric = SimpleNamespace(switches=[], target=HERE)
-        super().__init__(SimpleNamespace(fabric=fabric), Load("tcp", "quiet"), WORKLOADS["tcp"])
+        route = SimpleNamespace(fabric=fabric, environment=environment_of(HERE))
+        super().__init__(route, Load("tcp", "quiet"), WORKLOADS["tcp"])
         self.period = period
         self.now = 0
         self.resumed = 0
@@ -70,7 +72,8 @@ def test_a_very_slow_flow_takes_few_turns(monkeypatch):
     ],
 )
 def test_a_burst_of_datagrams_out_of_order_is_left_out_and_a_stall_never_is(delivered, counted):
-    route = SimpleNamespace(fabric=SimpleNamespace(target=SimpleNamespace(clock="wall")), timeout=1)
+    fabric = SimpleNamespace(target=HERE)
+    route = SimpleNamespace(fabric=fabric, environment=environment_of(HERE), timeout=1)
     flow = GeneratedFlow(route, Load("udp", "quiet"), WORKLOADS["udp"])
     flow._scheduling = scheduling.IN_ORDER
     flow.slices = [{"done": done, "seconds": 0.005} for done in delivered]
