@@ -7,6 +7,7 @@ from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.profiler import Profiler
+from fabricbench.environments import environment_of
 from fabricbench.model.evidence import CounterName, Fill, Observation
 
 
@@ -17,7 +18,8 @@ class Observer:
         self, fabric: LiveFabric, drivers: Sequence[Driver], period_nanoseconds: int
     ) -> None:
         self._drivers = drivers
-        self._profiler = Profiler(period_nanoseconds, fabric.target.clock, fabric.timeout)
+        timer_rates = environment_of(fabric.target).profile_settings.timer_rates
+        self._profiler = Profiler(period_nanoseconds, timer_rates, fabric.timeout)
         self._counters_at_start = self._read_counters()
         self._start = time.monotonic()
 

@@ -3,11 +3,10 @@
 perf is attached to those processes and never to a CPU, so it sees no other process of the machine.
 """
 
-import math
 import os
 import signal
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,27 +16,22 @@ from fabricbench.host import linux
 from fabricbench.host.programs import find_perf
 from fabricbench.model.evidence import Missing, Obstacle, Recording
 from fabricbench.model.images import SCRATCH
-from fabricbench.model.workloads import Clock
 
 _TRACING = Path("/sys/kernel/tracing")
 _DATA_FILE = SCRATCH / "perf.data"
 # This keeps perf from the user's configuration, and from asking a server for symbols.
 _ENVIRONMENT = {"PERF_CONFIG": os.devnull, "DEBUGINFOD_URLS": ""}
 _TRIES = 3  # perf gives up if a process ends while it attaches
-# On the instruction clock nothing jitters, so one timer falls into step with a flow, and meets it
-# at the same few places. Several, at unrelated rates, keep each other out of step.
-_RELATIVE_TIMER_RATES = {
-    "wall": [1.0],
-    "instructions": [math.sqrt(prime) for prime in (2, 3, 5, 7)],
-}
 
 
 class Profiler:
     """Records from the moment at which it is made. If it cannot, the recording says why."""
 
-    def __init__(self, period_nanoseconds: int, clock: Clock, timeout: float) -> None:
+    def __init__(
+        self, period_nanoseconds: int, timer_rates: Sequence[float], timeout: float
+    ) -> None:
         self._period = period_nanoseconds
-        self._timer_rates = _RELATIVE_TIMER_RATES[clock]
+        self._timer_rates = timer_rates
         self._timeout = timeout
         self._traces_drops = _has_drop_tracepoint()
         self._missing: list[Missing] = []

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
+from fabricbench.environments import environment_of
 from fabricbench.errors import BadInput
 from fabricbench.host.qemu import kvm_available
 from fabricbench.model.history import FolderBaseline
@@ -13,7 +14,6 @@ from fabricbench.model.results_reader import load_results
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import TrafficSource, Workload
 from fabricbench.registry.catalog import WORKLOADS
-from fabricbench.target.facts import facts_of
 
 
 def is_folder_of_runs(path: Path) -> bool:
@@ -105,16 +105,16 @@ def _why_unfit(results: Results, target: Target, workloads: Mapping[str, Workloa
         return "is not comparable: it was spread over several machines"
 
     stored_facts = results.environment[SUBJECT]
-    for key, here in facts_of(target).items():
+    environment = environment_of(target)
+    for key, here in environment.facts().items():
         there = stored_facts.get(key, "not stated")
         # The first release knew no more of an arm64 than that.
         is_same_arm = there == "aarch64" and here.startswith(there)
         if there != here and not is_same_arm:
             return f"is not comparable: its {key} is {there}, not {here}"
-    if target.existing and target.existing.addresses:  # without, each end has only one
-        addresses = stored_facts.get("addresses", "not stated")
-        if addresses not in map(" and ".join, target.existing.addresses):
-            return f"is not comparable: it took another path, between {addresses}"
+    other_path = environment.other_path_in(stored_facts)
+    if other_path is not None:
+        return f"is not comparable: it took another path, between {other_path}"
     vms = stored_facts.get("VMs")
     if vms and kvm_available() != ("KVM" in vms):
         return f"is not comparable: its VMs are {vms}, and these would not be"

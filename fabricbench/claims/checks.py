@@ -124,7 +124,7 @@ class PendingCheck:
             if fmean(readings[cell].counts.get(SENDER_BOUND, 0) for readings in rounds) >= 0.5
         ]
         for side in dict.fromkeys(sender_bound_sides):
-            if side.connection.target.existing:
+            if side.environment.may_cap_the_sender:
                 yield HeldBackByMaxRate(str(side))
             else:
                 yield SenderAtItsLimit(side.topology.name)

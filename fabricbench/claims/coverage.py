@@ -44,7 +44,7 @@ def record_coverage(
     coverage.omissions += [Omission.of_load(why.reason, load) for load, why in uncarried.items()]
     for load, of_load in readings.items():
         is_held_back = any(reading.counts.get(SENDER_BOUND) for reading in of_load)
-        if is_held_back and bench.plan.target.existing:
+        if is_held_back and bench.environment.may_cap_the_sender:
             coverage.omissions.append(Omission.of_load("held_back", load))
         for reading in of_load:
             coverage.add(reading.carried)

@@ -2,10 +2,13 @@
 
 import os
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from fabricbench.environments.base import Environment
 from fabricbench.environments.timings import Slicing, Timings
-from fabricbench.model.plan import Plan
+
+if TYPE_CHECKING:
+    from fabricbench.model.plan import Plan
 
 _PLAIN_RUN = Timings()
 WITH_STANDARD_TOOLS = replace(_PLAIN_RUN, short=Slicing(16, 0.008, 0.002))
@@ -34,7 +37,7 @@ class WallClock(Environment):
     def reboots_between_repeats(self) -> bool:
         return bool(self.target.kernel)
 
-    def _usual_timings(self, plan: Plan) -> Timings:
+    def _usual_timings(self, plan: "Plan") -> Timings:
         if plan.traffic == "tools":
             timings = WITH_STANDARD_TOOLS
         elif not plan.reference:
@@ -48,7 +51,7 @@ class WallClock(Environment):
         return timings
 
 
-def _can_run_side_by_side(plan: Plan) -> bool:
+def _can_run_side_by_side(plan: "Plan") -> bool:
     """Tell whether there are just two sides, both on this kernel, and a core for each."""
     has_guest = any(target.kernel for target in plan.targets)
     return len(plan.targets) == 2 and not has_guest and len(os.sched_getaffinity(0)) > 1

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fabricbench.environments import environment_of_stored
 from fabricbench.model.history import Figure, Series, StoredRun, Traffic
 from fabricbench.model.limits import Limits
 from fabricbench.model.results import REFERENCE, Measurement, Results
@@ -129,12 +130,10 @@ def _speeds_and_drift(
 ) -> tuple[Values, float]:
     """Return a series' speeds, corrected for the core's where that helps, and its drift."""
     drifts = limits.section("history")
-    environment = points[-1].run.environments[figure.machine.host]
+    environment = environment_of_stored(points[-1].run.environments[figure.machine.host])
     speeds = np.array([point.speed for point in points])
-    if environment.get("clock") == "instructions":
-        return speeds, drifts.drift_of_instructions
-    if "between" in environment:
-        return speeds, drifts.drift_if_existing
+    if environment.key_of_fixed_drift:
+        return speeds, drifts[environment.key_of_fixed_drift]
     corrected = speeds - _relative_core_speeds([point.calibration for point in points])
     if np.isnan(corrected).any():
         return speeds, drifts.drift_uncorrected

@@ -70,11 +70,6 @@ class Target:
         return "instructions" if counts_instructions else self.datapath
 
     @property
-    def has_floors(self) -> bool:
-        """Tell whether minimums apply. An emulated guest's wall clock says nothing of speed."""
-        return not self.emulated or self.regime == "instructions"
-
-    @property
     def timeout(self) -> float:
         """Return the seconds to wait for what should be instant. An emulated guest is slow."""
         return (60 if self.emulated else 10) * self.slowness

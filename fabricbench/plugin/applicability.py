@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
+from fabricbench.environments import environment_of
 from fabricbench.model.plan import Plan
 from fabricbench.plugin.axes import marked_workloads, parameters, stream_counts, workloads_of
 from fabricbench.plugin.options import REGISTRY
@@ -74,13 +75,15 @@ def _is_asked_for(test: pytest.Item) -> bool:
 
 def why_not_applicable(test: pytest.Item, plan: Plan) -> Reason | None:
     """Return why a test cannot run with these options, or None if it can."""
-    if bool(test.get_closest_marker("existing")) != bool(plan.target.existing):
-        if plan.target.existing:
-            return Reason("--between builds no fabric")
+    environment = environment_of(plan.target)
+    needs_fabrics_built = not test.get_closest_marker("existing")
+    if needs_fabrics_built and not environment.builds_fabrics:
+        return Reason("--between builds no fabric")
+    if environment.builds_fabrics and not needs_fabrics_built:
         return Reason("they need --between=A,B")
     if bool(test.get_closest_marker("replay")) != bool(plan.replay):
         return Reason("--replay builds only its twin" if plan.replay else "they need --replay")
-    if test.get_closest_marker("floor") and not plan.target.has_floors:
+    if test.get_closest_marker("floor") and not environment.has_floors:
         text = "no minimum applies to an emulated CPU with this clock and datapath"
         return Reason(text, follows_from_options=False)
     if test.get_closest_marker("brief") and (plan.candidates or not plan.reference):

@@ -9,6 +9,7 @@ import pytest
 
 from fabricbench.claims.bench import Bench
 from fabricbench.claims.deciding import ChecksNotPassed
+from fabricbench.environments import environment_of
 from fabricbench.errors import (
     BadDeclaration,
     FabricbenchError,
@@ -108,8 +109,7 @@ def _as_outcomes(item: pytest.Item) -> Iterator[None]:
 
 def _message_of(error: FabricbenchError, item: pytest.Item) -> str:
     if isinstance(error, ChecksNotPassed):
-        target = item.config.stash[PLAN].target
-        datapath = None if target.existing else target.datapath
+        datapath = environment_of(item.config.stash[PLAN].target).known_datapath
         return stored_text.failure_message(error.record, error.checks, datapath)
     if isinstance(error, Inconclusive):
         return wording.INCONCLUSIVE + str(error)

@@ -13,6 +13,7 @@ from fabricbench.claims.baseline_files import (
     traffic_of,
     with_baselines,
 )
+from fabricbench.environments import environment_of
 from fabricbench.errors import BadInput
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.history import FolderBaseline
@@ -59,14 +60,15 @@ def read_plan(config: pytest.Config) -> Plan:
     is_bundled_suite = all(is_bundled(Path(path)) for path in config.args)
     suite = OwnSuite() if is_bundled_suite else None
     overrides = read_limits_path(options)
-    limits = load_limits(DEFAULT_LIMITS, overrides, target.regime, suite, registry.metrics)
+    environment = environment_of(target)
+    limits = load_limits(DEFAULT_LIMITS, overrides, environment.regime, suite, registry.metrics)
 
     labels = values.read_labels("--label", options.label)
     machine = labels.get("machine")
     baselines, folder_baselines = _read_baselines(options, registry, target, limits, machine)
 
     traffic = traffic_of(baselines, _read_traffic(options))
-    has_every_workload = bool(old_target or target.existing)
+    has_every_workload = bool(old_target) or not environment.builds_fabrics
     workloads = _read_workloads(options, registry, traffic, has_every_workload)
     plan = Plan(
         target=target,

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import pytest
 
+from fabricbench.environments import environment_of
 from fabricbench.errors import BadInput
 from fabricbench.model.changes import ChangeKind
 from fabricbench.model.notes import Deselected
@@ -79,7 +80,7 @@ def _is_in_gate(test: pytest.Item, plan: Plan) -> bool:
     """Tell whether `fabricbench gate` runs a test for the plan's kinds of change."""
     if plan.replay:
         return bool(test.get_closest_marker("replay"))
-    if plan.target.existing:
+    if not environment_of(plan.target).builds_fabrics:
         return bool(test.get_closest_marker("existing"))
     parts = {part for kind in plan.changes for part in _AFFECTED_PARTS[kind]}
     if plan.soak_seconds and "ovs" in parts:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from fabricbench.environments import environment_of
 from fabricbench.errors import BadInput
 from fabricbench.host import cores
 from fabricbench.host.facts import loaded_modules
@@ -178,7 +179,7 @@ def _load_limits(config: pytest.Config, tests: list[pytest.Item]) -> dict[Path, 
     """Return the limits of each file whose tests need any."""
     files = {test.path for test in tests if uses_bench(test) or _reads_limits(test)}
     overrides = read_limits_path(options_of(config))
-    regime = config.stash[PLAN].target.regime
+    regime = environment_of(config.stash[PLAN].target).regime
     return limits_by_file(config, files, overrides, regime, config.stash[REGISTRY].metrics)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from fabricbench.environments.base import ProfileSettings
 from fabricbench.environments.timings import Slicing
 from fabricbench.errors import DeadTraffic, FabricbenchError, OutOfTime
 from fabricbench.host.clock import clock
@@ -20,7 +21,7 @@ from fabricbench.model.messages import (
     StartObserving,
     WarmFlow,
 )
-from fabricbench.model.workloads import Clock, Load, Workload
+from fabricbench.model.workloads import Load, Workload
 from fabricbench.sampling.protocol import PATIENCE_IF_OPTIONAL, Side
 from fabricbench.sampling.rounds import ask_all, shuffled
 from fabricbench.sampling.run import Run
@@ -30,12 +31,10 @@ from fabricbench.target.builds import Build, build_all, kill
 Builds = Mapping[Side, Build]
 """One repeat: a running fabric for each side."""
 
-_LEAST_REPEATS, _MOST_REPEATS = 2, 4
+_LEAST_REPEATS = 2
 _MOST_SECONDS = 12  # no repeat beyond the least is begun if it would end later
 _LEAST_SPARE_SECONDS = 5  # of --budget, without which nothing is profiled
-_LEAST_TURNS = {"wall": Slicing(40, 0.015, 0), "instructions": Slicing(6, 0.05, 0)}
 _LONGEST_SUSTAINED_SECONDS = 2
-_SHORTEST_PERIOD_NANOSECONDS = {"wall": 250_000, "instructions": 150_000}  # between samples
 _MOST_SAMPLES = 5000  # of one side in one repeat
 
 
@@ -108,8 +107,8 @@ class Profiling:
         return self.sampler.running.builds.keys() == set(self.sides)
 
     @property
-    def _clock(self) -> Clock:
-        return self.sides[0].connection.target.clock
+    def _profile_settings(self) -> ProfileSettings:
+        return self.sides[0].environment.profile_settings
 
     def _workload(self, load: Load) -> Workload:
         return self.run.registry.workloads[load.workload]
@@ -152,9 +151,7 @@ class Profiling:
         repeated = [question for question in questions if self._is_worth_repeating(question)]
         if not repeated:
             return
-        # On the instruction clock, further repeats would give the same profile.
-        most_repeats = _LEAST_REPEATS if self._clock == "instructions" else _MOST_REPEATS
-        for repeats_done in range(1, most_repeats):
+        for repeats_done in range(1, self._profile_settings.most_repeats):
             seconds_per_repeat = (clock.monotonic() - start) / repeats_done
             would_be_late = seconds_per_repeat * (repeats_done + 1) > _MOST_SECONDS
             if repeats_done >= _LEAST_REPEATS and would_be_late:
@@ -240,7 +237,7 @@ class Profiling:
         assert isinstance(usual, Slicing)
         if workload.manner != "in_turns" or workload.is_lasting:
             return usual
-        least = _LEAST_TURNS[self._clock]
+        least = self._profile_settings.least_turns
         turn_seconds = max(least.seconds, usual.settle_seconds + usual.seconds)
         count = max(2, round(least.count * least.seconds / turn_seconds))
         return Slicing(count, turn_seconds, 0)
@@ -248,7 +245,8 @@ class Profiling:
     def _start_observing(self, builds: Builds, seconds: float) -> None:
         """Start perf and the counters on each side, for traffic of about that length."""
         period = round(seconds * 1e9 / _MOST_SAMPLES)
-        ask_all(builds, StartObserving(max(period, _SHORTEST_PERIOD_NANOSECONDS[self._clock])))
+        shortest = self._profile_settings.shortest_period_nanoseconds
+        ask_all(builds, StartObserving(max(period, shortest)))
 
     def _send(
         self, builds: Builds, request: FabricRequest[None], seconds: float = 0, at_once: bool = True

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from fabricbench.environments import environment_of
 from fabricbench.errors import FabricbenchError, FabricError
 from fabricbench.model.messages import (
     Answer,
@@ -18,8 +19,6 @@ from fabricbench.model.messages import (
 from fabricbench.target.connection import AgentConnection, Pending, gather
 from fabricbench.topology import Topology
 
-# On the instruction clock, one second is a billion instructions. It takes at most this long.
-_SECONDS_PER_GIGA_INSTRUCTION = 30
 # With more builds under way, a daemon might not start within its deadline.
 _MOST_BUILDS_AT_ONCE = 13
 # A request to a large fabric gets more time.
@@ -43,8 +42,7 @@ class Build:
         `seconds` is how long the request is meant to take, on the target's clock.
         """
         extra_seconds = seconds + _seconds_for_size(self.topology)
-        if self.connection.target.clock != "wall":
-            extra_seconds *= _SECONDS_PER_GIGA_INSTRUCTION
+        extra_seconds *= environment_of(self.connection.target).real_seconds_per_second
         pending = self.connection.send_to(self.sandbox, request, extra_seconds)
         return replace(pending, error_prefix=f"{self.connection.labelled(self.topology.name)}: ")
 

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Generic, cast
 
+from fabricbench.environments import environment_of
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.ownership import giving_new_paths_to_user, make_folder
 from fabricbench.model.messages import (
@@ -19,7 +20,6 @@ from fabricbench.model.messages import (
 from fabricbench.model.recipe import Preparer, Recipe
 from fabricbench.model.target import Target
 from fabricbench.target.channel import Channel
-from fabricbench.target.facts import facts_of
 from fabricbench.target.guest.machine import Guest
 from fabricbench.target.transport import (
     AGENT,
@@ -92,7 +92,7 @@ class AgentConnection:
         self.label = ""
         """The target's name in messages if there are several: new, old, or a candidate's name."""
         self.target = target
-        self.environment: dict[str, str] = facts_of(target)
+        self.environment: dict[str, str] = environment_of(target).facts()
         """The facts and versions that the results record for this target."""
         for product, commit in target.commits:
             self.environment[f"{product} commit"] = commit
@@ -206,11 +206,12 @@ class AgentConnection:
 
     def _start_transport(self) -> Transport:
         """Start the agent where it belongs: outside any namespace, in new ones, or in a guest."""
-        if self.target.existing:
+        environment = environment_of(self.target)
+        if not environment.builds_fabrics:
             return LocalTransport(self._log, EXISTING_NETWORKS_AGENT)
         if not self.target.kernel:
             return LocalTransport(self._log, [*namespace_command(), *AGENT])
-        instructions = self.target.clock == "instructions"
+        instructions = environment.counts_instructions
         guest = Guest(self.target.kernel, AGENT, instructions=instructions, console_log=self._log)
         self.environment |= {"accelerator": guest.accelerator, "cpu model": guest.cpu_model}
         return guest

@@ -17,7 +17,7 @@ from fabricbench.agent.drivers.ovs import OvsDriver
 from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.operations.base import Operation
 from fabricbench.agent.operations.witnesses.openflow import OpenFlowWitness
-from fabricbench.agent.probes import scheduling
+from fabricbench.agent.probes.placement import placement_of
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Workers
 from fabricbench.agent.softirq_time import seconds_on_a_core
@@ -226,23 +226,15 @@ class OrderedOperation(SwitchOperation):
 
     def warm(self) -> None:
         super().warm()
-        if self._counts_instructions:
-            scheduling.order_a_switch([Workers(self.switch.pid)], self.fabric.slow_paths)
+        placement_of(self.fabric).order_switch(Workers(self.switch.pid))
 
     def ofctl(self, command: str, *arguments: object) -> str:
-        if not self._counts_instructions:
-            return super().ofctl(command, *arguments)
-        with scheduling.ahead_of_daemons():
+        with placement_of(self.fabric).running_a_client():
             return super().ofctl(command, *arguments)
 
     def end(self) -> None:
-        if self._counts_instructions:
-            scheduling.release([Workers(self.switch.pid), *self.fabric.slow_paths])
+        placement_of(self.fabric).release_switch(Workers(self.switch.pid))
         super().end()
-
-    @property
-    def _counts_instructions(self) -> bool:
-        return self.fabric.target.clock == "instructions"
 
 
 @lru_cache(maxsize=1)

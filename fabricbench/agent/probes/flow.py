@@ -55,10 +55,8 @@ class FlowProbe(Probe, ABC):
 
         Usually those are all: a median would hide stalls, and stalls are slowdowns too.
         """
-        if self.route.fabric.target.clock != "instructions" or self.load.form != "quiet":
+        if self.route.environment.counts_slower_slices or self.load.form != "quiet":
             return self.slices
-        # This flow is so short that one round of a daemon's housekeeping would be a few percent of
-        # it, so only the faster half counts. The unconstrained flow still sees stalls.
         slowest_first = sorted(self.slices, key=rate_of)
         return slowest_first[len(slowest_first) // 2 :]
 

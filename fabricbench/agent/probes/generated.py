@@ -11,6 +11,7 @@ from fabricbench.agent.probes import generator_options, scheduling, tcp_settings
 from fabricbench.agent.probes.base import Turn, tasks_of
 from fabricbench.agent.probes.flow import Counts, FlowProbe, rate_of
 from fabricbench.agent.probes.histogram import Histogram, percentile, tail
+from fabricbench.agent.probes.placement import placement_of
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
@@ -115,22 +116,16 @@ class GeneratedFlow(FlowProbe):
             self._placed = [*ends, *fabric.switches]
             scheduling.keep_apart(ends, fabric.switches)
             return False
-        if fabric.target.regime != "instructions" or fabric.topology.needs_all_cores:
-            return super().place()
 
-        # The instruction clock has one core. When the fair scheduler happens to switch between the
-        # ends, or to a daemon's housekeeping, would move an unconstrained flow by a third. That
-        # housekeeping would also be the whole tail of so few exchanges. Bystanders are meant to be
-        # felt, however, so beside them the exchanges get no priority.
-        has_tail = self.item == "exchange" and not fabric.bystanders
-        if self.load.form != "quiet" or has_tail:
+        placement = placement_of(fabric)
+        if placement.needs_core_to_itself(self.load, self.item):
             senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
             self._placed = [*senders, *receivers, *fabric.slow_paths]
             self._scheduling = scheduling.keep_core(senders, receivers, fabric.slow_paths)
             return True
         is_placed = super().place()
-        if is_placed and self.item != "ping":  # pings are there to feel the housekeeping
-            scheduling.put_off_housekeeping(fabric.switches, fabric.slow_paths)
+        if is_placed:
+            placement.put_off_housekeeping(self.item)
         return is_placed
 
     def run(self, turn: Turn) -> None:
@@ -145,8 +140,7 @@ class GeneratedFlow(FlowProbe):
         if self.item == "connection":
             reading.counts["slow_connections"] = totals["slow"]
             reading.counts["failed_connections"] = totals["failed"]
-        if self.route.fabric.target.existing and self.item not in ("exchange", "ping"):
-            # --max-rate may have held the sender back.
+        if self.route.environment.may_cap_the_sender and self.item not in ("exchange", "ping"):
             is_held_back = totals["held"] > _SHARE_OF_TIME_IF_HELD_BACK * totals["nanoseconds"]
             reading.counts[SENDER_BOUND] = float(is_held_back)
         if self.item == "byte":

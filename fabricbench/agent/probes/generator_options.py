@@ -24,12 +24,11 @@ def options_of_both_ends(route: Route, load: Load, traffic: Traffic) -> list[str
         **route.flow_options(load),
     }
     if traffic.flows > 1:
-        # Any two turns must visit every flow. On the instruction clock the slower turns do not
-        # count, so there each turn must.
-        if route.fabric.target.clock == "instructions":
-            options["least"] = traffic.flows
-        else:
+        # Any two turns must visit every flow. Where the slower turns do not count, each turn must.
+        if route.environment.counts_slower_slices:
             options["least"] = traffic.flows // 2
+        else:
+            options["least"] = traffic.flows
     if route.permit and traffic.kind == "connections" and "same_ports" not in options:
         # The rules permit only a few destination ports, so Linux would now and then repeat a
         # connection that a tracker still knows. Only `tcp_reconnect` is meant to do that.
@@ -47,15 +46,15 @@ def options_of_receiver(route: Route, load: Load, traffic: Traffic) -> list[str]
     """Return the arguments that follow the shared ones, and override them, at the receiver."""
     if traffic.kind == "bulk" and tcp_settings.writes_single_packets(route, load):
         # Linux keeps a packet within half of the receiver's window.
-        return [f"window={2 * tcp_settings.QUIET_WINDOW_KIB * 1024}"]
+        return [f"window={2 * tcp_settings.SINGLE_CORE_WINDOW_KIB * 1024}"]
     return []
 
 
 def _add_single_core_tcp(options: Options, route: Route, load: Load) -> None:
-    options["window"] = tcp_settings.QUIET_WINDOW_KIB * 1024
-    options["congestion"] = tcp_settings.QUIET_CONGESTION
-    if route.fabric.target.clock == "instructions":
-        options.setdefault("size", tcp_settings.WRITE_BYTES_ON_INSTRUCTION_CLOCK)
+    options["window"] = tcp_settings.SINGLE_CORE_WINDOW_KIB * 1024
+    options["congestion"] = tcp_settings.SINGLE_CORE_CONGESTION
+    if route.environment.tcp_write_bytes:
+        options.setdefault("size", route.environment.tcp_write_bytes)
         # With Nagle's algorithm, some flows send the tail of each write apart, a third slower.
         options["no_delay"] = 1
     elif tcp_settings.writes_single_packets(route, load):

@@ -7,6 +7,7 @@ from typing import TypeVar
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.program import Program, holds_within
+from fabricbench.environments import environment_of
 from fabricbench.errors import DeadTraffic, FabricError
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load
@@ -36,6 +37,7 @@ class Route:
         self, fabric: LiveFabric, path: TrafficPath, ports: Iterator[int], drivers: Sequence[Driver]
     ) -> None:
         self.fabric = fabric
+        self.environment = environment_of(fabric.target)
         self.sender = fabric.endpoint(path.sender)
         self.receiver = fabric.endpoint(path.receiver)
         self.destination = path.dialled or self.receiver.address

@@ -4,11 +4,9 @@ from fabricbench.agent.probes.route import Route
 from fabricbench.model.workloads import WRITES, Load
 
 # The window of a single-core flow. An unbounded one overruns the userspace datapath and stalls.
-QUIET_WINDOW_KIB = 100
+SINGLE_CORE_WINDOW_KIB = 100
 # Cubic leaves slow start early in some connections, and those stay a fifth slower.
-QUIET_CONGESTION = "reno"
-# With 128K writes, a third of the instructions copy and clear memory. With these, a tenth do.
-WRITE_BYTES_ON_INSTRUCTION_CLOCK = 16 * 1024
+SINGLE_CORE_CONGESTION = "reno"
 _PAYLOAD_SHARE_OF_GSO_SIZE = 0.9  # the rest is for headers, and for rounding to whole segments
 
 
@@ -18,8 +16,7 @@ def writes_single_packets(route: Route, load: Load) -> bool:
     A longer write ends in a short packet, and so does each window. The number of packets, and so
     the rate, then depends on how the sizes divide, and a smaller GSO size can read as faster.
     """
-    target = route.fabric.target
-    if target.clock != "wall" or target.long_writes:
+    if route.environment.tcp_write_bytes or route.fabric.target.long_writes:
         return False
     return load.workload == "tcp" and load.form == "quiet"
 
@@ -33,7 +30,7 @@ def bytes_in_one_packet(route: Route) -> int:
 def flow_settings(route: Route, load: Load) -> dict[str, str]:
     """Return the settings that the results record for a bulk flow."""
     if load.form == "quiet":
-        settings = {"congestion": QUIET_CONGESTION, "window": f"{QUIET_WINDOW_KIB}K"}
+        settings = {"congestion": SINGLE_CORE_CONGESTION, "window": f"{SINGLE_CORE_WINDOW_KIB}K"}
         if writes_single_packets(route, load):
             settings[WRITES] = "one packet"
         return settings

@@ -34,9 +34,9 @@ class RequestFlow(GeneratedFlow):
 
     def run(self, turn: Turn) -> None:
         super().run(turn)
-        fabric = self.route.fabric
-        # On these paths, further exchanges would take too long.
-        is_slow = fabric.target.existing or fabric.target.emulated or fabric.round_trip_seconds
+        route = self.route
+        # On a slow path, further exchanges would take too long.
+        is_slow = not route.environment.has_time_for_tails or route.fabric.round_trip_seconds
         if is_slow or not self.wants_tail:
             return
         lacking = round(_LEAST_EXCHANGES_IN_A_TURN - self.slices[-1]["done"])

@@ -11,8 +11,6 @@ from fabricbench.agent.probes.route import Route
 from fabricbench.model.declaring import coarse_workload, round_trip
 from fabricbench.model.workloads import Load, Traffic, Workload
 
-_BYTES_TO_FILL_A_QUEUE = 4 << 20  # all that Linux lets one flow have under way
-
 
 class _BackgroundBulk(GeneratedFlow):
     """A bulk flow that is only there to fill the queues. Nothing of it is measured."""
@@ -55,9 +53,9 @@ class BesideBulk(GeneratedFlow):
     def run(self, turn: Turn) -> None:
         whole_seconds = turn.settle_seconds + turn.seconds
         share = 1.0
-        if self.route.fabric.target.clock == "instructions":
-            # Each byte is expensive to emulate, so the turn ends once a queue could be full.
-            share = min(1, self._bulk.seconds_to_send(_BYTES_TO_FILL_A_QUEUE) / whole_seconds)
+        most_bytes = self.route.environment.most_background_bytes
+        if most_bytes:
+            share = min(1, self._bulk.seconds_to_send(most_bytes) / whole_seconds)
         with self._bulk.sending_for(share * whole_seconds):
             self.slices.append(self.send(share * turn.seconds, share * turn.settle_seconds))
 

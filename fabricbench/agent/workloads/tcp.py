@@ -25,9 +25,7 @@ class TcpProbe(Iperf3Probe):
     @property
     def write_size(self) -> int | None:
         """The bytes in each write, or None to leave that to `launch`."""
-        if self.route.fabric.target.clock == "instructions":
-            return tcp_settings.WRITE_BYTES_ON_INSTRUCTION_CLOCK
-        return None
+        return self.route.environment.tcp_write_bytes
 
     def peak(self, length: Length) -> Reading:
         least_seconds = _LEAST_ROUND_TRIPS * self.route.fabric.topology.round_trip_seconds
@@ -47,8 +45,8 @@ class TcpProbe(Iperf3Probe):
     def launch(self) -> None:
         options = []
         if self.load.form == "quiet":
-            options += ["-w", f"{tcp_settings.QUIET_WINDOW_KIB}K"]
-            options += ["-C", tcp_settings.QUIET_CONGESTION]
+            options += ["-w", f"{tcp_settings.SINGLE_CORE_WINDOW_KIB}K"]
+            options += ["-C", tcp_settings.SINGLE_CORE_CONGESTION]
         if self.write_size:
             options += ["-l", str(self.write_size)]
         elif tcp_settings.writes_single_packets(self.route, self.load):

@@ -12,6 +12,7 @@ from fabricbench.cli.arguments import RunParser
 from fabricbench.cli.selfcheck.resolution import smallest_tolerance
 from fabricbench.cli.selfcheck.rig import Comparison, Rig, compare, long_run
 from fabricbench.cli.selfcheck.usual_method import compare_usually
+from fabricbench.environments import environment_of
 from fabricbench.errors import BadInput
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
@@ -102,7 +103,7 @@ def _read_plan(options: Options) -> Plan:
     traffic = _given_or(options.traffic, "generator")
     return Plan(
         target,
-        load_limits(DEFAULT_LIMITS, None, target.regime),
+        load_limits(DEFAULT_LIMITS, None, environment_of(target).regime),
         tolerance=values.read_fraction("--tolerance", _given_or(options.tolerance, "5%")),
         traffic=values.read_choice("--traffic", traffic, TRAFFIC_SOURCES),
     )
