@@ -103,19 +103,6 @@ class Configuration:
     settings: list[Setting] = field(default_factory=list)
     missing: list[Missing] = field(default_factory=list)
 
-    def as_facts(self) -> dict[str, str]:
-        """Return the settings as `{"PLACE NAME": value}`. A listing's value is its length."""
-        facts = {}
-        for setting in self.settings:
-            if isinstance(setting, Attributes):
-                values = setting.values
-            else:
-                values = {"": str(len(setting.entries))}
-            for key, value in values.items():
-                words = [word for word in (setting.place, setting.name, key) if word]
-                facts[" ".join(words)] = value
-        return facts
-
 
 class CounterName(NamedTuple):
     """The name of a counter or a table, with the namespace in which it was read."""

@@ -574,10 +574,6 @@ class Results:
             fabrics={digest: self.fabrics[digest] for digest in digests if digest in self.fabrics},
         )
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
-
     def remark(self, experiment: str, text: str) -> None:
         """Add a paragraph of an experiment's own to the report, unless it is there already."""
         if Remark(experiment, text) not in self.remarks:

@@ -13,6 +13,3 @@ def ipv6_address_for(address: str) -> str:
     ipv6 = _UNIQUE_LOCAL + int(ipv4.ip)
     is_bare_address = address == str(ipv4.ip)
     return str(ipv6) if is_bare_address else f"{ipv6}/{96 + ipv4.network.prefixlen}"
-
-
-twin = ipv6_address_for
