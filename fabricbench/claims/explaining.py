@@ -32,6 +32,7 @@ from fabricbench.model.causes import (
 from fabricbench.model.evidence import Missing, Observation
 from fabricbench.model.results import PROFILES_FOLDER, Check
 from fabricbench.model.workloads import Load
+from fabricbench.registry.catalog import AT_REST
 from fabricbench.sampling.profiling import Profiling, Question
 from fabricbench.sampling.protocol import Side
 
@@ -141,7 +142,7 @@ class Explainer:
         if check.metric in registry.metrics:
             workload = registry.workload_of(check.metric)
         else:  # a soak's memory is no workload's metric
-            workload = registry.workload_of("idle_cpu")
+            workload = AT_REST
         streams = self._fabric.streams if workload.has_streams else 1
         return Load(workload.name, check.form, check.direction, streams, ip=check.ip)
 
@@ -203,7 +204,8 @@ class Explainer:
         load = replace(self._load_of(check), stage=check.stage)
         new = self._mean_counts(self._new_side, load)
         old = self._mean_counts(self._old_side, load)
-        if check.metric == "idle_memory":
+        metric = self._bench.run.registry.metrics.get(check.metric)
+        if metric and metric.is_sum_of_programs:
             return [
                 Finding(program, _WEIGHT_OF_A_GROWN_PROGRAM, MemoryOf(program.name))
                 for program in reasons.grown_programs(new, old)

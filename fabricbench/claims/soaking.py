@@ -13,13 +13,13 @@ from fabricbench.model import verdicts
 from fabricbench.model.results import Check, Coverage, LoadMetric, Series, Soak, SoakFigure
 from fabricbench.model.tolerances import limit_of_change
 from fabricbench.model.workloads import CPU_CALIBRATION, Load, Metric, Reading, Stage
-from fabricbench.registry.catalog import DAEMON_MEMORY, SOAK_WORKLOADS
+from fabricbench.registry.catalog import AT_REST, DAEMON_MEMORY, SOAK_WORKLOADS
 from fabricbench.sampling.protocol import Readings, Side
 from fabricbench.sampling.soak import Period, soak
 from fabricbench.schedule.making import SOAK_SHARE
 from fabricbench.stats.sequential import FALSE_ALARM, WRONG_PASS, Estimate, Prior
 
-_MEMORY_LOAD = Load("idle_cpu", "quiet")  # the daemons' memory is filed under this load
+_MEMORY_LOAD = Load(AT_REST.name, "quiet")  # the daemons' memory is filed under this load
 _QUARTERS = 4
 _LEAST_DEVIATION_BETWEEN_BUILDS = 0.03
 _DRIFT_OF_THE_MACHINE = 0.07  # over a soak, once corrected for the core's speed

@@ -121,6 +121,8 @@ class Metric:
     """This is added to both sides of a ratio, for a cost that is about zero in a healthy fabric."""
     is_tail: bool = False
     """The figure rests on only a few of a flow's items, and so is noisy."""
+    is_sum_of_programs: bool = False
+    """The figure is memory, and a reading's counts hold each program's part of it."""
     kind: str = ""
     """A key of [tolerance] that covers this figure of every operation, such as `operation_gap`."""
     is_exact: bool = False
@@ -235,6 +237,10 @@ class Workload:
     """Its tolerance is wide, so a gate gives it few slices at first."""
     is_special: bool = False
     """Only some fabrics have it, so it runs only in tests whose `metrics` marker names it."""
+    needs_cold_path: bool = False
+    """The probe flushes what the path has learned, which cannot be done to an existing network."""
+    writes_single_packets: bool = False
+    """On a single core, each write of this bulk flow is sized to make one GSO packet."""
     is_gross: bool = False
     """It fails badly or not at all, so a few repeats are enough to judge it."""
     omitted_metrics: tuple[Metric, ...] = ()
@@ -276,7 +282,12 @@ class Workload:
 
         Short flows do. So does the fabric at rest, which shows what the traffic has left behind.
         """
-        return self.manner == "in_turns" or (self.manner == "at_once" and not self.traffic)
+        return self.manner == "in_turns" or self.is_at_rest
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether it sends nothing, and only watches what the fabric does by itself."""
+        return self.manner == "at_once" and not self.traffic
 
     @property
     def is_lasting(self) -> bool:

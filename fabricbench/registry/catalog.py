@@ -38,6 +38,8 @@ WORKLOADS = {workload.name: workload for workload in BUNDLED if workload.manner 
 
 METRICS = metrics_of(WORKLOADS.values())
 
+WORKLOAD_OF_METRIC = {metric.name: workload for workload in BUNDLED for metric in workload.metrics}
+
 METRIC_CHOICES = tuple(
     name
     for name, workload in WORKLOADS.items()
@@ -49,6 +51,9 @@ GATE_WORKLOADS = tuple(name for name in METRIC_CHOICES if WORKLOADS[name].in_gat
 """The workloads that --against judges with either source of traffic."""
 
 SOAK_WORKLOADS = ("tcp", "udp", "latency", "connect")
+
+AT_REST = next(workload for workload in BUNDLED if workload.is_at_rest)
+"""The workload that watches a fabric without traffic. A soak files `DAEMON_MEMORY` under it."""
 
 DAEMON_MEMORY = cost(
     "daemon_memory", "the daemons' memory", "MB", tolerance=0.05, base=20, group="Resources"

@@ -2,9 +2,8 @@
 
 from fabricbench.model.results import Check, Results
 from fabricbench.model.run_description import FABRICBENCH_RUN, RunDescription
+from fabricbench.registry.catalog import AT_REST
 
-# These show what the traffic before them has left behind.
-_NEVER_ALONE = ("idle_cpu", "idle_memory", "idle_packets")
 _MINUTES_FOR_A_TEST = 15  # a remedy's --budget is for one check
 
 
@@ -28,7 +27,8 @@ def for_test(results: Results, test: str, but: tuple[str, ...] = (), **options: 
 def can_run_alone(check: Check) -> bool:
     """Tell whether a command can repeat this check without the rest of its test."""
     if check.is_change:
-        return check.stage == "fresh" and check.metric not in _NEVER_ALONE
+        # A fabric at rest shows what the traffic before it has left behind.
+        return check.stage == "fresh" and not AT_REST.has_metric(check.metric)
     return not check.is_exact
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fabricbench.formatting import number, percent, with_unit
 from fabricbench.model.results import Check, Measurement, RankedRow, Ranking, Results
 from fabricbench.model.workloads import SENDER_BOUND
+from fabricbench.registry.catalog import WORKLOAD_OF_METRIC
 from fabricbench.report import sides, wording
 from fabricbench.stats.sequential import Verdict
 
@@ -164,10 +165,18 @@ def _other_figures(check: Check, results: Results) -> Iterator[str]:
             yield f"{measurement.metric} {with_unit(measurement.value, measurement.unit)}"
     if "loss" in counts:
         yield f"{counts['loss']:.1%} lost"
-    if check.metric in ("tcp", "nuttcp") and "retransmits" in counts:
+    if _is_bulk_at_full_speed(check.metric) and "retransmits" in counts:
         yield f"{counts['retransmits']:.0f} retransmits"
     if "rtt_us" in counts:
         yield f"round trip {counts['rtt_us']:.0f} µs"
+
+
+def _is_bulk_at_full_speed(metric: str) -> bool:
+    """Tell whether a metric is the rate of bulk TCP that a standard tool can measure."""
+    workload = WORKLOAD_OF_METRIC.get(metric)
+    if not workload or not workload.traffic:
+        return False
+    return workload.traffic.kind == "bulk" and "peak" in workload.forms
 
 
 def _ranking(ranking: Ranking) -> Table:

@@ -18,8 +18,9 @@ def left_out_by_options(
     for name, workload in registry.declared.items():
         if workload.in_gate and not workload.is_special and name not in chosen_names:
             yield Omission(_why_not_chosen(plan, is_remote, name in registry.workloads), name)
-    if is_remote and "first_packet" in chosen_names:
-        yield Omission("not_flushed", "first_packet")
+    for workload in chosen:
+        if is_remote and workload.needs_cold_path:
+            yield Omission("not_flushed", workload.name)
     if not plan.reference:
         yield Omission("not_measured_by_baseline", ip=6)
         return

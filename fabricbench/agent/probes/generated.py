@@ -76,7 +76,7 @@ class GeneratedFlow(FlowProbe):
 
     def open(self) -> None:
         route = self.route
-        options = generator_options.options_of_both_ends(route, self.load, self.traffic)
+        options = generator_options.options_of_both_ends(route, self.load, self.workload)
         port = self._start_receiver(options)
         destination = route.destination6 if self.load.ip == 6 else route.destination
         argv = [str(find_generator()), "send", self.traffic.kind, destination, str(port), *options]
@@ -144,7 +144,7 @@ class GeneratedFlow(FlowProbe):
             is_held_back = totals["held"] > _SHARE_OF_TIME_IF_HELD_BACK * totals["nanoseconds"]
             reading.counts[SENDER_BOUND] = float(is_held_back)
         if self.item == "byte":
-            reading.settings |= tcp_settings.flow_settings(self.route, self.load)
+            reading.settings |= tcp_settings.flow_settings(self.route, self.load, self.workload)
         return reading
 
     def statistics(self, totals: Counts) -> dict[str, float]:
@@ -243,7 +243,7 @@ class GeneratedFlow(FlowProbe):
         route = self.route
         address = route.receiver.address6 if self.load.ip == 6 else route.receiver.address
         serve = [str(find_generator()), "serve", self.traffic.kind, address]
-        options = options + generator_options.options_of_receiver(route, self.load, self.traffic)
+        options = options + generator_options.options_of_receiver(route, self.load, self.workload)
         for _ in range(_MOST_PORTS_TRIED):
             port = route.free_port()
             receiver = route.receiver.place.spawn([*serve, str(port), *options], commanded=True)

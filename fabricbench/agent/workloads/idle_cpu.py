@@ -1,6 +1,7 @@
 """What a fabric burns without any traffic. That slows both sides alike, so no rate shows it."""
 
 import time
+from dataclasses import replace
 
 from fabricbench.agent.probes.base import Probe, Turn
 from fabricbench.agent.usage import read_usage
@@ -54,6 +55,11 @@ class IdleProbe(Probe):
         return packets
 
 
+# The heaps of a daemon's threads differ from one start to the next.
+_MEMORY = cost(
+    "idle_memory", "the daemons' memory", "MB", tolerance=0.2, base=20, group="Resources"
+)
+
 WORKLOADS = [
     Workload(
         "idle_cpu",
@@ -67,15 +73,7 @@ WORKLOADS = [
                 base=50,
                 group="Resources",
             ),
-            # The heaps of a daemon's threads differ from one start to the next.
-            cost(
-                "idle_memory",
-                "the daemons' memory",
-                "MB",
-                tolerance=0.2,
-                base=20,
-                group="Resources",
-            ),
+            replace(_MEMORY, is_sum_of_programs=True),
             # With this base, a loop or a storm fails, and a keep-alive does not.
             cost(
                 "idle_packets",

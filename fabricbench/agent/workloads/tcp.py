@@ -49,7 +49,7 @@ class TcpProbe(Iperf3Probe):
             options += ["-C", tcp_settings.SINGLE_CORE_CONGESTION]
         if self.write_size:
             options += ["-l", str(self.write_size)]
-        elif tcp_settings.writes_single_packets(self.route, self.load):
+        elif tcp_settings.writes_single_packets(self.route, self.load, self.workload):
             options += ["-l", str(tcp_settings.bytes_in_one_packet(self.route)), "--no-delay"]
         self.start_flow(options)
 
@@ -61,7 +61,7 @@ class TcpProbe(Iperf3Probe):
         return {"done": sum(self.bytes_received())}
 
     def summarize(self, totals: Counts) -> Reading:
-        settings = tcp_settings.flow_settings(self.route, self.load)
+        settings = tcp_settings.flow_settings(self.route, self.load, self.workload)
         return Reading({self.load.workload: 8 * rate_of(totals) / 1e9}, settings=settings)
 
     def _peak_of_several_streams(self, seconds: float) -> Reading:
@@ -88,6 +88,7 @@ WORKLOADS = [
         traffic=Traffic("bulk", ("gigabits",)),
         order=100,
         has_streams=True,
+        writes_single_packets=True,
         repeats_on_ipv6=True,
     ),
     coarse_workload(
