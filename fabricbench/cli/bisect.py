@@ -20,8 +20,8 @@ _MOST_SUSPECTS_NAMED = 20
 
 
 def main(arguments: list[str]) -> int:
-    given, run = _parser().parse_run(arguments)
-    product, range_or_list = _chosen_candidates(given)
+    parsed, run = _parser().parse_run(arguments)
+    product, range_or_list = _chosen_candidates(parsed)
     if run.options.flags & {"--against", f"--{product}"}:
         raise BadInput(f"bisect chooses both sides: leave out --against and --{product}")
     run = with_defaults(run, ignored_flags=["--against", *(f"--{name}" for name in PRODUCTS)])
@@ -60,15 +60,15 @@ def _parser() -> RunParser:
     return parser
 
 
-def _chosen_candidates(given: Namespace) -> tuple[str, str | list[str]]:
+def _chosen_candidates(parsed: Namespace) -> tuple[str, str | list[str]]:
     """Return the product to bisect, and either its range of revisions or its list of builds."""
     for product in PRODUCTS:
-        revisions = getattr(given, f"{product}_revisions")
+        revisions = getattr(parsed, f"{product}_revisions")
         if revisions is not None:
             return product, revisions
-    if given.kernels:
-        return "kernel", given.kernels
-    return "ovs", given.ovs_prefixes
+    if parsed.kernels:
+        return "kernel", parsed.kernels
+    return "ovs", parsed.ovs_prefixes
 
 
 def _read_folder(text: str | None) -> Path:

@@ -32,9 +32,9 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--output", default="my-limits.toml", help="default: %(default)s")
     parser.add_argument("--runs", default="3", help="default: %(default)s")
-    given, run = parser.parse_run(arguments)
-    output = read_new_file("--output", given.output)
-    run_count = read_count("--runs", given.runs, _MOST_RUNS)
+    parsed, run = parser.parse_run(arguments)
+    output = read_new_file("--output", parsed.output)
+    run_count = read_count("--runs", parsed.runs, _MOST_RUNS)
     with temporary_folder() as folder:
         write_atomically(output, limits_text(_healthy_runs(run, run_count, Path(folder))))
         print(f"Wrote {output}. Trying it in one more run", flush=True)

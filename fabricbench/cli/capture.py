@@ -22,16 +22,16 @@ _MOST_NAMES = 20
 
 
 def main(arguments: list[str]) -> int:
-    given = _parser().parse_args(arguments)
-    tls = _tls_options(given)
-    path = read_new_file("FILE", given.file)
-    host = None if given.host is None else read_end("--host", given.host.strip())
+    parsed = _parser().parse_args(arguments)
+    tls = _tls_options(parsed)
+    path = read_new_file("FILE", parsed.file)
+    host = None if parsed.host is None else read_end("--host", parsed.host.strip())
     if host and host.scheme == "netns":
         raise BadInput("--host takes ssh:// or docker://")
 
-    capture = Capture(partial(_output_at, host, given.sudo))
+    capture = Capture(partial(_output_at, host, parsed.sudo))
     capture.take_switch()
-    has_database = capture.take_northbound(given.northbound, is_local=not host, tls=tls)
+    has_database = capture.take_northbound(parsed.northbound, is_local=not host, tls=tls)
     write_archive(path, capture.files, capture.withheld)
 
     dumps = [content for name, content in capture.files.items() if name.endswith(".flows")]
@@ -77,13 +77,13 @@ def _output_at(host: End | None, with_sudo: bool, command: list[str]) -> bytes:
         raise FabricError(message) from None
 
 
-def _tls_options(given: Namespace) -> list[str]:
+def _tls_options(parsed: Namespace) -> list[str]:
     """Return the options for ovsdb-client, which needs all three for an `ssl:` remote."""
-    files = {option: vars(given)[option] for option in _TLS_OPTIONS}
+    files = {option: vars(parsed)[option] for option in _TLS_OPTIONS}
     missing = [option for option, file in files.items() if not file]
-    if missing and (given.northbound or "").startswith("ssl:"):
+    if missing and (parsed.northbound or "").startswith("ssl:"):
         raise BadInput(
-            f"--northbound={given.northbound} also needs {', '.join(missing)}: the files on the "
+            f"--northbound={parsed.northbound} also needs {', '.join(missing)}: the files on the "
             "host that ovn-nbctl takes for it"
         )
     return [f"{option}={file}" for option, file in files.items() if file]

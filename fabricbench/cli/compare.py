@@ -21,11 +21,11 @@ def main(arguments: list[str]) -> int:
     add_list("--tunes", metavar="SCRIPT", help="tune scripts, or none")
     add_list("--kernels", metavar="KERNEL", help="each as for --kernel")
     add_list("--ovs-prefixes", metavar="PREFIX", help="each as for --ovs")
-    given, run = parser.parse_run(arguments)
+    parsed, run = parser.parse_run(arguments)
     candidates = (
-        *(f"tune={script}" for script in given.tunes),
-        *(f"kernel={kernel}" for kernel in given.kernels),
-        *(f"ovs={prefix}" for prefix in given.ovs_prefixes),
+        *(f"tune={script}" for script in parsed.tunes),
+        *(f"kernel={kernel}" for kernel in parsed.kernels),
+        *(f"ovs={prefix}" for prefix in parsed.ovs_prefixes),
     )
     # Every fabric of the suite would take hours.
     keyword = "ovs_chain" if run.has_suite_option("--bridges") else "ovs_chain and one_bridge"

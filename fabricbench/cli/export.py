@@ -18,6 +18,8 @@ from fabricbench.report import exports
 
 
 class _Format(NamedTuple):
+    """A format in which a run can be exported, and the help of its option."""
+
     render: Callable[[Results], str]
     help: str
 
@@ -42,16 +44,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("run", metavar="RUN", help="a results.json, or its folder")
     for option, file_format in _FORMATS.items():
         parser.add_argument(option, metavar="FILE", dest=option, help=file_format.help)
-    given = vars(parser.parse_args(arguments))
+    parsed = vars(parser.parse_args(arguments))
     outputs = {
-        option: _read_output(option, given[option])
+        option: _read_output(option, parsed[option])
         for option in _FORMATS
-        if given[option] is not None
+        if parsed[option] is not None
     }
     if not outputs or len(set(outputs.values())) < len(outputs):
         raise BadInput(f"give one or more of {', '.join(_FORMATS)}, each with a file of its own")
 
-    source = read_path("RUN", given["run"])
+    source = read_path("RUN", parsed["run"])
     results = load_results(source)
     cause = why_unfit(results)
     if cause:

@@ -22,11 +22,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--output", metavar="FILE", help="the page (default: report_TIME.html)")
     parser.add_argument("--csv", metavar="FILE", help="export the measurements; alone, no page")
     history.add_options(parser)
-    given = parser.parse_intermixed_args(arguments)
-    if len(given.files) > _MOST_RUNS:
-        raise BadInput(f"that is {len(given.files)} runs, and a report takes {_MOST_RUNS}")
-    page_path, csv_path = _read_outputs(given.output, given.csv)
-    files = [_results_file(text) for text in given.files]
+    parsed = parser.parse_intermixed_args(arguments)
+    if len(parsed.files) > _MOST_RUNS:
+        raise BadInput(f"that is {len(parsed.files)} runs, and a report takes {_MOST_RUNS}")
+    page_path, csv_path = _read_outputs(parsed.output, parsed.csv)
+    files = [_results_file(text) for text in parsed.files]
     # The runs are loaded one at a time, since all at once could fill the memory.
     files.sort(key=lambda file: start_of(load_results(file)))
     if csv_path:
@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> int:
     if page_path:
         trends = None
         if len(files) > 1:
-            trends = history.judge_runs(files, given.accepted, given.limits)
+            trends = history.judge_runs(files, parsed.accepted, parsed.limits)
         write(page_path, page.render(load_results(files[-1]), trends))
     return exit_status(["pass"])
 

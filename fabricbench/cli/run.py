@@ -25,7 +25,10 @@ def start(run: RunDescription, *plugins: object) -> int:
 
 
 def _blocked_plugins(run: RunDescription) -> list[str]:
-    """As pytest-benchmark loads, it runs `git describe --dirty`, which rewrites git's index."""
+    """Return pytest's arguments that keep pytest-benchmark out of a run of git revisions.
+
+    As that plugin loads, it runs `git describe --dirty`, which rewrites git's index.
+    """
     needs_benchmark = any(word.startswith("--benchmark") for word in run.pytest_arguments)
     if names_a_revision(run.options) and not needs_benchmark:
         return ["-p", "no:benchmark"]

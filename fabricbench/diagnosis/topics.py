@@ -32,13 +32,13 @@ class _Signs:
     """How a topic is recognised. Each text is a regular expression."""
 
     functions: str = _NOTHING
-    """It is matched at the start of a function's name, and of a thread's."""
+    """This pattern is matched at the start of a function's name, and of a thread's."""
     counters: str = _NOTHING
-    """It is searched for in the names of counters, and in a drop's reason and function."""
+    """This pattern is searched for in counters' names, and in a drop's reason and function."""
     ovs_counters: str = _NOTHING
-    """It is searched for in the names of OVS's counters only."""
+    """This pattern is searched for in the names of OVS's counters only."""
     settings: str = _NOTHING
-    """It is searched for in the keys, values and entries that differ."""
+    """This pattern is searched for in the keys, values and entries that differ."""
     settings_by_kind: Mapping[Kind, str] = field(default_factory=dict)
     """Each is searched for in the settings of its kind only."""
     kinds: tuple[Kind, ...] = ()

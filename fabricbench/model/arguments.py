@@ -37,6 +37,8 @@ class _Recording(argparse.Action):
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises `BadInput`, where argparse would print its usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise BadInput(message)
 

@@ -212,7 +212,7 @@ class ChangedDrops:
 
 
 class CounterRise(NamedTuple):
-    """By how much one counter rose on each side."""
+    """One counter rose by these amounts on the two sides."""
 
     counter: CounterName
     new: float
@@ -250,7 +250,7 @@ class CpuCost:
     """The nanoseconds of CPU that each item took on each side while it was profiled."""
 
     item: str
-    """It is empty for a suite's own probe, whose figures mean something only as a ratio."""
+    """The item is empty for a suite's own probe, whose figures mean something only as a ratio."""
     new: float
     old: float
 

@@ -141,7 +141,7 @@ class Observation:
     items: float
     seconds: float
     counters: Mapping[CounterName, int]
-    """By how much each counter rose."""
+    """Each counter rose by this much."""
     fills: Mapping[CounterName, Fill]
     recording: Recording
 

@@ -290,7 +290,7 @@ class History:
     """The runs that have figures, the oldest first."""
     series: list[Series]
     left_out: list[str]
-    """For each file that is left out, the error with which it is refused."""
+    """Each file that is left out has the error here with which it was refused."""
     unfit: list[StoredRun]
     """The runs without figures that a history can use, whether or not they are damaged."""
     findings: list[Finding] = field(default_factory=list)
@@ -328,4 +328,4 @@ class FolderBaseline:
     later: tuple[str, ...]
     """The runs after the chosen ones, which failed or fell."""
     left_out: tuple[str, ...]
-    """For each file that cannot be compared, the error with which it is refused."""
+    """Each file that cannot be compared has the error here with which it was refused."""

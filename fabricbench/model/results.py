@@ -507,7 +507,7 @@ class Results:
     fabrics: dict[str, Drawing] = field(default_factory=dict)
     """Each fabric's drawing, by the digest of its topology."""
     machines: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
-    """In a run that was spread over a fleet, the `environment` of each machine."""
+    """A run that was spread over a fleet has the `environment` of each machine here."""
     rerun: list[str] = field(default_factory=lambda: ["pytest"])
     """The command that, with a test's id added, repeats that test."""
     coverage: list[Coverage] = field(default_factory=list)

@@ -228,13 +228,13 @@ class Workload:
     repeats_on_ipv6: bool = False
     """A gate runs it over IPv6 as well as over IPv4."""
     starts_slowly: bool = False
-    """Its tool takes seconds to start, so the flow is opened at the start of a repeat."""
+    """The tool takes seconds to start, so the flow is opened at the start of a repeat."""
     needs_long_slices: bool = False
-    """Its tool's figures are disturbed by each pause."""
+    """The tool's figures are disturbed by each pause."""
     is_optional: bool = False
     """A healthy fabric may not carry it. If the old side does not, it is not covered."""
     is_coarse: bool = False
-    """Its tolerance is wide, so a gate gives it few slices at first."""
+    """The tolerance is wide, so a gate gives the workload few slices at first."""
     is_special: bool = False
     """Only some fabrics have it, so it runs only in tests whose `metrics` marker names it."""
     needs_cold_path: bool = False
@@ -242,7 +242,7 @@ class Workload:
     writes_single_packets: bool = False
     """On a single core, each write of this bulk flow is sized to make one GSO packet."""
     is_gross: bool = False
-    """It fails badly or not at all, so a few repeats are enough to judge it."""
+    """The workload fails badly or not at all, so a few repeats are enough to judge it."""
     omitted_metrics: tuple[Metric, ...] = ()
     """The usual figures of an operation that this one does not give, since they could not fail.
     Limits files may still name them, and older results hold them."""

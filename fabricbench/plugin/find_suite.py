@@ -1,4 +1,4 @@
-"""For `fabricbench run`: collect the bundled suite from any folder, with a checkout's test ids.
+"""Let `fabricbench run` collect the bundled suite from any folder, with a checkout's test ids.
 
 PYTEST_DONT_REWRITE: the command imports this before pytest does.
 """

@@ -16,6 +16,8 @@ from fabricbench.report.notes import of_note
 
 
 class _LimitsInUse(NamedTuple):
+    """The limits that one test has taken."""
+
     limits: Limits
     unread_at_first: set[str]
     """These are the user's own keys that no test had read when this one started."""

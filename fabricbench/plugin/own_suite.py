@@ -1,4 +1,4 @@
-"""For `fabricbench run PATH`: a suite that loads no plugin itself gets the bundled suite's.
+"""Under `fabricbench run PATH`, a suite that loads no plugin itself gets the bundled suite's.
 
 PYTEST_DONT_REWRITE: the command imports this before pytest does.
 """

@@ -106,7 +106,7 @@ def _kernel_name(text: str, path: Path) -> str:
 
 
 def _with_name_only(target: Target, part: str, text: str, option: str) -> Target:
-    """For --plan, note that a program is replaced, without building or unpacking it."""
+    """Note that a program is replaced, without building or unpacking it, as --plan needs."""
     path = values.read_path(option, text)
     if part == "ovs":
         return replace(target, ovs=path)

@@ -43,7 +43,7 @@ class Operation(Probe):
     figures: ClassVar[Sequence[FigureName]] = ("time", "cpu", "memory", "gap")
     """The usual figures that a fault could move. The others are not judged."""
     counted: ClassVar[Sequence[Count | tuple[str, str, float]]] = ()
-    """Its own figures, which it puts into `counts`. Each is a `Count`, or its first fields."""
+    """The operation puts these figures into `counts`. Each is a `Count`, or its first fields."""
     tolerances: ClassVar[Mapping[str, float]] = {}
     """Tolerances that replace the usual ones, by the name of a figure or of a count."""
     affected_by: ClassVar[Iterable[ChangeKind]] = ANY_CHANGE

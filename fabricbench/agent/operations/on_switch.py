@@ -77,7 +77,7 @@ class SwitchOperation(Operation):
         super().warm()
 
     def end(self) -> None:
-        """Also remove the operation's rules and the cached flows, even if `prepare` has failed."""
+        """End the operation, and remove its rules and cached flows even if `prepare` failed."""
         super().end()
         if self._has_started:
             self._has_started = False

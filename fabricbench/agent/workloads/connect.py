@@ -36,7 +36,7 @@ class ConnectProbe(SignalledFlow):
         self.senders = [route.sender.place.spawn(client)]
 
     def end(self) -> None:
-        """Also put TIME_WAIT back, once iperf is dead."""
+        """End the probe, and restore the limit on TIME_WAIT sockets once iperf is dead."""
         super().end()
         for place, limit in self._limits_before.items():
             place.set_sysctl(_TIME_WAIT_LIMIT, limit)

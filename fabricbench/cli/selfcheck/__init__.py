@@ -36,22 +36,22 @@ _MOST_REPEATS = 1000
 
 def main(arguments: list[str]) -> int:
     parser = _parser()
-    given, description = parser.parse_run(arguments)
+    parsed, description = parser.parse_run(arguments)
     _refuse_other_options(parser, description)
     plan = _read_plan(description.options)
     assert plan.tolerance
-    slowdown = values.read_fraction("--slowdown", given.slowdown)
+    slowdown = values.read_fraction("--slowdown", parsed.slowdown)
     if slowdown <= plan.tolerance:
         raise BadInput("--slowdown must be more than --tolerance, or there is nothing to detect")
     metrics = _given_or(description.options.metrics, "tcp")
     workloads = values.read_choices("--metrics", metrics, GATE_WORKLOADS)
-    pairs = values.read_count("--pairs", given.pairs, _MOST_REPEATS)
-    slow_pairs = values.read_count("--slow-pairs", given.slow_pairs, _MOST_REPEATS)
+    pairs = values.read_count("--pairs", parsed.pairs, _MOST_REPEATS)
+    slow_pairs = values.read_count("--slow-pairs", parsed.slow_pairs, _MOST_REPEATS)
     # An interval needs two repeats.
-    long_repeats = max(2, values.read_count("--long-run", given.long_run, _MOST_REPEATS))
+    long_repeats = max(2, values.read_count("--long-run", parsed.long_run, _MOST_REPEATS))
     usual_pairs = 0
-    if given.usual_method is not None:
-        usual_pairs = values.read_count("--usual-method", given.usual_method, _MOST_REPEATS)
+    if parsed.usual_method is not None:
+        usual_pairs = values.read_count("--usual-method", parsed.usual_method, _MOST_REPEATS)
 
     wrong_verdicts = 0
     with machine_lock(_say), temporary_folder() as folder:
