@@ -153,7 +153,13 @@ class Limits:
 
 def nearest(name: str, names: Iterable[str]) -> str:
     """Return the one of `names` that is most like a mistyped name."""
-    return difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)[0]
+    choices = list(names)
+    # difflib skips most names at a high cutoff, and takes a second for thousands without one.
+    for cutoff in (0.9, 0.75, 0.5):
+        matches = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=cutoff)
+        if matches:
+            return matches[0]
+    return difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0)[0]
 
 
 def floor_key(metric: Metric, offloads: bool) -> str:
