@@ -13,6 +13,7 @@ import pytest
 from hypothesis import settings
 
 from fabricbench.claims.bench import Bench
+from fabricbench.environments import environment_of
 from fabricbench.host import linux
 from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.programs import require
@@ -252,7 +253,7 @@ def module_suite(tmp_path_factory):
 def local_plan():
     """Return the plan of a plain run on this machine, with the default limits."""
     target = Target(choose_datapath("auto"))
-    return Plan(target, load_limits(DEFAULT_LIMITS, None, target.regime))
+    return Plan(target, load_limits(DEFAULT_LIMITS, None, environment_of(target).regime))
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
+from fabricbench.environments import environment_of
 from fabricbench.host import qemu
 from fabricbench.model.target import Target
-from fabricbench.target import facts
 from fabricbench.target.guest import file_sharing, machine
 
 pytestmark = pytest.mark.apart
@@ -46,10 +46,10 @@ def programs_built_for(tmp_path, monkeypatch):
 def test_programs_for_v3_get_such_a_cpu_and_baselines_of_their_own(programs_built_for):
     programs_built_for("x86-64-v3")
     assert {"avx2", "bmi2", "fma", "movbe", "xsave"} < set(machine._emulated_cpu().split(",+"))
-    assert facts.cpu_of(ON_THE_INSTRUCTION_CLOCK) == "emulated x86-64-v3"
+    assert environment_of(ON_THE_INSTRUCTION_CLOCK).cpu_name() == "emulated x86-64-v3"
 
 
 def test_other_programs_keep_the_cpu_that_stored_baselines_had(programs_built_for):
     programs_built_for("x86-64-v2")
     assert machine._emulated_cpu() == "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
-    assert facts.cpu_of(ON_THE_INSTRUCTION_CLOCK) == "emulated"
+    assert environment_of(ON_THE_INSTRUCTION_CLOCK).cpu_name() == "emulated"

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from fabricbench.api import OPERATIONS
+from fabricbench.environments import environment_of
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.plan import Plan
 from fabricbench.model.target import Target
@@ -29,7 +30,7 @@ BOUNDS = {
 def local_plan():
     """Make this file's tests run in an emulated guest, on the instruction clock."""
     target = Target("kernel", kernel=find_kernel(KERNEL), clock="instructions", emulated=True)
-    return Plan(target, load_limits(DEFAULT_LIMITS, None, target.regime))
+    return Plan(target, load_limits(DEFAULT_LIMITS, None, environment_of(target).regime))
 
 
 @pytest.mark.parametrize("area", OPERATIONS)

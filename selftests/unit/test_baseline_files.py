@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from fabricbench.claims.baseline_files import load_baselines
+from fabricbench.environments import environment_of
 from fabricbench.errors import BadInput
 from fabricbench.model.results_reader import load_results
 from fabricbench.model.target import Target
-from fabricbench.target.facts import cpu_of
 from selftests.released import RELEASED
 
 HERE = Target("userspace")
@@ -19,7 +19,7 @@ HERE = Target("userspace")
 def stored(tmp_path):
     """Return a release's stored run, made to look as if it had run on this machine."""
     results = json.loads((RELEASED / "runs/floors/results.json").read_text())
-    results["environment"]["subject"]["cpu"] = cpu_of(HERE)
+    results["environment"]["subject"]["cpu"] = environment_of(HERE).cpu_name()
     (tmp_path / "stored.json").write_text(json.dumps(results, indent=1))
     return tmp_path / "stored.json"
 

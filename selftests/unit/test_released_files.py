@@ -11,12 +11,12 @@ import pytest
 from fabricbench.api import load_results
 from fabricbench.claims.baseline_files import load_baselines
 from fabricbench.cli import history, report
+from fabricbench.environments import environment_of
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.target import Target
 from fabricbench.registry.limits_reader import load_limits
 from fabricbench.report import coverage, markdown, page, spreadsheet
 from fabricbench.report.summary import summarize
-from fabricbench.target.facts import cpu_of
 from selftests.released import RELEASED, unpacked
 from topologies import density, docker_network, namespace_link, ovs_chain, udp_sweep, vm_wiring
 
@@ -128,7 +128,9 @@ def test_a_history_leaves_out_no_run(runs, tmp_path, capsys):
 @pytest.mark.parametrize("name", ["cc3bea6/main", "cc3bea6/one", "efceaa5/one"])
 def test_a_run_without_a_reference_is_a_baseline_for_one_bridge(runs, name):
     here, stored = Target("userspace"), json.loads(runs[name].read_text())
-    stored["environment"]["subject"]["cpu"] = cpu_of(here)  # or it is another machine's
+    stored["environment"]["subject"]["cpu"] = environment_of(
+        here
+    ).cpu_name()  # or it is another machine's
     runs[name].write_text(json.dumps(stored))
     (baseline,) = load_baselines([runs[name]], here).values()
     figures = {(figure.topology, figure.metric, figure.form) for figure in baseline.measurements}

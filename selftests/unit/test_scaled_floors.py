@@ -8,6 +8,7 @@ from scripted import HERE
 
 from fabricbench.api import Bench, measure
 from fabricbench.cli.calibrate import limits_text
+from fabricbench.environments import environment_of
 from fabricbench.errors import ClaimFailed, DeadTraffic
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.registry.limits_reader import load_limits
@@ -87,7 +88,7 @@ def test_a_users_bound_on_a_hop_eases_the_scaled_floor(with_overrides):
 
 
 def test_the_instruction_clock_needs_no_scaling():
-    regime = replace(HERE, datapath="kernel", clock="instructions").regime
+    regime = environment_of(replace(HERE, datapath="kernel", clock="instructions")).regime
     assert not load_limits(DEFAULT_LIMITS, None, regime).scaled_metrics(offloads=True)
 
 
