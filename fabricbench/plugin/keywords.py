@@ -96,4 +96,7 @@ def _metric_names(test: pytest.Item) -> list[str]:
         return []
     known = test.config.stash[REGISTRY].workloads
     workloads = [known[name] for name in workloads_of(test) if name in known]
-    return [metric.name for workload in workloads for metric in workload.metrics]
+    names = []
+    for workload in workloads:
+        names += [metric.name for metric in (*workload.metrics, *workload.omitted_metrics)]
+    return names

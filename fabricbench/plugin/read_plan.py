@@ -182,10 +182,14 @@ def _read_workloads(
 def _with_workload_names(text: str, registry: Registry) -> str:
     """Replace each metric in a list, such as `latency_p99`, with the workload that gives it."""
     typed_names = values.items(text.lower())
-    workload_names = [
-        registry.workload_of(name).name if name in registry.metrics else name
-        for name in typed_names
-    ]
+    workload_names = []
+    for name in typed_names:
+        if name in registry.metrics:
+            workload_names.append(registry.workload_of(name).name)
+        elif name in registry.omitted:
+            workload_names.append(registry.omitted[name].name)
+        else:
+            workload_names.append(name)
     if workload_names == typed_names:
         return text  # so that a refusal quotes it as it was typed
     return ",".join(workload_names)

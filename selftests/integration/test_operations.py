@@ -143,12 +143,12 @@ def test_the_examples_workload_and_operation_swap_cores_as_the_bundled_ones_do(s
 
 def test_a_figure_that_is_not_judged_may_still_be_named(suite):
     limits = suite.file("[tolerance]\nnft_sets_memory = 0.5")
-    chosen = ("--metrics=nft_rules", f"--limits={limits}", "--tolerance=99%")
+    chosen = ("--metrics=nft_rules_memory", f"--limits={limits}", "--tolerance=99%")
     ran = suite.run("--against=self", *chosen, command="gate")
     assert ran.status == 0, ran.output
     judged = {check["metric"] for check in ran.results["checks"]}
     assert judged == {"nft_rules", "nft_rules_cpu", "nft_rules_gap"}
-    assert "since no fault moves them: nft_sets_memory." in ran.said
+    assert "since no fault moves them: nft_rules_memory, nft_sets_memory." in ran.said
 
 
 @pytest.mark.parametrize(
