@@ -1,6 +1,7 @@
 """Compare a fabric on the new and the old side, in the phases that the schedule gives."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from fabricbench.claims.bench import Fabric
@@ -13,25 +14,46 @@ from fabricbench.claims.goals import goal_of
 from fabricbench.claims.paired_checks import paired_checks
 from fabricbench.claims.preflight import never_carried, require_traffic
 from fabricbench.claims.soaking import judge_soak
-from fabricbench.errors import DeadTraffic
+from fabricbench.errors import DeadTraffic, FabricbenchError
 from fabricbench.model.omissions import Omission
 from fabricbench.model.results import Check
 from fabricbench.model.uncarried import Uncarried
 from fabricbench.model.workloads import Load
 from fabricbench.sampling.protocol import Protocol, Side
 from fabricbench.sampling.questions import Goal
-from fabricbench.schedule.values import Phase, ScheduledLoad
+from fabricbench.schedule.values import Phase, ScheduledLoad, ScheduledTest
 from fabricbench.stats.sequential import Estimate
 
 
 def compare_targets(fabric: Fabric, old: Side) -> list[Check]:
     """Return the recorded checks of the fabric against `old`, and explain any that fail."""
-    if fabric.bench.proves_traffic_only:
-        fabric.bench.check_traffic()
+    bench = fabric.bench
+    if bench.proves_traffic_only:
+        bench.check_traffic()
         return []
+    own_loads = {scheduled.load for scheduled in fabric.along_its_paths(bench.scheduled.loads)}
+    faults = bench.run.faults_for_later[fabric.topology]
+    for load, fault in faults.items():
+        if load in own_loads:
+            raise fault
+    if not faults:
+        try:
+            return _compare_and_explain(fabric, old, bench.scheduled)
+        except FabricbenchError as error:
+            culprit = bench.sampler.load_that_caused(error)
+            if not bench.scheduled.shared_loads or culprit is None or culprit in own_loads:
+                raise
+            faults[culprit] = error
+            bench.close()
+    # Another test's load breaks this fabric, so each test now has builds of its own.
+    alone = replace(bench.scheduled, shared_loads=(), measures_for_others=False)
+    return _compare_and_explain(fabric, old, alone)
+
+
+def _compare_and_explain(fabric: Fabric, old: Side, scheduled: ScheduledTest) -> list[Check]:
     explainer = Explainer(fabric, old)
     try:
-        checks = _Comparison(fabric, old, explainer).run()
+        checks = _Comparison(fabric, old, scheduled, explainer).run()
     except DeadTraffic:
         explainer.explain_death()
         raise
@@ -42,10 +64,12 @@ def compare_targets(fabric: Fabric, old: Side) -> list[Check]:
 class _Comparison:
     """A comparison takes one test's phases in order, and ends with the first that fails."""
 
-    def __init__(self, fabric: Fabric, old: Side, explainer: Explainer) -> None:
+    def __init__(
+        self, fabric: Fabric, old: Side, scheduled: ScheduledTest, explainer: Explainer
+    ) -> None:
         self._fabric = fabric
         self._bench = fabric.bench
-        self._scheduled = fabric.bench.scheduled
+        self._scheduled = scheduled
         self._old = old
         self._explainer = explainer
         self._uncarried = self._preflight()
@@ -102,10 +126,8 @@ class _Comparison:
             with_shared, [self._fabric.side, self._old], may_skip_steps=phase.name == "fresh"
         )
         self._measured[protocol] = [scheduled.load for scheduled in loads]
-        all_goals = self._scheduled.measures_for_others and self._goals(protocol, with_shared)
-        if all_goals:
-            tests = len({scheduled.section for scheduled in with_shared})
-            sample_ahead(bench, protocol, all_goals, tests * phase.alarm_share)
+        if self._scheduled.measures_for_others:
+            self._sample_for_all_tests(protocol, with_shared, phase.alarm_share)
 
         self._checks += judge_exact_metrics(self._fabric, self._old, protocol, loads)
         if has_failed(self._checks) and bench.plan.stops_at_failure:
@@ -118,6 +140,18 @@ class _Comparison:
             self._explainer.read_settings(self._checks)
             samples = bench.run.samples[protocol]
             self._noise = {check: check.estimate(samples.of(check.cells)) for check in goals}
+
+    def _sample_for_all_tests(
+        self, protocol: Protocol, loads: Sequence[ScheduledLoad], share_of_a_test: float
+    ) -> None:
+        """Take the repeats of all tests that share these builds, so that the others need none."""
+        goals = self._goals(protocol, loads)
+        if not goals:
+            return
+        tests = len({scheduled.section for scheduled in loads})
+        # A death stays in the samples, where the test of that load will find it.
+        with suppress(DeadTraffic):
+            sample_ahead(self._bench, protocol, goals, tests * share_of_a_test)
 
     def _goals(
         self, protocol: Protocol, loads: Sequence[ScheduledLoad]

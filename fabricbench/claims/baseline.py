@@ -14,7 +14,7 @@ from fabricbench.claims.deciding import decide
 from fabricbench.claims.preflight import denial, never_carried, require_traffic
 from fabricbench.claims.recording import mean_counts
 from fabricbench.claims.surveying import survey
-from fabricbench.errors import ClaimFailed
+from fabricbench.errors import BadDeclaration, ClaimFailed
 from fabricbench.model.details import Detail, StoredFigures
 from fabricbench.model.notes import BaselineTcpLeftOut, DiffersFromBaseline
 from fabricbench.model.omissions import Omission
@@ -137,6 +137,8 @@ def compare_with_baselines(fabric: Fabric) -> list[Check]:
         return []
 
     require_traffic(bench, loads, uncarried)
+    if not pending:
+        raise BadDeclaration("a baseline holds no exact metric: compare those with --against")
     if bench.environment.builds_fabrics:
         protocol = bench.protocol(loads, [fabric.side])
     else:
@@ -145,6 +147,13 @@ def compare_with_baselines(fabric: Fabric) -> list[Check]:
     checks = decide(bench, protocol, dict.fromkeys(pending, Goal(Looks.once(repeats), seconds=0)))
     coverage = record_coverage(fabric, {protocol: loads}, uncarried)
     coverage.omissions += [Omission.of_load("in_no_baseline", load) for load in excused]
+    workloads = dict.fromkeys(bench.workload(load) for load in loads)
+    coverage.omissions += [
+        Omission("not_measured_by_baseline", metric.name)
+        for workload in workloads
+        for metric in workload.metrics
+        if metric.is_exact
+    ]
     _explain(fabric, checks, pending, bench.run.samples[protocol])
     return checks
 

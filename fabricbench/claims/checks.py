@@ -44,6 +44,8 @@ class PendingCheck:
     published: float | None = None
 
     def __post_init__(self) -> None:
+        if self.metric.is_exact:
+            raise BadDeclaration(f"{self.metric.name} is exact, so only --against can judge it")
         if not (isinstance(self.limit, int | float) and 0 <= self.limit < math.inf):
             raise BadDeclaration(f"a limit must be a finite number from 0, not {self.limit!r}")
 

@@ -1,6 +1,7 @@
 """Exact checks: two sets or counts that must agree. They take one repeat, and no error rate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fabricbench.claims.bench import Fabric
 from fabricbench.errors import DeadTraffic
@@ -33,6 +34,7 @@ def judge_exact_metrics(
         readings = samples.of([(fabric.side, load), (old, load)])[0]
         agreement = _agreement(metric, readings[fabric.side, load], readings[old, load])
         check = Check.exact(bench.test, fabric.name, metric.name, agreement, load.workload)
+        check = replace(check, direction=load.direction, ip=load.ip, stage=load.stage)
         checks.append(bench.run.results.add_check(check))
     return checks
 

@@ -55,6 +55,8 @@ def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measur
         return
     timelines = [reading.timeline for reading in readings if reading.timeline]
     for metric in bench.workload(load).metrics:
+        if metric.is_exact:  # its check holds what was compared
+            continue
         values = [reading.values[metric.name] for reading in readings]
         yield Measurement(
             test=bench.test,

@@ -102,7 +102,9 @@ def _minimums(fabric: Fabric, loads: Sequence[Load], limits: Limits) -> Iterator
     prior = Prior(least=fabric.bench.timings.least_deviation)
     for load in loads:
         for metric in fabric.bench.workload(load).metrics:
-            limit = None if metric.base else limits.get(floor_key(metric, offloads=True))
+            if metric.base or metric.is_exact:
+                continue
+            limit = limits.get(floor_key(metric, offloads=True))
             if limit is not None:
                 cells = ((fabric.side, load),)
                 at_most = not metric.higher_is_better

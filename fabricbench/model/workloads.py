@@ -243,6 +243,8 @@ class Workload:
     """On a single core, each write of this bulk flow is sized to make one GSO packet."""
     is_gross: bool = False
     """The workload fails badly or not at all, so a few repeats are enough to judge it."""
+    needs_own_builds: bool = False
+    """It must not follow another test's workloads on a build. One with no `order` never does."""
     omitted_metrics: tuple[Metric, ...] = ()
     """The usual figures of an operation that this one does not give, since they could not fail.
     Limits files may still name them, and older results hold them."""

@@ -12,7 +12,9 @@ from fabricbench.model.results import Results
 from fabricbench.plugin.fleet import is_worker
 from fabricbench.plugin.lifecycle import LIFECYCLE, experiment_of
 from fabricbench.plugin.options import LIMIT_READERS, LIMITS
+from fabricbench.plugin.scheduling import outline_of
 from fabricbench.report.notes import of_note
+from fabricbench.schedule.making import schedule_test
 
 
 class _LimitsInUse(NamedTuple):
@@ -31,6 +33,8 @@ def bench(request: pytest.FixtureRequest) -> Iterator[Bench]:
     bench = Bench(
         lifecycle.run, request.node.nodeid, on_round=lifecycle.progress.tick, limits=limits
     )
+    if bench.test not in bench.run.schedule.tests:  # it asked for this fixture only as it ran
+        bench.scheduled = schedule_test(bench.plan, bench.run.registry, outline_of(request.node))
     yield bench
     bench.close(wait=False)
 

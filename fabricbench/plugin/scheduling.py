@@ -28,7 +28,7 @@ def schedule_tests(session: pytest.Session) -> Schedule:
     """Return the schedule, and leave pytest with just its tests, in its order."""
     config = session.config
     tests = {test.nodeid: test for test in session.items if uses_bench(test)}
-    outlines = [_outline(test) for test in tests.values()]
+    outlines = [outline_of(test) for test in tests.values()]
     schedule = make_schedule(config.stash[PLAN], _sendable(config), outlines)
     if list(schedule.tests) != list(tests):
         others = [test for test in session.items if not uses_bench(test)]
@@ -71,15 +71,16 @@ def print_schedule(config: pytest.Config, schedule: Schedule) -> None:
 
 
 class StopAtFailure:
-    """This pytest plugin ends a gate with its first failed test, which has decided the verdict."""
+    """This pytest plugin ends a gate with the first test that finds the new side worse."""
 
     def __init__(self, session: pytest.Session, run: Run) -> None:
         self._session = session
         self._run = run
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        endings = [ending for ending in self._run.results.tests if ending.test == nodeid]
-        if not any(ending.outcome == "failed" and not ending.undecided_by for ending in endings):
+        # Dead traffic ends nothing: a bisection can only go by what is slower.
+        checks = (check for check in self._run.results.checks if check.test == nodeid)
+        if not any(check.verdict == "fail" and not check.is_dead for check in checks):
             return
         # pytest's loop runs over this very list, and so ends.
         tests = self._session.items
@@ -87,6 +88,9 @@ class StopAtFailure:
         left_out = tests[first_left:]
         del tests[first_left:]
         self._session.config.hook.pytest_deselected(items=left_out)
+        # After a mend, --lf must run these too, or it would pass on the first test alone.
+        if last_failed := self._session.config.pluginmanager.get_plugin("lfplugin"):
+            last_failed.lastfailed |= {test.nodeid: True for test in left_out}
         for test in filter(uses_bench, left_out):
             loads = self._run.schedule.tests[test.nodeid].loads
             workloads = dict.fromkeys(scheduled.load.workload for scheduled in loads)
@@ -97,12 +101,14 @@ def _sendable(config: pytest.Config) -> Registry:
     return config.stash[REGISTRY].sent_by(config.stash[PLAN].traffic)
 
 
-def _outline(test: pytest.Item) -> Outline:
+def outline_of(test: pytest.Item) -> Outline:
+    """Return what a test's markers, parameters and the options say of it."""
     plan, case = test.config.stash[PLAN], parameters(test)
     timings = environment_of(plan.target).timings(plan)
     full_length = test.get_closest_marker("full_length")
     if full_length and plan.profile == "published":
         timings = timings.as_published(**full_length.kwargs)
+    names = fabric_names(test)
     slow_by = test.get_closest_marker("slow_by")
     metrics: Sequence[str] = workloads_of(test)
     if "metric" in case and not plan.judges_a_change:
@@ -113,6 +119,6 @@ def _outline(test: pytest.Item) -> Outline:
         timings,
         is_brief=bool(test.get_closest_marker("brief")),
         can_soak=can_soak(test),
-        fabrics=tuple(fabric_names(test)),
+        fabric=names[0] if len(names) == 1 else "",
         slow_by=slow_by.args[0] if slow_by else 1,
     )

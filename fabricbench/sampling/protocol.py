@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fabricbench.environments import Environment, environment_of
 from fabricbench.environments.timings import Slicing
-from fabricbench.errors import FabricbenchError
+from fabricbench.errors import DaemonDied, FabricbenchError
 from fabricbench.model.workloads import Length, Load, Reading
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import AgentConnection
@@ -109,8 +109,19 @@ class Round:
     """Each load that did not get through is here, with its symptom."""
     faults: dict[Side, FabricbenchError] = field(default_factory=dict)
     """Each side that broke is here, with its error. It takes no further step."""
-    crashes: dict[Side, Load] = field(default_factory=dict)
-    """If a daemon's death broke a side, this has the load under which it died."""
+    broken_under: dict[Side, Load] = field(default_factory=dict)
+    """This has the load under which each of those sides broke."""
+
+    @property
+    def crashes(self) -> dict[Side, Load]:
+        """The sides that broke because a daemon died, each with the load under which it did."""
+        broken = self.broken_under.items()
+        return {side: load for side, load in broken if isinstance(self.faults[side], DaemonDied)}
+
+    def add_fault(self, side: Side, load: Load, error: FabricbenchError) -> None:
+        """Note what broke a side. Only the first error counts, since the rest follow from it."""
+        self.faults.setdefault(side, error)
+        self.broken_under.setdefault(side, load)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from fabricbench.environments import environment_of
 from fabricbench.environments.timings import Slicing
-from fabricbench.errors import DaemonDied, DeadTraffic, FabricbenchError, FabricError
+from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.clock import clock
 from fabricbench.model.messages import (
     Answer,
@@ -153,10 +153,8 @@ class Runner:
         if isinstance(error, DeadTraffic):
             self.round.deaths[side, load] = str(error)
             self._builds[side].send(DropFlow(load)).result()
-        elif side not in self.round.faults:
-            self.round.faults[side] = error
-            if isinstance(error, DaemonDied):
-                self.round.crashes[side] = load
+        else:
+            self.round.add_fault(side, load, error)
 
     def _run_side_by_side(self, cells: Sequence[Cell], slicing: Slicing, turn: int) -> None:
         """Give both sides one slice at once. They swap cores with every turn and every round."""
@@ -188,7 +186,7 @@ class Runner:
         for (side, load), reading in readings.items():
             for metric in self._workloads[load.workload].metrics:
                 if complaint := _complaint_about(reading, metric):
-                    self.round.faults[side] = FabricError(f"{side}: {complaint}")
+                    self.round.add_fault(side, load, FabricError(f"{side}: {complaint}"))
             if side not in self.round.faults:
                 self.round.readings[side, load] = reading
 

@@ -67,6 +67,8 @@ class Run:
         self.fabric_groups: dict[tuple[Side, ...], FabricGroup] = {}
         self.preflights: dict[tuple[Side, tuple[Load, ...]], dict[Load, Uncarried]] = {}
         """For a side and some loads, this has the ones that the side does not carry."""
+        self.faults_for_later = defaultdict[Topology, dict[Load, FabricbenchError]](dict)
+        """These loads broke a shared build in another test. Their own tests raise the errors."""
         self.checked: set[Side] = set()
         """These sides have passed a traffic check."""
         self.proved: set[Side] = set()
@@ -81,6 +83,7 @@ class Run:
         self.on_more_rounds.clear()
         self.fabric_groups.clear()
         self.preflights.clear()
+        self.faults_for_later.clear()
         self.checked.clear()
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from fabricbench.errors import FabricbenchError, MissingPrerequisite, OutOfTime
 from fabricbench.host.clock import clock
 from fabricbench.model.messages import CheckTraffic, TakeInventory
+from fabricbench.model.workloads import Load
 from fabricbench.sampling.fabric_group import FabricGroup
 from fabricbench.sampling.proof import prove_path
 from fabricbench.sampling.protocol import Cell, Protocol, Round, Side, Step
@@ -30,6 +31,7 @@ class Sampler:
         self.running = RunningFabrics(run.connections, run.budget)
         self.round_seconds = 0.0
         """The last round took this long."""
+        self.last_round: Round | None = None
         self._run = run
         self._needed = needed
         self._on_round = on_round
@@ -75,6 +77,7 @@ class Sampler:
         samples = self._run.samples[protocol]
         new_round = Round(next(self._run.round_numbers), deaths=samples.deaths)
         samples.rounds.append(new_round)
+        self.last_round = new_round
         batches = shuffled(self.group.batches(protocol.sides))
         # A batch that is up already goes first, or it would be torn down unused.
         batches.sort(key=lambda batch: not self.running.has_unused(batch))
@@ -82,6 +85,13 @@ class Sampler:
             self._measure(batch, protocol, protocol.steps if steps is None else steps, new_round)
         self.round_seconds = clock.monotonic() - start
         return new_round
+
+    def load_that_caused(self, error: FabricbenchError) -> Load | None:
+        """Return the load under which that error broke a side in the last round, if it did."""
+        if not self.last_round:
+            return None
+        faults, loads = self.last_round.faults, self.last_round.broken_under
+        return next((loads[side] for side in faults if faults[side] is error), None)
 
     def next_build(self, side: Side) -> Build:
         """Return the build of that side which the next round will use."""

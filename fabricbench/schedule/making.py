@@ -7,7 +7,7 @@ from dataclasses import replace
 from fabricbench.environments import environment_of
 from fabricbench.model.omissions import Omission
 from fabricbench.model.plan import Plan
-from fabricbench.model.workloads import Direction, Form, Load, Workload
+from fabricbench.model.workloads import LAST, Direction, Form, Load, Workload
 from fabricbench.registry.registry import Registry
 from fabricbench.schedule import repeats
 from fabricbench.schedule.omissions import left_out_by_options
@@ -34,7 +34,7 @@ def make_schedule(plan: Plan, registry: Registry, outlines: Iterable[Outline]) -
         # Most faults of OVS and OVN show in operations, and most others in traffic.
         operations_first = not plan.changes.isdisjoint({"ovs", "ovn"})
         tests.sort(key=lambda test: test.outline.is_brief != operations_first)
-    by_id = {test.outline.test: test for test in _sharing_builds(tests)}
+    by_id = {test.outline.test: test for test in _sharing_builds(tests, registry)}
     return Schedule(by_id, tuple(omissions))
 
 
@@ -195,15 +195,25 @@ def _load(workload: Workload, form: Form, direction: Direction = "forward") -> L
     return Load(workload.name, workload.nearest_form(form), direction)
 
 
-def _sharing_builds(tests: Sequence[ScheduledTest]) -> list[ScheduledTest]:
+def _sharing_builds(tests: Sequence[ScheduledTest], registry: Registry) -> list[ScheduledTest]:
     """Let the brief tests of each fabric share their builds, which cost more than their loads."""
+
+    def can_share(scheduled: ScheduledLoad) -> bool:
+        workload = registry.workloads[scheduled.load.workload]
+        return workload.order != LAST and not workload.needs_own_builds
+
     by_fabric = defaultdict(list)
     for test in tests:
-        if test.outline.is_brief and test.outline.fabrics:
-            by_fabric[test.outline.fabrics].append(test)
+        if test.outline.is_brief and test.outline.fabric and all(map(can_share, test.loads)):
+            by_fabric[test.outline.fabric].append(test)
     sharing = {}
     for group in by_fabric.values():
-        loads = tuple(scheduled for test in group for scheduled in test.loads)
+        # The declared order holds whatever that of the tests, since a restart must come last.
+        in_order = sorted(
+            (scheduled for test in group for scheduled in test.loads),
+            key=lambda scheduled: registry.workloads[scheduled.load.workload].order,
+        )
+        loads = tuple(in_order)
         for test in group:
             is_first = test is group[0]
             shared = replace(test, shared_loads=loads, measures_for_others=is_first)

@@ -24,8 +24,8 @@ class Outline:
     timings: Timings
     is_brief: bool = False
     can_soak: bool = True
-    fabrics: tuple[str, ...] = ()
-    """Tests with the same names here build the same fabrics. It is empty if they are unknown."""
+    fabric: str = ""
+    """This is the name of the test's one fabric. It is empty if that is not known beforehand."""
     slow_by: float = 1
     """The test takes this many times as long as one of a few bridges."""
 

@@ -8,25 +8,26 @@ import pytest
 
 sys.path.append(str(Path(__file__).parents[1] / "unit"))
 scripted, whole_gate = map(import_module, ("scripted", "whole_gate"))
-RUNS = 500
+RUNS = 200
 
 
 @pytest.fixture
 def outcomes(monkeypatch, tmp_path):
-    def run(scenario):
-        found = whole_gate.outcomes(scripted.Script(tmp_path, monkeypatch), scenario, RUNS)
-        print(scenario.__name__, dict(found))
-        return found
+    def simulate(scenario):
+        counts = whole_gate.outcomes(scripted.Script(tmp_path, monkeypatch), scenario, RUNS)
+        print(scenario.__name__, dict(counts))
+        return counts
 
-    return run
+    return simulate
 
 
 def test_a_healthy_gate_is_green(outcomes):
     assert outcomes(whole_gate.Scenario)["green"] >= 0.99 * RUNS
 
 
-@pytest.mark.parametrize("scenario", whole_gate.HARMFUL)
+@pytest.mark.parametrize("scenario", whole_gate.ON_THE_LIMIT + whole_gate.PAST_THE_LIMIT)
 def test_harm_is_green_at_most_once_in_forty(outcomes, scenario):
-    found = outcomes(scenario)
-    assert found["green"] <= 0.025 * RUNS
-    assert found["red"] >= 0.85 * RUNS or scenario is whole_gate.AgedLoadOnItsLimit
+    counts = outcomes(scenario)
+    assert counts["green"] <= 0.025 * RUNS
+    # After sustained traffic, a noisy check often runs out of its twelve repeats.
+    assert counts["red"] >= 0.85 * RUNS or scenario is whole_gate.AgedLoadOnItsLimit

@@ -68,6 +68,8 @@ class Script:
         self.reads = self._next_value
         self.dies = self._next_is_none
         self.breaks = lambda build: None
+        self.next_error = None
+        """The next death is this error, if it is set."""
         self.registry = bundled_registry()
         self.now = 0
         self.seconds_a_round = 0
@@ -145,7 +147,8 @@ class Script:
         if kind is messages.ReadRulesHit:
             return Answer([])
         if kind in _REQUESTS_THAT_MAY_DIE and self.dies(scripted, request.load, request):
-            return Answer(error=DeadTraffic(f"{request.load.workload} vanishes"))
+            error, self.next_error = self.next_error, None
+            return Answer(error=error or DeadTraffic(f"{request.load.workload} vanishes"))
         if kind is messages.OpenFlow:
             self.opened.append(request.load.workload)
         if kind is messages.SliceFlow:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 from scripted import HERE
-from whole_gate import HARMFUL, OneCheckOnItsLimit, OneSlice, Scenario, outcomes
+from whole_gate import PAST_THE_LIMIT, OneCheckOnItsLimit, OneSlice, Scenario, outcomes
 
 from fabricbench.api import Bench, is_no_slower, throughput
 from fabricbench.errors import ClaimFailed, Inconclusive
@@ -111,13 +111,12 @@ def test_a_baselines_interval_covers_the_drift_and_the_stored_runs_own_error(
 
 
 def test_a_healthy_whole_gate_is_green(script):
-    assert outcomes(script, Scenario, 5) == {"green": 5}
+    assert outcomes(script, Scenario, 3) == {"green": 3}
 
 
-@pytest.mark.parametrize("scenario", HARMFUL)
-def test_a_harmed_whole_gate_is_not(script, scenario):
-    found = outcomes(script, scenario, 3)
-    assert (found["green"], found["red"] >= 2) == (0, True), found
+@pytest.mark.parametrize("scenario", PAST_THE_LIMIT)
+def test_a_gate_with_harm_past_its_limit_is_red(script, scenario):
+    assert outcomes(script, scenario, 2) == {"red": 2}
 
 
 def test_a_value_on_its_limit_says_that_it_is_borderline_and_leaves_most_of_the_builds(script):

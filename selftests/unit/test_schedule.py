@@ -5,10 +5,19 @@ from dataclasses import replace
 
 import pytest
 from scripted import HERE, NOISY, PLAN
-from whole_gate import GATE, TOPOLOGIES, run_gate
+from whole_gate import GATE, OF_THE_LOADED_SWITCH, TOPOLOGIES, run_gate
 
 from fabricbench.api import Bench, Metric, Probe, Reading, Workload, is_no_slower
-from fabricbench.errors import ClaimFailed, Inconclusive
+from fabricbench.claims.deciding import ChecksFailed
+from fabricbench.errors import (
+    ClaimFailed,
+    DaemonDied,
+    DeadTraffic,
+    FabricbenchError,
+    FabricError,
+    Inconclusive,
+    MissingPrerequisite,
+)
 from fabricbench.model.request import Request
 from fabricbench.model.workloads import DIRECTIONS
 from fabricbench.registry.bundled import bundled_registry
@@ -104,20 +113,53 @@ def test_a_healthy_gate_takes_just_the_scheduled_repeats(script):
     assert len(on_the_loaded_switch) == 1
 
 
-def test_tests_that_share_builds_each_get_their_own_verdict(script):
-    def reads(build, load):
-        is_harmed = build.is_new and load.workload == "port_churn"
-        return 1000 if is_harmed else 100
-
-    script.reads = reads
-    script.start(outlines=GATE[1:], reference=HERE)
-    failed = []
-    for test_id, test in script.run.schedule.tests.items():
+def endings_of_brief_tests(script, outlines=OF_THE_LOADED_SWITCH):
+    """Run these tests to their ends, and return the kind of error of each that does not pass."""
+    script.start(outlines=outlines, reference=HERE)
+    errors = {}
+    for test in script.run.schedule.tests:
         try:
-            is_no_slower(Bench(script.run, test_id).fabric(TOPOLOGIES[test.outline.fabrics[0]]))
-        except ClaimFailed:
-            failed.append(test_id)
-    assert failed == ["churn"]
+            is_no_slower(Bench(script.run, test).fabric(TOPOLOGIES["linux_bridge"]))
+        except FabricbenchError as error:
+            errors[test] = type(error)
+    return errors
+
+
+def test_tests_that_share_builds_each_get_their_own_verdict(script):
+    script.gives("linux_bridge", 1000, workload="port_churn")
+    assert endings_of_brief_tests(script) == {"churn": ChecksFailed}
+
+
+@pytest.mark.parametrize("side", ["subject", "reference"])
+@pytest.mark.parametrize("error", [DaemonDied, FabricError, MissingPrerequisite, DeadTraffic])
+def test_a_shared_build_that_breaks_just_once_is_the_fault_of_that_loads_test(script, side, error):
+    errors = [error("it broke")]
+
+    def dies(build, load, _):
+        if (build.target, load.workload) == (side, "port_churn") and errors:
+            script.next_error = errors.pop()
+            return True
+        return False
+
+    script.dies = dies
+    is_a_dead_check = (side, error) == ("subject", DeadTraffic)
+    assert endings_of_brief_tests(script) == {"churn": ChecksFailed if is_a_dead_check else error}
+
+
+def test_a_restart_comes_last_on_a_shared_build_whatever_the_order_of_the_tests(script):
+    assert endings_of_brief_tests(script, OF_THE_LOADED_SWITCH[::-1]) == {}
+    first_repeat = orders_of_workloads(script)[0]
+    assert (first_repeat[0], first_repeat[-2:]) == ("tcp", ["restart", "upgrade"])
+
+
+@pytest.mark.parametrize("metric", ["controller_restart", "own"])
+def test_what_may_not_follow_other_workloads_has_builds_of_its_own(metric):
+    registry = bundled_registry()
+    registry.add_metric(Metric("own", "ms"), Unused)
+    apart = replace(GATE[1], test="apart", metrics=(metric,))
+    schedule = make_schedule(COMPARISON, registry, [*OF_THE_LOADED_SWITCH, apart])
+    assert schedule.tests["apart"].shared_loads == ()
+    assert metric not in {shared.load.workload for shared in schedule.tests["churn"].shared_loads}
 
 
 def test_further_repeats_send_only_what_is_still_open(script):
@@ -174,3 +216,18 @@ def test_an_exact_check_needs_one_repeat_and_allows_no_difference(script, new, o
     assert gate(script, "open_ports") == {"open_ports": (verdict, 1)}
     assert len(script.rounds) == 1
     assert words in wording.sentence(script.run.results.checks[0])
+
+
+def test_an_exact_metric_beside_a_measured_one_names_the_direction_that_differs(script):
+    def reads(build, load):
+        is_closed = build.is_new and load.direction == "reverse"
+        return Reading({"scan": 1}, sets={"open_ports": frozenset() if is_closed else {"22"}})
+
+    metrics = Metric("scan", "ms"), Metric("open_ports", "port", is_exact=True)
+    script.registry.add_workload(Workload("scan", metrics), Unused)
+    script.reads = reads
+    gate(script, "scan", directions=DIRECTIONS)
+    checks = script.run.results.checks
+    assert [(check.metric, check.direction) for check in checks if check.verdict != "pass"] == [
+        ("open_ports", "reverse")
+    ]

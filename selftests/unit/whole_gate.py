@@ -61,12 +61,12 @@ class OneSlice(Timings):
 
 
 def _brief(test, metrics, fabric):
-    return Outline(test, tuple(metrics), OneSlice(), True, can_soak=False, fabrics=(fabric,))
+    return Outline(test, tuple(metrics), OneSlice(), True, can_soak=False, fabric=fabric)
 
 
 # The Linux bridge stands for the loaded switch, and the veth pair for one empty bridge.
 GATE = [
-    Outline("traffic", tuple(EVERYTHING), OneSlice(), fabrics=("veth",)),
+    Outline("traffic", tuple(EVERYTHING), OneSlice(), fabric="veth"),
     _brief("loaded", ("tcp", "udp", "latency", "connect", "udp_flows", "idle_cpu"), "linux_bridge"),
     *(
         _brief(area, names, "veth" if area in ("ovsdb", "kernel") else "linux_bridge")
@@ -74,7 +74,7 @@ GATE = [
         if area not in ("ovn", "own_rules")
     ),
 ]
-OF_THE_LOADED_SWITCH = [test for test in GATE if test.fabrics == ("linux_bridge",)]
+OF_THE_LOADED_SWITCH = [test for test in GATE if test.fabric == "linux_bridge"]
 
 
 def limit_of(metric, load):
@@ -238,16 +238,18 @@ class SoakCollapsesInTheMiddle(Harm):
         return 0.01 if 2 < self.script.now - self.started < 5 else 1
 
 
-HARMFUL = (
+ON_THE_LIMIT = (
     OneCheckOnItsLimit,
     WideCheckOnItsLimit,
     OperationsCpuOnItsLimit,
     OperationsGapOnItsLimit,
     OperationsMemoryOnItsLimit,
+    AgedLoadOnItsLimit,
+)
+PAST_THE_LIMIT = (
     OperationSlowedByAnEarlierOne,
     OneCheckSlowedInNoise,
     MemoryGrowsAfterBulkTcp,
-    AgedLoadOnItsLimit,
     AgedLoadRecovers,
     BothSidesDieInATurn,
     BothSidesDieWhenAged,
@@ -260,9 +262,9 @@ def run_gate(script):
     """Run the scheduled tests as `gate` does, and return green, red or inconclusive."""
     outcome = "green"
     for test in script.run.schedule.tests.values():
-        (fabric,) = test.outline.fabrics
+        topology = TOPOLOGIES[test.outline.fabric]
         try:
-            is_no_slower(Bench(script.run, test.outline.test).fabric(TOPOLOGIES[fabric]))
+            is_no_slower(Bench(script.run, test.outline.test).fabric(topology))
         except (ClaimFailed, DeadTraffic):
             return "red"
         except Inconclusive:

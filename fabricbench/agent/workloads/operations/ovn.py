@@ -1,5 +1,6 @@
 """Changes to large objects of OVN until every chassis has them, and a controller's restart."""
 
+from dataclasses import replace
 from ipaddress import IPv4Address
 from pathlib import Path
 
@@ -151,8 +152,12 @@ class ControllerRestart(_OnOvn):
         self.expect_on_every_chassis()
 
 
+# An operation on the switch stops ovn-controller for the rest of its build.
 WORKLOADS = [
-    PortGroupChange.declare("port_group_change", area="ovn", order=10010),
-    LoadBalancerChange.declare("load_balancer_change", area="ovn", order=10020),
-    ControllerRestart.declare("controller_restart", area="ovn", order=10030),
+    replace(operation, needs_own_builds=True)
+    for operation in (
+        PortGroupChange.declare("port_group_change", area="ovn", order=10010),
+        LoadBalancerChange.declare("load_balancer_change", area="ovn", order=10020),
+        ControllerRestart.declare("controller_restart", area="ovn", order=10030),
+    )
 ]
