@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from fabricbench.model.causes import MemoryOf, Observed, Topic
+from fabricbench.model.causes import MemoryOf, Observed
+from fabricbench.model.topics import Topic
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ from fabricbench.model.causes import (
     NothingBlamed,
     Program,
     Sent,
-    Topic,
 )
 from fabricbench.model.evidence import Missing, Observation, Obstacle
+from fabricbench.model.topics import Topic
 
 Key = TypeVar("Key", bound=Hashable)
 Part = Topic | Program

@@ -16,11 +16,12 @@ from fabricbench.model.causes import (
     Observed,
     Sent,
     SettingCause,
-    Topic,
     TrafficCheck,
     UnlocatedCause,
 )
 from fabricbench.model.evidence import Kind
+from fabricbench.model.topics import Topic
+from fabricbench.registry.catalog import KNOWN_METRICS, WORKLOAD_OF_METRIC
 
 # The weight of a changed setting, before anything else is known of it.
 _WEIGHTS: dict[Kind, float] = {
@@ -161,14 +162,18 @@ def _is_for_another_protocol(setting: ChangedSetting, failed: Collection[Sent]) 
     change = setting.changes[0]
     assert isinstance(change, ChangedValue)
     measured = [sent for sent in failed if isinstance(sent, Measured)]
-    metrics = " ".join(sent.metric for sent in measured)
+    has_tcp_failed = TrafficCheck() in failed
+    has_udp_failed = False
+    for sent in measured:
+        workload = WORKLOAD_OF_METRIC.get(sent.metric)
+        if sent.metric not in KNOWN_METRICS:  # a suite's own probe may send either
+            has_tcp_failed = has_udp_failed = True
+        elif workload and workload.traffic:
+            has_tcp_failed |= workload.traffic.is_tcp
+            has_udp_failed |= workload.traffic.is_udp
 
-    has_tcp_failed = TrafficCheck() in failed or re.search(
-        r"tcp|connect|latency|first_packet", metrics
-    )
     if re.search(r"\btcp_", change.key) and not has_tcp_failed:
         return True
-    has_udp_failed = re.search(r"udp|occasional|multicast", metrics)
     if re.search(r"\budp_|udp-", change.key) and not has_udp_failed:
         return True
     has_ipv6_failed = any(sent.ip == 6 for sent in measured)

@@ -2,8 +2,8 @@
 
 What differs between the sides is found without this table. It only names the part to which a
 function belongs, and lets the ranking see which findings agree. Its patterns are matched with the
-names that the kernel, OVS and their tools use, and with the names of metrics. They never meet the
-words of a report.
+names that the kernel, OVS and their tools use, and never with the words of a report. A metric's
+declaration says which part it feels.
 """
 
 import re
@@ -18,10 +18,11 @@ from fabricbench.model.causes import (
     ChangedValue,
     DropSite,
     Sent,
-    Topic,
     TrafficCheck,
 )
 from fabricbench.model.evidence import CounterName, Kind
+from fabricbench.model.topics import Topic
+from fabricbench.registry.catalog import KNOWN_METRICS
 
 _NOTHING = "(?!)"  # a pattern that never matches
 _MOST_ENTRIES_SEARCHED = 200  # of a listing, which may have many thousands
@@ -45,10 +46,6 @@ class _Signs:
     """Every setting of these kinds belongs to the topic."""
     things: tuple[str, ...] = ()
     """These tables, listings and keys belong to the topic. They are constants of `evidence`."""
-    metrics: str = _NOTHING
-    """It is searched for in a metric's name. Such traffic is likely to feel the topic."""
-    full_speed_metrics: tuple[str, ...] = ()
-    """These metrics are likely to feel the topic only at full speed."""
     fails_traffic_check: bool = False
     is_broad: bool = False
     """Whether most slowdowns show here, whatever their cause."""
@@ -71,7 +68,6 @@ _SIGNS = {
             "sysctl": r"nf_conn",
         },
         things=(evidence.CONNTRACK_TABLE,),
-        metrics=r"idle_(tcp|udp)|tcp_(many|reconnect)|udp_(new_flows|ports)",
     ),
     Topic.NFTABLES: _Signs(
         functions=r"_*nft_|nf_tables",
@@ -105,14 +101,12 @@ _SIGNS = {
     Topic.SEGMENTATION: _Signs(
         functions=r"skb_segment|_*\w+_gso_segment|\w+_gro_(receive|complete)",
         settings=r"segmentation|scatter|[gt]so_|gro\b|receive-offload|\bmtu\b",
-        metrics=r"udp_gso|udp_mtu",
     ),
     Topic.FRAGMENTS: _Signs(
         functions=r"ip6?_(do_)?fragment|ip_defrag|inet_frag|ipv6_frag",
         counters=r"Frag|Reasm|FRAG|TOO_BIG",
         settings=r"frag|\bmtu\b",
         things=(evidence.FRAGMENT_HANDLING,),
-        metrics=r"udp_(fragments|sizes)",
         fails_traffic_check=True,
     ),
     Topic.QUEUEING: _Signs(
@@ -122,7 +116,6 @@ _SIGNS = {
         # These are the rows of the tables QoS and Queue.
         settings_by_kind={"ovs": r"type=(linux-|\w+-policer)|other_config:(min|max)-rate"},
         kinds=("qdisc",),
-        metrics=r"latency_loaded|tcp_(sustained|duplex)",
     ),
     Topic.LISTEN_QUEUE: _Signs(
         counters=r"Listen(Overflows|Drops)|ReqQFull|LISTEN_OVERFLOW",
@@ -131,28 +124,21 @@ _SIGNS = {
     Topic.PORT_SEARCH: _Signs(
         functions=r"_*inet6?_(hash_connect|check_established)|tcp_twsk_unique",
         settings=r"port_range|reserved_ports|tcp_(max_)?tw_",
-        metrics=r"connect_sustained",
     ),
     Topic.TCP_WINDOW: _Signs(
         counters=r"ZeroWindow|Prune|RcvCollapsed",
         settings=r"tcp_[rw]mem|tcp_window|congestion|init[cr]wnd|notsent",
-        metrics=r"tcp_(streams|transfers)",
-        full_speed_metrics=("tcp",),
     ),
     Topic.EXPIRY: _Signs(
         settings=r"\b(arp|neigh|nd-\w+)\b|arp_|ndisc|ag(e)?ing.time|max-idle|flow-limit",
-        metrics=r"first_packet|occasional_",
     ),
     Topic.MULTICAST: _Signs(
         counters=r"Mcast|Bcast",
         settings=r"(?i)[mb]cast|multicast|broadcast|igmp|\b(22[4-9]|23\d|255)\.\d+\.\d+\.\d",
-        metrics=r"(multi|broad)cast",
     ),
-    Topic.MARKED_PACKETS: _Signs(settings=r"dscp|ecn|tos\b|dsfield", metrics=r"udp_mark"),
-    Topic.OTHER_PROGRAMS: _Signs(
-        kinds=("program",), metrics=r"idle_(cpu|memory)|heartbeat|daemon_"
-    ),
-    Topic.BUSY_LINKS: _Signs(kinds=("port",), metrics=r"idle_packets"),
+    Topic.MARKED_PACKETS: _Signs(settings=r"dscp|ecn|tos\b|dsfield"),
+    Topic.OTHER_PROGRAMS: _Signs(kinds=("program",)),
+    Topic.BUSY_LINKS: _Signs(kinds=("port",)),
     Topic.OVS: _Signs(
         functions=r"_*ovs_|do_execute_actions|masked_flow_lookup|dp_netdev|dpcls_|ovs-vswitchd$",
         counters=r"^OVS_",
@@ -247,12 +233,14 @@ def of_setting(setting: ChangedSetting) -> list[Topic]:
 
 def is_felt_by(topic: Topic, sent: Sent) -> bool:
     """Tell whether that traffic is of the kind that suffers from trouble with the topic."""
-    signs = _SIGNS[topic]
     if isinstance(sent, TrafficCheck):
-        return signs.fails_traffic_check
-    if sent.form == "unconstrained" and sent.metric in signs.full_speed_metrics:
-        return True
-    return bool(re.search(signs.metrics, sent.metric))
+        return _SIGNS[topic].fails_traffic_check
+    metric = KNOWN_METRICS.get(sent.metric)
+    if not metric:  # a suite's own
+        return False
+    if sent.form == "unconstrained" and metric.feels_if_unconstrained:
+        return topic is metric.feels_if_unconstrained
+    return topic is metric.feels
 
 
 def _differing_texts(setting: ChangedSetting) -> list[str]:

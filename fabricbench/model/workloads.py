@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from fabricbench.model.changes import ANY_CHANGE, ChangeKind
+from fabricbench.model.topics import Topic
 
 Clock = Literal["wall", "instructions"]
 
@@ -136,6 +137,10 @@ class Metric:
     A user's limits file overrides it by the metric's name."""
     unconstrained_tolerance: float | None = None
     """This replaces `tolerance` in the unconstrained form. Its key is `NAME_unconstrained`."""
+    feels: Topic | None = None
+    """Trouble with this part of the stack is likely to show in the figure, as a diagnosis knows."""
+    feels_if_unconstrained: Topic | None = None
+    """This replaces `feels` in the unconstrained form."""
 
     def mean(self, values: Sequence[float]) -> float:
         """Return the geometric mean, or the arithmetic one if some values may be 0."""
@@ -178,6 +183,11 @@ class Traffic:
     @property
     def is_udp(self) -> bool:
         return self.kind in ("datagrams", "pings", "numbered") or "udp" in dict(self.options)
+
+    @property
+    def is_tcp(self) -> bool:
+        """Whether any of it is TCP, which includes a bulk flow beside it."""
+        return self.beside_bulk or not (self.is_udp or "sctp" in dict(self.options))
 
     @property
     def is_unbroken(self) -> bool:
@@ -241,6 +251,8 @@ class Workload:
     """The probe flushes what the path has learned, which cannot be done to an existing network."""
     writes_single_packets: bool = False
     """On a single core, each write of this bulk flow is sized to make one GSO packet."""
+    is_about_outages: bool = False
+    """The outages are what it is run for, so a report draws them even if its checks pass."""
     is_gross: bool = False
     """The workload fails badly or not at all, so a few repeats are enough to judge it."""
     needs_own_builds: bool = False
@@ -272,6 +284,14 @@ class Workload:
     def nearest_form(self, form: Form) -> Form:
         """Return that form if the workload has it, and otherwise its first paired form."""
         return form if form in self.forms else self.paired_forms[0]
+
+    def feeling(self, topic: Topic, *names: str) -> "Workload":
+        """Return the workload with those metrics, or else all of them, feeling that topic."""
+        metrics = []
+        for metric in self.metrics:
+            is_chosen = metric.name in names or not names
+            metrics.append(replace(metric, feels=topic) if is_chosen else metric)
+        return replace(self, metrics=tuple(metrics))
 
     @property
     def can_be_chosen(self) -> bool:

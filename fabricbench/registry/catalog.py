@@ -4,10 +4,12 @@ A run's registry has these, and its suite's own too.
 """
 
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 
 from fabricbench.agent import workloads
 from fabricbench.model.declaring import cost
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Workload, metrics_of
 
 
@@ -55,8 +57,9 @@ SOAK_WORKLOADS = ("tcp", "udp", "latency", "connect")
 AT_REST = next(workload for workload in BUNDLED if workload.is_at_rest)
 """The workload that watches a fabric without traffic. A soak files `DAEMON_MEMORY` under it."""
 
-DAEMON_MEMORY = cost(
-    "daemon_memory", "the daemons' memory", "MB", tolerance=0.05, base=20, group="Resources"
+DAEMON_MEMORY = replace(
+    cost("daemon_memory", "the daemons' memory", "MB", tolerance=0.05, base=20, group="Resources"),
+    feels=Topic.OTHER_PROGRAMS,
 )
 """A soak reads this by itself, so it belongs to no workload."""
 

@@ -5,9 +5,9 @@ from typing import assert_never
 
 from fabricbench.formatting import number, one_line, some
 from fabricbench.model import causes
-from fabricbench.model.causes import Topic
 from fabricbench.model.evidence import Missing, Obstacle
 from fabricbench.model.results import Diagnosis, FlameGraph
+from fabricbench.model.topics import Topic
 from fabricbench.report import changed_settings, wording
 
 _MOST_OBSERVED = 6

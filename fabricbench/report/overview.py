@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from fabricbench.model.results import Measurement, Results
 from fabricbench.model.workloads import Timeline
-from fabricbench.registry.catalog import GATE_WORKLOADS
+from fabricbench.registry.catalog import GATE_WORKLOADS, WORKLOAD_OF_METRIC
 from fabricbench.report import meanings, sides, wording
 from fabricbench.report.rows import Row
 
@@ -19,7 +19,6 @@ _LEAST_NAMED_ROWS = 3
 _MOST_NAMED_ROWS = 8
 _MOST_LANES_OF_A_SIDE = 3
 _MOST_TIMELINES = 8
-_ALWAYS_DRAWN = ("restart_gap", "upgrade_gap", "controller_restart_gap", "heartbeat")
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,8 @@ def timelines(results: Results) -> list[Lanes]:
 
     by_figure: dict[tuple[str, ...], list[Measurement]] = defaultdict(list)
     for measurement in sorted(results.measurements, key=is_doubted, reverse=True):
-        is_wanted = is_doubted(measurement) or measurement.metric in _ALWAYS_DRAWN
+        workload = WORKLOAD_OF_METRIC.get(measurement.metric)
+        is_wanted = is_doubted(measurement) or (workload and workload.is_about_outages)
         if is_wanted and measurement.timelines:
             where = measurement.fabric, measurement.machine
             by_figure[*where, measurement.metric, measurement.direction].append(measurement)

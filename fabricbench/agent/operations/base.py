@@ -48,6 +48,8 @@ class Operation(Probe):
     """Tolerances that replace the usual ones, by the name of a figure or of a count."""
     affected_by: ClassVar[Iterable[ChangeKind]] = ANY_CHANGE
     """The kinds of change that can move its figures. A gate leaves it out for the others."""
+    is_about_outages: ClassVar[bool] = False
+    """The gap in the traffic is what it is run for, so a report always draws that gap."""
 
     @classmethod
     def declare(
@@ -90,6 +92,7 @@ class Operation(Probe):
             has_directions=False,
             is_optional=is_optional,
             is_special=bool(area),
+            is_about_outages=cls.is_about_outages,
             is_gross=True,
         )
 

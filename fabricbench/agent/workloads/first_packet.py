@@ -5,6 +5,7 @@ from dataclasses import replace
 from fabricbench.agent.probes.base import Turn
 from fabricbench.agent.probes.generated import CountedFlow
 from fabricbench.model.declaring import application_workload, wait
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Traffic
 
 
@@ -26,4 +27,4 @@ _FIRST_PACKET = application_workload(
     repeats_on_ipv6=True,
 )
 
-WORKLOADS = [replace(_FIRST_PACKET, needs_cold_path=True)]
+WORKLOADS = [replace(_FIRST_PACKET, needs_cold_path=True).feeling(Topic.EXPIRY)]

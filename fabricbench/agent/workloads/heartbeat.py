@@ -5,6 +5,7 @@ from fabricbench.agent.probes.flow import Counts, worse_timeline
 from fabricbench.agent.probes.generated import GeneratedFlow, numbers
 from fabricbench.agent.probes.histogram import Histogram
 from fabricbench.model.declaring import cost
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Timeline, Traffic, Workload
 
 _SHORTEST_BEAT_SECONDS = 0.001
@@ -73,5 +74,6 @@ WORKLOADS = [
         manner="at_once",
         has_directions=False,
         is_optional=True,
-    )
+        is_about_outages=True,
+    ).feeling(Topic.OTHER_PROGRAMS)
 ]

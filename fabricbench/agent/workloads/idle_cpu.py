@@ -6,6 +6,7 @@ from dataclasses import replace
 from fabricbench.agent.probes.base import Probe, Turn
 from fabricbench.agent.usage import read_usage
 from fabricbench.model.declaring import cost
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import MEGABYTES_OF, Reading, Workload
 
 _HEADER_LINES_OF_NET_DEV = 2
@@ -90,4 +91,6 @@ WORKLOADS = [
         manner="at_once",
         has_directions=False,
     )
+    .feeling(Topic.OTHER_PROGRAMS)
+    .feeling(Topic.BUSY_LINKS, "idle_packets")
 ]

@@ -5,6 +5,7 @@ import time
 from fabricbench.agent.probes.base import Turn
 from fabricbench.agent.probes.generated import CountedFlow
 from fabricbench.model.declaring import application_workload, wait
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import FORGOTTEN, SILENT_SECONDS, Group, Reading, Traffic, Workload
 
 
@@ -45,8 +46,12 @@ def _idle(name: str, description: str, group: Group, order: int, **options: int)
 
 
 WORKLOADS = [
-    _idle("idle_tcp", "the wait for data on an idle TCP connection", "Connections", order=440),
-    _idle("idle_udp", "the wait for data on an idle UDP flow", "Connections", order=450, udp=1),
+    _idle(
+        "idle_tcp", "the wait for data on an idle TCP connection", "Connections", order=440
+    ).feeling(Topic.CONNTRACK),
+    _idle(
+        "idle_udp", "the wait for data on an idle UDP flow", "Connections", order=450, udp=1
+    ).feeling(Topic.CONNTRACK),
     _idle(
         "idle_multicast",
         "the wait for multicast at an idle member",
@@ -54,5 +59,5 @@ WORKLOADS = [
         order=460,
         udp=1,
         multicast=1,
-    ),
+    ).feeling(Topic.MULTICAST),
 ]

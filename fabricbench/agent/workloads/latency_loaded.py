@@ -9,6 +9,7 @@ from fabricbench.agent.probes.base import Turn, tasks_of
 from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.route import Route
 from fabricbench.model.declaring import coarse_workload, round_trip
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Load, Traffic, Workload
 
 
@@ -78,5 +79,5 @@ WORKLOADS = [
         BesideBulk,
         order=170,
         form="unconstrained",
-    )
+    ).feeling(Topic.QUEUEING)
 ]

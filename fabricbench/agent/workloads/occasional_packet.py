@@ -6,6 +6,7 @@ from fabricbench.agent.probes.base import Turn
 from fabricbench.agent.probes.flow import Counts
 from fabricbench.agent.probes.generated import CountedFlow
 from fabricbench.model.declaring import application_workload, cost, wait
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Traffic
 
 
@@ -48,5 +49,5 @@ WORKLOADS = [
         manner="at_once",
         turns=1,
         has_directions=False,
-    )
+    ).feeling(Topic.EXPIRY)
 ]

@@ -6,6 +6,7 @@ from fabricbench.agent.probes.base import Turn
 from fabricbench.agent.probes.flow import Counts, rate_of
 from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.model.declaring import bit_rate, connection_rate, cost
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Reading, Traffic, Workload
 
 _SHARE_OF_THE_END = 0.2
@@ -55,7 +56,7 @@ WORKLOADS = [
         order=420,
         manner="sustained",
         is_optional=True,
-    ),
+    ).feeling(Topic.QUEUEING),
     Workload(
         "connect_sustained",
         (
@@ -85,5 +86,5 @@ WORKLOADS = [
         order=430,
         manner="sustained",
         is_optional=True,
-    ),
+    ).feeling(Topic.PORT_SEARCH, "connect_sustained"),
 ]

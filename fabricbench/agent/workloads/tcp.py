@@ -9,6 +9,7 @@ from fabricbench.agent.probes.flow import Counts, rate_of
 from fabricbench.agent.probes.generated import GeneratedFlow
 from fabricbench.agent.probes.tools.iperf3 import Iperf3Probe
 from fabricbench.model.declaring import bit_rate, coarse_workload
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Length, Reading, Traffic, Workload
 
 _RAMP_SECONDS = 0.1
@@ -77,11 +78,17 @@ class TcpProbe(Iperf3Probe):
         return self.finish()
 
 
+# Unconstrained flows share the cores by chance. They are there to catch faults of buffers.
+_TCP = replace(
+    bit_rate("tcp", "bulk TCP"),
+    unconstrained_tolerance=0.15,
+    feels_if_unconstrained=Topic.TCP_WINDOW,
+)
+
 WORKLOADS = [
     Workload(
         "tcp",
-        # Unconstrained flows share the cores by chance. They are there to catch faults of buffers.
-        (replace(bit_rate("tcp", "bulk TCP"), unconstrained_tolerance=0.15),),
+        (_TCP,),
         forms=("peak", "quiet", "unconstrained"),
         probe=GeneratedFlow,
         tool_probe=TcpProbe,
@@ -98,5 +105,5 @@ WORKLOADS = [
         GeneratedFlow,
         order=140,
         form="unconstrained",
-    ),
+    ).feeling(Topic.TCP_WINDOW),
 ]

@@ -8,6 +8,7 @@ from fabricbench.model.declaring import (
     fault_share,
     wait,
 )
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Traffic
 
 
@@ -36,7 +37,7 @@ WORKLOADS = [
         _short_connections(per_turn=30, transfers=1),
         CountedFlow,
         order=300,
-    ),
+    ).feeling(Topic.TCP_WINDOW),
     application_workload(
         (
             # A tracker that refuses a used port costs a second.
@@ -52,7 +53,7 @@ WORKLOADS = [
         _short_connections(per_turn=24, same_ports=1),
         CountedFlow,
         order=305,
-    ),
+    ).feeling(Topic.CONNTRACK),
     application_workload(
         # `tcp` and `udp` hold the cost of a byte and of a packet to the default tolerance.
         (bit_rate("tcp_small_writes", "TCP in 200-byte writes", tolerance=0.2),),
@@ -74,7 +75,7 @@ WORKLOADS = [
         _writes(32768, echo=1),
         GeneratedFlow,
         order=320,
-    ),
+    ).feeling(Topic.QUEUEING),
     application_workload(
         # The wait is a delayed ACK's 40 ms, or nothing, or a timeout.
         (

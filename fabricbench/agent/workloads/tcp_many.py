@@ -4,6 +4,7 @@ from fabricbench.agent.probes.base import Turn
 from fabricbench.agent.probes.flow import Counts
 from fabricbench.agent.probes.generated import CountedFlow, numbers
 from fabricbench.model.declaring import application_workload, fault_share
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import (
     CONNECTIONS_HELD,
     LONGEST_FILL_SECONDS,
@@ -71,5 +72,5 @@ WORKLOADS = [
         ),
         HeldConnections,
         order=410,
-    )
+    ).feeling(Topic.CONNTRACK)
 ]

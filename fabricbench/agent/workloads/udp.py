@@ -8,6 +8,7 @@ from fabricbench.agent.probes.tools.iperf3 import Iperf3Probe
 from fabricbench.agent.probes.tools.iperf3_output import parse_iperf3
 from fabricbench.agent.program import Task, Workers
 from fabricbench.model.declaring import bit_rate, coarse_workload, packet_rate
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Length, Reading, Statistic, Traffic, Workload
 
 _PAYLOAD_BYTES = 64
@@ -91,14 +92,14 @@ WORKLOADS = [
         _datagrams("gigabits"),
         GeneratedFlow,
         order=150,
-    ),
+    ).feeling(Topic.SEGMENTATION),
     coarse_workload(
         # Batching that is lost costs nine tenths.
         bit_rate("udp_gso", "UDP with segmentation offload", tolerance=0.1),
         _datagrams("gigabits", segments=32),
         GeneratedFlow,
         order=155,
-    ),
+    ).feeling(Topic.SEGMENTATION),
     coarse_workload(
         # This is for reassembly.
         bit_rate("udp_fragments", "fragmented UDP", tolerance=0.1),
@@ -108,5 +109,5 @@ WORKLOADS = [
         GeneratedFlow,
         order=160,
         repeats_on_ipv6=True,
-    ),
+    ).feeling(Topic.FRAGMENTS),
 ]

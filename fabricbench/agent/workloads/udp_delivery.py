@@ -7,6 +7,7 @@ from fabricbench.agent.probes.base import Probe, Turn, tasks_of
 from fabricbench.agent.probes.flow import Counts
 from fabricbench.agent.probes.generated import CountedFlow
 from fabricbench.model.declaring import application_workload, fault_share, packet_rate
+from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Metric, Reading, Statistic, Traffic
 
 
@@ -86,7 +87,7 @@ WORKLOADS = [
         _numbered("lost", "duplicated", "reordered", "corrupted", "translated", per_turn=1024),
         NumberedFlow,
         order=330,
-    ),
+    ).feeling(Topic.CONNTRACK, "udp_ports_changed"),
     application_workload(
         (
             # `udp_fragments` holds reassembly to 10%.
@@ -98,7 +99,7 @@ WORKLOADS = [
         _numbered("lost", "corrupted", sizes=1, per_turn=168),  # a turn sends each size once
         NumberedFlow,
         order=335,
-    ),
+    ).feeling(Topic.FRAGMENTS),
     application_workload(
         (
             # `connect` holds the cost of a new flow to the default tolerance.
@@ -108,7 +109,7 @@ WORKLOADS = [
         _numbered("lost", new_flows=1, per_turn=256),
         NumberedFlow,
         order=340,
-    ),
+    ).feeling(Topic.CONNTRACK),
     application_workload(
         (
             # A slow path costs several times as much.
@@ -119,7 +120,7 @@ WORKLOADS = [
         NumberedFlow,
         order=345,
         repeats_on_ipv6=True,
-    ),
+    ).feeling(Topic.MULTICAST),
     application_workload(
         (
             # Here too, a slow path costs several times as much.
@@ -129,7 +130,7 @@ WORKLOADS = [
         _numbered("misdelivered", broadcast=1),
         NumberedFlow,
         order=350,
-    ),
+    ).feeling(Topic.MULTICAST),
     application_workload(
         (
             # A class that is held back holds up the whole turn.
@@ -141,5 +142,5 @@ WORKLOADS = [
         _numbered("misdelivered", "remarked", marks=1),
         NumberedFlow,
         order=355,
-    ),
+    ).feeling(Topic.MARKED_PACKETS),
 ]

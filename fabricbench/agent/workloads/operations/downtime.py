@@ -8,6 +8,7 @@ class Restart(SwitchOperation):
     """Both daemons are restarted, and the rules are put back."""
 
     description = "restarting OVS"
+    is_about_outages = True
 
     def prepare(self) -> None:
         # A periodic revalidation that falls into the old daemon's exit deletes the kernel's flows.

@@ -137,6 +137,7 @@ class ControllerRestart(_OnOvn):
     """Every ovn-controller is restarted. The turn lasts until all have caught up."""
 
     description = "restarting ovn-controller"
+    is_about_outages = True
     turns = 1
 
     def prepare(self) -> None:
