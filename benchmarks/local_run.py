@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from fabricbench.environments import environment_of
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model.plan import Plan
@@ -17,7 +18,7 @@ from fabricbench.target.facts import choose_datapath
 @contextmanager
 def local_run() -> Iterator[Run]:
     target = Target(choose_datapath("auto"))
-    plan = Plan(target, load_limits(DEFAULT_LIMITS, None, target.regime))
+    plan = Plan(target, load_limits(DEFAULT_LIMITS, None, environment_of(target).regime))
     with (
         machine_lock(print),
         tempfile.TemporaryDirectory() as logs,

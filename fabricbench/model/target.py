@@ -65,11 +65,6 @@ class Target:
         return self.ports if count and self.ports else range(FIRST_PORT, FIRST_PORT + count)
 
     @property
-    def regime(self) -> Regime:
-        counts_instructions = self.clock == "instructions" and self.datapath == "kernel"
-        return "instructions" if counts_instructions else self.datapath
-
-    @property
     def timeout(self) -> float:
         """Return the seconds to wait for what should be instant. An emulated guest is slow."""
         return (60 if self.emulated else 10) * self.slowness

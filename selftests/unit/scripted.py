@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from fabricbench.api import Bench
+from fabricbench.environments import environment_of
 from fabricbench.errors import DeadTraffic
 from fabricbench.host.suite_folder import DEFAULT_LIMITS
 from fabricbench.model import messages
@@ -20,7 +21,7 @@ from fabricbench.schedule.making import make_schedule
 from fabricbench.target.builds import Build
 
 HERE = Target("userspace")
-PLAN = Plan(HERE, load_limits(DEFAULT_LIMITS, None, HERE.regime), explain="never")
+PLAN = Plan(HERE, load_limits(DEFAULT_LIMITS, None, environment_of(HERE).regime), explain="never")
 NOISY = (0.8, 1.25)
 """These readings lie around 1, and are too noisy to be told from it."""
 
