@@ -89,16 +89,13 @@ class GeneratedFlow(FlowProbe):
         return []
 
     def prepare(self) -> None:
-        if not self.is_preflight:
-            # Each source port sends once before the flow is placed, so that a slow switch can
-            # take the first packets in batches.
-            for _ in range(self.traffic.flows // _FLOWS_STARTED_AT_ONCE):
-                self.send(self.route.timeout, quota=_FLOWS_STARTED_AT_ONCE)
+        # Each source port sends once before the flow is placed, so that a slow switch can take
+        # the first packets in batches.
+        for _ in range(self.traffic.flows // _FLOWS_STARTED_AT_ONCE):
+            self.send(self.route.timeout, quota=_FLOWS_STARTED_AT_ONCE)
         self.place()
         if not holds_within(self.route.patience, lambda: self.send(_FIRST_CONTACT_SECONDS)["done"]):
             raise self.dead("does not get through")
-        if self.is_preflight:  # which needs only that first contact
-            return
 
         is_bulk = self.item == "byte"
         quota = _ITEMS_TO_WARM[self.item]

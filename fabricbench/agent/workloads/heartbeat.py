@@ -21,8 +21,6 @@ class Heartbeat(GeneratedFlow):
     def prepare(self) -> None:
         """Give a slow fabric a slower beat, or every ping would be late and hide the stalls."""
         super().prepare()
-        if self.is_preflight:
-            return
         if not self._placed:  # on all cores a switch may spin, so its CPU time says nothing
             return
         # A round trip may be mere delay, and CPU time may be a daemon's housekeeping, so the lesser

@@ -49,7 +49,6 @@ class BesideBulk(GeneratedFlow):
             # The pings are meant to wait for the fabric, and not for a core.
             scheduling.hurry(tasks_of([*self.senders, *self.receivers]))
         super().prepare()
-        self._bulk.is_preflight = self.is_preflight
         self._bulk.prepare()
 
     def run(self, turn: Turn) -> None:
