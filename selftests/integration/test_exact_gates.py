@@ -74,6 +74,7 @@ def gate(module_suite):
     folder.mkdir()
     (folder / "conftest.py").write_text(CONFTEST)
     (folder / "test_ports.py").write_text(TESTS)
+    (folder / "pytest.ini").touch()  # beside which pytest keeps what --lf needs
 
     def run_gate(*options):
         return module_suite.run(folder, *ONE_WAY, "--tolerance=99%", *options, command="gate")
@@ -114,6 +115,11 @@ def test_a_gate_stops_at_its_first_failed_test_and_lists_the_rest_as_not_tested(
     assert [check["metric"] for check in red_gate.results["checks"]] == ["open_ports"]
     page = (red_gate.folder / "report.html").read_text()
     assert "Not tested, since a check had failed by then: udp_mtu." in page
+
+
+def test_after_a_mend_lf_also_runs_the_tests_that_the_gate_did_not_reach(red_gate, gate):
+    ran = gate("--against=self", "--lf")
+    assert (ran.status, ran.outcomes) == (0, ["passed", "passed"]), ran.output
 
 
 def test_with_keep_going_a_red_gate_runs_the_later_tests_too(gate, closed_port):

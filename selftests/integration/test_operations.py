@@ -9,7 +9,7 @@ import pytest
 
 from fabricbench.api import OPERATIONS
 from fabricbench.model.workloads import Load
-from fabricbench.registry.catalog import METRICS
+from fabricbench.registry.bundled import bundled_registry
 from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
 from topologies.ovs_chain import chain
@@ -100,7 +100,7 @@ def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
 
 
 def test_every_bound_is_of_a_metric_that_an_operation_gives():
-    assert BOUNDS.keys() <= METRICS.keys()
+    assert BOUNDS.keys() <= bundled_registry().metrics.keys()
 
 
 def test_the_gate_is_red_on_flows_that_the_datapath_no_longer_shares(suite):
