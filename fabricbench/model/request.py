@@ -87,8 +87,10 @@ class Request:
         for metric in self.metrics:
             if metric not in measured:
                 yield notes.NeverMeasured("--metrics", metric)
+        families = {measurement.ip for measurement in results.measurements}
+        families |= {check.ip for check in results.checks if check.is_exact}
         for family in self.families:
-            if all(measurement.ip != family for measurement in results.measurements):
+            if family not in families:
                 yield notes.NeverMeasured("--ip", family)
 
         used_programs: set[str] = set()
