@@ -48,7 +48,7 @@ def test_an_inconclusive_comparison_is_red_without_the_gate(suite):
         "from fabricbench.errors import Inconclusive\n"
         "@pytest.mark.change\n"
         "def test_close_call(bench):\n"
-        "    raise Inconclusive('inconclusive: too close')\n"
+        "    raise Inconclusive('too close')\n"
     )
     ran = suite.run("test_own.py", "--against=self")
     ranked = suite.call("compare", "test_own.py", "--gate", "--tunes", "none", HARM)

@@ -62,7 +62,7 @@ def test_an_inconclusive_verdict_is_red_only_under_the_gate(suite, options, stat
     test.write_text(
         "from fabricbench.errors import Inconclusive\n"
         "def test_close_call(bench):\n"
-        "    raise Inconclusive('inconclusive: too close')\n"
+        "    raise Inconclusive('too close')\n"
     )
     ran = suite.run(test, *options)
     assert (ran.status, ran.outcomes) == (status, [outcome])
