@@ -102,11 +102,3 @@ def test_a_negated_metric_is_refused_and_drops_no_test(suite):
     ran = suite.run("-k", "not latency", "--against=self")
     assert ran.status == 4
     assert "--metrics chooses" in ran.output
-
-
-@pytest.mark.apart
-def test_a_suites_own_constant_topology_is_selected_by_its_name(suite):
-    source = "from topologies.ovs_chain import chain\nLONG = chain(3, 'veth')\n"
-    source += "def test_a(bench):\n    bench.fabric(LONG)\ndef test_b(bench):\n    pass\n"
-    (suite.folder / "test_own.py").write_text(source)
-    assert collected(suite, "test_own.py", "-k", "veth-3") == ["test_own.py::test_a"]

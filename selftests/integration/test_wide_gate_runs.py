@@ -1,6 +1,7 @@
 """The whole gate and a soak, with real packets. selftests/system has a fault for each workload."""
 
 import json
+import re
 import signal
 import subprocess
 import time
@@ -49,7 +50,11 @@ def test_every_workload_is_judged_fails_if_it_dies_or_is_listed_as_not_covered(s
     }
     page = (ran.folder / "report.html").read_text()
     assert "since the old side does not carry it: udp_fragments, reverse" in page
-    assert "since a check had failed by then: sustained traffic; idle flows." in page
+    not_reached = re.search(r"since a check had failed by then: (.*?)\.", page)[1]
+    assert not_reached.replace(", reverse", "").split("; ") == [
+        *("occasional_packet", "tcp_many", "tcp_sustained", "connect_sustained"),
+        *("idle_tcp", "idle_udp", "idle_multicast"),
+    ]
     assert {check["metric"] for check in ran.results["checks"]} >= {
         *("tcp", "tcp_streams", "udp", "udp_flows", "udp_mtu", "udp_gso"),
         *("latency", "latency_p99", "latency_loaded", "connect", "connect_exchange"),
