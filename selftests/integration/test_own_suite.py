@@ -116,7 +116,8 @@ def test_the_limits_beside_a_suite_decide_and_its_report_repeats_a_test(suite, r
     assert (again.status, again.results["tests"][0]["test"]) == (0, test["test"]), again.output
 
     gated = suite.run("perf", "--limits", suite.file("[router]\ntcp_floor = 1e-6"), "--gate")
-    assert (gated.status, gated.outcomes) == (1, ["passed"])
+    # The floor passes, and the unread key is then an error of its own.
+    assert (gated.status, gated.outcomes) == (1, ["passed", "error"])
     assert "router.tcp_min. Mend or delete" in gated.said
 
 
