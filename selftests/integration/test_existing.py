@@ -65,15 +65,6 @@ def test_a_slower_path_fails_against_the_other_and_against_its_own_baseline(suit
     assert "not comparable: its between is" in other_ends.said
 
 
-def test_a_workload_with_no_floor_must_still_get_through(suite, lab):
-    options = (NAMESPACES, ADDRESSES, "--metrics=udp_mtu", "--directions=forward")
-    carried = suite.run(*options, before=lab.enter)
-    with lab.firewall("lab2", "udp length > 512 drop"):
-        dropped = suite.run(*options, before=lab.enter)
-    assert (carried.status, dropped.status) == (0, 1), carried.output + dropped.output
-    assert "A pass there means only that the traffic got through" in carried.said
-
-
 @pytest.mark.parametrize("protocol", ["tcp", "udp"])
 def test_one_firewalled_port_is_an_error_that_names_the_end(suite, lab, protocol):
     with lab.firewall("lab2", f"{protocol} dport 5209 drop"):

@@ -1,6 +1,5 @@
 """Diagnoses of real fabrics. selftests/system has one for every fault."""
 
-import os
 import re
 import subprocess
 import sys
@@ -104,28 +103,19 @@ def test_every_kind_of_setting_is_compared_and_names_stay_text(suite):
         assert not re.search(r"(?<!\\)<[ib]>", (ran.folder / name).read_text())
 
 
-@pytest.mark.apart
-def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
-    tune = f"--tune={dropping_one_in(suite, 21)}"
-    ran = suite.run(*VETH_ONLY, tune, *UDP, "--tolerance=99%", "--explain=always")
-    counters = "\n".join(ran.results["diagnoses"][0]["counters"])
-    drops = re.search(r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), was 0", counters)
-    assert float(drops[1]) == pytest.approx(1000 / 20, rel=0.25), counters
-
-
-@pytest.mark.apart
-@pytest.mark.parametrize(
-    ("hindrance", "advice"), [("no perf", "apt-get install linux-perf"), ("no root", "needs root")]
-)
-def test_without_a_profile_the_verdict_and_the_settings_stand(suite, hindrance, advice):
-    plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
-    before = suite.without("perf") if hindrance == "no perf" else plain_user
-    ran = suite.run(*VETH_ONLY, f"--tune={dropping_one_in(suite, 1)}", *UDP, before=before)
+def why_there_is_no_profile(suite, wrapper):
+    """Require a red gate and its cause under that wrapper. Return what the diagnosis lacks."""
+    ran = suite.run(*VETH_ONLY, f"--tune={dropping_one_in(suite, 1)}", *UDP, before=wrapper)
     assert (ran.status, ran.outcomes) == (1, ["failed"]), ran.output
     (diagnosis,) = ran.results["diagnoses"]
     assert "firewall rules" in diagnosis["inferred"]
     (missing,) = diagnosis["missing"]
-    assert advice in missing
+    return missing
+
+
+@pytest.mark.apart
+def test_without_perf_the_verdict_and_the_settings_stand(suite):
+    assert "apt-get install linux-perf" in why_there_is_no_profile(suite, suite.without("perf"))
 
 
 @pytest.mark.apart
@@ -138,21 +128,3 @@ def test_nothing_is_profiled_if_not_asked_for_or_green(suite, packets, options, 
     ran = suite.run(*VETH_ONLY, tune, *UDP, "--tolerance=99%", *options, env=environment)
     assert (ran.status, ran.results["diagnoses"]) == (status, []), ran.output
     assert not (suite.folder / "profiled").exists()
-
-
-def test_a_program_of_both_sides_that_holds_more_memory_is_named(suite):
-    def holding(megabytes):
-        """Return a tune script that starts a program with the same command line at any size."""
-        program = 'import os, time; held = b"x" * int(os.environ["MB"]) * 10**6'
-        program += "; os.fork() or time.sleep(600)"
-        holder = f"MB={megabytes} {suite.folder}/holder -Sc '{program}'"
-        return suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {holder}")
-
-    (suite.folder / "holder").symlink_to(os.path.realpath(sys.executable))
-    sides = (f"--tune={holding(60)}", f"--against=tune={holding(10)}")
-    ran = suite.run(*VETH_ONLY, *sides, "--metrics=idle_cpu")
-    (diagnosis,) = ran.results["diagnoses"]
-    assert [check["metric"] for check in ran.failed_checks] == ["idle_memory"]
-    assert diagnosis["inferred"] == "the likely cause is in the memory of holder", ran.output
-    held = re.fullmatch(r"holder holds (\S+) MB, was (\S+)", diagnosis["observed"][0])
-    assert float(held[1]) - float(held[2]) == pytest.approx(50, abs=3)

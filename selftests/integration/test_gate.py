@@ -25,12 +25,6 @@ def test_smaller_gso_is_red_with_its_reason_and_slows_a_single_core_flow_too(sui
     assert any(reason in line for line in ran.failed_checks[0]["reasons"])
 
 
-def test_a_fault_in_one_direction_fails_that_direction(suite):
-    options = ("--tolerance=40%", "--ip=4", "--metrics=tcp", "--explain=never")
-    ran = suite.one_bridge(suite.fault("one_way_slow"), *AGAINST_UNTUNED, *options)
-    assert {check["direction"] for check in ran.failed_checks} == {"reverse"}
-
-
 def test_an_improvement_passes_and_is_reported(suite):
     old_side = suite.fault("checksum_offload_off").removeprefix("--")
     ran = suite.one_bridge("--against", old_side, "--gate", *ONE_WAY, "--metrics=tcp")

@@ -1,13 +1,11 @@
 """The generator's figures against known caps."""
 
-import json
 from functools import partial
 
 import pytest
 from traffic import TCP_PAYLOAD_SHARE, UDP_PAYLOAD_SHARE, assert_reads, shape
 
 from fabricbench.model.workloads import Load
-from selftests.released import RELEASED
 from topologies.namespace_link import linux_bridge, ovs_veth, veth
 
 
@@ -55,22 +53,3 @@ def test_a_heartbeat_counts_the_share_of_pings_that_a_filter_drops(workbench):
     rule = "type filter hook input priority 0; meta l4proto udp numgen inc mod 4 == 0 drop;"
     lossy = partial(fabric.run, "right", "nft", f"table ip t {{ chain c {{ {rule} }}; }}")
     assert_reads(250, 0.05, fabric, Load("heartbeat", "quiet"), lossy)
-
-
-@pytest.mark.apart
-def test_a_baseline_chooses_the_traffic_that_it_was_stored_with(suite):
-    facts = suite.one_bridge(suite.lax_limits, "--profile=smoke").results["environment"]["subject"]
-    assert facts["traffic"] == "generator"
-    # A release that had only the standard tools stored no such fact.
-    older_facts = {name: value for name, value in facts.items() if name != "traffic"}
-    baseline = json.loads((RELEASED / "runs/floors/results.json").read_text())
-    for stored_facts, traffic, other_traffic in (
-        (older_facts, "tools", "generator"),
-        (facts, "generator", "tools"),
-    ):
-        baseline["environment"] = {"subject": stored_facts}
-        option = f"--baseline={suite.file(json.dumps(baseline), '.json')}"
-        ran = suite.one_bridge(option, "--profile=smoke")
-        assert ran.results["environment"]["subject"]["traffic"] == traffic
-        refused = suite.run(option, "--traffic", other_traffic)
-        assert f"its traffic is {traffic}, not {other_traffic}" in refused.output

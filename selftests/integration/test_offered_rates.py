@@ -63,14 +63,6 @@ def test_duplicates_are_received_above_what_was_sent(workbench):
     assert shares[0] == pytest.approx(2, rel=0.05)  # the later repeats have no such flow
 
 
-def test_a_sweep_that_loses_half_at_every_rate_is_red(suite):
-    rule = "type filter hook input priority 0; udp length 1480 numgen inc mod 2 == 0 drop;"
-    script = suite.script(f"nft 'table ip t {{ chain c {{ {rule} }}; }}'")
-    ran = suite.run("-k", "udp_sweep and exceeds and veth", f"--tune={script}")
-    assert (ran.status, ran.outcomes) == (1, ["failed"])
-    assert "a tenth of what gets through" in ran.said
-
-
 def test_the_veth_and_ovs_sweeps_run_and_are_drawn(suite):
     chosen = "udp_sweep and (low_rate or exceeds) and not vpp"
     ran = suite.run("-k", chosen, "--rates=2M,900G", suite.lax_limits, "--gate", "-v")

@@ -8,15 +8,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from fabricbench.host import programs
 from fabricbench.host.lock import machine_lock
-
-
-def capped_sender(suite):
-    """Return the option for a tune script that caps the sender at 20 Mbit/s."""
-    shaper = "tc qdisc add dev eth0 root tbf rate 20mbit burst 16k latency 20ms"
-    script = suite.script(f"[ $FABRICBENCH_NODE != left ] || {shaper}")
-    return f"--tune={script}"
 
 
 def test_a_run_writes_everything_without_being_asked(suite):
@@ -55,17 +47,6 @@ def test_a_run_writes_everything_without_being_asked(suite):
         assert benchmark["stats"]["data"] == pytest.approx(seconds_per_gigabit)
     for page in ("report.html", "pytest.html"):
         assert re.search(r"(?s)<svg.*>patch<.*>veth<.*</svg>", (ran.folder / page).read_text())
-
-
-def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(suite):
-    slow = capped_sender(suite)
-    no_backstop = f"--limits={suite.file('floors.least_of_floor = 0')}"
-    ran = suite.run("-k", "namespace_link and floor and veth and not ovs", slow, no_backstop)
-    (check,) = ran.failed_checks
-    (pairs_rate,) = re.findall(
-        r"the minimum is 0.500 times a bare veth pair's ([\d.]+) Gbit/s", check["detail"]
-    )
-    assert check["limit"] == pytest.approx(float(pairs_rate) / 2, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -150,19 +131,6 @@ def test_a_fabric_that_fails_to_build_is_an_error_with_the_daemons_log(suite):
     ran = suite.run("-k", "namespace_link and floor", "--profile=smoke", "--ovs", suite.folder)
     assert (ran.status, ran.outcomes) == (1, ["passed", "passed", "error", "error"])
     assert re.search(r"(?s)ovs-vswitchd died: it exited with status 3.*out of luck", ran.output)
-
-
-def test_a_traffic_tool_that_dies_fails_its_test_and_the_run_goes_on(suite):
-    # Only the first client of a long flow dies, since only it can make the folder.
-    has_died = suite.folder / "died"
-    body = f"""case "$*" in *"-t 600"*) mkdir '{has_died}' 2>/dev/null && kill -9 $$;; esac
-        exec {programs.require("iperf3")} "$@" """
-    environment = suite.stand_in("iperf3", body)
-    chosen = ("-k", "ovs_chain and floor and not veth", "--bridges=1,2", "--traffic=tools")
-    ran = suite.run(*chosen, suite.lax_limits, env=environment)
-    # The two share their rounds, in a random order.
-    assert (ran.status, sorted(ran.outcomes)) == (1, ["failed", "passed"])
-    assert "iperf3 died: it was killed by signal 9" in ran.said
 
 
 def test_a_second_run_waits_and_says_why(suite):

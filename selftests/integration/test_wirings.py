@@ -49,12 +49,3 @@ def test_the_hosts_traffic_starts_in_the_router_namespace_and_is_tagged(workbenc
     assert "inet 10." not in fabric.run("host", "ip", "address")
     assert fabric.run("host", "ovs-vsctl", "get", "port", "qvo-vm1", "tag") == "1\n"
     assert bytes_crossing(fabric, "host_to_vm")["router", "qr"] > A_FLOW
-
-
-def test_throttled_veth_pairs_turn_the_hybrid_claim_red(suite):
-    chosen = "collapse and hybrid_veth and vm_to_vm"
-    ran = suite.run("-k", chosen, "--endpoints=namespace", suite.fault("throttled_veth"))
-    assert (ran.status, ran.outcomes) == (1, ["failed"])
-    (check,) = ran.failed_checks
-    assert check["published"] == pytest.approx(3.43 / 21.2)
-    assert "Namespaces stood in for the VMs" in ran.said

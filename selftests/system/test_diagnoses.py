@@ -1,9 +1,14 @@
 """The true cause of every fault is in the first three lines of its diagnosis."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
+
+from selftests.common_options import VETH_ONLY
+from selftests.integration.test_explaining import UDP, dropping_one_in, why_there_is_no_profile
 
 ONE_BRIDGE = ("-k", "ovs_chain", "--bridges=1")
 WITHOUT_TSO = (*ONE_BRIDGE, "--offloads=off", "--datapath=userspace")
@@ -102,3 +107,34 @@ def test_identical_sides_differ_in_no_setting(suite, fabric):
     assert ran.results["diagnoses"], ran.output
     for diagnosis in ran.results["diagnoses"]:
         assert diagnosis["settings"] == []
+
+
+def test_drops_are_counted_by_their_reason_for_each_unit_of_traffic(suite):
+    tune = f"--tune={dropping_one_in(suite, 21)}"
+    ran = suite.run(*VETH_ONLY, tune, *UDP, "--tolerance=99%", "--explain=always")
+    counters = "\n".join(ran.results["diagnoses"][0]["counters"])
+    drops = re.search(r"drops per 1,000 packets: NETFILTER_DROP in \w+ ([\d.]+), was 0", counters)
+    assert float(drops[1]) == pytest.approx(1000 / 20, rel=0.25), counters
+
+
+def test_without_root_the_verdict_and_the_settings_stand(suite):
+    plain_user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    assert "needs root" in why_there_is_no_profile(suite, plain_user)
+
+
+def test_a_program_of_both_sides_that_holds_more_memory_is_named(suite):
+    def holding(megabytes):
+        """Return a tune script that starts a program with the same command line at any size."""
+        program = 'import os, time; held = b"x" * int(os.environ["MB"]) * 10**6'
+        program += "; os.fork() or time.sleep(600)"
+        holder = f"MB={megabytes} {suite.folder}/holder -Sc '{program}'"
+        return suite.script(f"[ $FABRICBENCH_NODE = left ] || exit 0; {holder}")
+
+    (suite.folder / "holder").symlink_to(os.path.realpath(sys.executable))
+    sides = (f"--tune={holding(60)}", f"--against=tune={holding(10)}")
+    ran = suite.run(*VETH_ONLY, *sides, "--metrics=idle_cpu")
+    (diagnosis,) = ran.results["diagnoses"]
+    assert [check["metric"] for check in ran.failed_checks] == ["idle_memory"]
+    assert diagnosis["inferred"] == "the likely cause is in the memory of holder", ran.output
+    held = re.fullmatch(r"holder holds (\S+) MB, was (\S+)", diagnosis["observed"][0])
+    assert float(held[1]) - float(held[2]) == pytest.approx(50, abs=3)

@@ -78,3 +78,12 @@ def test_max_rate_bounds_every_kind_of_traffic_and_says_what_it_hides(suite, lab
         assert "counter packets 0 " in lab.sh("ip netns exec lab2 nft list ruleset")
     assert ran.status == 0, ran.output
     assert "--max-rate held back existing" in (ran.folder / "report.html").read_text()
+
+
+def test_a_workload_with_no_floor_must_still_get_through(suite, lab):
+    options = (NAMESPACES, f"--addresses={FIRST_PATH}", "--metrics=udp_mtu", "--directions=forward")
+    carried = suite.run(*options, before=lab.enter)
+    with lab.firewall("lab2", "udp length > 512 drop"):
+        dropped = suite.run(*options, before=lab.enter)
+    assert (carried.status, dropped.status) == (0, 1), carried.output + dropped.output
+    assert "A pass there means only that the traffic got through" in carried.said

@@ -37,3 +37,9 @@ def test_dead_traffic_fails_and_names_the_cause(suite, fault, options, message):
     ran = suite.one_bridge(suite.fault(fault), *options, "--against=tune=none")
     assert (ran.status, ran.outcomes) == (1, ["failed"])
     assert re.search(message, ran.said)
+
+
+def test_a_fault_in_one_direction_fails_that_direction(suite):
+    options = ("--tolerance=40%", "--ip=4", "--metrics=tcp", "--explain=never")
+    ran = suite.one_bridge(suite.fault("one_way_slow"), *AGAINST_UNTUNED, *options)
+    assert {check["direction"] for check in ran.failed_checks} == {"reverse"}

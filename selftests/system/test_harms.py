@@ -76,3 +76,20 @@ def test_a_soak_fails_a_fabric_that_slows_down_later_and_draws_it(suite):
         ran.output
     )
     assert "daemons' memory, MB" in (ran.folder / "report.html").read_text()
+
+
+def test_throttled_veth_pairs_turn_the_hybrid_claim_red(suite):
+    chosen = "collapse and hybrid_veth and vm_to_vm"
+    ran = suite.run("-k", chosen, "--endpoints=namespace", suite.fault("throttled_veth"))
+    assert (ran.status, ran.outcomes) == (1, ["failed"])
+    (check,) = ran.failed_checks
+    assert check["published"] == pytest.approx(3.43 / 21.2)
+    assert "Namespaces stood in for the VMs" in ran.said
+
+
+def test_a_sweep_that_loses_half_at_every_rate_is_red(suite):
+    rule = "type filter hook input priority 0; udp length 1480 numgen inc mod 2 == 0 drop;"
+    script = suite.script(f"nft 'table ip t {{ chain c {{ {rule} }}; }}'")
+    ran = suite.run("-k", "udp_sweep and exceeds and veth", f"--tune={script}")
+    assert (ran.status, ran.outcomes) == (1, ["failed"])
+    assert "a tenth of what gets through" in ran.said

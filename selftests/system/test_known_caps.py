@@ -1,5 +1,6 @@
 """Commands and plugins that take several runs through a slow link of a known rate."""
 
+import re
 import tomllib
 
 import pytest
@@ -62,3 +63,14 @@ def test_under_benchmark_compare_the_slower_run_is_the_one_that_fails(suite):
     assert (slower.status, slower.results["exit_status"]) == (1, 1)
     assert "performance has regressed" in slower.said
     assert suite.one_bridge(suite.lax_limits, "--benchmark-compare=0002", compare).status == 0
+
+
+def test_a_tune_script_slows_the_fabric_and_not_the_pair_that_scales_its_floor(suite):
+    slow = f"--tune={suite.script(CAP_THE_SENDER)}"
+    no_backstop = f"--limits={suite.file('floors.least_of_floor = 0')}"
+    ran = suite.run("-k", "namespace_link and floor and veth and not ovs", slow, no_backstop)
+    (check,) = ran.failed_checks
+    (pairs_rate,) = re.findall(
+        r"the minimum is 0.500 times a bare veth pair's ([\d.]+) Gbit/s", check["detail"]
+    )
+    assert check["limit"] == pytest.approx(float(pairs_rate) / 2, rel=0.01)
