@@ -176,11 +176,21 @@ class _Race:
         if duel.first not in carriers or duel.second not in carriers:
             return Judgement("pass")
         gap, repeats = self._gap(duel)
-        # Two candidates that are in order need no more rounds, whatever else is undecided.
-        is_open = gap.difference == "undecided" and not are_in_order(
-            duel.first, duel.second, self.rows()
-        )
+        is_open = gap.difference == "undecided" and self._may_change_the_order(duel, gap)
         return Judgement("inconclusive" if is_open else "pass", gap.ratio, gap.interval, repeats)
+
+    def _may_change_the_order(self, duel: _Duel, gap: Gap) -> bool:
+        """Tell whether further repeats of an undecided duel are worth their time."""
+        if self._is_coarse(duel.scheduled, duel.metric):
+            # A tie needs no proof there, so only what looks like a real difference is pursued.
+            half_tolerance = -math.log(self._limit(duel)) / 2
+            if abs(math.log(gap.ratio)) <= half_tolerance:
+                return False
+        return not are_in_order(duel.first, duel.second, self.rows())
+
+    def _limit(self, duel: _Duel) -> float:
+        load = duel.scheduled.load
+        return limit_of_change(self._bench.plan, self._bench.workload(load), duel.metric, load)
 
     def _row(self, scheduled: ScheduledLoad, metric: Metric) -> Gaps | None:
         """Return one metric between every two candidates that carry it, if any has measured it."""
@@ -204,7 +214,7 @@ class _Race:
     def _gap(self, duel: _Duel) -> tuple[Gap, int]:
         """Return the first candidate's speed over the second's, and the repeats behind that."""
         bench, load, metric = self._bench, duel.scheduled.load, duel.metric
-        limit = limit_of_change(bench.plan, bench.workload(load), metric, load)
+        limit = self._limit(duel)
         prior = usual_noise(bench, duel.scheduled, metric)
         tops, bottoms = ((duel.first, load),), ((duel.second, load),)
         check = PendingCheck("against", "", metric, limit, prior, tops, bottoms, as_speed=True)

@@ -123,7 +123,7 @@ def _winners(results: Results) -> str:
         names = [standing.candidate for standing in ranking.standings if standing.place == 1]
         if names:
             verb = "takes" if len(names) == 1 else "tie for"
-            parts.append(f"on {ranking.fabric}, {' and '.join(names)} {verb} first place")
+            parts.append(f"on {ranking.fabric}, {', '.join(names)} {verb} first place")
     return f"{some(parts, _MOST_NAMED, '; ')}."
 
 

@@ -50,3 +50,11 @@ def test_further_repeats_send_only_what_is_still_open(script):
     ranking = compare(script, "udp", "connect")
     repeats = {row.metric: row.instances for row in ranking.rows}
     assert repeats["udp"] == 8 < repeats["connect"]
+
+
+@pytest.mark.parametrize(("speed", "repeats"), [(0.85, 1), (0.5, 2)])
+def test_sustained_traffic_is_repeated_only_if_it_looks_different(script, speed, repeats):
+    start_with(script, "a", "b", families=(4,))
+    script.gives("veth", speed, workload="tcp_sustained", target="candidate-2")
+    (row,) = compare(script, "tcp_sustained").rows
+    assert row.instances == repeats
