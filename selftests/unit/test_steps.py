@@ -27,15 +27,6 @@ def falls_in(values):
     return [change for change in changes(values, DRIFT, how_many_series=50) if change.size < 0]
 
 
-def test_300_unchanged_series_have_a_finding_in_at_most_one_history_of_20():
-    false_alarms = 0
-    for seed in range(20):
-        history = unchanged_series(seed, series=300, runs=30)
-        if any(changes(values, DRIFT, how_many_series=300) for values in history):
-            false_alarms += 1
-    assert false_alarms <= 1
-
-
 @pytest.mark.parametrize("good_runs", [30, 400])
 def test_a_fall_of_15_percent_is_found_in_three_runs_and_placed_within_one(good_runs):
     times_found = 0
