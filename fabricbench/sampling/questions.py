@@ -65,6 +65,7 @@ class OpenQuestions:
         self._repeats = dict.fromkeys(questions, 0.0)
         """Each question that is still open is here, with the number of its repeats."""
         self._judged_at: dict[Question, float] = {}
+        self._suspicions = dict.fromkeys(questions, 0.0)
         self._started = clock.monotonic()
         self._had_least_repeats_at = math.inf
 
@@ -88,6 +89,9 @@ class OpenQuestions:
             looks = question.goal.looks.counts
             if count in looks or count > looks[-1]:
                 self._judge(question)
+            # After the first few repeats, a suspicion moves too little between two looks to matter.
+            if count in looks or 0 < count <= _MOST_REPEATS_OF_A_SUSPECT:
+                self._suspicions[question] = question.suspicion()
         if self.have_least_repeats:
             self._had_least_repeats_at = min(self._had_least_repeats_at, clock.monotonic())
         is_red = self.is_red
@@ -101,7 +105,7 @@ class OpenQuestions:
 
     def next_round(self) -> tuple[set[Cell], set[Cell]]:
         """Return the cells that need another repeat, and those of them that may be harmed."""
-        suspicions = {question: self._suspicion(question) for question in self._repeats}
+        suspicions = {question: self._suspicions[question] for question in self._repeats}
         wanted = list(suspicions)
         if self._stops_at_failure:
             # A few short rounds for these may end the whole gate.
@@ -121,9 +125,6 @@ class OpenQuestions:
             if (side, load) in self._samples.deaths or side in self._broken_sides:
                 return math.inf
         return len(self._samples.of(question.cells))
-
-    def _suspicion(self, question: Question) -> float:
-        return question.suspicion() if self._repeats[question] else 0
 
     def _judge(self, question: Question) -> None:
         count = self._repeats[question]
@@ -157,7 +158,7 @@ class OpenQuestions:
             return False
         if count < question.goal.looks.least and not self._stops_at_failure:
             return True
-        return count < _MOST_REPEATS_OF_A_SUSPECT and self._suspicion(question) >= _LOOKS_HARMED
+        return count < _MOST_REPEATS_OF_A_SUSPECT and self._suspicions[question] >= _LOOKS_HARMED
 
     def _close(self, questions: Sequence[Question]) -> None:
         for question in questions:
