@@ -306,10 +306,12 @@ def _bindable_ports(host: Host) -> set[str]:
 
 def _end_for_the_far_chassis(choice: Choice) -> Endpoint | None:
     """Return the end to put on a second chassis, or None if both must be on the host."""
-    if choice.sender.needs_provider_network or choice.receiver.needs_provider_network:
+    sender, receiver = choice.sender, choice.receiver
+    if sender.needs_provider_network or receiver.needs_provider_network:
         return None  # a twin has none between its chassis
-    for end in (choice.receiver, choice.sender):
-        if not end.is_captured:
+    for end, peer in ((receiver, sender), (sender, receiver)):
+        # A twin has one far switch, which a peer behind a VLAN or a tunnel needs for itself.
+        if not end.is_captured and not (peer.vlan or peer.tunnel):
             return end
     return None
 

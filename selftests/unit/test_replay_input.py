@@ -6,6 +6,7 @@ import json
 import random
 import re
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -14,8 +15,10 @@ from fabricbench.model.captured import Northbound
 from fabricbench.replay import archive, dumps, northbound
 from fabricbench.replay.endpoints import endpoints_of
 from fabricbench.replay.reading import read_host
+from fabricbench.replay.search import Choice
 from fabricbench.replay.twin import Twin
-from fabricbench.topology import Namespace, OvsBridge, Port, Topology, Veth
+from fabricbench.topology import Namespace, OvnBridge, OvsBridge, Port, Topology, Veth
+from fabricbench.topology.parts import Permit
 from selftests.hypervisor import RULES, SHOW, files, flows, ports, save, transcript
 
 SCHEMA = {"name": "OVN_Northbound", "version": "5.0.0", "tables": {"Logical_Switch_Port": {}}}
@@ -212,6 +215,18 @@ def test_a_database_loses_its_secrets_and_must_be_whole_and_northbound(tmp_path)
     southbound = northbound.text_of(Northbound(SCHEMA | {"name": "OVN_Southbound"}, {}))
     assert "is the database OVN_Southbound" in refusal(tmp_path, {"nb": southbound})
     assert "are not OVN's" in refusal(tmp_path, files() | {"nb": saved})
+
+
+def test_a_logical_port_that_talks_to_a_vlan_stands_on_the_host(tmp_path):
+    switch = "Bridge br-int\nBridge br-ex\nPort eth1\nInterface eth1\n"
+    saved = {"nb": northbound.text_of(Northbound(SCHEMA, DATABASE)), "show": switch}
+    host = read_host(save(tmp_path, saved))
+    web, uplink = endpoints_of(host)
+    client = replace(uplink, address="10.0.0.20", vlan=300)
+    choice = Choice(web, client, (Permit("forward", (22,), False, False),), 1, is_tracked=True)
+    twin = Twin(host, offloads=False).for_traffic(choice)
+    chassis = [node.name for node in twin.nodes if isinstance(node, OvnBridge)]
+    assert chassis == ["br-int"]
 
 
 def mutated(chance, saved):
