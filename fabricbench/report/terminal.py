@@ -27,6 +27,7 @@ _LEAST_LINES_OF_CHANGES = 4
 _LEAST_LINES_OF_FIGURES = 12
 _MOST_LINES_OF_LEGENDS = 2
 _MOST_LINES_OF_A_LOG = 6
+_KERNEL_CRASH = re.compile(r"\] (BUG: |kernel BUG |Oops: |general protection fault|Kernel panic)")
 _MOST_LINES_OF_AN_ITEM = 2  # a note, or a piece of evidence
 _MOST_EVIDENCE = 2
 # A word too long for a line is split, after the `::` of a test's id if that fits.
@@ -90,10 +91,18 @@ def cut(line: str) -> str:
     return f"{line[: WIDTH - tail - 1]}…{line[-tail:]}"
 
 
+def _telling_lines(log: list[str]) -> list[str]:
+    """Return the end of a log, or the start of a kernel's crash, which ends in mere registers."""
+    for number, line in enumerate(log):
+        if _KERNEL_CRASH.search(line):
+            return log[number:][:_MOST_LINES_OF_A_LOG]
+    return log[-_MOST_LINES_OF_A_LOG:]
+
+
 def _verdict(verdict: Conclusion) -> Iterator[str]:
     yield from _wrapped(verdict.headline, most_lines=4)
     log = [line.strip() for line in verdict.log if line.strip()]
-    for line in log[-_MOST_LINES_OF_A_LOG:]:
+    for line in _telling_lines(log):
         yield cut(f"    {line}".expandtabs())
     yield from _wrapped(verdict.cause, most_lines=3)
     most_evidence = 1 if log or verdict.kind == "pass" else _MOST_EVIDENCE

@@ -173,3 +173,16 @@ def test_any_gate_fits_one_screen(fabrics, notes, is_red):
 def test_every_bundled_metric_is_explained():
     names = bundled_registry().metrics
     assert {name for name in names if not meanings.meaning(name, Results())} <= {"udp_sent"}
+
+
+@pytest.mark.parametrize(
+    "crash",
+    ["Kernel panic - not syncing: sysrq triggered crash", "BUG: kernel NULL pointer dereference"],
+)
+def test_a_guests_crash_shows_its_cause_and_not_its_registers(gate, crash):
+    results = gate("tcp")
+    console = ["[ 4.1] br1: entered promiscuous mode", f"[ 4.2] {crash}"] + ["[ 4.3] R10: 0"] * 30
+    message = "\n".join(["the target ended. Its last output:", *console])
+    results.tests = [Ending(TEST, "x", {}, "error", message)]
+    results.exit_status = 1
+    assert crash in on_the_terminal(results)
