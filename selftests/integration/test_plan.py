@@ -24,7 +24,7 @@ def plan_of(suite, *arguments):
 
 
 def names_of_tests(lines):
-    return [line.partition(": about ")[0] for line in lines if ": about " in line]
+    return [line.partition(": ")[0] for line in lines if line.startswith("test_")]
 
 
 def repeats_of(workload, lines):
