@@ -53,14 +53,17 @@ def test_with_the_standard_tools_a_gate_has_the_checks_of_the_first_release(suit
     }
 
 
-def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(suite):
+@pytest.mark.parametrize("chosen", [[], ["--metrics=tcp_sustained"]], ids=["all", "sustained"])
+def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(suite, chosen):
+    """On a fast machine, short flows use up the burst and fail before the sustained one runs."""
     bridge = {"type": "bridge", "ipam": {"type": "host-local", "subnet": "10.9.0.0/24"}}
     limit = {"type": "bandwidth", "ingressRate": 200_000_000, "ingressBurst": 2**32 - 1}
     network = {"cniVersion": "0.4.0", "name": "n"}
     new = suite.file(json.dumps(network | {"plugins": [bridge, limit]}), ".conflist")
     old = suite.file(json.dumps(network | {"plugins": [bridge]}), ".conflist")
-    ran = suite.run("-k", "cni_network", f"--cni={new}", f"--against=cni={old}")
-    assert "tcp_sustained" in {check["metric"] for check in ran.failed_checks}, ran.output
+    ran = suite.run("-k", "cni_network", f"--cni={new}", f"--against=cni={old}", *chosen)
+    assert ran.status == 1, ran.output
+    assert ran.failed_checks
     assert "tbf" in " ".join(ran.results["diagnoses"][0]["observed"][:3])
 
 
