@@ -55,9 +55,7 @@ def test_the_longest_chain_carries_traffic(workbench):
 def test_every_probe_gives_its_metrics_and_the_cpu_spent(workbench, probe, form):
     reading = one_reading(workbench.fabric(chain(1)), Load(probe, form, "reverse"))
     assert reading.values.keys() == {metric.name for metric in WORKLOADS[probe].metrics}
-    least_cores = min(reading.counts["cpu_sender"], reading.counts["cpu_receiver"])
-    # nuttcp reports its own CPU in whole percents, which can be 0 on a busy machine.
-    assert least_cores > 0 or (probe, form) == ("nuttcp", "peak")
+    assert min(reading.counts["cpu_sender"], reading.counts["cpu_receiver"]) > 0
     costs = [cost for name, cost in reading.counts.items() if "_ns_per_" in name]
     assert len(costs) == 1
     assert costs[0] > 0

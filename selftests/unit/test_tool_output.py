@@ -83,19 +83,14 @@ def test_sockperf_rows_are_told_from_its_prose():
     assert parse_round_trips(log) == [44.5, 7.0]
 
 
-def test_nuttcps_line_gives_its_rate_cpu_retransmits_and_round_trip():
+def test_nuttcps_line_gives_its_rate_retransmits_and_round_trip():
     result = parse_nuttcp(
         "megabytes=100.0000 real_seconds=2.00 rate_Mbps=419.4304 tx_cpu=46 rx_cpu=7 "
         "retrans=3 cwnd=237 rtt_ms=0.15\n"
     )
     assert result.received_bytes == 100 * 2**20
     assert result.gigabits_per_second == pytest.approx(0.4194304)
-    assert result.counts == {
-        "cpu_sender": 0.46,
-        "cpu_receiver": 0.07,
-        "retransmits": 3,
-        "rtt_us": 150,
-    }
+    assert result.counts == {"retransmits": 3, "rtt_us": 150}
 
 
 @pytest.mark.parametrize(

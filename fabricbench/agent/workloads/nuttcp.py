@@ -34,12 +34,8 @@ def parse_nuttcp(text: str) -> NuttcpResult:
             received_bytes=fields["megabytes"] * 2**20,
             seconds=fields["real_seconds"],
             gigabits_per_second=fields["rate_Mbps"] / 1e3,
-            counts={
-                "cpu_sender": fields["tx_cpu"] / 100,
-                "cpu_receiver": fields["rx_cpu"] / 100,
-                "retransmits": fields["retrans"],
-                "rtt_us": fields["rtt_ms"] * 1000,
-            },
+            # Its CPU times are in whole percents, so the probe counts those itself.
+            counts={"retransmits": fields["retrans"], "rtt_us": fields["rtt_ms"] * 1000},
         )
     except KeyError:
         raise FabricError(f"nuttcp gave no whole result: {text.strip()[-300:]!r}") from None
