@@ -6,17 +6,16 @@ from fabricbench.model.workloads import Load
 from topologies.docker_network import published
 from topologies.vm_wiring import WIRINGS
 
-# Docker publishes no SCTP port, and a security group admits none. Some kernels lack SCTP, too.
-NOT_TO_A_PUBLISHED_PORT = {"sctp_latency"}
+KERNEL_WITHOUT_SCTP = "no socket (Protocol not supported)"
 # The receiver of idle_multicast sends to a port that the security group has not opened.
 # The userspace datapath of OVS 3.1 drops a UDP GSO batch.
-NOT_THROUGH_NEUTRON = {"sctp_latency", "idle_multicast", "udp_gso"}
+NOT_THROUGH_NEUTRON = {"idle_multicast", "udp_gso"}
 
 
 @pytest.mark.parametrize(
     ("topology", "direction", "not_carried"),
     [
-        (published("nat"), "host_to_container", NOT_TO_A_PUBLISHED_PORT),
+        (published("nat"), "host_to_container", set()),
         (WIRINGS["neutron_veth"]("vm"), "vm_to_vm", NOT_THROUGH_NEUTRON),
     ],
     ids=["container", "vm"],
@@ -29,5 +28,10 @@ def test_every_workload_runs_in_containers_and_vms(workbench, topology, directio
     ]
     loads = [Load(workload.name, workload.paired_forms[0], direction) for workload in of_the_gate]
     taken = workbench.sampler.sample(workbench.protocol(loads))
-    assert {load.workload for _, load in taken.deaths} <= not_carried
-    assert len(taken.readings) >= len(loads) - len(not_carried) >= 14
+    dead = {
+        load.workload
+        for (_, load), symptom in taken.deaths.items()
+        if not (load.workload == "sctp_latency" and KERNEL_WITHOUT_SCTP in symptom)
+    }
+    assert dead <= not_carried
+    assert len(taken.readings) == len(loads) - len(taken.deaths) >= 14

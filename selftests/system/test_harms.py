@@ -53,8 +53,14 @@ def test_with_the_standard_tools_a_gate_has_the_checks_of_the_first_release(suit
     }
 
 
-@pytest.mark.parametrize("chosen", [[], ["--metrics=tcp_sustained"]], ids=["all", "sustained"])
-def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(suite, chosen):
+@pytest.mark.parametrize(
+    ("chosen", "must_fail"),
+    [([], set()), (["--metrics=tcp_sustained"], {"tcp_sustained"})],
+    ids=["all", "sustained"],
+)
+def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(
+    suite, chosen, must_fail
+):
     """On a fast machine, short flows use up the burst and fail before the sustained one runs."""
     bridge = {"type": "bridge", "ipam": {"type": "host-local", "subnet": "10.9.0.0/24"}}
     limit = {"type": "bandwidth", "ingressRate": 200_000_000, "ingressBurst": 2**32 - 1}
@@ -63,7 +69,9 @@ def test_a_bandwidth_plugin_with_a_huge_burst_fails_against_the_file_without_it(
     old = suite.file(json.dumps(network | {"plugins": [bridge]}), ".conflist")
     ran = suite.run("-k", "cni_network", f"--cni={new}", f"--against=cni={old}", *chosen)
     assert ran.status == 1, ran.output
-    assert ran.failed_checks
+    failed = {check["metric"] for check in ran.failed_checks}
+    assert failed
+    assert failed >= must_fail
     assert "tbf" in " ".join(ran.results["diagnoses"][0]["observed"][:3])
 
 
