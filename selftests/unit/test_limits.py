@@ -15,13 +15,13 @@ def test_an_override_beats_even_a_more_specific_default(with_overrides):
     limits = with_overrides(b"[ovs_chain]\ntcp_floor = 7", "kernel")
     assert limits.tcp_floor == 7
     assert not limits.tcp_floor.provisional
-    assert limits.patch_over_veth == 0.85
+    assert limits.patch_over_veth == 0.8
 
 
 def test_an_override_for_one_datapath_leaves_the_other(with_overrides):
     content = b"[ovs_chain.kernel]\npatch_over_veth = 2"
     assert with_overrides(content, "kernel").patch_over_veth == 2
-    assert with_overrides(content, "userspace").patch_over_veth == 0.85
+    assert with_overrides(content, "userspace").patch_over_veth == 0.8
 
 
 def test_a_file_saved_on_windows_reads_the_same(with_overrides):
