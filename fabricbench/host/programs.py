@@ -26,6 +26,7 @@ _PACKAGES = {
         ("iptables iptables-restore iptables-save", "iptables", "iptables-nft"),
         ("ldd", "libc-bin", "glibc-common"),
         ("libarchive", "libarchive13", "libarchive"),
+        ("liblsan", "liblsan0", "liblsan"),
         ("nft", "nftables", "nftables"),
         ("nsenter setpriv unshare", "util-linux", "util-linux"),
         ("ovn-controller", "ovn-host", "ovn-host"),
