@@ -83,6 +83,11 @@ class Process(Program):
     def output(self) -> str:
         return printable(self._log.read_text(errors="replace"))
 
+    def discard(self) -> None:
+        """End the program and remove its output, which takes up the sandbox's memory."""
+        self.kill()
+        self._log.unlink()
+
     @property
     def status(self) -> int | None:
         if self._popen.returncode is None:

@@ -16,6 +16,7 @@ from fabricbench.agent.observer import Observer
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
 from fabricbench.agent.probes.route import Route, port_numbers
+from fabricbench.agent.scripts.running import run_script
 from fabricbench.agent.tune import tune
 from fabricbench.agent.usage import read_usage
 from fabricbench.errors import FabricbenchError, FabricError
@@ -27,10 +28,12 @@ from fabricbench.model.messages import (
     Built,
     FabricService,
     OpenFlow,
+    RunScript,
     Shells,
     SliceFlow,
     WarmFlow,
 )
+from fabricbench.model.scripts import Transcript
 from fabricbench.model.workloads import Length, Load, Reading, Usage
 from fabricbench.topology import HOST
 
@@ -174,6 +177,9 @@ class FabricAgent(FabricService):
             return fabric.places[node].spawn(argv).finish(seconds)
         known = ", ".join(fabric.namespaces | fabric.places)
         raise FabricError(f"there is no namespace {node!r}; there are {known}")
+
+    def run_script(self, request: RunScript) -> Transcript:
+        return run_script(request, self._fabric.target)
 
     def shells(self, shell: str) -> Shells:
         # A flow that was cut short may still hold its cores.

@@ -11,6 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from fabricbench.errors import FabricbenchError
 from fabricbench.model.evidence import BridgeHits, Configuration, Observation
+from fabricbench.model.scripts import Script, Transcript
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Length, Load, Reading, Usage, Workload
 from fabricbench.topology import Topology
@@ -89,6 +90,7 @@ class FabricService(Protocol):
     def inventory(self) -> dict[str, int]: ...
     def rules_hit(self) -> list[BridgeHits]: ...
     def run(self, node: str, argv: list[str], seconds: float) -> str: ...
+    def run_script(self, request: "RunScript") -> Transcript: ...
     def shells(self, shell: str) -> Shells: ...
 
 
@@ -325,3 +327,19 @@ class ListShells(FabricRequest[Shells]):
 
     def ask(self, service: FabricService) -> Shells:
         return service.shells(self.shell)
+
+
+@dataclass(frozen=True)
+class RunScript(FabricRequest[Transcript]):
+    """Run a script on new daemons of the target's Open vSwitch, apart from the fabric."""
+
+    script: Script
+    seconds: float
+    """A script that takes longer than this has broken down."""
+    preloaded: tuple[str, ...]
+    """The libraries that watch the daemons' heaps."""
+    names_leaks: bool = False
+    """Whether to record the callers of every allocation, which is slow."""
+
+    def ask(self, service: FabricService) -> Transcript:
+        return service.run_script(self)

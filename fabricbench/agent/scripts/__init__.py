@@ -1,0 +1,1 @@
+"""Run a script of plain commands on new daemons, and watch those."""

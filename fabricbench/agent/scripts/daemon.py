@@ -1,0 +1,83 @@
+"""An unmodified daemon whose heap is watched."""
+
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fabricbench.agent.process import Process
+from fabricbench.errors import MissingPrerequisite
+from fabricbench.model.scripts import Leak
+
+_HEAP = struct.Struct("qq")  # as in heap_meter.c: the bytes in use, and the most so far
+_LEAK = re.compile(
+    r"Direct leak of (\d+) byte\(s\) in (\d+) object\(s\) allocated from:\n((?: +#.*\n)*)"
+)
+_FRAME = re.compile(r"#\d+ 0x\w+ +(?:in (\S+)|\((\S+)\))")
+_ALLOCATOR = re.compile(
+    r"interceptor|heap-meter|liblsan|vasprintf|^ds_|^ofpbuf_|^(__)?(nullable_)?x?(2n)?"
+    r"([mcz]|re)alloc|^(__)?(nullable_)?x?(strn?dup|memdup|asprintf|posix_memalign)"
+)
+
+
+class Daemon:
+    """Making one starts it, in the current folder and network namespace."""
+
+    def __init__(
+        self,
+        name: str,
+        argv: Sequence[str | Path],
+        environment: Mapping[str, str],
+        preloaded: Sequence[str],
+        names_leaks: bool,
+    ) -> None:
+        """With `names_leaks`, each allocation's callers are recorded, which is slow."""
+        self._heap = Path(f"{name}.heap").absolute()
+        self._heap.write_bytes(bytes(_HEAP.size))
+        stacks = "fast_unwind_on_malloc=0" if names_leaks else "malloc_context_size=2:symbolize=0"
+        watching = {
+            "LD_PRELOAD": " ".join(map(_without_spaces, preloaded)),
+            "FABRICBENCH_HEAP": str(self._heap),
+            "LSAN_OPTIONS": f"exitcode=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:{stacks}",
+        }
+        self.process = Process(argv, {**environment, **watching})
+
+    def heap(self) -> tuple[int, int]:
+        """Return the bytes of heap that are in use, and the most that have been."""
+        in_use, most = _HEAP.unpack(self._heap.read_bytes())
+        return in_use, most
+
+    def leaks(self) -> list[Leak]:
+        """Return what LeakSanitizer reported when the daemon exited."""
+        log = self.process.output
+        if "LeakSanitizer has encountered a fatal error" in log or not self.heap()[1]:
+            raise MissingPrerequisite(
+                self.process.error_text(
+                    "cannot be watched for leaks, which needs ptrace and a dynamically linked glibc"
+                )
+            )
+        return parse_leaks(log)
+
+
+def _without_spaces(library: str) -> str:
+    """Return a name for LD_PRELOAD, which cannot quote a path. It is a link in this folder."""
+    path = Path(library)
+    if not path.is_absolute():
+        return library
+    link = Path(path.name).absolute()
+    if not link.is_symlink():
+        link.symlink_to(path)
+    return str(link)
+
+
+def parse_leaks(log: str) -> list[Leak]:
+    """Read a report of LeakSanitizer. A function without a symbol is named by its address.
+
+    Blocks to which only lost ones point are left out, since their number varies with the version.
+    """
+    leaks = []
+    for size, blocks, stack in _LEAK.findall(log):
+        frames = [function or Path(place).name for function, place in _FRAME.findall(stack)]
+        callers = tuple(frame for frame in frames if not _ALLOCATOR.search(frame))
+        leaks.append(Leak(int(blocks), int(size), callers))
+    return leaks

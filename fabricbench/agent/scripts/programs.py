@@ -1,0 +1,185 @@
+"""The programs of one script: its daemons and its tools, and what they cost."""
+
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from fabricbench.agent.process import Process
+from fabricbench.agent.program import Task, with_log
+from fabricbench.agent.scripts.calls import Calls
+from fabricbench.agent.scripts.daemon import Daemon
+from fabricbench.host.ovs_installation import find_ovs
+from fabricbench.host.programs import SEARCH_PATH
+from fabricbench.model.messages import RunScript
+from fabricbench.model.scripts import SWITCH, Answer, Breakdown, Cost, Signal, Start
+from fabricbench.model.target import Target
+
+_SHARE_OF_TIME_TO_SPIN = 0.5
+_SECONDS_BETWEEN_LOOKS = 0.05
+_LINES_OF_A_LOG = 3
+
+
+class BrokeDown(Exception):
+    """A program has died, spins or does not answer."""
+
+    def __init__(self, symptom: str, process: Process | None, is_hang: bool = False) -> None:
+        log = with_log("", process.output, _LINES_OF_A_LOG).strip() if process else ""
+        self.breakdown = Breakdown(symptom, log, is_hang)
+
+
+class Programs:
+    """These programs run in the current folder and network namespace."""
+
+    def __init__(self, target: Target, request: RunScript) -> None:
+        self.costs: dict[str, Cost] = defaultdict(Cost)
+        self._request = request
+        self._deadline = time.monotonic() + request.seconds
+        self._seconds_to_exit = target.timeout
+        self._daemons: dict[str, Daemon] = {}
+        self.calls = Calls(lambda path: self.require_progress(path.partition(".")[0]))
+        ovs = find_ovs(target.ovs)
+        self._paths = {SWITCH: ovs.switch, "ovsdb-server": ovs.server, "ovsdb-tool": ovs.tool}
+        folders = ("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR")
+        self._environment = {"PATH": SEARCH_PATH, "OVS_PKGDATADIR": str(ovs.schema.parent)}
+        self._environment |= ovs.environment | dict.fromkeys(folders, str(Path.cwd()))
+
+    def start(self, step: Start) -> Answer:
+        """Start a daemon, and wait until it answers. One that has the name already stays."""
+        if step.name in self._daemons:
+            return Answer(False, f"{step.name} is running")
+        program, *arguments = step.whole_argv
+        argv = [self._path_of(program), *arguments, "-vsyslog:off"]
+        daemon = Daemon(
+            step.name, argv, self._environment, self._request.preloaded, self._request.names_leaks
+        )
+        self._daemons[step.name] = daemon
+        while not self.control(step.name, ["version"]).is_accepted:
+            if daemon.process.status == 1:  # it has refused its arguments or its file
+                del self._daemons[step.name]
+                return Answer(False, daemon.process.output)
+            self.require_progress(step.name)
+            time.sleep(0.002)
+        return Answer(True)
+
+    def control(self, name: str, words: Sequence[str]) -> Answer:
+        """Do what `ovs-appctl -t NAME` does. After `exit`, wait until the daemon has gone."""
+        path = f"{name}.ctl"
+        if not Path(path).exists():
+            path = f"{name}.{self._pid_of(name)}.ctl"
+        if words[0] != "exit" or name not in self._daemons:
+            return self.calls.control(path, words)
+        self._note_cost(name)
+        answer = self.calls.control(path, words)
+        self._await_exit(name)
+        return answer
+
+    def run_tool(self, argv: Sequence[str], output_file: str = "") -> Answer:
+        """Run a program to its end, or until it has detached."""
+        with ExitStack() as stack:
+            stdout = None
+            if output_file:
+                stdout = stack.enter_context(Path(output_file).open("w")).fileno()
+            tool = Process([self._path_of(argv[0]), *argv[1:]], self._environment, stdout=stdout)
+            stack.callback(tool.discard)
+            while not tool.ended_within(_SECONDS_BETWEEN_LOOKS):
+                self.require_progress(tool.name)
+            self.costs[tool.name].cpu_seconds += tool.task.cpu_seconds()
+            if tool.status and tool.status < 0:
+                raise BrokeDown(f"{tool.name} dies of {signal.Signals(-tool.status).name}", tool)
+            return Answer(tool.status == 0, tool.output)
+
+    def signal(self, step: Signal) -> Answer:
+        pid = self._pid_of(step.name)
+        if not pid:
+            return Answer(False, f"{step.name} is not running")
+        if step.signal == "KILL" and step.name in self._daemons:
+            self._note_cost(step.name)
+            self._retire(step.name)
+        else:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.Signals[f"SIG{step.signal}"])
+        return Answer(True)
+
+    def require_alive(self) -> None:
+        """Raise if a daemon has ended without being told to."""
+        for name, daemon in self._daemons.items():
+            status = daemon.process.status
+            if status is not None:
+                cause = signal.Signals(-status).name if status < 0 else f"status {status}"
+                raise BrokeDown(f"{name} dies with {cause}", daemon.process)
+
+    def require_progress(self, awaited: str) -> None:
+        """Raise if a daemon has died, or if the script's time is up while it waits for that."""
+        self.require_alive()
+        if time.monotonic() < self._deadline:
+            return
+        for name, daemon in self._daemons.items():
+            if daemon.process.task.cpu_seconds() > _SHARE_OF_TIME_TO_SPIN * self._request.seconds:
+                raise BrokeDown(f"{name} spins", daemon.process, is_hang=True)
+        daemon_awaited = self._daemons.get(awaited)
+        process = daemon_awaited.process if daemon_awaited else None
+        raise BrokeDown(f"{awaited} does not answer in time", process, is_hang=True)
+
+    def note_end_of_cycle(self) -> None:
+        """Record each daemon's heap, once all have come to rest."""
+        tasks = [daemon.process.task for daemon in self._daemons.values()]
+        while any("R" in task.states() for task in tasks):
+            self.require_progress("a busy daemon")
+            time.sleep(0.001)
+        for name, daemon in self._daemons.items():
+            self.costs[name].heap_after_cycles.append(daemon.heap()[0])
+
+    def exit_all(self) -> None:
+        """Have each daemon exit, the last one first, so that LeakSanitizer looks at its heap."""
+        self.require_alive()
+        self._deadline += self._seconds_to_exit
+        for daemon in self._daemons.values():
+            daemon.process.signal(signal.SIGCONT)
+        for name in reversed(list(self._daemons)):
+            self.control(name, ["exit", "--cleanup"] if name == SWITCH else ["exit"])
+
+    def kill_all(self) -> None:
+        """End the daemons that are left, and the tools that have detached."""
+        self.calls.hang_up()
+        for name in list(self._daemons):
+            self._retire(name)
+        for file in Path.cwd().glob("*.pid"):
+            with suppress(ProcessLookupError):
+                if pid := self._pid_of(file.stem):
+                    os.kill(pid, signal.SIGKILL)
+
+    def _await_exit(self, name: str) -> None:
+        daemon = self._daemons[name]
+        if not daemon.process.ended_within(self._seconds_to_exit):
+            raise BrokeDown(f"{name} does not exit", daemon.process, is_hang=True)
+        if daemon.process.status:
+            self.require_alive()
+        self.costs[name].leaks += daemon.leaks()
+        self._retire(name)
+
+    def _note_cost(self, name: str) -> None:
+        """Record what a daemon has cost before it exits, since the search for leaks takes more."""
+        daemon, cost = self._daemons[name], self.costs[name]
+        cost.most_heap = max(cost.most_heap, daemon.heap()[1])
+        cost.cpu_seconds += daemon.process.task.cpu_seconds()
+
+    def _retire(self, name: str) -> None:
+        self._daemons.pop(name).process.discard()
+        for file in (f"{name}.pid", f"{name}.ctl"):
+            Path(file).unlink(missing_ok=True)
+
+    def _pid_of(self, name: str) -> int | None:
+        """Return the id of a daemon, or of a detached tool that still runs."""
+        if name in self._daemons:
+            return self._daemons[name].process.pid
+        with suppress(FileNotFoundError, ValueError):
+            pid = int(Path(f"{name}.pid").read_text())
+            return pid if Task(pid).is_alive() else None
+        return None
+
+    def _path_of(self, program: str) -> str | Path:
+        return self._paths.get(program, program)
