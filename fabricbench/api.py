@@ -32,9 +32,11 @@ from fabricbench.registry.catalog import OPERATIONS
 from fabricbench.registry.registry import Registry
 from fabricbench.target.abilities import has_cni_plugins, has_link_kind, has_ovn
 from fabricbench.target.capacity import Demand, require_room
+from fabricbench.walks.catalog import WALKS
 
 __all__ = [
     "OPERATIONS",
+    "WALKS",
     "BadInput",
     "Bench",
     "Count",

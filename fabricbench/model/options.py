@@ -302,6 +302,12 @@ class Options:
     precision: str | None = _value(
         "--precision", "2%", "sample until every interval is within that much", project_key="text"
     )
+    seed: str | None = _value(
+        "--seed",
+        "NUMBER",
+        "the walks through Open vSwitch make other scripts from each number (default: 1)",
+        commands=_NEW_AGAINST_OLD,
+    )
     gate: bool = _switch(
         "--gate",
         "as in any comparison, an inconclusive verdict, a skip or nothing measured is red",

@@ -64,6 +64,8 @@ class Plan:
     """Whether `gate` or `bisect` chose the tests by their markers, and not the user."""
     stops_at_failure: bool = False
     """Whether the first failed check ends the run."""
+    seed: int = 1
+    """The walks make their scripts from this."""
 
     @property
     def targets(self) -> list[Target]:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from fabricbench.model import verdicts
 from fabricbench.model.details import ConnectionsHeld, Detail, Remedy, Silence, Sustained
+from fabricbench.model.findings import Walked
 from fabricbench.model.omissions import Omission
 from fabricbench.model.workloads import (
     WRITES,
@@ -31,6 +32,7 @@ FORMAT = 1
 SUBJECT, REFERENCE = "subject", "reference"
 """The stored names of the new side and the old."""
 PROFILES_FOLDER = "profiles"
+FINDINGS_FOLDER = "findings"
 
 Kind = Literal["floor", "ratio", "against", "baseline", "exact"]
 Outcome = Literal["passed", "failed", "error", "skipped", "inconclusive"]
@@ -205,7 +207,9 @@ class Check:
     has_caveats: bool = False
     """Whether `detail` says more than the figures of the two sides."""
     agreement: Agreement | None = None
-    """None unless the check is exact."""
+    """None unless the check is of an exact metric."""
+    walked: Walked | None = None
+    """None unless the check is of a walk."""
     details: tuple[Detail, ...] = field(default=(), metadata=_NOT_STORED)
     position: int | None = field(default=None, metadata=_NOT_STORED, compare=False)
     """The check's place in the record of a run that still lasts."""
@@ -215,7 +219,18 @@ class Check:
         cls, test: str, fabric: str, metric: str, agreement: Agreement, workload: str = ""
     ) -> "Check":
         """Judge two sets or counts that must agree."""
-        judgement = verdicts.judge_exact(agreement.holds)
+        check = cls._exact(test, fabric, metric, agreement.holds)
+        return replace(check, workload=workload or metric, agreement=agreement)
+
+    @classmethod
+    def of_walk(cls, test: str, fabric: str, walk: str, walked: Walked) -> "Check":
+        """Judge a walk, which must have no finding."""
+        check = cls._exact(test, fabric, walk, holds=not walked.findings)
+        return replace(check, workload=walk, walked=walked)
+
+    @classmethod
+    def _exact(cls, test: str, fabric: str, metric: str, holds: bool) -> "Check":
+        judgement = verdicts.judge_exact(holds)
         return cls(
             test=test,
             kind="exact",
@@ -230,8 +245,6 @@ class Check:
             direction="forward",
             instances=judgement.count,
             fabric=fabric,
-            workload=workload or metric,
-            agreement=agreement,
         )
 
     @property

@@ -35,7 +35,7 @@ Stage = Literal["fresh", "aged", "soaked", "decay"]
 """When a load runs: on a new build, after the sustained workloads, or at the end of a soak.
 `decay` compares the end of a soak with its start."""
 
-Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation"]
+Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation", "walk"]
 """How the sides of a repeat share the machine.
 
 - `in_turns`: they alternate in short slices.
@@ -43,6 +43,7 @@ Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation"]
 - `sustained`: each carries a set amount, which takes seconds.
 - `idle`: the flow is opened early, and is silent while other workloads run.
 - `operation`: they work in lockstep where the machine allows it, and otherwise in turns.
+- `walk`: both run the scripts of `walks/` at once, on daemons of their own. It has no probe.
 """
 
 Statistic = Literal[
@@ -263,7 +264,7 @@ class Workload:
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
         """Return the workload as that source of traffic runs it, or None if it cannot."""
-        if not self.traffic and self.manner in ("in_turns", "operation"):
+        if not self.traffic and self.manner in ("in_turns", "operation", "walk"):
             return self
         if source == "generator":
             # The generator starts at once, and pauses only between two exchanges.

@@ -12,10 +12,12 @@ from fabricbench.plugin.axes import workloads_of
 from fabricbench.plugin.invocation import invocation_of
 from fabricbench.plugin.options import PLAN, REGISTRY
 from fabricbench.registry.catalog import SOAK_WORKLOADS
+from fabricbench.walks.catalog import WALKS
 
 _PURPOSES = {
     "--soak": f"comparisons of {' or '.join(SOAK_WORKLOADS)} that are not brief, as -k one-bridge",
     "--directions": "tests whose traffic can go either way",
+    "--seed": "the walks, which judge a change of Open vSwitch",
     "--streams": "tests that take `streams`",
     "--offloads": "tests that take `offloads`",
 }
@@ -25,6 +27,7 @@ def pytest_fabricbench_options_taken(item: pytest.Function) -> dict[str, bool]:
     return {
         "--soak": can_soak(item),
         "--directions": _can_take_the_directions(item),
+        "--seed": any(name in WALKS for name in workloads_of(item)),
         "--streams": "streams" in item.fixturenames,
         "--offloads": "offloads" in item.fixturenames,
     }

@@ -47,6 +47,7 @@ from fabricbench.registry.registry import Registry
 _LONGEST_SOAK_HOURS = 24
 _PORTS_OF_A_SOAK = 3
 _LONGEST_BUDGET_HOURS = 7 * 24
+_LARGEST_SEED = 2**32
 
 
 def read_plan(config: pytest.Config) -> Plan:
@@ -92,6 +93,7 @@ def read_plan(config: pytest.Config) -> Plan:
         only_prints_schedule=options.plan,
         chooses_tests=invocation.selects_by_change,
         stops_at_failure=description.stops_at_failure and not options.keep_going,
+        seed=_read_seed(options),
     )
     return replace(plan, request=_request(options, plan), changes=kinds_of_change(plan.targets))
 
@@ -100,6 +102,10 @@ def read_limits_path(options: Options) -> Path | None:
     if options.limits is None:
         return None
     return values.read_path("--limits", options.limits)
+
+
+def _read_seed(options: Options) -> int:
+    return 1 if options.seed is None else values.read_count("--seed", options.seed, _LARGEST_SEED)
 
 
 def _read_profile(options: Options) -> Profile:

@@ -20,7 +20,7 @@ from fabricbench.plugin import benchmark, html_log, invocation
 from fabricbench.plugin.ending import LastLines
 from fabricbench.plugin.folder import REPORT, RESULTS, SUMMARY, TEST_LOG
 from fabricbench.plugin.options import PLAN
-from fabricbench.report import markdown, page
+from fabricbench.report import markdown, page, walks
 from fabricbench.report.stored_text import worded
 from fabricbench.stats.sequential import half_width
 
@@ -77,6 +77,9 @@ class RunFiles:
             results = worded(self._results)
             write_atomically(self._folder / SUMMARY, markdown.render(results))
             write_atomically(self._folder / REPORT, page.render(results))
+            for found in walks.findings_of(results):
+                make_folder((self._folder / found.file).parent)
+                write_atomically(self._folder / found.file, found.script)
         if not self._fault:
             self.save()
         if self._fault:  # also if that last save has failed

@@ -11,6 +11,7 @@ from fabricbench.agent import workloads
 from fabricbench.model.declaring import cost
 from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Workload, metrics_of
+from fabricbench.walks.catalog import WALKS
 
 
 def _discover() -> list[Workload]:
@@ -31,6 +32,8 @@ def _operations_by_area() -> dict[str, dict[str, type]]:
 
 
 BUNDLED = _discover()
+
+WALK_WORKLOADS = [walk.declare(name) for name, walk in WALKS.items()]
 
 OPERATIONS = _operations_by_area()
 """The classes of the bundled operations, by area and then by name."""
@@ -65,7 +68,7 @@ DAEMON_MEMORY = replace(
 
 KNOWN_METRICS = {
     metric.name: metric
-    for workload in BUNDLED
+    for workload in (*BUNDLED, *WALK_WORKLOADS)
     for metric in (*workload.metrics, *workload.omitted_metrics)
 } | {DAEMON_MEMORY.name: DAEMON_MEMORY}
 """Every bundled metric that a limits file or stored results may name."""

@@ -69,7 +69,10 @@ class Registry:
 
     def add_workload(self, workload: Workload, probe: type[Probe] | None = None) -> None:
         """Add a workload. Its probe may be given here, or in its declaration."""
-        workload = _with_probe(workload, probe or workload.probe)
+        self.add_declaration(_with_probe(workload, probe or workload.probe))
+
+    def add_declaration(self, workload: Workload) -> None:
+        """Add a workload as it is. Only a walk may have no probe."""
         for name in (workload.name, *(metric.name for metric in workload.metrics)):
             if not _METRIC_NAME.fullmatch(name) or name in _RESERVED_NAMES:
                 raise BadInput(f"{name!r} cannot name a metric: write one such as ping_p99")

@@ -9,7 +9,7 @@ from fabricbench.formatting import amount, duration, some
 from fabricbench.model.details import ConnectionsHeld, Silence, Sustained
 from fabricbench.model.omissions import Omission, Reason
 from fabricbench.model.results import Check, Coverage, Results, Way
-from fabricbench.report import wording
+from fabricbench.report import walks, wording
 
 REASONS: dict[Reason, str] = {
     "unaffected": "this kind of change cannot affect it",
@@ -82,6 +82,9 @@ def statements(results: Results) -> list[str]:
             if coverage.fabric not in fabrics[statement]:
                 fabrics[statement].append(coverage.fabric)
     lines = [f"{head} on {', '.join(names)}{rest}." for (head, rest), names in fabrics.items()]
+    for check in results.checks:
+        if check.walked:
+            lines += walks.statements(check.metric, check.walked)
     for reason, names in names_by_reason([results.omissions]).items():
         lines.append(f"Not tested, since {REASONS[reason]}: {'; '.join(names)}.")
     if lines and results.exit_status == 0:

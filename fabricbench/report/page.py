@@ -18,6 +18,7 @@ from fabricbench.report import (
     sides,
     sparklines,
     tables,
+    walks,
     wording,
 )
 from fabricbench.report.rows import rows_of
@@ -82,6 +83,7 @@ def _render(template: str, results: Results, history: History | None) -> str:
         summary=summary,
         groups=overview.groups(rows, results),
         disagreements=disagreements,
+        findings=walks.findings_of(results),
         legends=content.legends(results, {check.fabric for check in results.checks}),
         timelines=overview.timelines(results),
         covered=coverage.statements(results),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fabricbench.formatting import capitalized, counted, number
 from fabricbench.model.results import Check, RankedRow, Ranking, Results
-from fabricbench.report import content, coverage, sides, tables, wording
+from fabricbench.report import content, coverage, sides, tables, walks, wording
 from fabricbench.report.rows import Row, State, rows_of
 from fabricbench.report.tables import Table
 from fabricbench.report.verdict import Conclusion, gist, verdict_of
@@ -178,9 +178,8 @@ def _notes(results: Results, verdict: Conclusion) -> Iterator[str]:
             last_line = rest[-1] if rest else ""
             text = " ".join(f"{trouble.where}{first_line} {last_line}".split())
             yield f"{trouble.outcome.capitalize()}, {counted(len(trouble.tests), 'test')}: {text}"
-    untested = coverage.untested(results)
-    if untested and verdict.kind != "fail":
-        yield untested
+    if verdict.kind != "fail":
+        yield from filter(None, [coverage.untested(results), walks.untested(results)])
     for note in content.notes(results):
         # An objection may be the verdict's own sentence.
         if note not in verdict.sentence and note not in results.routine_notes:

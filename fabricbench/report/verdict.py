@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fabricbench.formatting import capitalized, counted, some
 from fabricbench.model.results import Check, Diagnosis, Results
 from fabricbench.model.run_verdict import RunVerdict, run_verdict
-from fabricbench.report import content, repeating, wording
+from fabricbench.report import content, repeating, walks, wording
 from fabricbench.report.meanings import explained
 from fabricbench.report.rows import Row
 
@@ -94,6 +94,8 @@ def _what_passed(results: Results) -> str:
         if results.profile == "smoke":
             return f"{tests} passed. Traffic gets through; no speed was judged."
         return f"{tests} passed."
+    if all(check.walked for check in passed):
+        return f"nothing is worse on the new side in {counted(len(passed), 'walk')}."
     if all(check.is_exact for check in passed):
         return f"new and old agree in {counted(len(passed), 'exact check')}."
 
@@ -138,6 +140,8 @@ def _what_to_repeat(check: Check) -> str:
 
 def _failed_check(results: Results, row: Row) -> Conclusion:
     check = row.worst
+    if check.walked:
+        return _failed_walk(results, check)
     log: list[str] = []
     if check.is_dead:
         symptom, log = gist(check.detail)
@@ -161,6 +165,18 @@ def _failed_check(results: Results, row: Row) -> Conclusion:
     if check.detail and not check.is_dead and (check.has_caveats or not check.is_change):
         verdict.evidence.insert(1 if verdict.cause else 0, check.detail)
     return verdict
+
+
+def _failed_walk(results: Results, check: Check) -> Conclusion:
+    shown = next(shown for shown in walks.findings_of(results) if shown.walk == check.metric)
+    return Conclusion(
+        "fail",
+        f"{walks.sentence(shown.finding)}.",
+        cause=f"The commands in {shown.file}, beside the report, show it without fabricbench.",
+        evidence=walks.evidence(shown.finding),
+        next_step="Repeat only this test:",
+        command=repeating.for_test(results, check.test),
+    )
 
 
 def _undecided_check(results: Results, row: Row) -> Conclusion:

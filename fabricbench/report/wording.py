@@ -4,6 +4,7 @@ from fabricbench.formatting import counted, number, percent, some, with_unit
 from fabricbench.model.results import Agreement, Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
 from fabricbench.registry.catalog import WORKLOADS
+from fabricbench.report import walks
 
 FORMS = {"peak": "full speed", "quiet": "single core", "unconstrained": "full speed"}
 INCONCLUSIVE = "inconclusive: "
@@ -69,6 +70,8 @@ def value(check: Check, other: float | None = None) -> str:
     """Word a check's value, or another on its scale: `14% slower`, `up 3.10 ms`, `9.80 Gbit/s`."""
     if check.agreement:
         return _of_agreement(check.agreement)
+    if check.walked:
+        return walks.value(check.walked)
     figure = check.value if other is None else other
     if not check.is_change:
         return f"{number(figure)} {check.unit or 'times'}"
@@ -148,7 +151,7 @@ def interval(check: Check) -> str:
 def limit(check: Check) -> str:
     """Word what a change is allowed, or another check's minimum or maximum."""
     if check.is_exact:
-        return "no difference"
+        return "no finding" if check.walked else "no difference"
     if check.is_dead and check.is_change:
         return ""
     if check.is_change:
@@ -167,7 +170,7 @@ def against_limit(check: Check) -> str:
 
 def finding(check: Check) -> str:
     """Word a check's value as a predicate: `is 14% slower`, `has 2 flows missing`."""
-    has_difference = check.agreement is not None and not check.agreement.holds
+    has_difference = check.is_exact and check.verdict == "fail"
     return f"has {value(check)}" if has_difference else f"is {value(check)}"
 
 

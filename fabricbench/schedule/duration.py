@@ -6,6 +6,7 @@ from fabricbench.environments.timings import Timings
 from fabricbench.model.plan import Plan
 from fabricbench.model.workloads import Length, Workload
 from fabricbench.schedule.values import Phase, Schedule, ScheduledLoad, ScheduledTest
+from fabricbench.walks.catalog import WALKS
 
 SECONDS_AROUND_TESTS = 4
 """A run takes this long to start, and to write its report."""
@@ -78,6 +79,8 @@ def _seconds_of_phase(
 def _seconds_of_one_repeat(
     scheduled: ScheduledLoad, workload: Workload, timings: Timings, sides: int
 ) -> float:
+    if workload.manner == "walk":
+        return WALKS[workload.name].seconds
     timing = timings.of(scheduled.load, workload, ())
     if isinstance(timing, Length):
         return sides * timing.seconds

@@ -1,0 +1,129 @@
+"""Compare what the two sides make of one script."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fabricbench.claims.suspects import Suspect
+from fabricbench.model.findings import Difference, Finding, LeftOut, Reason
+from fabricbench.model.scripts import Command, Script, Transcript
+from fabricbench.sampling.script_pair import ScriptPair, Transcripts
+from fabricbench.walks import shell
+from fabricbench.walks.detectors import Key, figures_of, worse_keys
+from fabricbench.walks.traces import Trace
+
+_MOST_SUSPECTS_OF_A_DETECTOR = 3
+_MOST_RUNS = 12
+_MOST_HANGS = 2  # each costs the whole timeout
+
+
+@dataclass
+class Outcome:
+    """What came of one script."""
+
+    steps_compared: int = 0
+    steps_left_out: int = 0
+    finding: Finding | None = None
+    differences: list[Difference] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def compare_script(pair: ScriptPair, whole: Script) -> Outcome:
+    """Run a script on both sides, and return its gravest finding if it has any.
+
+    Steps that only one side takes, or that break the old side, are cut out first.
+    """
+    outcome, script, hangs = Outcome(), whole, 0
+    for _ in range(_MOST_RUNS):
+        transcripts = pair.run(script)
+        hangs += any(each.breakdown and each.breakdown.is_hang for each in transcripts)
+        if unwanted := _not_comparable(pair, script, transcripts, outcome.left_out):
+            script = script.keeping(set(range(len(script.work))) - unwanted)
+        elif not transcripts.old.breakdown:
+            outcome.finding = _gravest_finding(pair, script, transcripts)
+            breakdown = transcripts.new.breakdown
+            if outcome.finding or not breakdown:
+                outcome.differences += _differences(script, transcripts)
+                outcome.steps_compared = len(script.work)
+                break
+            # The script's other figures have yet to be compared.
+            outcome.left_out.append(LeftOut(f"{script.name}: {breakdown.symptom}", "by_chance"))
+        if hangs > _MOST_HANGS:
+            break
+    outcome.steps_left_out = len(whole.work) - outcome.steps_compared
+    if not (outcome.steps_compared or outcome.finding):
+        outcome.left_out.append(LeftOut(f"all of {whole.name}", "breaks_old"))
+    return outcome
+
+
+def _not_comparable(
+    pair: ScriptPair, script: Script, transcripts: Transcripts, left_out: list[LeftOut]
+) -> set[int]:
+    """Return the positions of the steps to cut out, and add those to `left_out`."""
+    if transcripts.old.breakdown and script.work:
+        culprit = _breaking_the_old_side(pair, script, transcripts.old)
+        is_the_first = all(earlier.reason != "breaks_old" for earlier in left_out)
+        left_out.append(LeftOut(shell.as_typed(script.work[culprit]), "breaks_old"))
+        # If one step was not enough, others of its part most likely meet the same fault.
+        return {culprit} if is_the_first else _with_its_part(script, culprit)
+    if transcripts.new.breakdown:  # a dying daemon refuses what it would otherwise take
+        return set()
+    one_sided = dict(_one_sided(script, transcripts))
+    left_out += one_sided.values()
+    return set(one_sided)
+
+
+def _gravest_finding(pair: ScriptPair, script: Script, transcripts: Transcripts) -> Finding | None:
+    for key in _looking_worse(script, transcripts):
+        suspect = Suspect(pair, key, usual_seconds=transcripts.old.seconds)
+        if finding := suspect.finding_in(script):
+            return finding
+    return None
+
+
+def _one_sided(script: Script, transcripts: Transcripts) -> Iterator[tuple[int, LeftOut]]:
+    answers = zip(script.work, transcripts.new.answers, transcripts.old.answers, strict=False)
+    for position, (step, new, old) in enumerate(answers):
+        if new.is_accepted != old.is_accepted:
+            reason: Reason = "only_new" if new.is_accepted else "only_old"
+            yield position, LeftOut(shell.as_typed(step), reason)
+
+
+def _breaking_the_old_side(pair: ScriptPair, script: Script, old: Transcript) -> int:
+    """Return the position of the step with which the old side breaks down."""
+    assert old.breakdown
+    if old.breakdown.is_hang and old.broken_at is not None:
+        return min(old.broken_at, len(script.work) - 1)
+    # Most often a daemon is killed by the step that finds it dead, or by the one before.
+    likely = [] if old.broken_at is None else [old.broken_at + offset for offset in (0, 1, -1)]
+    holds, breaks = 0, len(script.work)
+    while breaks - holds > 1:
+        count = next((each for each in likely if holds < each < breaks), (holds + breaks) // 2)
+        if pair.run(script.keeping(range(count))).old.breakdown:
+            breaks = count
+        else:
+            holds = count
+    return holds
+
+
+def _with_its_part(script: Script, position: int) -> set[int]:
+    part = script.work[position].part
+    return {position, *(at for at, step in enumerate(script.work) if part and step.part == part)}
+
+
+def _looking_worse(script: Script, transcripts: Transcripts) -> Iterator[Key]:
+    """Yield the figures that look worse, the gravest first, and only a few of each detector."""
+    keys = worse_keys(figures_of(script, transcripts.new), figures_of(script, transcripts.old))
+    for detector in dict.fromkeys(key.detector for key in keys):
+        yield from [key for key in keys if key.detector == detector][:_MOST_SUSPECTS_OF_A_DETECTOR]
+
+
+def _differences(script: Script, transcripts: Transcripts) -> Iterator[Difference]:
+    """Yield the packets whose traces differ."""
+    answers = zip(script.work, transcripts.new.answers, transcripts.old.answers, strict=False)
+    for step, new_answer, old_answer in answers:
+        if isinstance(step, Command) and step.is_trace and new_answer != old_answer:
+            new, old = Trace.read(new_answer.text), Trace.read(old_answer.text)
+            if new.megaflows != old.megaflows:
+                yield Difference(step.packet, "; ".join(new.megaflows), "; ".join(old.megaflows))
+            elif new.unordered_actions != old.unordered_actions:
+                yield Difference(step.packet, "; ".join(new.actions), "; ".join(old.actions))

@@ -1,0 +1,74 @@
+"""Find out whether a figure that looked worse once is worse, and which few steps show that."""
+
+from itertools import product
+from typing import NamedTuple
+
+from fabricbench.host.clock import clock
+from fabricbench.model.findings import Finding
+from fabricbench.model.scripts import Script
+from fabricbench.sampling.script_pair import ScriptPair
+from fabricbench.walks import shell
+from fabricbench.walks.detectors import Figure, Key, figures_of, is_worse, up_to_its_reading
+from fabricbench.walks.shrinking import shrunk
+
+# However noisy two equal sides are, all runs of one are worse than all of the other in at most one
+# such trial of 252. A detector's allowance makes that far rarer still.
+_RUNS_TO_CONFIRM = 5
+# A hang costs each run its whole time, so that is cut to a multiple of what the old side needs.
+_PATIENCE = 4
+_LEAST_SHARE_OF_TIMEOUT = 0.15
+
+
+class _Both(NamedTuple):
+    new: Figure
+    old: Figure
+
+
+class Suspect:
+    """A figure that looked worse on the new side. The run that raised the doubt is set aside."""
+
+    def __init__(self, pair: ScriptPair, key: Key, usual_seconds: float) -> None:
+        self._pair = pair
+        self._key = key
+        self._seconds = pair.timeout
+        if key.detector == "breakdown":
+            self._seconds = _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * pair.timeout
+
+    def finding_in(self, script: Script) -> Finding | None:
+        """Return the finding, with the fewest steps that still show it, if the figure is worse."""
+        figures = self._if_worse(script, _RUNS_TO_CONFIRM)
+        if not figures:
+            return None
+        deadline = clock.monotonic() + self._pair.timeout
+        small = shrunk(
+            up_to_its_reading(script, self._key),
+            still_shows=lambda trial: self._if_worse(trial, runs=1) is not None,
+            may_go_on=lambda: clock.monotonic() < deadline,
+        )
+        # Noise may have misled the shrinking, and then the whole script stands.
+        if small != script and (of_small := self._if_worse(small, runs=2)):
+            script, figures = small, of_small
+        if self._key.detector == "leak":
+            figures = self._figures(script, names_leaks=True) or figures
+        new, old = figures
+        commands = shell.for_shell(script, self._key)
+        return Finding(*self._key, new.value, old.value, commands, new.evidence, old.evidence)
+
+    def _if_worse(self, script: Script, runs: int) -> _Both | None:
+        """Return the last figures, if each run of the new side is worse than each of the old."""
+        taken: list[_Both] = []
+        for _ in range(runs):
+            figures = self._figures(script)
+            if not figures:
+                return None
+            taken.append(figures)
+            for one, other in product(taken, repeat=2):
+                if not is_worse(self._key.detector, one.new.value, other.old.value):
+                    return None
+        return taken[-1]
+
+    def _figures(self, script: Script, names_leaks: bool = False) -> _Both | None:
+        """Run the script, and return the two sides' figures, unless either has none."""
+        transcripts = self._pair.run(script, self._seconds, names_leaks)
+        new, old = (figures_of(script, transcript).get(self._key) for transcript in transcripts)
+        return _Both(new, old) if new and old else None

@@ -1,0 +1,37 @@
+"""Run scripts on the new and the old side at once."""
+
+from typing import NamedTuple
+
+from fabricbench.host.programs import require
+from fabricbench.host.sanitizer import libraries_to_preload
+from fabricbench.model.messages import RunScript
+from fabricbench.model.scripts import Script, Transcript
+from fabricbench.sampling.budget import Budget
+from fabricbench.target.builds import Build
+from fabricbench.target.connection import gather
+
+_SLOWNESS_IF_NAMING_LEAKS = 20
+
+
+class Transcripts(NamedTuple):
+    new: Transcript
+    old: Transcript
+
+
+class ScriptPair:
+    """The sandboxes of two builds, in which each script starts daemons of its own."""
+
+    def __init__(self, new: Build, old: Build, budget: Budget) -> None:
+        require("ip")
+        self._builds = new, old
+        self._budget = budget
+        self._preloaded = libraries_to_preload()
+        self.timeout = max(build.connection.target.timeout for build in self._builds)
+        """The seconds that a script may take. Each takes less than a tenth of that."""
+
+    def run(self, script: Script, seconds: float = 0, names_leaks: bool = False) -> Transcripts:
+        """Run a script on both sides. Unless it gets `seconds`, it may take the whole timeout."""
+        self._budget.require()
+        seconds = (seconds or self.timeout) * (_SLOWNESS_IF_NAMING_LEAKS if names_leaks else 1)
+        request = RunScript(script, seconds, self._preloaded, names_leaks)
+        return Transcripts(*gather([build.send(request, seconds) for build in self._builds]))

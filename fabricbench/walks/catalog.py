@@ -1,0 +1,95 @@
+"""The walks, and their declarations as workloads."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from random import Random
+
+from fabricbench.model.findings import LeftOut
+from fabricbench.model.scripts import Script
+from fabricbench.model.workloads import Metric, Workload
+from fabricbench.walks.database import deployments, sizes
+from fabricbench.walks.declared import Declared
+from fabricbench.walks.switch import (
+    commands,
+    connections,
+    devices,
+    openflow,
+    pipelines,
+    settings,
+    tables,
+)
+from fabricbench.walks.switch.packets import KNOWN_FIELDS
+
+
+@dataclass(frozen=True)
+class Walk:
+    scripts: Callable[[Declared, Random], Iterator[Script]]
+    description: str
+    seconds: float
+    """How long it takes on a usual machine."""
+    names_walked: Callable[[Declared], Collection[str]] = lambda declared: ()
+    """The names that it takes from a side's declarations."""
+    known_names: Collection[str] | None = None
+    """The names for which it has work, unless it can make work for any."""
+
+    def left_out(self, of_new: Declared, of_old: Declared) -> Iterator[LeftOut]:
+        """Yield what a side declares, and the walk cannot run on both."""
+        new, old = set(self.names_walked(of_new)), set(self.names_walked(of_old))
+        yield from (LeftOut(name, "only_new") for name in sorted(new - old))
+        yield from (LeftOut(name, "only_old") for name in sorted(old - new))
+        if self.known_names is not None:
+            unknown = (new & old).difference(self.known_names)
+            yield from (LeftOut(name, "unknown") for name in sorted(unknown))
+
+    def declare(self, name: str) -> Workload:
+        """Return the workload by which a schedule and --metrics know this walk."""
+        metric = Metric(
+            name, "finding", is_exact=True, description=self.description, group="Operations"
+        )
+        return Workload(
+            name,
+            (metric,),
+            forms=("operation",),
+            affected_by=frozenset(["ovs"]),
+            manner="walk",
+            has_directions=False,
+            is_special=True,
+        )
+
+
+WALKS = {
+    "pipelines": Walk(
+        pipelines.scripts,
+        "rules with every field, action, group and tunnel",
+        seconds=5,
+        names_walked=lambda declared: declared.fields,
+        known_names=KNOWN_FIELDS,
+    ),
+    "settings": Walk(
+        settings.scripts,
+        "every setting of the switch, on and off",
+        seconds=2,
+        names_walked=lambda declared: [".".join(column) for column in declared.columns],
+    ),
+    "commands": Walk(
+        commands.scripts,
+        "every command of ovs-appctl",
+        seconds=1,
+        names_walked=lambda declared: declared.switch_commands,
+    ),
+    "openflow": Walk(openflow.scripts, "the OpenFlow messages, beside a controller", seconds=3),
+    "tables": Walk(tables.scripts, "the switch's tables, filled and emptied", seconds=4),
+    "connections": Walk(
+        connections.scripts, "conversations through the connection tracker", seconds=2
+    ),
+    "devices": Walk(devices.scripts, "Linux devices, their QoS and the kernel's routes", seconds=1),
+    "databases": Walk(
+        deployments.scripts,
+        "OVSDB alone, clustered, relayed and backed up",
+        seconds=4,
+        names_walked=lambda declared: declared.server_commands,
+    ),
+    "database_sizes": Walk(
+        sizes.scripts, "each part of a database that can grow, made large", seconds=4
+    ),
+}

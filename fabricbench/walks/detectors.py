@@ -1,0 +1,128 @@
+"""The figures that every script gives, and when one is worse on the new side.
+
+No detector knows what a script is about.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from fabricbench.model.findings import Detector
+from fabricbench.model.scripts import Command, Cost, Gauge, Script, Transcript
+from fabricbench.walks.traces import Trace
+
+
+class Key(NamedTuple):
+    """What a figure is of. It stays the same when other steps of the script are cut out."""
+
+    detector: Detector
+    subject: str
+
+
+class Figure(NamedTuple):
+    value: float
+    evidence: str = ""
+
+
+class Allowance(NamedTuple):
+    """The new side's figure may be `factor` times the old one's, and `margin` more."""
+
+    factor: float = 1
+    margin: float = 0
+
+
+Figures = Mapping[Key, Figure]
+
+ALLOWANCES: dict[Detector, Allowance] = {
+    "breakdown": Allowance(),
+    "leak": Allowance(),
+    # A cycle makes hundreds of changes, so this is a few bytes for each.
+    "growth": Allowance(1.5, 4096),
+    "delivery": Allowance(),
+    "megaflow": Allowance(),
+    "slow_path": Allowance(),
+    "learned": Allowance(),
+    # A revalidator's round may come just before a packet or just after.
+    "count": Allowance(1.1, 2),
+    "heap": Allowance(1.5, 2e6),
+    "cpu": Allowance(1.75, 0.05),
+    "waiting": Allowance(2, 1),
+}
+_MORE_IS_BETTER: tuple[Detector, ...] = ("delivery", "learned")
+_MOST_CALLERS = 4
+
+
+def is_worse(detector: Detector, new: float, old: float) -> bool:
+    factor, margin = ALLOWANCES[detector]
+    if detector in _MORE_IS_BETTER:
+        return old > new * factor + margin
+    return new > old * factor + margin
+
+
+def worse_keys(new: Figures, old: Figures) -> list[Key]:
+    """Return the figures that both sides have and that are worse on the new, the gravest first."""
+    keys = [
+        key for key in new if key in old and is_worse(key.detector, new[key].value, old[key].value)
+    ]
+    return sorted(keys, key=lambda key: list(ALLOWANCES).index(key.detector))
+
+
+def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
+    """Return a transcript's figures. One that ends in a breakdown has only that."""
+    any_program = Key("breakdown", "a program")
+    if breakdown := transcript.breakdown:
+        evidence = f"{breakdown.symptom}\n{breakdown.log}"
+        return {any_program: Figure(1, evidence)}
+    figures = {any_program: Figure(0)}
+    for step, answer in zip(script.work, transcript.answers, strict=True):
+        if not (isinstance(step, Command) and answer.is_accepted):
+            continue
+        if step.gauge:
+            key = Key(step.gauge.detector, step.gauge.subject)
+            figures[key] = Figure(_read(step.gauge, answer.text))
+        if step.is_trace:
+            figures.update(_of_trace(step.packet, Trace.read(answer.text)))
+    for program, cost in transcript.costs.items():
+        figures.update(_of_cost(program, cost))
+    cpu_seconds = sum(cost.cpu_seconds for cost in transcript.costs.values())
+    figures[Key("waiting", "the script")] = Figure(max(0, transcript.seconds - cpu_seconds))
+    return figures
+
+
+def up_to_its_reading(script: Script, key: Key) -> Script:
+    """Cut off what follows the last step that reads a figure, unless that is read at the end."""
+    for position, step in reversed(list(enumerate(script.steps))):
+        if not isinstance(step, Command):
+            continue
+        is_its_trace = step.is_trace and step.packet == key.subject
+        if is_its_trace or (step.gauge and Key(step.gauge.detector, step.gauge.subject) == key):
+            return script.keeping(range(position + 1))
+    return script
+
+
+def _read(gauge: Gauge, output: str) -> int:
+    pattern = re.compile(gauge.pattern, re.MULTILINE)
+    found = pattern.findall(output)
+    return sum(map(int, found)) if pattern.groups else len(found)
+
+
+def _of_trace(packet: str, trace: Trace) -> Iterator[tuple[Key, Figure]]:
+    yield Key("megaflow", packet), Figure(trace.bits, "; then ".join(trace.megaflows))
+    yield Key("slow_path", packet), Figure(len(trace.slow_paths), " ".join(trace.slow_paths))
+    yield Key("delivery", packet), Figure(trace.outputs, "; then ".join(trace.actions))
+
+
+def _of_cost(program: str, cost: Cost) -> Iterator[tuple[Key, Figure]]:
+    yield Key("cpu", program), Figure(cost.cpu_seconds)
+    if not cost.most_heap:
+        return
+    yield Key("heap", program), Figure(cost.most_heap)
+    places = sorted(cost.leaks, key=lambda leak: -leak.blocks)
+    callers = dict.fromkeys(" < ".join(leak.callers[:_MOST_CALLERS]) for leak in places)
+    blocks = sum(leak.blocks for leak in cost.leaks)
+    yield Key("leak", program), Figure(blocks, "\n".join(callers))
+    # A table that is resized, or memory whose release is put off, raises only some cycles.
+    rises = [later - earlier for earlier, later in pairwise(cost.heap_after_cycles)]
+    if rises:
+        yield Key("growth", program), Figure(max(0, min(rises)))

@@ -1,0 +1,106 @@
+"""Write a script for a shell, so that anyone can run it without fabricbench."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from fabricbench.model.scripts import (
+    NUMBER,
+    Command,
+    Script,
+    Signal,
+    Start,
+    Step,
+    in_batches,
+    is_configuration,
+    is_flow_mod,
+)
+from fabricbench.walks.detectors import Key
+
+_PREAMBLE = (
+    "# Run this as root, by: unshare --net --pid --fork --mount-proc sh FILE",
+    'cd "$(mktemp -d)"; export OVS_RUNDIR="$PWD" OVS_LOGDIR="$PWD" OVS_DBDIR="$PWD"',
+)
+_WATCHING_FOR_LEAKS = "LD_PRELOAD=liblsan.so.0 LSAN_OPTIONS=fast_unwind_on_malloc=0:log_path=leaks "
+
+
+def for_shell(script: Script, key: Key) -> tuple[str, ...]:
+    """Return the lines of a shell script, which ends by showing that figure."""
+    watched = key.subject if key.detector == "leak" else ""
+    lines = [*_PREAMBLE, *_lines(script.opening, watched), "", *_lines(script.steps, watched)]
+    pid = f"$(cat {shlex.quote(key.subject)}.pid)"
+    if script.cycle:
+        lines.append(f"for cycle in $(seq {script.cycles}); do")
+        lines += [f"  {line}" for line in _lines(script.cycle, watched)]
+        if key.detector == "growth":
+            lines.append(f'  grep RssAnon "/proc/{pid}/status"  # more cycles show it better')
+        lines.append("done")
+
+    starts = (step for step in (*script.opening, *script.work) if isinstance(step, Start))
+    is_of_a_daemon = any(step.name == key.subject for step in starts)
+    if key.detector == "leak":
+        lines.append(f"pid={pid}; {_joined(['ovs-appctl', '-t', key.subject, 'exit'])}")
+        lines.append('while kill -0 "$pid" 2>/dev/null; do sleep 0.1; done; cat "leaks.$pid"')
+    elif key.detector == "heap":
+        lines.append(f'grep VmHWM "/proc/{pid}/status"')
+    elif key.detector == "cpu" and is_of_a_daemon:
+        lines.append(f'cut -d " " -f 14,15 "/proc/{pid}/stat"  # its CPU time, in hundredths')
+    return tuple(lines)
+
+
+def as_typed(step: Step) -> str:
+    """Return one step as one line."""
+    return "; ".join(_lines([step], watched=""))
+
+
+def _lines(steps: Sequence[Step], watched: str) -> Iterator[str]:
+    for batch in in_batches(steps):
+        commands = [step for step in batch if isinstance(step, Command)]
+        if commands and is_configuration(commands[0]):
+            yield from _of_configuration(commands)
+            continue
+        for step in batch:
+            if isinstance(step, Start):
+                preloading = _WATCHING_FOR_LEAKS if step.name == watched else ""
+                yield f"{preloading}{_joined(step.whole_argv)} --detach --no-chdir -vconsole:off"
+            elif isinstance(step, Signal):
+                yield f'kill -{step.signal} "$(cat {shlex.quote(step.name)}.pid)"'
+            else:
+                yield _of_command(step)
+
+
+def _of_configuration(commands: Sequence[Command]) -> Iterator[str]:
+    """Yield one run of ovs-vsctl, since the switch would otherwise see the states in between."""
+    parts = []
+    for command in commands:
+        words = _joined(command.argv[1:])
+        if command.times > 1:
+            words = f"$(for n in $(seq {command.times}); do echo {words}; done)"
+        parts.append(words)
+    yield from ("ovs-vsctl " + " \\\n  ".join(parts)).splitlines()
+
+
+def _of_command(command: Command) -> str:
+    line = _joined(command.argv)
+    if command.times > 1 and is_flow_mod(command):
+        *tool, _, bridge, text = command.argv
+        adding = _joined([*tool, "add-flows", bridge, "-"])
+        return f"for n in $(seq {command.times}); do echo {_joined([text])}; done | {adding}"
+    if command.times > 1:
+        return f"for n in $(seq {command.times}); do {line}; done > /dev/null"
+    if command.until:
+        return f"until {line} 2>&1 | grep -qP {shlex.quote(command.until)}; do sleep 0.1; done"
+    if command.output_file:
+        return f"{line} > {shlex.quote(command.output_file)}"
+    return f"{line}  # {command.gauge.subject}" if command.gauge else line
+
+
+def _joined(argv: Sequence[str]) -> str:
+    """Quote each word, but leave `$n` to the shell, and name a daemon's socket as it must be."""
+    words = ['"$n"'.join(map(_quoted, word.split(NUMBER))) if word else "''" for word in argv]
+    if tuple(argv[:2]) == ("ovs-appctl", "-t") and not argv[2].startswith("ovs"):
+        words[2] = f'"$PWD"/{words[2]}.ctl'
+    return " ".join(words)
+
+
+def _quoted(text: str) -> str:
+    return shlex.quote(text) if text else ""

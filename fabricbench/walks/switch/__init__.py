@@ -1,0 +1,1 @@
+"""The scripts that walk ovs-vswitchd."""
