@@ -1,0 +1,54 @@
+// Preloaded into a real daemon, this does the harm FAULT each time that it accepts a connection.
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { HARMLESS_CONNECTIONS = 4 };
+
+static void *volatile kept;
+static int accepted;
+
+void none(void) {}
+
+void lose_a_block(void) {
+    kept = malloc(48);
+    kept = NULL;
+}
+
+void keep_a_block(void) {
+    void **block = malloc(4096);
+    *block = kept;
+    kept = block;
+}
+
+void take_much_memory(void) {
+    kept = malloc(30 << 20);
+    free(kept);
+}
+
+void burn_cpu(void) {
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;) {
+    }
+}
+
+void dawdle(void) { usleep(300000); }
+
+void die(void) { abort(); }
+
+void spin(void) {
+    for (;;) {
+    }
+}
+
+void fall_silent(void) { pause(); }
+
+int accept(int listener, struct sockaddr *address, socklen_t *length) {
+    int connection = (int)syscall(SYS_accept4, listener, address, length, 0);
+    if (connection >= 0 && ++accepted > HARMLESS_CONNECTIONS) {
+        FAULT();
+    }
+    return connection;
+}

@@ -1,0 +1,56 @@
+"""Two sides that are both the installed OVS, of which one has been given a fault."""
+
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from fabricbench.host.programs import require
+from fabricbench.host.sanitizer import libraries_to_preload
+from fabricbench.model.messages import RunScript
+from fabricbench.model.scripts import Script
+from fabricbench.sampling.script_pair import Transcripts
+from fabricbench.walks.database.deployments import STANDALONE
+from fabricbench.walks.steps import appctl
+from topologies.namespace_link import veth
+
+QUESTIONS = Script("questions", STANDALONE, cycle=(appctl("-t main version", times=5),), cycles=6)
+
+
+def faulty_library(fault, folder):
+    """Compile a library that gives a daemon that fault of faulty_daemon.c."""
+    source, library = Path(__file__).with_name("faulty_daemon.c"), folder / "fault.so"
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", f"-DFAULT={fault}", "-o", library, source], check=True
+    )
+    return str(library)
+
+
+def ovs_with_ofctl(suite, text):
+    """Return a copy of the installed OVS whose ovs-ofctl is that script around the {real} one."""
+    prefix = suite.copy_of_ovs("changed")
+    (prefix / "bin/ovs-ofctl").write_text(text.format(real=require("ovs-ofctl")))
+    (prefix / "bin/ovs-ofctl").chmod(0o755)
+    return prefix
+
+
+class UnequalPair:
+    """This stands in for a `ScriptPair`. One side gets another library, or further first steps."""
+
+    def __init__(self, bench, library="", steps=(), faulty_side="new"):
+        side = bench.fabric(veth()).side
+        self.timeout = bench.plan.target.timeout
+        self._build = bench.sampler.next_build(side)
+        self._library = library
+        self._steps = steps
+        self._faulty_side = faulty_side
+
+    def run(self, script, seconds=0, names_leaks=False):
+        seconds = seconds or self.timeout
+        healthy = RunScript(script, seconds, libraries_to_preload(), names_leaks)
+        faulty = replace(
+            healthy,
+            script=replace(script, opening=(*script.opening, *self._steps)),
+            preloaded=(*healthy.preloaded, *filter(None, [self._library])),
+        )
+        requests = (faulty if side == self._faulty_side else healthy for side in ("new", "old"))
+        return Transcripts(*(self._build.send(request, seconds).result() for request in requests))
