@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from fabricbench.host.programs import SEARCH_PATH
+from fabricbench.model.results_reader import load_results
 from fabricbench.walks.catalog import WALKS
 from fabricbench.walks.declared import QUESTIONS, Declared
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
@@ -82,7 +83,8 @@ def test_a_wider_megaflow_is_red_and_its_few_commands_show_it_by_hand(suite):
     assert "FAIL: a packet's megaflow matches more bits." in ran.said
     (check,) = ran.failed_checks
     (finding,) = check["walked"]["findings"]
-    assert check["walked"]["seed"] == 3
+    (stored,) = load_results(ran.folder / "results.json").checks
+    assert (stored.walked.seed, stored.walked.findings[0].detector) == (3, "megaflow")
 
     script = ran.folder / "findings/1-megaflow.sh"
     assert script.read_text().count("add-flow") <= 3
