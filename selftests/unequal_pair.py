@@ -4,8 +4,8 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+from fabricbench.host.compiled import libraries_to_preload
 from fabricbench.host.programs import require
-from fabricbench.host.sanitizer import libraries_to_preload
 from fabricbench.model.messages import RunScript
 from fabricbench.model.scripts import Script
 from fabricbench.sampling.script_pair import Transcripts
@@ -44,9 +44,9 @@ class UnequalPair:
         self._steps = steps
         self._faulty_side = faulty_side
 
-    def run(self, script, seconds=0, names_leaks=False):
+    def run(self, script, seconds=0, records_callers=False):
         seconds = seconds or self.timeout
-        healthy = RunScript(script, seconds, libraries_to_preload(), names_leaks)
+        healthy = RunScript(script, seconds, libraries_to_preload(), records_callers)
         faulty = replace(
             healthy,
             script=replace(script, opening=(*script.opening, *self._steps)),

@@ -148,7 +148,7 @@ class Program(ABC):
             self.kill()
             raise FabricError(self.error_text(f"did not finish within {seconds:g} s"))
         if self.status:
-            raise FabricError(self.error_text(self._ending()))
+            raise FabricError(self.error_text(self.how_it_ended()))
         return self.output
 
     def kill(self) -> None:
@@ -157,14 +157,14 @@ class Program(ABC):
 
     def require_alive(self) -> None:
         if self.status is not None:
-            raise FabricError(self.error_text(f"died: it {self._ending()}"))
+            raise FabricError(self.error_text(f"died: it {self.how_it_ended()}"))
 
     def error_text(self, what: str) -> str:
         """Word an error: the program's name, what it did, and the end of its output."""
         return with_log(f"{self.name} {what}. Its output:", self.output)
 
-    def _ending(self) -> str:
-        """Word how the program ended."""
+    def how_it_ended(self) -> str:
+        """Return the words that follow its name, such as "exited with status 1"."""
         status = self.status or 0
         return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fabricbench.agent.program import Task
-from fabricbench.host.generator import GENERATOR
+from fabricbench.host.compiled import GENERATOR
 from fabricbench.model.evidence import Entry
 from fabricbench.model.workloads import Usage
 

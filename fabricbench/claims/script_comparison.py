@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from fabricbench.claims.suspects import Suspect
-from fabricbench.model.findings import Difference, Finding, LeftOut, Reason
+from fabricbench.claims.suspects import confirmed
+from fabricbench.model.findings import Difference, Finding, LeftOut, WhyLeftOut
 from fabricbench.model.scripts import Command, Script, Transcript
 from fabricbench.sampling.script_pair import ScriptPair, Transcripts
 from fabricbench.walks import shell
@@ -16,7 +16,7 @@ _MOST_RUNS = 12
 _MOST_HANGS = 2  # each costs the whole timeout
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     """What came of one script."""
 
@@ -30,29 +30,27 @@ class Outcome:
 def compare_script(pair: ScriptPair, whole: Script) -> Outcome:
     """Run a script on both sides, and return its gravest finding if it has any.
 
-    Steps that only one side takes, or that break the old side, are cut out first.
+    Steps that only one side takes, or that break the old side, are cut out, and it is run again.
     """
-    outcome, script, hangs = Outcome(), whole, 0
-    for _ in range(_MOST_RUNS):
+    script, runs, hangs = whole, 0, 0
+    left_out: list[LeftOut] = []
+    while runs < _MOST_RUNS and hangs <= _MOST_HANGS:
         transcripts = pair.run(script)
+        runs += 1
         hangs += any(each.breakdown and each.breakdown.is_hang for each in transcripts)
-        if unwanted := _not_comparable(pair, script, transcripts, outcome.left_out):
+        if unwanted := _not_comparable(pair, script, transcripts, left_out):
             script = script.keeping(set(range(len(script.work))) - unwanted)
         elif not transcripts.old.breakdown:
-            outcome.finding = _gravest_finding(pair, script, transcripts)
+            finding = _gravest_finding(pair, script, transcripts)
             breakdown = transcripts.new.breakdown
-            if outcome.finding or not breakdown:
-                outcome.differences += _differences(script, transcripts)
-                outcome.steps_compared = len(script.work)
-                break
-            # The script's other figures have yet to be compared.
-            outcome.left_out.append(LeftOut(f"{script.name}: {breakdown.symptom}", "by_chance"))
-        if hangs > _MOST_HANGS:
-            break
-    outcome.steps_left_out = len(whole.work) - outcome.steps_compared
-    if not (outcome.steps_compared or outcome.finding):
-        outcome.left_out.append(LeftOut(f"all of {whole.name}", "breaks_old"))
-    return outcome
+            if breakdown and not finding:  # the script's other figures have yet to be compared
+                left_out.append(LeftOut(f"{script.name}: {breakdown.symptom}", "by_chance"))
+            else:
+                cut = len(whole.work) - len(script.work)
+                differences = list(_differences(script, transcripts))
+                return Outcome(len(script.work), cut, finding, differences, left_out)
+    left_out.append(LeftOut(f"all of {whole.name}", "breaks_old"))
+    return Outcome(steps_left_out=len(whole.work), left_out=left_out)
 
 
 def _not_comparable(
@@ -74,8 +72,7 @@ def _not_comparable(
 
 def _gravest_finding(pair: ScriptPair, script: Script, transcripts: Transcripts) -> Finding | None:
     for key in _looking_worse(script, transcripts):
-        suspect = Suspect(pair, key, usual_seconds=transcripts.old.seconds)
-        if finding := suspect.finding_in(script):
+        if finding := confirmed(pair, script, key, usual_seconds=transcripts.old.seconds):
             return finding
     return None
 
@@ -84,7 +81,7 @@ def _one_sided(script: Script, transcripts: Transcripts) -> Iterator[tuple[int, 
     answers = zip(script.work, transcripts.new.answers, transcripts.old.answers, strict=False)
     for position, (step, new, old) in enumerate(answers):
         if new.is_accepted != old.is_accepted:
-            reason: Reason = "only_new" if new.is_accepted else "only_old"
+            reason: WhyLeftOut = "only_new" if new.is_accepted else "only_old"
             yield position, LeftOut(shell.as_typed(step), reason)
 
 

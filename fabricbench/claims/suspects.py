@@ -1,5 +1,6 @@
 """Find out whether a figure that looked worse once is worse, and which few steps show that."""
 
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -24,51 +25,60 @@ class _Both(NamedTuple):
     old: Figure
 
 
-class Suspect:
-    """A figure that looked worse on the new side. The run that raised the doubt is set aside."""
+def confirmed(pair: ScriptPair, script: Script, key: Key, usual_seconds: float) -> Finding | None:
+    """Return the finding, with the fewest steps that still show it, if the figure is worse.
 
-    def __init__(self, pair: ScriptPair, key: Key, usual_seconds: float) -> None:
-        self._pair = pair
-        self._key = key
-        self._seconds = pair.timeout
-        if key.detector == "breakdown":
-            self._seconds = _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * pair.timeout
+    The run in which it first looked worse does not count: among thousands of figures, some look
+    worse by chance. `usual_seconds` is the time in which the old side ran the script.
+    """
+    seconds = pair.timeout
+    if key.detector == "breakdown":
+        seconds = _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * pair.timeout
+    suspect = _Suspect(pair, key, seconds)
+    figures = suspect.if_worse(script, _RUNS_TO_CONFIRM)
+    if not figures:
+        return None
 
-    def finding_in(self, script: Script) -> Finding | None:
-        """Return the finding, with the fewest steps that still show it, if the figure is worse."""
-        figures = self._if_worse(script, _RUNS_TO_CONFIRM)
-        if not figures:
-            return None
-        deadline = clock.monotonic() + self._pair.timeout
-        small = shrunk(
-            up_to_its_reading(script, self._key),
-            still_shows=lambda trial: self._if_worse(trial, runs=1) is not None,
-            may_go_on=lambda: clock.monotonic() < deadline,
-        )
-        # Noise may have misled the shrinking, and then the whole script stands.
-        if small != script and (of_small := self._if_worse(small, runs=2)):
-            script, figures = small, of_small
-        if self._key.detector == "leak":
-            figures = self._figures(script, names_leaks=True) or figures
-        new, old = figures
-        commands = shell.for_shell(script, self._key)
-        return Finding(*self._key, new.value, old.value, commands, new.evidence, old.evidence)
+    deadline = clock.monotonic() + pair.timeout
+    small = shrunk(
+        up_to_its_reading(script, key),
+        still_shows=lambda trial: suspect.if_worse(trial, runs=1) is not None,
+        may_go_on=lambda: clock.monotonic() < deadline,
+    )
+    # Noise may have misled the shrinking, and then the whole script stands.
+    if small != script and (of_small := suspect.if_worse(small, runs=2)):
+        script, figures = small, of_small
+    if key.detector == "leak":
+        figures = suspect.figures(script, records_callers=True) or figures
 
-    def _if_worse(self, script: Script, runs: int) -> _Both | None:
+    new, old = figures
+    commands = shell.for_shell(script, key)
+    return Finding(*key, new.value, old.value, commands, new.evidence, old.evidence)
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    """One figure, which is read on both sides from runs that may each take `seconds`."""
+
+    pair: ScriptPair
+    key: Key
+    seconds: float
+
+    def if_worse(self, script: Script, runs: int) -> _Both | None:
         """Return the last figures, if each run of the new side is worse than each of the old."""
         taken: list[_Both] = []
         for _ in range(runs):
-            figures = self._figures(script)
+            figures = self.figures(script)
             if not figures:
                 return None
             taken.append(figures)
             for one, other in product(taken, repeat=2):
-                if not is_worse(self._key.detector, one.new.value, other.old.value):
+                if not is_worse(self.key.detector, one.new.value, other.old.value):
                     return None
         return taken[-1]
 
-    def _figures(self, script: Script, names_leaks: bool = False) -> _Both | None:
+    def figures(self, script: Script, records_callers: bool = False) -> _Both | None:
         """Run the script, and return the two sides' figures, unless either has none."""
-        transcripts = self._pair.run(script, self._seconds, names_leaks)
-        new, old = (figures_of(script, transcript).get(self._key) for transcript in transcripts)
+        transcripts = self.pair.run(script, self.seconds, records_callers)
+        new, old = (figures_of(script, transcript).get(self.key) for transcript in transcripts)
         return _Both(new, old) if new and old else None

@@ -11,14 +11,14 @@ Detector = Literal[
     "megaflow",  # bits that a packet's cached flows match
     "slow_path",  # reasons for which a packet is never cached
     "learned",  # entries that stay in a table
-    "count",  # upcalls, translations, recomputes and the like
+    "count",  # what a daemon counts of its own work, such as upcalls
     "heap",  # the most bytes of heap
     "cpu",  # seconds
     "waiting",  # seconds in which no program ran
 ]
 """What a figure shows. The gravest come first."""
 
-Reason = Literal[
+WhyLeftOut = Literal[
     "only_new",  # the old side refuses it
     "only_old",
     "breaks_old",
@@ -50,7 +50,7 @@ class LeftOut:
 
     what: str
     """A command, or the name of a field, a command or a column."""
-    reason: Reason
+    reason: WhyLeftOut
 
 
 @dataclass(frozen=True)

@@ -338,7 +338,7 @@ class RunScript(FabricRequest[Transcript]):
     """A script that takes longer than this has broken down."""
     preloaded: tuple[str, ...]
     """The libraries that watch the daemons' heaps."""
-    names_leaks: bool = False
+    records_callers: bool = False
     """Whether to record the callers of every allocation, which is slow."""
 
     def ask(self, service: FabricService) -> Transcript:

@@ -305,7 +305,8 @@ class Options:
     seed: str | None = _value(
         "--seed",
         "NUMBER",
-        "the walks through Open vSwitch make other scripts from each number (default: 1)",
+        "the seed of the walks' random choices; another number tries other rules and settings "
+        "(default: 1)",
         commands=_NEW_AGAINST_OLD,
     )
     gate: bool = _switch(

@@ -11,7 +11,7 @@ from fabricbench.model.findings import Detector
 
 SWITCH = "ovs-vswitchd"
 NUMBER = "$n"
-"""In a command that is run several `times`, this stands for 1, 2, 3 and so on."""
+"""A command can be run several times. This text in it then becomes 1, 2, 3 and so on."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,6 @@ class Leak:
     """The blocks from one place in a program to which nothing pointed at its exit."""
 
     blocks: int
-    size: int
     callers: tuple[str, ...]
     """The function that asked for the memory comes first."""
 
@@ -151,7 +150,8 @@ class Transcript:
     """What one side made of a script."""
 
     answers: list[Answer] = field(default_factory=list)
-    """One for each step of the script's `work`, as far as it got. A cycle's are from its last."""
+    """There is one answer for each step of the script's `work` that was reached. A step of the
+    cycle runs many times, and only its last answer is kept."""
     costs: dict[str, Cost] = field(default_factory=dict)
     seconds: float = 0
     breakdown: Breakdown | None = None

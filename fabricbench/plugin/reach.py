@@ -12,7 +12,6 @@ from fabricbench.plugin.axes import workloads_of
 from fabricbench.plugin.invocation import invocation_of
 from fabricbench.plugin.options import PLAN, REGISTRY
 from fabricbench.registry.catalog import SOAK_WORKLOADS
-from fabricbench.walks.catalog import WALKS
 
 _PURPOSES = {
     "--soak": f"comparisons of {' or '.join(SOAK_WORKLOADS)} that are not brief, as -k one-bridge",
@@ -27,7 +26,7 @@ def pytest_fabricbench_options_taken(item: pytest.Function) -> dict[str, bool]:
     return {
         "--soak": can_soak(item),
         "--directions": _can_take_the_directions(item),
-        "--seed": any(name in WALKS for name in workloads_of(item)),
+        "--seed": _has_a_walk(item),
         "--streams": "streams" in item.fixturenames,
         "--offloads": "offloads" in item.fixturenames,
     }
@@ -70,6 +69,11 @@ def refuse_dropped_options(config: pytest.Config, tests: Sequence[pytest.Item]) 
         f"{flag} would have no effect on any selected test: leave it out, or select other "
         f"tests. {purpose}"
     )
+
+
+def _has_a_walk(test: pytest.Function) -> bool:
+    workloads = test.config.stash[REGISTRY].workloads
+    return any(workloads[name].manner == "walk" for name in workloads_of(test) if name in workloads)
 
 
 def _can_take_the_directions(test: pytest.Function) -> bool:

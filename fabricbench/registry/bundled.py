@@ -18,7 +18,7 @@ from fabricbench.agent.drivers.veth import VethDriver
 from fabricbench.agent.drivers.vms import VmDriver
 from fabricbench.agent.drivers.vpp import VppDriver
 from fabricbench.agent.drivers.wires import WireDriver
-from fabricbench.registry.catalog import BUNDLED, WALK_WORKLOADS
+from fabricbench.registry.catalog import BUNDLED
 from fabricbench.registry.registry import Registry
 from fabricbench.target.bridge_filter import BridgeFilterGuard
 from fabricbench.target.images.containers import ContainerPreparer
@@ -76,8 +76,6 @@ def pytest_fabricbench_register(registry: Registry) -> None:
 
     for workload in BUNDLED:
         registry.add_workload(workload)
-    for workload in WALK_WORKLOADS:
-        registry.add_declaration(workload)
 
 
 def bundled_registry() -> Registry:

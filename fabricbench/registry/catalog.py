@@ -1,4 +1,4 @@
-"""The bundled workloads, as their files in agent/workloads/ declare them.
+"""The bundled workloads, as the files in agent/workloads/ and the walks declare them.
 
 A run's registry has these, and its suite's own too.
 """
@@ -31,15 +31,15 @@ def _operations_by_area() -> dict[str, dict[str, type]]:
     return areas
 
 
-BUNDLED = _discover()
-
-WALK_WORKLOADS = [walk.declare(name) for name, walk in WALKS.items()]
+BUNDLED = [*_discover(), *(walk.declare(name) for name, walk in WALKS.items())]
 
 OPERATIONS = _operations_by_area()
 """The classes of the bundled operations, by area and then by name."""
 
-WORKLOADS = {workload.name: workload for workload in BUNDLED if workload.manner != "operation"}
-"""The bundled workloads that are not operations, by name."""
+WORKLOADS = {
+    workload.name: workload for workload in BUNDLED if workload.manner not in ("operation", "walk")
+}
+"""The bundled workloads that are neither operations nor walks, by name."""
 
 METRICS = metrics_of(WORKLOADS.values())
 
@@ -68,7 +68,7 @@ DAEMON_MEMORY = replace(
 
 KNOWN_METRICS = {
     metric.name: metric
-    for workload in (*BUNDLED, *WALK_WORKLOADS)
+    for workload in BUNDLED
     for metric in (*workload.metrics, *workload.omitted_metrics)
 } | {DAEMON_MEMORY.name: DAEMON_MEMORY}
 """Every bundled metric that a limits file or stored results may name."""

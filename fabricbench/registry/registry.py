@@ -68,11 +68,9 @@ class Registry:
         self.add_workload(operation.declare(name, is_optional=True))
 
     def add_workload(self, workload: Workload, probe: type[Probe] | None = None) -> None:
-        """Add a workload. Its probe may be given here, or in its declaration."""
-        self.add_declaration(_with_probe(workload, probe or workload.probe))
-
-    def add_declaration(self, workload: Workload) -> None:
-        """Add a workload as it is. Only a walk may have no probe."""
+        """Add a workload. Its probe may be given here, or in its declaration. A walk has none."""
+        if workload.manner != "walk":
+            workload = _with_probe(workload, probe or workload.probe)
         for name in (workload.name, *(metric.name for metric in workload.metrics)):
             if not _METRIC_NAME.fullmatch(name) or name in _RESERVED_NAMES:
                 raise BadInput(f"{name!r} cannot name a metric: write one such as ping_p99")

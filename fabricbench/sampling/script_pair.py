@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
+from fabricbench.host.compiled import libraries_to_preload
 from fabricbench.host.programs import require
-from fabricbench.host.sanitizer import libraries_to_preload
 from fabricbench.model.messages import RunScript
 from fabricbench.model.scripts import Script, Transcript
 from fabricbench.sampling.budget import Budget
 from fabricbench.target.builds import Build
 from fabricbench.target.connection import gather
 
-_SLOWNESS_IF_NAMING_LEAKS = 20
+_SLOWNESS_IF_RECORDING_CALLERS = 20
 
 
 class Transcripts(NamedTuple):
@@ -29,9 +29,11 @@ class ScriptPair:
         self.timeout = max(build.connection.target.timeout for build in self._builds)
         """The seconds that a script may take. Each takes less than a tenth of that."""
 
-    def run(self, script: Script, seconds: float = 0, names_leaks: bool = False) -> Transcripts:
+    def run(self, script: Script, seconds: float = 0, records_callers: bool = False) -> Transcripts:
         """Run a script on both sides. Unless it gets `seconds`, it may take the whole timeout."""
         self._budget.require()
-        seconds = (seconds or self.timeout) * (_SLOWNESS_IF_NAMING_LEAKS if names_leaks else 1)
-        request = RunScript(script, seconds, self._preloaded, names_leaks)
+        seconds = seconds or self.timeout
+        if records_callers:
+            seconds *= _SLOWNESS_IF_RECORDING_CALLERS
+        request = RunScript(script, seconds, self._preloaded, records_callers)
         return Transcripts(*gather([build.send(request, seconds) for build in self._builds]))

@@ -2,28 +2,22 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from random import Random
 
 from fabricbench.model.findings import LeftOut
 from fabricbench.model.scripts import Script
 from fabricbench.model.workloads import Metric, Workload
-from fabricbench.walks.database import deployments, sizes
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.switch import (
-    commands,
-    connections,
-    devices,
-    openflow,
-    pipelines,
-    settings,
-    tables,
-)
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
 
 
 @dataclass(frozen=True)
 class Walk:
-    scripts: Callable[[Declared, Random], Iterator[Script]]
+    """A walk makes scripts for one area of the daemons."""
+
+    module: str
+    """The module of this package whose function `scripts` makes them."""
     description: str
     seconds: float
     """How long it takes on a usual machine."""
@@ -31,6 +25,10 @@ class Walk:
     """The names that it takes from a side's declarations."""
     known_names: Collection[str] | None = None
     """The names for which it has work, unless it can make work for any."""
+
+    def scripts(self, declared: Declared, random: Random) -> Iterator[Script]:
+        """Yield the walk's scripts. Its module is imported only now, since few runs walk."""
+        yield from import_module(f".{self.module}", __package__).scripts(declared, random)
 
     def left_out(self, of_new: Declared, of_old: Declared) -> Iterator[LeftOut]:
         """Yield what a side declares, and the walk cannot run on both."""
@@ -59,37 +57,39 @@ class Walk:
 
 WALKS = {
     "pipelines": Walk(
-        pipelines.scripts,
+        "switch.pipelines",
         "rules with every field, action, group and tunnel",
         seconds=5,
         names_walked=lambda declared: declared.fields,
         known_names=KNOWN_FIELDS,
     ),
     "settings": Walk(
-        settings.scripts,
+        "switch.settings",
         "every setting of the switch, on and off",
         seconds=2,
         names_walked=lambda declared: [".".join(column) for column in declared.columns],
     ),
     "commands": Walk(
-        commands.scripts,
+        "switch.commands",
         "every command of ovs-appctl",
         seconds=1,
         names_walked=lambda declared: declared.switch_commands,
     ),
-    "openflow": Walk(openflow.scripts, "the OpenFlow messages, beside a controller", seconds=3),
-    "tables": Walk(tables.scripts, "the switch's tables, filled and emptied", seconds=4),
+    "openflow": Walk("switch.openflow", "the OpenFlow messages, beside a controller", seconds=3),
+    "tables": Walk("switch.tables", "the switch's tables, filled and emptied", seconds=4),
     "connections": Walk(
-        connections.scripts, "conversations through the connection tracker", seconds=2
+        "switch.connections", "conversations through the connection tracker", seconds=2
     ),
-    "devices": Walk(devices.scripts, "Linux devices, their QoS and the kernel's routes", seconds=1),
+    "devices": Walk(
+        "switch.devices", "Linux devices, their QoS and the kernel's routes", seconds=1
+    ),
     "databases": Walk(
-        deployments.scripts,
+        "database.deployments",
         "OVSDB alone, clustered, relayed and backed up",
         seconds=4,
         names_walked=lambda declared: declared.server_commands,
     ),
     "database_sizes": Walk(
-        sizes.scripts, "each part of a database that can grow, made large", seconds=4
+        "database.sizes", "each part of a database that can grow, made large", seconds=4
     ),
 }

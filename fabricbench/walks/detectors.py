@@ -6,7 +6,7 @@ No detector knows what a script is about.
 import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from fabricbench.model.findings import Detector
 from fabricbench.model.scripts import Command, Cost, Gauge, Script, Transcript
@@ -35,26 +35,22 @@ class Allowance(NamedTuple):
 Figures = Mapping[Key, Figure]
 
 ALLOWANCES: dict[Detector, Allowance] = {
-    "breakdown": Allowance(),
-    "leak": Allowance(),
     # A cycle makes hundreds of changes, so this is a few bytes for each.
     "growth": Allowance(1.5, 4096),
-    "delivery": Allowance(),
-    "megaflow": Allowance(),
-    "slow_path": Allowance(),
-    "learned": Allowance(),
     # A revalidator's round may come just before a packet or just after.
     "count": Allowance(1.1, 2),
     "heap": Allowance(1.5, 2e6),
     "cpu": Allowance(1.75, 0.05),
     "waiting": Allowance(2, 1),
 }
+"""A detector that is not named here is exact."""
+
 _MORE_IS_BETTER: tuple[Detector, ...] = ("delivery", "learned")
 _MOST_CALLERS = 4
 
 
 def is_worse(detector: Detector, new: float, old: float) -> bool:
-    factor, margin = ALLOWANCES[detector]
+    factor, margin = ALLOWANCES.get(detector, Allowance())
     if detector in _MORE_IS_BETTER:
         return old > new * factor + margin
     return new > old * factor + margin
@@ -65,7 +61,7 @@ def worse_keys(new: Figures, old: Figures) -> list[Key]:
     keys = [
         key for key in new if key in old and is_worse(key.detector, new[key].value, old[key].value)
     ]
-    return sorted(keys, key=lambda key: list(ALLOWANCES).index(key.detector))
+    return sorted(keys, key=lambda key: get_args(Detector).index(key.detector))
 
 
 def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:

@@ -16,7 +16,7 @@ def arguments_for(usage: str, vocabulary: Vocabulary, random: Random, optional: 
 
     An unknown placeholder becomes 1. A command's complaint about that is worth running too.
     """
-    return list(_filled(iter(_TOKEN.findall(usage)), vocabulary, random, optional))
+    return _filled(iter(_TOKEN.findall(usage)), vocabulary, random, optional)
 
 
 def _filled(

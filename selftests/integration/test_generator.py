@@ -14,7 +14,7 @@ import pytest
 
 from fabricbench.agent.namespace import restoring_namespace
 from fabricbench.host import linux
-from fabricbench.host.generator import find_generator
+from fabricbench.host.compiled import find_generator
 
 pytestmark = pytest.mark.apart
 SOURCE = Path(__file__).parents[2] / "generator"

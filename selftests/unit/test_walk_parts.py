@@ -124,4 +124,4 @@ def test_a_leaks_callers_start_past_the_allocators():
 Indirect leak of 8 byte(s) in 1 object(s) allocated from:
     #0 0x7f01 in __interceptor_malloc lsan_interceptors.cpp:75
 """
-    assert parse_leaks(log) == [Leak(2, 96, ("make_port", "ovs-vswitchd+0x78"))]
+    assert parse_leaks(log) == [Leak(2, ("make_port", "ovs-vswitchd+0x78"))]

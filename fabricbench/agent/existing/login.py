@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fabricbench.errors import FabricError
-from fabricbench.host.generator import GENERATOR, find_generator
+from fabricbench.host.compiled import GENERATOR, find_generator
 from fabricbench.host.programs import killed_with_parent, output_of, require
 from fabricbench.model.existing import End
 

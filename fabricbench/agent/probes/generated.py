@@ -15,7 +15,7 @@ from fabricbench.agent.probes.placement import placement_of
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
-from fabricbench.host.generator import find_generator
+from fabricbench.host.compiled import find_generator
 from fabricbench.model.workloads import SENDER_BOUND, Load, Reading, Workload
 
 # The generator's exit statuses.

@@ -10,8 +10,10 @@ from fabricbench.errors import MissingPrerequisite
 from fabricbench.model.scripts import Leak
 
 _HEAP = struct.Struct("qq")  # as in heap_meter.c: the bytes in use, and the most so far
+_WHOLE_STACKS = "fast_unwind_on_malloc=0"
+_LEAST_STACKS = "malloc_context_size=2:symbolize=0"
 _LEAK = re.compile(
-    r"Direct leak of (\d+) byte\(s\) in (\d+) object\(s\) allocated from:\n((?: +#.*\n)*)"
+    r"Direct leak of \d+ byte\(s\) in (\d+) object\(s\) allocated from:\n((?: +#.*\n)*)"
 )
 _FRAME = re.compile(r"#\d+ 0x\w+ +(?:in (\S+)|\((\S+)\))")
 _ALLOCATOR = re.compile(
@@ -21,7 +23,7 @@ _ALLOCATOR = re.compile(
 
 
 class Daemon:
-    """Making one starts it, in the current folder and network namespace."""
+    """A daemon that runs with our heap meter and LeakSanitizer preloaded."""
 
     def __init__(
         self,
@@ -29,12 +31,15 @@ class Daemon:
         argv: Sequence[str | Path],
         environment: Mapping[str, str],
         preloaded: Sequence[str],
-        names_leaks: bool,
+        records_callers: bool,
     ) -> None:
-        """With `names_leaks`, each allocation's callers are recorded, which is slow."""
+        """Start the daemon, in the current folder and network namespace.
+
+        With `records_callers`, a leak says which functions allocated it, but the daemon is slow.
+        """
         self._heap = Path(f"{name}.heap").absolute()
         self._heap.write_bytes(bytes(_HEAP.size))
-        stacks = "fast_unwind_on_malloc=0" if names_leaks else "malloc_context_size=2:symbolize=0"
+        stacks = _WHOLE_STACKS if records_callers else _LEAST_STACKS
         watching = {
             "LD_PRELOAD": " ".join(map(_without_spaces, preloaded)),
             "FABRICBENCH_HEAP": str(self._heap),
@@ -76,8 +81,8 @@ def parse_leaks(log: str) -> list[Leak]:
     Blocks to which only lost ones point are left out, since their number varies with the version.
     """
     leaks = []
-    for size, blocks, stack in _LEAK.findall(log):
+    for blocks, stack in _LEAK.findall(log):
         frames = [function or Path(place).name for function, place in _FRAME.findall(stack)]
         callers = tuple(frame for frame in frames if not _ALLOCATOR.search(frame))
-        leaks.append(Leak(int(blocks), int(size), callers))
+        leaks.append(Leak(int(blocks), callers))
     return leaks

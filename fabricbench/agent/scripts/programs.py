@@ -53,9 +53,8 @@ class Programs:
             return Answer(False, f"{step.name} is running")
         program, *arguments = step.whole_argv
         argv = [self._path_of(program), *arguments, "-vsyslog:off"]
-        daemon = Daemon(
-            step.name, argv, self._environment, self._request.preloaded, self._request.names_leaks
-        )
+        preloaded, records_callers = self._request.preloaded, self._request.records_callers
+        daemon = Daemon(step.name, argv, self._environment, preloaded, records_callers)
         self._daemons[step.name] = daemon
         while not self.control(step.name, ["version"]).is_accepted:
             if daemon.process.status == 1:  # it has refused its arguments or its file
@@ -89,7 +88,7 @@ class Programs:
                 self.require_progress(tool.name)
             self.costs[tool.name].cpu_seconds += tool.task.cpu_seconds()
             if tool.status and tool.status < 0:
-                raise BrokeDown(f"{tool.name} dies of {signal.Signals(-tool.status).name}", tool)
+                raise BrokeDown(f"{tool.name} {tool.how_it_ended()}", tool)
             return Answer(tool.status == 0, tool.output)
 
     def signal(self, step: Signal) -> Answer:
@@ -107,10 +106,8 @@ class Programs:
     def require_alive(self) -> None:
         """Raise if a daemon has ended without being told to."""
         for name, daemon in self._daemons.items():
-            status = daemon.process.status
-            if status is not None:
-                cause = signal.Signals(-status).name if status < 0 else f"status {status}"
-                raise BrokeDown(f"{name} dies with {cause}", daemon.process)
+            if daemon.process.status is not None:
+                raise BrokeDown(f"{name} {daemon.process.how_it_ended()}", daemon.process)
 
     def require_progress(self, awaited: str) -> None:
         """Raise if a daemon has died, or if the script's time is up while it waits for that."""

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fabricbench.host.generator import GENERATOR
+from fabricbench.host.compiled import GENERATOR
 from fabricbench.host.programs import SEARCH_PATH, output_of, require
 from fabricbench.model.images import SCRATCH
 
