@@ -10,6 +10,7 @@ import pytest
 from fabricbench.api import OPERATIONS
 from fabricbench.model.workloads import Load
 from fabricbench.registry.bundled import bundled_registry
+from selftests.lasting_connections import least_seconds_left
 from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
 from topologies.ovs_chain import chain
@@ -97,6 +98,10 @@ def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
     names = [name for name in OPERATIONS[area] if name != "policer_rate"]  # few kernels have it
     assert out_of_bounds(figures_of(workbench, area, names), BOUNDS) == {}
     assert [name for name in OPERATIONS[area] if f"`{name}`" not in MANUAL] == []
+
+
+def test_connections_outlast_the_turns_of_a_slow_machine(local_plan, tmp_path):
+    assert least_seconds_left(local_plan, tmp_path) > 600
 
 
 def test_every_bound_is_of_a_metric_that_an_operation_gives():

@@ -13,6 +13,7 @@ from fabricbench.registry.limits_reader import load_limits
 from fabricbench.target.images.kernel import find_kernel
 from selftests.idle_operations import unnoticed
 from selftests.integration.test_operations import figures_of, out_of_bounds
+from selftests.lasting_connections import least_seconds_left
 
 KERNEL = os.environ.get("FABRICBENCH_TEST_KERNEL")
 
@@ -42,3 +43,7 @@ def test_each_operation_costs_cpu_and_counts_what_it_should(workbench, area):
 @pytest.mark.parametrize("area", OPERATIONS)
 def test_each_operation_notices_a_turn_that_does_nothing(local_plan, tmp_path, area):
     assert unnoticed(local_plan, tmp_path, area, list(OPERATIONS[area])) == {}
+
+
+def test_connections_outlast_the_turns_of_a_slow_machine(local_plan, tmp_path):
+    assert least_seconds_left(local_plan, tmp_path) > 600

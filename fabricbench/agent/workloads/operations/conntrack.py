@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import ExitStack
 
 from fabricbench.agent.operations.frames import SERVER, frame
 from fabricbench.agent.operations.on_switch import OUT, SwitchOperation
@@ -9,6 +10,9 @@ from fabricbench.agent.operations.on_switch import OUT, SwitchOperation
 _ZONE, _FIRST_SMALL_ZONE = 900, 901
 _POOL = "203.0.113.1"
 _CONNECTIONS = 20_000
+# A connection usually lasts 30 or 60 s, which a slow machine may need for the two sides' turns.
+_LASTING_SECONDS = 3600
+_KERNELS_UDP_TIMEOUT = "netfilter/nf_conntrack_udp_timeout"
 
 
 class _Tracking(SwitchOperation):
@@ -16,10 +20,37 @@ class _Tracking(SwitchOperation):
 
     def track(self, options: str = "") -> None:
         """Add the rules that commit each frame's connection, with those further options of `ct`."""
+        self._undoing = ExitStack()
+        self.set_timeouts()
         commit = f"ct(commit,zone={_ZONE},table={self.table + 1}{options})"
         passing = f"table={self.table + 1},ip,ct_state=+trk-inv,actions=output:{OUT}"
         self.install([f"table={self.table},ip,actions={commit}", passing])
         self.settle()
+
+    def set_timeouts(self) -> None:
+        """Make the connections outlast the operation."""
+        if self.fabric.target.datapath == "userspace":
+            self.set_zone_policy("netdev", _LASTING_SECONDS)
+            return
+        # Not every kernel has timeout policies for zones.
+        namespace = self.switch.namespace
+        usual = namespace.sysctl(_KERNELS_UDP_TIMEOUT)
+        if usual:
+            namespace.set_sysctl(_KERNELS_UDP_TIMEOUT, str(_LASTING_SECONDS))
+            self._undoing.callback(namespace.set_sysctl, _KERNELS_UDP_TIMEOUT, usual)
+
+    def set_zone_policy(self, datapath: str, seconds: int) -> None:
+        """Let the zone's connections expire after that many seconds."""
+        # The policy hangs on the datapath's row in the database, which may not exist yet.
+        if datapath not in self.vsctl("get", "Open_vSwitch", ".", "datapaths"):
+            add = ("--id=@new", "create", "Datapath", "datapath_version=0")
+            refer = ("set", "Open_vSwitch", ".", f"datapaths:{datapath}=@new")
+            self.vsctl("--", *add, "--", *refer)
+        # OVS 4.0 ignores the policy that a zone starts with, and applies only a change to it.
+        for value in (seconds + 1, seconds):
+            timeouts = f"udp_first={value}", f"udp_single={value}"
+            self.vsctl("--may-exist", "add-zone-tp", datapath, f"zone={_ZONE}", *timeouts)
+        self._undoing.callback(self.vsctl, "del-zone-tp", datapath, f"zone={_ZONE}")
 
     def fill(self, connections: int) -> None:
         """Make that many connections, each from another client."""
@@ -40,6 +71,7 @@ class _Tracking(SwitchOperation):
 
     def close(self) -> None:
         self.switch.appctl("dpctl/flush-conntrack", f"zone={_ZONE}")
+        self._undoing.close()
 
 
 class ConntrackInsert(_Tracking):
@@ -118,17 +150,11 @@ class ConntrackExpiry(_Tracking):
 
     description = "replacing expired connections"
 
+    def set_timeouts(self) -> None:
+        datapath = "netdev" if self.fabric.target.datapath == "userspace" else "system"
+        self.set_zone_policy(datapath, seconds=1)
+
     def prepare(self) -> None:
-        self._datapath = "netdev" if self.fabric.target.datapath == "userspace" else "system"
-        # A zone's timeouts hang on the datapath's row in the database, which may not exist yet.
-        if "{}" in self.vsctl("get", "Open_vSwitch", ".", "datapaths"):
-            add = ("--id=@new", "create", "Datapath", "datapath_version=0")
-            refer = ("set", "Open_vSwitch", ".", f"datapaths:{self._datapath}=@new")
-            self.vsctl("--", *add, "--", *refer)
-        # OVS 4.0 ignores the policy that a zone starts with, and applies only a change to it.
-        for seconds in (2, 1):
-            timeouts = f"udp_first={seconds}", f"udp_single={seconds}"
-            self.vsctl("--may-exist", "add-zone-tp", self._datapath, f"zone={_ZONE}", *timeouts)
         self.track()
         self._require_short_timeouts()
         if self.is_preflight:
@@ -158,10 +184,6 @@ class ConntrackExpiry(_Tracking):
                 "the zone's timeouts have no effect, as with a kernel that lacks "
                 "CONFIG_NF_CONNTRACK_TIMEOUT"
             )
-
-    def close(self) -> None:
-        super().close()
-        self.vsctl("del-zone-tp", self._datapath, f"zone={_ZONE}")
 
 
 class NatExhaustion(_Tracking):
