@@ -4,7 +4,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from fabricbench.host.compiled import libraries_to_preload
+from fabricbench.host.preloaded import libraries_to_preload
 from fabricbench.host.programs import require
 from fabricbench.model.messages import RunScript
 from fabricbench.model.scripts import Script

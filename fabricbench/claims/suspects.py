@@ -39,12 +39,7 @@ def confirmed(pair: ScriptPair, script: Script, key: Key, usual_seconds: float) 
     if not figures:
         return None
 
-    deadline = clock.monotonic() + pair.timeout
-    small = shrunk(
-        up_to_its_reading(script, key),
-        still_shows=lambda trial: suspect.if_worse(trial, runs=1) is not None,
-        may_go_on=lambda: clock.monotonic() < deadline,
-    )
+    small = suspect.shrunk(script)
     # Noise may have misled the shrinking, and then the whole script stands.
     if small != script and (of_small := suspect.if_worse(small, runs=2)):
         script, figures = small, of_small
@@ -76,6 +71,15 @@ class _Suspect:
                 if not is_worse(self.key.detector, one.new.value, other.old.value):
                     return None
         return taken[-1]
+
+    def shrunk(self, script: Script) -> Script:
+        """Return the script without the steps that one run shows to be needless."""
+        deadline = clock.monotonic() + self.pair.timeout
+        return shrunk(
+            up_to_its_reading(script, self.key),
+            still_shows=lambda trial: self.if_worse(trial, runs=1) is not None,
+            may_go_on=lambda: clock.monotonic() < deadline,
+        )
 
     def figures(self, script: Script, records_callers: bool = False) -> _Both | None:
         """Run the script, and return the two sides' figures, unless either has none."""

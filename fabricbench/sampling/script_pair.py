@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fabricbench.host.compiled import libraries_to_preload
+from fabricbench.host.preloaded import libraries_to_preload
 from fabricbench.host.programs import require
 from fabricbench.model.messages import RunScript
 from fabricbench.model.scripts import Script, Transcript
