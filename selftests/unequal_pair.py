@@ -34,23 +34,30 @@ def ovs_with_ofctl(suite, text):
 
 
 class UnequalPair:
-    """This stands in for a `ScriptPair`. One side gets another library, or further first steps."""
+    """This stands in for a `ScriptPair`. One side gets another library, further first steps, or
+    other commands: `replaced` gives their arguments by those of the usual ones."""
 
-    def __init__(self, bench, library="", steps=(), faulty_side="new"):
+    def __init__(self, bench, library="", steps=(), replaced=None, faulty_side="new"):
         side = bench.fabric(veth()).side
         self.timeout = bench.plan.target.timeout
         self._build = bench.sampler.next_build(side)
         self._library = library
         self._steps = steps
+        self._replaced = replaced or {}
         self._faulty_side = faulty_side
 
     def run(self, script, seconds=0, records_callers=False):
-        seconds = seconds or self.timeout
+        seconds = seconds or self.timeout * script.slow_by
         healthy = RunScript(script, seconds, libraries_to_preload(), records_callers)
+        steps = tuple(map(self._as_replaced, script.steps))
         faulty = replace(
             healthy,
-            script=replace(script, opening=(*script.opening, *self._steps)),
+            script=replace(script, opening=(*script.opening, *self._steps), steps=steps),
             preloaded=(*healthy.preloaded, *filter(None, [self._library])),
         )
         requests = (faulty if side == self._faulty_side else healthy for side in ("new", "old"))
         return Transcripts(*(self._build.send(request, seconds).result() for request in requests))
+
+    def _as_replaced(self, step):
+        argv = self._replaced.get(getattr(step, "argv", None))
+        return replace(step, argv=argv) if argv else step

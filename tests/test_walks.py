@@ -1,8 +1,11 @@
-"""Walk all that the daemons of Open vSwitch declare, under detectors that know no bug."""
+"""Walk all that the daemons of Open vSwitch and OVN declare, under detectors that know no bug.
+
+Each script starts daemons of its own. A test's fabric shows that both sides forward at all.
+"""
 
 import pytest
 
-from fabricbench.api import WALKS, is_no_slower
+from fabricbench.api import WALKS, has_ovn, is_no_slower
 from topologies.ovs_chain import chain
 
 
@@ -10,18 +13,29 @@ def runs_on_this_kernel(plan, case):
     return not any(target.kernel for target in plan.targets)
 
 
+def walks_through(product):
+    names = (name for name, walk in WALKS.items() if walk.product == product)
+    return [pytest.param(name, marks=pytest.mark.metrics(name)) for name in names]
+
+
 pytestmark = [
-    pytest.mark.on_request("they are for a change of Open vSwitch"),
+    pytest.mark.change,
+    pytest.mark.brief,
+    pytest.mark.on_request("they are for a change of Open vSwitch or OVN"),
     pytest.mark.applies.with_args(runs_on_this_kernel, unless="the walks do not run in guests"),
 ]
 
 
-@pytest.mark.change
-@pytest.mark.brief
 @pytest.mark.upgrade(of="ovs")
-@pytest.mark.parametrize(
-    "walk", [pytest.param(name, marks=pytest.mark.metrics(name)) for name in WALKS]
-)
+@pytest.mark.applies(lambda plan, _: plan.changes != {"ovn"}, unless="only OVN has changed")
+@pytest.mark.parametrize("walk", walks_through("ovs"))
 def test_nothing_is_worse(bench, walk):
-    """Each script starts daemons of its own. The bridge shows that both sides forward at all."""
     assert is_no_slower(bench.fabric(chain(1)))
+
+
+@pytest.mark.upgrade(of="ovn")
+@pytest.mark.applies(lambda plan, _: plan.changes != {"ovs"}, unless="only OVS has changed")
+@pytest.mark.applies(lambda plan, _: has_ovn(plan), unless="OVN is not installed")
+@pytest.mark.parametrize("walk", walks_through("ovn"))
+def test_nothing_in_ovn_is_worse(two_chassis, walk):
+    assert is_no_slower(two_chassis)

@@ -12,6 +12,7 @@ from fabricbench.walks.detectors import Key, figures_of, worse_keys
 from fabricbench.walks.traces import Trace
 
 _MOST_SUSPECTS_OF_A_DETECTOR = 3
+_MOST_SIFTINGS = 3
 _MOST_RUNS = 12
 _MOST_HANGS = 2  # each costs the whole timeout
 
@@ -71,7 +72,7 @@ def _not_comparable(
 
 
 def _gravest_finding(pair: ScriptPair, script: Script, transcripts: Transcripts) -> Finding | None:
-    for key in _looking_worse(script, transcripts):
+    for key in _suspects(pair, script, transcripts):
         if finding := confirmed(pair, script, key, usual_seconds=transcripts.old.seconds):
             return finding
     return None
@@ -107,11 +108,25 @@ def _with_its_part(script: Script, position: int) -> set[int]:
     return {position, *(at for at, step in enumerate(script.work) if part and step.part == part)}
 
 
-def _looking_worse(script: Script, transcripts: Transcripts) -> Iterator[Key]:
+def _suspects(pair: ScriptPair, script: Script, transcripts: Transcripts) -> Iterator[Key]:
     """Yield the figures that look worse, the gravest first, and only a few of each detector."""
-    keys = worse_keys(figures_of(script, transcripts.new), figures_of(script, transcripts.old))
+    keys = _looking_worse(script, transcripts)
+    # Noisy figures must not take the places of one that is worse every time.
+    for _ in range(_MOST_SIFTINGS):
+        if len(keys) <= _MOST_SUSPECTS_OF_A_DETECTOR:
+            break
+        again = pair.run(script)
+        if not (again.new.breakdown or again.old.breakdown):
+            still_worse = set(_looking_worse(script, again))
+            if still_worse.issuperset(keys):
+                break
+            keys = [key for key in keys if key in still_worse]
     for detector in dict.fromkeys(key.detector for key in keys):
         yield from [key for key in keys if key.detector == detector][:_MOST_SUSPECTS_OF_A_DETECTOR]
+
+
+def _looking_worse(script: Script, transcripts: Transcripts) -> list[Key]:
+    return worse_keys(figures_of(script, transcripts.new), figures_of(script, transcripts.old))
 
 
 def _differences(script: Script, transcripts: Transcripts) -> Iterator[Difference]:

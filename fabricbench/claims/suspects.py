@@ -31,7 +31,7 @@ def confirmed(pair: ScriptPair, script: Script, key: Key, usual_seconds: float) 
     The run in which it first looked worse does not count: among thousands of figures, some look
     worse by chance. `usual_seconds` is the time in which the old side ran the script.
     """
-    seconds = pair.timeout
+    seconds = pair.timeout * script.slow_by
     if key.detector == "breakdown":
         seconds = _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * pair.timeout
     suspect = _Suspect(pair, key, seconds)
@@ -74,7 +74,7 @@ class _Suspect:
 
     def shrunk(self, script: Script) -> Script:
         """Return the script without the steps that one run shows to be needless."""
-        deadline = clock.monotonic() + self.pair.timeout
+        deadline = clock.monotonic() + self.pair.timeout * script.slow_by
         return shrunk(
             up_to_its_reading(script, self.key),
             still_shows=lambda trial: self.if_worse(trial, runs=1) is not None,

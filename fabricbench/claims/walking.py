@@ -14,7 +14,7 @@ from fabricbench.model.scripts import Script
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.script_pair import ScriptPair
 from fabricbench.walks.catalog import WALKS
-from fabricbench.walks.declared import QUESTIONS, Declared
+from fabricbench.walks.declared import Declarations
 
 _MOST_SHARE_LEFT_OUT = 0.2
 _MOST_DIFFERENCES = 20
@@ -34,7 +34,8 @@ def judge_walks(fabric: Fabric, old: Side, names: Sequence[str]) -> list[Check]:
 
 
 def _walk(bench: Bench, pair: ScriptPair, name: str) -> Walked:
-    of_new, of_old = map(Declared.read, pair.run(QUESTIONS))
+    declarations = WALKS[name].declarations
+    of_new, of_old = map(declarations.read, pair.run(declarations.QUESTIONS))
 
     outcomes = []
     for script in _scripts(bench, name, of_new.shared_with(of_old)):
@@ -60,11 +61,12 @@ def _walk(bench: Bench, pair: ScriptPair, name: str) -> Walked:
     return walked
 
 
-def _scripts(bench: Bench, name: str, declared: Declared) -> Iterator[Script]:
+def _scripts(bench: Bench, name: str, declared: Declarations) -> Iterator[Script]:
     """Yield the scripts of the run's seed, and those of the next seeds while --budget lasts."""
     seed, budget = bench.plan.seed, bench.run.budget
     # All walks together take what one claim may, so that later tests keep time for open checks.
-    extra_seconds = budget.allowance() / len(WALKS) if budget.seconds else 0
+    walks_of_product = [walk for walk in WALKS.values() if walk.product == WALKS[name].product]
+    extra_seconds = budget.allowance() / len(walks_of_product) if budget.seconds else 0
     deadline = clock.monotonic() + extra_seconds
     known: set[Script] = set()
     for next_seed in count(seed):

@@ -20,6 +20,13 @@ class OvnInstallation:
     environment: dict[str, str]
     nbctl: Path | None
 
+    def program(self, name: str) -> Path:
+        """Return one of the daemons, or a tool. If the prefix has no tools, the machine's serve."""
+        daemons = {"ovn-northd": self.northd, "ovn-controller": self.controller}
+        if name in daemons:
+            return daemons[name]
+        return self.nbctl.with_name(name) if self.nbctl else Path(require(name))
+
 
 def find_ovn(path: Path | None) -> OvnInstallation:
     """Find the OVN under that prefix, or the installed one if no prefix is given."""

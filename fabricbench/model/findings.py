@@ -8,9 +8,11 @@ Detector = Literal[
     "leak",  # blocks of memory to which nothing points
     "growth",  # bytes of heap that each cycle leaves behind
     "delivery",  # packets that come out, or the ports to which a trace sends one
+    "stale",  # rules that OVN has left wrong, until a full recompute
     "megaflow",  # bits that a packet's cached flows match
     "slow_path",  # reasons for which a packet is never cached
     "learned",  # entries that stay in a table
+    "recompute",  # parts of OVN that compute all their flows anew after a change
     "count",  # what a daemon counts of its own work, such as upcalls
     "heap",  # the most bytes of heap
     "cpu",  # seconds

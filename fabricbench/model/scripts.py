@@ -3,6 +3,7 @@
 Both sides run the same script. Since it is data, it can be cut down, and printed for a shell.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -12,6 +13,8 @@ from fabricbench.model.findings import Detector
 SWITCH = "ovs-vswitchd"
 NUMBER = "$n"
 """A command can be run several times. This text in it then becomes 1, 2, 3 and so on."""
+OVN_SCHEMAS = "$OVN_SCHEMAS"
+"""This text in a command becomes the folder that has the schemas of the side's OVN."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,13 @@ class Gauge:
     """What is counted, in the plural: "learned MACs"."""
     pattern: str
     """The numbers in its group are added up. If it has no group, its matches are counted."""
+
+    def matches(self, output: str) -> list[str]:
+        return re.findall(self.pattern, output, re.MULTILINE)
+
+    def read(self, output: str) -> int:
+        found = self.matches(output)
+        return sum(map(int, found)) if re.compile(self.pattern).groups else len(found)
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,8 @@ class Script:
     cycle: tuple[Step, ...] = ()
     """These come last, and leave the daemons in the state in which they found them."""
     cycles: int = 0
+    slow_by: float = 1
+    """It may take this many times the usual timeout."""
 
     @property
     def work(self) -> tuple[Step, ...]:

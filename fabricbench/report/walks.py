@@ -62,7 +62,7 @@ def sentence(finding: Finding) -> str:
             return "a packet takes a new slow path"
         case "delivery" if finding.old_evidence:
             return f"a packet goes to {counted(round(new), 'port')}, where it went to {old:.0f}"
-        case "delivery" | "learned" | "count":
+        case "delivery" | "stale" | "learned" | "recompute" | "count":
             return f"there are {new:,.0f} {subject}, where there were {old:,.0f}"
         case "heap":
             return f"{subject} needs {number(new / 1e6)} MB, where it needed {number(old / 1e6)}"
@@ -77,6 +77,8 @@ def evidence(finding: Finding) -> list[str]:
     new, old = finding.new_evidence, finding.old_evidence
     if finding.detector == "breakdown":
         return [line.strip() for line in new.splitlines()[1:]]
+    if finding.detector == "stale":
+        return [f"such as: {rule.strip()}" for rule in new.splitlines()]
     if finding.detector == "leak":
         known = old.splitlines()
         places = sorted(new.splitlines(), key=lambda place: place in known)

@@ -27,12 +27,12 @@ class ScriptPair:
         self._budget = budget
         self._preloaded = libraries_to_preload()
         self.timeout = max(build.connection.target.timeout for build in self._builds)
-        """The seconds that a script may take. Each takes less than a tenth of that."""
+        """The seconds that a usual script may take. Each takes less than a tenth of that."""
 
     def run(self, script: Script, seconds: float = 0, records_callers: bool = False) -> Transcripts:
         """Run a script on both sides. Unless it gets `seconds`, it may take the whole timeout."""
         self._budget.require()
-        seconds = seconds or self.timeout
+        seconds = seconds or self.timeout * script.slow_by
         if records_callers:
             seconds *= _SLOWNESS_IF_RECORDING_CALLERS
         request = RunScript(script, seconds, self._preloaded, records_callers)

@@ -32,7 +32,7 @@ def interface(name: str, settings: str, on_bridge: str = "br0") -> Command:
     return vsctl(f"--may-exist add-port {on_bridge} {name}", f"set Interface {name} {settings}")
 
 
-EMPTY_SWITCH: tuple[Step, ...] = (
+NO_BRIDGES: tuple[Step, ...] = (
     *EMPTY_DATABASE,
     START_SWITCH,
     appctl("time/stop"),
@@ -41,8 +41,8 @@ EMPTY_SWITCH: tuple[Step, ...] = (
         "set Open_vSwitch . other_config:max-revalidator=100 other_config:max-idle=3600000 "
         "other_config:n-handler-threads=1 other_config:n-revalidator-threads=1"
     ),
-    bridge("br0"),
 )
+EMPTY_SWITCH = (*NO_BRIDGES, bridge("br0"))
 
 
 def receive(port_number: int, packet: str, times: int = 1) -> Command:

@@ -4,12 +4,17 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from random import Random
+from typing import Any
 
+from fabricbench.model.changes import ChangeKind
 from fabricbench.model.findings import LeftOut
 from fabricbench.model.scripts import Script
 from fabricbench.model.workloads import Metric, Workload
-from fabricbench.walks.declared import Declared
+from fabricbench.walks.declared import Declarations, Declared
+from fabricbench.walks.ovn.declared import OvnDeclared
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
+
+_DECLARATIONS: dict[ChangeKind, type[Declarations]] = {"ovs": Declared, "ovn": OvnDeclared}
 
 
 @dataclass(frozen=True)
@@ -21,16 +26,21 @@ class Walk:
     description: str
     seconds: float
     """How long it takes on a usual machine."""
-    names_walked: Callable[[Declared], Collection[str]] = lambda declared: ()
+    names_walked: Callable[[Any], Collection[str]] = lambda declared: ()
     """The names that it takes from a side's declarations."""
     known_names: Collection[str] | None = None
     """The names for which it has work, unless it can make work for any."""
+    product: ChangeKind = "ovs"
 
-    def scripts(self, declared: Declared, random: Random) -> Iterator[Script]:
+    @property
+    def declarations(self) -> type[Declarations]:
+        return _DECLARATIONS[self.product]
+
+    def scripts(self, declared: Declarations, random: Random) -> Iterator[Script]:
         """Yield the walk's scripts. Its module is imported only now, since few runs walk."""
         yield from import_module(f".{self.module}", __package__).scripts(declared, random)
 
-    def left_out(self, of_new: Declared, of_old: Declared) -> Iterator[LeftOut]:
+    def left_out(self, of_new: Declarations, of_old: Declarations) -> Iterator[LeftOut]:
         """Yield what a side declares, and the walk cannot run on both."""
         new, old = set(self.names_walked(of_new)), set(self.names_walked(of_old))
         yield from (LeftOut(name, "only_new") for name in sorted(new - old))
@@ -48,7 +58,7 @@ class Walk:
             name,
             (metric,),
             forms=("operation",),
-            affected_by=frozenset(["ovs"]),
+            affected_by=frozenset([self.product]),
             manner="walk",
             has_directions=False,
             is_special=True,
@@ -91,5 +101,22 @@ WALKS = {
     ),
     "database_sizes": Walk(
         "database.sizes", "each part of a database that can grow, made large", seconds=4
+    ),
+    "ovn_changes": Walk(
+        "ovn.incremental",
+        "each change to each northbound table, by itself",
+        seconds=45,
+        names_walked=lambda declared: [".".join(column) for column in declared.columns],
+        product="ovn",
+    ),
+    "ovn_traffic": Walk(
+        "ovn.traffic",
+        "packets through OVN, and every command of its daemons",
+        seconds=3,
+        names_walked=lambda declared: [*declared.northd_commands, *declared.controller_commands],
+        product="ovn",
+    ),
+    "ovn_sizes": Walk(
+        "ovn.sizes", "changes beside many rows, again and again", seconds=5, product="ovn"
     ),
 }

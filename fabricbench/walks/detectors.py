@@ -3,7 +3,6 @@
 No detector knows what a script is about.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple, get_args
@@ -47,6 +46,7 @@ ALLOWANCES: dict[Detector, Allowance] = {
 
 _MORE_IS_BETTER: tuple[Detector, ...] = ("delivery", "learned")
 _MOST_CALLERS = 4
+_MOST_STALE_RULES = 3
 
 
 def is_worse(detector: Detector, new: float, old: float) -> bool:
@@ -76,7 +76,7 @@ def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
             continue
         if step.gauge:
             key = Key(step.gauge.detector, step.gauge.subject)
-            figures[key] = Figure(_read(step.gauge, answer.text))
+            figures[key] = _of_gauge(step.gauge, answer.text)
         if step.is_trace:
             figures.update(_of_trace(step.packet, Trace.read(answer.text)))
     for program, cost in transcript.costs.items():
@@ -97,10 +97,10 @@ def up_to_its_reading(script: Script, key: Key) -> Script:
     return script
 
 
-def _read(gauge: Gauge, output: str) -> int:
-    pattern = re.compile(gauge.pattern, re.MULTILINE)
-    found = pattern.findall(output)
-    return sum(map(int, found)) if pattern.groups else len(found)
+def _of_gauge(gauge: Gauge, output: str) -> Figure:
+    is_worth_showing = gauge.detector == "stale"
+    evidence = gauge.matches(output)[:_MOST_STALE_RULES] if is_worth_showing else []
+    return Figure(gauge.read(output), "\n".join(evidence))
 
 
 def _of_trace(packet: str, trace: Trace) -> Iterator[tuple[Key, Figure]]:

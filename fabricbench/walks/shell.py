@@ -1,10 +1,12 @@
 """Write a script for a shell, so that anyone can run it without fabricbench."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 
 from fabricbench.model.scripts import (
     NUMBER,
+    OVN_SCHEMAS,
     Command,
     Script,
     Signal,
@@ -20,13 +22,21 @@ _PREAMBLE = (
     "# Run this as root, by: unshare --net --pid --fork --mount-proc sh FILE",
     'cd "$(mktemp -d)"; export OVS_RUNDIR="$PWD" OVS_LOGDIR="$PWD" OVS_DBDIR="$PWD"',
 )
+_PREAMBLE_OF_OVN = (
+    'export OVN_RUNDIR="$PWD" OVN_SYSCONFDIR="$PWD"',
+    ': "${OVN_SCHEMAS:=$(dirname "$(command -v ovn-northd)")/../share/ovn}"',
+)
+_VARIABLE = re.compile(f"({re.escape(NUMBER)}|{re.escape(OVN_SCHEMAS)})")
 _WATCHING_FOR_LEAKS = "LD_PRELOAD=liblsan.so.0 LSAN_OPTIONS=fast_unwind_on_malloc=0:log_path=leaks "
 
 
 def for_shell(script: Script, key: Key) -> tuple[str, ...]:
     """Return the lines of a shell script, which ends by showing that figure."""
     watched = key.subject if key.detector == "leak" else ""
-    lines = [*_PREAMBLE, *_lines(script.opening, watched), "", *_lines(script.steps, watched)]
+    opening = list(_lines(script.opening, watched))
+    has_ovn = any(OVN_SCHEMAS in line for line in opening)
+    lines = [*_PREAMBLE, *(_PREAMBLE_OF_OVN if has_ovn else ()), *opening, ""]
+    lines += _lines(script.steps, watched)
     pid = f"$(cat {shlex.quote(key.subject)}.pid)"
     if script.cycle:
         lines.append(f"for cycle in $(seq {script.cycles}); do")
@@ -95,12 +105,15 @@ def _of_command(command: Command) -> str:
 
 
 def _joined(argv: Sequence[str]) -> str:
-    """Quote each word, but leave `$n` to the shell, and name a daemon's socket as it must be."""
-    words = ['"$n"'.join(map(_quoted, word.split(NUMBER))) if word else "''" for word in argv]
-    if tuple(argv[:2]) == ("ovs-appctl", "-t") and not argv[2].startswith("ovs"):
+    """Quote each word, and name a daemon's socket as it must be."""
+    words = list(map(_quoted, argv))
+    if tuple(argv[:2]) == ("ovs-appctl", "-t") and not argv[2].startswith(("ovs", "ovn")):
         words[2] = f'"$PWD"/{words[2]}.ctl'
     return " ".join(words)
 
 
-def _quoted(text: str) -> str:
-    return shlex.quote(text) if text else ""
+def _quoted(word: str) -> str:
+    """Quote a word, but leave our variables in it to the shell."""
+    pieces = filter(None, _VARIABLE.split(word))
+    quoted = (f'"{each}"' if _VARIABLE.fullmatch(each) else shlex.quote(each) for each in pieces)
+    return "".join(quoted) or "''"

@@ -50,3 +50,9 @@ def _words_for(token: str, vocabulary: Vocabulary, random: Random) -> list[str]:
     if name.startswith("-"):
         return [name]
     return ["1"] if name else []
+
+
+def keys_in(words: str) -> dict[str, list[str]]:
+    """Read a map's keys from words such as `mode=fast|slow`. A bare key is true or false."""
+    pairs = (word.partition("=") for word in words.split())
+    return {key: (values or "true|false").split("|") for key, _, values in pairs}

@@ -10,7 +10,7 @@ import pytest
 from fabricbench.host.programs import SEARCH_PATH
 from fabricbench.model.results_reader import load_results
 from fabricbench.walks.catalog import WALKS
-from fabricbench.walks.declared import QUESTIONS, Declared
+from fabricbench.walks.declared import Declared
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
 from selftests.unequal_pair import UnequalPair, ovs_with_ofctl
 
@@ -30,7 +30,11 @@ def pair(workbench):
 
 @pytest.fixture
 def declared(pair):
-    return Declared.read(pair.run(QUESTIONS).new)
+    return Declared.read(pair.run(Declared.QUESTIONS).new)
+
+
+def declared_for(pair, walk):
+    return walk.declarations.read(pair.run(walk.declarations.QUESTIONS).new)
 
 
 def test_every_field_that_the_switch_declares_has_its_rules(declared):
@@ -39,9 +43,9 @@ def test_every_field_that_the_switch_declares_has_its_rules(declared):
 
 
 @pytest.mark.parametrize("walk", WALKS)
-def test_the_daemons_take_most_of_a_walks_first_script(pair, declared, walk):
+def test_the_daemons_take_most_of_a_walks_first_script(pair, walk):
     """A script that both sides refuse would pass, and show nothing."""
-    script = next(WALKS[walk].scripts(declared, Random(1)))
+    script = next(WALKS[walk].scripts(declared_for(pair, WALKS[walk]), Random(1)))
     transcript = pair.run(script, seconds=6 * pair.timeout).new
     assert not transcript.breakdown
     answers = zip(script.work, transcript.answers, strict=True)
@@ -50,9 +54,11 @@ def test_the_daemons_take_most_of_a_walks_first_script(pair, declared, walk):
     assert sum(accepted) >= least_share * len(accepted)
 
 
-def test_a_seed_always_makes_the_same_scripts_and_another_makes_others(declared):
+def test_a_seed_always_makes_the_same_scripts_and_another_makes_others(pair):
+    declared = {name: declared_for(pair, walk) for name, walk in WALKS.items()}
+
     def scripts_of(seed):
-        return [list(walk.scripts(declared, Random(seed))) for walk in WALKS.values()]
+        return [list(walk.scripts(declared[name], Random(seed))) for name, walk in WALKS.items()]
 
     assert scripts_of(1) == scripts_of(1) != scripts_of(2)
 

@@ -6,16 +6,18 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 
 from fabricbench.agent.process import Process
 from fabricbench.agent.program import Task, with_log
 from fabricbench.agent.scripts.calls import Calls
 from fabricbench.agent.scripts.daemon import Daemon
+from fabricbench.host.ovn_installation import OvnInstallation, find_ovn
 from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.programs import SEARCH_PATH
 from fabricbench.model.messages import RunScript
-from fabricbench.model.scripts import SWITCH, Answer, Breakdown, Cost, Signal, Start
+from fabricbench.model.scripts import OVN_SCHEMAS, SWITCH, Answer, Breakdown, Cost, Signal, Start
 from fabricbench.model.target import Target
 
 _SHARE_OF_TIME_TO_SPIN = 0.5
@@ -37,13 +39,14 @@ class Programs:
     def __init__(self, target: Target, request: RunScript) -> None:
         self.costs: dict[str, Cost] = defaultdict(Cost)
         self._request = request
+        self._target = target
         self._deadline = time.monotonic() + request.seconds
         self._seconds_to_exit = target.timeout
         self._daemons: dict[str, Daemon] = {}
         self.calls = Calls(lambda path: self.require_progress(path.partition(".")[0]))
         ovs = find_ovs(target.ovs)
         self._paths = {SWITCH: ovs.switch, "ovsdb-server": ovs.server, "ovsdb-tool": ovs.tool}
-        folders = ("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR")
+        folders = ("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR", "OVN_RUNDIR", "OVN_SYSCONFDIR")
         self._environment = {"PATH": SEARCH_PATH, "OVS_PKGDATADIR": str(ovs.schema.parent)}
         self._environment |= ovs.environment | dict.fromkeys(folders, str(Path.cwd()))
 
@@ -51,10 +54,9 @@ class Programs:
         """Start a daemon, and wait until it answers. One that has the name already stays."""
         if step.name in self._daemons:
             return Answer(False, f"{step.name} is running")
-        program, *arguments = step.whole_argv
-        argv = [self._path_of(program), *arguments, "-vsyslog:off"]
+        argv, environment = self._as_installed([*step.whole_argv, "-vsyslog:off"])
         preloaded, records_callers = self._request.preloaded, self._request.records_callers
-        daemon = Daemon(step.name, argv, self._environment, preloaded, records_callers)
+        daemon = Daemon(step.name, argv, environment, preloaded, records_callers)
         self._daemons[step.name] = daemon
         while not self.control(step.name, ["version"]).is_accepted:
             if daemon.process.status == 1:  # it has refused its arguments or its file
@@ -82,7 +84,7 @@ class Programs:
             stdout = None
             if output_file:
                 stdout = stack.enter_context(Path(output_file).open("w")).fileno()
-            tool = Process([self._path_of(argv[0]), *argv[1:]], self._environment, stdout=stdout)
+            tool = Process(*self._as_installed(argv), stdout=stdout)
             stack.callback(tool.discard)
             while not tool.ended_within(_SECONDS_BETWEEN_LOOKS):
                 self.require_progress(tool.name)
@@ -178,5 +180,18 @@ class Programs:
             return pid if Task(pid).is_alive() else None
         return None
 
-    def _path_of(self, program: str) -> str | Path:
-        return self._paths.get(program, program)
+    def _as_installed(self, argv: Sequence[str]) -> tuple[list[str | Path], dict[str, str]]:
+        """Return a command with the paths of this side, and the environment that it needs."""
+        program, *arguments = (self._with_paths(word) for word in argv)
+        if not program.startswith("ovn-"):
+            return [self._paths.get(program, program), *arguments], self._environment
+        return [self._ovn.program(program), *arguments], self._environment | self._ovn.environment
+
+    def _with_paths(self, word: str) -> str:
+        if OVN_SCHEMAS not in word:
+            return word
+        return word.replace(OVN_SCHEMAS, str(self._ovn.schemas["nb"].parent))
+
+    @cached_property
+    def _ovn(self) -> OvnInstallation:
+        return find_ovn(self._target.ovn)

@@ -9,10 +9,11 @@ from typing import Any
 
 from fabricbench.model.scripts import Script, Signal, Step
 from fabricbench.walks.bridges import EMPTY_DATABASE
+from fabricbench.walks.columns import Column
 from fabricbench.walks.database import work
 from fabricbench.walks.database.deployments import CLUSTER, STANDALONE, rejoining, server
 from fabricbench.walks.database.work import insert, monitoring, on_parent, send
-from fabricbench.walks.declared import Column, Declared
+from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import Operation, appctl, tool, transact
 
 _TRANSACTIONS = 400
@@ -104,20 +105,18 @@ def _of_the_switch(column: Column, declared: Declared) -> Iterator[Step]:
     This yields nothing for any other column, or if a row of its tables needs one of a third.
     """
     table, name = column
-    column_type = declared.columns[column]["type"]
-    if not isinstance(column_type, dict) or column_type.get("max") != "unlimited":
+    column_type = declared.columns[column]
+    referred_to = column_type.refers_to
+    if table not in _ROOTS or not (column_type.holds_many and referred_to):
         return
-    referred_to = _table_referred_to(column_type.get("value", column_type["key"]))
-    if not referred_to or any(_needs_a_row(each, declared) for each in (table, referred_to)):
+    if any(_needs_a_row(each, declared) for each in (table, referred_to)):
         return
-    if table not in _ROOTS:
-        return
-    keys = _NAMES if column_type["key"] == "string" else _NUMBERS
-    items = _pairs(keys, _NEW_ROWS) if "value" in column_type else ["set", _NEW_ROWS]
+    keys = _NAMES if column_type.key["type"] == "string" else _NUMBERS
+    items = _pairs(keys, _NEW_ROWS) if column_type.value else ["set", _NEW_ROWS]
     names = [
         own_name
-        for (own_table, own_name), definition in declared.columns.items()
-        if own_table == referred_to and definition["type"] == "string"
+        for (own_table, own_name), own_type in declared.columns.items()
+        if own_table == referred_to and own_type.is_one_string
     ]
     rows = [
         insert(referred_to, dict.fromkeys(names, word), f"row{digit}")
@@ -134,14 +133,7 @@ _ROOTS = ("Open_vSwitch", "QoS")
 """A row of these stays although nothing refers to it."""
 
 
-def _table_referred_to(atom: Any) -> str:
-    return str(atom.get("refTable", "")) if isinstance(atom, dict) else ""
-
-
 def _needs_a_row(table: str, declared: Declared) -> bool:
     """Tell whether a row of that table must refer to another."""
-    types = (column["type"] for (own, _), column in declared.columns.items() if own == table)
-    return any(
-        isinstance(each, dict) and each.get("min", 1) and _table_referred_to(each["key"])
-        for each in types
-    )
+    types = (each for (own_table, _), each in declared.columns.items() if own_table == table)
+    return any(each.refers_to and not each.is_optional for each in types)

@@ -8,7 +8,6 @@ from fabricbench.walks.switch.packets import DESTINATION_MAC, SOURCE_MAC
 
 ICMP, IGMP, TCP, UDP, FRAGMENT, ICMPV6 = 1, 2, 6, 17, 44, 58
 _CHECKSUM_OFFSETS = {ICMP: 2, IGMP: 2, TCP: 16, UDP: 6, ICMPV6: 2}
-_HOPS = 64
 _MORE_FRAGMENTS = 0x2000
 
 
@@ -20,6 +19,7 @@ class Way:
     destination: str
     destination_mac: str = DESTINATION_MAC
     source_mac: str = SOURCE_MAC
+    hops: int = 64
 
     @property
     def is_ipv6(self) -> bool:
@@ -59,10 +59,10 @@ class Way:
 
     def _ip(self, protocol: int, payload: bytes, identity: int = 0, fragment: int = 0) -> bytes:
         if self.is_ipv6:
-            header = struct.pack("!IHBB", 6 << 28, len(payload), protocol, _HOPS)
+            header = struct.pack("!IHBB", 6 << 28, len(payload), protocol, self.hops)
             return header + self._addresses + payload
         header = struct.pack(
-            "!BxHHHBB", 0x45, 20 + len(payload), identity, fragment, _HOPS, protocol
+            "!BxHHHBB", 0x45, 20 + len(payload), identity, fragment, self.hops, protocol
         )
         return header + _checksum(header + self._addresses) + self._addresses + payload
 

@@ -5,15 +5,16 @@ here, from ovs-vswitchd.conf.db(5). A version that lacks a key ignores it.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part
 from fabricbench.walks.switch.furnished import FURNITURE, TABLES, TRAFFIC
+from fabricbench.walks.usage import keys_in
 
 _SCRIPTS = 3
 _ROUNDS_OF_A_SCRIPT = 4
@@ -121,8 +122,8 @@ def _round(settings: Sequence[_Setting], declared: Declared) -> Iterator[Step]:
     yield bridges.seconds_pass(2)
     yield appctl("netdev-dummy/set-admin-state p6 up")
     for setting in settings:
-        column_type = declared.columns[setting.table, setting.column]["type"]
-        yield _changing(setting, None if setting.key else _default_of(column_type))
+        column_type = declared.columns[setting.table, setting.column]
+        yield _changing(setting, None if setting.key else column_type.default)
 
 
 def _changing(setting: _Setting, value: object) -> Command:
@@ -142,43 +143,13 @@ def _of_keys(declared: Declared) -> Iterator[_Setting]:
     for (table, column), words in _KEYS.items():
         if (table, column) not in declared.columns:
             continue
-        for word in words.split():
-            key, _, values = word.partition("=")
-            for value in (values or "true|false").split("|"):
+        for key, values in keys_in(words).items():
+            for value in values:
                 yield _Setting(table, column, key, int(value) if column == "timeouts" else value)
 
 
 def _of_columns(declared: Declared) -> Iterator[_Setting]:
-    """Yield a few values for each column that holds numbers, truth values or one of some words."""
-    for (table, column), definition in declared.columns.items():
-        is_status = definition.get("ephemeral") or definition.get("mutable") is False
-        if table in TABLES and not is_status and column not in _NOT_SETTINGS:
-            for value in _values_for(definition["type"]):
+    for (table, column), column_type in declared.columns.items():
+        if table in TABLES and not column_type.is_status and column not in _NOT_SETTINGS:
+            for value in column_type.choices:
                 yield _Setting(table, column, "", value)
-
-
-def _values_for(column_type: Any) -> list[object]:
-    if isinstance(column_type, dict) and "value" in column_type:
-        return []
-    atom = _atom_of(column_type)
-    if "enum" in atom:
-        return list(atom["enum"][1]) if isinstance(atom["enum"], list) else [atom["enum"]]
-    if atom["type"] == "boolean":
-        return [True]
-    if atom["type"] == "integer":
-        least = atom.get("minInteger", 0)
-        most = atom.get("maxInteger", least + 1500)
-        return [least, min(least + 7, most), most]
-    return []
-
-
-def _default_of(column_type: Any) -> object:
-    if isinstance(column_type, dict) and column_type.get("min") == 0:
-        return []
-    return False if _atom_of(column_type)["type"] == "boolean" else _values_for(column_type)[0]
-
-
-def _atom_of(column_type: Any) -> Mapping[str, Any]:
-    """Return the type of a column's items in its long form. RFC 7047 allows two short ones."""
-    atom = column_type["key"] if isinstance(column_type, dict) else column_type
-    return atom if isinstance(atom, dict) else {"type": atom}

@@ -1,0 +1,1 @@
+"""The scripts that walk ovn-northd and ovn-controller."""

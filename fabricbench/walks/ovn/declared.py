@@ -1,0 +1,63 @@
+"""What the OVN of one side says that it can do."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fabricbench.errors import FabricError
+from fabricbench.model.scripts import Script, Transcript
+from fabricbench.walks.columns import Column, ColumnType, columns_of
+from fabricbench.walks.declared import answers_in, commands_in, in_both
+from fabricbench.walks.ovn.deployment import EMPTY_OVN, SYNC, recomputes
+from fabricbench.walks.steps import appctl, tool
+
+_FIRST_RECOMPUTES = recomputes("its start")
+
+
+@dataclass(frozen=True)
+class OvnDeclared:
+    QUESTIONS: ClassVar = Script(
+        "what OVN declares",
+        (*EMPTY_OVN, SYNC),
+        (
+            tool("ovsdb-client get-schema unix:nb.sock"),
+            appctl("-t ovn-northd list-commands"),
+            appctl("-t ovn-controller list-commands"),
+            *_FIRST_RECOMPUTES,
+        ),
+    )
+
+    columns: Mapping[Column, ColumnType]
+    """The type of each column of the northbound database."""
+    northd_commands: Mapping[str, str]
+    controller_commands: Mapping[str, str]
+
+    @classmethod
+    def read(cls, transcript: Transcript) -> "OvnDeclared":
+        """Read the answers to `QUESTIONS`."""
+        schema, northd, controller, *statistics = answers_in(transcript)
+        # Each daemon starts with a recompute. If we could not see that, we would see none.
+        for question, answer in zip(_FIRST_RECOMPUTES, statistics, strict=True):
+            if not (question.gauge and question.gauge.read(answer)):
+                raise FabricError(f"no recompute is known in `{' '.join(question.argv)}`")
+        return cls(columns_of(json.loads(schema)), commands_in(northd), commands_in(controller))
+
+    def shared_with(self, other: "OvnDeclared") -> "OvnDeclared":
+        """Return what both sides declare. Where they word it differently, `other` decides."""
+        return OvnDeclared(
+            in_both(self.columns, other.columns),
+            in_both(self.northd_commands, other.northd_commands),
+            in_both(self.controller_commands, other.controller_commands),
+        )
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(table for table, _ in self.columns))
+
+    def columns_of(self, table: str) -> dict[str, ColumnType]:
+        return {name: each for (own, name), each in self.columns.items() if own == table}
+
+    def referring_to(self, table: str) -> Iterator[Column]:
+        """Yield the columns that can refer to a row of that table."""
+        return (column for column, each in self.columns.items() if each.refers_to == table)
