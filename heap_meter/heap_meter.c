@@ -1,4 +1,5 @@
-// A library that counts a daemon's heap exactly. It is preloaded in front of LeakSanitizer.
+// A library that counts a daemon's heap exactly, and the bytes that it sends. It is preloaded in
+// front of LeakSanitizer.
 //
 // The resident size moves by whole pages and seldom falls, so it would hide a slow leak. The counts
 // are kept in the file that FABRICBENCH_HEAP names, where agent/scripts/daemon.py reads them.
@@ -13,6 +14,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // LeakSanitizer exports its allocator under these names too.
@@ -31,6 +34,7 @@ void never_report(const void *block) __asm__("__lsan_ignore_object");
 struct heap {
     _Atomic int64_t bytes;
     _Atomic int64_t most_bytes;
+    _Atomic int64_t bytes_sent;
 };
 
 static struct heap *heap;
@@ -153,4 +157,14 @@ void free(void *ptr)
 {
     uncount(ptr);
     next_free(ptr);
+}
+
+// OVS sends all of OpenFlow and OVSDB by this call, which /proc/PID/io does not count.
+ssize_t send(int fd, const void *buf, size_t n, int flags)
+{
+    ssize_t sent = syscall(SYS_sendto, fd, buf, n, flags, NULL, 0);
+    if (sent > 0 && heap) {
+        heap->bytes_sent += sent;
+    }
+    return sent;
 }

@@ -29,6 +29,16 @@ void take_much_memory(void) {
     free(kept);
 }
 
+void send_much(void) {
+    static char message[20000];
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {
+        send(ends[0], message, sizeof message, MSG_DONTWAIT);
+        close(ends[0]);
+        close(ends[1]);
+    }
+}
+
 void burn_cpu(void) {
     for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;) {
     }

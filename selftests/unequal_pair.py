@@ -9,7 +9,7 @@ from fabricbench.host.programs import require
 from fabricbench.model.messages import RunScript
 from fabricbench.model.scripts import Script
 from fabricbench.sampling.script_pair import Transcripts
-from fabricbench.walks.database.deployments import STANDALONE
+from fabricbench.walks.database.servers import STANDALONE
 from fabricbench.walks.steps import appctl
 from topologies.namespace_link import veth
 

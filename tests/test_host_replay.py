@@ -13,6 +13,19 @@ def test_twin_carries_traffic(host_replay, metric, limits):
     assert measure(host_replay, metric, "forward").reaches(limits.floor(metric))
 
 
+def can_be_walked(plan, case):
+    has_rules = any(bridge.text("flows") for bridge in plan.replay.host.bridges)
+    return has_rules and not any(target.kernel for target in plan.targets)
+
+
+@pytest.mark.change
+@pytest.mark.brief
+@pytest.mark.metrics("own_pipelines")
+@pytest.mark.applies.with_args(can_be_walked, unless="a walk needs dumped rules, and no guest")
+def test_no_rule_is_worse(host_replay):
+    assert is_no_slower(host_replay)
+
+
 @pytest.mark.change
 def test_traffic_is_no_slower(host_replay):
     assert is_no_slower(host_replay)

@@ -14,7 +14,8 @@ def runs_on_this_kernel(plan, case):
 
 
 def walks_through(product):
-    names = (name for name, walk in WALKS.items() if walk.product == product)
+    walks = ((name, walk) for name, walk in WALKS.items() if not walk.needs_a_host)
+    names = (name for name, walk in walks if walk.product == product)
     return [pytest.param(name, marks=pytest.mark.metrics(name)) for name in names]
 
 

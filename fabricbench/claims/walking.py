@@ -6,8 +6,9 @@ from random import Random
 
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.script_comparison import Outcome, compare_script
-from fabricbench.errors import Inconclusive
+from fabricbench.errors import BadDeclaration, Inconclusive
 from fabricbench.host.clock import clock
+from fabricbench.model.captured import Host
 from fabricbench.model.findings import Walked
 from fabricbench.model.results import Check
 from fabricbench.model.scripts import Script
@@ -37,8 +38,14 @@ def _walk(bench: Bench, pair: ScriptPair, name: str) -> Walked:
     declarations = WALKS[name].declarations
     of_new, of_old = map(declarations.read, pair.run(declarations.QUESTIONS))
 
+    source: Declarations | Host = of_new.shared_with(of_old)
+    if WALKS[name].needs_a_host:
+        if not bench.plan.replay:
+            raise BadDeclaration(f"{name} needs --replay: mark its test with pytest.mark.replay")
+        source = bench.plan.replay.host
+
     outcomes = []
-    for script in _scripts(bench, name, of_new.shared_with(of_old)):
+    for script in _scripts(bench, name, source):
         bench.on_round()
         outcomes.append(compare_script(pair, script))
         if outcomes[-1].finding and bench.plan.stops_at_failure:
@@ -61,7 +68,7 @@ def _walk(bench: Bench, pair: ScriptPair, name: str) -> Walked:
     return walked
 
 
-def _scripts(bench: Bench, name: str, declared: Declarations) -> Iterator[Script]:
+def _scripts(bench: Bench, name: str, source: Declarations | Host) -> Iterator[Script]:
     """Yield the scripts of the run's seed, and those of the next seeds while --budget lasts."""
     seed, budget = bench.plan.seed, bench.run.budget
     # All walks together take what one claim may, so that later tests keep time for open checks.
@@ -71,7 +78,7 @@ def _scripts(bench: Bench, name: str, declared: Declarations) -> Iterator[Script
     known: set[Script] = set()
     for next_seed in count(seed):
         known_before = len(known)
-        for script in WALKS[name].scripts(declared, Random(next_seed)):
+        for script in WALKS[name].scripts(source, Random(next_seed)):
             if next_seed > seed and clock.monotonic() > deadline:
                 return
             if script not in known:

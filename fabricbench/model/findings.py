@@ -13,7 +13,9 @@ Detector = Literal[
     "slow_path",  # reasons for which a packet is never cached
     "learned",  # entries that stay in a table
     "recompute",  # parts of OVN that compute all their flows anew after a change
-    "count",  # what a daemon counts of its own work, such as upcalls
+    "count",  # upcalls, flows and revalidations
+    "work",  # translations and allocations
+    "sent",  # bytes of OpenFlow and OVSDB
     "heap",  # the most bytes of heap
     "cpu",  # seconds
     "waiting",  # seconds in which no program ran

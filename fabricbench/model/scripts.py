@@ -51,12 +51,12 @@ class Command:
 
     @property
     def is_trace(self) -> bool:
-        return self.argv[1:2] == ("ofproto/trace",)
+        return self.argv[1:2] in (("ofproto/trace",), ("ofproto/trace-packet-out",))
 
     @property
     def packet(self) -> str:
-        """The packet of a trace, with its options."""
-        return " ".join(self.argv[3:])
+        """The packet of a trace, with its bridge and its options."""
+        return " ".join(self.argv[2:])
 
     def expanded(self) -> Iterator[tuple[str, ...]]:
         """Yield the arguments of each of the times that it is run."""
@@ -103,6 +103,8 @@ class Script:
     cycle: tuple[Step, ...] = ()
     """These come last, and leave the daemons in the state in which they found them."""
     cycles: int = 0
+    closing: tuple[Step, ...] = ()
+    """These steps read figures at the end, and are never cut out."""
     slow_by: float = 1
     """It may take this many times the usual timeout."""
 
@@ -140,10 +142,11 @@ class Leak:
 
 @dataclass
 class Cost:
-    """What one daemon, or all runs of one tool, took. Only a daemon's heap is known."""
+    """What one daemon, or all runs of one tool, took. Of a tool, only the CPU time is known."""
 
     cpu_seconds: float = 0
     most_heap: int = 0
+    bytes_sent: int = 0
     heap_after_cycles: list[int] = field(default_factory=list)
     leaks: list[Leak] = field(default_factory=list)
 
@@ -162,8 +165,8 @@ class Transcript:
     """What one side made of a script."""
 
     answers: list[Answer] = field(default_factory=list)
-    """There is one answer for each step of the script's `work` that was reached. A step of the
-    cycle runs many times, and only its last answer is kept."""
+    """There is one answer for each step of the script's `work` and `closing` that was reached.
+    A step of the cycle runs many times, and only its last answer is kept."""
     costs: dict[str, Cost] = field(default_factory=dict)
     seconds: float = 0
     breakdown: Breakdown | None = None

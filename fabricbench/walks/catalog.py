@@ -6,10 +6,12 @@ from importlib import import_module
 from random import Random
 from typing import Any
 
+from fabricbench.model.captured import Host
 from fabricbench.model.changes import ChangeKind
 from fabricbench.model.findings import LeftOut
 from fabricbench.model.scripts import Script
 from fabricbench.model.workloads import Metric, Workload
+from fabricbench.walks.counters import with_counters
 from fabricbench.walks.declared import Declarations, Declared
 from fabricbench.walks.ovn.declared import OvnDeclared
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
@@ -31,14 +33,17 @@ class Walk:
     known_names: Collection[str] | None = None
     """The names for which it has work, unless it can make work for any."""
     product: ChangeKind = "ovs"
+    needs_a_host: bool = False
+    """Its scripts are made from the host of --replay, and not from the daemons' declarations."""
 
     @property
     def declarations(self) -> type[Declarations]:
         return _DECLARATIONS[self.product]
 
-    def scripts(self, declared: Declarations, random: Random) -> Iterator[Script]:
-        """Yield the walk's scripts. Its module is imported only now, since few runs walk."""
-        yield from import_module(f".{self.module}", __package__).scripts(declared, random)
+    def scripts(self, source: Declarations | Host, random: Random) -> Iterator[Script]:
+        """Return the walk's scripts. Its module is imported only now, since few runs walk."""
+        module = import_module(f".{self.module}", __package__)
+        return map(with_counters, module.scripts(source, random))
 
     def left_out(self, of_new: Declarations, of_old: Declarations) -> Iterator[LeftOut]:
         """Yield what a side declares, and the walk cannot run on both."""
@@ -96,11 +101,14 @@ WALKS = {
     "databases": Walk(
         "database.deployments",
         "OVSDB alone, clustered, relayed and backed up",
-        seconds=4,
+        seconds=7,
         names_walked=lambda declared: declared.server_commands,
     ),
     "database_sizes": Walk(
         "database.sizes", "each part of a database that can grow, made large", seconds=4
+    ),
+    "own_pipelines": Walk(
+        "switch.own_rules", "a packet for each rule of your host", seconds=3, needs_a_host=True
     ),
     "ovn_changes": Walk(
         "ovn.incremental",

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from fabricbench.model.findings import Detector
-from fabricbench.model.scripts import Command, Cost, Gauge, Script, Transcript
+from fabricbench.model.scripts import Command, Cost, Gauge, Script, Step, Transcript
 from fabricbench.walks.traces import Trace
 
 
@@ -38,6 +38,10 @@ ALLOWANCES: dict[Detector, Allowance] = {
     "growth": Allowance(1.5, 4096),
     # A revalidator's round may come just before a packet or just after.
     "count": Allowance(1.1, 2),
+    # A revalidator's round translates every cached flow, and their number depends on the machine.
+    "work": Allowance(2, 50),
+    # A client that reads late gets several changes in one message.
+    "sent": Allowance(1.5, 50e3),
     "heap": Allowance(1.5, 2e6),
     "cpu": Allowance(1.75, 0.05),
     "waiting": Allowance(2, 1),
@@ -71,7 +75,7 @@ def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
         evidence = f"{breakdown.symptom}\n{breakdown.log}"
         return {any_program: Figure(1, evidence)}
     figures = {any_program: Figure(0)}
-    for step, answer in zip(script.work, transcript.answers, strict=True):
+    for step, answer in zip((*script.work, *script.closing), transcript.answers, strict=True):
         if not (isinstance(step, Command) and answer.is_accepted):
             continue
         if step.gauge:
@@ -89,12 +93,18 @@ def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
 def up_to_its_reading(script: Script, key: Key) -> Script:
     """Cut off what follows the last step that reads a figure, unless that is read at the end."""
     for position, step in reversed(list(enumerate(script.steps))):
-        if not isinstance(step, Command):
-            continue
-        is_its_trace = step.is_trace and step.packet == key.subject
-        if is_its_trace or (step.gauge and Key(step.gauge.detector, step.gauge.subject) == key):
+        if reads(step, key):
             return script.keeping(range(position + 1))
     return script
+
+
+def reads(step: Step, key: Key) -> bool:
+    """Tell whether that figure comes from the output of this step."""
+    if not isinstance(step, Command):
+        return False
+    if step.gauge:
+        return Key(step.gauge.detector, step.gauge.subject) == key
+    return step.is_trace and step.packet == key.subject
 
 
 def _of_gauge(gauge: Gauge, output: str) -> Figure:
@@ -114,6 +124,7 @@ def _of_cost(program: str, cost: Cost) -> Iterator[tuple[Key, Figure]]:
     if not cost.most_heap:
         return
     yield Key("heap", program), Figure(cost.most_heap)
+    yield Key("sent", program), Figure(cost.bytes_sent)
     places = sorted(cost.leaks, key=lambda leak: -leak.blocks)
     callers = dict.fromkeys(" < ".join(leak.callers[:_MOST_CALLERS]) for leak in places)
     blocks = sum(leak.blocks for leak in cost.leaks)

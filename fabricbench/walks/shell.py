@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from fabricbench.model.findings import Detector
 from fabricbench.model.scripts import (
     NUMBER,
     OVN_SCHEMAS,
@@ -16,7 +17,7 @@ from fabricbench.model.scripts import (
     is_configuration,
     is_flow_mod,
 )
-from fabricbench.walks.detectors import Key
+from fabricbench.walks.detectors import Key, reads
 
 _PREAMBLE = (
     "# Run this as root, by: unshare --net --pid --fork --mount-proc sh FILE",
@@ -27,12 +28,16 @@ _PREAMBLE_OF_OVN = (
     ': "${OVN_SCHEMAS:=$(dirname "$(command -v ovn-northd)")/../share/ovn}"',
 )
 _VARIABLE = re.compile(f"({re.escape(NUMBER)}|{re.escape(OVN_SCHEMAS)})")
-_WATCHING_FOR_LEAKS = "LD_PRELOAD=liblsan.so.0 LSAN_OPTIONS=fast_unwind_on_malloc=0:log_path=leaks "
+_WATCHERS: dict[Detector, str] = {
+    "leak": "LD_PRELOAD=liblsan.so.0 LSAN_OPTIONS=fast_unwind_on_malloc=0:log_path=leaks ",
+    "sent": "strace -D -f -qq -A -o sent -e trace=sendto -e signal=none -s 0 ",
+}
+"""These words go before the daemon whose figure a script is to show."""
 
 
 def for_shell(script: Script, key: Key) -> tuple[str, ...]:
     """Return the lines of a shell script, which ends by showing that figure."""
-    watched = key.subject if key.detector == "leak" else ""
+    watched = {key.subject: _WATCHERS.get(key.detector, "")}
     opening = list(_lines(script.opening, watched))
     has_ovn = any(OVN_SCHEMAS in line for line in opening)
     lines = [*_PREAMBLE, *(_PREAMBLE_OF_OVN if has_ovn else ()), *opening, ""]
@@ -44,12 +49,16 @@ def for_shell(script: Script, key: Key) -> tuple[str, ...]:
         if key.detector == "growth":
             lines.append(f'  grep RssAnon "/proc/{pid}/status"  # more cycles show it better')
         lines.append("done")
+    if any(reads(step, key) for step in script.closing):
+        lines += _lines(script.closing, watched)
 
     starts = (step for step in (*script.opening, *script.work) if isinstance(step, Start))
     is_of_a_daemon = any(step.name == key.subject for step in starts)
     if key.detector == "leak":
         lines.append(f"pid={pid}; {_joined(['ovs-appctl', '-t', key.subject, 'exit'])}")
         lines.append('while kill -0 "$pid" 2>/dev/null; do sleep 0.1; done; cat "leaks.$pid"')
+    elif key.detector == "sent":
+        lines.append("awk '/= [0-9]+$/ {bytes += $NF} END {print bytes}' sent")
     elif key.detector == "heap":
         lines.append(f'grep VmHWM "/proc/{pid}/status"')
     elif key.detector == "cpu" and is_of_a_daemon:
@@ -59,10 +68,10 @@ def for_shell(script: Script, key: Key) -> tuple[str, ...]:
 
 def as_typed(step: Step) -> str:
     """Return one step as one line."""
-    return "; ".join(_lines([step], watched=""))
+    return "; ".join(_lines([step], watched={}))
 
 
-def _lines(steps: Sequence[Step], watched: str) -> Iterator[str]:
+def _lines(steps: Sequence[Step], watched: Mapping[str, str]) -> Iterator[str]:
     for batch in in_batches(steps):
         commands = [step for step in batch if isinstance(step, Command)]
         if commands and is_configuration(commands[0]):
@@ -70,8 +79,8 @@ def _lines(steps: Sequence[Step], watched: str) -> Iterator[str]:
             continue
         for step in batch:
             if isinstance(step, Start):
-                preloading = _WATCHING_FOR_LEAKS if step.name == watched else ""
-                yield f"{preloading}{_joined(step.whole_argv)} --detach --no-chdir -vconsole:off"
+                watcher = watched.get(step.name, "")
+                yield f"{watcher}{_joined(step.whole_argv)} --detach --no-chdir -vconsole:off"
             elif isinstance(step, Signal):
                 yield f'kill -{step.signal} "$(cat {shlex.quote(step.name)}.pid)"'
             else:

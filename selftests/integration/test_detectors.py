@@ -3,9 +3,10 @@
 import pytest
 
 from fabricbench.claims.script_comparison import compare_script
-from fabricbench.model.scripts import Gauge, Script
+from fabricbench.model.scripts import Command, Gauge, Script
 from fabricbench.walks import bridges
-from fabricbench.walks.database.deployments import STANDALONE
+from fabricbench.walks.counters import with_counters
+from fabricbench.walks.database.servers import STANDALONE
 from fabricbench.walks.steps import appctl, rule, vsctl
 from fabricbench.walks.switch.packets import PACKETS, udp_from_port
 from selftests.unequal_pair import QUESTIONS, UnequalPair, faulty_library
@@ -38,7 +39,12 @@ def with_fault(workbench, tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "detector"),
-    [("keep_a_block", "growth"), ("take_much_memory", "heap"), ("die", "breakdown")],
+    [
+        ("keep_a_block", "growth"),
+        ("take_much_memory", "heap"),
+        ("send_much", "sent"),
+        ("die", "breakdown"),
+    ],
 )
 def test_a_fault_of_a_daemon_is_found_by_its_detector(with_fault, fault, detector):
     assert compare_script(with_fault(fault), QUESTIONS).finding.detector == detector
@@ -90,6 +96,24 @@ def test_a_switch_that_does_worse_is_found(workbench, harm, detector, evidence):
     finding = compare_script(UnequalPair(workbench, steps=(harm,)), TRAFFIC).finding
     assert finding.detector == detector
     assert evidence in finding.new_evidence
+
+
+@pytest.mark.parametrize(
+    ("harm", "subject"),
+    [
+        (
+            Command(("ovs-vsctl", "set", "Bridge", "br0", "other_config:a=$n"), times=20),
+            "reconfigurations in ovs-vswitchd",
+        ),
+        (appctl("ofproto/trace br0 ip", times=200), "translations in ovs-vswitchd"),
+    ],
+    ids=["reconfigurations", "translations"],
+)
+def test_more_work_is_found_by_the_daemons_own_counters(workbench, harm, subject):
+    script = with_counters(Script("nothing", bridges.EMPTY_SWITCH, (COUNTING_MACS,)))
+    finding = compare_script(UnequalPair(workbench, steps=(harm,)), script).finding
+    assert finding.subject == subject
+    assert any("coverage/read-counter" in line for line in finding.commands)
 
 
 def test_a_new_slow_path_is_found_also_where_the_megaflow_is_as_wide(workbench):

@@ -77,11 +77,11 @@ def test_statistics_in_an_unknown_form_are_refused(pair):
         OvnDeclared.read(transcript)
 
 
-def test_traced_packets_reach_a_pod_and_a_tunnel(pair, declared):
+def test_traced_packets_reach_a_pod_a_tunnel_and_the_outside(pair, declared):
     """A network that dropped everything would pass, and show nothing."""
     script = next(traffic.scripts(declared, Random(1)))
     figures = figures_of(script, pair.run(script).new)
-    for destination in ("10.1.0.3", "10.1.0.4", "10.96.0.1"):
+    for destination in ("10.1.0.3", "10.1.0.4", "192.168.1.9"):
         keys = (key for key in figures if key.detector == "delivery")
         outputs = [figures[key].value for key in keys if f"dst={destination}," in key.subject]
         assert any(outputs), destination

@@ -43,5 +43,5 @@ def test_all_walks_pass_against_the_same_ovs_and_a_budget_buys_further_seeds(sui
         return {check["metric"]: check["walked"]["scripts"] for check in ran.results["checks"]}
 
     usual = scripts_by_walk()
-    assert usual.keys() == WALKS.keys()
+    assert usual.keys() == WALKS.keys() - {"own_pipelines"}
     assert scripts_by_walk("--metrics=settings", "--budget=2m")["settings"] > usual["settings"]

@@ -13,6 +13,7 @@ from fabricbench.walks import shell
 from fabricbench.walks.declared import expand_braces
 from fabricbench.walks.detectors import is_worse
 from fabricbench.walks.shrinking import shrunk
+from fabricbench.walks.switch.own_rules import packet_for
 from fabricbench.walks.traces import Trace
 from fabricbench.walks.usage import arguments_for
 
@@ -125,3 +126,16 @@ Indirect leak of 8 byte(s) in 1 object(s) allocated from:
     #0 0x7f01 in __interceptor_malloc lsan_interceptors.cpp:75
 """
     assert parse_leaks(log) == [Leak(2, ("make_port", "ovs-vswitchd+0x78"))]
+
+
+@pytest.mark.parametrize(
+    ("match", "packet"),
+    [
+        ("priority=0", "in_port=LOCAL"),
+        ("table=5,ip,in_port=3,nw_dst=10.0.0.0/8", "ip,in_port=3,nw_dst=10.0.0.0"),
+        ("ct_state=-new+est+trk,udp6,tp_dst=53", "udp6,in_port=LOCAL,ct_state=est|trk,udp_dst=53"),
+        ("ct_state=-trk,icmp6,icmp_type=134", "icmp6,in_port=LOCAL,ct_state=0,icmpv6_type=134"),
+    ],
+)
+def test_a_hosts_rule_gives_a_packet_that_it_matches(match, packet):
+    assert packet_for(f"{match} actions=drop") == packet

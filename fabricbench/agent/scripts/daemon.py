@@ -4,12 +4,13 @@ import re
 import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from fabricbench.agent.process import Process
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.model.scripts import Leak
 
-_HEAP = struct.Struct("qq")  # as in heap_meter.c: the bytes in use, and the most so far
+_METERED = struct.Struct("qqq")
 _WHOLE_STACKS = "fast_unwind_on_malloc=0"
 _LEAST_STACKS = "malloc_context_size=2:symbolize=0"
 _LEAK = re.compile(
@@ -20,6 +21,14 @@ _ALLOCATOR = re.compile(
     r"interceptor|heap-meter|liblsan|vasprintf|^ds_|^ofpbuf_|^(__)?(nullable_)?x?(2n)?"
     r"([mcz]|re)alloc|^(__)?(nullable_)?x?(strn?dup|memdup|asprintf|posix_memalign)"
 )
+
+
+class Metered(NamedTuple):
+    """These are the counts of heap_meter.c, in bytes."""
+
+    heap: int
+    most_heap: int
+    sent: int
 
 
 class Daemon:
@@ -38,7 +47,7 @@ class Daemon:
         With `records_callers`, a leak says which functions allocated it, but the daemon is slow.
         """
         self._heap = Path(f"{name}.heap").absolute()
-        self._heap.write_bytes(bytes(_HEAP.size))
+        self._heap.write_bytes(bytes(_METERED.size))
         stacks = _WHOLE_STACKS if records_callers else _LEAST_STACKS
         watching = {
             "LD_PRELOAD": " ".join(map(_without_spaces, preloaded)),
@@ -47,15 +56,13 @@ class Daemon:
         }
         self.process = Process(argv, {**environment, **watching})
 
-    def heap(self) -> tuple[int, int]:
-        """Return the bytes of heap that are in use, and the most that have been."""
-        in_use, most = _HEAP.unpack(self._heap.read_bytes())
-        return in_use, most
+    def metered(self) -> Metered:
+        return Metered(*_METERED.unpack(self._heap.read_bytes()))
 
     def leaks(self) -> list[Leak]:
         """Return what LeakSanitizer reported when the daemon exited."""
         log = self.process.output
-        if "LeakSanitizer has encountered a fatal error" in log or not self.heap()[1]:
+        if "LeakSanitizer has encountered a fatal error" in log or not self.metered().most_heap:
             raise MissingPrerequisite(
                 self.process.error_text(
                     "cannot be watched for leaks, which needs ptrace and a dynamically linked glibc"

@@ -130,14 +130,16 @@ class Programs:
             self.require_progress("a busy daemon")
             time.sleep(0.001)
         for name, daemon in self._daemons.items():
-            self.costs[name].heap_after_cycles.append(daemon.heap()[0])
+            self.costs[name].heap_after_cycles.append(daemon.metered().heap)
+
+    def thaw_all(self) -> None:
+        for daemon in self._daemons.values():
+            daemon.process.signal(signal.SIGCONT)
 
     def exit_all(self) -> None:
         """Have each daemon exit, the last one first, so that LeakSanitizer looks at its heap."""
         self.require_alive()
         self._deadline += self._seconds_to_exit
-        for daemon in self._daemons.values():
-            daemon.process.signal(signal.SIGCONT)
         for name in reversed(list(self._daemons)):
             self.control(name, ["exit", "--cleanup"] if name == SWITCH else ["exit"])
 
@@ -163,7 +165,9 @@ class Programs:
     def _note_cost(self, name: str) -> None:
         """Record what a daemon has cost before it exits, since the search for leaks takes more."""
         daemon, cost = self._daemons[name], self.costs[name]
-        cost.most_heap = max(cost.most_heap, daemon.heap()[1])
+        metered = daemon.metered()
+        cost.most_heap = max(cost.most_heap, metered.most_heap)
+        cost.bytes_sent += metered.sent
         cost.cpu_seconds += daemon.process.task.cpu_seconds()
 
     def _retire(self, name: str) -> None:

@@ -57,6 +57,8 @@ class _Run:
             for _ in range(script.cycles if script.cycle else 0):
                 self._take(script.cycle, first_position=len(script.steps))
                 self._programs.note_end_of_cycle()
+            self._programs.thaw_all()
+            self._take(script.closing, first_position=len(script.work))
             self._position = None
             seconds = time.monotonic() - start
             self._programs.exit_all()

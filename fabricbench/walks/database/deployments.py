@@ -6,16 +6,17 @@ The same work is done to each, while its peers and clients freeze, die and come 
 from collections.abc import Iterator
 from random import Random
 
-from fabricbench.model.scripts import Command, Gauge, Script, Signal, Start, Step
+from fabricbench.model.scripts import Command, Gauge, Script, Signal, Step
 from fabricbench.walks.database import schema, work
+from fabricbench.walks.database.servers import CLUSTER, STANDALONE, creating, rejoining, server
+from fabricbench.walks.database.silence import SILENCE
 from fabricbench.walks.database.work import client, everything, monitoring, send
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part, start, tool
+from fabricbench.walks.steps import appctl, in_part, tool
 from fabricbench.walks.usage import Vocabulary, arguments_for
 
 _CYCLES = 4
 _COLUMNS_OF_A_CYCLE = 3
-_MEMBERS = ("leader", "follower", "third")
 _VOCABULARY: Vocabulary = {
     "db": (schema.NAME,),
     "db:table": (f"{schema.NAME}:Parent",),
@@ -35,19 +36,6 @@ _USAGES = {
 _LEFT_ALONE = ("exit", "vlog/", "set-options", "ovsdb-server/remove-db", "cluster/", "time/")
 
 
-def server(name: str, database: str = "", options: str = "") -> Start:
-    """Start a server of the file NAME.db, which listens at NAME.sock."""
-    line = f"ovsdb-server {database or f'{name}.db'} --remote=punix:{name}.sock {options}"
-    return start(line, name)
-
-
-def creating(name: str) -> Command:
-    return tool(f"ovsdb-tool create {name}.db {schema.FILE}")
-
-
-STANDALONE = (tool("ip link set lo up"), schema.writing(), creating("main"), server("main"))
-
-
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield Script("a standalone database", STANDALONE, tuple(_standalone(declared, random)))
     yield _in_cycles("a standalone database in cycles", STANDALONE, "main", random)
@@ -55,6 +43,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield _in_cycles("a cluster in cycles", CLUSTER, "follower", random)
     yield Script("a relay and a backup", _COPIES, tuple(_copies(random)))
     yield _in_cycles("a relay in cycles", _COPIES, "relay", random)
+    yield SILENCE
 
 
 def _in_cycles(name: str, opening: tuple[Step, ...], entrance: str, random: Random) -> Script:
@@ -122,37 +111,6 @@ def _standalone(declared: Declared, random: Random) -> Iterator[Step]:
     yield send("main", work.on_parent("delete"))
     yield appctl(f"-t main ovsdb-server/remove-db {schema.NAME}")
     yield appctl("-t main ovsdb-server/add-db backup.db")
-
-
-def _status(member: str, until: str) -> Command:
-    return appctl(f"-t {member} cluster/status {schema.NAME}", until=until)
-
-
-def _joining(member: str) -> Iterator[Step]:
-    addresses = f"unix:{member}.raft unix:leader.raft"
-    yield tool(f"ovsdb-tool join-cluster {member}.db {schema.NAME} {addresses}")
-    yield server(member)
-    yield _status(member, "Status: cluster member")
-
-
-def rejoining(member: str) -> Iterator[Step]:
-    """Start a member again. A write gives it the news sooner than the leader's next heartbeat."""
-    yield server(member)
-    yield _status(member, r"^Connections:.* ->")
-    yield send("leader", work.on_parent("update", row={"one_integer": "#$n"}), times=20)
-
-
-CLUSTER = (
-    schema.writing(),
-    # No election comes by itself within a script, so a slow machine changes no member's role.
-    tool(
-        f"ovsdb-tool --election-timer=6000 create-cluster leader.db {schema.FILE} unix:leader.raft"
-    ),
-    server("leader"),
-    _status("leader", "Role: leader"),
-    *_joining("follower"),
-    *_joining("third"),
-)
 
 
 def _cluster(random: Random) -> Iterator[Step]:

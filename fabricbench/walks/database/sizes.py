@@ -11,7 +11,7 @@ from fabricbench.model.scripts import Script, Signal, Step
 from fabricbench.walks.bridges import EMPTY_DATABASE
 from fabricbench.walks.columns import Column
 from fabricbench.walks.database import work
-from fabricbench.walks.database.deployments import CLUSTER, STANDALONE, rejoining, server
+from fabricbench.walks.database.servers import CLUSTER, STANDALONE, rejoining, server
 from fabricbench.walks.database.work import insert, monitoring, on_parent, send
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import Operation, appctl, tool, transact

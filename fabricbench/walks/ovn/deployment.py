@@ -5,6 +5,8 @@ from fabricbench.walks import bridges
 from fabricbench.walks.steps import Operation, appctl, ofctl, start, tool, transact, vsctl
 
 CHASSIS = "hv1"
+OTHER_CHASSIS_ADDRESS = "172.16.0.2"
+"""A network also has the chassis hv2, which is only a row of the southbound database."""
 SLOW_BY = 4
 """A script that waits for OVN again and again takes this many times as long as others."""
 GLOBAL_ROW = "00000000-0000-0000-0000-000000000001"

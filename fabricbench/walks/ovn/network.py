@@ -7,7 +7,14 @@ from fabricbench.model.scripts import Step
 from fabricbench.walks import bridges
 from fabricbench.walks.columns import Column
 from fabricbench.walks.ovn.declared import OvnDeclared
-from fabricbench.walks.ovn.deployment import EMPTY_OVN, GLOBAL_ROW, SYNC, sbctl, send
+from fabricbench.walks.ovn.deployment import (
+    EMPTY_OVN,
+    GLOBAL_ROW,
+    OTHER_CHASSIS_ADDRESS,
+    SYNC,
+    sbctl,
+    send,
+)
 from fabricbench.walks.ovn.samples import OUTSIDE, Row, Values, sample
 from fabricbench.walks.steps import Operation, vsctl
 
@@ -50,7 +57,7 @@ class Network:
         pods = [*self.rows_of("Logical_Switch_Port"), self.spare_row("Logical_Switch_Port")]
         return (
             *EMPTY_OVN,
-            sbctl("chassis-add hv2 geneve 172.16.0.2"),
+            sbctl(f"chassis-add hv2 geneve {OTHER_CHASSIS_ADDRESS}"),
             *(plugging(pod.number) for pod in pods),
             send(*operations),
             SYNC,

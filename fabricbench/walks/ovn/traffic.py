@@ -7,7 +7,7 @@ from random import Random
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.ovn.declared import OvnDeclared
-from fabricbench.walks.ovn.deployment import SYNC, sbctl, send
+from fabricbench.walks.ovn.deployment import OTHER_CHASSIS_ADDRESS, SYNC, sbctl, send
 from fabricbench.walks.ovn.network import Network, switch_port_of, unplugging, updating
 from fabricbench.walks.ovn.samples import OUTSIDE, Row, Values, pod_address, pod_mac, router_mac
 from fabricbench.walks.steps import in_part
@@ -44,6 +44,7 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
     opening = (
         *Network(declared, size=3).opening(),
         *tunnels.UNDERLAY,
+        tunnels.knowing(OTHER_CHASSIS_ADDRESS),
         unplugging(3),
         SYNC,
         sbctl("lsp-bind pod3 hv2"),

@@ -85,6 +85,11 @@ _FEATURES = (
 )
 _PROBES = ("Interface", "bfd:enable=true", "cfm_mpid=1", "lldp:enable=true")
 
+_UNRELATED_CHANGES = Command(
+    ("ovs-vsctl", "set", "Bridge", "br0", "other_config:unrelated=$n"), times=3
+)
+"""With each, the switch reads all of its settings anew. None calls for a revalidation."""
+
 
 class _Setting(NamedTuple):
     table: str
@@ -116,6 +121,7 @@ def _round(settings: Sequence[_Setting], declared: Declared) -> Iterator[Step]:
     for setting in settings:
         yield _changing(setting, setting.value)
     yield from TRAFFIC
+    yield _UNRELATED_CHANGES
     yield bridges.seconds_pass(16, steps=4)
     yield from TRAFFIC
     yield appctl("netdev-dummy/set-admin-state p6 down")

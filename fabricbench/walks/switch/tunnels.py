@@ -54,7 +54,9 @@ def tunnel(number: int, kind: tuple[str, int, str]) -> tuple[Step, Step]:
         f"--may-exist add-port br0 t{number} protected=true tag=4000",
         f"set Interface t{number} type={interface_type} ofport_request={number} {settings}",
     )
-    return (
-        adding,
-        appctl(f"tnl/neigh/set underlay {peer} {_PEER_MAC}"),
-    )
+    return adding, knowing(peer)
+
+
+def knowing(peer: str) -> Step:
+    """Tell the switch the MAC of a tunnel's peer, which would not answer if it were asked."""
+    return appctl(f"tnl/neigh/set underlay {peer} {_PEER_MAC}")
