@@ -9,12 +9,12 @@ from fabricbench.walks.steps import appctl, ofctl, start, tool, vsctl
 
 _MANAGERS = "db:Open_vSwitch,Open_vSwitch,manager_options"
 
+START_DATABASE = start(f"ovsdb-server conf.db --remote=punix:db.sock --remote={_MANAGERS}")
 EMPTY_DATABASE: tuple[Step, ...] = (
     tool("ip link set lo up"),
     tool("ovsdb-tool create conf.db"),
-    start(f"ovsdb-server conf.db --remote=punix:db.sock --remote={_MANAGERS}"),
+    START_DATABASE,
 )
-START_SWITCH = start("ovs-vswitchd --enable-dummy --disable-system")
 
 
 def bridge(name: str, *settings: str) -> Command:
@@ -32,9 +32,8 @@ def interface(name: str, settings: str, on_bridge: str = "br0") -> Command:
     return vsctl(f"--may-exist add-port {on_bridge} {name}", f"set Interface {name} {settings}")
 
 
-NO_BRIDGES: tuple[Step, ...] = (
-    *EMPTY_DATABASE,
-    START_SWITCH,
+STARTING: tuple[Step, ...] = (
+    start("ovs-vswitchd --enable-dummy --disable-system"),
     appctl("time/stop"),
     # The numbers of threads would otherwise follow the machine's cores.
     vsctl(
@@ -42,6 +41,7 @@ NO_BRIDGES: tuple[Step, ...] = (
         "other_config:n-handler-threads=1 other_config:n-revalidator-threads=1"
     ),
 )
+NO_BRIDGES = (*EMPTY_DATABASE, *STARTING)
 EMPTY_SWITCH = (*NO_BRIDGES, bridge("br0"))
 
 

@@ -123,7 +123,7 @@ class _Run:
         match argv:
             case ["ovs-appctl", "-t", name, *words]:
                 return self._programs.control(name, words)
-            case ["ovs-appctl", *words]:
+            case ["ovs-appctl", *words] if not words[0].startswith("-"):
                 return self._programs.control(SWITCH, words)
             case ["ovsdb-client", "--no-leader-only", "transact", socket, transaction]:
                 return self._programs.calls.transact(socket.removeprefix("unix:"), transaction)

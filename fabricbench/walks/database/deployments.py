@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from random import Random
 
 from fabricbench.model.scripts import Command, Gauge, Script, Signal, Step
-from fabricbench.walks.database import schema, work
+from fabricbench.walks.database import operating, schema, work
 from fabricbench.walks.database.servers import CLUSTER, STANDALONE, creating, rejoining, server
 from fabricbench.walks.database.silence import SILENCE
 from fabricbench.walks.database.work import client, everything, monitoring, send
@@ -44,6 +44,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield Script("a relay and a backup", _COPIES, tuple(_copies(random)))
     yield _in_cycles("a relay in cycles", _COPIES, "relay", random)
     yield SILENCE
+    yield from operating.scripts()
 
 
 def _in_cycles(name: str, opening: tuple[Step, ...], entrance: str, random: Random) -> Script:

@@ -26,7 +26,7 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
     small = Network(declared, size=2)
     replugging = in_part("a pod", [unplugging(1), SYNC, plugging(1), SYNC])
     cycle = (*_adding_and_deleting(small, random), *replugging)
-    yield Script("rows that come and go", small.opening(), (), cycle, _CYCLES, SLOW_BY)
+    yield Script("rows that come and go", small.opening(), (), cycle, _CYCLES, slow_by=SLOW_BY)
 
 
 def _adding_and_deleting(network: Network, random: Random) -> Iterator[Step]:

@@ -7,9 +7,8 @@ from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part
-from fabricbench.walks.switch.furnished import FURNITURE, TRAFFIC
+from fabricbench.walks.switch.furnished import FURNITURE, TRAFFIC, features_on
 from fabricbench.walks.switch.packets import PACKETS, SOURCE_MAC
-from fabricbench.walks.switch.settings import features_on
 from fabricbench.walks.usage import Vocabulary, arguments_for
 
 _SCRIPTS = 2
@@ -86,6 +85,8 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         for first in range(0, len(commands), _COMMANDS_BETWEEN_TRAFFIC):
             steps += in_part(f"traffic {first}", TRAFFIC)
             steps += commands[first : first + _COMMANDS_BETWEEN_TRAFFIC]
+        if not number:
+            steps += in_part("JSON", _in_json(declared, random))
         # Debug logging puts each message and packet into words.
         logging = [appctl("vlog/set console:dbg")] if number else []
         steps += in_part("logging", [*logging, *TRAFFIC, bridges.seconds_pass(2)])
@@ -100,3 +101,13 @@ def _commands(declared: Declared, random: Random) -> Iterator[Command]:
         choices = (arguments_for(usage, _VOCABULARY, random, share) for share in _SHARES_OF_OPTIONS)
         for arguments in dict.fromkeys(map(tuple, choices)):
             yield Command(("ovs-appctl", name, *arguments), part=name)
+
+
+def _in_json(declared: Declared, random: Random) -> Iterator[Command]:
+    """Ask for each listing in JSON, which came with OVS 3.4."""
+    if "set-options" not in declared.switch_commands:
+        return
+    for name, usage in declared.switch_commands.items():
+        if "show" in name and not name.startswith(_LEFT_ALONE):
+            arguments = arguments_for(_USAGES.get(name, usage), _VOCABULARY, random, optional=0)
+            yield Command(("ovs-appctl", "--format=json", name, *arguments))

@@ -6,7 +6,9 @@ from random import Random
 from fabricbench.model.scripts import Script, Step
 from fabricbench.walks.bridges import EMPTY_DATABASE
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part, ofctl, start, tool, vsctl
+from fabricbench.walks.steps import appctl, in_part, ofctl, rule, start, tool, vsctl
+from fabricbench.walks.switch.frames import UDP, WAYS, udp
+from fabricbench.walks.switch.polling import POLLING
 
 _OPENING = (
     *EMPTY_DATABASE,
@@ -53,12 +55,29 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     for change in _OF_THE_KERNEL:
         steps += in_part("routes", [tool(f"ip {change}"), appctl("ovs/route/show")])
     steps += [
+        *in_part("traffic", _traffic()),
         appctl("dpctl/show -s"),
         ofctl("show br0"),
         tool("ip link del near"),
         vsctl("del-br br0"),
     ]
     yield Script("devices", _OPENING, tuple(steps))
+    yield POLLING
+
+
+def _traffic() -> Iterator[Step]:
+    """Send frames out of each kind of device. Those of `near` come back in through `far`."""
+    yield tool("ip link set far up")
+    yield vsctl("add-port br0 far", "add-port br0 tap0", "set Interface tap0 type=tap")
+    yield ofctl("del-flows br0")
+    yield rule("in_port=LOCAL,actions=flood")
+    yield rule("priority=1,actions=LOCAL")
+    for way in WAYS:
+        frame = way.frame(UDP, udp(1234, 80))
+        yield ofctl(f"packet-out br0 in_port=LOCAL,packet={frame},actions=table")
+    for change in ("down", "up", "no-flood", "flood"):
+        yield ofctl(f"mod-port br0 near {change}")
+    yield vsctl("del-port far", "del-port tap0")
 
 
 def _qos(number: int, kind: str, keys: str) -> Iterator[Step]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from ipaddress import ip_address
 
-from fabricbench.model.scripts import Step
+from fabricbench.model.scripts import Command, Step
 from fabricbench.walks.bridges import bridge, interface, port, receive
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, vsctl
 from fabricbench.walks.switch import tunnels
@@ -114,6 +114,29 @@ TABLES = frozenset(
     )
 )
 """Each of these has a row."""
+
+
+ROWS = {
+    "Bridge": ("br0", "br1"),
+    "Port": ("p1", "p2", "bond0", "bond1", "bond2", "near", "far"),
+    "Interface": ("p1", "near", "far", "t20"),
+}
+"""These rows get the features and settings of their table. Any other table has one row."""
+
+# Each script has some features on throughout, so that their own settings have an effect.
+_FEATURES = (
+    ("Bridge", "stp_enable=true", "mcast_snooping_enable=true"),
+    ("Bridge", "rstp_enable=true"),
+    ("Bridge", "mcast_snooping_enable=true"),
+)
+_PROBES = ("Interface", "bfd:enable=true", "cfm_mpid=1", "lldp:enable=true")
+
+
+def features_on(number: int) -> Iterator[Step]:
+    """Yield the steps that turn on one of the sets of features, which exclude one another."""
+    for table, *assignments in (_FEATURES[number % len(_FEATURES)], _PROBES):
+        for row in ROWS[table]:
+            yield Command(("ovs-vsctl", "--", "set", table, row, *assignments))
 
 
 def _multicast() -> Iterator[str]:

@@ -13,7 +13,7 @@ from fabricbench.model.scripts import Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, vsctl
-from fabricbench.walks.switch import tunnels
+from fabricbench.walks.switch import notations, offloads, tunnels
 from fabricbench.walks.switch.actions import ACTIONS, Action
 from fabricbench.walks.switch.packets import FIELDS_OF_EVERY_PACKET, PACKETS, another
 
@@ -73,6 +73,8 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         some = subjects[first : first + _PIPELINES_OF_A_SCRIPT]
         surroundings = _SURROUNDINGS[number % len(_SURROUNDINGS)]
         yield _script(f"pipelines {number + 1}", some, surroundings, declared, random)
+    yield from notations.scripts(declared)
+    yield offloads.script(declared)
 
 
 def _subjects(declared: Declared, random: Random) -> Iterator[_Subject]:

@@ -13,7 +13,8 @@ from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part
-from fabricbench.walks.switch.furnished import FURNITURE, TABLES, TRAFFIC
+from fabricbench.walks.switch import peers
+from fabricbench.walks.switch.furnished import FURNITURE, ROWS, TABLES, TRAFFIC, features_on
 from fabricbench.walks.usage import keys_in
 
 _SCRIPTS = 3
@@ -70,21 +71,6 @@ _NOT_SETTINGS = frozenset(
         "dpdk_initialized",
     )
 )
-_ROWS = {
-    "Bridge": ("br0", "br1"),
-    "Port": ("p1", "p2", "bond0", "bond1", "bond2", "near", "far"),
-    "Interface": ("p1", "near", "far", "t20"),
-}
-"""A setting goes to all of these rows, or to the one row of any other table."""
-
-# Each script has some features on throughout, so that their own settings have an effect.
-_FEATURES = (
-    ("Bridge", "stp_enable=true", "mcast_snooping_enable=true"),
-    ("Bridge", "rstp_enable=true"),
-    ("Bridge", "mcast_snooping_enable=true"),
-)
-_PROBES = ("Interface", "bfd:enable=true", "cfm_mpid=1", "lldp:enable=true")
-
 _UNRELATED_CHANGES = Command(
     ("ovs-vsctl", "set", "Bridge", "br0", "other_config:unrelated=$n"), times=3
 )
@@ -108,13 +94,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
             some = settings[round_number::_ROUNDS_OF_A_SCRIPT]
             steps += in_part(f"round {round_number}", _round(some, declared))
         yield Script(f"settings {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
-
-
-def features_on(number: int) -> Iterator[Step]:
-    """Yield the steps that turn on one of the sets of features, which exclude one another."""
-    for table, *assignments in (_FEATURES[number % len(_FEATURES)], _PROBES):
-        for row in _ROWS[table]:
-            yield Command(("ovs-vsctl", "--", "set", table, row, *assignments))
+    yield from peers.scripts()
 
 
 def _round(settings: Sequence[_Setting], declared: Declared) -> Iterator[Step]:
@@ -136,7 +116,7 @@ def _changing(setting: _Setting, value: object) -> Command:
     """Return the step that gives a setting that value in all of its rows. None removes a key."""
     table, column, key, _ = setting
     words: list[str] = []
-    for row in _ROWS.get(table, (".",)):
+    for row in ROWS.get(table, (".",)):
         if value is None:
             words += ["--", "remove", table, row, column, key]
         else:
