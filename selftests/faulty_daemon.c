@@ -44,6 +44,11 @@ void burn_cpu(void) {
     }
 }
 
+void get_ever_slower(void) {
+    for (clock_t start = clock(); clock() - start < accepted * CLOCKS_PER_SEC / 50000;) {
+    }
+}
+
 void dawdle(void) { usleep(300000); }
 
 void die(void) { abort(); }

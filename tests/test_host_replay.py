@@ -5,7 +5,7 @@ import pytest
 from fabricbench.api import OPERATIONS, is_no_slower, measure
 
 pytestmark = [pytest.mark.replay, pytest.mark.slow_by(2)]
-AREAS = [area for area in OPERATIONS if area not in ("ovsdb", "kernel", "ovn")]
+AREAS = [area for area in OPERATIONS if area not in ("kernel", "ovn")]
 
 
 @pytest.mark.floor

@@ -10,7 +10,7 @@ from topologies.ovs_chain import chain
 
 pytestmark = [pytest.mark.on_request("they take minutes"), pytest.mark.slow_by(2)]
 ONE_BRIDGE = chain(1)
-OFF_THE_SWITCH = ["ovsdb", "kernel"]
+OFF_THE_SWITCH = ["kernel"]
 ON_OTHER_FABRICS = ["ovn", "own_rules"]
 ON_THE_SWITCH = [area for area in OPERATIONS if area not in OFF_THE_SWITCH + ON_OTHER_FABRICS]
 

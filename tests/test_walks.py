@@ -9,8 +9,9 @@ from fabricbench.api import WALKS, has_ovn, is_no_slower
 from topologies.ovs_chain import chain
 
 
-def runs_on_this_kernel(plan, case):
-    return not any(target.kernel for target in plan.targets)
+def has_its_datapath(plan, case):
+    datapaths = {target.datapath for target in plan.targets}
+    return case["walk"] != "kernel_datapath" or datapaths == {"kernel"}
 
 
 def walks_through(product):
@@ -23,7 +24,7 @@ pytestmark = [
     pytest.mark.change,
     pytest.mark.brief,
     pytest.mark.on_request("they are for a change of Open vSwitch or OVN"),
-    pytest.mark.applies.with_args(runs_on_this_kernel, unless="the walks do not run in guests"),
+    pytest.mark.applies.with_args(has_its_datapath, unless="one walk needs the kernel datapath"),
 ]
 
 

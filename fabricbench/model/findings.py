@@ -17,7 +17,9 @@ Detector = Literal[
     "work",  # translations and allocations
     "sent",  # bytes of OpenFlow and OVSDB
     "heap",  # the most bytes of heap
-    "cpu",  # seconds
+    "scaling",  # seconds of CPU time by which a command's cost follows the size of a table
+    "cpu",  # seconds of a daemon
+    "tool_cpu",  # seconds of a tool
     "waiting",  # seconds in which no program ran
 ]
 """What a figure shows. The gravest come first."""

@@ -4,7 +4,7 @@ Both sides run the same script. Since it is data, it can be cut down, and printe
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -47,7 +47,10 @@ class Command:
     output_file: str = ""
     """The standard output goes to this file, as by `>`."""
     part: str = ""
-    """The steps of one part belong together, and are the first to be cut out together."""
+    """The steps of one part belong together. Their CPU time is a figure, and they are the first
+    to be cut out together."""
+    times_before: int = 0
+    """Earlier steps have run this command so many times, and its numbers go on from theirs."""
 
     @property
     def is_trace(self) -> bool:
@@ -58,9 +61,13 @@ class Command:
         """The packet of a trace, with its bridge and its options."""
         return " ".join(self.argv[2:])
 
+    @property
+    def numbers(self) -> range:
+        return range(self.times_before + 1, self.times_before + self.times + 1)
+
     def expanded(self) -> Iterator[tuple[str, ...]]:
         """Yield the arguments of each of the times that it is run."""
-        for number in map(str, range(1, self.times + 1)):
+        for number in map(str, self.numbers):
             yield tuple(word.replace(NUMBER, number) for word in self.argv)
 
 
@@ -107,6 +114,8 @@ class Script:
     """These steps read figures at the end, and are never cut out."""
     slow_by: float = 1
     """It may take this many times the usual timeout."""
+    is_paced: bool = False
+    """The daemons come to rest after each command, since they answer before its work is done."""
 
     @property
     def work(self) -> tuple[Step, ...]:
@@ -129,6 +138,8 @@ class Answer:
 
     is_accepted: bool
     text: str = ""
+    cpu_seconds: Mapping[str, float] = field(default_factory=dict, compare=False)
+    """What each daemon took meanwhile. Of steps that one tool does at once, the first has it."""
 
 
 @dataclass(frozen=True)
@@ -177,6 +188,8 @@ class Transcript:
 def can_be_joined(step: Step, other: Step) -> bool:
     """Tell whether one run of a tool can do two steps: changes of settings, or of rules."""
     if not (isinstance(step, Command) and isinstance(other, Command)):
+        return False
+    if other.times_before:  # its CPU time is compared with that of the step before
         return False
     if is_configuration(step) and is_configuration(other):
         return True

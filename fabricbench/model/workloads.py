@@ -259,7 +259,7 @@ class Workload:
     needs_own_builds: bool = False
     """It must not follow another test's workloads on a build. One with no `order` never does."""
     omitted_metrics: tuple[Metric, ...] = ()
-    """The usual figures of an operation that this one does not give, since they could not fail.
+    """The usual figures that an operation does not give, or those that a walk has replaced.
     Limits files may still name them, and older results hold them."""
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":

@@ -95,7 +95,10 @@ def read_plan(config: pytest.Config) -> Plan:
         stops_at_failure=description.stops_at_failure and not options.keep_going,
         seed=_read_seed(options),
     )
-    return replace(plan, request=_request(options, plan), changes=kinds_of_change(plan.targets))
+    changes = kinds_of_change(plan.targets)
+    if options.seed and target == old_target:  # only the walks have a seed, and they are for OVS
+        changes |= {"ovs"}
+    return replace(plan, request=_request(options, plan), changes=changes)
 
 
 def read_limits_path(options: Options) -> Path | None:

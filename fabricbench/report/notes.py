@@ -33,7 +33,8 @@ def of_note(note: Note) -> str:
         case notes.UnreadLimits(keys):
             return f"No test of this run read the limits {', '.join(keys)}."
         case notes.FiguresNotJudged(metrics):
-            return f"These figures are not judged, since no fault moves them: {', '.join(metrics)}."
+            why = "since no fault moves them or a walk has taken their place"
+            return f"These figures are not judged, {why}: {', '.join(metrics)}."
         case notes.TuneScriptComplained(script, line):
             return f"{script} wrote to stderr: {line}"
         case notes.RootNeeded(command):

@@ -68,7 +68,12 @@ def sentence(finding: Finding) -> str:
             return f"{subject} sends {new:,.0f} bytes, where it sent {old:,.0f}"
         case "heap":
             return f"{subject} needs {number(new / 1e6)} MB, where it needed {number(old / 1e6)}"
-        case "cpu":
+        case "scaling":
+            return (
+                f"{subject} takes {number(new)} s more CPU time beside many entries than beside "
+                f"few, where it took {number(old)} s more"
+            )
+        case "cpu" | "tool_cpu":
             return f"{subject} takes {number(new)} s of CPU time, where it took {number(old)}"
         case "waiting":
             return f"the commands wait for {number(new)} s, where they waited for {number(old)}"

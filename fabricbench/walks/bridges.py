@@ -7,6 +7,7 @@ moves only when told to. So a script gives the same counts each time, and minute
 from fabricbench.model.scripts import Command, Gauge, Step
 from fabricbench.walks.steps import appctl, ofctl, start, tool, vsctl
 
+DATAPATH = "dummy@ovs-dummy"
 _MANAGERS = "db:Open_vSwitch,Open_vSwitch,manager_options"
 
 START_DATABASE = start(f"ovsdb-server conf.db --remote=punix:db.sock --remote={_MANAGERS}")
@@ -32,8 +33,7 @@ def interface(name: str, settings: str, on_bridge: str = "br0") -> Command:
     return vsctl(f"--may-exist add-port {on_bridge} {name}", f"set Interface {name} {settings}")
 
 
-STARTING: tuple[Step, ...] = (
-    start("ovs-vswitchd --enable-dummy --disable-system"),
+STEADYING: tuple[Step, ...] = (
     appctl("time/stop"),
     # The numbers of threads would otherwise follow the machine's cores.
     vsctl(
@@ -41,6 +41,7 @@ STARTING: tuple[Step, ...] = (
         "other_config:n-handler-threads=1 other_config:n-revalidator-threads=1"
     ),
 )
+STARTING = (start("ovs-vswitchd --enable-dummy --disable-system"), *STEADYING)
 NO_BRIDGES = (*EMPTY_DATABASE, *STARTING)
 EMPTY_SWITCH = (*NO_BRIDGES, bridge("br0"))
 

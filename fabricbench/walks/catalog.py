@@ -1,7 +1,7 @@
 """The walks, and their declarations as workloads."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
 from random import Random
 from typing import Any
@@ -35,6 +35,9 @@ class Walk:
     product: ChangeKind = "ovs"
     needs_a_host: bool = False
     """Its scripts are made from the host of --replay, and not from the daemons' declarations."""
+    replaces: Mapping[str, str] = field(default_factory=dict)
+    """The operations of earlier releases whose work it does, each with its description. Stored
+    results and limits files have their names, and --metrics takes those for this walk's."""
 
     @property
     def declarations(self) -> type[Declarations]:
@@ -98,6 +101,11 @@ WALKS = {
     "devices": Walk(
         "switch.devices", "Linux devices, their QoS and the kernel's routes", seconds=1
     ),
+    "kernel_datapath": Walk(
+        "switch.kernel_datapath",
+        "pipelines, connections and commands on the kernel datapath",
+        seconds=10,
+    ),
     "databases": Walk(
         "database.deployments",
         "OVSDB alone, clustered, relayed and backed up",
@@ -105,7 +113,21 @@ WALKS = {
         names_walked=lambda declared: declared.server_commands,
     ),
     "database_sizes": Walk(
-        "database.sizes", "each part of a database that can grow, made large", seconds=4
+        "database.sizes",
+        "each part of a database that can grow, made large",
+        seconds=7,
+        replaces={
+            "ovsdb_sets": "changing a large set in OVSDB",
+            "ovsdb_references": "changing many references in OVSDB",
+            "ovsdb_small_changes": "making small changes to a large OVSDB row",
+            "ovsdb_queries": "finding a row in OVSDB",
+            "ovsdb_counts": "counting rows in OVSDB",
+            "ovsdb_fetches": "serving all of OVSDB to new clients",
+            "ovsdb_monitors": "updating many OVSDB clients",
+            "ovsdb_relay": "updating an OVSDB relay",
+            "ovsdb_compaction": "compacting OVSDB",
+            "ovsdb_start": "starting OVSDB",
+        },
     ),
     "own_pipelines": Walk(
         "switch.own_rules", "a packet for each rule of your host", seconds=3, needs_a_host=True

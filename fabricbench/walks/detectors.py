@@ -3,12 +3,13 @@
 No detector knows what a script is about.
 """
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from fabricbench.model.findings import Detector
-from fabricbench.model.scripts import Command, Cost, Gauge, Script, Step, Transcript
+from fabricbench.model.scripts import Answer, Command, Cost, Gauge, Script, Step, Transcript
 from fabricbench.walks.traces import Trace
 
 
@@ -32,6 +33,7 @@ class Allowance(NamedTuple):
 
 
 Figures = Mapping[Key, Figure]
+ANY_BREAKDOWN = Key("breakdown", "a program")
 
 ALLOWANCES: dict[Detector, Allowance] = {
     # A cycle makes hundreds of changes, so this is a few bytes for each.
@@ -43,7 +45,10 @@ ALLOWANCES: dict[Detector, Allowance] = {
     # A client that reads late gets several changes in one message.
     "sent": Allowance(1.5, 50e3),
     "heap": Allowance(1.5, 2e6),
-    "cpu": Allowance(1.75, 0.05),
+    "scaling": Allowance(1.5, 0.02),
+    "cpu": Allowance(1.3, 0.02),
+    # Much of a tool's time is its start, which follows the libraries that it was built with.
+    "tool_cpu": Allowance(1.75, 0.05),
     "waiting": Allowance(2, 1),
 }
 """A detector that is not named here is exact."""
@@ -70,11 +75,10 @@ def worse_keys(new: Figures, old: Figures) -> list[Key]:
 
 def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
     """Return a transcript's figures. One that ends in a breakdown has only that."""
-    any_program = Key("breakdown", "a program")
     if breakdown := transcript.breakdown:
         evidence = f"{breakdown.symptom}\n{breakdown.log}"
-        return {any_program: Figure(1, evidence)}
-    figures = {any_program: Figure(0)}
+        return {ANY_BREAKDOWN: Figure(1, evidence)}
+    figures = {ANY_BREAKDOWN: Figure(0)}
     for step, answer in zip((*script.work, *script.closing), transcript.answers, strict=True):
         if not (isinstance(step, Command) and answer.is_accepted):
             continue
@@ -83,6 +87,7 @@ def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
             figures[key] = _of_gauge(step.gauge, answer.text)
         if step.is_trace:
             figures.update(_of_trace(step.packet, Trace.read(answer.text)))
+    figures.update(_of_parts(script.work, transcript.answers))
     for program, cost in transcript.costs.items():
         figures.update(_of_cost(program, cost))
     cpu_seconds = sum(cost.cpu_seconds for cost in transcript.costs.values())
@@ -100,6 +105,8 @@ def up_to_its_reading(script: Script, key: Key) -> Script:
 
 def reads(step: Step, key: Key) -> bool:
     """Tell whether that figure comes from the output of this step."""
+    if key.detector in ("cpu", "scaling"):
+        return key.subject.endswith(_during(step.part))
     if not isinstance(step, Command):
         return False
     if step.gauge:
@@ -119,8 +126,28 @@ def _of_trace(packet: str, trace: Trace) -> Iterator[tuple[Key, Figure]]:
     yield Key("delivery", packet), Figure(trace.outputs, "; then ".join(trace.actions))
 
 
+def _during(part: str) -> str:
+    return f', in the part "{part}",'
+
+
+def _of_parts(steps: Sequence[Step], answers: Sequence[Answer]) -> Iterator[tuple[Key, Figure]]:
+    """Yield each daemon's CPU time in each part, since a whole script's hides a slow command."""
+    seconds_of_steps = defaultdict(list)
+    in_quarters = set()
+    for step, answer in zip(steps, answers, strict=False):
+        for daemon, seconds in answer.cpu_seconds.items() if step.part else ():
+            seconds_of_steps[daemon + _during(step.part)].append(seconds)
+            if isinstance(step, Command) and step.times_before:
+                in_quarters.add(daemon + _during(step.part))
+    for subject, taken in seconds_of_steps.items():
+        yield Key("cpu", subject), Figure(sum(taken))
+        if subject in in_quarters:
+            # A difference leaves out what each command costs at any size, and a ratio would not.
+            yield Key("scaling", subject), Figure(abs(taken[-1] - taken[0]))
+
+
 def _of_cost(program: str, cost: Cost) -> Iterator[tuple[Key, Figure]]:
-    yield Key("cpu", program), Figure(cost.cpu_seconds)
+    yield Key("cpu" if cost.most_heap else "tool_cpu", program), Figure(cost.cpu_seconds)
     if not cost.most_heap:
         return
     yield Key("heap", program), Figure(cost.most_heap)

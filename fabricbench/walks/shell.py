@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from fabricbench.model.findings import Detector
 from fabricbench.model.scripts import (
@@ -17,7 +17,7 @@ from fabricbench.model.scripts import (
     is_configuration,
     is_flow_mod,
 )
-from fabricbench.walks.detectors import Key, reads
+from fabricbench.walks.detectors import ANY_BREAKDOWN, Key, reads
 
 _PREAMBLE = (
     "# Run this as root, by: unshare --net --pid --fork --mount-proc sh FILE",
@@ -33,27 +33,31 @@ _WATCHERS: dict[Detector, str] = {
     "sent": "strace -D -f -qq -A -o sent -e trace=sendto -e signal=none -s 0 ",
 }
 """These words go before the daemon whose figure a script is to show."""
+_OF_CPU_TIME = ("scaling", "cpu", "tool_cpu")
+_SHOWING_CPU_TIME = (
+    'cpu_time() { awk \'{printf "%s %s s, ", $2, ($14 + $15 + $16 + $17) / 100} END {print ""}\' '
+    "/proc/[0-9]*/stat; }  # that of sh includes the tools"
+)
 
 
 def for_shell(script: Script, key: Key) -> tuple[str, ...]:
     """Return the lines of a shell script, which ends by showing that figure."""
-    watched = {key.subject: _WATCHERS.get(key.detector, "")}
-    opening = list(_lines(script.opening, watched))
+    opening = list(_lines(script.opening, key))
     has_ovn = any(OVN_SCHEMAS in line for line in opening)
-    lines = [*_PREAMBLE, *(_PREAMBLE_OF_OVN if has_ovn else ()), *opening, ""]
-    lines += _lines(script.steps, watched)
+    lines = [*_PREAMBLE, *(_PREAMBLE_OF_OVN if has_ovn else ())]
+    if key.detector in _OF_CPU_TIME:
+        lines.append(_SHOWING_CPU_TIME)
+    lines += [*opening, "", *_lines(script.steps, key)]
     pid = f"$(cat {shlex.quote(key.subject)}.pid)"
     if script.cycle:
         lines.append(f"for cycle in $(seq {script.cycles}); do")
-        lines += [f"  {line}" for line in _lines(script.cycle, watched)]
+        lines += [f"  {line}" for line in _lines(script.cycle, key)]
         if key.detector == "growth":
             lines.append(f'  grep RssAnon "/proc/{pid}/status"  # more cycles show it better')
         lines.append("done")
     if any(reads(step, key) for step in script.closing):
-        lines += _lines(script.closing, watched)
+        lines += _lines(script.closing, key)
 
-    starts = (step for step in (*script.opening, *script.work) if isinstance(step, Start))
-    is_of_a_daemon = any(step.name == key.subject for step in starts)
     if key.detector == "leak":
         lines.append(f"pid={pid}; {_joined(['ovs-appctl', '-t', key.subject, 'exit'])}")
         lines.append('while kill -0 "$pid" 2>/dev/null; do sleep 0.1; done; cat "leaks.$pid"')
@@ -61,25 +65,28 @@ def for_shell(script: Script, key: Key) -> tuple[str, ...]:
         lines.append("awk '/= [0-9]+$/ {bytes += $NF} END {print bytes}' sent")
     elif key.detector == "heap":
         lines.append(f'grep VmHWM "/proc/{pid}/status"')
-    elif key.detector == "cpu" and is_of_a_daemon:
-        lines.append(f'cut -d " " -f 14,15 "/proc/{pid}/stat"  # its CPU time, in hundredths')
+    elif key.detector in _OF_CPU_TIME:
+        lines.append("cpu_time")
     return tuple(lines)
 
 
 def as_typed(step: Step) -> str:
     """Return one step as one line."""
-    return "; ".join(_lines([step], watched={}))
+    return "; ".join(_lines([step], ANY_BREAKDOWN))
 
 
-def _lines(steps: Sequence[Step], watched: Mapping[str, str]) -> Iterator[str]:
+def _lines(steps: Sequence[Step], key: Key) -> Iterator[str]:
+    """Yield the lines of these steps, with what it takes to watch that figure."""
     for batch in in_batches(steps):
+        if key.detector in _OF_CPU_TIME and reads(batch[0], key):
+            yield "cpu_time"
         commands = [step for step in batch if isinstance(step, Command)]
         if commands and is_configuration(commands[0]):
             yield from _of_configuration(commands)
             continue
         for step in batch:
             if isinstance(step, Start):
-                watcher = watched.get(step.name, "")
+                watcher = _WATCHERS.get(key.detector, "") if key.subject == step.name else ""
                 yield f"{watcher}{_joined(step.whole_argv)} --detach --no-chdir -vconsole:off"
             elif isinstance(step, Signal):
                 yield f'kill -{step.signal} "$(cat {shlex.quote(step.name)}.pid)"'
@@ -93,7 +100,7 @@ def _of_configuration(commands: Sequence[Command]) -> Iterator[str]:
     for command in commands:
         words = _joined(command.argv[1:])
         if command.times > 1:
-            words = f"$(for n in $(seq {command.times}); do echo {words}; done)"
+            words = f"$({_for_each_number(command)}; do echo {words}; done)"
         parts.append(words)
     yield from ("ovs-vsctl " + " \\\n  ".join(parts)).splitlines()
 
@@ -103,14 +110,18 @@ def _of_command(command: Command) -> str:
     if command.times > 1 and is_flow_mod(command):
         *tool, _, bridge, text = command.argv
         adding = _joined([*tool, "add-flows", bridge, "-"])
-        return f"for n in $(seq {command.times}); do echo {_joined([text])}; done | {adding}"
+        return f"{_for_each_number(command)}; do echo {_joined([text])}; done | {adding}"
     if command.times > 1:
-        return f"for n in $(seq {command.times}); do {line}; done > /dev/null"
+        return f"{_for_each_number(command)}; do {line}; done > /dev/null"
     if command.until:
         return f"until {line} 2>&1 | grep -qP {shlex.quote(command.until)}; do sleep 0.1; done"
     if command.output_file:
         return f"{line} > {shlex.quote(command.output_file)}"
     return f"{line}  # {command.gauge.subject}" if command.gauge else line
+
+
+def _for_each_number(command: Command) -> str:
+    return f"for n in $(seq {command.numbers[0]} {command.numbers[-1]})"
 
 
 def _joined(argv: Sequence[str]) -> str:

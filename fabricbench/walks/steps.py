@@ -51,3 +51,10 @@ def transact(socket: str, database: str, *operations: Operation, times: int = 1)
 
 def in_part(part: str, steps: Iterable[Step]) -> list[Step]:
     return [replace(step, part=part) for step in steps]
+
+
+def in_quarters(part: str, command: Command) -> list[Step]:
+    """Make a part of a command that fills or empties a table, so that its `scaling` is judged."""
+    times = command.times // 4
+    starts = range(0, command.times, times)
+    return [replace(command, part=part, times=times, times_before=start) for start in starts]

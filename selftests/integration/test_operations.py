@@ -153,7 +153,7 @@ def test_a_figure_that_is_not_judged_may_still_be_named(suite):
     assert ran.status == 0, ran.output
     judged = {check["metric"] for check in ran.results["checks"]}
     assert judged == {"nft_rules", "nft_rules_cpu", "nft_rules_gap"}
-    assert "since no fault moves them: nft_rules_memory, nft_sets_memory." in ran.said
+    assert "a walk has taken their place: nft_rules_memory, nft_sets_memory." in ran.said
 
 
 @pytest.mark.parametrize(

@@ -43,16 +43,27 @@ def test_a_gates_plan_has_its_tests_their_repeats_what_is_left_out_and_a_time(su
     assert repeats_of("udp", lines) == 8
     assert repeats_of("udp_mtu", lines) == 4
     assert repeats_of("restart", lines) == 1
-    assert repeats_of("ovsdb_sets", lines) is None
+    assert repeats_of("upgrade", lines) is None
     text = " ".join(lines)
-    assert "Left out, since this kind of change cannot affect it: ovsdb_sets," in text
+    assert "Left out, since this kind of change cannot affect it: pipelines," in text
     assert re.search(EXPECTED_TIME.format(tests=f"{len(tests)} tests"), text)
 
 
-def test_a_gate_on_a_new_ovs_has_its_database_and_takes_operations_first(suite):
+def test_the_name_of_an_operation_that_is_gone_selects_its_walk(suite):
+    lines = plan_of(suite, "gate", f"--ovs={suite.copy_of_ovs('new')}", "--metrics=ovsdb_sets_cpu")
+    assert names_of_tests(lines) == ["test_nothing_is_worse[database_sizes]"]
+
+
+def test_a_seed_adds_the_walks_to_a_gate_against_self(suite):
+    walk = "test_nothing_is_worse[pipelines]"
+    assert walk not in names_of_tests(plan_of(suite, "gate", "--against=self"))
+    assert walk in names_of_tests(plan_of(suite, "gate", "--against=self", "--seed=2"))
+
+
+def test_a_gate_on_a_new_ovs_has_its_upgrade_and_takes_operations_first(suite):
     lines = plan_of(suite, "gate", f"--ovs={suite.copy_of_ovs('new')}")
     assert names_of_tests(lines)[-1].startswith("test_chain_is_no_slower[one_bridge")
-    assert repeats_of("ovsdb_sets", lines) == 1
+    assert repeats_of("upgrade", lines) == 1
     assert repeats_of("nft_rules", lines) is None
 
 

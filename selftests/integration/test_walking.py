@@ -45,7 +45,8 @@ def test_every_field_that_the_switch_declares_has_its_rules(declared):
     assert declared.fields - KNOWN_FIELDS == set()
 
 
-@pytest.mark.parametrize("walk", OF_DECLARATIONS)
+# selftests/system/test_walks_in_a_guest.py has the kernel datapath.
+@pytest.mark.parametrize("walk", [name for name in OF_DECLARATIONS if name != "kernel_datapath"])
 def test_the_daemons_take_most_of_a_walks_first_script(pair, walk):
     """A script that both sides refuse would pass, and show nothing."""
     script = next(WALKS[walk].scripts(declared_for(pair, WALKS[walk]), Random(1)))

@@ -56,9 +56,9 @@ def orders_of_workloads(script):
 @pytest.mark.parametrize(
     ("change", "left_out", "kept"),
     [
-        ("tune", {"ovsdb_sets", "upgrade"}, {"restart", "nft_rules"}),
-        ("kernel", {"upgrade"}, {"ovsdb_sets", "nft_rules"}),
-        ("ovs", {"nft_rules"}, {"ovsdb_sets", "upgrade"}),
+        ("tune", {"upgrade"}, {"restart", "nft_rules"}),
+        ("kernel", {"upgrade"}, {"restart", "nft_rules"}),
+        ("ovs", {"nft_rules"}, {"restart", "upgrade"}),
     ],
 )
 def test_a_gate_leaves_out_what_its_change_cannot_affect_and_lists_it(change, left_out, kept):
@@ -70,10 +70,10 @@ def test_a_gate_leaves_out_what_its_change_cannot_affect_and_lists_it(change, le
 
 
 @pytest.mark.parametrize(
-    "plan", [{"chooses_tests": False}, {"request": Request(metrics=("ovsdb_sets",))}]
+    "plan", [{"chooses_tests": False}, {"request": Request(metrics=("upgrade",))}]
 )
 def test_what_the_user_selects_runs_whatever_the_change(plan):
-    assert "ovsdb_sets" in workloads_of(schedule_of_gate("tune", **plan))
+    assert "upgrade" in workloads_of(schedule_of_gate("tune", **plan))
 
 
 @pytest.mark.parametrize(("change", "place_of_traffic"), [("tune", 0), ("kernel", 0), ("ovs", -1)])
@@ -89,7 +89,7 @@ def test_the_plan_gives_repeats_omissions_and_a_time_that_grows_with_a_soak():
 
     text, seconds = printed()
     assert "  8 repeats: tcp, udp, latency, connect\n" in text
-    assert "Left out, since this kind of change cannot affect it: ovsdb_sets" in text
+    assert "Left out, since this kind of change cannot affect it: upgrade" in text
     assert printed(soak_seconds=600)[1] == pytest.approx(seconds + 600)
 
 

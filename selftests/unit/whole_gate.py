@@ -69,7 +69,7 @@ GATE = [
     Outline("traffic", tuple(EVERYTHING), OneSlice(), fabric="veth"),
     _brief("loaded", ("tcp", "udp", "latency", "connect", "udp_flows", "idle_cpu"), "linux_bridge"),
     *(
-        _brief(area, names, "veth" if area in ("ovsdb", "kernel") else "linux_bridge")
+        _brief(area, names, "veth" if area == "kernel" else "linux_bridge")
         for area, names in OPERATIONS.items()
         if area not in ("ovn", "own_rules")
     ),

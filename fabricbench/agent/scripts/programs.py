@@ -123,12 +123,22 @@ class Programs:
         process = daemon_awaited.process if daemon_awaited else None
         raise BrokeDown(f"{awaited} does not answer in time", process, is_hang=True)
 
-    def note_end_of_cycle(self) -> None:
-        """Record each daemon's heap, once all have come to rest."""
+    def cpu_of_daemons(self) -> dict[str, float]:
+        """Return the seconds that each daemon has taken so far, in all of its runs."""
+        seconds = {name: cost.cpu_seconds for name, cost in self.costs.items() if cost.most_heap}
+        for name, daemon in self._daemons.items():
+            seconds[name] = seconds.get(name, 0) + daemon.process.task.cpu_seconds()
+        return seconds
+
+    def await_rest(self) -> None:
         tasks = [daemon.process.task for daemon in self._daemons.values()]
         while any("R" in task.states() for task in tasks):
             self.require_progress("a busy daemon")
             time.sleep(0.001)
+
+    def note_end_of_cycle(self) -> None:
+        """Record each daemon's heap, once all have come to rest."""
+        self.await_rest()
         for name, daemon in self._daemons.items():
             self.costs[name].heap_after_cycles.append(daemon.metered().heap)
 

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, chdir, closing
+from dataclasses import replace
 from pathlib import Path
 
 from fabricbench.agent.namespace import NetworkNamespace
@@ -77,7 +78,11 @@ class _Run:
         """Take these steps. Their answers replace those of an earlier cycle."""
         self._position = first_position
         for batch in in_batches(steps):
-            answers = self._answers_to(batch)
+            before = self._programs.cpu_of_daemons()
+            first, *others = self._answers_to(batch)
+            after = self._programs.cpu_of_daemons()
+            taken = {name: seconds - before.get(name, 0) for name, seconds in after.items()}
+            answers = [replace(first, cpu_seconds=taken), *others]
             self._answers[self._position : self._position + len(batch)] = answers
             self._position += len(batch)
 
@@ -118,6 +123,8 @@ class _Run:
 
     def _call(self, argv: Sequence[str], step: Command) -> Answer:
         self._programs.require_progress(argv[0])
+        if self._script.is_paced:
+            self._programs.await_rest()
         if not _keeps_connections(step):
             self._programs.calls.hang_up()
         match argv:

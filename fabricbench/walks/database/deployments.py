@@ -8,7 +8,14 @@ from random import Random
 
 from fabricbench.model.scripts import Command, Gauge, Script, Signal, Step
 from fabricbench.walks.database import operating, schema, work
-from fabricbench.walks.database.servers import CLUSTER, STANDALONE, creating, rejoining, server
+from fabricbench.walks.database.servers import (
+    CLUSTER,
+    RELAYED,
+    STANDALONE,
+    creating,
+    rejoining,
+    server,
+)
 from fabricbench.walks.database.silence import SILENCE
 from fabricbench.walks.database.work import client, everything, monitoring, send
 from fabricbench.walks.declared import Declared
@@ -134,13 +141,9 @@ def _cluster(random: Random) -> Iterator[Step]:
 
 
 _COPIES = (
-    schema.writing(),
-    creating("main"),
-    server("main"),
-    server("relay", f"relay:{schema.NAME}:unix:main.sock"),
+    *RELAYED,
     creating("backup"),
     server("backup", options="--sync-from=unix:main.sock"),
-    client("relay", "wait", f"{schema.NAME} connected"),
     appctl("-t backup ovsdb-server/sync-status", until="replicating"),
 )
 

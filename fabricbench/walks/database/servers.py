@@ -19,6 +19,11 @@ def creating(name: str) -> Command:
 
 
 STANDALONE = (tool("ip link set lo up"), schema.writing(), creating("main"), server("main"))
+RELAYED = (
+    *STANDALONE,
+    server("relay", f"relay:{schema.NAME}:unix:main.sock"),
+    work.client("relay", "wait", f"{schema.NAME} connected"),
+)
 
 
 def status(member: str, until: str) -> Command:

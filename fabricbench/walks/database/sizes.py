@@ -1,20 +1,20 @@
 """Make everything large that can grow: each kind of column, a table, a condition and a log.
 
-A cost that rises faster with size than it did is then several times as high.
+Each kind of work is a part of its own, so that its CPU time is judged by itself.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 from typing import Any
 
-from fabricbench.model.scripts import Script, Signal, Step
-from fabricbench.walks.bridges import EMPTY_DATABASE
+from fabricbench.model.scripts import Gauge, Script, Signal, Step
 from fabricbench.walks.columns import Column
 from fabricbench.walks.database import work
-from fabricbench.walks.database.servers import CLUSTER, STANDALONE, rejoining, server
+from fabricbench.walks.database.servers import CLUSTER, RELAYED, STANDALONE, rejoining, server
 from fabricbench.walks.database.work import insert, monitoring, on_parent, send
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import Operation, appctl, tool, transact
+from fabricbench.walks.steps import Operation, appctl, in_part, in_quarters, start, tool, transact
 
 _TRANSACTIONS = 400
 _DIGITS = range(10)
@@ -22,6 +22,14 @@ _DIGITS = range(10)
 _CLAUSES = 300
 _CHANGES_OF_A_CONDITION = 15
 _LOG_ENTRIES = 120
+_COUNTS = 10
+_MONITORS = 30
+_UPDATES = 8
+# This server does not listen where its managers say, which takes seconds with thousands of them.
+_OF_A_SWITCH = (
+    tool("ovsdb-tool create conf.db"),
+    start("ovsdb-server conf.db --remote=punix:db.sock"),
+)
 _NUMBERS = [f"#$n{digit}" for digit in _DIGITS]
 _NAMES = [f"x$n{digit}" for digit in _DIGITS]
 _NEW_ROWS = [["named-uuid", f"row{digit}"] for digit in _DIGITS]
@@ -30,11 +38,14 @@ _NEW_ROWS = [["named-uuid", f"row{digit}"] for digit in _DIGITS]
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     for kind, (making, items) in _GROWING.items():
         yield Script(f"a large {kind}", STANDALONE, tuple(_growing(making, items)))
+    yield Script("a large table", STANDALONE, tuple(_large_table()))
+    yield Script("many monitors", STANDALONE, tuple(_many_monitors()))
+    yield Script("a large set at a relay", RELAYED, tuple(_relayed()))
     yield Script("large conditions", STANDALONE, tuple(_conditions()))
     yield Script("a long log", CLUSTER, tuple(_long_log()))
     for column in declared.columns:
         if steps := tuple(_of_the_switch(column, declared)):
-            yield Script(f"a large {'.'.join(column)}", EMPTY_DATABASE, steps)
+            yield Script(f"a large {'.'.join(column)}", _OF_A_SWITCH, steps)
 
 
 def _children() -> list[Operation]:
@@ -66,18 +77,61 @@ _GROWING: dict[str, tuple[list[Operation], dict[str, object]]] = {
 """Each kind of column, with the rows that its items need, and the items of one transaction."""
 
 
+def _mutating(mutator: str, items: dict[str, object]) -> Operation:
+    mutations = [[column, mutator, value] for column, value in items.items()]
+    return on_parent("mutate", mutations=mutations)
+
+
 def _growing(making: list[Operation], items: dict[str, object]) -> Iterator[Step]:
     yield send("main", insert("Parent", {}))
     yield monitoring("main", "monitor-cond-since", columns=",".join(items))
-    mutations = [[column, "insert", value] for column, value in items.items()]
-    yield send("main", *making, on_parent("mutate", mutations=mutations), times=_TRANSACTIONS)
+    adding = send("main", *making, _mutating("insert", items), times=_TRANSACTIONS)
+    yield from in_quarters("adding items", adding)
     yield Signal("ovsdb-client", "KILL")
-    beside = on_parent("update", row={"one_integer": "#$n"})
-    yield send("main", beside, times=_TRANSACTIONS // 4)
-    yield appctl("-t main exit")
-    yield server("main")
-    yield appctl("-t main ovsdb-server/compact")
+    beside = send("main", on_parent("update", row={"one_integer": "#$n"}), times=_TRANSACTIONS)
+    yield from in_part("changing another column", [beside])
+    yield from _restarting()
+    if not making:  # the names of new rows last for only one transaction
+        deleting = send("main", _mutating("delete", items), times=_TRANSACTIONS)
+        yield from in_quarters("deleting items", deleting)
     yield send("main", on_parent("delete"))
+
+
+def _restarting() -> Iterator[Step]:
+    yield from in_part("starting", [appctl("-t main exit"), server("main")])
+    yield from in_part("compacting", [appctl("-t main ovsdb-server/compact")])
+
+
+def _large_table() -> Iterator[Step]:
+    """Fill a table, and then find, count and fetch its rows."""
+    parent = insert("Parent", {"name": "$n", "strong_set": ["set", _NEW_ROWS]})
+    yield from in_quarters("adding rows", send("main", *_children(), parent, times=_TRANSACTIONS))
+    finding = {"op": "select", "table": "Child", "where": [work.named("x$n0")]}
+    yield from in_part("finding a row", [send("main", finding, times=_TRANSACTIONS // 2)])
+    # The protocol counts rows by a change that changes nothing.
+    counting = {"op": "mutate", "table": "Child", "where": [], "mutations": []}
+    rows_counted = Gauge("learned", "rows of a large table", r'"count": ?(\d+)')
+    yield replace(send("main", counting, times=_COUNTS), gauge=rows_counted, part="counting rows")
+    yield replace(work.client("main", "dump", output_file="dump"), times=3, part="fetching")
+    yield from _restarting()
+    deleting = send("main", on_parent("delete", work.named("$n")), times=_TRANSACTIONS)
+    yield from in_quarters("deleting rows", deleting)
+
+
+def _many_monitors() -> Iterator[Step]:
+    yield send("main", *_parents(), times=_TRANSACTIONS // 20)
+    attaching = monitoring("main", "monitor", name="monitor$n", columns="one_integer,one_string")
+    yield replace(attaching, times=_MONITORS)
+    changing = on_parent("update", row={"one_integer": "#$n", "one_string": "changed $n times"})
+    yield from in_part("updating the monitors", [send("main", changing, times=_UPDATES)])
+
+
+def _relayed() -> Iterator[Step]:
+    """Make a set large through a relay, which applies each change to its own copy too."""
+    yield send("relay", insert("Parent", {}))
+    _, items = _GROWING["set of strings"]
+    adding = send("relay", _mutating("insert", items), times=_TRANSACTIONS)
+    yield from in_quarters("adding items", adding)
 
 
 def _conditions() -> Iterator[Step]:
@@ -124,7 +178,8 @@ def _of_the_switch(column: Column, declared: Declared) -> Iterator[Step]:
     ]
     adding = {"op": "mutate", "table": table, "where": [], "mutations": [[name, "insert", items]]}
     yield transact("db.sock", "Open_vSwitch", insert(table, {}))
-    yield transact("db.sock", "Open_vSwitch", *rows, adding, times=_TRANSACTIONS)
+    filling = transact("db.sock", "Open_vSwitch", *rows, adding, times=_TRANSACTIONS)
+    yield from in_quarters("adding rows", filling)
     yield tool(f"ovs-vsctl --no-wait --columns={name} list {table}", output_file="listing")
     yield tool(f"ovs-vsctl --no-wait clear {table} . {name}")
 

@@ -40,7 +40,7 @@ _VOCABULARY: Vocabulary = {
     **dict.fromkeys(("dev", "out_br_name"), ("underlay",)),
     **dict.fromkeys(("ms", "msecs", "maxconns", "maxfrags", "minfragment", "max"), ("1500",)),
     **dict.fromkeys(("ct-orig-tuple", "ct-tuple", "ct-reply-tuple"), ("ct_nw_src=10.1.0.1",)),
-    "dp": ("dummy@ovs-dummy",),
+    "dp": (bridges.DATAPATH,),
     "dp_name": ("ovs-dummy",),
     "state": ("trk,est",),
     "from=": ("10.9.0.0/24",),
@@ -78,7 +78,7 @@ _USAGES = {
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     """Yield scripts that each run every command a few times, in a new order."""
     for number in range(_SCRIPTS):
-        commands = list(_commands(declared, random))
+        commands = list(with_arguments(declared, random))
         random.shuffle(commands)
         steps: list[Step] = [*FURNITURE, *in_part("features", features_on(number))]
         steps += in_part("time", [bridges.seconds_pass(40, steps=5)])
@@ -93,7 +93,8 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         yield Script(f"commands {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
 
 
-def _commands(declared: Declared, random: Random) -> Iterator[Command]:
+def with_arguments(declared: Declared, random: Random) -> Iterator[Command]:
+    """Yield each command a few times. Its name is its part."""
     for name, usage in declared.switch_commands.items():
         if name.startswith(_LEFT_ALONE):
             continue

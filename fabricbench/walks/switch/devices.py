@@ -10,7 +10,7 @@ from fabricbench.walks.steps import appctl, in_part, ofctl, rule, start, tool, v
 from fabricbench.walks.switch.frames import UDP, WAYS, udp
 from fabricbench.walks.switch.polling import POLLING
 
-_OPENING = (
+ON_A_DEVICE = (
     *EMPTY_DATABASE,
     start("ovs-vswitchd --disable-system"),
     tool("ip link add near type veth peer far"),
@@ -61,7 +61,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         tool("ip link del near"),
         vsctl("del-br br0"),
     ]
-    yield Script("devices", _OPENING, tuple(steps))
+    yield Script("devices", ON_A_DEVICE, tuple(steps))
     yield POLLING
 
 

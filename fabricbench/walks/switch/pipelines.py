@@ -66,15 +66,21 @@ class _Phases:
 
 
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
+    yield from generated(declared, random, _SURROUNDINGS)
+    yield from notations.scripts(declared)
+    yield offloads.script(declared)
+
+
+def generated(
+    declared: Declared, random: Random, surroundings: Sequence[_Surroundings]
+) -> Iterator[Script]:
     """Yield scripts in which each field is matched and set, and each action is taken."""
     subjects = list(_subjects(declared, random))
     random.shuffle(subjects)
     for number, first in enumerate(range(0, len(subjects), _PIPELINES_OF_A_SCRIPT)):
         some = subjects[first : first + _PIPELINES_OF_A_SCRIPT]
-        surroundings = _SURROUNDINGS[number % len(_SURROUNDINGS)]
-        yield _script(f"pipelines {number + 1}", some, surroundings, declared, random)
-    yield from notations.scripts(declared)
-    yield offloads.script(declared)
+        its_surroundings = surroundings[number % len(surroundings)]
+        yield _script(f"pipelines {number + 1}", some, its_surroundings, declared, random)
 
 
 def _subjects(declared: Declared, random: Random) -> Iterator[_Subject]:

@@ -7,10 +7,12 @@ from fabricbench.model.scripts import Gauge, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.bridges import EMPTY_SWITCH, receive
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part, ofctl, rule, vsctl
+from fabricbench.walks.steps import appctl, in_part, in_quarters, ofctl, rule, tool, vsctl
+from fabricbench.walks.switch import operations
 from fabricbench.walks.switch.packets import PACKETS, udp_from_port
 
 _RULES = 3000
+_SINGLE_RULES = 600
 _CLIENTS = 300
 _CYCLES = 4
 _PORTS = (bridges.port(1), bridges.port(2))
@@ -52,6 +54,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         cycle = (*_clients(counting), flushing, *bridges.FORGETTING)
         yield Script(f"learned {name}", EMPTY_SWITCH, steps, cycle, _CYCLES)
     yield _ports()
+    yield from operations.scripts()
 
 
 def _many_rules(match: str, rest: str) -> Iterator[Step]:
@@ -60,19 +63,22 @@ def _many_rules(match: str, rest: str) -> Iterator[Step]:
     yield ofctl("add-meter br0 meter=1,pktps,band=type=drop,rate=1000")
     yield ofctl("add-group br0 group_id=1,type=all,bucket=actions=output:2")
     yield rule("actions=resubmit(,1)")
-    for options, count in (("--bundle", _RULES), ("", _RULES // 10)):
-        adding = rule(f"table=1,{match},{rest}", times=count, options=options)
-        rules_left = Gauge("learned", f"rules after {count} were added", r"flow_count=(\d+)")
-        steps = (
-            adding,
-            receive(1, udp_from_port("$n"), times=20),
-            ofctl("dump-aggregate br0", rules_left),
-            rule(f"delete_strict table=1,{match}", times=count, options=options),
-            receive(1, udp_from_port("1")),
-            adding,
-            ofctl(f"{options} del-flows br0 table=1"),
-        )
-        yield from in_part(f"{count} rules", steps)
+    adding, deleting = f"table=1,{match},{rest}", f"delete_strict table=1,{match}"
+    bundled = rule(adding, times=_RULES, options="--bundle")
+    rules_left = Gauge("learned", "rules that were added", r"flow_count=(\d+)")
+    parts = {
+        "adding a bundle": [bundled, ofctl("dump-aggregate br0", rules_left)],
+        "traffic": [receive(1, udp_from_port("$n"), times=20)],
+        "listing": [tool("ovs-ofctl --no-names dump-flows br0", output_file="listing")],
+        "deleting in a bundle": [rule(deleting, times=_RULES, options="--bundle")],
+        "adding them again": [receive(1, udp_from_port("1")), bundled],
+        "changing them all": [ofctl("mod-flows br0 table=1,actions=output:1")],
+        "deleting them all": [ofctl("--bundle del-flows br0 table=1")],
+    }
+    for part, steps in parts.items():
+        yield from in_part(part, steps)
+    yield from in_quarters("adding one by one", rule(adding, times=_SINGLE_RULES))
+    yield from in_quarters("deleting one by one", rule(deleting, times=_SINGLE_RULES))
 
 
 def _clients(counting: Step) -> Iterator[Step]:
