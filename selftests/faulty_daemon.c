@@ -24,6 +24,8 @@ void keep_a_block(void) {
     kept = block;
 }
 
+void keep_a_socket(void) { socket(AF_UNIX, SOCK_STREAM, 0); }
+
 void take_much_memory(void) {
     kept = malloc(30 << 20);
     free(kept);

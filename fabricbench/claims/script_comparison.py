@@ -59,11 +59,16 @@ def _not_comparable(
 ) -> set[int]:
     """Return the positions of the steps to cut out, and add those to `left_out`."""
     if transcripts.old.breakdown and script.work:
-        culprit = _breaking_the_old_side(pair, script, transcripts.old)
+        culprits = _breaking_the_old_side(pair, script, transcripts.old)
         is_the_first = all(earlier.reason != "breaks_old" for earlier in left_out)
-        left_out.append(LeftOut(shell.as_typed(script.work[culprit]), "breaks_old"))
+        step = script.work[culprits[0]]
+        if is_the_first and len(culprits) == 1 and isinstance(step, Command):
+            left_out.append(LeftOut(shell.as_typed(step), "breaks_old"))
+            return set(culprits)
         # If one step was not enough, others of its part most likely meet the same fault.
-        return {culprit} if is_the_first else _with_its_part(script, culprit)
+        what = f'the part "{step.part}" of {script.name}' if step.part else shell.as_typed(step)
+        left_out.append(LeftOut(what, "breaks_old"))
+        return _with_its_part(script, culprits[0])
     if transcripts.new.breakdown:  # a dying daemon refuses what it would otherwise take
         return set()
     one_sided = dict(_one_sided(script, transcripts))
@@ -86,21 +91,26 @@ def _one_sided(script: Script, transcripts: Transcripts) -> Iterator[tuple[int, 
             yield position, LeftOut(shell.as_typed(step), reason)
 
 
-def _breaking_the_old_side(pair: ScriptPair, script: Script, old: Transcript) -> int:
-    """Return the position of the step with which the old side breaks down."""
+def _breaking_the_old_side(pair: ScriptPair, script: Script, old: Transcript) -> range:
+    """Return the position of the step that breaks the old side, or those of some of its part."""
     assert old.breakdown
+    last = len(script.work) - 1
+    met_at = last if old.broken_at is None else min(old.broken_at, last)
     if old.breakdown.is_hang and old.broken_at is not None:
-        return min(old.broken_at, len(script.work) - 1)
-    # Most often a daemon is killed by the step that finds it dead, or by the one before.
-    likely = [] if old.broken_at is None else [old.broken_at + offset for offset in (0, 1, -1)]
-    holds, breaks = 0, len(script.work)
+        return range(met_at, met_at + 1)
+    # Most often a daemon is killed by the step that finds it dead, or by one shortly before.
+    likely = [met_at, met_at + 1, met_at - 1, min(_with_its_part(script, met_at))]
+    holds, breaks = 0, last + 1
     while breaks - holds > 1:
-        count = next((each for each in likely if holds < each < breaks), (holds + breaks) // 2)
+        untried = [count for count in likely if holds < count < breaks]
+        if not untried and _with_its_part(script, holds).issuperset(range(holds, breaks)):
+            break
+        count = untried[0] if untried else (holds + breaks) // 2
         if pair.run(script.keeping(range(count))).old.breakdown:
             breaks = count
         else:
             holds = count
-    return holds
+    return range(holds, breaks)
 
 
 def _with_its_part(script: Script, position: int) -> set[int]:

@@ -7,6 +7,7 @@ Detector = Literal[
     "breakdown",  # a program dies, spins or stops answering
     "leak",  # blocks of memory to which nothing points
     "growth",  # bytes of heap that each cycle leaves behind
+    "descriptors",  # files and sockets that each cycle leaves open
     "delivery",  # packets that come out, or the ports to which a trace sends one
     "stale",  # rules that OVN has left wrong, until a full recompute
     "megaflow",  # bits that a packet's cached flows match

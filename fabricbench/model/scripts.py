@@ -159,6 +159,7 @@ class Cost:
     most_heap: int = 0
     bytes_sent: int = 0
     heap_after_cycles: list[int] = field(default_factory=list)
+    descriptors_after_cycles: list[int] = field(default_factory=list)
     leaks: list[Leak] = field(default_factory=list)
 
 

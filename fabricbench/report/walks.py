@@ -56,6 +56,9 @@ def sentence(finding: Finding) -> str:
             return f"{subject} leaks {counted(round(new), 'block')}, where it leaked {old:,.0f}"
         case "growth":
             return f"{subject} grows by {new:,.0f} bytes a cycle, where it grew by {old:,.0f}"
+        case "descriptors":
+            left_open = counted(round(new), "descriptor")
+            return f"{subject} leaves {left_open} open in each cycle, where it left {old:.0f}"
         case "megaflow":
             return "a packet's megaflow matches more bits"
         case "slow_path":

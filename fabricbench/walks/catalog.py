@@ -129,6 +129,7 @@ WALKS = {
             "ovsdb_start": "starting OVSDB",
         },
     ),
+    "mistakes": Walk("mistakes", "commands, settings and transactions with mistakes", seconds=3),
     "own_pipelines": Walk(
         "switch.own_rules", "a packet for each rule of your host", seconds=3, needs_a_host=True
     ),
@@ -144,6 +145,12 @@ WALKS = {
         "packets through OVN, and every command of its daemons",
         seconds=3,
         names_walked=lambda declared: [*declared.northd_commands, *declared.controller_commands],
+        product="ovn",
+    ),
+    "ovn_upsets": Walk(
+        "ovn.upsets",
+        "changes that pile up, wrong values, and rows that others delete",
+        seconds=15,
         product="ovn",
     ),
     "ovn_sizes": Walk(

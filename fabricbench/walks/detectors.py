@@ -156,7 +156,11 @@ def _of_cost(program: str, cost: Cost) -> Iterator[tuple[Key, Figure]]:
     callers = dict.fromkeys(" < ".join(leak.callers[:_MOST_CALLERS]) for leak in places)
     blocks = sum(leak.blocks for leak in cost.leaks)
     yield Key("leak", program), Figure(blocks, "\n".join(callers))
-    # A table that is resized, or memory whose release is put off, raises only some cycles.
-    rises = [later - earlier for earlier, later in pairwise(cost.heap_after_cycles)]
-    if rises:
-        yield Key("growth", program), Figure(max(0, min(rises)))
+    if len(cost.heap_after_cycles) > 1:
+        yield Key("growth", program), _least_rise(cost.heap_after_cycles)
+        yield Key("descriptors", program), _least_rise(cost.descriptors_after_cycles)
+
+
+def _least_rise(after_cycles: Sequence[int]) -> Figure:
+    """A table that is resized, or memory whose release is put off, raises only some cycles."""
+    return Figure(max(0, min(later - earlier for earlier, later in pairwise(after_cycles))))

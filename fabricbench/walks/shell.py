@@ -54,6 +54,8 @@ def for_shell(script: Script, key: Key) -> tuple[str, ...]:
         lines += [f"  {line}" for line in _lines(script.cycle, key)]
         if key.detector == "growth":
             lines.append(f'  grep RssAnon "/proc/{pid}/status"  # more cycles show it better')
+        if key.detector == "descriptors":
+            lines.append(f'  ls "/proc/{pid}/fd" | wc -l')
         lines.append("done")
     if any(reads(step, key) for step in script.closing):
         lines += _lines(script.closing, key)

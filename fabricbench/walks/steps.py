@@ -42,7 +42,7 @@ def rule(text: str, bridge: str = "br0", times: int = 1, options: str = "") -> C
     return Command((*ofctl(f"{options} add-flow").argv, bridge, text), times)
 
 
-def transact(socket: str, database: str, *operations: Operation, times: int = 1) -> Command:
+def transact(socket: str, database: str, *operations: object, times: int = 1) -> Command:
     """Send one transaction. A string such as "#$n" or "#$n5" in it becomes a number."""
     text = json.dumps([database, *operations], separators=(",", ":"))
     text = re.sub(r'"#(\$n\d*)"', r"\1", text)

@@ -41,6 +41,7 @@ def with_fault(workbench, tmp_path):
     ("fault", "detector"),
     [
         ("keep_a_block", "growth"),
+        ("keep_a_socket", "descriptors"),
         ("take_much_memory", "heap"),
         ("send_much", "sent"),
         ("die", "breakdown"),

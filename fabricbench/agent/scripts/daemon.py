@@ -59,6 +59,9 @@ class Daemon:
     def metered(self) -> Metered:
         return Metered(*_METERED.unpack(self._heap.read_bytes()))
 
+    def count_descriptors(self) -> int:
+        return len(list(Path(f"/proc/{self.process.pid}/fd").iterdir()))
+
     def leaks(self) -> list[Leak]:
         """Return what LeakSanitizer reported when the daemon exited."""
         log = self.process.output

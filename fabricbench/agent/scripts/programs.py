@@ -137,10 +137,11 @@ class Programs:
             time.sleep(0.001)
 
     def note_end_of_cycle(self) -> None:
-        """Record each daemon's heap, once all have come to rest."""
+        """Record each daemon's heap and descriptors, once all have come to rest."""
         self.await_rest()
         for name, daemon in self._daemons.items():
             self.costs[name].heap_after_cycles.append(daemon.metered().heap)
+            self.costs[name].descriptors_after_cycles.append(daemon.count_descriptors())
 
     def thaw_all(self) -> None:
         for daemon in self._daemons.values():

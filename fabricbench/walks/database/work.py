@@ -31,7 +31,7 @@ def insert(table: str, row: Mapping[str, object], uuid_name: str = "new") -> Ope
     return {"op": "insert", "table": table, "row": row, "uuid-name": uuid_name}
 
 
-def send(server: str, *operations: Operation, times: int = 1) -> Command:
+def send(server: str, *operations: object, times: int = 1) -> Command:
     return transact(f"{server}.sock", schema.NAME, *operations, times=times)
 
 

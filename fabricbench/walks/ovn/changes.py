@@ -30,6 +30,12 @@ def _transaction(description: str, *operations: Operation) -> Change:
     return Change(description, (send(*operations),))
 
 
+def of_every_table(network: Network, random: Random) -> Iterator[Pair]:
+    for table in network.declared.tables:
+        yield from additions(network, table)
+        yield from _updates(network, table, random)
+
+
 def additions(network: Network, table: str) -> Iterator[Pair]:
     """Add a row and delete it, once for each column that can refer to it."""
     if table == "NB_Global":
@@ -55,7 +61,7 @@ def additions(network: Network, table: str) -> Iterator[Pair]:
         )
 
 
-def updates(network: Network, table: str, random: Random) -> Iterator[Pair]:
+def _updates(network: Network, table: str, random: Random) -> Iterator[Pair]:
     """Give each column and each key of the table's usual row another value, and then its own."""
     row = usual_row(table)
     values = network.values_of(row)

@@ -22,6 +22,7 @@ class OvnDeclared:
         (*EMPTY_OVN, SYNC),
         (
             tool("ovsdb-client get-schema unix:nb.sock"),
+            tool("ovsdb-client get-schema unix:sb.sock"),
             appctl("-t ovn-northd list-commands"),
             appctl("-t ovn-controller list-commands"),
             *_FIRST_RECOMPUTES,
@@ -30,23 +31,30 @@ class OvnDeclared:
 
     columns: Mapping[Column, ColumnType]
     """The type of each column of the northbound database."""
+    southbound_tables: frozenset[str]
     northd_commands: Mapping[str, str]
     controller_commands: Mapping[str, str]
 
     @classmethod
     def read(cls, transcript: Transcript) -> "OvnDeclared":
         """Read the answers to `QUESTIONS`."""
-        schema, northd, controller, *statistics = answers_in(transcript)
+        northbound, southbound, northd, controller, *statistics = answers_in(transcript)
         # Each daemon starts with a recompute. If we could not see that, we would see none.
         for question, answer in zip(_FIRST_RECOMPUTES, statistics, strict=True):
             if not (question.gauge and question.gauge.read(answer)):
                 raise FabricError(f"no recompute is known in `{' '.join(question.argv)}`")
-        return cls(columns_of(json.loads(schema)), commands_in(northd), commands_in(controller))
+        return cls(
+            columns_of(json.loads(northbound)),
+            frozenset(json.loads(southbound)["tables"]),
+            commands_in(northd),
+            commands_in(controller),
+        )
 
     def shared_with(self, other: "OvnDeclared") -> "OvnDeclared":
         """Return what both sides declare. Where they word it differently, `other` decides."""
         return OvnDeclared(
             in_both(self.columns, other.columns),
+            self.southbound_tables & other.southbound_tables,
             in_both(self.northd_commands, other.northd_commands),
             in_both(self.controller_commands, other.controller_commands),
         )

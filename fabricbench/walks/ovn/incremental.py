@@ -27,9 +27,7 @@ _PAIRS_OF_A_SCRIPT = 20
 
 def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
     network = Network(declared, _ROWS_OF_A_TABLE)
-    pairs = list(chassis.changes(random))
-    for table in declared.tables:
-        pairs += [*changes.additions(network, table), *changes.updates(network, table, random)]
+    pairs = [*chassis.changes(random), *changes.of_every_table(network, random)]
     opening = network.opening()
     for first in range(0, len(pairs), _PAIRS_OF_A_SCRIPT):
         steps: list[Step] = []

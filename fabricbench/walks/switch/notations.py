@@ -5,11 +5,12 @@ have matches of a fixed form.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part, ofctl, tool
+from fabricbench.walks.steps import appctl, in_part, ofctl, rule, tool
 from fabricbench.walks.switch.actions import ACTIONS
 from fabricbench.walks.switch.packets import FIELDS_OF_EVERY_PACKET, PACKETS
 
@@ -57,6 +58,7 @@ _OPENING = (
     ofctl("add-tlv-map br0 {class=0xffff,type=0,len=4}->tun_metadata0"),
     ofctl("add-meter br0 meter=1,pktps,band=type=drop,rate=1000"),
     ofctl("add-meter br0 meter=2,kbps,band=type=drop,rate=1000"),
+    rule("table=7,actions=normal"),
 )
 
 
@@ -71,9 +73,11 @@ def scripts(declared: Declared) -> Iterator[Script]:
 
 
 def _traced_actions() -> Iterator[Step]:
-    for action in ACTIONS:
+    """Trace each action, also for packets that came from no port of the bridge."""
+    for action, port in product(ACTIONS, ("1", "LOCAL", "CONTROLLER", "ANY")):
         if not action.group:
-            packet = f"{PACKETS[action.packets[0]].protocol},in_port=1".replace("+trk+", "trk|")
+            protocol = PACKETS[action.packets[0]].protocol.replace("+trk+", "trk|")
+            packet = f"{protocol},in_port={port}"
             actions = action.template.format(next=7, out=_OUT, id=5)
             yield Command(("ovs-appctl", "ofproto/trace-packet-out", "br0", packet, actions))
 

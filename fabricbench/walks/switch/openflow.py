@@ -110,6 +110,7 @@ _SHARED = (
     ofctl("add-meter br0 meter=2,kbps,band=type=drop,rate=1000"),
     rule("in_port=1,actions=controller,resubmit(,2),clone(controller(pause),output:2)"),
     rule("table=2,priority=9,icmp,actions=mod_nw_ttl:1,dec_ttl"),
+    rule("table=7,actions=normal"),
 )
 
 
@@ -189,7 +190,8 @@ def _packet_outs(random: Random) -> Iterator[Step]:
             some = [random.choice(changes), *actions[first : first + _ACTIONS_OF_A_PACKET_OUT]]
             text = ",".join([*some, f"output:{_OUT}"])
             text = random.choice([text, f"meter:1,{text}", f"meter:1,clone({text}),output:3"])
-            yield ofctl(f"packet-out br0 in_port=1,packet={frame},actions={text}")
+            port = random.choice(["1", "LOCAL", "CONTROLLER", "ANY"])
+            yield ofctl(f"packet-out br0 in_port={port},packet={frame},actions={text}")
 
 
 def _text_of(action: Action) -> str:

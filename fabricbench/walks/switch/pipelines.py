@@ -13,7 +13,7 @@ from fabricbench.model.scripts import Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, vsctl
-from fabricbench.walks.switch import notations, offloads, tunnels
+from fabricbench.walks.switch import detours, notations, offloads, tunnels
 from fabricbench.walks.switch.actions import ACTIONS, Action
 from fabricbench.walks.switch.packets import FIELDS_OF_EVERY_PACKET, PACKETS, another
 
@@ -68,6 +68,7 @@ class _Phases:
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield from generated(declared, random, _SURROUNDINGS)
     yield from notations.scripts(declared)
+    yield from detours.scripts(declared)
     yield offloads.script(declared)
 
 

@@ -12,13 +12,14 @@ from typing import NamedTuple
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part
+from fabricbench.walks.steps import appctl, in_part, vsctl
 from fabricbench.walks.switch import peers
 from fabricbench.walks.switch.furnished import FURNITURE, ROWS, TABLES, TRAFFIC, features_on
 from fabricbench.walks.usage import keys_in
 
 _SCRIPTS = 3
 _ROUNDS_OF_A_SCRIPT = 4
+_CYCLES = 4
 _MAC = "02:00:00:00:00:09"
 
 # Each word is a key with its values. A bare key is true or false.
@@ -77,7 +78,7 @@ _UNRELATED_CHANGES = Command(
 """With each, the switch reads all of its settings anew. None calls for a revalidation."""
 
 
-class _Setting(NamedTuple):
+class Setting(NamedTuple):
     table: str
     column: str
     key: str
@@ -86,7 +87,7 @@ class _Setting(NamedTuple):
 
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     """Yield scripts in which each setting is set in one round, and unset again."""
-    settings = [*_of_columns(declared), *_of_keys(declared)]
+    settings = [*_of_columns(declared), *of_keys(declared)]
     for number in range(_SCRIPTS):
         random.shuffle(settings)
         steps = [*FURNITURE, *in_part("features", features_on(number))]
@@ -94,12 +95,26 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
             some = settings[round_number::_ROUNDS_OF_A_SCRIPT]
             steps += in_part(f"round {round_number}", _round(some, declared))
         yield Script(f"settings {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
+    yield _coming_and_going()
     yield from peers.scripts()
 
 
-def _round(settings: Sequence[_Setting], declared: Declared) -> Iterator[Step]:
+def _coming_and_going() -> Script:
+    """Furnish the switch and empty it, which must leave neither memory nor sockets behind."""
+    emptying = vsctl(
+        "clear Port p2 qos",
+        "--all destroy QoS",
+        "--all destroy Queue",
+        "clear Open_vSwitch . bridges datapaths manager_options",
+    )
+    using = in_part("using", [*features_on(1), *TRAFFIC, bridges.seconds_pass(4, steps=2)])
+    cycle = (bridges.bridge("br0"), *FURNITURE, *using, emptying, bridges.seconds_pass(400, 2))
+    return Script("features that come and go", bridges.NO_BRIDGES, (), cycle, _CYCLES)
+
+
+def _round(settings: Sequence[Setting], declared: Declared) -> Iterator[Step]:
     for setting in settings:
-        yield _changing(setting, setting.value)
+        yield changing(setting, setting.value)
     yield from TRAFFIC
     yield _UNRELATED_CHANGES
     yield bridges.seconds_pass(16, steps=4)
@@ -109,10 +124,10 @@ def _round(settings: Sequence[_Setting], declared: Declared) -> Iterator[Step]:
     yield appctl("netdev-dummy/set-admin-state p6 up")
     for setting in settings:
         column_type = declared.columns[setting.table, setting.column]
-        yield _changing(setting, None if setting.key else column_type.default)
+        yield changing(setting, None if setting.key else column_type.default)
 
 
-def _changing(setting: _Setting, value: object) -> Command:
+def changing(setting: Setting, value: object) -> Command:
     """Return the step that gives a setting that value in all of its rows. None removes a key."""
     table, column, key, _ = setting
     words: list[str] = []
@@ -125,17 +140,17 @@ def _changing(setting: _Setting, value: object) -> Command:
     return Command(("ovs-vsctl", *words))
 
 
-def _of_keys(declared: Declared) -> Iterator[_Setting]:
+def of_keys(declared: Declared) -> Iterator[Setting]:
     for (table, column), words in _KEYS.items():
         if (table, column) not in declared.columns:
             continue
         for key, values in keys_in(words).items():
             for value in values:
-                yield _Setting(table, column, key, int(value) if column == "timeouts" else value)
+                yield Setting(table, column, key, int(value) if column == "timeouts" else value)
 
 
-def _of_columns(declared: Declared) -> Iterator[_Setting]:
+def _of_columns(declared: Declared) -> Iterator[Setting]:
     for (table, column), column_type in declared.columns.items():
         if table in TABLES and not column_type.is_status and column not in _NOT_SETTINGS:
             for value in column_type.choices:
-                yield _Setting(table, column, "", value)
+                yield Setting(table, column, "", value)

@@ -1,0 +1,33 @@
+"""Put one mistake into sound input. A daemon's ways of refusing are where it most often leaks."""
+
+import re
+from random import Random
+
+_TOKEN = re.compile(r"[\w.:+-]+")
+_WRONG_WORDS = ("", "x", "0", "-1", "4294967296")
+_WRONG_VALUES: tuple[object, ...] = (None, -1, 0.5, "x", [], {}, ["set", []], ["map", [[1]]])
+
+
+def garbled(text: str, random: Random) -> str:
+    """Return the text with a word replaced, or with its end cut off or repeated."""
+    tokens = list(_TOKEN.finditer(text))
+    if not tokens:
+        return "x"
+    start, end = random.choice(tokens).span()
+    replaced = [text[:start] + word + text[end:] for word in _WRONG_WORDS]
+    return random.choice([*replaced, text[:end] + "x", text[:start], f"{text},{text[start:]}"])
+
+
+def garbled_json(value: object, random: Random) -> object:
+    """Return the value with one member, at any depth, replaced, left out or added."""
+    if isinstance(value, dict) and value and random.random() < 0.9:
+        key = random.choice(list(value))
+        deeper = value | {key: garbled_json(value[key], random)}
+        without = {name: member for name, member in value.items() if name != key}
+        return random.choices([deeper, without, value | {"x": 1}], weights=[8, 1, 1])[0]
+    if isinstance(value, list) and value and random.random() < 0.8:
+        at = random.randrange(len(value))
+        inner = [garbled_json(value[at], random)]
+        (middle,) = random.choices([inner, [], 2 * [value[at]]], weights=[8, 1, 1])
+        return [*value[:at], *middle, *value[at + 1 :]]
+    return random.choice(_WRONG_VALUES)

@@ -1,0 +1,116 @@
+"""What befalls a real OVN: changes pile up, values are wrong, and others delete its rows."""
+
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from fabricbench.model.scripts import Script, Signal, Step
+from fabricbench.walks.garbling import garbled
+from fabricbench.walks.ovn import changes
+from fabricbench.walks.ovn.declared import OvnDeclared
+from fabricbench.walks.ovn.deployment import SLOW_BY, SYNC, sbctl, send, stale_rules
+from fabricbench.walks.ovn.network import Network, plugging, updating, usual_row
+from fabricbench.walks.ovn.samples import KEYS, Values, sample
+from fabricbench.walks.steps import in_part, tool, vsctl
+from fabricbench.walks.usage import keys_in
+
+_PILES = 16
+_CHANGES_OF_A_PILE = 5
+_ROUNDS_OF_MISTAKES = 12
+_DAEMONS = ("ovn-northd", "ovn-controller")
+# Without these, nothing could tell when OVN has caught up.
+_NEVER_DELETED = ("SB_Global", "Chassis_Private")
+_CAUGHT_UP = tool("ovn-nbctl --db=unix:nb.sock --wait=sb sync")
+
+
+def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
+    network = Network(declared, size=2)
+    for name, steps in (
+        ("changes that pile up", _piles(network, random)),
+        ("wrong values", _mistakes(network, random)),
+        ("southbound rows that are deleted", _southbound_losses(network)),
+        ("ports that are deleted", _chassis_losses()),
+    ):
+        yield Script(name, network.opening(), tuple(steps), slow_by=SLOW_BY)
+
+
+def _at_once(daemon: str, steps: Sequence[Step]) -> list[Step]:
+    """Freeze a daemon during these steps, so that it meets them all in one round."""
+    passed_on = [_CAUGHT_UP] if daemon == "ovn-controller" else []
+    return [Signal(daemon, "STOP"), *steps, *passed_on, Signal(daemon, "CONT"), SYNC]
+
+
+def _piles(network: Network, random: Random) -> Iterator[Step]:
+    """Make a few changes at once, and undo them at once. Most of a pile's are to one table."""
+    pairs = list(changes.of_every_table(network, random))
+    for number, first in enumerate(random.sample(range(len(pairs)), _PILES)):
+        pile = pairs[first : first + _CHANGES_OF_A_PILE]
+        daemon, what = _DAEMONS[number % 2], f"{pile[0][0].description}, with other changes"
+        doing = [step for change, _ in pile for step in change.steps]
+        undoing = [step for _, change in reversed(pile) for step in change.steps]
+        yield from in_part(
+            what, [*_at_once(daemon, doing), *stale_rules(what), *_at_once(daemon, undoing)]
+        )
+
+
+def _mistakes(network: Network, random: Random) -> Iterator[Step]:
+    """In each round, garble one value of each table's usual row, and then put it back."""
+    rows = [usual_row(table) for table in network.declared.tables]
+    for number in range(1, _ROUNDS_OF_MISTAKES + 1):
+        spoiling, mending = [], []
+        for row in rows:
+            own = network.values_of(row)
+            values = {name: own[name] for name in sample(row) if name in own and name != "name"}
+            values |= _every_key(row.table, own, random)
+            if values:
+                column = random.choice(list(values))
+                spoiling.append(send(updating(row, {column: _garbled(values[column], random)})))
+                mending.append(send(updating(row, {column: own[column]})))
+        steps = [*_at_once("ovn-northd", spoiling), *_at_once("ovn-northd", mending)]
+        yield from in_part(f"round {number}", steps)
+
+
+def _every_key(table: str, own: Values, random: Random) -> Values:
+    """Return the table's maps of options, each with half of its keys."""
+    maps: Values = {}
+    for column in own:
+        if keys := keys_in(KEYS.get((table, column), "")):
+            chosen = random.sample(list(keys), (len(keys) + 1) // 2)
+            maps[column] = {key: random.choice(keys[key]) for key in chosen}
+    return maps
+
+
+def _garbled(value: object, random: Random) -> object:
+    """Garble a string, each of a set's, or half of a map's. The server itself checks numbers."""
+    if isinstance(value, str):
+        return garbled(value, random)
+    if isinstance(value, list):
+        return list(dict.fromkeys(_garbled(item, random) for item in value))
+    if isinstance(value, dict):
+        return {key: random.choice([item, _garbled(item, random)]) for key, item in value.items()}
+    return value
+
+
+def _southbound_losses(network: Network) -> Iterator[Step]:
+    """Empty each table. If it has a northbound namesake, a row of that goes at the same time."""
+    for table in sorted(network.declared.southbound_tables.difference(_NEVER_DELETED)):
+        steps: list[Step] = []
+        losses: list[Step] = [sbctl(f"--all destroy {table}")]
+        if table in network.declared.tables:
+            adding, deleting = next(changes.additions(network, table))
+            steps += [*adding.steps, SYNC]
+            losses += deleting.steps
+        yield from in_part(table, [*steps, *_at_once("ovn-northd", losses)])
+    yield from stale_rules("southbound rows were deleted")
+
+
+def _chassis_losses() -> Iterator[Step]:
+    """Delete what ovn-controller has put into the switch's database, which it must put back."""
+    for losing in (
+        "clear Bridge br-int mirrors",
+        "clear Bridge br-ex ports",
+        "clear Bridge br-int ports",
+        "clear Bridge br-int external_ids",
+        "clear Open_vSwitch . datapaths",
+    ):
+        steps = [vsctl(losing), SYNC, plugging(1), plugging(2), SYNC, *stale_rules(f"`{losing}`")]
+        yield from in_part(losing, steps)
