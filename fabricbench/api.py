@@ -2,7 +2,6 @@
 
 from fabricbench.agent.driver import Driver
 from fabricbench.agent.operations.base import Operation
-from fabricbench.agent.operations.figures import Count
 from fabricbench.agent.probes.base import Probe, Turn
 from fabricbench.claims.bench import Bench, Fabric
 from fabricbench.claims.change import is_no_slower
@@ -14,6 +13,7 @@ from fabricbench.errors import BadInput, FabricError, MissingPrerequisite
 from fabricbench.host.programs import require
 from fabricbench.host.qemu import kvm_available
 from fabricbench.model.limits import Limits
+from fabricbench.model.operation_figures import Count
 from fabricbench.model.plan import Plan
 from fabricbench.model.recipe import Preparer
 from fabricbench.model.results import Results

@@ -4,12 +4,10 @@ A run's registry has these, and its suite's own too.
 """
 
 import pkgutil
-from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 
 from fabricbench.agent import workloads
-from fabricbench.agent.operations.figures import USUAL_FIGURES
 from fabricbench.model.declaring import cost
 from fabricbench.model.topics import Topic
 from fabricbench.model.workloads import Workload, metrics_of
@@ -33,18 +31,7 @@ def _operations_by_area() -> dict[str, dict[str, type]]:
     return areas
 
 
-def _declare_walks() -> Iterator[Workload]:
-    """Yield each walk, with the figures of the operations that it replaces."""
-    for name, walk in WALKS.items():
-        replaced = tuple(
-            figure.metric_of(operation, work)
-            for operation, work in walk.replaces.items()
-            for figure in USUAL_FIGURES.values()
-        )
-        yield replace(walk.declare(name), omitted_metrics=replaced)
-
-
-BUNDLED = [*_discover(), *_declare_walks()]
+BUNDLED = [*_discover(), *(walk.declare(name) for name, walk in WALKS.items())]
 
 OPERATIONS = _operations_by_area()
 """The classes of the bundled operations, by area and then by name."""

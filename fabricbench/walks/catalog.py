@@ -9,6 +9,7 @@ from typing import Any
 from fabricbench.model.captured import Host
 from fabricbench.model.changes import ChangeKind
 from fabricbench.model.findings import LeftOut
+from fabricbench.model.operation_figures import USUAL_FIGURES
 from fabricbench.model.scripts import Script
 from fabricbench.model.workloads import Metric, Workload
 from fabricbench.walks.counters import with_counters
@@ -62,9 +63,15 @@ class Walk:
         metric = Metric(
             name, "finding", is_exact=True, description=self.description, group="Operations"
         )
+        replaced = (
+            figure.metric_of(operation, work)
+            for operation, work in self.replaces.items()
+            for figure in USUAL_FIGURES.values()
+        )
         return Workload(
             name,
             (metric,),
+            omitted_metrics=tuple(replaced),
             forms=("operation",),
             affected_by=frozenset([self.product]),
             manner="walk",

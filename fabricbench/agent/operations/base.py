@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from fabricbench.agent.operations import memory
-from fabricbench.agent.operations.figures import USUAL_FIGURES, Count, FigureName
 from fabricbench.agent.operations.gap import longest_gap
 from fabricbench.agent.operations.lockstep import in_lockstep
 from fabricbench.agent.probes.base import Probe
@@ -19,6 +18,7 @@ from fabricbench.errors import BadInput, DeadTraffic
 from fabricbench.host.programs import require
 from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 from fabricbench.model.images import SCRATCH
+from fabricbench.model.operation_figures import USUAL_FIGURES, Count, FigureName
 from fabricbench.model.workloads import LAST, Load, Reading, Timeline, Workload
 
 _TIMEOUTS_PER_COMMAND = 3

@@ -1,6 +1,7 @@
 """Packets that go from one tunnel into another, in circles, or past the switch's limits."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 from fabricbench.model.scripts import Script, Step
 from fabricbench.walks import bridges
@@ -42,11 +43,15 @@ def _between_tunnels(declared: Declared) -> Iterator[Step]:
         adding, knowing = tunnels.tunnel(port, kind)
         opening_up = vsctl(f"set Port t{port} protected=false")
         yield from in_part(f"t{port}", [adding, opening_up, knowing])
-    # Without the clones, OVS 3.7 aborts after the output to a tunnel that carries no Ethernet.
     into_all = ",".join(f"clone(output:{port})" for port in ports)
     yield rule(f"priority=2,in_port=1,actions={into_all}")
+    # OVS 3.7 aborts if a packet that came without Ethernet goes into more than one tunnel.
+    without_ethernet = [port for port, (_, _, options) in ports.items() if "legacy_l3" in options]
     for protocol in ("ip", "ipv6"):
-        yield rule(f"priority=1,{protocol},nw_ttl=64,actions=mod_nw_ttl:9,{into_all}")
+        first_trip = f"{protocol},nw_ttl=64,actions=mod_nw_ttl:9"
+        yield rule(f"priority=1,{first_trip},{into_all}")
+        for port, other in permutations(without_ethernet, 2):
+            yield rule(f"priority=2,in_port={port},{first_trip},output:{other}")
     yield rule("priority=0,actions=output:2")
 
     packets = [bridges.receive(1, packet) for packet in _PACKETS]

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-from fabricbench.agent.operations.figures import Count
 from fabricbench.agent.operations.frames import CLIENTS, CLIENTS6, frame, frame6
 from fabricbench.agent.operations.on_switch import COOKIE, COOKIE_VALUE, IN, OUT, OrderedOperation
+from fabricbench.model.operation_figures import Count
 
 
 class Upcalls(OrderedOperation):

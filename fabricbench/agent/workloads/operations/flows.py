@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from ipaddress import IPv4Address
 
-from fabricbench.agent.operations.figures import Count
 from fabricbench.agent.operations.frames import CLIENTS, frame
 from fabricbench.agent.operations.on_switch import (
     COOKIE,
@@ -12,6 +11,7 @@ from fabricbench.agent.operations.on_switch import (
     OrderedOperation,
     SwitchOperation,
 )
+from fabricbench.model.operation_figures import Count
 
 _ABSENT = IPv4Address("172.16.0.0")  # no packet comes from here
 _DENIED = 60_000  # the first of the clients that start out denied

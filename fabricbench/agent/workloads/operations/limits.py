@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fabricbench.agent.operations.figures import Count
 from fabricbench.agent.operations.frames import frame
 from fabricbench.agent.operations.on_switch import OUT, SwitchOperation
+from fabricbench.model.operation_figures import Count
 
 _METER = 900
 _FRAME = frame(size=1400)
