@@ -1,7 +1,7 @@
 """Packets that go from one tunnel into another, in circles, or past the switch's limits."""
 
+import re
 from collections.abc import Iterator
-from itertools import permutations
 
 from fabricbench.model.scripts import Script, Step
 from fabricbench.walks import bridges
@@ -11,6 +11,7 @@ from fabricbench.walks.switch import tunnels
 from fabricbench.walks.switch.packets import PACKETS
 
 _FIRST_TUNNEL = 100
+_CARRIES_IP = re.compile("legacy_l3|ptap|srv6")
 _PORTS = (bridges.port(1), bridges.port(2))
 _PACKETS = (PACKETS["udp"].text, PACKETS["tcp6"].text)
 
@@ -43,15 +44,12 @@ def _between_tunnels(declared: Declared) -> Iterator[Step]:
         adding, knowing = tunnels.tunnel(port, kind)
         opening_up = vsctl(f"set Port t{port} protected=false")
         yield from in_part(f"t{port}", [adding, opening_up, knowing])
-    into_all = ",".join(f"clone(output:{port})" for port in ports)
-    yield rule(f"priority=2,in_port=1,actions={into_all}")
-    # OVS 3.7 aborts if a packet that came without Ethernet goes into more than one tunnel.
-    without_ethernet = [port for port, (_, _, options) in ports.items() if "legacy_l3" in options]
-    for protocol in ("ip", "ipv6"):
-        first_trip = f"{protocol},nw_ttl=64,actions=mod_nw_ttl:9"
-        yield rule(f"priority=1,{first_trip},{into_all}")
-        for port, other in permutations(without_ethernet, 2):
-            yield rule(f"priority=2,in_port={port},{first_trip},output:{other}")
+    for_ip = [port for port, kind in ports.items() if _CARRIES_IP.search(str(kind))]
+    for_ethernet = [port for port in ports if port not in for_ip]
+    # OVS 3.7 aborts on an output with Ethernet that follows one without.
+    yield rule(f"priority=2,in_port=1,actions={_outputs(*for_ethernet, *for_ip)}")
+    for protocol, onward in (("ip", for_ip), ("ipv6", for_ethernet)):
+        yield rule(f"priority=1,{protocol},nw_ttl=64,actions=mod_nw_ttl:9,{_outputs(*onward)}")
     yield rule("priority=0,actions=output:2")
 
     packets = [bridges.receive(1, packet) for packet in _PACKETS]
@@ -59,6 +57,10 @@ def _between_tunnels(declared: Declared) -> Iterator[Step]:
     yield from (*bridges.REVALIDATION, bridges.FORGET_UPCALLS, *packets)
     yield bridges.upcalls("between tunnels, after an unrelated rule was added")
     yield bridges.packets_sent(2)
+
+
+def _outputs(*ports: int) -> str:
+    return ",".join(f"clone(output:{port})" for port in ports)
 
 
 def _past_the_limits() -> Iterator[Step]:
