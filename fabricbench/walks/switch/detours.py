@@ -11,7 +11,7 @@ from fabricbench.walks.switch import tunnels
 from fabricbench.walks.switch.packets import PACKETS
 
 _FIRST_TUNNEL = 100
-_CARRIES_IP = re.compile("legacy_l3|ptap|srv6")
+_CARRIES_IP = re.compile("legacy_l3|srv6")
 _PORTS = (bridges.port(1), bridges.port(2))
 _PACKETS = (PACKETS["udp"].text, PACKETS["tcp6"].text)
 
