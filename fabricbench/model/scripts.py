@@ -44,6 +44,8 @@ class Command:
     until: str = ""
     """The command is run again and again, until its output matches this expression."""
     gauge: Gauge | None = None
+    input: str = ""
+    """What `nc` sends to a server. No other command has any."""
     output_file: str = ""
     """The standard output goes to this file, as by `>`."""
     part: str = ""

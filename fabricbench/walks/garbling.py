@@ -1,10 +1,15 @@
 """Put one mistake into sound input. A daemon's ways of refusing are where it most often leaks."""
 
 import re
+from collections.abc import Iterator
+from itertools import product
 from random import Random
 
 _TOKEN = re.compile(r"[\w.:+-]+")
 _WRONG_WORDS = ("", "x", "0", "-1", "4294967296")
+_NUMBER = re.compile(r"(?<![\w.])(0x[\da-f]+|\d+)(?![\w.])")
+_EXTREMES = ("0", "1", "255", "4095", "65535", "4294967295")
+_ETHERNET_HEADER = 14
 _WRONG_VALUES: tuple[object, ...] = (None, -1, 0.5, "x", [], {}, ["set", []], ["map", [[1]]])
 
 
@@ -16,6 +21,21 @@ def garbled(text: str, random: Random) -> str:
     start, end = random.choice(tokens).span()
     replaced = [text[:start] + word + text[end:] for word in _WRONG_WORDS]
     return random.choice([*replaced, text[:end] + "x", text[:start], f"{text},{text[start:]}"])
+
+
+def garbled_frame(frame: str, random: Random) -> str:
+    """Return a frame in hexadecimal with one byte changed, or with its end cut off or repeated."""
+    whole = bytes.fromhex(frame)
+    at = random.randrange(_ETHERNET_HEADER, len(whole))
+    byte = random.choice([0, 1, 255, whole[at] ^ 1, whole[at] ^ 1 << random.randrange(8)])
+    changed = whole[:at] + bytes([byte]) + whole[at + 1 :]
+    return random.choices([changed, whole[:at], whole + whole[at:]], weights=[4, 1, 1])[0].hex()
+
+
+def with_extremes(text: str) -> Iterator[str]:
+    """Yield the text with each of its numbers in turn at each limit that a field may have."""
+    for number, extreme in product(_NUMBER.finditer(text), _EXTREMES):
+        yield text[: number.start()] + extreme + text[number.end() :]
 
 
 def garbled_json(value: object, random: Random) -> object:

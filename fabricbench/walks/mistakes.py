@@ -1,19 +1,24 @@
-"""The commands, rules, settings and transactions of the other walks, each with a mistake in it."""
+"""The other walks' commands, with a mistake in them, with numbers at their limits, and twice."""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from random import Random
 
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
-from fabricbench.walks.database import work
+from fabricbench.walks.database import deployments, work
 from fabricbench.walks.database.servers import STANDALONE
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.garbling import garbled, garbled_json
-from fabricbench.walks.steps import in_part, tool, vsctl
-from fabricbench.walks.switch import commands, notations, settings, tunnels
-from fabricbench.walks.switch.furnished import FURNITURE, TRAFFIC, features_on
+from fabricbench.walks.garbling import garbled, garbled_frame, garbled_json, with_extremes
+from fabricbench.walks.steps import in_part, ofctl, rule, tool, vsctl
+from fabricbench.walks.switch import commands, notations, openflow, settings, tunnels
+from fabricbench.walks.switch.actions import ACTIONS
+from fabricbench.walks.switch.control_frames import CONTROL_FRAMES
+from fabricbench.walks.switch.frames import UDP, WAYS, udp
+from fabricbench.walks.switch.furnished import FURNITURE, TRAFFIC, features_on, multicast_frames
+from fabricbench.walks.switch.packets import PACKETS
 
 _MISTAKES_OF_A_COMMAND = 3
 _MISTAKES_OF_A_TUNNEL = 4
@@ -30,7 +35,49 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         yield Script(f"{script.name}, with mistakes", script.opening, tuple(wrong))
     steps = (*furnished, *_wrong_tunnels(random), *_wrong_settings(declared))
     yield Script("wrong settings", bridges.EMPTY_SWITCH, steps)
+    for number in (0, 1):  # each has another spanning tree protocol
+        features = in_part("features", features_on(number))
+        steps = (*FURNITURE, *features, *_wrong_frames(random))
+        yield Script(f"wrong frames {number + 1}", bridges.EMPTY_SWITCH, steps)
     yield Script("wrong transactions", STANDALONE, tuple(_wrong_transactions(random)))
+    yield Script("extreme actions", notations.OPENING, tuple(_extreme_actions()))
+    yield Script("extreme messages", notations.OPENING, tuple(_extreme_messages(random)))
+    yield _doing_all_twice(next(deployments.scripts(declared, random)))
+    yield _doing_all_twice(openflow.in_version(15, random))
+
+
+def _doing_all_twice(script: Script) -> Script:
+    """The second time, a command finds that there is nothing to do, or that it comes too late."""
+    steps = []
+    for step in script.steps:
+        # Of two tools that detach under one name, the second would not start.
+        is_repeated = isinstance(step, Command) and step.times == 1 and "--detach" not in step.argv
+        steps += [step, step] if is_repeated else [step]
+    return replace(script, name=f"{script.name}, with each command twice", steps=tuple(steps))
+
+
+def _extreme_actions() -> Iterator[Step]:
+    for trace in notations.traced_actions(ports=["1"]):
+        *words, actions = trace.argv
+        if "push_mpls" not in actions:  # OVS 3.7 aborts on another Ethernet type
+            yield from (Command((*words, text), part=actions) for text in with_extremes(actions))
+
+
+def _extreme_messages(random: Random) -> Iterator[Step]:
+    """Add each kind of group with each of its numbers at a limit, and send some other messages."""
+    sending = bridges.receive(1, PACKETS["tcp"].text)
+    for action in ACTIONS:
+        if action.template == "group:{id}":
+            group = action.group.format(out="LOCAL")
+            for text in (group, *with_extremes(group)):
+                changing = ofctl(f"--may-create mod-group br0 group_id=1,{text}")
+                steps = [changing, rule("actions=group:1"), sending]
+                yield from in_part(group, steps)
+    for line in chain.from_iterable(openflow.MESSAGES.values()):
+        if not line.startswith("ping"):  # which would ask for gigabytes
+            variants = list(with_extremes(line))
+            chosen = random.sample(variants, min(len(variants), _MISTAKES_OF_A_COMMAND))
+            yield from in_part(line, map(ofctl, chosen))
 
 
 def _with_wrong_arguments(steps: Iterable[Step], random: Random) -> Iterator[Step]:
@@ -43,6 +90,18 @@ def _with_wrong_arguments(steps: Iterable[Step], random: Random) -> Iterator[Ste
             (at,) = random.choices(range(len(words)), weights=[len(word) for word in words])
             words[at] = garbled(words[at], random)
             yield replace(command, argv=(program, name, *words), part=name)
+
+
+def _wrong_frames(random: Random) -> Iterator[Step]:
+    """Send garbled frames to a port that has every protocol on, and LACP's to a bond's member."""
+    frames = [*CONTROL_FRAMES.items(), *(("multicast", frame) for frame in multicast_frames())]
+    frames += [("UDP", way.frame(UDP, udp(1234, 80))) for way in WAYS]
+    yield from in_part("LACP", [vsctl("set Port bond2 lacp=passive")])
+    for name, frame in frames:
+        # A longer frame has more to get wrong.
+        wrong = [garbled_frame(frame, random) for _ in range(len(frame) // 6)]
+        sending = [bridges.receive(6 if name == "LACP" else 1, each) for each in (frame, *wrong)]
+        yield from in_part(name, [*sending, bridges.seconds_pass(1)])
 
 
 def _wrong_tunnels(random: Random) -> Iterator[Step]:

@@ -117,6 +117,8 @@ def _of_command(command: Command) -> str:
         return f"{_for_each_number(command)}; do {line}; done > /dev/null"
     if command.until:
         return f"until {line} 2>&1 | grep -qP {shlex.quote(command.until)}; do sleep 0.1; done"
+    if command.input:
+        return f"printf %s {shlex.quote(command.input)} | {line}"
     if command.output_file:
         return f"{line} > {shlex.quote(command.output_file)}"
     return f"{line}  # {command.gauge.subject}" if command.gauge else line

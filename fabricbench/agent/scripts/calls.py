@@ -1,4 +1,4 @@
-"""The JSON-RPC calls of `ovs-appctl` and `ovsdb-client transact`, without a process for each."""
+"""The JSON-RPC calls of `ovs-appctl`, `ovsdb-client` and `nc`, without a process for each."""
 
 import json
 import socket
@@ -35,6 +35,17 @@ class Calls:
         has_failed = any(result and "error" in result for result in reply["result"])
         return Answer(not has_failed, json.dumps(reply["result"]))
 
+    def converse(self, path: str, messages: str) -> Answer:
+        """Send a server these messages, and wait until it hangs up, as `nc -NU` does."""
+        with socket.socket(socket.AF_UNIX) as connection, suppress(ConnectionResetError):
+            if connection.connect_ex(path):
+                return Answer(False, "the server does not listen")
+            connection.sendall(messages.encode())
+            connection.shutdown(socket.SHUT_WR)
+            while self._receive(connection, path):
+                pass
+        return Answer(True)
+
     def hang_up(self) -> None:
         """Close every connection, as is due before a step that may make a daemon close its own."""
         while self._connections:
@@ -55,19 +66,19 @@ class Calls:
         return {"error": "the daemon does not listen, or has closed the connection"}
 
     def _reply_from(self, path: str) -> dict[str, Any]:
-        connection = self._connections[path]
-        connection.settimeout(_SECONDS_BETWEEN_LOOKS)
         received = bytearray()
-        while True:
-            try:
-                more = connection.recv(1 << 16)
-            except TimeoutError:
-                self._on_silence(path)
-                continue
-            if not more:
-                raise ConnectionResetError
+        while more := self._receive(self._connections[path], path):
             received += more
             if received.endswith(b"}"):
                 with suppress(json.JSONDecodeError):  # the rest has yet to come
                     reply: dict[str, Any] = _DECODER.raw_decode(received.decode())[0]
                     return reply
+        raise ConnectionResetError
+
+    def _receive(self, connection: socket.socket, path: str) -> bytes:
+        connection.settimeout(_SECONDS_BETWEEN_LOOKS)
+        while True:
+            try:
+                return connection.recv(1 << 16)
+            except TimeoutError:
+                self._on_silence(path)

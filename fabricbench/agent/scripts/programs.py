@@ -152,7 +152,7 @@ class Programs:
         self.require_alive()
         self._deadline += self._seconds_to_exit
         for name in reversed(list(self._daemons)):
-            self.control(name, ["exit", "--cleanup"] if name == SWITCH else ["exit"])
+            self.control(name, ["exit"])
 
     def kill_all(self) -> None:
         """End the daemons that are left, and the tools that have detached."""

@@ -134,6 +134,8 @@ class _Run:
                 return self._programs.control(SWITCH, words)
             case ["ovsdb-client", "--no-leader-only", "transact", socket, transaction]:
                 return self._programs.calls.transact(socket.removeprefix("unix:"), transaction)
+            case ["nc", "-NU", socket]:
+                return self._programs.calls.converse(socket, step.input)
         return self._programs.run_tool(argv, step.output_file)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from random import Random
 
 from fabricbench.model.scripts import Command, Gauge, Script, Signal, Step
-from fabricbench.walks.database import operating, schema, work
+from fabricbench.walks.database import methods, operating, schema, work
 from fabricbench.walks.database.servers import (
     CLUSTER,
     RELAYED,
@@ -50,6 +50,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield _in_cycles("a cluster in cycles", CLUSTER, "follower", random)
     yield Script("a relay and a backup", _COPIES, tuple(_copies(random)))
     yield _in_cycles("a relay in cycles", _COPIES, "relay", random)
+    yield methods.script(random)
     yield SILENCE
     yield from operating.scripts()
 

@@ -67,7 +67,11 @@ def _references(strength: str) -> dict[str, object]:
 
 
 def writing(version: int = 1, file: str = FILE) -> Command:
-    """Return the step that writes the schema. Each further version has another column."""
+    return Command(("echo", json.dumps(of(version), separators=(",", ":"))), output_file=file)
+
+
+def of(version: int) -> object:
+    """Return the schema. Each further version has another column."""
     limited = {"type": "integer", "minInteger": 0, "maxInteger": 9}
     columns: dict[str, Any] = {
         "name": {"type": "string"},
@@ -81,5 +85,4 @@ def writing(version: int = 1, file: str = FILE) -> Command:
         "Parent": {"isRoot": True, "columns": columns, "indexes": [["name"]]},
         "Child": {"columns": {"name": {"type": "string"}}},
     }
-    schema = {"name": NAME, "version": f"{version}.0.0", "tables": tables}
-    return Command(("echo", json.dumps(schema, separators=(",", ":"))), output_file=file)
+    return {"name": NAME, "version": f"{version}.0.0", "tables": tables}

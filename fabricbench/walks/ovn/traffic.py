@@ -6,6 +6,7 @@ from random import Random
 
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
+from fabricbench.walks.garbling import garbled_frame
 from fabricbench.walks.ovn.declared import OvnDeclared
 from fabricbench.walks.ovn.deployment import OTHER_CHASSIS_ADDRESS, SYNC, sbctl, send
 from fabricbench.walks.ovn.network import Network, switch_port_of, unplugging, updating
@@ -17,6 +18,7 @@ from fabricbench.walks.switch.packets import DESTINATION_MAC, PACKETS, SOURCE_MA
 from fabricbench.walks.usage import Vocabulary, arguments_for
 
 _CYCLES = 4
+_MISTAKES_OF_A_REQUEST = 30
 _SENDER = switch_port_of(1)
 _ROUTER = router_mac(1)
 _DESTINATIONS = {
@@ -57,6 +59,9 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
     packets = [packet for name in _DESTINATIONS for packet in _packets_to(name)]
     sending = (bridges.receive(_SENDER, packet) for packet in (*packets, *_requests()))
     yield Script("packets", opening, steps, (*sending, SYNC, *bridges.FORGETTING), _CYCLES)
+    wrong = (garbled_frame(frame, random) for frame in _MISTAKES_OF_A_REQUEST * list(_requests()))
+    sending = (bridges.receive(_SENDER, frame) for frame in wrong)
+    yield Script("wrong requests", opening, (*sending, SYNC))
     yield Script("commands", opening, (*_commands(declared, random), SYNC))
 
 

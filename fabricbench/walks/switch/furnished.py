@@ -139,7 +139,7 @@ def features_on(number: int) -> Iterator[Step]:
             yield Command(("ovs-vsctl", "--", "set", table, row, *assignments))
 
 
-def _multicast() -> Iterator[str]:
+def multicast_frames() -> Iterator[str]:
     """Yield a report of each version of IGMP and MLD, a query, and a leave."""
     for source, group, protocol, (report, query, leave, newer_report) in (
         ("10.1.0.3", "239.1.1.1", IGMP, (0x16, 0x11, 0x17, 0x22)),
@@ -155,7 +155,7 @@ def _multicast() -> Iterator[str]:
 
 TRAFFIC: tuple[Step, ...] = (
     *(receive(1, packet.text) for packet in PACKETS.values()),
-    *(receive(3, frame) for frame in _multicast()),
+    *(receive(3, frame) for frame in multicast_frames()),
     receive(1, Way("10.1.0.1", "239.1.1.1", _GROUP_MAC).frame(UDP, udp(9, 9))),
     receive(5, PACKETS["arp"].sent_by(DESTINATION_MAC)),
     receive(6, PACKETS["vlan"].text),

@@ -4,7 +4,7 @@ The switch itself reads them as text in a trace, and as a datapath's flows. Open
 have matches of a fixed form.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from fabricbench.model.scripts import Command, Script, Step
@@ -51,7 +51,7 @@ _DATAPATH_ACTIONS = (
     "controller_id=0,max_len=64))",
 )
 
-_OPENING = (
+OPENING = (
     *bridges.EMPTY_SWITCH,
     bridges.port(1),
     bridges.port(_OUT),
@@ -64,17 +64,17 @@ _OPENING = (
 
 def scripts(declared: Declared) -> Iterator[Script]:
     steps = (
-        *in_part("actions", _traced_actions()),
+        *in_part("actions", traced_actions(("1", "LOCAL", "CONTROLLER", "ANY"))),
         *in_part("fields", _traced_fields(declared)),
         *in_part("early OpenFlow", _early_rules()),
     )
-    yield Script("actions and fields as text", _OPENING, steps)
-    yield Script("a datapath's flows", _OPENING, tuple(_datapath_flows()))
+    yield Script("actions and fields as text", OPENING, steps)
+    yield Script("a datapath's flows", OPENING, tuple(_datapath_flows()))
 
 
-def _traced_actions() -> Iterator[Step]:
-    """Trace each action, also for packets that came from no port of the bridge."""
-    for action, port in product(ACTIONS, ("1", "LOCAL", "CONTROLLER", "ANY")):
+def traced_actions(ports: Sequence[str]) -> Iterator[Command]:
+    """Trace each action, for a packet from each of these ports."""
+    for action, port in product(ACTIONS, ports):
         if not action.group:
             protocol = PACKETS[action.packets[0]].protocol.replace("+trk+", "trk|")
             packet = f"{protocol},in_port={port}"

@@ -10,7 +10,7 @@ from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, tool, vsctl
 from fabricbench.walks.switch.actions import ACTIONS, Action
 from fabricbench.walks.switch.frames import UDP, WAYS, udp
-from fabricbench.walks.switch.messages import every_message
+from fabricbench.walks.switch.messages import every_action, every_message
 from fabricbench.walks.switch.packets import PACKETS, another
 
 _VERSIONS = (10, 11, 12, 13, 14, 15)
@@ -28,7 +28,7 @@ _FRAMES = {
 _BUCKETS = "bucket=actions=output:2,bucket=actions=output:3"
 
 # Each of these commands of ovs-ofctl comes with the first version that has its message.
-_MESSAGES = {
+MESSAGES = {
     10: (
         "show br0",
         "dump-desc br0",
@@ -117,10 +117,14 @@ _SHARED = (
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     """Yield scripts for the first and last versions and one more, and one of packet-outs."""
     for version in (_VERSIONS[0], random.choice(_VERSIONS[1:-1]), _VERSIONS[-1]):
-        steps = (*in_part("shared", _SHARED), *_messages(version), *_by_number(version, random))
-        yield Script(f"OpenFlow {version / 10}", bridges.EMPTY_SWITCH, steps)
+        yield in_version(version, random)
     steps = (*in_part("shared", _SHARED), *_controllers(15), *_packet_outs(random))
     yield Script("packet-outs", bridges.EMPTY_SWITCH, steps)
+
+
+def in_version(version: int, random: Random) -> Script:
+    steps = (*in_part("shared", _SHARED), *_messages(version), *_by_number(version, random))
+    return Script(f"OpenFlow {version / 10}", bridges.EMPTY_SWITCH, steps)
 
 
 def _controllers(version: int) -> Iterator[Step]:
@@ -135,7 +139,7 @@ def _messages(version: int) -> Iterator[Step]:
     yield appctl("vlog/disable-rate-limit vconn")
     yield from _controllers(version)
     yield from in_part("actions", _rules_with_each_action(version))
-    for first_version, lines in _MESSAGES.items():
+    for first_version, lines in MESSAGES.items():
         if first_version <= version:
             yield from (ofctl(line, version=version) for line in lines)
     traffic = [bridges.receive(1, packet.text) for packet in PACKETS.values()]
@@ -154,7 +158,7 @@ def _messages(version: int) -> Iterator[Step]:
 
 
 def _by_number(version: int, random: Random) -> Iterator[Step]:
-    messages = list(every_message(version, random))
+    messages = [*every_message(version, random), *every_action(version, random)]
     for first in range(0, len(messages), _MESSAGES_AT_ONCE):
         some = " ".join(messages[first : first + _MESSAGES_AT_ONCE])
         yield from in_part(
