@@ -37,7 +37,7 @@ class Calls:
 
     def converse(self, path: str, messages: str) -> Answer:
         """Send a server these messages, and wait until it hangs up, as `nc -NU` does."""
-        with socket.socket(socket.AF_UNIX) as connection, suppress(ConnectionResetError):
+        with socket.socket(socket.AF_UNIX) as connection, suppress(ConnectionError):
             if connection.connect_ex(path):
                 return Answer(False, "the server does not listen")
             connection.sendall(messages.encode())

@@ -1,6 +1,7 @@
 """Every method of the OVSDB protocol, as it is and with mistakes. The tools send only some."""
 
 import json
+import re
 from collections.abc import Iterator
 from random import Random
 
@@ -12,6 +13,7 @@ from fabricbench.walks.garbling import garbled_json
 from fabricbench.walks.steps import in_part
 
 _MISTAKES_OF_A_CALL = 25
+_EMPTY_REQUEST = re.compile(r'"Parent": \[(\{\})?\]')
 _NO_TRANSACTION = "00000000-0000-0000-0000-000000000000"
 
 _Call = tuple[str, list[object]]
@@ -75,14 +77,15 @@ def script(random: Random) -> Script:
 
 
 def _with_a_mistake(calls: list[_Call], random: Random) -> Iterator[list[_Call]]:
-    """No parameter is left out, since OVS 3.7 dies of a `monitor` that lacks one."""
+    """OVS 3.7 dies of a missing parameter and of an empty request, so no call has either."""
     for at, (method, parameters) in enumerate(calls):
         sizes = [len(str(parameter)) for parameter in parameters]
         for _ in range(_MISTAKES_OF_A_CALL if parameters else 0):
             wrong = list(parameters)
             (position,) = random.choices(range(len(wrong)), weights=sizes)
             wrong[position] = garbled_json(wrong[position], random)
-            yield [*calls[:at], (method, wrong), *calls[at + 1 :]]
+            if not _EMPTY_REQUEST.search(json.dumps(wrong)):
+                yield [*calls[:at], (method, wrong), *calls[at + 1 :]]
 
 
 def _conversation(calls: list[_Call]) -> Command:
