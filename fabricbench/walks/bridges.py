@@ -61,6 +61,9 @@ def seconds_pass(seconds: int, steps: int = 1) -> Command:
     return appctl(f"time/warp {seconds * 1000} {seconds * 1000 // steps}")
 
 
+DEBUG_LOGGING = appctl("vlog/set console:dbg poll_loop:console:info")
+"""The switch then puts each message, packet and decision into words."""
+
 REVALIDATION = (appctl("time/warp 100"), appctl("revalidator/wait"))
 
 FORGETTING = (appctl("revalidator/purge"), seconds_pass(400, steps=2))

@@ -37,7 +37,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield Script("wrong settings", bridges.EMPTY_SWITCH, steps)
     for number in (0, 1):  # each has another spanning tree protocol
         features = in_part("features", features_on(number))
-        steps = (*FURNITURE, *features, *_wrong_frames(random))
+        steps = (*FURNITURE, *features, bridges.DEBUG_LOGGING, *_wrong_frames(random))
         yield Script(f"wrong frames {number + 1}", bridges.EMPTY_SWITCH, steps)
     yield Script("wrong transactions", STANDALONE, tuple(_wrong_transactions(random)))
     yield Script("extreme actions", notations.OPENING, tuple(_extreme_actions()))

@@ -23,6 +23,8 @@ _CLAUSES = 300
 _CHANGES_OF_A_CONDITION = 15
 _LOG_ENTRIES = 120
 _COUNTS = 10
+_WORDS_OF_A_STRING = 4000
+_WRITES = 40
 _MONITORS = 30
 _UPDATES = 8
 # This server does not listen where its managers say, which takes seconds with thousands of them.
@@ -39,6 +41,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     for kind, (making, items) in _GROWING.items():
         yield Script(f"a large {kind}", STANDALONE, tuple(_growing(making, items)))
     yield Script("a large table", STANDALONE, tuple(_large_table()))
+    yield Script("a long string", STANDALONE, tuple(_long_string()))
     yield Script("many monitors", STANDALONE, tuple(_many_monitors()))
     yield Script("a large set at a relay", RELAYED, tuple(_relayed()))
     yield Script("large conditions", STANDALONE, tuple(_conditions()))
@@ -116,6 +119,15 @@ def _large_table() -> Iterator[Step]:
     yield from _restarting()
     deleting = send("main", on_parent("delete", work.named("$n")), times=_TRANSACTIONS)
     yield from in_quarters("deleting rows", deleting)
+
+
+def _long_string() -> Iterator[Step]:
+    text = _WORDS_OF_A_STRING * "ip4.src == 10.1.0.1 && "
+    yield send("main", insert("Parent", {}))
+    writing = send("main", on_parent("update", row={"one_string": f"{text}$n"}), times=_WRITES)
+    yield from in_part("writing", [writing])
+    reading = send("main", on_parent("select", columns=["one_string"]), times=_TRANSACTIONS)
+    yield from in_part("reading", [reading])
 
 
 def _many_monitors() -> Iterator[Step]:

@@ -26,6 +26,8 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
     network = Network(declared, size=2)
     for name, steps in (
         ("changes that pile up", _piles(network, random)),
+        ("rows that are made anew", _renewals(network)),
+        ("changes to what is disabled", _beside_disabled_rows(network, random)),
         ("wrong values", _mistakes(network, random)),
         ("southbound rows that are deleted", _southbound_losses(network)),
         ("ports that are deleted", _chassis_losses()),
@@ -50,6 +52,28 @@ def _piles(network: Network, random: Random) -> Iterator[Step]:
         yield from in_part(
             what, [*_at_once(daemon, doing), *stale_rules(what), *_at_once(daemon, undoing)]
         )
+
+
+def _renewals(network: Network) -> Iterator[Step]:
+    """Delete a row of each table and add it again, while the chassis sees neither."""
+    for table in network.declared.tables:
+        for adding, deleting in list(changes.additions(network, table))[-1:]:
+            renewing = [*deleting.steps, _CAUGHT_UP, *adding.steps]
+            steps = [*adding.steps, SYNC, *_at_once("ovn-controller", renewing), *deleting.steps]
+            yield from in_part(table, steps)
+    yield from (SYNC, *stale_rules("rows were made anew"))
+
+
+def _beside_disabled_rows(network: Network, random: Random) -> Iterator[Step]:
+    """Disable the usual row of each table that allows it, and then change that row."""
+    columns = network.declared.columns
+    for table in (table for table, column in columns if column == "enabled"):
+        row = usual_row(table)
+        steps: list[Step] = [send(updating(row, {"enabled": False})), SYNC]
+        for change, undoing in changes.of_every_table(network, random):
+            if f"{table}." in change.description and ".enabled" not in change.description:
+                steps += [*change.steps, _CAUGHT_UP, *undoing.steps]
+        yield from in_part(table, [*steps, send(updating(row, {"enabled": True})), SYNC])
 
 
 def _mistakes(network: Network, random: Random) -> Iterator[Step]:

@@ -6,7 +6,7 @@ from random import Random
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part
+from fabricbench.walks.steps import in_part
 from fabricbench.walks.switch.furnished import FURNITURE, TRAFFIC, features_on
 from fabricbench.walks.switch.packets import PACKETS, SOURCE_MAC
 from fabricbench.walks.usage import Vocabulary, arguments_for
@@ -87,8 +87,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
             steps += commands[first : first + _COMMANDS_BETWEEN_TRAFFIC]
         if not number:
             steps += in_part("JSON", _in_json(declared, random))
-        # Debug logging puts each message and packet into words.
-        logging = [appctl("vlog/set console:dbg")] if number else []
+        logging = [bridges.DEBUG_LOGGING] if number else []
         steps += in_part("logging", [*logging, *TRAFFIC, bridges.seconds_pass(2)])
         yield Script(f"commands {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
 

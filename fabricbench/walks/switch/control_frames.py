@@ -13,12 +13,10 @@ def _frame(destination: str, ethernet_type: int, payload: bytes) -> str:
 
 
 def _lldp() -> str:
-    """Return a frame with each basic TLV of IEEE 802.1AB, and those of auto-attach."""
+    """Return the TLVs of IEEE 802.1AB and auto-attach in a frame. Each optional one comes twice."""
     avaya, digest = bytes.fromhex("00040d"), bytes(32)
-    values = (
-        (1, b"\4" + _PEER),
-        (2, b"\5port"),
-        (3, b"\0\x78"),
+    required = ((1, b"\4" + _PEER), (2, b"\5port"), (3, b"\0\x78"))
+    optional = (
         (4, b"a port"),
         (5, b"a system"),
         (6, b"a description"),
@@ -27,6 +25,7 @@ def _lldp() -> str:
         (127, avaya + b"\x0b" + digest + bytes([0x0C, 0, 0, 0]) + _PEER + bytes(4)),
         (127, avaya + b"\x0c" + digest + bytes([0x20, 7, 0, 0, 100])),
     )
+    values = required + 2 * optional
     tlvs = b"".join((kind << 9 | len(value)).to_bytes(2) + value for kind, value in values)
     return _frame("0180c200000e", 0x88CC, tlvs + _END_OF_LLDP)
 

@@ -17,7 +17,7 @@ def scripts() -> Iterator[Script]:
     furnished = [(*FURNITURE, *in_part("features", features_on(number))) for number in (0, 1)]
     steps = (*furnished[0], *_controller(), *_links(), *_restart())
     yield Script("a switch that loses its peers", bridges.EMPTY_SWITCH, steps)
-    steps = (*furnished[1], *_links(), *_database_restart())
+    steps = (*furnished[1], bridges.DEBUG_LOGGING, *_links(), *_database_restart())
     yield Script("a switch that loses its database", bridges.EMPTY_SWITCH, steps)
 
 

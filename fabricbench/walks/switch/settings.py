@@ -91,6 +91,8 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     for number in range(_SCRIPTS):
         random.shuffle(settings)
         steps = [*FURNITURE, *in_part("features", features_on(number))]
+        if number == _SCRIPTS - 1:
+            steps.append(bridges.DEBUG_LOGGING)
         for round_number in range(_ROUNDS_OF_A_SCRIPT):
             some = settings[round_number::_ROUNDS_OF_A_SCRIPT]
             steps += in_part(f"round {round_number}", _round(some, declared))
