@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from fabricbench.errors import FabricError
@@ -58,6 +58,12 @@ class OvnDeclared:
             in_both(self.northd_commands, other.northd_commands),
             in_both(self.controller_commands, other.controller_commands),
         )
+
+    def without(self, table: str) -> "OvnDeclared":
+        """Leave out a northbound table, and the columns that refer to it."""
+        columns = self.columns.items()
+        kept = {name: each for name, each in columns if table not in (name[0], each.refers_to)}
+        return replace(self, columns=kept)
 
     @property
     def tables(self) -> list[str]:

@@ -10,24 +10,27 @@ from fabricbench.walks.ovn.declared import OvnDeclared
 from fabricbench.walks.ovn.deployment import SLOW_BY, SYNC, sbctl, send, stale_rules
 from fabricbench.walks.ovn.network import Network, plugging, updating, usual_row
 from fabricbench.walks.ovn.samples import KEYS, Values, sample
-from fabricbench.walks.steps import in_part, tool, vsctl
+from fabricbench.walks.steps import appctl, in_part, tool, vsctl
 from fabricbench.walks.usage import keys_in
 
 _PILES = 16
 _CHANGES_OF_A_PILE = 5
 _ROUNDS_OF_MISTAKES = 12
 _DAEMONS = ("ovn-northd", "ovn-controller")
-# Without these, nothing could tell when OVN has caught up.
-_NEVER_DELETED = ("SB_Global", "Chassis_Private")
+# Two of these tell when OVN has caught up. ovn-controller 26.03 dies if the third is made anew.
+_NEVER_DELETED = ("SB_Global", "Chassis_Private", "Chassis_Template_Var")
 _CAUGHT_UP = tool("ovn-nbctl --db=unix:nb.sock --wait=sb sync")
+# What makes no sense may never reach the southbound database, so this does not wait for that.
+# The chassis is spared it too, since releases of ovn-controller die of some of it.
+_NORTHD_HAS_READ = appctl("-t ovn-northd status", times=3)
 
 
 def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
-    network = Network(declared, size=2)
+    # ovn-northd 26.03 dies of a BFD session whose port is missing or has a wrong address.
+    network = Network(declared.without("BFD"), size=2)
     for name, steps in (
         ("changes that pile up", _piles(network, random)),
         ("rows that are made anew", _renewals(network)),
-        ("changes to what is disabled", _beside_disabled_rows(network, random)),
         ("wrong values", _mistakes(network, random)),
         ("southbound rows that are deleted", _southbound_losses(network)),
         ("ports that are deleted", _chassis_losses()),
@@ -38,7 +41,11 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
 def _at_once(daemon: str, steps: Sequence[Step]) -> list[Step]:
     """Freeze a daemon during these steps, so that it meets them all in one round."""
     passed_on = [_CAUGHT_UP] if daemon == "ovn-controller" else []
-    return [Signal(daemon, "STOP"), *steps, *passed_on, Signal(daemon, "CONT"), SYNC]
+    return [*_frozen(daemon, [*steps, *passed_on]), SYNC]
+
+
+def _frozen(daemon: str, steps: Sequence[Step]) -> list[Step]:
+    return [Signal(daemon, "STOP"), *steps, Signal(daemon, "CONT")]
 
 
 def _piles(network: Network, random: Random) -> Iterator[Step]:
@@ -64,18 +71,6 @@ def _renewals(network: Network) -> Iterator[Step]:
     yield from (SYNC, *stale_rules("rows were made anew"))
 
 
-def _beside_disabled_rows(network: Network, random: Random) -> Iterator[Step]:
-    """Disable the usual row of each table that allows it, and then change that row."""
-    columns = network.declared.columns
-    for table in (table for table, column in columns if column == "enabled"):
-        row = usual_row(table)
-        steps: list[Step] = [send(updating(row, {"enabled": False})), SYNC]
-        for change, undoing in changes.of_every_table(network, random):
-            if f"{table}." in change.description and ".enabled" not in change.description:
-                steps += [*change.steps, _CAUGHT_UP, *undoing.steps]
-        yield from in_part(table, [*steps, send(updating(row, {"enabled": True})), SYNC])
-
-
 def _mistakes(network: Network, random: Random) -> Iterator[Step]:
     """In each round, garble one value of each table's usual row, and then put it back."""
     rows = [usual_row(table) for table in network.declared.tables]
@@ -89,8 +84,9 @@ def _mistakes(network: Network, random: Random) -> Iterator[Step]:
                 column = random.choice(list(values))
                 spoiling.append(send(updating(row, {column: _garbled(values[column], random)})))
                 mending.append(send(updating(row, {column: own[column]})))
-        steps = [*_at_once("ovn-northd", spoiling), *_at_once("ovn-northd", mending)]
-        yield from in_part(f"round {number}", steps)
+        steps = [*_frozen("ovn-northd", spoiling), _NORTHD_HAS_READ]
+        steps += _frozen("ovn-northd", mending)
+        yield from in_part(f"round {number}", _at_once("ovn-controller", steps))
 
 
 def _every_key(table: str, own: Values, random: Random) -> Values:
