@@ -53,4 +53,8 @@ def changes(random: Random) -> Iterator[Pair]:
     for key, values in keys_in(_KEYS).items():
         setting = vsctl(f"set Open_vSwitch . external_ids:{key}={random.choice(values)}")
         unsetting = vsctl(f"remove Open_vSwitch . external_ids {key}")
-        yield Change(f"{key} is set", (setting,)), Change(f"{key} is unset", (unsetting,))
+        # The chassis may then add or delete tunnels, whose flows follow a round later.
+        yield (
+            Change(f"{key} is set", (setting, SYNC, SYNC)),
+            Change(f"{key} is unset", (unsetting, SYNC, SYNC)),
+        )

@@ -19,8 +19,9 @@ from fabricbench.walks.ovn.samples import OUTSIDE, Row, Values, sample
 from fabricbench.walks.steps import Operation, vsctl
 
 _SWITCHES = 3
-# ovn-northd 23.03 spins for ever on a switch with three forwarding groups.
-_MOST_ROWS = {"NB_Global": 0, "SSL": 0, "Sampling_App": 2, "Forwarding_Group": 1}
+# ovn-northd 23.03 spins for ever on a switch with three forwarding groups, and a datapath refuses
+# a meter with over eight bands.
+_MOST_ROWS = {"NB_Global": 0, "SSL": 0, "Sampling_App": 2, "Forwarding_Group": 1, "Meter_Band": 2}
 _PORTS_OF_A_LINK = 250
 """The switches' ports to the router have the numbers from here on."""
 

@@ -171,6 +171,7 @@ def _of_services(number: int) -> dict[str, Values]:
 
 
 # Each word is a key with its values, from ovn-nb(5). A bare key is true or false.
+# A load balancer is never `distributed`, since ovn-northd 26.03 then corrupts its memory.
 KEYS = {
     ("NB_Global", "options"): """
         mac_prefix=0a:00:00 controller_event use_logical_dp_groups ignore_lsp_down use_ct_inv_match
@@ -188,7 +189,7 @@ KEYS = {
         requested-tnl-key=99""",
     ("Load_Balancer", "options"): """
         reject hairpin_snat_ip=10.96.1.1 skip_snat add_route neighbor_responder=all|none
-        affinity_timeout=60 ct_flush use_stateless_nat distributed""",
+        affinity_timeout=60 ct_flush use_stateless_nat""",
     ("Load_Balancer", "ip_port_mappings"): f"{pod_address(1)}=pod1:10.1.0.254",
     ("Load_Balancer_Health_Check", "options"): "interval=9",
     ("ACL", "options"): "apply-after-lb persist-established log-related",

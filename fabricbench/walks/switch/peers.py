@@ -80,6 +80,7 @@ def _restart() -> Iterator[Step]:
         appctl(f"-t {SWITCH} exit"),
         tool(f"ovs-vsctl --no-wait set {waiting}=true"),
         *bridges.STARTING,
+        vsctl("set Open_vSwitch . external_ids:restarted=true"),  # which waits for the bridges
         ofctl("add-flow br0 actions=normal"),
         *TRAFFIC,
         vsctl(f"set {waiting}=false"),
