@@ -62,7 +62,9 @@ def _not_comparable(
         culprits = _breaking_the_old_side(pair, script, transcripts.old)
         is_the_first = all(earlier.reason != "breaks_old" for earlier in left_out)
         step = script.work[culprits[0]]
-        if is_the_first and len(culprits) == 1 and isinstance(step, Command):
+        # A step that waits in vain is seldom the cause, and a second hang would cost as much.
+        is_the_cause = len(culprits) == 1 and not transcripts.old.breakdown.is_hang
+        if is_the_first and is_the_cause and isinstance(step, Command):
             left_out.append(LeftOut(shell.as_typed(step), "breaks_old"))
             return set(culprits)
         # If one step was not enough, others of its part most likely meet the same fault.

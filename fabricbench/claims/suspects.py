@@ -33,7 +33,7 @@ def confirmed(pair: ScriptPair, script: Script, key: Key, usual_seconds: float) 
     """
     seconds = pair.timeout * script.slow_by
     if key.detector == "breakdown":
-        seconds = _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * pair.timeout
+        seconds = _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * seconds
     suspect = _Suspect(pair, key, seconds)
     figures = suspect.if_worse(script, _RUNS_TO_CONFIRM)
     if not figures:

@@ -115,7 +115,7 @@ class Script:
     closing: tuple[Step, ...] = ()
     """These steps read figures at the end, and are never cut out."""
     slow_by: float = 1
-    """It may take this many times the usual timeout."""
+    """It may take this many times the usual timeout, which each of its steps may take."""
     is_paced: bool = False
     """The daemons come to rest after each command, since they answer before its work is done."""
 

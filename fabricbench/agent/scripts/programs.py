@@ -40,7 +40,8 @@ class Programs:
         self.costs: dict[str, Cost] = defaultdict(Cost)
         self._request = request
         self._target = target
-        self._deadline = time.monotonic() + request.seconds
+        self._end_of_script = time.monotonic() + request.seconds
+        self._seconds_of_a_step = request.seconds / request.script.slow_by
         self._seconds_to_exit = target.timeout
         self._daemons: dict[str, Daemon] = {}
         self.calls = Calls(lambda path: self.require_progress(path.partition(".")[0]))
@@ -49,6 +50,18 @@ class Programs:
         folders = ("OVS_RUNDIR", "OVS_LOGDIR", "OVS_DBDIR", "OVN_RUNDIR", "OVN_SYSCONFDIR")
         self._environment = {"PATH": SEARCH_PATH, "OVS_PKGDATADIR": str(ovs.schema.parent)}
         self._environment |= ovs.environment | dict.fromkeys(folders, str(Path.cwd()))
+        self.begin_step()
+
+    def begin_step(self) -> None:
+        """Give the next step its time, so that a hang does not cost all that a long script has."""
+        self._start_of_step = time.monotonic()
+        self._deadline = min(self._end_of_script, self._start_of_step + self._seconds_of_a_step)
+        self._cpu_before_step = self._cpu_of_daemons()
+
+    def cpu_of_step(self) -> dict[str, float]:
+        """Return the seconds that each daemon has taken since `begin_step`."""
+        now, before = self._cpu_of_daemons(), self._cpu_before_step
+        return {name: seconds - before.get(name, 0) for name, seconds in now.items()}
 
     def start(self, step: Start) -> Answer:
         """Start a daemon, and wait until it answers. One that has the name already stays."""
@@ -112,18 +125,19 @@ class Programs:
                 raise BrokeDown(f"{name} {daemon.process.how_it_ended()}", daemon.process)
 
     def require_progress(self, awaited: str) -> None:
-        """Raise if a daemon has died, or if the script's time is up while it waits for that."""
+        """Raise if a daemon has died, or if the step's time is up while it waits for that."""
         self.require_alive()
         if time.monotonic() < self._deadline:
             return
+        seconds_waited = time.monotonic() - self._start_of_step
         for name, daemon in self._daemons.items():
-            if daemon.process.task.cpu_seconds() > _SHARE_OF_TIME_TO_SPIN * self._request.seconds:
+            if self.cpu_of_step()[name] > _SHARE_OF_TIME_TO_SPIN * seconds_waited:
                 raise BrokeDown(f"{name} spins", daemon.process, is_hang=True)
         daemon_awaited = self._daemons.get(awaited)
         process = daemon_awaited.process if daemon_awaited else None
         raise BrokeDown(f"{awaited} does not answer in time", process, is_hang=True)
 
-    def cpu_of_daemons(self) -> dict[str, float]:
+    def _cpu_of_daemons(self) -> dict[str, float]:
         """Return the seconds that each daemon has taken so far, in all of its runs."""
         seconds = {name: cost.cpu_seconds for name, cost in self.costs.items() if cost.most_heap}
         for name, daemon in self._daemons.items():

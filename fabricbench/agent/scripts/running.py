@@ -70,6 +70,7 @@ class _Run:
 
     def _open(self) -> None:
         for batch in in_batches(self._script.opening):
+            self._programs.begin_step()
             for answer in self._answers_to(batch):
                 if not answer.is_accepted:
                     raise FabricError(f"the daemons of {self._script.name} fail: {answer.text}")
@@ -78,11 +79,9 @@ class _Run:
         """Take these steps. Their answers replace those of an earlier cycle."""
         self._position = first_position
         for batch in in_batches(steps):
-            before = self._programs.cpu_of_daemons()
+            self._programs.begin_step()
             first, *others = self._answers_to(batch)
-            after = self._programs.cpu_of_daemons()
-            taken = {name: seconds - before.get(name, 0) for name, seconds in after.items()}
-            answers = [replace(first, cpu_seconds=taken), *others]
+            answers = [replace(first, cpu_seconds=self._programs.cpu_of_step()), *others]
             self._answers[self._position : self._position + len(batch)] = answers
             self._position += len(batch)
 

@@ -33,7 +33,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
                 appctl("dpctl/ct-stats-show -m"),
                 bridges.packets_sent(_CLIENT),
                 bridges.packets_sent(_SERVER),
-                appctl("dpctl/flush-conntrack"),
+                appctl("dpctl/flush-conntrack zone=0"),
                 *bridges.FORGETTING,
             )
             family = 6 if way.is_ipv6 else 4
