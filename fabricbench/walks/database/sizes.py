@@ -10,7 +10,7 @@ from typing import Any
 
 from fabricbench.model.scripts import Gauge, Script, Signal, Step
 from fabricbench.walks.columns import Column
-from fabricbench.walks.database import work
+from fabricbench.walks.database import schema, work
 from fabricbench.walks.database.servers import CLUSTER, RELAYED, STANDALONE, rejoining, server
 from fabricbench.walks.database.work import insert, monitoring, on_parent, send
 from fabricbench.walks.declared import Declared
@@ -26,7 +26,7 @@ _COUNTS = 10
 _WORDS_OF_A_STRING = 4000
 _WRITES = 40
 _MONITORS = 30
-_UPDATES = 8
+_UPDATES = 16
 # This server does not listen where its managers say, which takes seconds with thousands of them.
 _OF_A_SWITCH = (
     tool("ovsdb-tool create conf.db"),
@@ -132,8 +132,10 @@ def _long_string() -> Iterator[Step]:
 
 def _many_monitors() -> Iterator[Step]:
     yield send("main", *_parents(), times=_TRANSACTIONS // 20)
-    attaching = monitoring("main", "monitor", name="monitor$n", columns="one_integer,one_string")
-    yield replace(attaching, times=_MONITORS)
+    # Monitors without a condition can all be sent the same message.
+    options = "--detach --no-chdir --pidfile=monitor$n.pid"
+    monitored = f"{schema.NAME} [] Parent one_integer,one_string"
+    yield replace(work.client("main", f"{options} monitor-cond", monitored), times=_MONITORS)
     changing = on_parent("update", row={"one_integer": "#$n", "one_string": "changed $n times"})
     yield from in_part("updating the monitors", [send("main", changing, times=_UPDATES)])
 
