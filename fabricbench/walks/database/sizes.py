@@ -19,14 +19,16 @@ from fabricbench.walks.steps import Operation, appctl, in_part, in_quarters, sta
 _TRANSACTIONS = 400
 _DIGITS = range(10)
 """Each transaction adds one item for each of these, which is the last digit of its number."""
+_GROWING_ROWS = 4
+"""So many rows grow at once, or the mere receipt of a transaction would cost most."""
 _CLAUSES = 300
 _CHANGES_OF_A_CONDITION = 15
 _LOG_ENTRIES = 120
-_COUNTS = 10
+_COUNTS = 100
 _WORDS_OF_A_STRING = 4000
 _WRITES = 40
-_MONITORS = 30
-_UPDATES = 16
+_MONITORS = 50
+_UPDATES = 40
 # This server does not listen where its managers say, which takes seconds with thousands of them.
 _OF_A_SWITCH = (
     tool("ovsdb-tool create conf.db"),
@@ -86,7 +88,7 @@ def _mutating(mutator: str, items: dict[str, object]) -> Operation:
 
 
 def _growing(making: list[Operation], items: dict[str, object]) -> Iterator[Step]:
-    yield send("main", insert("Parent", {}))
+    yield send("main", insert("Parent", {"name": "$n"}), times=_GROWING_ROWS)
     yield monitoring("main", "monitor-cond-since", columns=",".join(items))
     adding = send("main", *making, _mutating("insert", items), times=_TRANSACTIONS)
     yield from in_quarters("adding items", adding)
