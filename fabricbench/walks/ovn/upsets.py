@@ -73,7 +73,8 @@ def _renewals(network: Network) -> Iterator[Step]:
 
 def _mistakes(network: Network, random: Random) -> Iterator[Step]:
     """In each round, garble one value of each table's usual row, and then put it back."""
-    rows = [usual_row(table) for table in network.declared.tables]
+    # ovn-northd 26.03 now and then corrupts its memory when a load balancer changes so quickly.
+    rows = [usual_row(table) for table in network.declared.tables if table != "Load_Balancer"]
     for number in range(1, _ROUNDS_OF_MISTAKES + 1):
         spoiling, mending = [], []
         for row in rows:
