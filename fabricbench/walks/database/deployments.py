@@ -127,6 +127,8 @@ def _cluster(random: Random) -> Iterator[Step]:
     yield Signal("third", "STOP", "absence")
     yield from _watched_work("follower", random)
     yield Signal("third", "KILL", "absence")
+    yield appctl("-t leader vlog/set raft:console:dbg")
+    yield appctl("-t leader vlog/disable-rate-limit raft")
     yield from in_part("restart", [appctl("-t follower exit"), *rejoining("follower")])
     yield from _counting_rows("follower")
     yield appctl("-t follower ovsdb-server/compact")

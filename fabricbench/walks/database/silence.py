@@ -41,6 +41,8 @@ SILENCE = Script(
     "servers that fall silent",
     (*_OPENING, *_OF_A_BACKUP),
     (
+        appctl("-t follower vlog/set raft:console:dbg reconnect:console:dbg"),
+        appctl("-t follower vlog/disable-rate-limit raft"),
         Signal("main", "STOP"),
         Signal("leader", "STOP", "election"),
         tool(f"sleep {_SECONDS_OF_SILENCE}"),

@@ -30,6 +30,11 @@ _LEFT_ALONE = (
     "dpif-netlink/",  # without a kernel datapath, it never answers
 )
 _FLOWS = tuple(f"in_port(1),{packet.text}" for name, packet in PACKETS.items() if name != "nsh")
+_TUPLES = (
+    "ct_nw_src=10.1.0.1,ct_nw_dst=10.2.0.2,ct_nw_proto=17,ct_tp_src=1234,ct_tp_dst=80",
+    "ct_ipv6_src=2001:db8:1::1,ct_ipv6_dst=2001:db8:2::2,ct_nw_proto=58,icmp_type=128,icmp_id=5",
+    "ct_nw_src=10.1.0.1,ct_nw_proto=1,icmp_code=0",
+)
 _UFID = "ufid:00000000-0000-0000-0000-000000000001"
 _VOCABULARY: Vocabulary = {
     **dict.fromkeys(("interface", "netdev", "iface"), ("p1", "near", "t20")),
@@ -39,7 +44,7 @@ _VOCABULARY: Vocabulary = {
     **dict.fromkeys(("ip/plen", "ip_addr/prefix_len", "ipaddr/mask-prefix-len"), ("10.9.0.1/24",)),
     **dict.fromkeys(("dev", "out_br_name"), ("underlay",)),
     **dict.fromkeys(("ms", "msecs", "maxconns", "maxfrags", "minfragment", "max"), ("1500",)),
-    **dict.fromkeys(("ct-orig-tuple", "ct-tuple", "ct-reply-tuple"), ("ct_nw_src=10.1.0.1",)),
+    **dict.fromkeys(("ct-orig-tuple", "ct-tuple", "ct-reply-tuple"), _TUPLES),
     "dp": (bridges.DATAPATH,),
     "dp_name": ("ovs-dummy",),
     "state": ("trk,est",),
@@ -54,6 +59,8 @@ _VOCABULARY: Vocabulary = {
     "ip6addr": ("2001:db8:9::1/64",),
     "flow-limit-number": ("1000",),
     "zone=": ("5",),
+    "mark=": ("5/0xff",),
+    "labels=": ("0x5/0xff",),
     "filter=": ("tcp", "udp,nw_dst=10.2.0.2", "in_port=9"),
     "type=": ("ovs", "all", "offloaded"),
     "pmd=": ("-1",),

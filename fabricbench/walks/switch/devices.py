@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 
 from fabricbench.model.scripts import Script, Step
-from fabricbench.walks.bridges import EMPTY_DATABASE
+from fabricbench.walks.bridges import DEBUG_LOGGING, EMPTY_DATABASE
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, start, tool, vsctl
 from fabricbench.walks.switch.frames import UDP, WAYS, udp
@@ -50,6 +50,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     steps: list[Step] = []
     for number, (kind, keys) in enumerate(_KINDS_OF_QOS.items()):
         steps += in_part(kind, _qos(number, kind, keys))
+    steps.append(DEBUG_LOGGING)
     for settings in _OF_A_DEVICE:
         steps += [vsctl(f"set Interface near {settings}"), ofctl("dump-ports br0")]
     for change in _OF_THE_KERNEL:

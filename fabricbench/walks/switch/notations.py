@@ -38,7 +38,7 @@ _DATAPATH_ACTIONS = (
     "push_nsh(flags=0,ttl=63,mdtype=1,np=3,spi=0x5,si=255,c1=0x1,c2=0x2,c3=0x3,c4=0x4),pop_nsh(),2",
     "push_nsh(flags=0,ttl=63,mdtype=2,np=3,spi=0x5,si=255,md2=0x10000a0412345678),pop_nsh(),2",
     "add_mpls(label=9,tc=1,ttl=9,bos=1,eth_type=0x8847),2",
-    "ct(commit,force_commit,zone=5,mark=0x5/0xff,label=0x5/0xff),2",
+    "ct(force_commit,zone=5,mark=0x5/0xff,label=0x5/0xff),2",
     "ct(commit,nat(dst=10.9.0.1-10.9.0.9:9-99,hash,persistent)),ct_clear,2",
     "ct(commit,nat(src=[2001:db8:9::1]-[2001:db8:9::9]:9-99,random)),2",
     "check_pkt_len(size=99,gt(drop),le(clone(2)))",
@@ -50,6 +50,27 @@ _DATAPATH_ACTIONS = (
     "userspace(pid=0,controller(reason=1,dont_send=1,continuation=0,recirc_id=1,rule_cookie=0x5,"
     "controller_id=0,max_len=64))",
 )
+_MACS = "dst=02:00:00:00:00:02,src=02:00:00:00:00:01"
+_IPV4 = f"eth({_MACS},dl_type=0x0800),ipv4(src=10.9.0.1,dst=10.9.0.2,proto=17,tos=0,ttl=9,frag=0x0)"
+_IPV6 = f"eth({_MACS},dl_type=0x86dd),ipv6(src=::1,dst=::2,label=0,proto=43,tclass=0x0,hlimit=9)"
+_UDP = "udp(src=0,dst=9,csum=0xffff)"
+_OPTION = "{class=0xffff,type=0x80,len=4,0xa}"
+_TUNNEL_HEADERS = (
+    f"size=50,type=4,{_IPV4},{_UDP},vxlan(flags=0x8000000,vni=0x5)",
+    f"size=58,type=5,{_IPV4},{_UDP},geneve(oam,crit,vni=0x5,options({_OPTION}))",
+    f"size=50,type=3,{_IPV4},gre((flags=0xb000,proto=0x6558),csum=0x0,key=0x5,seq=0x1)",
+    f"size=94,type=112,{_IPV6},srv6(segments_left=1,segs(fd09::3,fd09::4))",
+)
+_ONLY_READ = (
+    *(f"tnl_push(tnl_port(2),header({header}),out_port(2))" for header in _TUNNEL_HEADERS),
+    "tnl_pop(2)",
+    "lb_output(1)",
+    "pop_eth,push_eth(src=02:00:00:00:00:01,dst=02:00:00:00:00:02,type=0x800)",
+    "psample(group=5,cookie=0x0102)",
+    "dec_ttl(le_1(drop))",
+    "ct(commit,zone=5,helper=ftp,timeout=a)",
+)
+"""No packet is sent through these actions, since what they name does not exist."""
 
 OPENING = (
     *bridges.EMPTY_SWITCH,
@@ -121,6 +142,12 @@ def _datapath_flows() -> Iterator[Step]:
     for actions in _DATAPATH_ACTIONS:
         steps = [*_adding(packet, actions), bridges.receive(1, packet), _DELETING]
         yield from in_part(actions, steps)
+    yield Command(("echo", f"in_port(1),{packet} 2"), output_file="flows", part="a file")
+    yield from in_part(
+        "a file", (appctl(f"dpctl/{verb}-flows flows") for verb in ("add", "mod", "del"))
+    )
+    for actions in _ONLY_READ:
+        yield from in_part(actions, [*_adding(packet, actions), _DELETING])
     for metadata in _METADATA:
         yield from in_part(metadata, [*_adding(f"{metadata},{packet}", "2"), _DELETING])
     for each in PACKETS.values():

@@ -115,8 +115,8 @@ _SHARED = (
 
 
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
-    """Yield scripts for the first and last versions and one more, and one of packet-outs."""
-    for version in (_VERSIONS[0], random.choice(_VERSIONS[1:-1]), _VERSIONS[-1]):
+    """Yield a script for each version, and one of packet-outs."""
+    for version in _VERSIONS:
         yield in_version(version, random)
     steps = (*in_part("shared", _SHARED), *_controllers(15), *_packet_outs(random))
     yield Script("packet-outs", bridges.EMPTY_SWITCH, steps)

@@ -10,6 +10,17 @@ from fabricbench.walks.switch.furnished import FURNITURE, TRAFFIC, features_on
 from fabricbench.walks.switch.packets import PACKETS, udp_from_port
 
 _RECONNECTING = seconds_pass(16, steps=8)
+# A client of a cluster asks for the changes since the last that it saw, as those of OVN do.
+_ON_A_CLUSTER = (
+    tool("ip link set lo up"),
+    tool("ovsdb-tool create standalone.db"),
+    tool("ovsdb-tool create-cluster conf.db standalone.db unix:conf.raft"),
+    bridges.START_DATABASE,
+    tool("ovsdb-client wait unix:db.sock Open_vSwitch connected"),
+    tool("ovs-vsctl --no-wait init"),
+    *bridges.STARTING,
+    bridges.bridge("br0"),
+)
 
 
 def scripts() -> Iterator[Script]:
@@ -19,6 +30,7 @@ def scripts() -> Iterator[Script]:
     yield Script("a switch that loses its peers", bridges.EMPTY_SWITCH, steps)
     steps = (*furnished[1], bridges.DEBUG_LOGGING, *_links(), *_database_restart())
     yield Script("a switch that loses its database", bridges.EMPTY_SWITCH, steps)
+    yield Script("a switch on a cluster", _ON_A_CLUSTER, (*furnished[0], *_database_restart()))
 
 
 def _controller() -> Iterator[Step]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
 from random import Random
-from typing import Literal, get_args
+from typing import Literal
 
 from fabricbench.model.scripts import Script, Step
 from fabricbench.walks import bridges
@@ -28,8 +28,19 @@ _USUAL_PACKETS = ("tcp", "udp", "tcp6", "udp6")
 
 _PORTS = tuple(map(bridges.port, (_IN, _OUT, _TO_TUNNELS)))
 # The mere presence of a tunnel, or of an address that could end one, changes how packets fare.
-_Surroundings = Literal["beside tunnels", "plain", "tunnel end"]
-_SURROUNDINGS: tuple[_Surroundings, ...] = get_args(_Surroundings)
+_Surroundings = Literal["beside tunnels", "plain", "tunnel end", "old datapath"]
+_SURROUNDINGS: tuple[_Surroundings, ...] = (
+    "beside tunnels",
+    "plain",
+    "tunnel end",
+    "beside tunnels",
+    "old datapath",
+)
+# For what an older kernel's datapath lacks, the switch has other ways.
+_OLD_DATAPATH = tuple(
+    appctl(f"dpif/set-dp-features br0 {feature} false")
+    for feature in ("masked_set_action", "clone", "trunc", "check_pkt_len", "add_mpls", "ct_clear")
+)
 _ADDRESSES = (
     appctl(f"netdev-dummy/ip4addr p{_OUT} 10.2.0.2/24"),
     appctl(f"netdev-dummy/ip6addr p{_OUT} 2001:db8:2::2/64"),
@@ -109,7 +120,7 @@ def _script(
     declared: Declared,
     random: Random,
 ) -> Script:
-    phases, has_tunnels = _Phases(), surroundings != "plain"
+    phases, has_tunnels = _Phases(), surroundings in ("beside tunnels", "tunnel end")
     kinds = [kind for kind in tunnels.KINDS if kind[0] in declared.interface_types and has_tunnels]
     ports_of_tunnels = range(_FIRST_TUNNEL, _FIRST_TUNNEL + len(kinds))
     adding_tunnels = [
@@ -126,6 +137,7 @@ def _script(
         *_PORTS,
         *in_part("underlay", tunnels.UNDERLAY if has_tunnels else ()),
         *in_part("addresses", _ADDRESSES if surroundings == "tunnel end" else ()),
+        *in_part("old datapath", _OLD_DATAPATH if surroundings == "old datapath" else ()),
         *in_part("shared", _SHARED),
         *(adding_port for adding_port, _ in adding_tunnels),
         *(adding_neighbour for _, adding_neighbour in adding_tunnels),

@@ -43,6 +43,7 @@ _QUESTIONS = (
 
 
 def _steps() -> Iterator[Step]:
+    yield bridges.DEBUG_LOGGING
     for settings in _SETTINGS:
         sending = bridges.receive(1, udp_from_port("$n"), times=10)
         yield from in_part(settings, [vsctl(f"set {settings}"), sending])
