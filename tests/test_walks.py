@@ -15,9 +15,12 @@ def has_its_datapath(plan, case):
 
 
 def walks_through(product):
-    walks = ((name, walk) for name, walk in WALKS.items() if not walk.needs_a_host)
-    names = (name for name, walk in walks if walk.product == product)
-    return [pytest.param(name, marks=pytest.mark.metrics(name)) for name in names]
+    cases = []
+    for name, walk in WALKS.items():
+        if walk.product == product and not walk.needs_a_host:
+            area = [pytest.mark.ovsdb] if name.startswith("database") else []
+            cases.append(pytest.param(name, marks=[pytest.mark.metrics(name), *area]))
+    return cases
 
 
 pytestmark = [

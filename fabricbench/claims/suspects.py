@@ -1,7 +1,7 @@
 """Find out whether a figure that looked worse once is worse, and which few steps show that."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import count, product
 from typing import NamedTuple
 
 from fabricbench.host.clock import clock
@@ -15,6 +15,7 @@ from fabricbench.walks.shrinking import shrunk
 # However noisy two equal sides are, all runs of one are worse than all of the other in at most one
 # such trial of 252. A detector's allowance makes that far rarer still.
 _RUNS_TO_CONFIRM = 5
+_MOST_TRIALS = 80
 # A hang costs each run its whole time, so that is cut to a multiple of what the old side needs.
 _PATIENCE = 4
 _LEAST_SHARE_OF_TIMEOUT = 0.15
@@ -74,11 +75,18 @@ class _Suspect:
 
     def shrunk(self, script: Script) -> Script:
         """Return the script without the steps that one run shows to be needless."""
+        trials = count()
         deadline = clock.monotonic() + self.pair.timeout * script.slow_by
+
+        def may_go_on() -> bool:
+            """A count makes a finding the same on any machine, but a hang takes seconds a trial."""
+            is_late = self.key.detector == "breakdown" and clock.monotonic() > deadline
+            return next(trials) < _MOST_TRIALS and not is_late
+
         return shrunk(
             up_to_its_reading(script, self.key),
             still_shows=lambda trial: self.if_worse(trial, runs=1) is not None,
-            may_go_on=lambda: clock.monotonic() < deadline,
+            may_go_on=may_go_on,
         )
 
     def figures(self, script: Script, records_callers: bool = False) -> _Both | None:

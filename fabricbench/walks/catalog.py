@@ -100,8 +100,8 @@ WALKS = {
         seconds=1,
         names_walked=lambda declared: declared.switch_commands,
     ),
-    "openflow": Walk("switch.openflow", "the OpenFlow messages, beside a controller", seconds=3),
-    "tables": Walk("switch.tables", "the switch's tables, filled and emptied", seconds=4),
+    "openflow": Walk("switch.openflow", "the OpenFlow messages, beside a controller", seconds=5),
+    "tables": Walk("switch.tables", "the switch's tables, filled and emptied", seconds=9),
     "connections": Walk(
         "switch.connections", "conversations through the connection tracker", seconds=2
     ),
@@ -122,7 +122,7 @@ WALKS = {
     "database_sizes": Walk(
         "database.sizes",
         "each part of a database that can grow, made large",
-        seconds=7,
+        seconds=9,
         replaces={
             "ovsdb_sets": "changing a large set in OVSDB",
             "ovsdb_references": "changing many references in OVSDB",
@@ -136,7 +136,7 @@ WALKS = {
             "ovsdb_start": "starting OVSDB",
         },
     ),
-    "mistakes": Walk("mistakes", "commands, settings and transactions with mistakes", seconds=3),
+    "mistakes": Walk("mistakes", "commands, settings and transactions with mistakes", seconds=7),
     "own_pipelines": Walk(
         "switch.own_rules", "a packet for each rule of your host", seconds=3, needs_a_host=True
     ),
@@ -157,7 +157,7 @@ WALKS = {
     "ovn_upsets": Walk(
         "ovn.upsets",
         "changes that pile up, wrong values, and rows that others delete",
-        seconds=15,
+        seconds=8,
         product="ovn",
     ),
     "ovn_sizes": Walk(

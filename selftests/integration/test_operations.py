@@ -161,7 +161,11 @@ def test_a_figure_that_is_not_judged_may_still_be_named(suite):
     [
         (["--against=self"], ["one_bridge", "[kernel]"], ["veth_2", "traffic_is_no_slower", "ovn"]),
         (["--against=self", "--bridges=2", "--soak=1m"], ["veth_2", "traffic_is_no_slower"], []),
-        (["--ovs=new"], ["one_bridge", "not_much_slower", "-downtime]", "[ovsdb]"], ["[kernel]"]),
+        (
+            ["--ovs=new"],
+            ["one_bridge", "not_much_slower", "-downtime]", "[database_sizes]"],
+            ["[kernel]"],
+        ),
     ],
 )
 def test_the_gate_selects_what_a_change_can_affect(suite, options, chosen, left_out):

@@ -54,7 +54,7 @@ def test_the_daemons_take_most_of_a_walks_first_script(pair, walk):
     assert not transcript.breakdown
     answers = zip(script.work, transcript.answers, strict=False)
     accepted = [answer.is_accepted for step, answer in answers if step.part != "refusals"]
-    least_share = 0.7 if walk == "commands" else 0.95  # whose arguments are made up
+    least_share = {"commands": 0.7, "mistakes": 0.1}.get(walk, 0.95)  # their words are made up
     assert sum(accepted) >= least_share * len(accepted)
 
 

@@ -45,11 +45,10 @@ def before_each_sync(line):
 
 def test_the_database_takes_every_change_of_every_table(pair, declared):
     network = Network(declared, size=2)
-    steps = []
-    for table in declared.tables:
-        pairs = [*changes.additions(network, table), *changes.updates(network, table, Random(1))]
-        assert pairs, table
-        steps += [step for both in pairs for change in both for step in change.steps]
+    every = [change for both in changes.of_every_table(network, Random(1)) for change in both]
+    words = " ".join(change.description for change in every).replace(".", " ").split()
+    assert set(declared.tables) <= set(words)
+    steps = [step for change in every for step in change.steps]
     script = Script("all changes", network.opening(), tuple(steps), slow_by=6)
     answers = pair.run(script).new.answers
     assert len(answers) == len(steps) > 400

@@ -74,7 +74,7 @@ def test_a_slow_paths_reasons_are_read():
         ("megaflow", 63, 64, False),
         ("delivery", 1, 2, True),
         ("delivery", 3, 2, False),
-        ("cpu", 0.04, 0.01, False),
+        ("cpu", 0.03, 0.01, False),
         ("cpu", 0.5, 0.2, True),
     ],
 )

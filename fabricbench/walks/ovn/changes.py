@@ -68,6 +68,8 @@ def _updates(network: Network, table: str, random: Random) -> Iterator[Pair]:
     for column, column_type in network.declared.columns_of(table).items():
         if column_type.refers_to or column_type.is_status or column.startswith(_NOT_SETTINGS):
             continue
+        if (table, column) == ("Logical_Router", "enabled"):  # 23.03 then hangs, and 26.03 dies
+            continue
         undoing = updating(row, {column: values[column]})
         for key, value in _other_values(network, row, column, column_type, random):
             place = f"{table}.{column}{key}"

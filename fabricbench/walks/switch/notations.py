@@ -65,7 +65,7 @@ _ONLY_READ = (
     *(f"tnl_push(tnl_port(2),header({header}),out_port(2))" for header in _TUNNEL_HEADERS),
     "tnl_pop(2)",
     "lb_output(1)",
-    "pop_eth,push_eth(src=02:00:00:00:00:01,dst=02:00:00:00:00:02,type=0x800)",
+    "pop_eth",
     "psample(group=5,cookie=0x0102)",
     "dec_ttl(le_1(drop))",
     "ct(commit,zone=5,helper=ftp,timeout=a)",
@@ -143,9 +143,8 @@ def _datapath_flows() -> Iterator[Step]:
         steps = [*_adding(packet, actions), bridges.receive(1, packet), _DELETING]
         yield from in_part(actions, steps)
     yield Command(("echo", f"in_port(1),{packet} 2"), output_file="flows", part="a file")
-    yield from in_part(
-        "a file", (appctl(f"dpctl/{verb}-flows flows") for verb in ("add", "mod", "del"))
-    )
+    loading = [appctl("dpctl/add-flows flows"), appctl("dpctl/mod-flows flows"), _DELETING]
+    yield from in_part("a file", loading)
     for actions in _ONLY_READ:
         yield from in_part(actions, [*_adding(packet, actions), _DELETING])
     for metadata in _METADATA:
