@@ -3,6 +3,9 @@
 //
 // The resident size moves by whole pages and seldom falls, so it would hide a slow leak. The counts
 // are kept in the file that FABRICBENCH_HEAP names, where agent/scripts/daemon.py reads them.
+//
+// It also spoils new and freed blocks, as glibc's MALLOC_PERTURB_ does. LeakSanitizer leaves a
+// freed block as it is, so a daemon would outlive a use after free that kills it under glibc.
 
 #include <fcntl.h>
 #include <link.h>
@@ -10,6 +13,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -38,6 +42,10 @@ struct heap {
 };
 
 static struct heap *heap;
+
+// Eight such bytes are no valid pointer. Only a block's start is spoiled, to keep large ones cheap.
+enum { BYTE_OF_A_NEW_BLOCK = 0x5a, BYTE_OF_A_FREED_BLOCK = 0xa5, MOST_SPOILED_BYTES = 4096 };
+static const char FREED[] = "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5";
 
 // LeakSanitizer allocates while it starts, and cannot tell the size of such a block.
 enum { MOST_EARLY_BLOCKS = 8 };
@@ -106,16 +114,31 @@ static void *counted(void *block, const void *caller)
     return block;
 }
 
-static void uncount(void *block)
+static void *spoiled(void *block, size_t size, int byte)
 {
-    if (block && !replace_early(block, NULL) && heap) {
-        heap->bytes -= (int64_t)requested_size(block);
+    if (block) {
+        memset(block, byte, size < MOST_SPOILED_BYTES ? size : MOST_SPOILED_BYTES);
     }
+    return block;
+}
+
+static void retire(void *block)
+{
+    if (!block || replace_early(block, NULL) || !heap) {
+        return;
+    }
+    size_t size = requested_size(block);
+    if (size >= strlen(FREED) && memcmp(block, FREED, strlen(FREED)) == 0) {
+        (void)fputs("a block is freed twice\n", stderr);
+        abort();
+    }
+    heap->bytes -= (int64_t)size;
+    spoiled(block, size, BYTE_OF_A_FREED_BLOCK);
 }
 
 void *malloc(size_t size)
 {
-    return counted(next_malloc(size), CALLER);
+    return counted(spoiled(next_malloc(size), size, BYTE_OF_A_NEW_BLOCK), CALLER);
 }
 
 void *calloc(size_t nmemb, size_t size)
@@ -125,14 +148,14 @@ void *calloc(size_t nmemb, size_t size)
 
 void *aligned_alloc(size_t alignment, size_t size)
 {
-    return counted(next_memalign(alignment, size), CALLER);
+    return counted(spoiled(next_memalign(alignment, size), size, BYTE_OF_A_NEW_BLOCK), CALLER);
 }
 
 int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
     int error = next_posix_memalign(memptr, alignment, size);
     if (!error) {
-        counted(*memptr, CALLER);
+        counted(spoiled(*memptr, size, BYTE_OF_A_NEW_BLOCK), CALLER);
     }
     return error;
 }
@@ -140,12 +163,11 @@ int posix_memalign(void **memptr, size_t alignment, size_t size)
 // LeakSanitizer's own copies byte by byte, which would take most of a daemon's time.
 void *realloc(void *ptr, size_t size)
 {
-    if (!ptr || !size || !heap || replace_early(ptr, ptr)) {
-        uncount(ptr);
+    if (ptr && (replace_early(ptr, NULL) || !heap)) {
         return counted(next_realloc(ptr, size), CALLER);
     }
-    void *moved = counted(next_malloc(size), CALLER);
-    if (moved) {
+    void *moved = counted(spoiled(next_malloc(size), size, BYTE_OF_A_NEW_BLOCK), CALLER);
+    if (ptr && moved) {
         size_t old_size = requested_size(ptr);
         memcpy(moved, ptr, old_size < size ? old_size : size);
         free(ptr);
@@ -155,7 +177,7 @@ void *realloc(void *ptr, size_t size)
 
 void free(void *ptr)
 {
-    uncount(ptr);
+    retire(ptr);
     next_free(ptr);
 }
 

@@ -18,6 +18,27 @@ void lose_a_block(void) {
     kept = NULL;
 }
 
+void lose_larger_blocks_later(void) {
+    for (int count = 0; accepted > 20 && count < 10; count++) {
+        kept = malloc(64);
+        kept = NULL;
+    }
+}
+
+void use_a_freed_block(void) {
+    void **block = malloc(48);
+    block[4] = &accepted;
+    kept = block;
+    free(block);
+    (void)*((volatile int **)kept)[4];
+}
+
+void free_a_block_twice(void) {
+    kept = malloc(48);
+    free(kept);
+    free(kept);
+}
+
 void keep_a_block(void) {
     void **block = malloc(4096);
     *block = kept;

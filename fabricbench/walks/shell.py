@@ -33,6 +33,8 @@ _WATCHERS: dict[Detector, str] = {
     "sent": "strace -D -f -qq -A -o sent -e trace=sendto -e signal=none -s 0 ",
 }
 """These words go before the daemon whose figure a script is to show."""
+# This has glibc spoil new and freed blocks, as the heap meter does.
+_SPOILING_BLOCKS = "export GLIBC_TUNABLES=glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
 _OF_CPU_TIME = ("scaling", "cpu", "tool_cpu")
 _SHOWING_CPU_TIME = (
     'cpu_time() { awk \'{printf "%s %s s, ", $2, ($14 + $15 + $16 + $17) / 100} END {print ""}\' '
@@ -47,6 +49,8 @@ def for_shell(script: Script, key: Key) -> tuple[str, ...]:
     lines = [*_PREAMBLE, *(_PREAMBLE_OF_OVN if has_ovn else ())]
     if key.detector in _OF_CPU_TIME:
         lines.append(_SHOWING_CPU_TIME)
+    if key.detector == "breakdown":
+        lines.append(_SPOILING_BLOCKS)
     lines += [*opening, "", *_lines(script.steps, key)]
     pid = f"$(cat {shlex.quote(key.subject)}.pid)"
     if script.cycle:
