@@ -6,7 +6,20 @@ is the pipeline's own. An action that names {next} takes the packet there itself
 
 from typing import NamedTuple
 
+from fabricbench.walks.steps import ofctl, vsctl
 from fabricbench.walks.switch.packets import PACKETS
+
+PREREQUISITES = (
+    vsctl(
+        "--id=@bridge get Bridge br0",
+        "--id=@collector create IPFIX targets='\"127.0.0.1:4739\"'",
+        "create Flow_Sample_Collector_Set id=1 bridge=@bridge ipfix=@collector",
+    ),
+    ofctl("add-tlv-map br0 {class=0xffff,type=0,len=4}->tun_metadata0"),
+    ofctl("add-meter br0 meter=1,pktps,burst,stats,band=type=drop,rate=100000,burst_size=100000"),
+    ofctl("add-meter br0 meter=2,kbps,band=type=drop,rate=1000000"),
+)
+"""These steps make the collector, the field and the meters that some actions name."""
 
 
 class Action(NamedTuple):
@@ -15,6 +28,18 @@ class Action(NamedTuple):
     """The packets whose protocol allows it."""
     group: str = ""
     """The group {id}, if the action needs one."""
+
+    @property
+    def suits_any_packet(self) -> bool:
+        return len(self.packets) == len(PACKETS)
+
+    def text(self, next_table: int, out: int, own_number: int) -> str:
+        return self.template.format(next=next_table, out=out, id=own_number)
+
+    def and_onward(self, next_table: int, out: int, own_number: int) -> str:
+        """Return the action, followed by what it takes to reach the next table."""
+        text = self.text(next_table, out, own_number)
+        return text if "{next}" in self.template else f"{text},resubmit(,{next_table})"
 
 
 _IPV4 = ("tcp", "udp", "sctp", "icmp", "igmp", "first_fragment", "later_fragment")

@@ -1,5 +1,6 @@
 """Every command that `ovs-appctl list-commands` shows, on a switch that has every feature on."""
 
+import re
 from collections.abc import Iterator
 from random import Random
 
@@ -16,6 +17,7 @@ _COMMANDS_BETWEEN_TRAFFIC = 150
 _SHARES_OF_OPTIONS = (0, 1, 0.5, 0.5)
 """Each command runs once for each of these: with none of its options, with all, and with some."""
 
+_LISTING = re.compile("show|dump|/list")
 # These would end the script, make it wait, or pull the datapath from under the switch.
 _LEFT_ALONE = (
     "exit",
@@ -97,6 +99,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         logging = [bridges.DEBUG_LOGGING] if number else []
         steps += in_part("logging", [*logging, *TRAFFIC, bridges.seconds_pass(2)])
         yield Script(f"commands {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
+    yield Script("commands before any bridge", bridges.NO_BRIDGES, tuple(commands))
 
 
 def with_arguments(declared: Declared, random: Random) -> Iterator[Command]:
@@ -110,11 +113,16 @@ def with_arguments(declared: Declared, random: Random) -> Iterator[Command]:
             yield Command(("ovs-appctl", name, *arguments), part=name)
 
 
+def listings(declared: Declared, random: Random) -> Iterator[Command]:
+    """Yield each command that only shows something, with none of its options."""
+    for name, usage in declared.switch_commands.items():
+        if _LISTING.search(name) and not name.startswith(_LEFT_ALONE):
+            arguments = arguments_for(_USAGES.get(name, usage), _VOCABULARY, random, optional=0)
+            yield Command(("ovs-appctl", name, *arguments))
+
+
 def _in_json(declared: Declared, random: Random) -> Iterator[Command]:
     """Ask for each listing in JSON, which came with OVS 3.4."""
-    if "set-options" not in declared.switch_commands:
-        return
-    for name, usage in declared.switch_commands.items():
-        if "show" in name and not name.startswith(_LEFT_ALONE):
-            arguments = arguments_for(_USAGES.get(name, usage), _VOCABULARY, random, optional=0)
-            yield Command(("ovs-appctl", "--format=json", name, *arguments))
+    if "set-options" in declared.switch_commands:
+        for listing in listings(declared, random):
+            yield Command(("ovs-appctl", "--format=json", *listing.argv[1:]))

@@ -15,7 +15,8 @@ _GROUP_MAC = "01:00:5e:01:01:01"
 _SFLOW, _NETFLOW, _IPFIX = (f"'\"127.0.0.1:{number}\"'" for number in (6343, 2055, 4739))
 
 
-def _patches(near: str, far: str) -> list[str]:
+def patches(near: str, far: str) -> list[str]:
+    """Return the commands of ovs-vsctl that make two interfaces the ends of a patch."""
     ends = ((near, far), (far, near))
     return [f"set Interface {end} type=patch options:peer={peer}" for end, peer in ends]
 
@@ -34,8 +35,8 @@ _PARTS: dict[str, tuple[Step, ...]] = {
         vsctl(
             "add-bond br0 bond0 near1 near2 lacp=active",
             "add-bond br1 bond1 far1 far2 lacp=active",
-            *_patches("near1", "far1"),
-            *_patches("near2", "far2"),
+            *patches("near1", "far1"),
+            *patches("near2", "far2"),
         ),
         # In OVS 3.1, RSTP deadlocks on a message that comes straight back, so this is no patch.
         interface("near", "type=dummy options:pstream=punix:link.sock"),
@@ -89,7 +90,12 @@ _PARTS: dict[str, tuple[Step, ...]] = {
     ),
 }
 
-FURNITURE = tuple(step for part, steps in _PARTS.items() for step in in_part(part, steps))
+
+def furniture(*parts: str) -> tuple[Step, ...]:
+    return tuple(step for part in parts for step in in_part(part, _PARTS[part]))
+
+
+FURNITURE = furniture(*_PARTS)
 """The steps that furnish an empty switch."""
 
 TABLES = frozenset(

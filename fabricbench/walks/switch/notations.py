@@ -99,7 +99,7 @@ def traced_actions(ports: Sequence[str]) -> Iterator[Command]:
         if not action.group:
             protocol = PACKETS[action.packets[0]].protocol.replace("+trk+", "trk|")
             packet = f"{protocol},in_port={port}"
-            actions = action.template.format(next=7, out=_OUT, id=5)
+            actions = action.text(next_table=7, out=_OUT, own_number=5)
             yield Command(("ovs-appctl", "ofproto/trace-packet-out", "br0", packet, actions))
 
 

@@ -199,4 +199,4 @@ def _packet_outs(random: Random) -> Iterator[Step]:
 
 
 def _text_of(action: Action) -> str:
-    return action.template.format(next=7, out=_OUT, id=5)
+    return action.text(next_table=7, out=_OUT, own_number=5)

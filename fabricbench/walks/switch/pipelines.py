@@ -12,9 +12,9 @@ from typing import Literal
 from fabricbench.model.scripts import Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part, ofctl, rule, vsctl
-from fabricbench.walks.switch import detours, notations, offloads, tunnels
-from fabricbench.walks.switch.actions import ACTIONS, Action
+from fabricbench.walks.steps import appctl, in_part, ofctl, rule
+from fabricbench.walks.switch import chains, detours, notations, offloads, tunnels
+from fabricbench.walks.switch.actions import ACTIONS, PREREQUISITES, Action
 from fabricbench.walks.switch.packets import FIELDS_OF_EVERY_PACKET, PACKETS, another
 
 _PIPELINES_OF_A_SCRIPT = 60
@@ -45,16 +45,6 @@ _ADDRESSES = (
     appctl(f"netdev-dummy/ip4addr p{_OUT} 10.2.0.2/24"),
     appctl(f"netdev-dummy/ip6addr p{_OUT} 2001:db8:2::2/64"),
 )
-_SHARED = (
-    vsctl(
-        "--id=@bridge get Bridge br0",
-        "--id=@ipfix create IPFIX targets='\"127.0.0.1:4739\"'",
-        "create Flow_Sample_Collector_Set id=1 bridge=@bridge ipfix=@ipfix",
-    ),
-    ofctl("add-tlv-map br0 {class=0xffff,type=0,len=4}->tun_metadata0"),
-    ofctl("add-meter br0 meter=1,pktps,burst,stats,band=type=drop,rate=100000,burst_size=100000"),
-    ofctl("add-meter br0 meter=2,kbps,band=type=drop,rate=1000000"),
-)
 
 
 @dataclass(frozen=True)
@@ -78,6 +68,7 @@ class _Phases:
 
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield from generated(declared, random, _SURROUNDINGS)
+    yield from chains.scripts(random)
     yield from notations.scripts(declared)
     yield from detours.scripts(declared)
     yield offloads.script(declared)
@@ -138,7 +129,7 @@ def _script(
         *in_part("underlay", tunnels.UNDERLAY if has_tunnels else ()),
         *in_part("addresses", _ADDRESSES if surroundings == "tunnel end" else ()),
         *in_part("old datapath", _OLD_DATAPATH if surroundings == "old datapath" else ()),
-        *in_part("shared", _SHARED),
+        *in_part("prerequisites", PREREQUISITES),
         *(adding_port for adding_port, _ in adding_tunnels),
         *(adding_neighbour for _, adding_neighbour in adding_tunnels),
         *phases.groups,
@@ -192,11 +183,10 @@ class _Pipeline:
             actions.append(self._random.choice(_actions_for(self._subject.packet)))
         rules += self._matching_rules()
         for table, action in enumerate(actions, self._first_table + 1):
-            names = {"next": table + 1, "out": _OUT, "id": table}
             if action.group:
-                group = action.group.format(**names)
+                group = action.group.format(out=_OUT)
                 groups.append(ofctl(f"add-group br0 group_id={table},{group}"))
-            rules += self._acting_rules(table, action, action.template.format(**names))
+            rules += self._acting_rules(table, action)
         rules.append(f"table={self._first_table + 1 + len(actions)},actions=output:{_OUT}")
 
         names_of_packets = [self._subject.packet, *self._random.sample(list(PACKETS), _STRANGERS)]
@@ -232,14 +222,13 @@ class _Pipeline:
                 rules.append(f"table={table},priority=5,{clause},actions=conjunction(5,{number}/2)")
         return rules
 
-    def _acting_rules(self, table: int, action: Action, text: str) -> list[str]:
-        onward = f"resubmit(,{table + 1})"
-        actions = text if "{next}" in action.template else f"{text},{onward}"
-        if len(action.packets) == len(PACKETS):
+    def _acting_rules(self, table: int, action: Action) -> list[str]:
+        actions = action.and_onward(next_table=table + 1, out=_OUT, own_number=table)
+        if action.suits_any_packet:
             return [f"table={table},actions={actions}"]
         return [
             f"table={table},priority=1,{self._protocol},actions={actions}",
-            f"table={table},priority=0,actions={onward}",
+            f"table={table},priority=0,actions=resubmit(,{table + 1})",
         ]
 
 

@@ -13,7 +13,7 @@ from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, vsctl
-from fabricbench.walks.switch import peers
+from fabricbench.walks.switch import losses, peers
 from fabricbench.walks.switch.furnished import FURNITURE, ROWS, TABLES, TRAFFIC, features_on
 from fabricbench.walks.usage import keys_in
 
@@ -99,6 +99,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         yield Script(f"settings {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
     yield _coming_and_going()
     yield from peers.scripts()
+    yield from losses.scripts(declared, random)
 
 
 def _coming_and_going() -> Script:
