@@ -48,6 +48,18 @@ class Network:
 
     def opening(self) -> tuple[Step, ...]:
         """Return the steps that start OVN, and give it this network and a second chassis."""
+        pods = [*self.rows_of("Logical_Switch_Port"), self.spare_row("Logical_Switch_Port")]
+        return (
+            *EMPTY_OVN,
+            sbctl(f"chassis-add hv2 geneve {OTHER_CHASSIS_ADDRESS}"),
+            *(plugging(pod.number) for pod in pods),
+            send(*self.filling()),
+            SYNC,
+            SYNC,  # The chassis has now claimed its ports, which gives it further flows.
+        )
+
+    def filling(self) -> list[Operation]:
+        """Return the operations that put this network into an empty database."""
         rows = [row for table in self.declared.tables for row in self.rows_of(table)]
         operations = [operation for row in rows for operation in self.inserting(row)]
         operations += self._links()
@@ -55,15 +67,7 @@ class Network:
             for column in self.declared.referring_to(table):
                 if self.declared.columns[column].holds_many:
                     operations.append(self.referring(column, self.rows_of(table)))
-        pods = [*self.rows_of("Logical_Switch_Port"), self.spare_row("Logical_Switch_Port")]
-        return (
-            *EMPTY_OVN,
-            sbctl(f"chassis-add hv2 geneve {OTHER_CHASSIS_ADDRESS}"),
-            *(plugging(pod.number) for pod in pods),
-            send(*operations),
-            SYNC,
-            SYNC,  # The chassis has now claimed its ports, which gives it further flows.
-        )
+        return operations
 
     def values_of(self, row: Row) -> Values:
         """Return what a row has in each column that is not filled by `referring`."""

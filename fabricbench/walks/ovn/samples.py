@@ -4,9 +4,11 @@ Row 1 of each table is in use on switch 1 or router 1. A table that is not here 
 schema alone, and a column that a version lacks is left out.
 """
 
+from random import Random
 from typing import NamedTuple
 
 from fabricbench.walks.ovn.deployment import CHASSIS
+from fabricbench.walks.usage import keys_in
 
 Values = dict[str, object]
 """The values of a row's columns. A list is a set, and a dict is a map."""
@@ -222,3 +224,13 @@ OTHER_VALUES: dict[tuple[str, str], list[object]] = {
     ("NAT", "match"): ["udp"],
 }
 """These strings select a feature, so another row's would show nothing."""
+
+
+def some_keys(table: str, own: Values, random: Random) -> Values:
+    """Return the table's maps of options, each with half of its keys."""
+    maps: Values = {}
+    for column in own:
+        if keys := keys_in(KEYS.get((table, column), "")):
+            chosen = random.sample(list(keys), (len(keys) + 1) // 2)
+            maps[column] = {key: random.choice(keys[key]) for key in chosen}
+    return maps

@@ -5,13 +5,12 @@ from random import Random
 
 from fabricbench.model.scripts import Script, Signal, Step
 from fabricbench.walks.garbling import garbled
-from fabricbench.walks.ovn import changes
+from fabricbench.walks.ovn import changes, teardown
 from fabricbench.walks.ovn.declared import OvnDeclared
 from fabricbench.walks.ovn.deployment import SLOW_BY, SYNC, sbctl, send, stale_rules
 from fabricbench.walks.ovn.network import Network, plugging, updating, usual_row
-from fabricbench.walks.ovn.samples import KEYS, Values, sample
+from fabricbench.walks.ovn.samples import sample, some_keys
 from fabricbench.walks.steps import appctl, in_part, tool, vsctl
-from fabricbench.walks.usage import keys_in
 
 _PILES = 16
 _CHANGES_OF_A_PILE = 5
@@ -36,6 +35,7 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
         ("ports that are deleted", _chassis_losses()),
     ):
         yield Script(name, network.opening(), tuple(steps), slow_by=SLOW_BY)
+    yield from teardown.scripts(network, random)
 
 
 def _at_once(daemon: str, steps: Sequence[Step]) -> list[Step]:
@@ -80,7 +80,7 @@ def _mistakes(network: Network, random: Random) -> Iterator[Step]:
         for row in rows:
             own = network.values_of(row)
             values = {name: own[name] for name in sample(row) if name in own and name != "name"}
-            values |= _every_key(row.table, own, random)
+            values |= some_keys(row.table, own, random)
             if values:
                 column = random.choice(list(values))
                 spoiling.append(send(updating(row, {column: _garbled(values[column], random)})))
@@ -88,16 +88,6 @@ def _mistakes(network: Network, random: Random) -> Iterator[Step]:
         steps = [*_frozen("ovn-northd", spoiling), _NORTHD_HAS_READ]
         steps += _frozen("ovn-northd", mending)
         yield from in_part(f"round {number}", _at_once("ovn-controller", steps))
-
-
-def _every_key(table: str, own: Values, random: Random) -> Values:
-    """Return the table's maps of options, each with half of its keys."""
-    maps: Values = {}
-    for column in own:
-        if keys := keys_in(KEYS.get((table, column), "")):
-            chosen = random.sample(list(keys), (len(keys) + 1) // 2)
-            maps[column] = {key: random.choice(keys[key]) for key in chosen}
-    return maps
 
 
 def _garbled(value: object, random: Random) -> object:
