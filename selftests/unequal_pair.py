@@ -1,6 +1,7 @@
 """Two sides that are both the installed OVS, of which one has been given a fault."""
 
 import subprocess
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ QUESTIONS = Script("questions", STANDALONE, cycle=(appctl("-t main version", tim
 
 def faulty_library(fault, folder):
     """Compile a library that gives a daemon that fault of faulty_daemon.c."""
-    source, library = Path(__file__).with_name("faulty_daemon.c"), folder / "fault.so"
+    source, library = Path(__file__).with_name("faulty_daemon.c"), folder / f"{fault}.so"
     subprocess.run(
         ["gcc", "-shared", "-fPIC", f"-DFAULT={fault}", "-o", library, source], check=True
     )
@@ -45,6 +46,12 @@ class UnequalPair:
         self._steps = steps
         self._replaced = replaced or {}
         self._faulty_side = faulty_side
+
+    def with_library(self, library, faulty_side):
+        """Return a pair in the same sandbox that has another fault."""
+        other = copy(self)
+        other._library, other._faulty_side = library, faulty_side
+        return other
 
     def run(self, script, seconds=0, records_callers=False):
         seconds = seconds or self.timeout * script.slow_by

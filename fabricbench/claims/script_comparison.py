@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from fabricbench.claims.hidden_leaks import hidden_leak
 from fabricbench.claims.suspects import confirmed
 from fabricbench.model.findings import Difference, Finding, LeftOut, WhyLeftOut
 from fabricbench.model.scripts import Command, Script, Transcript
@@ -82,7 +83,7 @@ def _gravest_finding(pair: ScriptPair, script: Script, transcripts: Transcripts)
     for key in _suspects(pair, script, transcripts):
         if finding := confirmed(pair, script, key, usual_seconds=transcripts.old.seconds):
             return finding
-    return None
+    return hidden_leak(pair, script, transcripts)
 
 
 def _one_sided(script: Script, transcripts: Transcripts) -> Iterator[tuple[int, LeftOut]]:

@@ -151,6 +151,7 @@ class Leak:
     blocks: int
     callers: tuple[str, ...]
     """The function that asked for the memory comes first."""
+    sizes: frozenset[int]
 
 
 @dataclass
@@ -163,6 +164,14 @@ class Cost:
     heap_after_cycles: list[int] = field(default_factory=list)
     descriptors_after_cycles: list[int] = field(default_factory=list)
     leaks: list[Leak] = field(default_factory=list)
+
+    @property
+    def lost_blocks(self) -> int:
+        return sum(leak.blocks for leak in self.leaks)
+
+    @property
+    def lost_sizes(self) -> set[int]:
+        return {size for leak in self.leaks for size in leak.sizes}
 
 
 @dataclass(frozen=True)

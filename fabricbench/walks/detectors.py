@@ -154,8 +154,7 @@ def _of_cost(program: str, cost: Cost) -> Iterator[tuple[Key, Figure]]:
     yield Key("sent", program), Figure(cost.bytes_sent)
     places = sorted(cost.leaks, key=lambda leak: -leak.blocks)
     callers = dict.fromkeys(" < ".join(leak.callers[:_MOST_CALLERS]) for leak in places)
-    blocks = sum(leak.blocks for leak in cost.leaks)
-    yield Key("leak", program), Figure(blocks, "\n".join(callers))
+    yield Key("leak", program), Figure(cost.lost_blocks, "\n".join(callers))
     if len(cost.heap_after_cycles) > 1:
         yield Key("growth", program), _least_rise(cost.heap_after_cycles)
         yield Key("descriptors", program), _least_rise(cost.descriptors_after_cycles)

@@ -1,9 +1,12 @@
 """Each detector turns red on a real daemon that has been given its kind of fault."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from fabricbench.claims.script_comparison import compare_script
 from fabricbench.model.scripts import Command, Gauge, Script
+from fabricbench.sampling.script_pair import Transcripts
 from fabricbench.walks import bridges
 from fabricbench.walks.counters import with_counters
 from fabricbench.walks.database.servers import STANDALONE
@@ -45,6 +48,8 @@ def with_fault(workbench, tmp_path):
         ("take_much_memory", "heap"),
         ("send_much", "sent"),
         ("die", "breakdown"),
+        ("use_a_freed_block", "breakdown"),
+        ("free_a_block_twice", "breakdown"),
     ],
 )
 def test_a_fault_of_a_daemon_is_found_by_its_detector(with_fault, fault, detector):
@@ -56,6 +61,18 @@ def test_a_leak_is_counted_and_names_the_function_that_allocated_it(with_fault):
     assert (finding.detector, finding.subject, finding.old) == ("leak", "main", 0)
     assert finding.new >= 10
     assert finding.new_evidence.startswith("lose_a_block < accept")
+
+
+def test_a_leak_is_found_beside_a_larger_one_that_the_new_side_has_mended(with_fault, tmp_path):
+    gained = with_fault("lose_a_block")
+    mended = gained.with_library(faulty_library("lose_larger_blocks_later", tmp_path), "old")
+    pair = SimpleNamespace(
+        timeout=gained.timeout,
+        run=lambda *request: Transcripts(gained.run(*request).new, mended.run(*request).old),
+    )
+    script = Script("questions", STANDALONE, 30 * (appctl("-t main version"),))
+    finding = compare_script(pair, script).finding
+    assert (finding.detector, finding.old) == ("leak", 0)
 
 
 def test_growth_is_counted_to_the_byte(with_fault):

@@ -122,10 +122,14 @@ def test_a_leaks_callers_start_past_the_allocators():
     #3 0x5502 in make_port (/opt/ovs-vswitchd+0x56)
     #4 0x5503  (/opt/ovs-vswitchd+0x78)
 
+Objects leaked above:
+0x602000000010 (40 bytes)
+0x602000000040 (56 bytes)
+
 Indirect leak of 8 byte(s) in 1 object(s) allocated from:
     #0 0x7f01 in __interceptor_malloc lsan_interceptors.cpp:75
 """
-    assert parse_leaks(log) == [Leak(2, ("make_port", "ovs-vswitchd+0x78"))]
+    assert parse_leaks(log) == [Leak(2, ("make_port", "ovs-vswitchd+0x78"), {40, 56})]
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,14 @@ from fabricbench.errors import MissingPrerequisite
 from fabricbench.model.scripts import Leak
 
 _METERED = struct.Struct("qqq")
+_OPTIONS = "exitcode=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:report_objects=1"
 _WHOLE_STACKS = "fast_unwind_on_malloc=0"
 _LEAST_STACKS = "malloc_context_size=2:symbolize=0"
 _LEAK = re.compile(
     r"Direct leak of \d+ byte\(s\) in (\d+) object\(s\) allocated from:\n((?: +#.*\n)*)"
+    r"(?:\s*Objects leaked above:\n((?:0x.*\n)*))?"
 )
+_SIZE = re.compile(r"\((\d+) bytes\)")
 _FRAME = re.compile(r"#\d+ 0x\w+ +(?:in (\S+)|\((\S+)\))")
 _ALLOCATOR = re.compile(
     r"interceptor|heap-meter|liblsan|vasprintf|^ds_|^ofpbuf_|^(__)?(nullable_)?x?(2n)?"
@@ -52,7 +55,7 @@ class Daemon:
         watching = {
             "LD_PRELOAD": " ".join(map(_without_spaces, preloaded)),
             "FABRICBENCH_HEAP": str(self._heap),
-            "LSAN_OPTIONS": f"exitcode=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:{stacks}",
+            "LSAN_OPTIONS": f"{_OPTIONS}:{stacks}",
         }
         self.process = Process(argv, {**environment, **watching})
 
@@ -91,8 +94,8 @@ def parse_leaks(log: str) -> list[Leak]:
     Blocks to which only lost ones point are left out, since their number varies with the version.
     """
     leaks = []
-    for blocks, stack in _LEAK.findall(log):
+    for blocks, stack, listing in _LEAK.findall(log):
         frames = [function or Path(place).name for function, place in _FRAME.findall(stack)]
         callers = tuple(frame for frame in frames if not _ALLOCATOR.search(frame))
-        leaks.append(Leak(int(blocks), callers))
+        leaks.append(Leak(int(blocks), callers, frozenset(map(int, _SIZE.findall(listing)))))
     return leaks
