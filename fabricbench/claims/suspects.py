@@ -1,10 +1,9 @@
 """Find out whether a figure that looked worse once is worse, and which few steps show that."""
 
 from dataclasses import dataclass
-from itertools import count, product
+from itertools import product
 from typing import NamedTuple
 
-from fabricbench.host.clock import clock
 from fabricbench.model.findings import Finding
 from fabricbench.model.scripts import Script
 from fabricbench.sampling.script_pair import ScriptPair
@@ -16,6 +15,7 @@ from fabricbench.walks.shrinking import shrunk
 # such trial of 252. A detector's allowance makes that far rarer still.
 _RUNS_TO_CONFIRM = 5
 _MOST_TRIALS = 80
+_MOST_TRIALS_THAT_HANG = 6
 # A hang costs each run its whole time, so that is cut to a multiple of what the old side needs.
 _PATIENCE = 4
 _LEAST_SHARE_OF_TIMEOUT = 0.15
@@ -24,6 +24,7 @@ _LEAST_SHARE_OF_TIMEOUT = 0.15
 class _Both(NamedTuple):
     new: Figure
     old: Figure
+    has_hung: bool
 
 
 def confirmed(pair: ScriptPair, script: Script, key: Key, usual_seconds: float) -> Finding | None:
@@ -47,7 +48,7 @@ def confirmed(pair: ScriptPair, script: Script, key: Key, usual_seconds: float) 
     if key.detector == "leak":
         figures = suspect.figures(script, records_callers=True) or figures
 
-    new, old = figures
+    new, old, _ = figures
     commands = shell.for_shell(script, key)
     return Finding(*key, new.value, old.value, commands, new.evidence, old.evidence)
 
@@ -75,22 +76,22 @@ class _Suspect:
 
     def shrunk(self, script: Script) -> Script:
         """Return the script without the steps that one run shows to be needless."""
-        trials = count()
-        deadline = clock.monotonic() + self.pair.timeout * script.slow_by
+        trials: list[_Both | None] = []
+
+        def still_shows(trial: Script) -> bool:
+            trials.append(self.if_worse(trial, runs=1))
+            return trials[-1] is not None
 
         def may_go_on() -> bool:
-            """A count makes a finding the same on any machine, but a hang takes seconds a trial."""
-            is_late = self.key.detector == "breakdown" and clock.monotonic() > deadline
-            return next(trials) < _MOST_TRIALS and not is_late
+            """Counts, unlike a clock, make a finding the same on any machine."""
+            hangs = sum(trial.has_hung for trial in trials if trial)
+            return len(trials) < _MOST_TRIALS and hangs < _MOST_TRIALS_THAT_HANG
 
-        return shrunk(
-            up_to_its_reading(script, self.key),
-            still_shows=lambda trial: self.if_worse(trial, runs=1) is not None,
-            may_go_on=may_go_on,
-        )
+        return shrunk(up_to_its_reading(script, self.key), still_shows, may_go_on)
 
     def figures(self, script: Script, records_callers: bool = False) -> _Both | None:
         """Run the script, and return the two sides' figures, unless either has none."""
         transcripts = self.pair.run(script, self.seconds, records_callers)
         new, old = (figures_of(script, transcript).get(self.key) for transcript in transcripts)
-        return _Both(new, old) if new and old else None
+        has_hung = bool(transcripts.new.breakdown and transcripts.new.breakdown.is_hang)
+        return _Both(new, old, has_hung) if new and old else None

@@ -26,6 +26,11 @@ class Gauge:
     """What is counted, in the plural: "learned MACs"."""
     pattern: str
     """The numbers in its group are added up. If it has no group, its matches are counted."""
+    unless: str = ""
+    """An output that matches this expression gives no figure."""
+
+    def applies_to(self, output: str) -> bool:
+        return not (self.unless and re.search(self.unless, output, re.MULTILINE))
 
     def matches(self, output: str) -> list[str]:
         return re.findall(self.pattern, output, re.MULTILINE)

@@ -82,7 +82,7 @@ def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
     for step, answer in zip((*script.work, *script.closing), transcript.answers, strict=True):
         if not (isinstance(step, Command) and answer.is_accepted):
             continue
-        if step.gauge:
+        if step.gauge and step.gauge.applies_to(answer.text):
             key = Key(step.gauge.detector, step.gauge.subject)
             figures[key] = _of_gauge(step.gauge, answer.text)
         if step.is_trace:

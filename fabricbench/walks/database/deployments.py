@@ -8,6 +8,7 @@ from random import Random
 
 from fabricbench.model.scripts import Command, Gauge, Script, Signal, Step
 from fabricbench.walks.database import methods, operating, schema, work
+from fabricbench.walks.database.damage import DAMAGE
 from fabricbench.walks.database.servers import (
     CLUSTER,
     RELAYED,
@@ -52,6 +53,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield _in_cycles("a relay in cycles", _COPIES, "relay", random)
     yield methods.script(random)
     yield SILENCE
+    yield DAMAGE
     yield from operating.scripts()
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from fabricbench.model.scripts import Command, Script, Step
+from fabricbench.model.scripts import Command, Gauge, Script, Step
 from fabricbench.walks.database import schema, work
 from fabricbench.walks.database.servers import STANDALONE, cluster, creating, server
 from fabricbench.walks.database.work import send
@@ -70,8 +70,15 @@ def _elections() -> Iterator[Step]:
     members = ("leader", "follower", "third")
     yield work.standing("leader")
     yield from in_part("logs", (appctl(f"-t {each} vlog/set raft:console:dbg") for each in members))
-    for failure in ("transfer-leadership", "force-election"):
+    for member in members:
+        options = f"--detach --no-chdir --pidfile=of_{member}.pid monitor"
+        watching = "_Server Database connected"
+        yield work.client(member, options, watching, output_file=f"{member}.changes")
+    for failure in 2 * ("transfer-leadership", "force-election"):
         for member in members:
             forcing = appctl(f"-t {member} cluster/failure-test {failure}")
             writing = Command(send(member, _WRITING).argv, until='"count": ?1')
             yield from in_part(failure, [forcing, writing])
+    # On hearing this, each client of a member leaves for another.
+    gauge = Gauge("count", "times that a member says it is cut off", "new +false")
+    yield Command(("cat", *(f"{member}.changes" for member in members)), gauge=gauge)

@@ -41,7 +41,7 @@ def rejoining(member: str) -> Iterator[Step]:
     """Start a member again. A write gives it the news sooner than the leader's next heartbeat."""
     yield server(member)
     yield status(member, r"^Connections:.* ->")
-    yield send("leader", work.on_parent("update", row={"one_integer": "#$n"}), times=20)
+    yield send("leader", work.insert("Parent", {"name": f"news $n for {member}"}), times=20)
 
 
 def cluster(election_timer_ms: int) -> tuple[Step, ...]:

@@ -25,6 +25,7 @@ _CLAUSES = 300
 _CHANGES_OF_A_CONDITION = 15
 _LOG_ENTRIES = 120
 _COUNTS = 100
+_CONVERSIONS = 3
 _WORDS_OF_A_STRING = 4000
 _WRITES = 40
 _MONITORS = 50
@@ -43,6 +44,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     for kind, (making, items) in _GROWING.items():
         yield Script(f"a large {kind}", STANDALONE, tuple(_growing(making, items)))
     yield Script("a large table", STANDALONE, tuple(_large_table()))
+    yield Script("a large table in a cluster", CLUSTER, tuple(_large_cluster()))
     yield Script("a long string", STANDALONE, tuple(_long_string()))
     yield Script("many monitors", STANDALONE, tuple(_many_monitors()))
     yield Script("a large set at a relay", RELAYED, tuple(_relayed()))
@@ -107,10 +109,29 @@ def _restarting() -> Iterator[Step]:
     yield from in_part("compacting", [appctl("-t main ovsdb-server/compact")])
 
 
+def _filling(name: str) -> list[Step]:
+    parent = insert("Parent", {"name": "$n", "strong_set": ["set", _NEW_ROWS]})
+    return in_quarters("adding rows", send(name, *_children(), parent, times=_TRANSACTIONS))
+
+
+def _converting(name: str) -> Iterator[Step]:
+    yield schema.writing(2, "second.ovsschema")
+    converting = work.client(name, "convert", "second.ovsschema")
+    yield replace(converting, times=_CONVERSIONS, part="converting")
+
+
+def _large_cluster() -> Iterator[Step]:
+    """Fill a table while a member is away, which then gets it all at once."""
+    yield appctl("-t third exit")
+    yield from _filling("follower")
+    yield from _converting("leader")
+    yield from in_part("compacting", [appctl("-t follower ovsdb-server/compact")])
+    yield from in_part("catching up", rejoining("third"))
+
+
 def _large_table() -> Iterator[Step]:
     """Fill a table, and then find, count and fetch its rows."""
-    parent = insert("Parent", {"name": "$n", "strong_set": ["set", _NEW_ROWS]})
-    yield from in_quarters("adding rows", send("main", *_children(), parent, times=_TRANSACTIONS))
+    yield from _filling("main")
     finding = {"op": "select", "table": "Child", "where": [work.named("x$n0")]}
     yield from in_part("finding a row", [send("main", finding, times=_TRANSACTIONS // 2)])
     # The protocol counts rows by a change that changes nothing.
@@ -118,6 +139,7 @@ def _large_table() -> Iterator[Step]:
     rows_counted = Gauge("learned", "rows of a large table", r'"count": ?(\d+)')
     yield replace(send("main", counting, times=_COUNTS), gauge=rows_counted, part="counting rows")
     yield replace(work.client("main", "dump", output_file="dump"), times=3, part="fetching")
+    yield from _converting("main")
     yield from _restarting()
     deleting = send("main", on_parent("delete", work.named("$n")), times=_TRANSACTIONS)
     yield from in_quarters("deleting rows", deleting)

@@ -9,7 +9,8 @@ from fabricbench.errors import FabricError
 from fabricbench.model.scripts import Script, Transcript
 from fabricbench.walks.columns import Column, ColumnType, columns_of
 from fabricbench.walks.declared import answers_in, commands_in, in_both
-from fabricbench.walks.ovn.deployment import EMPTY_OVN, SYNC, recomputes
+from fabricbench.walks.ovn.deployment import EMPTY_OVN, SYNC
+from fabricbench.walks.ovn.recomputes import lesser_nodes_in, recomputes
 from fabricbench.walks.steps import appctl, tool
 
 _FIRST_RECOMPUTES = recomputes("its start")
@@ -34,6 +35,8 @@ class OvnDeclared:
     southbound_tables: frozenset[str]
     northd_commands: Mapping[str, str]
     controller_commands: Mapping[str, str]
+    lesser_nodes: frozenset[str]
+    """The nodes of both daemons' engines, except those that make the flows."""
 
     @classmethod
     def read(cls, transcript: Transcript) -> "OvnDeclared":
@@ -48,6 +51,7 @@ class OvnDeclared:
             frozenset(json.loads(southbound)["tables"]),
             commands_in(northd),
             commands_in(controller),
+            lesser_nodes_in("".join(statistics)),
         )
 
     def shared_with(self, other: "OvnDeclared") -> "OvnDeclared":
@@ -57,6 +61,7 @@ class OvnDeclared:
             self.southbound_tables & other.southbound_tables,
             in_both(self.northd_commands, other.northd_commands),
             in_both(self.controller_commands, other.controller_commands),
+            self.lesser_nodes & other.lesser_nodes,
         )
 
     def without(self, table: str) -> "OvnDeclared":

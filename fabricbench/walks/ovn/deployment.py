@@ -4,6 +4,7 @@ from fabricbench.model.scripts import OVN_SCHEMAS, Command, Gauge, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.steps import Operation, appctl, ofctl, start, tool, transact, vsctl
 
+DAEMONS = ("ovn-northd", "ovn-controller")
 CHASSIS = "hv1"
 OTHER_CHASSIS_ADDRESS = "172.16.0.2"
 """A network also has the chassis hv2, which is only a row of the southbound database."""
@@ -67,27 +68,6 @@ LOGICAL_FLOWS = Command(
     gauge=Gauge("count", "logical flows", r"^\d"),
 )
 
-# These nodes of the daemons' engines make the flows, and a recompute of one costs most.
-# OVN has renamed two of them.
-_COSTLY_NODES = {
-    "ovn-northd": "northd|lflow",
-    "ovn-controller": "runtime_data|[lp]flow_output|logical_flow_output|physical_flow_output",
-}
-FORGET_RECOMPUTES = tuple(appctl(f"-t {name} inc-engine/clear-stats") for name in _COSTLY_NODES)
-
-
-def recomputes(after: str) -> list[Command]:
-    """Count the costly nodes that were recomputed since `FORGET_RECOMPUTES`, in each daemon.
-
-    How often that happened depends on the order in which messages arrive, so it does not count.
-    """
-    steps = []
-    for daemon, nodes in _COSTLY_NODES.items():
-        pattern = rf"^Node: (?:{nodes})\n- recompute: +[1-9]"
-        gauge = Gauge("recompute", f"nodes that {daemon} recomputes after {after}", pattern)
-        steps.append(appctl(f"-t {daemon} inc-engine/show-stats", gauge))
-    return steps
-
 
 def _dumping(file: str) -> Command:
     return Command(ofctl("--no-stats dump-flows br-int").argv, output_file=file)
@@ -102,7 +82,7 @@ def stale_rules(after: str) -> list[Step]:
     gauge = Gauge("stale", f"rules that a recompute changes after {after}", r"^.+$")
     return [
         _dumping("before"),
-        *(appctl(f"-t {daemon} inc-engine/recompute") for daemon in _COSTLY_NODES),
+        *(appctl(f"-t {daemon} inc-engine/recompute") for daemon in DAEMONS),
         SYNC,
         _dumping("after"),
         Command(("awk", _RULES_IN_ONE_FILE, "before", "after"), gauge=gauge),

@@ -11,14 +11,9 @@ from fabricbench.model.scripts import Script, Step
 from fabricbench.walks.ovn import changes, chassis
 from fabricbench.walks.ovn.changes import Change
 from fabricbench.walks.ovn.declared import OvnDeclared
-from fabricbench.walks.ovn.deployment import (
-    FORGET_RECOMPUTES,
-    SLOW_BY,
-    SYNC,
-    recomputes,
-    stale_rules,
-)
+from fabricbench.walks.ovn.deployment import SLOW_BY, SYNC, stale_rules
 from fabricbench.walks.ovn.network import Network
+from fabricbench.walks.ovn.recomputes import FORGET_RECOMPUTES, recomputes
 from fabricbench.walks.steps import in_part
 
 _ROWS_OF_A_TABLE = 2
@@ -33,12 +28,14 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
         steps: list[Step] = []
         for change, undoing in pairs[first : first + _PAIRS_OF_A_SCRIPT]:
             # What an undoing leaves stale is found after the next change.
-            checked = [*_counted(change), *stale_rules(change.description), *_counted(undoing)]
+            checked = [*_counted(change, declared), *stale_rules(change.description)]
+            checked += _counted(undoing, declared)
             steps += in_part(change.description, checked)
         steps += in_part("the end", stale_rules("the last change is undone"))
         name = f'changes from "{steps[0].part}" on'
         yield Script(name, opening, tuple(steps), slow_by=SLOW_BY)
 
 
-def _counted(change: Change) -> list[Step]:
-    return [*FORGET_RECOMPUTES, *change.steps, SYNC, *recomputes(change.description)]
+def _counted(change: Change, declared: OvnDeclared) -> list[Step]:
+    counting = recomputes(change.description, declared.lesser_nodes)
+    return [*FORGET_RECOMPUTES, *change.steps, SYNC, *counting]

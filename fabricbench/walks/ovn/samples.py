@@ -4,6 +4,7 @@ Row 1 of each table is in use on switch 1 or router 1. A table that is not here 
 schema alone, and a column that a version lacks is left out.
 """
 
+from math import ceil
 from random import Random
 from typing import NamedTuple
 
@@ -226,11 +227,11 @@ OTHER_VALUES: dict[tuple[str, str], list[object]] = {
 """These strings select a feature, so another row's would show nothing."""
 
 
-def some_keys(table: str, own: Values, random: Random) -> Values:
-    """Return the table's maps of options, each with half of its keys."""
+def some_keys(table: str, own: Values, random: Random, share: float = 0.5) -> Values:
+    """Return the table's maps of options, each with that share of its keys."""
     maps: Values = {}
     for column in own:
         if keys := keys_in(KEYS.get((table, column), "")):
-            chosen = random.sample(list(keys), (len(keys) + 1) // 2)
+            chosen = random.sample(list(keys), ceil(share * len(keys)))
             maps[column] = {key: random.choice(keys[key]) for key in chosen}
     return maps

@@ -7,7 +7,7 @@ from fabricbench.model.scripts import Script, Signal, Step
 from fabricbench.walks.garbling import garbled
 from fabricbench.walks.ovn import changes, teardown
 from fabricbench.walks.ovn.declared import OvnDeclared
-from fabricbench.walks.ovn.deployment import SLOW_BY, SYNC, sbctl, send, stale_rules
+from fabricbench.walks.ovn.deployment import DAEMONS, SLOW_BY, SYNC, sbctl, send, stale_rules
 from fabricbench.walks.ovn.network import Network, plugging, updating, usual_row
 from fabricbench.walks.ovn.samples import sample, some_keys
 from fabricbench.walks.steps import appctl, in_part, tool, vsctl
@@ -15,7 +15,6 @@ from fabricbench.walks.steps import appctl, in_part, tool, vsctl
 _PILES = 16
 _CHANGES_OF_A_PILE = 5
 _ROUNDS_OF_MISTAKES = 12
-_DAEMONS = ("ovn-northd", "ovn-controller")
 # Two of these tell when OVN has caught up. ovn-controller 26.03 dies if the third is made anew.
 _NEVER_DELETED = ("SB_Global", "Chassis_Private", "Chassis_Template_Var")
 _CAUGHT_UP = tool("ovn-nbctl --db=unix:nb.sock --wait=sb sync")
@@ -31,6 +30,7 @@ def scripts(declared: OvnDeclared, random: Random) -> Iterator[Script]:
         ("changes that pile up", _piles(network, random)),
         ("rows that are made anew", _renewals(network)),
         ("wrong values", _mistakes(network, random)),
+        ("rows that clash", _clashes(network, random)),
         ("southbound rows that are deleted", _southbound_losses(network)),
         ("ports that are deleted", _chassis_losses()),
     ):
@@ -53,7 +53,7 @@ def _piles(network: Network, random: Random) -> Iterator[Step]:
     pairs = list(changes.of_every_table(network, random))
     for number, first in enumerate(random.sample(range(len(pairs)), _PILES)):
         pile = pairs[first : first + _CHANGES_OF_A_PILE]
-        daemon, what = _DAEMONS[number % 2], f"{pile[0][0].description}, with other changes"
+        daemon, what = DAEMONS[number % 2], f"{pile[0][0].description}, with other changes"
         doing = [step for change, _ in pile for step in change.steps]
         undoing = [step for _, change in reversed(pile) for step in change.steps]
         yield from in_part(
@@ -73,8 +73,7 @@ def _renewals(network: Network) -> Iterator[Step]:
 
 def _mistakes(network: Network, random: Random) -> Iterator[Step]:
     """In each round, garble one value of each table's usual row, and then put it back."""
-    # ovn-northd 26.03 now and then corrupts its memory when a load balancer changes so quickly.
-    rows = [usual_row(table) for table in network.declared.tables if table != "Load_Balancer"]
+    rows = list(map(usual_row, _changing_quickly(network)))
     for number in range(1, _ROUNDS_OF_MISTAKES + 1):
         spoiling, mending = [], []
         for row in rows:
@@ -85,9 +84,34 @@ def _mistakes(network: Network, random: Random) -> Iterator[Step]:
                 column = random.choice(list(values))
                 spoiling.append(send(updating(row, {column: _garbled(values[column], random)})))
                 mending.append(send(updating(row, {column: own[column]})))
-        steps = [*_frozen("ovn-northd", spoiling), _NORTHD_HAS_READ]
-        steps += _frozen("ovn-northd", mending)
-        yield from in_part(f"round {number}", _at_once("ovn-controller", steps))
+        yield from in_part(f"round {number}", _briefly(spoiling, mending))
+
+
+def _clashes(network: Network, random: Random) -> Iterator[Step]:
+    """Give two rows of each table the same values, and then the same options."""
+    for table in _changing_quickly(network):
+        rows = network.rows_of(table)[:2]
+        first = network.values_of(usual_row(table))
+        alike = {name: first[name] for name in sample(usual_row(table)) if name in first}
+        alike.pop("name", None)
+        for values in filter(None, [alike, some_keys(table, first, random, share=1)]):
+            spoiling = [send(updating(row, values)) for row in rows]
+            mending = [
+                send(updating(row, {name: network.values_of(row)[name] for name in values}))
+                for row in rows
+            ]
+            yield from in_part(table, _briefly(spoiling, mending))
+
+
+def _changing_quickly(network: Network) -> list[str]:
+    """ovn-northd 26.03 now and then corrupts its memory when a load balancer changes quickly."""
+    return [table for table in network.declared.tables if table != "Load_Balancer"]
+
+
+def _briefly(spoiling: Sequence[Step], mending: Sequence[Step]) -> list[Step]:
+    """Let only ovn-northd meet what makes no sense, before it is mended."""
+    steps = [*_frozen("ovn-northd", spoiling), _NORTHD_HAS_READ, *_frozen("ovn-northd", mending)]
+    return _at_once("ovn-controller", steps)
 
 
 def _garbled(value: object, random: Random) -> object:

@@ -124,6 +124,7 @@ _OF_IP = (
     "ct(commit,zone={id},table={next},exec(set_field:5->ct_mark,set_field:5->ct_label))",
     "load:{id}->reg8[0..15],ct(zone=reg8[0..15],nat,table={next})",
     "clone(ct(zone={id},table={next}))",
+    "ct(zone={id},table=249)",  # the untracked packet goes on
 )
 _OF_IPV4 = (
     "mod_nw_src:10.9.0.1",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from random import Random
 
 from fabricbench.model.scripts import Command, Script, Step
@@ -17,6 +18,7 @@ _COMMANDS_BETWEEN_TRAFFIC = 150
 _SHARES_OF_OPTIONS = (0, 1, 0.5, 0.5)
 """Each command runs once for each of these: with none of its options, with all, and with some."""
 
+_DELETION = re.compile("del|flush|purge")
 _LISTING = re.compile("show|dump|/list")
 # These would end the script, make it wait, or pull the datapath from under the switch.
 _LEFT_ALONE = (
@@ -48,6 +50,9 @@ _VOCABULARY: Vocabulary = {
     **dict.fromkeys(("ms", "msecs", "maxconns", "maxfrags", "minfragment", "max"), ("1500",)),
     **dict.fromkeys(("ct-orig-tuple", "ct-tuple", "ct-reply-tuple"), _TUPLES),
     "dp": (bridges.DATAPATH,),
+    "dpif_implementation_name": ("dpif_scalar",),
+    "miniflow_implementation_name": ("scalar", "study", "autovalidator"),
+    "lookup_func": ("generic", "autovalidator"),
     "dp_name": ("ovs-dummy",),
     "state": ("trk,est",),
     "from=": ("10.9.0.0/24",),
@@ -77,6 +82,7 @@ _VOCABULARY: Vocabulary = {
 }
 _USAGES = {
     "dpctl/normalize-actions": "flow actions",
+    "odp-execute/action-impl-set": "scalar|autovalidator",
     "netdev-dummy/receive": "name flow [--len max]",
     "ofproto/trace": "dp_name odp_flow [--ct-next state] [-generate]",
     "ofproto/trace-packet-out": "[-consistent] dp_name odp_flow -generate normal|output:2|flood",
@@ -99,6 +105,8 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         logging = [bridges.DEBUG_LOGGING] if number else []
         steps += in_part("logging", [*logging, *TRAFFIC, bridges.seconds_pass(2)])
         yield Script(f"commands {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
+    steps = [*FURNITURE, *in_part("traffic", TRAFFIC), *_on_one_thing(declared, random)]
+    yield Script("commands that build on one another", bridges.EMPTY_SWITCH, tuple(steps))
     yield Script("commands before any bridge", bridges.NO_BRIDGES, tuple(commands))
 
 
@@ -111,6 +119,17 @@ def with_arguments(declared: Declared, random: Random) -> Iterator[Command]:
         choices = (arguments_for(usage, _VOCABULARY, random, share) for share in _SHARES_OF_OPTIONS)
         for arguments in dict.fromkeys(map(tuple, choices)):
             yield Command(("ovs-appctl", name, *arguments), part=name)
+
+
+def _on_one_thing(declared: Declared, random: Random) -> Iterator[Command]:
+    """Give a placeholder one value in all commands, so that one finds what another has added."""
+    vocabulary = {name: [random.choice(values)] for name, values in _VOCABULARY.items()}
+    names = (name for name in declared.switch_commands if not name.startswith(_LEFT_ALONE))
+    in_order = sorted(names, key=lambda name: ("add" not in name, bool(_DELETION.search(name))))
+    for optional, name in product((0, 1), in_order):
+        usage = _USAGES.get(name, declared.switch_commands[name])
+        arguments = arguments_for(usage, vocabulary, random, optional)
+        yield Command(("ovs-appctl", name, *arguments), part=name)
 
 
 def listings(declared: Declared, random: Random) -> Iterator[Command]:

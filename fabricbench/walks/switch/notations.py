@@ -10,8 +10,8 @@ from itertools import product
 from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.steps import appctl, in_part, ofctl, rule, tool
-from fabricbench.walks.switch.actions import ACTIONS
+from fabricbench.walks.steps import appctl, in_part, rule, tool
+from fabricbench.walks.switch.actions import ACTIONS, PREREQUISITES
 from fabricbench.walks.switch.packets import FIELDS_OF_EVERY_PACKET, PACKETS
 
 _OUT = 2
@@ -76,9 +76,7 @@ OPENING = (
     *bridges.EMPTY_SWITCH,
     bridges.port(1),
     bridges.port(_OUT),
-    ofctl("add-tlv-map br0 {class=0xffff,type=0,len=4}->tun_metadata0"),
-    ofctl("add-meter br0 meter=1,pktps,band=type=drop,rate=1000"),
-    ofctl("add-meter br0 meter=2,kbps,band=type=drop,rate=1000"),
+    *PREREQUISITES,
     rule("table=7,actions=normal"),
 )
 

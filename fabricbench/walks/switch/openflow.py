@@ -8,7 +8,7 @@ from fabricbench.model.scripts import Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, tool, vsctl
-from fabricbench.walks.switch.actions import ACTIONS, Action
+from fabricbench.walks.switch.actions import ACTIONS, PREREQUISITES, Action
 from fabricbench.walks.switch.frames import UDP, WAYS, udp
 from fabricbench.walks.switch.messages import every_action, every_message
 from fabricbench.walks.switch.packets import PACKETS, another
@@ -97,7 +97,7 @@ MESSAGES = {
     ),
 }
 
-_BARRIER = appctl("-t ovs-ofctl ofctl/barrier")
+BARRIER = appctl("-t ovs-ofctl ofctl/barrier")
 
 _SHARED = (
     *(bridges.port(number) for number in (1, _OUT, 3)),
@@ -105,9 +105,7 @@ _SHARED = (
         "--id=@table create Flow_Table flow_limit=2 overflow_policy=evict groups='\"nw_src[]\"'",
         "set Bridge br0 flow_tables:2=@table",
     ),
-    ofctl("add-tlv-map br0 {class=0xffff,type=0,len=4}->tun_metadata0"),
-    ofctl("add-meter br0 meter=1,pktps,band=type=drop,rate=1000"),
-    ofctl("add-meter br0 meter=2,kbps,band=type=drop,rate=1000"),
+    *PREREQUISITES,
     rule("in_port=1,actions=controller,resubmit(,2),clone(controller(pause),output:2)"),
     rule("table=2,priority=9,icmp,actions=mod_nw_ttl:1,dec_ttl"),
     rule("table=7,actions=normal"),
@@ -118,7 +116,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     """Yield a script for each version, and one of packet-outs."""
     for version in _VERSIONS:
         yield in_version(version, random)
-    steps = (*in_part("shared", _SHARED), *_controllers(15), *_packet_outs(random))
+    steps = (*in_part("shared", _SHARED), *controllers(15), *_packet_outs(random))
     yield Script("packet-outs", bridges.EMPTY_SWITCH, steps)
 
 
@@ -127,7 +125,7 @@ def in_version(version: int, random: Random) -> Script:
     return Script(f"OpenFlow {version / 10}", bridges.EMPTY_SWITCH, steps)
 
 
-def _controllers(version: int) -> Iterator[Step]:
+def controllers(version: int) -> Iterator[Step]:
     """Attach a controller that watches the rules, and one that resumes paused packets."""
     detaching = f"ovs-ofctl --no-names -OOpenFlow{version} --detach --no-chdir"
     yield tool(f"{detaching} --pidfile monitor br0 65534 watch:")
@@ -137,7 +135,7 @@ def _controllers(version: int) -> Iterator[Step]:
 def _messages(version: int) -> Iterator[Step]:
     yield appctl("vlog/set vconn:console:dbg")
     yield appctl("vlog/disable-rate-limit vconn")
-    yield from _controllers(version)
+    yield from controllers(version)
     yield from in_part("actions", _rules_with_each_action(version))
     for first_version, lines in MESSAGES.items():
         if first_version <= version:
@@ -154,7 +152,7 @@ def _messages(version: int) -> Iterator[Step]:
     )
     yield from in_part("lagging", lagging)
     yield bridges.seconds_pass(10, steps=2)
-    yield _BARRIER
+    yield BARRIER
 
 
 def _by_number(version: int, random: Random) -> Iterator[Step]:
@@ -162,7 +160,7 @@ def _by_number(version: int, random: Random) -> Iterator[Step]:
     for first in range(0, len(messages), _MESSAGES_AT_ONCE):
         some = " ".join(messages[first : first + _MESSAGES_AT_ONCE])
         yield from in_part(
-            f"messages from {first}", [appctl(f"-t ovs-ofctl ofctl/send {some}"), _BARRIER]
+            f"messages from {first}", [appctl(f"-t ovs-ofctl ofctl/send {some}"), BARRIER]
         )
 
 
