@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fabricbench.model.scripts import Command, Gauge, Script, Step
 from fabricbench.walks.database import schema, work
-from fabricbench.walks.database.servers import STANDALONE, cluster, creating, server
+from fabricbench.walks.database.servers import STANDALONE, cluster, creating, server, status
 from fabricbench.walks.database.work import send
 from fabricbench.walks.steps import appctl, in_part, start
 
@@ -74,11 +74,12 @@ def _elections() -> Iterator[Step]:
         options = f"--detach --no-chdir --pidfile=of_{member}.pid monitor"
         watching = "_Server Database connected"
         yield work.client(member, options, watching, output_file=f"{member}.changes")
+    settling = [status(member, until=r"^Leader: (?!unknown)") for member in members]
     for failure in 2 * ("transfer-leadership", "force-election"):
         for member in members:
             forcing = appctl(f"-t {member} cluster/failure-test {failure}")
             writing = Command(send(member, _WRITING).argv, until='"count": ?1')
-            yield from in_part(failure, [forcing, writing])
+            yield from in_part(failure, [forcing, writing, *settling])
     # On hearing this, each client of a member leaves for another.
     gauge = Gauge("count", "times that a member says it is cut off", "new +false")
     yield Command(("cat", *(f"{member}.changes" for member in members)), gauge=gauge)

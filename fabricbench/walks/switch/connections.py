@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 
 from fabricbench.model.scripts import Gauge, Script, Step
@@ -17,32 +18,33 @@ _FTP, _TFTP, _WEB = 21, 69, 80
 _CONVERSATIONS_BY_CHANCE = 12
 _CYCLES = 4
 _WINDOW_SCALE = bytes([3, 3, 7, 1])
-# The translation to the client's own address changes nothing, so replies need not know of it.
-_TRACKINGS = {"without NAT": "", "with NAT": ",nat(src={client})"}
+# These are longer than the client's own, so that FTP's helper must shift sequence numbers.
+_NAT_ADDRESSES = ("10.9.100.100", "2001:db8:9999::9999")
+_FRAGMENTS_OF_A_LARGE_DATAGRAM = 40
+"""That is more than the datapath takes in one batch."""
+_COUNTING_AND_FORGETTING = (
+    appctl("dpctl/dump-conntrack -m -s", Gauge("learned", "connections", r"^\w+,orig=")),
+    appctl("dpctl/ct-stats-show -m"),
+    bridges.packets_sent(_CLIENT),
+    bridges.packets_sent(_SERVER),
+    appctl("dpctl/flush-conntrack zone=0"),
+    *bridges.FORGETTING,
+)
 
 
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
-    for way in WAYS:
-        for name, translation in _TRACKINGS.items():
-            steps = tuple(_tracking(way, translation.format(client=way.source)))
-            cycle = (
-                *_conversations(way, random),
-                appctl(
-                    "dpctl/dump-conntrack -m -s", Gauge("learned", "connections", r"^\w+,orig=")
-                ),
-                appctl("dpctl/ct-stats-show -m"),
-                bridges.packets_sent(_CLIENT),
-                bridges.packets_sent(_SERVER),
-                appctl("dpctl/flush-conntrack zone=0"),
-                *bridges.FORGETTING,
-            )
-            family = 6 if way.is_ipv6 else 4
-            yield Script(f"IPv{family} {name}", bridges.EMPTY_SWITCH, steps, cycle, _CYCLES)
+    for plain, address in zip(WAYS, _NAT_ADDRESSES, strict=True):
+        ways = {"without NAT": plain, "with NAT": replace(plain, translated_source=address)}
+        for name, way in ways.items():
+            cycle = (*_conversations(way, random), *_COUNTING_AND_FORGETTING)
+            title = f"IPv{6 if way.is_ipv6 else 4} {name}"
+            yield Script(title, bridges.EMPTY_SWITCH, tuple(_tracking(way)), cycle, _CYCLES)
 
 
-def _tracking(way: Way, translation: str) -> Iterator[Step]:
+def _tracking(way: Way) -> Iterator[Step]:
     """Let the client open any connection, and pass only what the tracker takes for valid."""
     version = "6" if way.is_ipv6 else ""
+    translation = f",nat(src={way.translated_source})" if way.translated_source else ""
     any_ip = "ipv6" if way.is_ipv6 else "ip"
     yield from (bridges.port(_CLIENT), bridges.port(_SERVER))
     yield appctl("dpctl/ipf-set-min-frag v4 400")
@@ -135,12 +137,14 @@ def _datagrams(way: Way) -> Iterator[Step]:
     icmp, echo, echo_reply, unreachable = (ICMPV6, 128, 129, 1) if way.is_ipv6 else (ICMP, 8, 0, 3)
     yield receive(_CLIENT, way.frame(icmp, struct.pack("!B3xHH", echo, 5, 1)))
     yield receive(_SERVER, way.back.frame(icmp, struct.pack("!B3xHH", echo_reply, 5, 1)))
-    error = struct.pack("!BB6x", unreachable, 3) + way.packet(UDP, udp(1003, 53))
+    error = struct.pack("!BB6x", unreachable, 3) + way.back.back.packet(UDP, udp(1003, 53))
     yield receive(_SERVER, way.back.frame(icmp, error))
 
 
 def _fragments(way: Way, random: Random) -> Iterator[Step]:
-    """Yield datagrams in order, out of order, with a part twice, and with one missing."""
+    """Yield datagrams in order, out of order, with a part twice or missing, and a large one."""
     for identity, order in enumerate(((0, 1, 2), random.sample(range(3), 3), (0, 1, 1, 2), (0, 2))):
         parts = way.fragments(udp(1005, 53, bytes(1000)), 400, identity)
         yield from (receive(_CLIENT, parts[position]) for position in order)
+    large = udp(1006, 53, bytes(400 * _FRAGMENTS_OF_A_LARGE_DATAGRAM))
+    yield from (receive(_CLIENT, part) for part in way.fragments(large, 400, identity=9))

@@ -20,6 +20,8 @@ class Way:
     destination_mac: str = DESTINATION_MAC
     source_mac: str = SOURCE_MAC
     hops: int = 64
+    translated_source: str = ""
+    """If NAT changes the source, replies go to this address."""
 
     @property
     def is_ipv6(self) -> bool:
@@ -27,7 +29,8 @@ class Way:
 
     @property
     def back(self) -> "Way":
-        return Way(self.destination, self.source, self.source_mac, self.destination_mac)
+        source = self.translated_source or self.source
+        return Way(self.destination, source, self.source_mac, self.destination_mac)
 
     def frame(self, protocol: int, message: bytes) -> str:
         """Return a frame with that message, whose checksum is filled in."""

@@ -3,7 +3,7 @@
 An operation itself is timed beside traffic, so its daemons cannot run with LeakSanitizer.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fabricbench.model.scripts import SWITCH, Command, Gauge, Script, Signal, Step
 from fabricbench.walks import bridges
@@ -18,13 +18,15 @@ _COPIES = 10
 """Each packet becomes those of so many clients, since to send one takes far longer."""
 _SENDING = receive(1, udp_from_port("$n"), times=_PACKETS)
 _CHANGES = 20
+_ONE_CLIENT = "ct_nw_src=10.1.1.1,ct_nw_proto=17"
 _ROUTES = {"main": 2000, "100": 20_000}
 _NEIGHBOURS = 2000
 
 
-def scripts() -> Iterator[Script]:
-    yield Script("many connections", EMPTY_SWITCH, (*_PORTS, *_connections()))
-    yield Script("many cached flows", EMPTY_SWITCH, (*_PORTS, *_cached_flows()))
+def scripts(listings: Sequence[Step]) -> Iterator[Script]:
+    asking = in_part("asking", listings)
+    yield Script("many connections", EMPTY_SWITCH, (*_PORTS, *_connections(), *asking, *_limits()))
+    yield Script("many cached flows", EMPTY_SWITCH, (*_PORTS, *_cached_flows(), *asking))
     yield Script("restarts", EMPTY_SWITCH, (*_PORTS, *_restarts()))
     yield Script("many routes and neighbours", ON_A_DEVICE, tuple(_routes_and_neighbours()))
 
@@ -47,6 +49,20 @@ def _connections() -> Iterator[Step]:
     yield rule(f"table=1,udp,actions={translating},output:2")
     yield from bridges.REVALIDATION
     yield from in_quarters("translating", _SENDING)
+
+
+def _limits() -> Iterator[Step]:
+    """Open more connections than a zone, and then the whole table, may have."""
+    few = receive(1, udp_from_port("$n"), times=_CHANGES)
+    counting = "dpctl/dump-conntrack zone=902"
+    yield from (rule("table=1,udp,actions=ct(commit,zone=902),output:2"), *bridges.REVALIDATION)
+    for limit, limiting in (("a zone", "limits zone=902,limit=50"), ("the table", "maxconns 50")):
+        gauge = Gauge("learned", f"connections at the limit of {limit}", "^udp")
+        steps = [appctl("dpctl/flush-conntrack"), appctl(f"dpctl/ct-set-{limiting}"), few]
+        steps += [appctl(counting, gauge), appctl(f"dpctl/flush-conntrack zone=902 {_ONE_CLIENT}")]
+        yield from in_part(
+            f"the limit of {limit}", [*steps, appctl("dpctl/ct-del-limits zone=902")]
+        )
 
 
 def _cached_flows() -> Iterator[Step]:

@@ -8,7 +8,8 @@ from fabricbench.walks import bridges
 from fabricbench.walks.bridges import EMPTY_SWITCH, receive
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, in_quarters, ofctl, rule, tool, vsctl
-from fabricbench.walks.switch import operations
+from fabricbench.walks.switch import crowds, operations
+from fabricbench.walks.switch.commands import listings
 from fabricbench.walks.switch.packets import PACKETS, udp_from_port
 
 _RULES = 3000
@@ -54,7 +55,9 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         cycle = (*_clients(counting), flushing, *bridges.FORGETTING)
         yield Script(f"learned {name}", EMPTY_SWITCH, steps, cycle, _CYCLES)
     yield _ports()
-    yield from operations.scripts()
+    asking = list(listings(declared, random))
+    yield from operations.scripts(asking)
+    yield from crowds.scripts(asking)
 
 
 def _many_rules(match: str, rest: str) -> Iterator[Step]:
