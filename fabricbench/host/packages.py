@@ -1,12 +1,16 @@
 """Unpack .deb and .rpm packages into the cache. Nothing is installed."""
 
 import hashlib
+import io
 import logging
 import os
 import re
+import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from ctypes.util import find_library
+from email import message_from_bytes
+from email.message import Message
 from functools import partial
 from pathlib import Path
 
@@ -96,6 +100,16 @@ def _program_stamps(folder: Path) -> dict[Path, tuple[int, int]]:
 def _digest(package: Path) -> str:
     with package.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def control_fields(deb: Path) -> Message:
+    """Read a .deb's fields. `dpkg-deb --show` would leave a folder in $TMPDIR if it were killed."""
+    archive = io.BytesIO(output_of("dpkg-deb", "--ctrl-tarfile", deb))
+    with tarfile.open(fileobj=archive) as files:
+        for member in files:
+            if Path(member.name).name == "control" and (control := files.extractfile(member)):
+                return message_from_bytes(control.read())
+    raise FabricError("it has no control file")
 
 
 def _extract_deb(package: Path, folder: Path) -> None:

@@ -29,6 +29,7 @@ from fabricbench.revisions.repository import Revision
 _SIZE_FILE = "bytes"
 """The file with a build's size. It is written last, so it shows that the build is whole."""
 _LOG = "build.log"
+_TEMPORARY = "tmp"
 _LAST_BYTES_OF_A_LOG = 1 << 16
 
 
@@ -84,7 +85,7 @@ class Builder:
                     self._build(revision, product, folder)
             except Refusal:  # only the log is of any use, and the rest may fill the disk
                 (folder / _SIZE_FILE).unlink(missing_ok=True)
-                for name in ("tree", "prefix"):
+                for name in ("tree", "prefix", _TEMPORARY):
                     shutil.rmtree(folder / name, ignore_errors=True)
                 raise
             self._make_room(folder.parent)
@@ -95,6 +96,7 @@ class Builder:
         tree, prefix = folder / "tree", folder / "prefix"
         user = revision.repository.user
         user.make_folder(prefix)
+        user.make_folder(folder / _TEMPORARY)
         _announce_wait(f"Building {revision}; the log is {folder / _LOG}")
         start = time.monotonic()
         revision.copy_to(tree)
@@ -108,6 +110,7 @@ class Builder:
         status = _run(words, revision, product, folder)
         if status != 0:
             raise BuildFailed(self._failure(revision, status, folder / _LOG))
+        shutil.rmtree(folder / _TEMPORARY, ignore_errors=True)
         if any(prefix.iterdir()):
             shutil.rmtree(tree, ignore_errors=True)
         packages = packages_named(str(prefix))
@@ -155,6 +158,7 @@ def _run(words: list[str], revision: Revision, product: str, folder: Path) -> in
         PREFIX=str(folder / "prefix"),
         FABRICBENCH_PRODUCT=product,
         PWD=tree,  # make takes it as it is, and ours may be the user's checkout
+        TMPDIR=str(folder / _TEMPORARY),  # a killed compiler leaves its files there
         # Each revision has a folder of its own, which ccache would otherwise hash.
         CCACHE_BASEDIR=str(folder),
         CCACHE_NOHASHDIR="1",

@@ -130,6 +130,13 @@ def test_nothing_of_a_build_outlives_a_killed_gate(suite, repo, start):
         time.sleep(0.05)
 
 
+def test_a_builds_temporary_files_are_in_the_cache_and_go_with_it(repo):
+    write_script(repo, "mktemp >left")
+    tree = build(".")
+    left = Path((tree / "left").read_text().strip())
+    assert (left.is_relative_to(tree.parent), left.exists()) == (True, False)
+
+
 def test_a_daemon_ends_with_the_build_that_started_it(repo):
     daemon = "setsid --fork sh -c 'echo $$ >pid; exec sleep 100'"
     write_script(repo, f"{daemon}\nuntil [ -s pid ]; do sleep 0.01; done")

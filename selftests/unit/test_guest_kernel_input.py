@@ -96,6 +96,12 @@ def refusal(spec):
 
 @needs_tools
 class TestAccepted:
+    def test_a_package_is_read_without_temporary_files(self, root, monkeypatch):
+        add_kernel(root)
+        package = pack(root)
+        monkeypatch.setenv("TMPDIR", "/proc")  # which takes no files
+        assert find_kernel(str(package)).release == RELEASE
+
     def test_a_package_is_unpacked_once_whatever_its_name(self, root, cache_folder):
         add_kernel(root)
         package = pack(root)

@@ -1,13 +1,13 @@
 """Turn what the user gave as a kernel into an image and modules that can be booted."""
 
 import re
+import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fabricbench.errors import BadInput, FabricError
-from fabricbench.host.packages import is_deb, packages_named, real_path, unpacked
-from fabricbench.host.programs import output_of
+from fabricbench.host.packages import control_fields, is_deb, packages_named, real_path, unpacked
 from fabricbench.model.images import Kernel
 from fabricbench.target.images.modules import (
     FILE_SHARING,
@@ -97,12 +97,10 @@ def _find(spec: str) -> _KernelFiles:
 def _check_control_fields(package: Path, is_alone: bool) -> None:
     """Refuse a .deb for another architecture, or a lone one that only depends on a kernel."""
     try:
-        fields = output_of(
-            "dpkg-deb", "--showformat=${Architecture}\n${Depends}", "--show", package
-        )
-    except FabricError as error:
+        fields = control_fields(package)
+    except (FabricError, tarfile.TarError) as error:
         raise BadInput(f"{package.name} cannot be unpacked: {error}") from None
-    architecture, _, depends = fields.decode(errors="replace").partition("\n")
+    architecture, depends = (str(fields.get(name, "")) for name in ("Architecture", "Depends"))
     if architecture not in ("amd64", "all"):
         raise BadInput(f"the package is for {architecture}, and guests are amd64")
     kernel_packages = re.findall(r"linux-(?:image|binary)-(?:unsigned-)?\d[^\s,]*", depends)
