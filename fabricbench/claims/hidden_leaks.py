@@ -21,7 +21,7 @@ def hidden_leak(pair: ScriptPair, script: Script, transcripts: Transcripts) -> F
         new, old = (_cost(each, daemon) for each in transcripts)
         if new.lost_blocks < old.lost_blocks and (new_sizes := new.lost_sizes - old.lost_sizes):
             small = _still_losing(pair, script, daemon, new_sizes)
-            if finding := confirmed(pair, small, Key("leak", daemon), transcripts.old.seconds):
+            if finding := confirmed(pair, small, Key("leak", daemon), transcripts):
                 return finding
     return None
 

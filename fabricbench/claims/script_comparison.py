@@ -39,7 +39,7 @@ def compare_script(pair: ScriptPair, whole: Script) -> Outcome:
     while runs < _MOST_RUNS and hangs <= _MOST_HANGS:
         transcripts = pair.run(script)
         runs += 1
-        hangs += any(each.breakdown and each.breakdown.is_hang for each in transcripts)
+        hangs += transcripts.has_hung
         if unwanted := _not_comparable(pair, script, transcripts, left_out):
             script = script.keeping(set(range(len(script.work))) - unwanted)
         elif not transcripts.old.breakdown:
@@ -81,7 +81,7 @@ def _not_comparable(
 
 def _gravest_finding(pair: ScriptPair, script: Script, transcripts: Transcripts) -> Finding | None:
     for key in _suspects(pair, script, transcripts):
-        if finding := confirmed(pair, script, key, usual_seconds=transcripts.old.seconds):
+        if finding := confirmed(pair, script, key, transcripts):
             return finding
     return hidden_leak(pair, script, transcripts)
 

@@ -1,12 +1,12 @@
 """Find out whether a figure that looked worse once is worse, and which few steps show that."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import count, product
 from typing import NamedTuple
 
 from fabricbench.model.findings import Finding
 from fabricbench.model.scripts import Script
-from fabricbench.sampling.script_pair import ScriptPair
+from fabricbench.sampling.script_pair import ScriptPair, Transcripts
 from fabricbench.walks import shell
 from fabricbench.walks.detectors import Figure, Key, figures_of, is_worse, up_to_its_reading
 from fabricbench.walks.shrinking import shrunk
@@ -16,7 +16,7 @@ from fabricbench.walks.shrinking import shrunk
 _RUNS_TO_CONFIRM = 5
 _MOST_TRIALS = 80
 _MOST_TRIALS_THAT_HANG = 6
-# A hang costs each run its whole time, so that is cut to a multiple of what the old side needs.
+# A hang costs each run its whole time, so that is cut to a multiple of what the script needs.
 _PATIENCE = 4
 _LEAST_SHARE_OF_TIMEOUT = 0.15
 
@@ -24,42 +24,42 @@ _LEAST_SHARE_OF_TIMEOUT = 0.15
 class _Both(NamedTuple):
     new: Figure
     old: Figure
-    has_hung: bool
 
 
-def confirmed(pair: ScriptPair, script: Script, key: Key, usual_seconds: float) -> Finding | None:
+def confirmed(pair: ScriptPair, script: Script, key: Key, first: Transcripts) -> Finding | None:
     """Return the finding, with the fewest steps that still show it, if the figure is worse.
 
-    The run in which it first looked worse does not count: among thousands of figures, some look
-    worse by chance. `usual_seconds` is the time in which the old side ran the script.
+    The `first` run, in which it looked worse, does not count: among thousands of figures, some
+    look worse by chance.
     """
-    seconds = pair.timeout * script.slow_by
-    if key.detector == "breakdown":
-        seconds = _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * seconds
-    suspect = _Suspect(pair, key, seconds)
+    timeout = pair.timeout * script.slow_by
+    usual_seconds = max(transcript.seconds for transcript in first if not transcript.breakdown)
+    hasty = _Suspect(pair, key, _PATIENCE * usual_seconds + _LEAST_SHARE_OF_TIMEOUT * timeout)
+    suspect = hasty if key.detector == "breakdown" else _Suspect(pair, key, timeout)
     figures = suspect.if_worse(script, _RUNS_TO_CONFIRM)
     if not figures:
         return None
 
-    small = suspect.shrunk(script)
+    small = hasty.shrunk(script)
     # Noise may have misled the shrinking, and then the whole script stands.
     if small != script and (of_small := suspect.if_worse(small, runs=2)):
         script, figures = small, of_small
     if key.detector == "leak":
         figures = suspect.figures(script, records_callers=True) or figures
 
-    new, old, _ = figures
+    new, old = figures
     commands = shell.for_shell(script, key)
     return Finding(*key, new.value, old.value, commands, new.evidence, old.evidence)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Suspect:
     """One figure, which is read on both sides from runs that may each take `seconds`."""
 
     pair: ScriptPair
     key: Key
     seconds: float
+    hangs: int = 0
 
     def if_worse(self, script: Script, runs: int) -> _Both | None:
         """Return the last figures, if each run of the new side is worse than each of the old."""
@@ -75,23 +75,20 @@ class _Suspect:
         return taken[-1]
 
     def shrunk(self, script: Script) -> Script:
-        """Return the script without the steps that one run shows to be needless."""
-        trials: list[_Both | None] = []
+        """Return the script without the steps that one run shows to be needless.
 
-        def still_shows(trial: Script) -> bool:
-            trials.append(self.if_worse(trial, runs=1))
-            return trials[-1] is not None
-
-        def may_go_on() -> bool:
-            """Counts, unlike a clock, make a finding the same on any machine."""
-            hangs = sum(trial.has_hung for trial in trials if trial)
-            return len(trials) < _MOST_TRIALS and hangs < _MOST_TRIALS_THAT_HANG
-
-        return shrunk(up_to_its_reading(script, self.key), still_shows, may_go_on)
+        Counts limit the search, since a clock would give each machine another finding.
+        """
+        trials, most_hangs = count(), self.hangs + _MOST_TRIALS_THAT_HANG
+        return shrunk(
+            up_to_its_reading(script, self.key),
+            still_shows=lambda trial: self.if_worse(trial, runs=1) is not None,
+            may_go_on=lambda: next(trials) < _MOST_TRIALS and self.hangs < most_hangs,
+        )
 
     def figures(self, script: Script, records_callers: bool = False) -> _Both | None:
         """Run the script, and return the two sides' figures, unless either has none."""
         transcripts = self.pair.run(script, self.seconds, records_callers)
+        self.hangs += transcripts.has_hung
         new, old = (figures_of(script, transcript).get(self.key) for transcript in transcripts)
-        has_hung = bool(transcripts.new.breakdown and transcripts.new.breakdown.is_hang)
-        return _Both(new, old, has_hung) if new and old else None
+        return _Both(new, old) if new and old else None

@@ -14,6 +14,7 @@ Detector = Literal[
     "slow_path",  # reasons for which a packet is never cached
     "learned",  # entries that stay in a table
     "recompute",  # parts of OVN that compute all their flows anew after a change
+    "flows",  # logical flows and OpenFlow rules that one more row adds
     "count",  # upcalls, flows and revalidations
     "work",  # translations and allocations
     "sent",  # bytes of OpenFlow and OVSDB

@@ -28,6 +28,8 @@ class Gauge:
     """The numbers in its group are added up. If it has no group, its matches are counted."""
     unless: str = ""
     """An output that matches this expression gives no figure."""
+    is_a_rise: bool = False
+    """A script reads it twice, and the figure is what the second reading has more."""
 
     def applies_to(self, output: str) -> bool:
         return not (self.unless and re.search(self.unless, output, re.MULTILINE))

@@ -65,7 +65,7 @@ def sentence(finding: Finding) -> str:
             return "a packet takes a new slow path"
         case "delivery" if finding.old_evidence:
             return f"a packet goes to {counted(round(new), 'port')}, where it went to {old:.0f}"
-        case "delivery" | "stale" | "learned" | "recompute" | "count" | "work":
+        case "delivery" | "stale" | "learned" | "recompute" | "flows" | "count" | "work":
             return f"there are {new:,.0f} {subject}, where there were {old:,.0f}"
         case "sent":
             return f"{subject} sends {new:,.0f} bytes, where it sent {old:,.0f}"

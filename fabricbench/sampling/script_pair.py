@@ -17,6 +17,10 @@ class Transcripts(NamedTuple):
     new: Transcript
     old: Transcript
 
+    @property
+    def has_hung(self) -> bool:
+        return any(each.breakdown and each.breakdown.is_hang for each in self)
+
 
 class ScriptPair:
     """The sandboxes of two builds, in which each script starts daemons of its own."""

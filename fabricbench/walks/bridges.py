@@ -73,6 +73,11 @@ FORGET_UPCALLS = appctl("dpif-netdev/pmd-stats-clear")
 CACHED_FLOWS = appctl("dpctl/show", Gauge("count", "cached flows", r"flows: (\d+)"))
 
 
+def rules_held(when: str) -> Command:
+    """Count the rules of all bridges, with those that the switch adds for itself and hides."""
+    return appctl("memory/show", Gauge("count", f"rules in the switch {when}", r"rules:(\d+)"))
+
+
 def upcalls(of_what: str) -> Command:
     """Count the upcalls since the start, or since `FORGET_UPCALLS`."""
     return appctl("dpctl/show", Gauge("count", f"upcalls {of_what}", r"missed:(\d+)"))

@@ -15,9 +15,8 @@ from fabricbench.model.workloads import Metric, Workload
 from fabricbench.walks.counters import with_counters
 from fabricbench.walks.declared import Declarations, Declared
 from fabricbench.walks.ovn.declared import OvnDeclared
+from fabricbench.walks.switch.malformed import Encodings
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
-
-_DECLARATIONS: dict[ChangeKind, type[Declarations]] = {"ovs": Declared, "ovn": OvnDeclared}
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,8 @@ class Walk:
     """The names that it takes from a side's declarations."""
     known_names: Collection[str] | None = None
     """The names for which it has work, unless it can make work for any."""
-    product: ChangeKind = "ovs"
+    declarations: type[Declarations] = Declared
+    """What it asks the daemons, before it makes its scripts."""
     needs_a_host: bool = False
     """Its scripts are made from the host of --replay, and not from the daemons' declarations."""
     replaces: Mapping[str, str] = field(default_factory=dict)
@@ -41,8 +41,8 @@ class Walk:
     results and limits files have their names, and --metrics takes those for this walk's."""
 
     @property
-    def declarations(self) -> type[Declarations]:
-        return _DECLARATIONS[self.product]
+    def product(self) -> ChangeKind:
+        return "ovn" if self.declarations is OvnDeclared else "ovs"
 
     def scripts(self, source: Declarations | Host, random: Random) -> Iterator[Script]:
         """Return the walk's scripts. Its module is imported only now, since few runs walk."""
@@ -137,6 +137,9 @@ WALKS = {
         },
     ),
     "mistakes": Walk("mistakes", "commands, settings and transactions with mistakes", seconds=7),
+    "malformed": Walk(
+        "switch.malformed", "OpenFlow messages with a wrong byte", seconds=2, declarations=Encodings
+    ),
     "own_pipelines": Walk(
         "switch.own_rules", "a packet for each rule of your host", seconds=3, needs_a_host=True
     ),
@@ -145,22 +148,25 @@ WALKS = {
         "each change to each northbound table, by itself",
         seconds=45,
         names_walked=lambda declared: [".".join(column) for column in declared.columns],
-        product="ovn",
+        declarations=OvnDeclared,
     ),
     "ovn_traffic": Walk(
         "ovn.traffic",
         "packets through OVN, and every command of its daemons",
         seconds=3,
         names_walked=lambda declared: [*declared.northd_commands, *declared.controller_commands],
-        product="ovn",
+        declarations=OvnDeclared,
     ),
     "ovn_upsets": Walk(
         "ovn.upsets",
         "changes that pile up, wrong values, and rows that others delete",
         seconds=8,
-        product="ovn",
+        declarations=OvnDeclared,
     ),
     "ovn_sizes": Walk(
-        "ovn.sizes", "changes beside many rows, again and again", seconds=5, product="ovn"
+        "ovn.sizes",
+        "changes beside many rows, again and again",
+        seconds=5,
+        declarations=OvnDeclared,
     ),
 }

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fabricbench.model.findings import Detector
 from fabricbench.model.scripts import SWITCH, Command, Gauge, Script, Start
+from fabricbench.walks.bridges import rules_held
 from fabricbench.walks.steps import appctl
 
 _Counters = dict[str, tuple[Detector, str]]
@@ -23,7 +24,7 @@ _BY_PROGRAM: dict[str, _Counters] = {
 }
 
 # A revalidator hands in its counts once a second.
-_COLLECTING = (appctl("time/warp 1100"), appctl("revalidator/wait"))
+_OF_A_SWITCH = (appctl("time/warp 1100"), appctl("revalidator/wait"), rules_held("at the end"))
 
 
 def with_counters(script: Script) -> Script:
@@ -31,7 +32,7 @@ def with_counters(script: Script) -> Script:
     daemons = [step for step in script.opening if isinstance(step, Start)]
     has_switch = any(daemon.name == SWITCH for daemon in daemons)
     readings = [reading for daemon in daemons for reading in _readings(daemon)]
-    return replace(script, closing=(*(_COLLECTING if has_switch else ()), *readings))
+    return replace(script, closing=(*(_OF_A_SWITCH if has_switch else ()), *readings))
 
 
 def _readings(daemon: Start) -> Iterator[Command]:

@@ -79,12 +79,19 @@ def figures_of(script: Script, transcript: Transcript) -> dict[Key, Figure]:
         evidence = f"{breakdown.symptom}\n{breakdown.log}"
         return {ANY_BREAKDOWN: Figure(1, evidence)}
     figures = {ANY_BREAKDOWN: Figure(0)}
+    first_readings: dict[Key, float] = {}
     for step, answer in zip((*script.work, *script.closing), transcript.answers, strict=True):
         if not (isinstance(step, Command) and answer.is_accepted):
             continue
         if step.gauge and step.gauge.applies_to(answer.text):
             key = Key(step.gauge.detector, step.gauge.subject)
-            figures[key] = _of_gauge(step.gauge, answer.text)
+            figure = _of_gauge(step.gauge, answer.text)
+            if not step.gauge.is_a_rise:
+                figures[key] = figure
+            elif key in first_readings:
+                figures[key] = Figure(figure.value - first_readings[key])
+            else:
+                first_readings[key] = figure.value
         if step.is_trace:
             figures.update(_of_trace(step.packet, Trace.read(answer.text)))
     figures.update(_of_parts(script.work, transcript.answers))

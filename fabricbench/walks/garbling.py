@@ -24,12 +24,16 @@ def garbled(text: str, random: Random) -> str:
 
 
 def garbled_frame(frame: str, random: Random) -> str:
-    """Return a frame in hexadecimal with one byte changed, or with its end cut off or repeated."""
-    whole = bytes.fromhex(frame)
-    at = random.randrange(_ETHERNET_HEADER, len(whole))
+    """Garble what follows the Ethernet header of a frame in hexadecimal."""
+    return garbled_bytes(bytes.fromhex(frame), random, first=_ETHERNET_HEADER).hex()
+
+
+def garbled_bytes(whole: bytes, random: Random, first: int) -> bytes:
+    """Change one byte from that place on, or cut off or repeat the end."""
+    at = random.randrange(first, len(whole))
     byte = random.choice([0, 1, 255, whole[at] ^ 1, whole[at] ^ 1 << random.randrange(8)])
     changed = whole[:at] + bytes([byte]) + whole[at + 1 :]
-    return random.choices([changed, whole[:at], whole + whole[at:]], weights=[4, 1, 1])[0].hex()
+    return random.choices([changed, whole[:at], whole + whole[at:]], weights=[4, 1, 1])[0]
 
 
 def with_extremes(text: str) -> Iterator[str]:

@@ -9,8 +9,13 @@ import pytest
 
 from fabricbench.host.programs import SEARCH_PATH
 from fabricbench.model.results_reader import load_results
+from fabricbench.model.scripts import Script
 from fabricbench.walks.catalog import WALKS
 from fabricbench.walks.declared import Declared
+from fabricbench.walks.steps import ofctl
+from fabricbench.walks.switch import notations, openflow
+from fabricbench.walks.switch.actions import ACTIONS
+from fabricbench.walks.switch.messages import message
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
 from selftests.hypervisor import files, save
 from selftests.unequal_pair import UnequalPair, ovs_with_ofctl
@@ -56,6 +61,17 @@ def test_the_daemons_take_most_of_a_walks_first_script(pair, walk):
     accepted = [answer.is_accepted for step, answer in answers if step.part != "refusals"]
     least_share = {"commands": 0.7, "mistakes": 0.1}.get(walk, 0.95)  # their words are made up
     assert sum(accepted) >= least_share * len(accepted)
+
+
+def test_the_switch_takes_its_own_encodings_until_they_are_garbled(pair):
+    sound = [
+        message(*each) for each in declared_for(pair, WALKS["malformed"]).messages if each[0] == 13
+    ]
+    dumps = ofctl("dump-flows br0 table=6"), ofctl("dump-groups br0")
+    steps = (*openflow.controllers(13), *openflow.sending(sound), *dumps)
+    *_, rules, groups = pair.run(Script("sound messages", notations.OPENING, steps)).new.answers
+    assert rules.text.count("actions=") > 100
+    assert groups.text.count("group_id=") == sum(bool(action.group) for action in ACTIONS)
 
 
 def test_a_seed_always_makes_the_same_scripts_and_another_makes_others(pair):

@@ -13,7 +13,7 @@ from fabricbench.host.programs import SEARCH_PATH
 from fabricbench.model.scripts import Answer, Command, Script
 from fabricbench.walks import shell
 from fabricbench.walks.detectors import Key, figures_of
-from fabricbench.walks.ovn import changes, incremental, traffic
+from fabricbench.walks.ovn import changes, incremental, sizes, traffic
 from fabricbench.walks.ovn.declared import OvnDeclared
 from fabricbench.walks.ovn.deployment import SYNC
 from fabricbench.walks.ovn.network import Network
@@ -67,6 +67,14 @@ def test_a_rule_that_a_recompute_changes_is_found(workbench, one_change):
     finding = compare_script(UnequalPair(workbench, replaced=harm), one_change).finding
     assert (finding.detector, finding.new, finding.old) == ("stale", 1, 0)
     assert "table=200" in finding.new_evidence
+
+
+def test_one_more_rule_for_a_row_is_found(workbench, declared):
+    whole = next(each for each in sizes.scripts(declared, Random(1)) if each.name == "one more row")
+    script = whole.keeping(at for at, step in enumerate(whole.work) if step.part == "ACL")
+    harm = before_each_sync("ovs-ofctl add-flow br-int table=200,actions=drop")
+    finding = compare_script(UnequalPair(workbench, replaced=harm), script).finding
+    assert (finding.detector, finding.new) == ("flows", finding.old + 1)
 
 
 def test_statistics_in_an_unknown_form_are_refused(pair):

@@ -33,7 +33,7 @@ _PARTS: dict[str, tuple[Step, ...]] = {
         bridge("br1"),
         port(5, "br1"),
         vsctl(
-            "add-bond br0 bond0 near1 near2 lacp=active",
+            "add-bond br0 bond0 near1 near2 lacp=active bond_mode=balance-tcp",
             "add-bond br1 bond1 far1 far2 lacp=active",
             *patches("near1", "far1"),
             *patches("near2", "far2"),

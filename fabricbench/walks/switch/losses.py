@@ -32,7 +32,13 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
         steps: list[Step] = [*FURNITURE, *in_part("features", features_on(number))]
         steps += in_part("the start", [*asking, bridges.seconds_pass(40, steps=5), *TRAFFIC])
         for loss in (*losses, *_LAST_LOSSES):
-            steps += in_part(loss, [vsctl(loss), *asking, *TRAFFIC, bridges.seconds_pass(2)])
+            using = [
+                *asking,
+                *TRAFFIC,
+                bridges.seconds_pass(2),
+                bridges.rules_held(f"after {loss}"),
+            ]
+            steps += in_part(loss, [vsctl(loss), *using])
         yield Script(f"losses {number + 1}", bridges.EMPTY_SWITCH, tuple(steps))
 
 

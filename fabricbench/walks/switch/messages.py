@@ -35,7 +35,7 @@ def every_message(version: int, random: Random) -> Iterator[str]:
     for number, heading in headings:
         for size in _BODY_SIZES:
             words = (random.choice([0, 0, 1, 2]).to_bytes(4) for _ in range(size // 4))
-            yield _message(version, number, heading + b"".join(words))
+            yield message(version, number, heading + b"".join(words))
 
 
 def every_action(version: int, random: Random) -> Iterator[str]:
@@ -49,8 +49,9 @@ def every_action(version: int, random: Random) -> Iterator[str]:
             10: struct.pack("!iHH", -1, 1, size),
             15: struct.pack("!iHxx", -1, size) + _MATCHING_PORT_1,
         }.get(version, struct.pack("!iIH6x", -1, 1, size))
-        yield _message(version, _PACKET_OUT, start + action + bytes(60))
+        yield message(version, _PACKET_OUT, start + action + bytes(60))
 
 
-def _message(version: int, number: int, body: bytes) -> str:
+def message(version: int, number: int, body: bytes) -> str:
+    """Return a message of OpenFlow 10 to 15 in hexadecimal, with the type of that number."""
     return (struct.pack("!BBHI", version - 9, number, 8 + len(body), 1) + body).hex()

@@ -1,7 +1,7 @@
 """The OpenFlow messages, in each version of the protocol, with a controller attached."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from random import Random
 
 from fabricbench.model.scripts import Script, Step
@@ -121,7 +121,8 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
 
 
 def in_version(version: int, random: Random) -> Script:
-    steps = (*in_part("shared", _SHARED), *_messages(version), *_by_number(version, random))
+    by_number = sending([*every_message(version, random), *every_action(version, random)])
+    steps = (*in_part("shared", _SHARED), *_messages(version), *by_number)
     return Script(f"OpenFlow {version / 10}", bridges.EMPTY_SWITCH, steps)
 
 
@@ -136,7 +137,8 @@ def _messages(version: int) -> Iterator[Step]:
     yield appctl("vlog/set vconn:console:dbg")
     yield appctl("vlog/disable-rate-limit vconn")
     yield from controllers(version)
-    yield from in_part("actions", _rules_with_each_action(version))
+    dumping = ofctl("dump-flows br0 table=6", version=version)
+    yield from in_part("actions", [*rules_with_each_action(), dumping])
     for first_version, lines in MESSAGES.items():
         if first_version <= version:
             yield from (ofctl(line, version=version) for line in lines)
@@ -155,8 +157,8 @@ def _messages(version: int) -> Iterator[Step]:
     yield BARRIER
 
 
-def _by_number(version: int, random: Random) -> Iterator[Step]:
-    messages = [*every_message(version, random), *every_action(version, random)]
+def sending(messages: Sequence[str]) -> Iterator[Step]:
+    """Have the first of the `controllers` send these messages, which are in hexadecimal."""
     for first in range(0, len(messages), _MESSAGES_AT_ONCE):
         some = " ".join(messages[first : first + _MESSAGES_AT_ONCE])
         yield from in_part(
@@ -164,13 +166,12 @@ def _by_number(version: int, random: Random) -> Iterator[Step]:
         )
 
 
-def _rules_with_each_action(version: int) -> Iterator[Step]:
-    """Add a rule for each action, which a dump then puts into the messages of that version."""
+def rules_with_each_action() -> Iterator[Step]:
+    """Add a rule to table 6 for each action that needs no group."""
     for number, action in enumerate(ACTIONS):
         if not action.group:
             protocol = PACKETS[action.packets[0]].protocol
             yield rule(f"table=6,priority={number},{protocol},actions={_text_of(action)}")
-    yield ofctl("dump-flows br0 table=6", version=version)
 
 
 def _packet_outs(random: Random) -> Iterator[Step]:
