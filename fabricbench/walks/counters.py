@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fabricbench.model.findings import Detector
 from fabricbench.model.scripts import SWITCH, Command, Gauge, Script, Start
-from fabricbench.walks.bridges import rules_held
+from fabricbench.walks.bridges import rules_held, seconds_pass
 from fabricbench.walks.steps import appctl
 
 _Counters = dict[str, tuple[Detector, str]]
@@ -23,8 +23,8 @@ _BY_PROGRAM: dict[str, _Counters] = {
     "ovn-controller": {"consider_logical_flow": ("work", "translations of logical flows")},
 }
 
-# A revalidator hands in its counts once a second.
-_OF_A_SWITCH = (appctl("time/warp 1100"), appctl("revalidator/wait"), rules_held("at the end"))
+# A revalidator hands in its counts once a second, and each step of the clock wakes it.
+_OF_A_SWITCH = (seconds_pass(4, steps=2), rules_held("at the end"))
 
 
 def with_counters(script: Script) -> Script:

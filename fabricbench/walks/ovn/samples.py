@@ -174,7 +174,7 @@ def _of_services(number: int) -> dict[str, Values]:
 
 
 # Each word is a key with its values, from ovn-nb(5). A bare key is true or false.
-# A load balancer is never `distributed`, since ovn-northd 26.03 then corrupts its memory.
+# No load balancer gets `hairpin_snat_ip`, which ovn-northd 26.03 frees twice once it is unset.
 KEYS = {
     ("NB_Global", "options"): """
         mac_prefix=0a:00:00 controller_event use_logical_dp_groups ignore_lsp_down use_ct_inv_match
@@ -191,7 +191,7 @@ KEYS = {
         mcast_flood mcast_flood_reports pkt_clone_type=mc_unknown ct-zone-limit=99
         requested-tnl-key=99""",
     ("Load_Balancer", "options"): """
-        reject hairpin_snat_ip=10.96.1.1 skip_snat add_route neighbor_responder=all|none
+        reject distributed skip_snat add_route neighbor_responder=all|none
         affinity_timeout=60 ct_flush use_stateless_nat""",
     ("Load_Balancer", "ip_port_mappings"): f"{pod_address(1)}=pod1:10.1.0.254",
     ("Load_Balancer_Health_Check", "options"): "interval=9",

@@ -73,7 +73,7 @@ def _renewals(network: Network) -> Iterator[Step]:
 
 def _mistakes(network: Network, random: Random) -> Iterator[Step]:
     """In each round, garble one value of each table's usual row, and then put it back."""
-    rows = list(map(usual_row, _changing_quickly(network)))
+    rows = list(map(usual_row, network.declared.tables))
     for number in range(1, _ROUNDS_OF_MISTAKES + 1):
         spoiling, mending = [], []
         for row in rows:
@@ -89,7 +89,7 @@ def _mistakes(network: Network, random: Random) -> Iterator[Step]:
 
 def _clashes(network: Network, random: Random) -> Iterator[Step]:
     """Give two rows of each table the same values, and then the same options."""
-    for table in _changing_quickly(network):
+    for table in network.declared.tables:
         rows = network.rows_of(table)[:2]
         first = network.values_of(usual_row(table))
         alike = {name: first[name] for name in sample(usual_row(table)) if name in first}
@@ -101,11 +101,6 @@ def _clashes(network: Network, random: Random) -> Iterator[Step]:
                 for row in rows
             ]
             yield from in_part(table, _briefly(spoiling, mending))
-
-
-def _changing_quickly(network: Network) -> list[str]:
-    """ovn-northd 26.03 now and then corrupts its memory when a load balancer changes quickly."""
-    return [table for table in network.declared.tables if table != "Load_Balancer"]
 
 
 def _briefly(spoiling: Sequence[Step], mending: Sequence[Step]) -> list[Step]:

@@ -82,7 +82,6 @@ _OF_ANY_PACKET = (
     "push_mpls:0x8847",
     "push_mpls:0x8848,set_field:9->mpls_label,push_mpls:0x8848",
     "encap(nsh(md_type=1)),encap(ethernet)",
-    "encap(mpls),encap(ethernet)",
     "encap(nsh(md_type=2,tlv(0x1000,10,0x12345678))),encap(ethernet),decap(),decap()",
     "move:eth_src->eth_dst",
     "move:eth_dst[0..7]->reg2[0..7]",
@@ -171,6 +170,8 @@ ACTIONS = (
     Action("fin_timeout(idle_timeout=5,hard_timeout=9)", ("tcp", "tcp6")),
     Action("ct(commit,zone={id},alg=ftp,table={next})", ("tcp", "tcp6")),
     Action("ct(commit,zone={id},alg=tftp)", ("udp", "udp6")),
+    # OVS 3.7 aborts if the packet has a label already.
+    Action("encap(mpls),encap(ethernet)", (*_IP, "arp", "vlan", "nsh", "unknown")),
     Action("pop_vlan", ("vlan",)),
     Action("dec_nsh_ttl", ("nsh",)),
     Action("decap(),decap()", ("nsh",)),
