@@ -84,29 +84,29 @@ WALKS = {
     "pipelines": Walk(
         "switch.pipelines",
         "rules with every field, action, group and tunnel",
-        seconds=5,
+        seconds=9,
         names_walked=lambda declared: declared.fields,
         known_names=KNOWN_FIELDS,
     ),
     "settings": Walk(
         "switch.settings",
         "every setting of the switch, on and off",
-        seconds=2,
+        seconds=9,
         names_walked=lambda declared: [".".join(column) for column in declared.columns],
     ),
     "commands": Walk(
         "switch.commands",
         "every command of ovs-appctl",
-        seconds=1,
+        seconds=2,
         names_walked=lambda declared: declared.switch_commands,
     ),
     "openflow": Walk("switch.openflow", "the OpenFlow messages, beside a controller", seconds=5),
-    "tables": Walk("switch.tables", "the switch's tables, filled and emptied", seconds=9),
+    "tables": Walk("switch.tables", "the switch's tables, filled and emptied", seconds=12),
     "connections": Walk(
         "switch.connections", "conversations through the connection tracker", seconds=2
     ),
     "devices": Walk(
-        "switch.devices", "Linux devices, their QoS and the kernel's routes", seconds=1
+        "switch.devices", "Linux devices, their QoS and the kernel's routes", seconds=2
     ),
     "kernel_datapath": Walk(
         "switch.kernel_datapath",
@@ -146,7 +146,7 @@ WALKS = {
     "ovn_changes": Walk(
         "ovn.incremental",
         "each change to each northbound table, by itself",
-        seconds=45,
+        seconds=70,
         names_walked=lambda declared: [".".join(column) for column in declared.columns],
         declarations=OvnDeclared,
     ),
@@ -160,13 +160,13 @@ WALKS = {
     "ovn_upsets": Walk(
         "ovn.upsets",
         "changes that pile up, wrong values, and rows that others delete",
-        seconds=8,
+        seconds=15,
         declarations=OvnDeclared,
     ),
     "ovn_sizes": Walk(
         "ovn.sizes",
         "changes beside many rows, again and again",
-        seconds=5,
+        seconds=9,
         declarations=OvnDeclared,
     ),
 }

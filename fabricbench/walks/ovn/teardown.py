@@ -35,7 +35,10 @@ def _one_by_one(network: Network, tables: list[str], random: Random) -> Iterator
     # Once these are gone, the other tables have no effect.
     holders = ["Logical_Router", "Logical_Switch"]
     others = [table for table in tables if table not in holders]
-    for table in (*random.sample(others, len(others) // 2), *random.sample(holders, len(holders))):
+    # ovn-northd 23.03 hangs if a static binding outlasts its router.
+    bindings = [table for table in others if table == "Static_MAC_Binding"]
+    chosen = random.sample(others, len(others) // 2)
+    for table in dict.fromkeys([*chosen, *bindings, *random.sample(holders, len(holders))]):
         deleting = send(*_emptying(network, table))
         yield from in_part(table, [deleting, SYNC, SYNC, *stale_rules(f"{table} is emptied")])
 
