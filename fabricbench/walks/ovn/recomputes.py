@@ -33,7 +33,7 @@ def recomputes(after: str, lesser_nodes: Collection[str] = ()) -> list[Command]:
     How often that happened depends on the order in which messages arrive, so it does not count.
     Which lesser nodes go with a main one depends on that too, so they count only by themselves.
     """
-    steps = []
+    steps: list[Command] = []
     for daemon in DAEMONS:
         what, main = f"nodes that {daemon} recomputes after {after}", _recomputed(_MAIN_NODES)
         gauges = [Gauge("recompute", what, main)]
