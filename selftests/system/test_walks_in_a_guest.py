@@ -4,10 +4,9 @@ from random import Random
 
 import pytest
 
-from fabricbench.claims.script_comparison import compare_script
 from fabricbench.walks.catalog import WALKS
 from fabricbench.walks.declared import Declared
-from fabricbench.walks.detectors import Key, figures_of
+from fabricbench.walks.detectors import Key, figures_of, worse_keys
 from fabricbench.walks.steps import rule
 from selftests.system.test_operations_in_a_guest import local_plan, pytestmark  # noqa: F401
 from selftests.unequal_pair import UnequalPair
@@ -29,8 +28,9 @@ def test_the_kernel_forwards_the_packets_of_the_pipelines(workbench, scripts):
     assert "in_port(inner1)" in "".join(listings)
 
 
-def test_packets_that_the_kernel_no_longer_delivers_are_found(workbench, scripts):
+def test_packets_that_the_kernel_no_longer_delivers_look_worse(workbench, scripts):
     whole = scripts["IPv4 without NAT"]
     script = whole.keeping(at for at, step in enumerate(whole.work) if step.part in ("", "web"))
     pair = UnequalPair(workbench, steps=(rule("priority=60000,in_port=2,actions=drop"),))
-    assert compare_script(pair, script).finding.detector == "delivery"
+    new, old = (figures_of(script, transcript) for transcript in pair.run(script))
+    assert Key("delivery", "packets sent by p1") in worse_keys(new, old)
