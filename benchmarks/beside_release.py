@@ -1,4 +1,4 @@
-"""Time the main job and two gates on this checkout and on a release, in alternation.
+"""Time the main job and three gates on this checkout and on a release, in alternation.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS [JOB]]
 """
@@ -20,6 +20,7 @@ _CHECKOUT = Path(__file__).resolve().parents[1]
 _JOBS = {
     "main job": ["run", "-k", "ovs_chain", "--bridges=1-9"],
     "gate": ["gate", "--against=self"],
+    "gate of OVS": ["gate", "--ovs=/usr", "--against=self"],
 }
 _FAULT = _CHECKOUT / "selftests/faults/checksum_offload_off.sh"
 _JOBS["red gate"] = ["gate", f"--tune={_FAULT}", "--explain=never"]

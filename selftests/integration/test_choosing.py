@@ -42,7 +42,7 @@ def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
     (least_seconds,) = re.findall(r"too short .* give at least (\d+)s", refused.output)
     ran = suite.run(*options, f"--budget={least_seconds}s")
     assert all(check["instances"] < MOST_REPEATS for check in ran.results["checks"])
-    if "inconclusive: " in ran.said:  # a slow machine does not get as far as a verdict
+    if "inconclusive: " in ran.said.lower():  # a slow machine does not get as far as a verdict
         assert ran.status == 1, ran.output
     else:
         assert ran.status == 0, ran.output
