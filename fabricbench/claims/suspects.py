@@ -1,14 +1,14 @@
 """Find out whether a figure that looked worse once is worse, and which few steps show that."""
 
 from dataclasses import dataclass
-from itertools import count, product
+from itertools import count
 from typing import NamedTuple
 
 from fabricbench.model.findings import Finding
 from fabricbench.model.scripts import Script
 from fabricbench.sampling.script_pair import ScriptPair, Transcripts
 from fabricbench.walks import shell
-from fabricbench.walks.detectors import Figure, Key, figures_of, is_worse, up_to_its_reading
+from fabricbench.walks.detectors import Figure, Key, figures_of, may_be_a_finding, up_to_its_reading
 from fabricbench.walks.shrinking import shrunk
 
 # However noisy two equal sides are, all runs of one are worse than all of the other in at most one
@@ -62,16 +62,16 @@ class _Suspect:
     hangs: int = 0
 
     def if_worse(self, script: Script, runs: int) -> _Both | None:
-        """Return the last figures, if each run of the new side is worse than each of the old."""
+        """Return the last figures, if so many runs show the new side to be worse."""
         taken: list[_Both] = []
         for _ in range(runs):
             figures = self.figures(script)
             if not figures:
                 return None
             taken.append(figures)
-            for one, other in product(taken, repeat=2):
-                if not is_worse(self.key.detector, one.new.value, other.old.value):
-                    return None
+            pairs = [(new.value, old.value) for new, old in taken]
+            if not may_be_a_finding(self.key.detector, pairs, runs):
+                return None
         return taken[-1]
 
     def shrunk(self, script: Script) -> Script:

@@ -65,6 +65,18 @@ def is_worse(detector: Detector, new: float, old: float) -> bool:
     return new > old * factor + margin
 
 
+def may_be_a_finding(detector: Detector, pairs: Sequence[tuple[float, float]], runs: int) -> bool:
+    """Tell whether the figures so far, new and old, leave a finding possible after so many runs.
+
+    Each new one must be worse than each old one, and in most pairs by more than the allowance.
+    To ask that of all would let one disturbed run of the old side excuse the new.
+    """
+    news, olds = zip(*pairs, strict=True)
+    are_apart = max(news) < min(olds) if detector in _MORE_IS_BETTER else min(news) > max(olds)
+    within_allowance = sum(not is_worse(detector, new, old) for new, old in pairs)
+    return are_apart and within_allowance < runs / 2
+
+
 def worse_keys(new: Figures, old: Figures) -> list[Key]:
     """Return the figures that both sides have and that are worse on the new, the gravest first."""
     keys = [

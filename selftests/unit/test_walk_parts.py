@@ -11,7 +11,7 @@ from fabricbench.agent.scripts.daemon import parse_leaks
 from fabricbench.model.scripts import Command, Leak, Script
 from fabricbench.walks import shell
 from fabricbench.walks.declared import expand_braces
-from fabricbench.walks.detectors import is_worse
+from fabricbench.walks.detectors import is_worse, may_be_a_finding
 from fabricbench.walks.shrinking import shrunk
 from fabricbench.walks.switch.own_rules import packet_for
 from fabricbench.walks.traces import Trace
@@ -112,6 +112,21 @@ def test_a_shell_gets_the_same_arguments_as_the_agent_gives(words):
     (argv,) = command.expanded()
     printed = subprocess.check_output(["sh", "-c", f"n=1; {shell.as_typed(command)}"], text=True)
     assert printed.splitlines() == list(argv[2:])
+
+
+@pytest.mark.parametrize(
+    ("detector", "news", "olds", "is_found"),
+    [
+        ("cpu", 5 * [0.18], [0.09, 0.09, 0.14, 0.09, 0.09], True),
+        ("cpu", 5 * [0.18], [0.09, 0.14, 0.14, 0.14, 0.09], False),
+        ("cpu", 5 * [0.18], [0.09, 0.09, 0.19, 0.09, 0.09], False),
+        ("leak", [7, 7, 7, 6, 7], 5 * [6], False),
+        ("delivery", 5 * [8], 5 * [9], True),
+        ("delivery", 5 * [9], 5 * [8], False),
+    ],
+)
+def test_a_finding_outlasts_one_disturbed_run_but_no_overlap(detector, news, olds, is_found):
+    assert may_be_a_finding(detector, list(zip(news, olds, strict=True)), runs=5) == is_found
 
 
 def test_a_leaks_callers_start_past_the_allocators():

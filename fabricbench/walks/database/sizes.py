@@ -178,8 +178,9 @@ def _conditions() -> Iterator[Step]:
     yield monitoring("main", "monitor-cond", columns="name")
     for column, function in (("name", "=="), ("set_string", "includes")):
         for count in range(_CLAUSES, _CLAUSES + _CHANGES_OF_A_CONDITION):
-            yield work.changing_condition([[column, function, f"y{n}"] for n in range(count)])
-            yield send("main", on_parent("select", work.named("x10"), columns=["name"]))
+            changing = work.changing_condition([[column, function, f"y{n}"] for n in range(count)])
+            waiting = send("main", on_parent("select", work.named("x10"), columns=["name"]))
+            yield from in_part(f"changing a condition of {function}", [changing, waiting])
 
 
 def _long_log() -> Iterator[Step]:
