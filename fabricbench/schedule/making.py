@@ -34,8 +34,15 @@ def make_schedule(plan: Plan, registry: Registry, outlines: Iterable[Outline]) -
         # Most faults of OVS and OVN show in operations, and most others in traffic.
         operations_first = not plan.changes.isdisjoint({"ovs", "ovn"})
         tests.sort(key=lambda test: test.outline.is_brief != operations_first)
+        tests.sort(key=lambda test: not _is_a_walk(test.outline, registry))
     by_id = {test.outline.test: test for test in _sharing_builds(tests, registry)}
     return Schedule(by_id, tuple(omissions))
+
+
+def _is_a_walk(outline: Outline, registry: Registry) -> bool:
+    """Walks come first, since most of their checks are exact and need no repeats."""
+    known = (metric for metric in outline.metrics if metric in registry.metrics)
+    return any(registry.workload_of(metric).manner == "walk" for metric in known)
 
 
 def schedule_test(plan: Plan, registry: Registry, outline: Outline) -> ScheduledTest:

@@ -57,7 +57,7 @@ def test_the_name_of_an_operation_that_is_gone_selects_its_walk(suite):
 def test_a_seed_adds_the_walks_to_a_gate_against_self(suite):
     walk = "test_nothing_is_worse[pipelines]"
     assert walk not in names_of_tests(plan_of(suite, "gate", "--against=self"))
-    assert walk in names_of_tests(plan_of(suite, "gate", "--against=self", "--seed=2"))
+    assert names_of_tests(plan_of(suite, "gate", "--against=self", "--seed=2"))[0] == walk
 
 
 def test_a_gate_on_a_new_ovs_has_its_upgrade_and_takes_operations_first(suite):
