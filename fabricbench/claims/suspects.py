@@ -16,6 +16,9 @@ from fabricbench.walks.shrinking import shrunk
 _RUNS_TO_CONFIRM = 5
 _MOST_TRIALS = 80
 _MOST_TRIALS_THAT_HANG = 6
+# Cut down to the allowance, a difference in time is too small to be seen by hand.
+_OF_TIME = ("scaling", "cpu", "tool_cpu", "waiting")
+_SHARE_OF_TIME_TO_KEEP = 0.6
 # A hang costs each run its whole time, so that is cut to a multiple of what the script needs.
 _PATIENCE = 4
 _LEAST_SHARE_OF_TIMEOUT = 0.15
@@ -24,6 +27,10 @@ _LEAST_SHARE_OF_TIMEOUT = 0.15
 class _Both(NamedTuple):
     new: Figure
     old: Figure
+
+    @property
+    def difference(self) -> float:
+        return abs(self.new.value - self.old.value)
 
 
 def confirmed(pair: ScriptPair, script: Script, key: Key, first: Transcripts) -> Finding | None:
@@ -40,7 +47,8 @@ def confirmed(pair: ScriptPair, script: Script, key: Key, first: Transcripts) ->
     if not figures:
         return None
 
-    small = hasty.shrunk(script)
+    share_to_keep = _SHARE_OF_TIME_TO_KEEP if key.detector in _OF_TIME else 0
+    small = hasty.shrunk(script, least_difference=share_to_keep * figures.difference)
     # Noise may have misled the shrinking, and then the whole script stands.
     if small != script and (of_small := suspect.if_worse(small, runs=2)):
         script, figures = small, of_small
@@ -74,15 +82,20 @@ class _Suspect:
                 return None
         return taken[-1]
 
-    def shrunk(self, script: Script) -> Script:
+    def shrunk(self, script: Script, least_difference: float) -> Script:
         """Return the script without the steps that one run shows to be needless.
 
         Counts limit the search, since a clock would give each machine another finding.
         """
         trials, most_hangs = count(), self.hangs + _MOST_TRIALS_THAT_HANG
+
+        def still_shows(trial: Script) -> bool:
+            figures = self.if_worse(trial, runs=1)
+            return figures is not None and figures.difference >= least_difference
+
         return shrunk(
             up_to_its_reading(script, self.key),
-            still_shows=lambda trial: self.if_worse(trial, runs=1) is not None,
+            still_shows,
             may_go_on=lambda: next(trials) < _MOST_TRIALS and self.hangs < most_hangs,
         )
 

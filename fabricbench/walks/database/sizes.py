@@ -29,7 +29,7 @@ _CONVERSIONS = 3
 _WORDS_OF_A_STRING = 4000
 _WRITES = 40
 _MONITORS = 50
-_UPDATES = 40
+_UPDATES = 15
 # This server does not listen where its managers say, which takes seconds with thousands of them.
 _OF_A_SWITCH = (
     tool("ovsdb-tool create conf.db"),
@@ -155,7 +155,8 @@ def _long_string() -> Iterator[Step]:
 
 
 def _many_monitors() -> Iterator[Step]:
-    yield send("main", *_parents(), times=_TRANSACTIONS // 20)
+    # With few rows, to wake the monitors would cost most, and more on a busy machine.
+    yield send("main", *_parents(), times=_TRANSACTIONS // 5)
     # Monitors without a condition can all be sent the same message.
     options = "--detach --no-chdir --pidfile=monitor$n.pid"
     monitored = f"{schema.NAME} [] Parent one_integer,one_string"
