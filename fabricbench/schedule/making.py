@@ -34,22 +34,25 @@ def make_schedule(plan: Plan, registry: Registry, outlines: Iterable[Outline]) -
         # Most faults of OVS and OVN show in operations, and most others in traffic.
         operations_first = not plan.changes.isdisjoint({"ovs", "ovn"})
         tests.sort(key=lambda test: test.outline.is_brief != operations_first)
+        # Walks come before both, since most of their checks are exact and need no repeats.
         tests.sort(key=lambda test: not _is_a_walk(test.outline, registry))
     by_id = {test.outline.test: test for test in _sharing_builds(tests, registry)}
     return Schedule(by_id, tuple(omissions))
 
 
 def _is_a_walk(outline: Outline, registry: Registry) -> bool:
-    """Walks come first, since most of their checks are exact and need no repeats."""
-    known = (metric for metric in outline.metrics if metric in registry.metrics)
-    return any(registry.workload_of(metric).manner == "walk" for metric in known)
+    return any(workload.manner == "walk" for workload in _workloads_of(outline, registry))
+
+
+def _workloads_of(outline: Outline, registry: Registry) -> list[Workload]:
+    # A metric that is unknown fails its own test, when that runs.
+    known = [metric for metric in outline.metrics if metric in registry.metrics]
+    return [registry.workload_of(metric) for metric in known]
 
 
 def schedule_test(plan: Plan, registry: Registry, outline: Outline) -> ScheduledTest:
     """Return the phases of one test, as if it were the only one."""
-    # A metric that is unknown fails its own test, when that runs.
-    known = [metric for metric in outline.metrics if metric in registry.metrics]
-    chosen = [registry.workload_of(metric) for metric in known]
+    chosen = _workloads_of(outline, registry)
     if not plan.judges_a_change:
         return ScheduledTest(outline, (_phase_of_plain_run(plan, chosen),))
 

@@ -14,7 +14,7 @@ from fabricbench.walks.switch.furnished import furniture, patches
 from fabricbench.walks.switch.openflow import BARRIER, controllers
 from fabricbench.walks.switch.packets import PACKETS
 
-# In the two scripts, most actions then come before each other one.
+# Two scripts of this many have most ordered pairs of actions in some chain.
 _CHAINS_OF_A_SCRIPT = 400
 _PACKETS = (*2 * ("udp", "udp6"), "tcp", "tcp6", "later_fragment", "arp", "vlan", "mpls", "nsh")
 _WAYS_OF_PACKET_OUTS = dict(zip(("udp", "udp6"), WAYS, strict=True))
@@ -23,10 +23,10 @@ _OUTPUTS = dict(enumerate(2 * (_PATCH, _OUT, _TUNNEL, _OUT), 1))
 """Each of these tables has one action of a chain, which sends packets to that port."""
 _TABLE_OF_A_LOOP = 99
 
-# OVS 3.7 aborts on many chains with a set of actions, another type of packet or a cut one.
+# OVS 3.7 aborts on many chains that write an action set, change a packet's type or truncate it.
 _FRAGILE = re.compile(r"write_actions|(en|de)cap\(|push_mpls|output\(port")
 _ACTIONS = tuple(action for action in ACTIONS if not _FRAGILE.search(action.template))
-# It also aborts on some packets that get both of these, so a chain has only one.
+# It also aborts on some packets that get both a VLAN and NAT, so a chain has only one of them.
 _NOT_TOGETHER = ("vlan", "nat")
 _FAILURES = tuple(map(Action, ("meter:3", f"resubmit(,{_TABLE_OF_A_LOOP})", "pop:reg0")))
 """Some chains end in one of these, so that the switch must give up what it has begun."""

@@ -20,8 +20,8 @@ _CYCLES = 4
 _WINDOW_SCALE = bytes([3, 3, 7, 1])
 # These are longer than the client's own, so that FTP's helper must shift sequence numbers.
 _NAT_ADDRESSES = ("10.9.100.100", "2001:db8:9999::9999")
+# The datapath takes at most 32 packets in a batch, so it must split this datagram's fragments.
 _FRAGMENTS_OF_A_LARGE_DATAGRAM = 40
-"""That is more than the datapath takes in one batch."""
 _COUNTING_AND_FORGETTING = (
     appctl("dpctl/dump-conntrack -m -s", Gauge("learned", "connections", r"^\w+,orig=")),
     appctl("dpctl/ct-stats-show -m"),
@@ -137,7 +137,8 @@ def _datagrams(way: Way) -> Iterator[Step]:
     icmp, echo, echo_reply, unreachable = (ICMPV6, 128, 129, 1) if way.is_ipv6 else (ICMP, 8, 0, 3)
     yield receive(_CLIENT, way.frame(icmp, struct.pack("!B3xHH", echo, 5, 1)))
     yield receive(_SERVER, way.back.frame(icmp, struct.pack("!B3xHH", echo_reply, 5, 1)))
-    error = struct.pack("!BB6x", unreachable, 3) + way.back.back.packet(UDP, udp(1003, 53))
+    after_nat = way.back.back  # an error quotes the datagram as the server got it
+    error = struct.pack("!BB6x", unreachable, 3) + after_nat.packet(UDP, udp(1003, 53))
     yield receive(_SERVER, way.back.frame(icmp, error))
 
 

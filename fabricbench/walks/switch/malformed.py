@@ -36,7 +36,7 @@ def _entries_to_dump() -> Iterator[Step]:
             yield ofctl(f"add-group br0 group_id={number},{action.group.format(out=2)}")
     yield from openflow.rules_with_each_action()
     for packet in PACKETS.values():
-        # Versions differ in the fields that they can match, and all have those that start so.
+        # Every version can match the fields of these protocols.
         usual = (name for name in packet.fields if name.startswith(("ip", "tcp", "udp", "arp")))
         fields = ",".join(f"{name}={packet.fields[name]}" for name in usual)
         yield rule(f"table=6,{packet.protocol},{fields},reg0=5/7,tun_metadata0=5,actions=drop")
