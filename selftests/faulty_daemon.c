@@ -18,8 +18,16 @@ void lose_a_block(void) {
     kept = NULL;
 }
 
-void lose_larger_blocks_later(void) {
+void lose_more_and_larger_blocks_later(void) {
     for (int count = 0; accepted > 20 && count < 10; count++) {
+        kept = malloc(64);
+        kept = NULL;
+    }
+}
+
+void lose_as_many_larger_blocks_later(void) {
+    static int lost;
+    for (; accepted > 20 && lost < accepted - HARMLESS_CONNECTIONS; lost++) {
         kept = malloc(64);
         kept = NULL;
     }

@@ -18,12 +18,19 @@ _MOST_TRIALS = 30
 
 def hidden_leak(pair: ScriptPair, script: Script, transcripts: Transcripts) -> Finding | None:
     for daemon in transcripts.new.costs:
-        new, old = (_cost(each, daemon) for each in transcripts)
-        if new.lost_blocks < old.lost_blocks and (new_sizes := new.lost_sizes - old.lost_sizes):
-            small = _still_losing(pair, script, daemon, new_sizes)
+        sizes = _sizes_only_new_loses(transcripts, daemon)
+        if sizes:  # A leak in a race comes on either side by chance, and is not worth a search.
+            sizes &= _sizes_only_new_loses(pair.run(script), daemon)
+        if sizes:
+            small = _still_losing(pair, script, daemon, sizes)
             if finding := confirmed(pair, small, Key("leak", daemon), transcripts):
                 return finding
     return None
+
+
+def _sizes_only_new_loses(transcripts: Transcripts, daemon: str) -> set[int]:
+    new, old = (_cost(each, daemon) for each in transcripts)
+    return new.lost_sizes - old.lost_sizes
 
 
 def _still_losing(pair: ScriptPair, script: Script, daemon: str, sizes: set[int]) -> Script:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
+from pkgutil import resolve_name
 from random import Random
 from typing import Any
 
@@ -13,15 +14,16 @@ from fabricbench.model.operation_figures import USUAL_FIGURES
 from fabricbench.model.scripts import Script
 from fabricbench.model.workloads import Metric, Workload
 from fabricbench.walks.counters import with_counters
-from fabricbench.walks.declared import Declarations, Declared
-from fabricbench.walks.ovn.declared import OvnDeclared
-from fabricbench.walks.switch.malformed import Encodings
+from fabricbench.walks.declared import Declarations
 from fabricbench.walks.switch.packets import KNOWN_FIELDS
 
 
 @dataclass(frozen=True)
 class Walk:
-    """A walk makes scripts for one area of the daemons."""
+    """A walk makes scripts for one area of the daemons.
+
+    Its modules are only named here, and imported when it runs, since few runs walk.
+    """
 
     module: str
     """The module of this package whose function `scripts` makes them."""
@@ -32,8 +34,8 @@ class Walk:
     """The names that it takes from a side's declarations."""
     known_names: Collection[str] | None = None
     """The names for which it has work, unless it can make work for any."""
-    declarations: type[Declarations] = Declared
-    """What it asks the daemons, before it makes its scripts."""
+    asks: str = "declared:Declared"
+    """The module and the class of what it asks the daemons, before it makes its scripts."""
     needs_a_host: bool = False
     """Its scripts are made from the host of --replay, and not from the daemons' declarations."""
     replaces: Mapping[str, str] = field(default_factory=dict)
@@ -42,10 +44,14 @@ class Walk:
 
     @property
     def product(self) -> ChangeKind:
-        return "ovn" if self.declarations is OvnDeclared else "ovs"
+        return "ovn" if self.module.startswith("ovn.") else "ovs"
+
+    @property
+    def declarations(self) -> type[Declarations]:
+        found: type[Declarations] = resolve_name(f"{__package__}.{self.asks}")
+        return found
 
     def scripts(self, source: Declarations | Host, random: Random) -> Iterator[Script]:
-        """Return the walk's scripts. Its module is imported only now, since few runs walk."""
         module = import_module(f".{self.module}", __package__)
         return map(with_counters, module.scripts(source, random))
 
@@ -79,6 +85,8 @@ class Walk:
             is_special=True,
         )
 
+
+_OF_OVN = "ovn.declared:OvnDeclared"
 
 WALKS = {
     "pipelines": Walk(
@@ -138,7 +146,10 @@ WALKS = {
     ),
     "mistakes": Walk("mistakes", "commands, settings and transactions with mistakes", seconds=7),
     "malformed": Walk(
-        "switch.malformed", "OpenFlow messages with a wrong byte", seconds=2, declarations=Encodings
+        "switch.malformed",
+        "OpenFlow messages with a wrong byte",
+        seconds=2,
+        asks="switch.malformed:Encodings",
     ),
     "own_pipelines": Walk(
         "switch.own_rules", "a packet for each rule of your host", seconds=3, needs_a_host=True
@@ -148,25 +159,25 @@ WALKS = {
         "each change to each northbound table, by itself",
         seconds=70,
         names_walked=lambda declared: [".".join(column) for column in declared.columns],
-        declarations=OvnDeclared,
+        asks=_OF_OVN,
     ),
     "ovn_traffic": Walk(
         "ovn.traffic",
         "packets through OVN, and every command of its daemons",
         seconds=3,
         names_walked=lambda declared: [*declared.northd_commands, *declared.controller_commands],
-        declarations=OvnDeclared,
+        asks=_OF_OVN,
     ),
     "ovn_upsets": Walk(
         "ovn.upsets",
         "changes that pile up, wrong values, and rows that others delete",
         seconds=15,
-        declarations=OvnDeclared,
+        asks=_OF_OVN,
     ),
     "ovn_sizes": Walk(
         "ovn.sizes",
         "changes beside many rows, again and again",
         seconds=9,
-        declarations=OvnDeclared,
+        asks=_OF_OVN,
     ),
 }

@@ -63,9 +63,12 @@ def test_a_leak_is_counted_and_names_the_function_that_allocated_it(with_fault):
     assert finding.new_evidence.startswith("lose_a_block < accept")
 
 
-def test_a_leak_is_found_beside_a_larger_one_that_the_new_side_has_mended(with_fault, tmp_path):
+@pytest.mark.parametrize(
+    "old_fault", ["lose_more_and_larger_blocks_later", "lose_as_many_larger_blocks_later"]
+)
+def test_a_leak_is_found_beside_one_that_the_new_side_has_mended(with_fault, tmp_path, old_fault):
     gained = with_fault("lose_a_block")
-    mended = gained.with_library(faulty_library("lose_larger_blocks_later", tmp_path), "old")
+    mended = gained.with_library(faulty_library(old_fault, tmp_path), "old")
     pair = SimpleNamespace(
         timeout=gained.timeout,
         run=lambda *request: Transcripts(gained.run(*request).new, mended.run(*request).old),
