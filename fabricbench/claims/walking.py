@@ -1,5 +1,6 @@
 """The claim that a walk through the daemons' features finds nothing worse on the new side."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import count
 from random import Random
@@ -70,22 +71,30 @@ def _walk(bench: Bench, pair: ScriptPair, name: str) -> Walked:
 
 def _scripts(bench: Bench, name: str, source: Declarations | Host) -> Iterator[Script]:
     """Yield the scripts of the run's seed, and those of the next seeds while --budget lasts."""
-    seed, budget = bench.plan.seed, bench.run.budget
-    # All walks together take what one claim may, so that later tests keep time for open checks.
-    walks_of_product = [walk for walk in WALKS.values() if walk.product == WALKS[name].product]
-    extra_seconds = budget.allowance() / len(walks_of_product) if budget.seconds else 0
-    deadline = clock.monotonic() + extra_seconds
+    seed = bench.plan.seed
     known: set[Script] = set()
+    deadline = math.inf
     for next_seed in count(seed):
         known_before = len(known)
         for script in WALKS[name].scripts(source, Random(next_seed)):
-            if next_seed > seed and clock.monotonic() > deadline:
+            if clock.monotonic() >= deadline:
                 return
             if script not in known:
                 known.add(script)
                 yield script
         if len(known) == known_before:  # chance has no part in this walk
             return
+        if next_seed == seed:
+            deadline = clock.monotonic() + _seconds_for_further_seeds(bench)
+
+
+def _seconds_for_further_seeds(bench: Bench) -> float:
+    """The run's walks together take what one claim may, so that open checks keep their time."""
+    run = bench.run
+    if not run.budget.seconds:
+        return 0
+    selected = {metric for test in run.schedule.tests.values() for metric in test.outline.metrics}
+    return run.budget.allowance() / max(1, len(selected.intersection(WALKS)))
 
 
 def _require_most_compared(name: str, outcomes: list[Outcome], walked: Walked) -> None:
