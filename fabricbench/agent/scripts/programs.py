@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from fabricbench.agent.process import Process
 from fabricbench.agent.program import Task, with_log
 from fabricbench.agent.scripts.calls import Calls
 from fabricbench.agent.scripts.daemon import Daemon
+from fabricbench.agent.scripts.starving import scheduled, were_starved
+from fabricbench.errors import Inconclusive
 from fabricbench.host.ovn_installation import OvnInstallation, find_ovn
 from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.programs import SEARCH_PATH
@@ -40,7 +43,9 @@ class Programs:
         self.costs: dict[str, Cost] = defaultdict(Cost)
         self._request = request
         self._target = target
-        self._end_of_script = time.monotonic() + request.seconds
+        self._start_of_script = time.monotonic()
+        self._end_of_script = self._start_of_script + request.seconds
+        self._agent_at_start = scheduled(threading.get_native_id())
         self._seconds_of_a_step = request.seconds / request.script.slow_by
         self._seconds_to_exit = target.timeout
         self._daemons: dict[str, Daemon] = {}
@@ -129,6 +134,7 @@ class Programs:
         self.require_alive()
         if time.monotonic() < self._deadline:
             return
+        self._require_a_fair_share()
         seconds_waited = time.monotonic() - self._start_of_step
         for name, daemon in self._daemons.items():
             if self.cpu_of_step()[name] > _SHARE_OF_TIME_TO_SPIN * seconds_waited:
@@ -136,6 +142,16 @@ class Programs:
         daemon_awaited = self._daemons.get(awaited)
         process = daemon_awaited.process if daemon_awaited else None
         raise BrokeDown(f"{awaited} does not answer in time", process, is_hang=True)
+
+    def _require_a_fair_share(self) -> None:
+        """Refuse to take a lack of CPU for a hang, which would be cut out or would be red."""
+        agent = scheduled(threading.get_native_id()).since(self._agent_at_start)
+        daemons = (scheduled(daemon.process.pid) for daemon in self._daemons.values())
+        if were_starved([agent, *daemons], time.monotonic() - self._start_of_script):
+            raise Inconclusive(
+                f"the script for {self._request.script.name} ran out of time while it queued for "
+                "a core. Run the gate on a machine that is less busy"
+            )
 
     def _cpu_of_daemons(self) -> dict[str, float]:
         """Return the seconds that each daemon has taken so far, in all of its runs."""
@@ -181,6 +197,7 @@ class Programs:
     def _await_exit(self, name: str) -> None:
         daemon = self._daemons[name]
         if not daemon.process.ended_within(self._seconds_to_exit):
+            self._require_a_fair_share()
             raise BrokeDown(f"{name} does not exit", daemon.process, is_hang=True)
         if daemon.process.status:
             self.require_alive()
