@@ -15,6 +15,7 @@ void mark_block(void) __asm__("__sanitizer_cov_trace_pc");
 
 static const char SUFFIX[] = ".reached";
 static unsigned char *marks;
+static size_t size;
 
 __attribute__((constructor)) static void open_marks(void)
 {
@@ -28,7 +29,7 @@ __attribute__((constructor)) static void open_marks(void)
     if (file < 0) {
         return;
     }
-    size_t size = (uintptr_t)&end_of_code - (uintptr_t)&start_of_program;
+    size = (uintptr_t)&end_of_code - (uintptr_t)&start_of_program;
     void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     marks = shared == MAP_FAILED ? NULL : shared;
@@ -37,6 +38,10 @@ __attribute__((constructor)) static void open_marks(void)
 void mark_block(void)
 {
     uintptr_t offset = (uintptr_t)__builtin_return_address(0) - (uintptr_t)&start_of_program;
+    // After a tail call, that address may be in a library.
+    if (offset >= size) {
+        return;
+    }
     // Reading first keeps the threads from fighting over a cache line.
     if (marks && !marks[offset]) {
         marks[offset] = 1;
