@@ -27,6 +27,7 @@ class ScriptPair:
 
     def __init__(self, new: Build, old: Build, budget: Budget) -> None:
         require("ip")
+        require("openssl")
         self._builds = new, old
         self._budget = budget
         self._preloaded = libraries_to_preload()

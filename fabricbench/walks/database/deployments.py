@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from random import Random
 
 from fabricbench.model.scripts import Command, Gauge, Script, Signal, Step
-from fabricbench.walks.database import methods, operating, schema, work
+from fabricbench.walks.database import access, methods, operating, schema, work
 from fabricbench.walks.database.damage import DAMAGE
 from fabricbench.walks.database.servers import (
     CLUSTER,
@@ -52,6 +52,7 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield Script("a relay and a backup", _COPIES, tuple(_copies(random)))
     yield _in_cycles("a relay in cycles", _COPIES, "relay", random)
     yield methods.script(random)
+    yield access.script()
     yield SILENCE
     yield DAMAGE
     yield from operating.scripts()
@@ -137,6 +138,9 @@ def _cluster(random: Random) -> Iterator[Step]:
     yield from in_part("absence", [*rejoining("third"), *_counting_rows("third")])
     yield appctl(f"-t leader cluster/change-election-timer {schema.NAME} 5000")
     yield appctl("-t leader memory/show")
+    for command in ("cid", "sid"):
+        yield appctl(f"-t leader cluster/{command} {schema.NAME}")
+    yield appctl(f"-t leader cluster/set-backlog-threshold {schema.NAME} 50 52428800")
     # A leader hands its role on before it compacts its log.
     yield appctl("-t leader ovsdb-server/compact")
     yield send("leader", work.on_parent("delete"))
@@ -164,6 +168,8 @@ def _copies(random: Random) -> Iterator[Step]:
     yield appctl("-t backup ovsdb-server/get-sync-exclude-tables")
     yield appctl("-t backup ovsdb-server/connect-active-ovsdb-server")
     yield send("relay", work.on_parent("update", row={"one_integer": "#$n"}), times=20)
+    yield from _SECOND_SCHEMA
+    yield from _converting("main")
     yield Signal("main", "KILL")
     yield appctl("-t backup ovsdb-server/disconnect-active-ovsdb-server")
     yield send("backup", work.on_parent("delete"))

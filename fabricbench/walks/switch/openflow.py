@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from fabricbench.model.scripts import Script, Step
+from fabricbench.model.scripts import Command, Script, Step
 from fabricbench.walks import bridges
 from fabricbench.walks.declared import Declared
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, tool, vsctl
@@ -97,6 +97,21 @@ MESSAGES = {
     ),
 }
 
+_BUNDLED = (
+    f"group add group_id=910,type=select,{_BUCKETS}",
+    "group modify group_id=910,type=all,bucket=actions=output:2",
+    "group insert_bucket group_id=910,command_bucket_id=last,bucket=bucket_id:9,actions=output:3",
+    "flow add table=4,udp,actions=group:910",
+    "flow add table=4,udp,actions=learn(table=8,eth_dst=eth_src),group:910",
+    "flow modify table=7,actions=resubmit(,4)",
+    f"packet-out in_port=1,packet={_FRAMES['udp']},actions=resubmit(,7)",
+    "flow modify table=7,actions=normal",
+    "flow delete table=4",
+    "group delete group_id=910",
+)
+"""Each of these lines of `ovs-ofctl bundle` builds on those before it."""
+_REFUSED_AT_COMMIT = "group modify group_id=999,type=all"
+
 BARRIER = appctl("-t ovs-ofctl ofctl/barrier")
 
 _SHARED = (
@@ -113,11 +128,13 @@ _SHARED = (
 
 
 def scripts(declared: Declared, random: Random) -> Iterator[Script]:
-    """Yield a script for each version, and one of packet-outs."""
+    """Yield a script for each version, one of packet-outs, and one of bundles."""
     for version in _VERSIONS:
         yield in_version(version, random)
     steps = (*in_part("shared", _SHARED), *controllers(15), *_packet_outs(random))
     yield Script("packet-outs", bridges.EMPTY_SWITCH, steps)
+    steps = (*in_part("shared", _SHARED), *controllers(15), *_bundles())
+    yield Script("bundles", bridges.EMPTY_SWITCH, steps)
 
 
 def in_version(version: int, random: Random) -> Script:
@@ -139,6 +156,7 @@ def _messages(version: int) -> Iterator[Step]:
     yield from controllers(version)
     dumping = ofctl("dump-flows br0 table=6", version=version)
     yield from in_part("actions", [*rules_with_each_action(), dumping])
+    yield from in_part("fields", _each_field(version))
     for first_version, lines in MESSAGES.items():
         if first_version <= version:
             yield from (ofctl(line, version=version) for line in lines)
@@ -174,6 +192,15 @@ def rules_with_each_action() -> Iterator[Step]:
             yield rule(f"table=6,priority={number},{protocol},actions={_text_of(action)}")
 
 
+def _each_field(version: int) -> Iterator[Step]:
+    """Dump a rule for each field, which the oldest versions must fit into a fixed match."""
+    for packet in PACKETS.values():
+        for number, (field, value) in enumerate(packet.fields.items()):
+            yield rule(f"table=9,priority={number},{packet.protocol},{field}={value},actions=drop")
+    without_extensions = "--flow-format=OpenFlow10" if version == _VERSIONS[0] else ""
+    yield ofctl(f"{without_extensions} dump-flows br0 table=9", version=version)
+
+
 def _packet_outs(random: Random) -> Iterator[Step]:
     """Send packets through each action, beside a changed field and often a meter or a clone."""
     for name, frame in _FRAMES.items():
@@ -195,6 +222,19 @@ def _packet_outs(random: Random) -> Iterator[Step]:
             text = random.choice([text, f"meter:1,{text}", f"meter:1,clone({text}),output:3"])
             port = random.choice(["1", "LOCAL", "CONTROLLER", "ANY"])
             yield ofctl(f"packet-out br0 in_port={port},packet={frame},actions={text}")
+
+
+def _bundles() -> Iterator[Step]:
+    """Have the switch take back a bundle after each of its lines, and at last commit all."""
+    refused = [(*_BUNDLED[:count], _REFUSED_AT_COMMIT) for count in range(1, len(_BUNDLED) + 1)]
+    for number, lines in enumerate([*refused, _BUNDLED]):
+        writing = Command(("printf", r"%s\n", *lines), output_file="bundle")
+        sending = (
+            writing,
+            ofctl("bundle br0 bundle"),
+            bridges.rules_held(f"after bundle {number}"),
+        )
+        yield from in_part(f"bundle {number}", sending)
 
 
 def _text_of(action: Action) -> str:

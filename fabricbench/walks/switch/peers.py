@@ -8,6 +8,7 @@ from fabricbench.walks.bridges import receive, seconds_pass
 from fabricbench.walks.steps import appctl, in_part, ofctl, rule, tool, vsctl
 from fabricbench.walks.switch.furnished import FURNITURE, TRAFFIC, features_on
 from fabricbench.walks.switch.packets import PACKETS, udp_from_port
+from fabricbench.walks.tls import CERTIFYING, KEYS, KEYS_OF_A_STRANGER
 
 _RECONNECTING = seconds_pass(16, steps=8)
 # A client of a cluster asks for the changes since the last that it saw, as those of OVN do.
@@ -31,6 +32,7 @@ def scripts() -> Iterator[Script]:
     steps = (*furnished[1], bridges.DEBUG_LOGGING, *_links(), *_database_restart())
     yield Script("a switch that loses its database", bridges.EMPTY_SWITCH, steps)
     yield Script("a switch on a cluster", _ON_A_CLUSTER, (*furnished[0], *_database_restart()))
+    yield Script("controllers over TLS", (*bridges.EMPTY_SWITCH, *CERTIFYING), tuple(_over_tls()))
 
 
 def _controller() -> Iterator[Step]:
@@ -50,6 +52,25 @@ def _controller() -> Iterator[Step]:
         *TRAFFIC,
     )
     yield from in_part("controller", steps)
+
+
+def _over_tls() -> Iterator[Step]:
+    """One bridge connects to the other, and learns the authority from that first handshake."""
+    address = "127.0.0.1:6653"
+    yield appctl("vlog/set stream_ssl:console:dbg")
+    yield bridges.bridge("br1")
+    yield vsctl("--bootstrap set-ssl own.key own.pem learned.pem")
+    yield vsctl("set-controller br1 pssl:6653:127.0.0.1", f"set-controller br0 ssl:{address}")
+    yield _RECONNECTING
+    yield tool("ovs-ofctl --detach --no-chdir --pidfile snoop br0")
+    yield vsctl("set-ssl own.key own.pem own.pem")
+    yield rule("reg0=$n,actions=drop", "br1", times=2000)
+    for keys in (KEYS, KEYS_OF_A_STRANGER):
+        yield ofctl(f"{keys} dump-flows ssl:{address}")
+    yield ofctl(f"dump-flows tcp:{address}")
+    yield appctl("bridge/reconnect br0")
+    yield _RECONNECTING
+    yield vsctl("del-controller br0", "del-controller br1", "del-ssl")
 
 
 def _links() -> Iterator[Step]:

@@ -38,6 +38,9 @@ KINDS = (
     ("ip6erspan", 6, "key=5 erspan_ver=2 erspan_dir=1 erspan_hwid=5"),
     ("gtpu", 4, "key=5 packet_type=legacy_l3"),
     ("srv6", 6, "srv6_flowlabel=compute"),
+    ("vxlan", 4, "in_key=6 out_key=6 local_ip=172.16.0.1 tos=0x20 ttl=9 csum=false"),
+    ("geneve", 6, "in_key=flow out_key=6 local_ip=2001:db8:f::1 dst_port=6082"),
+    ("erspan", 4, "key=6 erspan_ver=flow erspan_idx=flow"),
 )
 """Each kind's type, the IP version of its underlay, and its options."""
 
