@@ -124,7 +124,8 @@ class Script:
     slow_by: float = 1
     """It may take this many times the usual timeout, which each of its steps may take."""
     is_paced: bool = False
-    """The daemons come to rest after each command, since they answer before its work is done."""
+    """The daemons and the detached tools come to rest before each command. A daemon answers
+    before its work is done."""
 
     @property
     def work(self) -> tuple[Step, ...]:

@@ -160,15 +160,19 @@ class Programs:
             seconds[name] = seconds.get(name, 0) + daemon.process.task.cpu_seconds()
         return seconds
 
-    def await_rest(self) -> None:
-        tasks = [daemon.process.task for daemon in self._daemons.values()]
+    def await_all_at_rest(self) -> None:
+        """Wait until neither a daemon nor a detached tool has work left."""
+        pids = (self._pid_of(file.stem) for file in Path.cwd().glob("*.pid"))
+        self._await_rest([Task(pid) for pid in pids if pid])
+
+    def _await_rest(self, tasks: Sequence[Task]) -> None:
         while any("R" in task.states() for task in tasks):
             self.require_progress("a busy daemon")
             time.sleep(0.001)
 
     def note_end_of_cycle(self) -> None:
         """Record each daemon's heap and descriptors, once all have come to rest."""
-        self.await_rest()
+        self._await_rest([daemon.process.task for daemon in self._daemons.values()])
         for name, daemon in self._daemons.items():
             self.costs[name].heap_after_cycles.append(daemon.metered().heap)
             self.costs[name].descriptors_after_cycles.append(daemon.count_descriptors())

@@ -46,7 +46,8 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     yield Script("a large table", STANDALONE, tuple(_large_table()))
     yield Script("a large table in a cluster", CLUSTER, tuple(_large_cluster()))
     yield Script("a long string", STANDALONE, tuple(_long_string()))
-    yield Script("many monitors", STANDALONE, tuple(_many_monitors()))
+    # A server merges the updates for a monitor that lags, and a busy machine would make all lag.
+    yield Script("many monitors", STANDALONE, tuple(_many_monitors()), is_paced=True)
     yield Script("a large set at a relay", RELAYED, tuple(_relayed()))
     yield Script("large conditions", STANDALONE, tuple(_conditions()))
     yield Script("a long log", CLUSTER, tuple(_long_log()))
