@@ -3,9 +3,10 @@
 usage: .venv/bin/python -m benchmarks.code_reached PREFIX [OPTION...]
 
 The daemons under PREFIX must be position-independent, and have code_reached.c linked in. Compile
-them with `-g -O2 -fno-optimize-sibling-calls -fsanitize-coverage=trace-pc`. The third flag keeps
-the last block of a function from hiding. A line counts if it starts a basic block, even where
-nothing in the daemons calls its function. The options go to `fabricbench gate`.
+them with `-g -O2 -fno-optimize-sibling-calls -fsanitize-coverage=trace-pc`. Without the third
+flag, a function's last block jumps to the recording hook, and is taken for a line of its caller.
+A line counts if it starts a basic block, even where nothing in the daemons calls its function.
+The options go to `fabricbench gate`.
 """
 
 import subprocess

@@ -124,8 +124,8 @@ class Script:
     slow_by: float = 1
     """It may take this many times the usual timeout, which each of its steps may take."""
     is_paced: bool = False
-    """The daemons and the detached tools come to rest before each command. A daemon answers
-    before its work is done."""
+    """Each command waits until the work of the one before it is done. Otherwise a daemon that has
+    answered may still be busy, and would merge the work of both."""
 
     @property
     def work(self) -> tuple[Step, ...]:

@@ -160,19 +160,19 @@ class Programs:
             seconds[name] = seconds.get(name, 0) + daemon.process.task.cpu_seconds()
         return seconds
 
-    def await_all_at_rest(self) -> None:
+    def await_rest_of_daemons_and_tools(self) -> None:
         """Wait until neither a daemon nor a detached tool has work left."""
-        pids = (self._pid_of(file.stem) for file in Path.cwd().glob("*.pid"))
-        self._await_rest([Task(pid) for pid in pids if pid])
+        self._await_rest([file.stem for file in Path.cwd().glob("*.pid")])
 
-    def _await_rest(self, tasks: Sequence[Task]) -> None:
-        while any("R" in task.states() for task in tasks):
-            self.require_progress("a busy daemon")
+    def _await_rest(self, names: Sequence[str]) -> None:
+        tasks = {name: Task(pid) for name in names if (pid := self._pid_of(name))}
+        while busy := [name for name, task in tasks.items() if "R" in task.states()]:
+            self.require_progress(busy[0])
             time.sleep(0.001)
 
     def note_end_of_cycle(self) -> None:
         """Record each daemon's heap and descriptors, once all have come to rest."""
-        self._await_rest([daemon.process.task for daemon in self._daemons.values()])
+        self._await_rest(list(self._daemons))
         for name, daemon in self._daemons.items():
             self.costs[name].heap_after_cycles.append(daemon.metered().heap)
             self.costs[name].descriptors_after_cycles.append(daemon.count_descriptors())

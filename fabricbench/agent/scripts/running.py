@@ -123,7 +123,7 @@ class _Run:
     def _call(self, argv: Sequence[str], step: Command) -> Answer:
         self._programs.require_progress(argv[0])
         if self._script.is_paced:
-            self._programs.await_all_at_rest()
+            self._programs.await_rest_of_daemons_and_tools()
         if not _keeps_connections(step):
             self._programs.calls.hang_up()
         match argv:

@@ -4,7 +4,6 @@ ovsdb-server(7) describes the tables of roles and permissions.
 """
 
 import json
-import shlex
 from collections.abc import Iterator
 
 from fabricbench.model.scripts import Command, Script, Step
@@ -14,7 +13,8 @@ from fabricbench.walks.steps import Operation, appctl, in_part, tool, transact
 from fabricbench.walks.tls import CERTIFYING, KEYS, KEYS_OF_A_STRANGER
 
 _NAME = "Guarded"
-_ADDRESS = "127.0.0.1:6641"
+_HOST, _PORT = "127.0.0.1", 6641
+_ADDRESS = f"{_HOST}:{_PORT}"
 _CYCLES = 4
 
 _STRINGS = {"key": "string", "min": 0, "max": "unlimited"}
@@ -36,7 +36,8 @@ _SCHEMA = {
     },
 }
 
-# A client may change the rows that have its certificate's name, in one of these places.
+# A row is a client's own if its `name`, or the `owner` among its `keys`, is the name in the
+# client's certificate. The client may insert and delete such rows, and update their `tags`.
 _PERMISSION = {
     "authorization": ["set", ["name", "keys:owner"]],
     "update": "tags",
@@ -46,7 +47,7 @@ _ROLE = {"name": "chassis", "permissions": ["map", [["Chassis", ["named-uuid", "
 _GRANTING = (
     insert("RBAC_Permission", _PERMISSION, "permission"),
     insert("RBAC_Role", _ROLE, "role"),
-    insert("Connection", {"target": "pssl:6641:127.0.0.1", "role": "chassis"}, "connection"),
+    insert("Connection", {"target": f"pssl:{_PORT}:{_HOST}", "role": "chassis"}, "connection"),
     insert("Global", {"connections": ["named-uuid", "connection"]}, "global"),
     insert("Chassis", {"name": "other"}),
 )
@@ -88,12 +89,12 @@ def _as_a_chassis() -> Iterator[Step]:
 
 
 def _over_tls(operation: Operation) -> Command:
-    transaction = shlex.quote(json.dumps([_NAME, operation]))
-    return tool(f"ovsdb-client {KEYS} transact ssl:{_ADDRESS} {transaction}")
+    transaction = json.dumps([_NAME, operation])
+    return Command(("ovsdb-client", *KEYS.split(), "transact", f"ssl:{_ADDRESS}", transaction))
 
 
 def _handshakes() -> Iterator[Step]:
-    """Connect with an older version of TLS, with a certificate that nobody signed, and bare."""
+    """Connect with TLS 1.2, with a certificate of an unknown authority, and without TLS."""
     yield tool(f"ovsdb-client {KEYS} --ssl-protocols=TLSv1.2 dump ssl:{_ADDRESS} {_NAME}")
     yield tool(f"ovsdb-client {KEYS_OF_A_STRANGER} list-dbs ssl:{_ADDRESS}")
     yield tool(f"ovsdb-client list-dbs tcp:{_ADDRESS}")

@@ -131,10 +131,9 @@ def scripts(declared: Declared, random: Random) -> Iterator[Script]:
     """Yield a script for each version, one of packet-outs, and one of bundles."""
     for version in _VERSIONS:
         yield in_version(version, random)
-    steps = (*in_part("shared", _SHARED), *controllers(15), *_packet_outs(random))
-    yield Script("packet-outs", bridges.EMPTY_SWITCH, steps)
-    steps = (*in_part("shared", _SHARED), *controllers(15), *_bundles())
-    yield Script("bundles", bridges.EMPTY_SWITCH, steps)
+    connected = (*in_part("shared", _SHARED), *controllers(15))
+    yield Script("packet-outs", bridges.EMPTY_SWITCH, (*connected, *_packet_outs(random)))
+    yield Script("bundles", bridges.EMPTY_SWITCH, (*connected, *_bundles()))
 
 
 def in_version(version: int, random: Random) -> Script:
@@ -225,7 +224,10 @@ def _packet_outs(random: Random) -> Iterator[Step]:
 
 
 def _bundles() -> Iterator[Step]:
-    """Have the switch take back a bundle after each of its lines, and at last commit all."""
+    """Send ever longer bundles whose last line fails, so that the switch must undo the others.
+
+    The last bundle has no such line, and is committed.
+    """
     refused = [(*_BUNDLED[:count], _REFUSED_AT_COMMIT) for count in range(1, len(_BUNDLED) + 1)]
     for number, lines in enumerate([*refused, _BUNDLED]):
         writing = Command(("printf", r"%s\n", *lines), output_file="bundle")
