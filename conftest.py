@@ -6,10 +6,12 @@ pytest_plugins = [
     "fixtures.vm_wiring",
     "fixtures.udp_sweep",
     "fixtures.density",
+    "fixtures.services",
     "fixtures.ovn_network",
     "fixtures.cni_network",
     "fixtures.overlay_tunnel",
     "fixtures.loaded_switch",
+    "fixtures.linux_node",
     "fixtures.existing_network",
     "fixtures.host_replay",
 ]

@@ -30,7 +30,7 @@ from fabricbench.plugin.option_values import (
 from fabricbench.plugin.options import plan_of
 from fabricbench.registry.catalog import OPERATIONS
 from fabricbench.registry.registry import Registry
-from fabricbench.target.abilities import has_cni_plugins, has_link_kind, has_ovn
+from fabricbench.target.abilities import has_cni_plugins, has_link_kind, has_ovn, has_ovs
 from fabricbench.target.capacity import Demand, require_room
 from fabricbench.walks.catalog import WALKS
 
@@ -66,6 +66,7 @@ __all__ = [
     "has_cni_plugins",
     "has_link_kind",
     "has_ovn",
+    "has_ovs",
     "is_no_slower",
     "keeps",
     "kvm_available",

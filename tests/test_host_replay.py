@@ -13,6 +13,13 @@ def test_twin_carries_traffic(host_replay, metric, limits):
     assert measure(host_replay, metric, "forward").reaches(limits.floor(metric))
 
 
+@pytest.mark.change
+@pytest.mark.brief
+@pytest.mark.metrics("reachability")
+def test_the_same_gets_through(host_replay):
+    assert is_no_slower(host_replay)
+
+
 def can_be_walked(plan, case):
     has_rules = any(bridge.text("flows") for bridge in plan.replay.host.bridges)
     return has_rules and not any(target.kernel for target in plan.targets)

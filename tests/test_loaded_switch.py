@@ -61,6 +61,14 @@ def test_traffic_passes_every_stage_and_reaches_its_floor(loaded_switch, metric,
 
 
 @pytest.mark.change
+@pytest.mark.brief
+@pytest.mark.upgrade(of="ovs")
+@pytest.mark.metrics("reachability")
+def test_the_same_gets_through(loaded_switch):
+    assert is_no_slower(loaded_switch)
+
+
+@pytest.mark.change
 @pytest.mark.upgrade(of="soak")
 def test_traffic_is_no_slower(loaded_switch):
     assert is_no_slower(loaded_switch)

@@ -5,13 +5,16 @@ from ipaddress import IPv4Address, IPv6Address
 from itertools import cycle, islice
 
 from fabricbench.topology import (
+    HOST,
     ArpEntry,
     Bond,
+    Command,
     Link,
     Namespace,
     OvsBridge,
     Patch,
     Port,
+    Reachability,
     Topology,
     TrafficPath,
     Veth,
@@ -106,7 +109,44 @@ def loaded_switch(flows: int, ports: int, offloads: bool = False) -> Topology:
             for node, entries in arp_owners.items()
             for address, owner in entries.items()
         ),
+        reachability=_further_paths(),
         legend=_LEGEND,
+    )
+
+
+def _further_paths() -> Reachability:
+    """Return the ways that are not measured: back, past the NAT, and to a port that is added."""
+    new_vm, its_mac, forged = "10.77.1.5", "02:00:00:00:00:05", "10.77.1.6"
+    of_new_vm = (
+        "table=0,priority=9,in_port=to-new,actions=goto_table:23",
+        f"table=15,priority=5,ip,nw_dst={new_vm},actions=output:to-new",
+    )
+    setting_up = (
+        f"link set eth0 address {its_mac} up",
+        f"address add {new_vm}/24 dev eth0",
+        f"neigh add {LEFT} lladdr {_MACS[LEFT]} dev eth0",
+    )
+    ip, plugging = ("ip", "-batch"), "link add name to-new up type veth peer name eth0 netns new-vm"
+    of_left = (f"neigh add {new_vm} lladdr {its_mac} dev eth0", f"address add {forged}/32 dev lo")
+    return Reachability(
+        nodes=(Namespace("new-vm"),),
+        paths=(
+            TrafficPath("direct", "left", "right", RIGHT),
+            TrafficPath("tunnelled_in", "remote", "left", LEFT),
+        ),
+        late_commands=(
+            Command(HOST, ip, (plugging,)),
+            Command("new-vm", ip, setting_up),
+            Command("left", ip, of_left),
+            Command("remote", ip, (f"neigh add {forged} lladdr {_MACS[LEFT]} dev eth0",)),
+            Command(HOST, ("ovs-vsctl", "add-port", "br-int", "to-new")),
+            Command(HOST, ("ovs-ofctl", "-OOpenFlow13", "add-flows", "br-int"), of_new_vm),
+        ),
+        late_paths=(
+            TrafficPath("new_port", "left", "new-vm", new_vm),
+            # Port security closes this one.
+            TrafficPath("forged_source", "left", "remote", REMOTE, source=forged),
+        ),
     )
 
 

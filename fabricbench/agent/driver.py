@@ -79,6 +79,10 @@ class Driver:
         """Yield the OpenFlow rules that the traffic has hit so far, for each bridge."""
         yield from ()
 
+    def list_rules(self) -> Iterator[str]:
+        """Yield listings of the rules that decide what gets through, without their counts."""
+        yield from ()
+
     def inventory(self, namespace: str) -> dict[str, int]:
         """Count what is really in a namespace, such as its flows, ports or firewall rules."""
         return {}

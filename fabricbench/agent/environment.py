@@ -26,6 +26,7 @@ def describe(target: Target) -> dict[str, str]:
         "kernel": platform.release(),
         "cores": str(len(os.sched_getaffinity(0))),
         "tune": str(target.tune or "none"),
+        **{policy.kind: str(policy.path) for policy in target.policies},
         "tcp settings": ", ".join(f"{name} {_tcp_setting(name)}" for name in _TCP_SETTINGS),
         **_tool_versions(target.timeout),
     }

@@ -13,8 +13,10 @@ from fabricbench.agent.place import Endpoint, Place
 from fabricbench.agent.process import Process
 from fabricbench.agent.program import Task, Watched
 from fabricbench.errors import DaemonDied, FabricError
+from fabricbench.model.images import SCRATCH
+from fabricbench.model.policies import SysctlLine
 from fabricbench.model.target import Target
-from fabricbench.topology import HOST, Node, Port, Topology
+from fabricbench.topology import HOST, Command, Node, Port, Topology
 from fabricbench.topology.drawing import hops
 from fabricbench.topology.ipv6 import ipv6_address_for
 
@@ -89,6 +91,8 @@ class LiveFabric:
         """The background loads, which run only while this fabric is being measured."""
         self.environments: dict[str, dict[str, str]] = defaultdict(dict)
         """The variables that lead a program to its namespace's private daemons, by namespace."""
+        self.settings_not_applied: list[SysctlLine] = []
+        """The lines of --sysctl that would change the whole machine."""
         self._prepared = {type(value): value for value in prepared}
         self._residents = residents
 
@@ -134,6 +138,18 @@ class LiveFabric:
         for node in nodes:
             if node.own_port and node.own_port.address:
                 self.bring_up(node.own_port)
+
+    def run(self, command: Command) -> None:
+        """Run one of a topology's commands, and raise if it fails."""
+        program, *arguments = command.argv
+        if command.lines:
+            file = SCRATCH / "command"
+            file.write_text("".join(f"{line}\n" for line in command.lines))
+            arguments.append(str(file))
+        environment = self.environment(command.namespace)
+        namespace = self.namespaces[command.namespace]
+        # Its PATH leads to the tools of the side's own OVS.
+        namespace.spawn(["env", program, *arguments], environment).finish(self.timeout)
 
     def resident(self, start: Callable[["LiveFabric"], Resident]) -> Resident:
         """Return what `start` makes, calling it only once in this sandbox.

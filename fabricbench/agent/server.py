@@ -2,11 +2,12 @@
 
 from multiprocessing.connection import Connection, wait
 
-from fabricbench.agent import environment
+from fabricbench.agent import environment, sysctl_settings
 from fabricbench.agent.answering import answer
 from fabricbench.agent.sandbox import Sandbox
 from fabricbench.errors import FabricError
 from fabricbench.model.messages import Envelope, Facts, Reply, TargetService
+from fabricbench.model.policies import PolicyFile
 from fabricbench.model.target import Target
 
 
@@ -21,6 +22,9 @@ class TargetServer(TargetService):
 
     def describe(self, target: Target) -> Facts:
         return environment.describe(target)
+
+    def set_up_guest(self, sysctl: PolicyFile) -> None:
+        sysctl_settings.apply_to_guest(sysctl)
 
     def open(self, sandbox: int) -> None:
         self._sandboxes[sandbox] = Sandbox()

@@ -4,7 +4,6 @@ model/messages.py describes each request that it answers.
 """
 
 from contextlib import suppress
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,8 @@ from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.observer import Observer
 from fabricbench.agent.probes import health
 from fabricbench.agent.probes.base import Probe
-from fabricbench.agent.probes.route import Route, port_numbers
+from fabricbench.agent.probes.route import Route, in_rotation, port_numbers
+from fabricbench.agent.reachability import try_attempts
 from fabricbench.agent.scripts.running import run_script
 from fabricbench.agent.tune import tune
 from fabricbench.agent.usage import read_usage
@@ -31,8 +31,10 @@ from fabricbench.model.messages import (
     RunScript,
     Shells,
     SliceFlow,
+    TryAttempts,
     WarmFlow,
 )
+from fabricbench.model.reachability import Attempt
 from fabricbench.model.scripts import Transcript
 from fabricbench.model.workloads import Length, Load, Reading, Usage
 from fabricbench.topology import HOST
@@ -60,8 +62,9 @@ class FabricAgent(FabricService):
         self._counters_at_close = {}
         self._ports = port_numbers(topology, target)
         self._permitted_ports = {
-            permit.direction: cycle(permit.ports) for permit in topology.permits
+            permit.direction: in_rotation(permit) for permit in topology.permits
         }
+        self._late_commands = topology.reachability.late_commands if topology.reachability else ()
         self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
         with self._fabric.daemons_alive():
             self._drivers = [driver(self._fabric) for driver in request.drivers]
@@ -72,7 +75,7 @@ class FabricAgent(FabricService):
             versions: dict[str, str] = {}
             for driver in self._drivers:
                 versions |= driver.versions()
-            return Built(versions, tune_errors)
+            return Built(versions, tune_errors, self._fabric.settings_not_applied)
 
     def dismantle(self) -> None:
         for driver in reversed(self._drivers):
@@ -88,6 +91,8 @@ class FabricAgent(FabricService):
 
     def check_traffic(self) -> None:
         self._counters_at_close = {}
+        if not self._fabric.topology.has_traffic_check:
+            return
         with self._fabric.daemons_alive():
             for direction in self._fabric.topology.directions(["forward"]):
                 health.check(self._route(direction))
@@ -165,6 +170,16 @@ class FabricAgent(FabricService):
 
     def rules_hit(self) -> list[BridgeHits]:
         return [hits for driver in self._drivers for hits in driver.rules_hit()]
+
+    def list_rules(self) -> str:
+        return "\n".join(listing for driver in self._drivers for listing in driver.list_rules())
+
+    def try_attempts(self, request: TryAttempts) -> frozenset[Attempt]:
+        with self._fabric.daemons_alive():
+            for command in self._late_commands:
+                self._fabric.run(command)
+            self._late_commands = ()
+            return try_attempts(self._fabric, request)
 
     def run(self, node: str, argv: list[str], seconds: float) -> str:
         """Run one of the machine's commands in a namespace, or one of its own in a VM."""

@@ -10,7 +10,7 @@ from fabricbench.host import linux
 from fabricbench.model.images import SCRATCH
 
 _PER_NAMESPACE = ("/proc/sys/net", "/sys/devices/virtual/net")
-_MACHINE_WIDE = (
+MACHINE_WIDE = (
     # Some kernels let any namespace write these, though there is one of each on the machine.
     "/proc/sys/net/ipv4/tcp_allowed_congestion_control",
     "/proc/sys/net/netfilter/nf_conntrack_buckets",
@@ -29,7 +29,7 @@ def freeze_machine_settings() -> None:
     """Make machine-wide settings read-only, and leave those of a network namespace writable."""
     for path in _PER_NAMESPACE:
         linux.bind(path, path)  # A mount of its own stays writable below a read-only one.
-    for path in _MACHINE_WIDE:
+    for path in MACHINE_WIDE:
         if Path(path).exists():
             linux.make_read_only(path)
 

@@ -49,7 +49,9 @@ class Fabric:
             streams = self.streams if workload.has_streams else 1
             for direction in self._directions(scheduled.load, workload):
                 load = replace(scheduled.load, direction=direction, streams=streams)
-                placed.setdefault(load, replace(scheduled, load=load))
+                is_main_form = (load.form, load.ip, load.stage) == ("quiet", 4, "fresh")
+                if self.topology.carries(direction, workload.name, is_main_form):
+                    placed.setdefault(load, replace(scheduled, load=load))
         return list(placed.values())
 
     def _directions(self, load: Load, workload: Workload) -> list[str]:
@@ -116,6 +118,16 @@ class Bench:
         self.fabrics.append(Fabric(self, topology, streams))
         return self.fabrics[-1]
 
+    def rebuilt_as(self, fabric: Fabric, topology: Topology) -> Fabric:
+        """Give one of the test's fabrics another topology from now on."""
+        self.close()
+        position = self.fabrics.index(fabric)
+        self.fabrics[position] = replace(fabric, topology=topology)
+        return self.fabrics[position]
+
+    def checks_reachability_of(self, fabric: Fabric) -> bool:
+        return bool(fabric.topology.reachability and self.run.old and not self.proves_traffic_only)
+
     def line_up(self, groups: Iterable[Iterable[Topology]]) -> None:
         """Measure the fabrics of all of a chart's tests in the same rounds, this one's among them.
 
@@ -158,9 +170,9 @@ class Bench:
 
     def is_optional(self, load: Load) -> bool:
         """Tell whether a healthy fabric may fail to carry that load."""
-        # A twin has its host's rules, which may deny anything.
-        is_a_twin = any(fabric.topology.permits for fabric in self.fabrics)
-        return self.workload(load).is_optional or load.ip == 6 or is_a_twin
+        # A user's own rules may deny anything.
+        has_permits = any(fabric.topology.permits for fabric in self.fabrics)
+        return self.workload(load).is_optional or load.ip == 6 or has_permits
 
     def timing_of(self, load: Load, sides: Collection[Side]) -> Slicing | Length:
         return self.timings.of(load, self.workload(load), {side.topology for side in sides})
@@ -192,6 +204,8 @@ class Bench:
     def build(self) -> None:
         """Make the first builds, unless an earlier test has left samples to share."""
         if not self.fabrics or self.plan.candidates:
+            return
+        if any(map(self.checks_reachability_of, self.fabrics)):  # which decides what is built
             return
         group = self.sampler.group
         # What broke under traffic is the claim's failure, and no error of the set-up.

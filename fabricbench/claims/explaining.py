@@ -30,6 +30,7 @@ from fabricbench.model.causes import (
     TrafficCheck,
 )
 from fabricbench.model.evidence import Missing, Observation
+from fabricbench.model.policies import POLICY_KINDS
 from fabricbench.model.results import PROFILES_FOLDER, Check
 from fabricbench.model.workloads import Load
 from fabricbench.registry.catalog import AT_REST
@@ -39,7 +40,7 @@ from fabricbench.sampling.protocol import Side
 _LONGEST_FILE_STEM = 150
 _WEIGHT_OF_A_GROWN_PROGRAM, _WEIGHT_OF_CHANGED_COUNTS = 5, 3
 # These facts of the environment are only names of files, which may well do the same.
-_FILE_NAME_FACTS = ("tune", "cni")
+_FILE_NAME_FACTS = ("tune", "cni", *POLICY_KINDS)
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,8 @@ class Explainer:
             self._look_into(inquiry, evidence)
         versions = self._changed_versions()
         changed_settings, unread = self._changed_settings()
-        are_defaults = bool(versions) and self._new_target.tune == self._old_target.tune
+        new, old = self._new_target, self._old_target
+        are_defaults = bool(versions) and (new.tune, new.policies) == (old.tune, old.policies)
         cause, observed = rank(versions, changed_settings, evidence.findings, failed, are_defaults)
         explanation = Explanation(
             test=self._bench.test,

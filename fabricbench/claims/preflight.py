@@ -27,7 +27,10 @@ def never_carried(
     optional = []
     for load in loads:
         workload = bench.workload(load)
-        if reason := denial(sides[0].topology, load, workload):
+        target = bench.plan.target
+        if workload.traffic and workload.traffic.is_udp and target.ports and not target.udp_ports:
+            uncarried[load] = Uncarried("not_in_dport")
+        elif reason := denial(sides[0].topology, load, workload):
             uncarried[load] = Uncarried(reason)
         elif bench.is_optional(load) and (workload.traffic or load.form == "operation"):
             optional.append(load)
@@ -90,7 +93,8 @@ def denial(topology: Topology, load: Load, workload: Workload) -> Reason | None:
     if load.ip == 6 and not permit.has_ipv6:
         return "denied_by_rules"
     holds_a_port = workload.manner == "idle" or (traffic and traffic.beside_bulk)
-    if holds_a_port and len(permit.ports) < _PORTS_FOR_IDLE_FLOWS:
+    ports = permit.ports_for("udp" if traffic and traffic.is_udp else "tcp")
+    if holds_a_port and min(len(ports), len(permit.ports)) < _PORTS_FOR_IDLE_FLOWS:
         return "too_few_ports"
     return None
 

@@ -56,7 +56,7 @@ def _find_twin(run: Run, replay: Replay) -> Topology:
         schemas = {find_ovn(target.ovn).schemas["nb"] for target in run.plan.targets}
         northbound.note_what_is_left_out(host, schemas)
 
-    search = Search(replay, run.plan.target.ports)
+    search = Search(replay, run.plan.target.ports, run.plan.target.udp_ports)
     try:
         with _built(Side(connection, twin.for_tracing(search.candidates))) as build:
             failed = failed_ports(build)

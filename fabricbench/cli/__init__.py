@@ -11,7 +11,7 @@ from fabricbench.model.exit_status import BAD_USAGE, INTERRUPTED, exit_status
 
 _COMMANDS = {
     "run": "run the bundled suite, or yours at a path; the arguments are pytest's",
-    "gate": "compare a new OVS, kernel, OVN or tune script with what is installed",
+    "gate": "compare a new OVS, kernel, OVN, tune script or policy file with what is installed",
     "capture": "save a host's switch and rules, for `gate --replay`; it only reads",
     "doctor": "say what this machine can run, and what will add noise",
     "report": "draw stored results again, with their trend, or export CSV",
@@ -19,7 +19,7 @@ _COMMANDS = {
     "export": "write a run's figures for Prometheus, github-action-benchmark or Bencher",
     "selfcheck": "measure how often the gate is wrong on this machine",
     "calibrate": "write a limits file from this machine's healthy runs",
-    "compare": "rank tune scripts, kernels or Open vSwitch versions in the same rounds",
+    "compare": "rank tune scripts, policy files, kernels or OVS versions in the same rounds",
     "bisect": "find the first slow commit, kernel or Open vSwitch",
     "bisect-step": "one comparison, for `git bisect run`",
 }

@@ -1,4 +1,4 @@
-"""Compare a new Open vSwitch, kernel, OVN or tune script with what is installed."""
+"""Compare a new Open vSwitch, kernel, OVN, tune script or policy file with what is installed."""
 
 import platform
 from dataclasses import replace
@@ -9,8 +9,9 @@ from fabricbench.cli.run import start
 from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host.prefix import prefix_or_installed
 from fabricbench.host.programs import require
-from fabricbench.model.changes import CHANGE_KINDS, ChangeKind
+from fabricbench.model.changes import CHANGE_KINDS
 from fabricbench.model.options import Options
+from fabricbench.model.policies import POLICY_KINDS
 from fabricbench.model.run_description import RunDescription
 from fabricbench.plugin.revision_options import is_revision, read_repository
 from fabricbench.plugin.sides import read_against
@@ -39,14 +40,14 @@ def describe(arguments: list[str]) -> RunDescription:
         against.append(f"{kind}={_usual_old_side(kind, run.options)}")
     if not against:
         raise BadInput(
-            "gate needs a change: give --ovs, --kernel, --ovn, --tune or --against self, here or "
-            "in fabricbench.toml"
+            "gate needs a change: give --ovs, --kernel, --ovn, --tune, --sysctl, --nftables, "
+            "--iptables or --against self, here or in fabricbench.toml"
         )
     run = run.with_options(against=tuple(against), gate=True)
     return replace(run, selects_by_change=True, stops_at_failure=True)
 
 
-def _changes_without_old_side(typed: Options, with_project: Options) -> list[ChangeKind]:
+def _changes_without_old_side(typed: Options, with_project: Options) -> list[str]:
     """Return the changes for which the gate must choose the old side itself."""
     if typed.against:
         return []
@@ -56,17 +57,17 @@ def _changes_without_old_side(typed: Options, with_project: Options) -> list[Cha
     old_parts = read_against(with_project.against)
     return [
         kind
-        for kind in CHANGE_KINDS
+        for kind in (*CHANGE_KINDS, *POLICY_KINDS)
         if getattr(changes, kind) is not None and kind not in old_parts
     ]
 
 
-def _usual_old_side(kind: ChangeKind, options: Options) -> str:
+def _usual_old_side(kind: str, options: Options) -> str:
     """Return a revision's merge base, or else what this machine runs without the change."""
     new_side = getattr(options, kind)
     if is_revision(kind, new_side):
         return SCHEME + read_repository(options).merge_base(new_side.removeprefix(SCHEME))
-    if kind == "tune":
+    if kind in ("tune", *POLICY_KINDS):
         return "none"
     if kind == "kernel":
         return platform.release()

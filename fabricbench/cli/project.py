@@ -22,7 +22,7 @@ NAME = "fabricbench.toml"
 _KEYWORD = Option("-k", "value", None, None, project_key="text")
 _SUITE_OPTIONS = [
     Option(flag, "list", None, None, project_key="text")
-    for flag in ("--bridges", "--flows", "--ports")
+    for flag in ("--bridges", "--flows", "--ports", "--services")
 ]
 _OPTIONS_BY_KEY = {
     option.flag.lstrip("-"): option

@@ -5,16 +5,18 @@ sender against the request, and the agent against the service.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from fabricbench.errors import FabricbenchError
 from fabricbench.model.evidence import BridgeHits, Configuration, Observation
+from fabricbench.model.policies import PolicyFile, SysctlLine
+from fabricbench.model.reachability import Attempt
 from fabricbench.model.scripts import Script, Transcript
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Length, Load, Reading, Usage, Workload
-from fabricbench.topology import Topology
+from fabricbench.topology import Topology, TrafficPath
 
 Service = TypeVar("Service")
 Answer = TypeVar("Answer")
@@ -59,12 +61,15 @@ class Built:
     """What the fabric's daemons report."""
     tune_errors: dict[str, str]
     """What the tune script wrote to its standard error, by namespace."""
+    settings_not_applied: list[SysctlLine]
+    """The lines of --sysctl that would change the whole machine."""
 
 
 class TargetService(Protocol):
     """The first process on a target, which starts and ends the sandboxes."""
 
     def describe(self, target: Target) -> Facts: ...
+    def set_up_guest(self, sysctl: PolicyFile) -> None: ...
     def open(self, sandbox: int) -> None: ...
     def kill(self, sandboxes: list[int]) -> None: ...
     def reap(self) -> None: ...
@@ -89,6 +94,8 @@ class FabricService(Protocol):
     def finish_observing(self, load: Load | None) -> Observation: ...
     def inventory(self) -> dict[str, int]: ...
     def rules_hit(self) -> list[BridgeHits]: ...
+    def list_rules(self) -> str: ...
+    def try_attempts(self, request: "TryAttempts") -> frozenset[Attempt]: ...
     def run(self, node: str, argv: list[str], seconds: float) -> str: ...
     def run_script(self, request: "RunScript") -> Transcript: ...
     def shells(self, shell: str) -> Shells: ...
@@ -113,6 +120,16 @@ class DescribeTarget(TargetRequest[Facts]):
 
     def ask(self, service: TargetService) -> Facts:
         return service.describe(self.target)
+
+
+@dataclass(frozen=True)
+class SetUpGuest(TargetRequest[None]):
+    """Give a guest the settings of --sysctl, with those that no sandbox can make."""
+
+    sysctl: PolicyFile
+
+    def ask(self, service: TargetService) -> None:
+        service.set_up_guest(self.sysctl)
 
 
 @dataclass(frozen=True)
@@ -305,6 +322,27 @@ class ReadRulesHit(FabricRequest[list[BridgeHits]]):
 
     def ask(self, service: FabricService) -> list[BridgeHits]:
         return service.rules_hit()
+
+
+class ListRules(FabricRequest[str]):
+    """List the rules of all firewalls and bridges, as their own tools do."""
+
+    def ask(self, service: FabricService) -> str:
+        return service.list_rules()
+
+
+@dataclass(frozen=True)
+class TryAttempts(FabricRequest[frozenset[Attempt]]):
+    """Return those of the attempts that get through."""
+
+    paths: Mapping[str, TrafficPath]
+    attempts: Sequence[Attempt]
+    silence_seconds: float
+    """An attempt is given up once nothing at all has arrived for this long."""
+    most_seconds: float
+
+    def ask(self, service: FabricService) -> frozenset[Attempt]:
+        return service.try_attempts(self)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Literal
 from fabricbench.model.causes import ChangedFact, SideDifferences
 from fabricbench.model.history import FolderBaseline
 from fabricbench.model.omissions import Reason
+from fabricbench.model.reachability import Reached
 from fabricbench.model.workloads import Family, Load
 
 
@@ -58,6 +59,14 @@ class TuneScriptComplained:
 
     script: str
     line: str
+
+
+@dataclass(frozen=True)
+class SettingsNotApplied:
+    """These keys of a --sysctl file would change the whole machine, and both sides at once."""
+
+    file: str
+    keys: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -125,6 +134,15 @@ class ConntrackNotHit:
 
 
 @dataclass(frozen=True)
+class CandidateReachesOtherwise:
+    """A candidate of a ranking lets other traffic through than the first one does."""
+
+    candidate: str
+    first: str
+    reached: Reached
+
+
+@dataclass(frozen=True)
 class ReplayedPath:
     """The path through a replayed host that the traffic takes."""
 
@@ -155,6 +173,7 @@ Note = (
     | UnreadLimits
     | FiguresNotJudged
     | TuneScriptComplained
+    | SettingsNotApplied
     | RootNeeded
     | ModulesLoaded
     | PrecisionMissed
@@ -165,6 +184,7 @@ Note = (
     | FolderBaseline
     | SideDifferences
     | ConntrackNotHit
+    | CandidateReachesOtherwise
     | ReplayedPath
     | NotReproduced
     | InferredForTwin
@@ -221,6 +241,13 @@ class NeverMeasured:
 
 
 @dataclass(frozen=True)
+class NeverTried:
+    """A name of --expect-open or --expect-closed matches nothing that was tried."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class ProgramUnused:
     """The change is to a program that no selected fabric uses."""
 
@@ -257,6 +284,7 @@ Objection = (
     | NothingMeasured
     | NothingCompared
     | NeverMeasured
+    | NeverTried
     | ProgramUnused
     | BenchmarkRegressed
     | BenchmarkMissing

@@ -11,6 +11,7 @@ Reason = Literal[
     "not_in_metrics",  # --metrics leaves it out
     "not_in_ip",  # --ip leaves it out
     "not_in_directions",  # --directions leaves it out
+    "not_in_dport",  # --dport names no UDP port
     "needs_generator",  # --traffic tools cannot send it
     "has_no_ipv6",  # the workload has none, and --ip asks for nothing else
     "needs_tools",  # only the generator runs at the ends of an existing network
@@ -19,6 +20,7 @@ Reason = Literal[
     "denied_by_rules",
     "too_few_ports",  # the rules permit fewer than it needs
     # Found out by measuring:
+    "closed",  # no TCP gets along that path, on one side or on both
     "in_no_baseline",
     "not_carried_by_old",
     "crashes_old",  # a daemon of the old side dies under it

@@ -69,6 +69,19 @@ def _value(flag: str, metavar: str, help: str, **traits: Any) -> Any:
     return field(default=None, metadata={"row": Option(flag, "value", metavar, help, **traits)})
 
 
+def _policy_file(flag: str, help: str) -> Any:
+    return _value(
+        flag,
+        "FILE",
+        help,
+        # `compare` has these flags too, but takes several files for each.
+        commands=(*_NEW_AGAINST_OLD, "calibrate"),
+        project_key="path",
+        only_once=True,
+        instead_of_twice="join the files into one",
+    )
+
+
 def _list(flag: str, metavar: str, help: str, **traits: Any) -> Any:
     return field(default=None, metadata={"row": Option(flag, "list", metavar, help, **traits)})
 
@@ -110,6 +123,11 @@ class Options:
     )
     tune_timeout: str | None = _value(
         "--tune-timeout", "SECONDS", "the tune script's deadline (default: 30)", project_key="text"
+    )
+    sysctl: str | None = _policy_file("--sysctl", "give the node these settings, as in sysctl.d")
+    nftables: str | None = _policy_file("--nftables", "give the node this firewall, as for nft -f")
+    iptables: str | None = _policy_file(
+        "--iptables", "give the node this firewall, as iptables-save prints it"
     )
     vpp: str | None = _value("--vpp", "PREFIX", "use the VPP under this prefix", only_once=True)
     cni: str | None = _value(
@@ -208,7 +226,8 @@ class Options:
     against: tuple[str, ...] = _repeatable(
         "--against",
         "KEY=VALUE",
-        "the old side: self, or another kernel, ovs, ovn, vpp, cni, between or tune",
+        "the old side: self, or another kernel, ovs, ovn, vpp, cni, between, tune, sysctl, "
+        "nftables or iptables",
         commands=_WITH_OWN_SIDES,
         project_key="path",
     )
@@ -259,7 +278,22 @@ class Options:
     dport: str | None = _list(
         "--dport",
         "LIST",
-        "the ports that probes send to (default: from 5201 up)",
+        "the ports that must stay open and are measured, such as tcp/443,udp/53 or 8080 "
+        "(default: from 5201 up)",
+        project_key="text",
+    )
+    expect_open: str | None = _list(
+        "--expect-open",
+        "LIST",
+        "what the change is meant to let through, by the names that a verdict prints",
+        commands=_COMPARING,
+        project_key="text",
+    )
+    expect_closed: str | None = _list(
+        "--expect-closed",
+        "LIST",
+        "what the change is meant to shut out, by the names that a verdict prints",
+        commands=_COMPARING,
         project_key="text",
     )
     traffic: str | None = _value(

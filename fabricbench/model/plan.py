@@ -8,6 +8,7 @@ from fabricbench.model.captured import Replay
 from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 from fabricbench.model.history import FolderBaseline
 from fabricbench.model.limits import Limits
+from fabricbench.model.reachability import Expectations
 from fabricbench.model.request import Request
 from fabricbench.model.results import Results
 from fabricbench.model.target import Target
@@ -58,6 +59,9 @@ class Plan:
     replay: Replay | None = None
     changes: frozenset[ChangeKind] = ANY_CHANGE
     """The kinds of change that the run judges. Without an old side to look at, they are all."""
+    changes_only_policies: bool = False
+    """Whether the change is to a node's policy files alone. Those count as the kind "tune"."""
+    expectations: Expectations = field(default_factory=Expectations)
     only_prints_schedule: bool = False
     """With --plan, the run says what it would measure, and builds and writes nothing."""
     chooses_tests: bool = False

@@ -40,6 +40,8 @@ class Request:
     """The metrics and IP versions are those that the user named, and none taken by default."""
     programs: tuple[str, ...] = ()
     """The programs that the change is to, by their keys in the environment."""
+    expected: tuple[str, ...] = ()
+    """The names of --expect-open and --expect-closed."""
 
     @property
     def statuses(self) -> Statuses:
@@ -92,6 +94,10 @@ class Request:
         for family in self.families:
             if family not in families:
                 yield notes.NeverMeasured("--ip", family)
+
+        for name in self.expected:
+            if name not in results.names_tried:
+                yield notes.NeverTried(name)
 
         used_programs: set[str] = set()
         for environment in (results.environment, *results.machines.values()):

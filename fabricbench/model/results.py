@@ -14,6 +14,7 @@ from fabricbench.model import verdicts
 from fabricbench.model.details import ConnectionsHeld, Detail, Remedy, Silence, Sustained
 from fabricbench.model.findings import Walked
 from fabricbench.model.omissions import Omission
+from fabricbench.model.reachability import WORKLOAD, Reached
 from fabricbench.model.workloads import (
     WRITES,
     Direction,
@@ -210,6 +211,8 @@ class Check:
     """None unless the check is of an exact metric."""
     walked: Walked | None = None
     """None unless the check is of a walk."""
+    reached: Reached | None = None
+    """None unless the check is of reachability."""
     details: tuple[Detail, ...] = field(default=(), metadata=_NOT_STORED)
     position: int | None = field(default=None, metadata=_NOT_STORED, compare=False)
     """The check's place in the record of a run that still lasts."""
@@ -227,6 +230,12 @@ class Check:
         """Judge a walk, which must have no finding."""
         check = cls._exact(test, fabric, walk, holds=not walked.findings)
         return replace(check, workload=walk, walked=walked)
+
+    @classmethod
+    def of_reach(cls, test: str, fabric: str, reached: Reached) -> "Check":
+        """Judge what gets through, which may differ only as was declared."""
+        check = cls._exact(test, fabric, WORKLOAD, reached.holds)
+        return replace(check, workload=WORKLOAD, reached=reached)
 
     @classmethod
     def _exact(cls, test: str, fabric: str, metric: str, holds: bool) -> "Check":
@@ -545,6 +554,8 @@ class Results:
     """What the run left out whole, so that no entry of `coverage` has it."""
     metrics: dict[str, Meaning] = field(default_factory=dict)
     """The meaning of each metric that was measured, by its name."""
+    names_tried: list[str] = field(default_factory=list)
+    """Those names of --expect-open and --expect-closed that some fabric has."""
 
     def absorb(self, part: "Results", machine: str) -> None:
         """Add what one machine of a fleet found."""
@@ -567,6 +578,7 @@ class Results:
         self.routine_notes = list(dict.fromkeys([*self.routine_notes, *part.routine_notes]))
         self.remarks = list(dict.fromkeys([*self.remarks, *part.remarks]))
         self.omissions = list(dict.fromkeys([*self.omissions, *part.omissions]))
+        self.names_tried += part.names_tried
         self.root_command = self.root_command or part.root_command
 
     def of_tests(self, tests: Collection[str]) -> "Results":

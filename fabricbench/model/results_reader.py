@@ -61,7 +61,7 @@ def _refuse_damage(results: Results, path: str) -> None:
         if not measurement.samples or not all(map(math.isfinite, figures)):
             raise BadInput(f"{path} is damaged: measurements.{position} lacks finite samples")
     for position, check in enumerate(results.checks):
-        if check.is_exact and not (check.agreement or check.walked):
+        if check.is_exact and not (check.agreement or check.walked or check.reached):
             raise BadInput(f"{path} is damaged: checks.{position} is exact and has no agreement")
 
 

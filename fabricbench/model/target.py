@@ -7,8 +7,10 @@ from typing import Literal
 
 from fabricbench.model.existing import ExistingNetwork
 from fabricbench.model.images import Kernel
+from fabricbench.model.policies import PolicyFile
 from fabricbench.model.workloads import Clock
 from fabricbench.topology import FIRST_PORT
+from fabricbench.topology.paths import TRANSPORTS, Transport
 
 Datapath = Literal["kernel", "userspace"]
 Regime = Literal["userspace", "kernel", "instructions"]
@@ -32,6 +34,9 @@ class Target:
     """This is the prefix of the Open vSwitch to use. None means the installed one."""
     tune: Path | None = None
     tune_timeout: float = 30
+    sysctl: PolicyFile | None = None
+    nftables: PolicyFile | None = None
+    iptables: PolicyFile | None = None
     kernel: Kernel | None = None
     """This kernel is booted in a guest. None means the running one."""
     clock: Clock = "wall"
@@ -54,7 +59,9 @@ class Target:
     old_ovs: Path | None = None
     """This is the prefix of the old side's Open vSwitch, from which an upgrade starts."""
     ports: tuple[int, ...] = ()
-    """Probes listen on these ports of --dport in place of the usual ones."""
+    """Probes listen on these TCP ports of --dport in place of the usual ones."""
+    udp_ports: tuple[int, ...] = ()
+    """These are the UDP ports of --dport. If it names only TCP's, no UDP is sent."""
     slowness: float = 1
     """This machine is so many times slower than a usual one."""
     commits: tuple[tuple[str, str], ...] = field(default=(), compare=False)
@@ -62,7 +69,24 @@ class Target:
 
     def ports_to_publish(self, count: int) -> Sequence[int]:
         """Return the ports to publish from a container: those of --dport, or `count` usual ones."""
-        return self.ports if count and self.ports else range(FIRST_PORT, FIRST_PORT + count)
+        if count and self.ports:
+            return sorted({*self.ports, *self.udp_ports})
+        return range(FIRST_PORT, FIRST_PORT + count)
+
+    def ports_for(self, protocol: Transport) -> tuple[int, ...]:
+        """Return the ports that --dport names for TCP or for UDP."""
+        return self.udp_ports if protocol == "udp" else self.ports
+
+    @property
+    def dport(self) -> str:
+        """Return the ports as --dport takes them."""
+        if self.ports == self.udp_ports:
+            return ",".join(map(str, self.ports))
+        return ",".join(f"{each}/{port}" for each in TRANSPORTS for port in self.ports_for(each))
+
+    @property
+    def policies(self) -> list[PolicyFile]:
+        return [policy for policy in (self.sysctl, self.nftables, self.iptables) if policy]
 
     @property
     def timeout(self) -> float:

@@ -20,4 +20,6 @@ class Uncarried(NamedTuple):
             return DeadTraffic(f"{load.workload} crashes a daemon of the old side")
         if self.reason in ("denied_by_rules", "too_few_ports"):
             return DeadTraffic(f"the rules do not permit {load.workload}")
+        if self.reason == "not_in_dport":
+            return DeadTraffic(f"--dport names no UDP port for {load.workload}")
         return DeadTraffic(self.symptom)

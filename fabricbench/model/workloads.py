@@ -35,7 +35,7 @@ Stage = Literal["fresh", "aged", "soaked", "decay"]
 """When a load runs: on a new build, after the sustained workloads, or at the end of a soak.
 `decay` compares the end of a soak with its start."""
 
-Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation", "walk"]
+Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation", "walk", "reach"]
 """How the sides of a repeat share the machine.
 
 - `in_turns`: they alternate in short slices.
@@ -44,6 +44,7 @@ Manner = Literal["in_turns", "at_once", "sustained", "idle", "operation", "walk"
 - `idle`: the flow is opened early, and is silent while other workloads run.
 - `operation`: they work in lockstep where the machine allows it, and otherwise in turns.
 - `walk`: both run the scripts of `walks/` at once, on daemons of their own. It has no probe.
+- `reach`: both try what gets through. That has no probe either.
 """
 
 Statistic = Literal[
@@ -264,7 +265,7 @@ class Workload:
 
     def sent_by(self, source: TrafficSource) -> "Workload | None":
         """Return the workload as that source of traffic runs it, or None if it cannot."""
-        if not self.traffic and self.manner in ("in_turns", "operation", "walk"):
+        if not self.has_probe or (not self.traffic and self.manner in ("in_turns", "operation")):
             return self
         if source == "generator":
             # The generator starts at once, and pauses only between two exchanges.
@@ -293,6 +294,10 @@ class Workload:
             is_chosen = metric.name in names or not names
             metrics.append(replace(metric, feels=topic) if is_chosen else metric)
         return replace(self, metrics=tuple(metrics))
+
+    @property
+    def has_probe(self) -> bool:
+        return self.manner not in ("walk", "reach")
 
     @property
     def can_be_chosen(self) -> bool:

@@ -14,6 +14,7 @@ from fabricbench.plugin import option_values as values
 
 _OPTIONS_OF_BUILT_FABRICS = (
     *("kernel", "clock", "ovs", "ovn", "vpp", "cni", "vm_kernel", "tune"),
+    *("sysctl", "nftables", "iptables", "expect_open", "expect_closed"),
     *("hold", "soak", "replay"),
 )
 # No name starts with a dash, and ssh hands one to a shell only through the user's ProxyCommand.

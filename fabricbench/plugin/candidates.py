@@ -7,6 +7,7 @@ from itertools import combinations
 from fabricbench.errors import BadInput
 from fabricbench.model.options import Options
 from fabricbench.model.plan import Candidate
+from fabricbench.model.policies import POLICY_KINDS
 from fabricbench.plugin.sides import are_copies, read_against
 from fabricbench.plugin.target_options import read_target, with_part
 from fabricbench.target.capacity import require_room_for_guests
@@ -28,7 +29,7 @@ def read_candidates(options: Options) -> tuple[Candidate, ...]:
         name = text if times_seen[text] == 1 else f"{text} ({times_seen[text]})"
         candidates.append(Candidate(name, with_part(options, common, part, text, "compare")))
     # --plan has built and unpacked nothing, so it has no programs to look into.
-    if part != "tune" and not options.plan:
+    if part not in ("tune", *POLICY_KINDS) and not options.plan:
         _refuse_copies(candidates)
     if candidates[0].target.kernel:
         require_room_for_guests(len(candidates))
@@ -44,7 +45,10 @@ def _read_part_and_values(texts: Sequence[str]) -> tuple[str, list[str]]:
         raise BadInput(f"compare takes 2 to {_MOST_CANDIDATES} candidates, and not {len(pairs)}")
     parts = {part for part, _ in pairs}
     if len(parts) > 1:
-        raise BadInput("compare takes one kind of candidate: tune scripts, kernels or OVS prefixes")
+        raise BadInput(
+            "compare takes one kind of candidate: tune scripts, kernels, OVS prefixes, or policy "
+            "files of one kind"
+        )
     return parts.pop(), [value for _, value in pairs]
 
 

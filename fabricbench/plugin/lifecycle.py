@@ -14,7 +14,12 @@ from fabricbench.host.clock import clock
 from fabricbench.host.facts import loaded_modules
 from fabricbench.host.lock import machine_lock
 from fabricbench.host.temporary import remove_abandoned
-from fabricbench.model.notes import ModulesLoaded, RootNeeded, TuneScriptComplained
+from fabricbench.model.notes import (
+    ModulesLoaded,
+    RootNeeded,
+    SettingsNotApplied,
+    TuneScriptComplained,
+)
 from fabricbench.model.results import Chart, Ending, function_of
 from fabricbench.plugin import benchmark, invocation, outcomes
 from fabricbench.plugin.axes import parameters
@@ -88,6 +93,7 @@ class Lifecycle:
         if report.when == "call" and getattr(item.config.option, "xmlpath", None):
             item.user_properties += junit.properties(worded(results).of_tests({item.nodeid}))
         self._note_tune_scripts()
+        self._note_settings_not_applied()
         if os.geteuid() and item.stash.get(outcomes.NEEDS_ROOT, False):
             results.add_note(RootNeeded(tuple(invocation.with_sudo(item.config))))
         new_modules = loaded_modules() - self._modules
@@ -103,6 +109,12 @@ class Lifecycle:
             lines = list(dict.fromkeys(map(one_line, connection.tune_errors.values())))
             for line in lines[:_MOST_TUNE_ERRORS]:
                 self.run.results.add_note(TuneScriptComplained(script, line))
+
+    def _note_settings_not_applied(self) -> None:
+        for connection in self.run.connections:
+            keys = tuple(dict.fromkeys(line.name for line in connection.settings_not_applied))
+            if keys and (sysctl := connection.target.sysctl):
+                self.run.results.add_note(SettingsNotApplied(sysctl.path.name, keys))
 
 
 def _ending(item: pytest.Item, report: pytest.TestReport) -> Ending:

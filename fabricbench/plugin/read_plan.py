@@ -35,11 +35,16 @@ from fabricbench.plugin import option_values as values
 from fabricbench.plugin.candidates import read_candidates
 from fabricbench.plugin.invocation import invocation_of
 from fabricbench.plugin.options import REGISTRY
+from fabricbench.plugin.port_options import read_expectations, read_ports
 from fabricbench.plugin.replay_options import read_replay
 from fabricbench.plugin.same_programs import SamePrograms
-from fabricbench.plugin.sides import changed_programs, kinds_of_change, read_sides
+from fabricbench.plugin.sides import (
+    changed_programs,
+    changes_only_policies,
+    kinds_of_change,
+    read_sides,
+)
 from fabricbench.plugin.suite_limits import is_bundled
-from fabricbench.plugin.target_options import read_ports
 from fabricbench.registry.catalog import SOAK_WORKLOADS
 from fabricbench.registry.limits_reader import OwnSuite, load_limits
 from fabricbench.registry.registry import Registry
@@ -94,11 +99,17 @@ def read_plan(config: pytest.Config) -> Plan:
         chooses_tests=invocation.selects_by_change,
         stops_at_failure=description.stops_at_failure and not options.keep_going,
         seed=_read_seed(options),
+        expectations=read_expectations(options),
     )
     changes = kinds_of_change(plan.targets)
     if options.seed and target == old_target:  # only the walks have a seed, and they are for OVS
         changes |= {"ovs"}
-    return replace(plan, request=_request(options, plan), changes=changes)
+    return replace(
+        plan,
+        request=_request(options, plan),
+        changes=changes,
+        changes_only_policies=changes_only_policies(plan.targets),
+    )
 
 
 def read_limits_path(options: Options) -> Path | None:
@@ -229,7 +240,8 @@ def _read_soak_seconds(
         return 0
     seconds = values.read_duration("--soak", options.soak, _LONGEST_SOAK_HOURS)
     _require_old_side_and_generator("--soak", options, traffic)
-    if 0 < len(read_ports(options)) < _PORTS_OF_A_SOAK:
+    tcp_ports, _ = read_ports(options)
+    if 0 < len(tcp_ports) < _PORTS_OF_A_SOAK:
         raise BadInput(
             f"--soak keeps several flows open, so it needs {_PORTS_OF_A_SOAK} of --dport"
         )
@@ -293,6 +305,7 @@ def _request(options: Options, plan: Plan) -> Request:
         metrics=plan.workloads if _names_items(options.metrics) else (),
         families=plan.families if _names_items(options.ip) else (),
         programs=changed_programs(plan.targets) if plan.judges_a_change else (),
+        expected=tuple(map(str, plan.expectations.names)),
     )
 
 

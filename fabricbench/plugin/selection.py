@@ -21,8 +21,8 @@ from fabricbench.report.notes import of_note
 _AFFECTED_PARTS: dict[ChangeKind, set[str]] = {
     "ovs": {"ovs"},
     "ovn": {"ovn"},
-    "kernel": {"ovs", "kernel"},
-    "tune": {"ovs", "kernel"},
+    "kernel": {"ovs", "kernel", "node"},
+    "tune": {"ovs", "kernel", "node"},
 }
 
 
@@ -83,6 +83,8 @@ def _is_in_gate(test: pytest.Item, plan: Plan) -> bool:
     if not environment_of(plan.target).builds_fabrics:
         return bool(test.get_closest_marker("existing"))
     parts = {part for kind in plan.changes for part in _AFFECTED_PARTS[kind]}
+    if plan.changes_only_policies:  # which no switch's traffic meets
+        parts = {"node"}
     if plan.soak_seconds and "ovs" in parts:
         parts.add("soak")
     return any(marker.kwargs.get("of") in parts for marker in test.iter_markers("upgrade"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from fabricbench.errors import BadInput, MissingPrerequisite
 from fabricbench.host.ovn_installation import find_ovn
@@ -9,14 +10,15 @@ from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.changes import ANY_CHANGE, ChangeKind
 from fabricbench.model.options import Options
+from fabricbench.model.policies import POLICY_KINDS
 from fabricbench.model.target import Target
 from fabricbench.plugin import between
+from fabricbench.plugin.port_options import read_ports
 from fabricbench.plugin.revision_options import PRODUCTS, is_revision, read_source
 from fabricbench.plugin.same_programs import SamePrograms, have_same_programs
 from fabricbench.plugin.target_options import (
     PARTS,
     PREFIXES,
-    read_ports,
     read_target,
     with_files,
     with_part,
@@ -31,6 +33,7 @@ _KIND_BY_FIELD: dict[str, ChangeKind] = {
     "vpp": "tune",
     "cni": "tune",
     "existing": "tune",
+    **dict.fromkeys(POLICY_KINDS, "tune"),
 }
 
 
@@ -61,7 +64,8 @@ def read_against(texts: Sequence[str]) -> dict[str, str]:
         if not equals or key not in (*PARTS, "between", "addresses"):
             raise BadInput(
                 f"--against={text!r}: write kernel=K, ovs=PREFIX, ovn=PREFIX, vpp=PREFIX, "
-                "cni=FILE, between=C,D, addresses=C,D, tune=SCRIPT, tune=none or self"
+                "cni=FILE, between=C,D, addresses=C,D, tune=SCRIPT, tune=none, sysctl=FILE, "
+                "nftables=FILE, iptables=FILE or self"
             )
         if key in old_parts:
             raise BadInput(f"--against names {key} twice: a run has one old side")
@@ -81,19 +85,27 @@ def changed_programs(targets: Sequence[Target]) -> tuple[str, ...]:
 
 
 def kinds_of_change(targets: Sequence[Target]) -> frozenset[ChangeKind]:
-    """Return the kinds in which the sides differ, or else those that options gave to all sides."""
-    first, *others = targets
-    if not others:
+    if len(targets) == 1:
         return ANY_CHANGE
-    differing: set[ChangeKind] = set()
-    named: set[ChangeKind] = set()
-    for field, kind in _KIND_BY_FIELD.items():
-        value = getattr(first, field)
-        if any(getattr(other, field) != value for other in others):
-            differing.add(kind)
-        if value is not None:
-            named.add(kind)
-    return frozenset(differing or named or {"tune"})
+    return frozenset(_KIND_BY_FIELD[part] for part in _changed_parts(targets) or ["tune"])
+
+
+def changes_only_policies(targets: Sequence[Target]) -> bool:
+    """Tell whether the change is to a node's policy files, and to nothing else."""
+    changed = _changed_parts(targets)
+    return bool(changed) and changed.issubset(POLICY_KINDS)
+
+
+def _changed_parts(targets: Sequence[Target]) -> set[str]:
+    """Return the parts in which the sides differ, or else those that options gave to all sides."""
+    first, *others = targets
+    named = {part for part in _KIND_BY_FIELD if getattr(first, part) is not None}
+    differing = {
+        part
+        for part in _KIND_BY_FIELD
+        if any(getattr(other, part) != getattr(first, part) for other in others)
+    }
+    return differing or named
 
 
 def are_copies(first: Target, second: Target) -> bool:
@@ -104,11 +116,9 @@ def are_copies(first: Target, second: Target) -> bool:
 def _read_existing_sides(options: Options, old_parts: dict[str, str]) -> tuple[Target, Target]:
     new_network, old_network = between.read_networks(options, old_parts)
     # The datapath only chooses limits here, and looking for one could load a module.
-    ports = read_ports(options)
-    return (
-        Target("kernel", existing=new_network, ports=ports),
-        Target("kernel", existing=old_network, ports=ports),
-    )
+    tcp_ports, udp_ports = read_ports(options)
+    new = Target("kernel", existing=new_network, ports=tcp_ports, udp_ports=udp_ports)
+    return new, replace(new, existing=old_network)
 
 
 def _read_built_sides(options: Options, old_parts: dict[str, str]) -> tuple[Target, Target]:
@@ -139,6 +149,8 @@ def _require_revisions_to_exist(options: Options, old_parts: dict[str, str]) -> 
 def _require_a_difference(options: Options, new: Target, old: Target) -> None:
     fault = f"--against {' '.join(options.against)} would compare a thing with itself"
     if _identity(new) == _identity(old):
+        if new.policies != old.policies:
+            raise BadInput(f"{fault}, since the sides' files differ only in comments and spacing")
         raise BadInput(
             f"{fault}: give the change as --tune, --ovs, --kernel or the like, or write "
             "--against self"
@@ -175,7 +187,8 @@ def _settings(target: Target) -> list[object]:
     """Return what a comparison can change besides programs."""
     cni_text = target.cni.text if target.cni else None
     script = target.tune.resolve() if target.tune else None
-    return [target.existing, cni_text, script]
+    policies = [(policy.kind, policy.content) for policy in target.policies if policy.statements]
+    return [target.existing, cni_text, script, policies]
 
 
 def _identity(target: Target) -> list[object]:

@@ -58,7 +58,7 @@ _MARKERS = (
     "floor: asserts a minimum rate; left out where none applies",
     "chart(title, x, series, count, fabrics): draw these tests' figures against their parameter x",
     "ovsdb: it walks through the database server, so that `-k ovsdb` selects it",
-    "upgrade(of): `fabricbench gate` runs it for a change that can affect ovs, ovn or the kernel",
+    "upgrade(of): `fabricbench gate` runs it for a change to ovs, ovn, the kernel or a node",
     "brief: under --against, a few repeats of just these tests' own metrics",
     "metrics(*names, with_usual): what these tests measure, unless --metrics says otherwise",
     "full_length(seconds, size, instances): how long flows run under --profile=published",

@@ -1,4 +1,4 @@
-"""Make one target from --kernel, --ovs, --ovn, --vpp, --cni, --tune and the options beside them."""
+"""Make one target from --kernel, --ovs, --ovn, --vpp, --cni, --tune and the policy files."""
 
 import os
 import subprocess
@@ -15,21 +15,22 @@ from fabricbench.host.qemu import kvm_available
 from fabricbench.host.vpp_installation import find_vpp
 from fabricbench.model.images import Kernel
 from fabricbench.model.options import Options
+from fabricbench.model.policies import POLICY_KINDS
 from fabricbench.model.target import CniFile, Target
 from fabricbench.model.text import read_text
 from fabricbench.model.workloads import Clock
 from fabricbench.plugin import option_values as values
+from fabricbench.plugin.policy_options import read_policy, read_tune_script
+from fabricbench.plugin.port_options import read_ports
 from fabricbench.plugin.revision_options import PRODUCTS, is_revision, read_source
 from fabricbench.target.facts import DATAPATH_CHOICES, choose_datapath
 from fabricbench.target.images.kernel import find_kernel
 from fabricbench.target.images.modules import VM_MODULES
 
 PREFIXES = ("ovs", "ovn", "vpp")
-PARTS = ("kernel", *PREFIXES, "cni", "tune")
+PARTS = ("kernel", *PREFIXES, "cni", "tune", *POLICY_KINDS)
 """What can be replaced in a target. Each is a field of both `Options` and `Target`."""
 _CLOCKS: tuple[Clock, ...] = ("wall", "instructions")
-_MOST_PORTS = 16
-_LAST_PORT = 65535
 _LONGEST_TUNE_SECONDS = 3600
 
 
@@ -41,15 +42,6 @@ def read_target(options: Options, in_guest: bool) -> Target:
         if text is not None:
             target = with_part(options, target, part, text, f"--{part.replace('_', '-')}")
     return target
-
-
-def read_ports(options: Options) -> tuple[int, ...]:
-    if options.dport is None:
-        return ()
-    ports = values.read_counts("--dport", options.dport, _LAST_PORT)
-    if len(ports) > _MOST_PORTS:
-        raise BadInput(f"--dport takes up to {_MOST_PORTS} ports, and not {len(ports):,}")
-    return tuple(ports)
 
 
 def checked_target(part: str, text: str) -> Target:
@@ -74,7 +66,13 @@ def with_part(options: Options, target: Target, part: str, text: str, option: st
 def with_files(target: Target, part: str, text: str, option: str) -> Target:
     """Return the target with one part replaced by files on this machine, once they are checked."""
     if part == "tune":
-        return replace(target, tune=None if text == "none" else values.read_script(option, text))
+        return replace(target, tune=read_tune_script(option, text))
+    if part == "sysctl":
+        return replace(target, sysctl=read_policy("sysctl", option, text))
+    if part == "nftables":
+        return replace(target, nftables=read_policy("nftables", option, text))
+    if part == "iptables":
+        return replace(target, iptables=read_policy("iptables", option, text))
     path = values.read_path(option, text)
     try:
         if part == "kernel":
@@ -131,12 +129,14 @@ def _read_bare_target(options: Options, in_guest: bool) -> Target:
         clock = values.read_choice("--clock", options.clock, _CLOCKS)
     if clock == "instructions" and not in_guest:
         raise BadInput("--clock=instructions counts in a guest: add --kernel")
+    tcp_ports, udp_ports = read_ports(options)
     target = Target(
         datapath=choose_datapath(datapath),
         clock=clock,
         emulated=lacks_kvm or clock == "instructions",
         cni_path=_read_cni_path(options.cni_path),
-        ports=read_ports(options),
+        ports=tcp_ports,
+        udp_ports=udp_ports,
     )
     if options.tune_timeout is None:
         return target

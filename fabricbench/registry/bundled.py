@@ -11,6 +11,7 @@ from fabricbench.agent.drivers.ipv6 import Ipv6Driver
 from fabricbench.agent.drivers.namespace import NamespaceDriver
 from fabricbench.agent.drivers.ovn import OvnDriver
 from fabricbench.agent.drivers.ovs import OvsDriver
+from fabricbench.agent.drivers.policies import PolicyDriver
 from fabricbench.agent.drivers.protocols import ProtocolDriver
 from fabricbench.agent.drivers.routes import RouteDriver
 from fabricbench.agent.drivers.tunnels import TunnelDriver
@@ -71,6 +72,7 @@ def pytest_fabricbench_register(registry: Registry) -> None:
     add(WireDriver)
     add(RouteDriver)
     add(Ipv6Driver)
+    add(PolicyDriver)
     add(FirewallDriver)
     add(BystanderDriver)
 

@@ -9,8 +9,9 @@ from importlib import import_module
 
 from fabricbench.agent import workloads
 from fabricbench.model.declaring import cost
+from fabricbench.model.reachability import WORKLOAD
 from fabricbench.model.topics import Topic
-from fabricbench.model.workloads import Workload, metrics_of
+from fabricbench.model.workloads import Metric, Workload, metrics_of
 from fabricbench.walks.catalog import WALKS
 
 
@@ -31,15 +32,30 @@ def _operations_by_area() -> dict[str, dict[str, type]]:
     return areas
 
 
-BUNDLED = [*_discover(), *(walk.declare(name) for name, walk in WALKS.items())]
+_REACHABILITY = Workload(
+    WORKLOAD,
+    (
+        Metric(
+            WORKLOAD, "attempt", is_exact=True, description="what gets through", group="Delivery"
+        ),
+    ),
+    forms=("operation",),
+    manner="reach",
+    has_directions=False,
+    is_special=True,
+)
+
+BUNDLED = [*_discover(), _REACHABILITY, *(walk.declare(name) for name, walk in WALKS.items())]
 
 OPERATIONS = _operations_by_area()
 """The classes of the bundled operations, by area and then by name."""
 
 WORKLOADS = {
-    workload.name: workload for workload in BUNDLED if workload.manner not in ("operation", "walk")
+    workload.name: workload
+    for workload in BUNDLED
+    if workload.has_probe and workload.manner != "operation"
 }
-"""The bundled workloads that are neither operations nor walks, by name."""
+"""The bundled workloads that have a probe and are no operations, by name."""
 
 METRICS = metrics_of(WORKLOADS.values())
 

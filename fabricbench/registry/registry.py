@@ -69,7 +69,7 @@ class Registry:
 
     def add_workload(self, workload: Workload, probe: type[Probe] | None = None) -> None:
         """Add a workload. Its probe may be given here, or in its declaration. A walk has none."""
-        if workload.manner != "walk":
+        if workload.has_probe:
             workload = _with_probe(workload, probe or workload.probe)
         for name in (workload.name, *(metric.name for metric in workload.metrics)):
             if not _METRIC_NAME.fullmatch(name) or name in _RESERVED_NAMES:

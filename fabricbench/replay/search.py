@@ -12,7 +12,7 @@ from fabricbench.model.captured import Replay
 from fabricbench.replay.endpoints import Endpoint, endpoints_of, named_endpoint
 from fabricbench.replay.tracing import Trace, Tracer, behind, is_routed
 from fabricbench.topology import FIRST_PORT
-from fabricbench.topology.parts import Permit
+from fabricbench.topology.paths import Permit
 
 _PORTS_WANTED = 8
 _PORTS_ENOUGH = 5
@@ -57,8 +57,9 @@ class Choice:
 class Search:
     """A search traces packets between likely pairs of endpoints, until enough pairs work."""
 
-    def __init__(self, replay: Replay, ports: Sequence[int]) -> None:
-        """Pick the endpoints to try. `ports` are those of --dport, if it was given."""
+    def __init__(self, replay: Replay, ports: Sequence[int], udp_ports: Sequence[int]) -> None:
+        """Pick the endpoints to try. The ports are those of --dport, if it was given."""
+        self._asked_udp_ports = tuple(udp_ports)
         self._asked_ports = ports
         self._first_port = ports[0] if ports else FIRST_PORT
         self._all = endpoints_of(replay.host)
@@ -200,6 +201,11 @@ class Search:
         tcp_ports = self._open_tcp_ports(client, server)
         if not tcp_ports or len(tcp_ports) < asked_count:
             return None
+        if asked_count and set(self._asked_udp_ports) != set(tcp_ports):
+            asked = self._asked_udp_ports
+            own = tuple(port for port in asked if tracer.permits(client, server, "udp", port))
+            has_ipv6 = tracer.permits(client, server, "tcp6", tcp_ports[0])
+            return Permit("forward", tuple(tcp_ports), bool(own), has_ipv6, own)
         udp_ports = [port for port in tcp_ports if tracer.permits(client, server, "udp", port)]
         has_udp = len(udp_ports) >= (asked_count or min(len(tcp_ports), _PORTS_ENOUGH))
         usable = udp_ports if has_udp else tcp_ports
@@ -278,6 +284,8 @@ def _breadth(permit: Permit) -> tuple[bool, int]:
 
 
 def _describe(permit: Permit) -> str:
+    if permit.udp_ports:
+        return f"TCP to {ranges(permit.ports)} and UDP to {ranges(permit.udp_ports)}"
     protocols = "TCP and UDP" if permit.has_udp else "TCP"
     noun = "ports" if len(permit.ports) > 1 else "port"
     return f"{protocols} to {noun} {ranges(permit.ports)}"

@@ -29,6 +29,7 @@ from fabricbench.topology import (
     OvsBridge,
     Patch,
     Port,
+    Reachability,
     Topology,
     Veth,
 )
@@ -108,6 +109,7 @@ class Twin:
         return self._topology(
             plugged=(sender.interface, receiver.interface),
             permits=choice.permits,
+            reachability=Reachability(),
             routes=tuple(routes),
             arp_entries=tuple(arp_entries),
         )

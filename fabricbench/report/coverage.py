@@ -9,13 +9,15 @@ from fabricbench.formatting import amount, duration, some
 from fabricbench.model.details import ConnectionsHeld, Silence, Sustained
 from fabricbench.model.omissions import Omission, Reason
 from fabricbench.model.results import Check, Coverage, Results, Way
-from fabricbench.report import walks, wording
+from fabricbench.report import reachability, walks, wording
 
 REASONS: dict[Reason, str] = {
     "unaffected": "this kind of change cannot affect it",
     "not_in_metrics": "--metrics leaves it out",
     "not_in_ip": "--ip leaves it out",
     "not_in_directions": "--directions leaves it out",
+    "not_in_dport": "--dport names no UDP port",
+    "closed": "that path is closed",
     "needs_generator": "--traffic tools cannot send it",
     "has_no_ipv6": "it has no IPv6",
     "needs_tools": "only the generator runs at an end",
@@ -85,6 +87,8 @@ def statements(results: Results) -> list[str]:
     for check in results.checks:
         if check.walked:
             lines += walks.statements(check.metric, check.walked)
+        if check.reached:
+            lines += reachability.statements(check.subject, check.reached)
     for reason, names in names_by_reason([results.omissions]).items():
         lines.append(f"Not tested, since {REASONS[reason]}: {'; '.join(names)}.")
     if lines and results.exit_status == 0:
@@ -147,7 +151,8 @@ def _statements_about(coverage: Coverage, results: Results) -> Iterator[_Stateme
     operations = _operations_that_passed(checks)
     if operations:
         yield _Statement("Passed", f", the operations {', '.join(operations)}")
-    agreed = [check.metric for check in checks if check.is_exact and check.verdict == "pass"]
+    exact = [check for check in checks if check.is_exact and not check.reached]
+    agreed = [check.metric for check in exact if check.verdict == "pass"]
     if agreed:
         yield _Statement("Agreed exactly", f": {', '.join(agreed)}")
     if flows:

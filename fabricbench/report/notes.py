@@ -9,7 +9,7 @@ from fabricbench.model import notes
 from fabricbench.model.causes import SideDifferences
 from fabricbench.model.history import FolderBaseline
 from fabricbench.model.notes import Note, Objection
-from fabricbench.report import causes, coverage, histories, wording
+from fabricbench.report import causes, coverage, histories, reachability, wording
 
 NEEDS_ROOT = "Some fabrics need root. To run them, type:"
 _MOST_PLACES = 6
@@ -37,6 +37,11 @@ def of_note(note: Note) -> str:
             return f"These figures are not judged, {why}: {', '.join(metrics)}."
         case notes.TuneScriptComplained(script, line):
             return f"{script} wrote to stderr: {line}"
+        case notes.SettingsNotApplied(file, keys):
+            return (
+                f"These keys of {file} were not applied, since they hold for the whole machine: "
+                f"{', '.join(keys)}. To judge them too, add --kernel=$(uname -r)."
+            )
         case notes.RootNeeded(command):
             return f"{NEEDS_ROOT} {shlex.join(command)}"
         case notes.ModulesLoaded(modules):
@@ -64,6 +69,8 @@ def of_note(note: Note) -> str:
             return causes.of_side_differences(note)
         case notes.ConntrackNotHit(fabric, bridge):
             return f"On {fabric}, traffic hit no rule of {bridge} that uses conntrack."
+        case notes.CandidateReachesOtherwise(candidate, first, reached):
+            return f"Beside {first}, {candidate} {reachability.differences(reached)}."
         case notes.ReplayedPath(host, path):
             return f"Path through {host}: {path}."
         case notes.NotReproduced(host, places):
@@ -92,6 +99,8 @@ def of_objection(objection: Objection, is_comparison: bool) -> str:
             name = f"IPv{value}" if option == "--ip" else value
             done = "compared" if is_comparison else "measured"
             return f"{option} names {name}, which was never {done}."
+        case notes.NeverTried(name):
+            return f"{name} is expected to be open or closed, but no selected fabric has it."
         case notes.ProgramUnused(program):
             return f"The change is to {program}, which no selected fabric uses."
         case notes.BenchmarkRegressed(regressions):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
+from fabricbench.model.policies import POLICY_KINDS
 from fabricbench.model.results import REFERENCE, SUBJECT, Results
 
 # How each fact of an environment is named, in the order in which they are listed.
@@ -10,6 +11,9 @@ _WORDS = {
     "between": "between {}",
     "addresses": "addresses {}",
     "tune": "tune script {}",
+    "sysctl": "settings {}",
+    "nftables": "nftables rules {}",
+    "iptables": "iptables rules {}",
     "ovs": "OVS {}",
     "ovs commit": "OVS commit {}",
     "ovn": "OVN {}",
@@ -66,7 +70,11 @@ def compared(results: Results) -> str:
 
     sentences = []
     if REFERENCE in results.environment and differing:
-        has_none = "no tune script" if "tune" in differing else "as installed"
+        has_none = "as installed"
+        if "tune" in differing:
+            has_none = "no tune script"
+        elif set(differing).intersection(POLICY_KINDS):
+            has_none = "no such file"
         new, old = (in_words(facts, differing) or has_none for facts in sides)
         sentences.append(f"New: {new}. Old: {old}.")
         heading = "Both"
@@ -89,7 +97,7 @@ def compared(results: Results) -> str:
 def _with_short_paths(facts: Mapping[str, str], results: Results) -> dict[str, str]:
     """Shorten each path to its file's name, unless another side has a file of the same name."""
     short = dict(facts)
-    for key in facts.keys() & {"tune", "cni"}:
+    for key in facts.keys() & {"tune", "cni", *POLICY_KINDS}:
         paths = {of_side[key] for of_side in targets(results).values() if key in of_side}
         if len({PurePath(path).name for path in paths}) == len(paths):
             short[key] = PurePath(facts[key]).name

@@ -24,7 +24,7 @@ from fabricbench.model.results import (
     Results,
     Series,
 )
-from fabricbench.report import causes, coverage, notes, walks, wording
+from fabricbench.report import causes, coverage, notes, reachability, walks, wording
 
 _MOST_NAMED_GAPS = 3
 _DAEMON_SERIES = {"daemon_cpu": "daemons' CPU", "daemon_memory": "daemons' memory"}
@@ -100,6 +100,8 @@ def _worded_check(check: Check, record: RunRecord) -> Check:
         check = replace(check, detail=wording.differing_items(check.agreement))
     if check.walked:
         check = replace(check, detail="; ".join(map(walks.sentence, check.walked.findings)))
+    if check.reached and not check.reached.holds:
+        check = replace(check, detail=reachability.faults(check.reached))
     if check.details:
         parts = [_of_detail(detail, check) for detail in check.details]
         check = replace(check, detail="; ".join(parts), has_caveats=len(parts) > 1)

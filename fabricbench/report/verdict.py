@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fabricbench.formatting import capitalized, counted, some
 from fabricbench.model.results import Check, Diagnosis, Results
 from fabricbench.model.run_verdict import RunVerdict, run_verdict
-from fabricbench.report import content, repeating, walks, wording
+from fabricbench.report import content, reachability, repeating, walks, wording
 from fabricbench.report.meanings import explained
 from fabricbench.report.rows import Row
 
@@ -142,6 +142,14 @@ def _failed_check(results: Results, row: Row) -> Conclusion:
     check = row.worst
     if check.walked:
         return _failed_walk(results, check)
+    if check.reached:
+        return Conclusion(
+            "fail",
+            f"on {row.fabric}, {reachability.faults(check.reached)}.",
+            cause=reachability.advice(check.reached),
+            next_step="Repeat only this test:",
+            command=repeating.for_test(results, check.test),
+        )
     log: list[str] = []
     if check.is_dead:
         symptom, log = gist(check.detail)

@@ -4,7 +4,7 @@ from fabricbench.formatting import counted, number, percent, some, with_unit
 from fabricbench.model.results import Agreement, Check, Measurement
 from fabricbench.model.workloads import Load, metrics_of
 from fabricbench.registry.catalog import WORKLOADS
-from fabricbench.report import walks
+from fabricbench.report import reachability, walks
 
 FORMS = {"peak": "full speed", "quiet": "single core", "unconstrained": "full speed"}
 INCONCLUSIVE = "inconclusive: "
@@ -72,6 +72,8 @@ def value(check: Check, other: float | None = None) -> str:
         return _of_agreement(check.agreement)
     if check.walked:
         return walks.value(check.walked)
+    if check.reached:
+        return reachability.value(check.reached)
     figure = check.value if other is None else other
     if not check.is_change:
         return f"{number(figure)} {check.unit or 'times'}"
@@ -179,6 +181,8 @@ def old_and_new(check: Check) -> str:
     if check.agreement:
         agreement = check.agreement
         return f"{agreement.old_count:,} → {counted(agreement.new_count, agreement.item)}"
+    if check.reached:
+        return f"{check.reached.open_on_old:,} → {check.reached.open_on_new:,} open"
     if not check.figures:
         return ""
     # A change by an amount stands beside this, and has the unit already.
@@ -216,6 +220,8 @@ def sentence(check: Check) -> str:
     what = f"{where}: {of_check(check)}"
     if check.is_dead:
         return f"{what} {death(check)}; {check.detail}"
+    if check.reached and not check.reached.holds:
+        return f"{where}: {check.detail}"
     measured = f"{what} {finding(check)}"
     if interval(check):
         measured += f" ({interval(check)})"

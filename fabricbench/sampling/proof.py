@@ -13,7 +13,7 @@ from fabricbench.model.results import RulesHit
 from fabricbench.sampling.protocol import Side
 from fabricbench.sampling.run import Run
 from fabricbench.target.builds import Build
-from fabricbench.topology import HOST
+from fabricbench.topology import HOST, Topology
 from fabricbench.topology.openflow import singles_traffic_out
 
 _LEAST_PACKETS = 10  # the traffic check has more, and ARP or a ping has fewer
@@ -28,7 +28,7 @@ def prove_path(run: Run, side: Side, build: Build) -> None:
     """
     if side in run.proved or not side.topology.has_rules_to_prove:
         return
-    if side.topology is run.twin:
+    if isinstance(run.twin, Topology) and side.topology.name == run.twin.name:
         _require_every_port(side, build)
     bridges = build.send(ReadRulesHit()).result()
     crossed = [bridge for bridge in bridges if _carrying_rules(bridge)]

@@ -69,6 +69,8 @@ class Run:
         """For a side and some loads, this has the ones that the side does not carry."""
         self.faults_for_later = defaultdict[Topology, dict[Load, FabricbenchError]](dict)
         """These loads broke a shared build in another test. Their own tests raise the errors."""
+        self.open_parts: dict[Topology, Topology | None] = {}
+        """Each topology whose reachability is known has here what of it is open on all sides."""
         self.checked: set[Side] = set()
         """These sides have passed a traffic check."""
         self.proved: set[Side] = set()
@@ -103,7 +105,7 @@ def _connect(plan: Plan, logs: Path, registry: Registry) -> list[AgentConnection
     else:
         labels = {SUBJECT: ""}
     # A sandbox that is reused is no new repeat, and would keep what a tune script did to it.
-    reuses_sandboxes = not (plan.reference or plan.target.tune)
+    reuses_sandboxes = not (plan.reference or plan.target.tune or plan.target.policies)
     sends_ipv6 = 6 in plan.families and plan.traffic == "generator" and bool(plan.reference)
 
     connections = []

@@ -16,6 +16,7 @@ _SECONDS_TO_BUILD = 0.13
 _SECONDS_TO_START_A_FLOW = 0.05
 _SECONDS_TO_SUSTAIN = 1.3
 _SECONDS_OF_AN_OPERATION = 0.4
+_SECONDS_FOR_REACHABILITY = 2
 _SECONDS_TO_BOOT = 25
 _SLOWNESS_IF_EMULATED = 8
 
@@ -81,6 +82,8 @@ def _seconds_of_one_repeat(
 ) -> float:
     if workload.manner == "walk":
         return WALKS[workload.name].seconds
+    if workload.manner == "reach":
+        return _SECONDS_FOR_REACHABILITY
     timing = timings.of(scheduled.load, workload, ())
     if isinstance(timing, Length):
         return sides * timing.seconds

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fabricbench.environments import environment_of
 from fabricbench.model.omissions import Omission
 from fabricbench.model.plan import Plan
-from fabricbench.model.workloads import LAST, Direction, Form, Load, Workload
+from fabricbench.model.workloads import LAST, Direction, Form, Load, Manner, Workload
 from fabricbench.registry.registry import Registry
 from fabricbench.schedule import repeats
 from fabricbench.schedule.omissions import left_out_by_options
@@ -35,13 +35,15 @@ def make_schedule(plan: Plan, registry: Registry, outlines: Iterable[Outline]) -
         operations_first = not plan.changes.isdisjoint({"ovs", "ovn"})
         tests.sort(key=lambda test: test.outline.is_brief != operations_first)
         # Walks come before both, since most of their checks are exact and need no repeats.
-        tests.sort(key=lambda test: not _is_a_walk(test.outline, registry))
+        tests.sort(key=lambda test: not _has_manner("walk", test.outline, registry))
+    if plan.reference:  # No speed matters if the wrong things get through.
+        tests.sort(key=lambda test: not _has_manner("reach", test.outline, registry))
     by_id = {test.outline.test: test for test in _sharing_builds(tests, registry)}
     return Schedule(by_id, tuple(omissions))
 
 
-def _is_a_walk(outline: Outline, registry: Registry) -> bool:
-    return any(workload.manner == "walk" for workload in _workloads_of(outline, registry))
+def _has_manner(manner: Manner, outline: Outline, registry: Registry) -> bool:
+    return any(workload.manner == manner for workload in _workloads_of(outline, registry))
 
 
 def _workloads_of(outline: Outline, registry: Registry) -> list[Workload]:

@@ -6,9 +6,20 @@ from functools import cache
 from fabricbench.errors import MissingPrerequisite
 from fabricbench.host.cni import find_plugin
 from fabricbench.host.ovn_installation import find_ovn
+from fabricbench.host.ovs_installation import find_ovs
 from fabricbench.host.programs import require
 from fabricbench.model.plan import Plan
 from fabricbench.target.transport import namespace_command
+
+
+def has_ovs(plan: Plan) -> bool:
+    """Say whether every target of the run has an Open vSwitch."""
+    try:
+        for target in plan.targets:
+            find_ovs(target.ovs)
+    except MissingPrerequisite:
+        return False
+    return True
 
 
 def has_ovn(plan: Plan) -> bool:

@@ -15,7 +15,7 @@ class BridgeFilterGuard(Preparer):
     """Skips a fabric that would load br_netfilter on a machine that has bridges of its own."""
 
     def prepare(self, topology: Topology) -> None:
-        uses_iptables = any(ruleset.language == "iptables" for ruleset in topology.rulesets)
+        uses_iptables = any(ruleset.needs_br_netfilter for ruleset in topology.rulesets)
         if not uses_iptables or self.target.kernel or _BR_NETFILTER_SETTINGS.exists():
             return
         bridges = _users_bridges()

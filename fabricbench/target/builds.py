@@ -15,6 +15,7 @@ from fabricbench.model.messages import (
     OpenSandbox,
     ReapSandboxes,
     RunCommand,
+    SetUpGuest,
 )
 from fabricbench.target.connection import AgentConnection, Pending, gather
 from fabricbench.topology import Topology
@@ -63,6 +64,7 @@ def try_building(builds: list[Build]) -> Errors:
     errors: Errors = {}
     requests = _prepare(builds, errors)
     _describe_new_targets(builds, errors)
+    _set_up_guests(builds, errors)
     _ask(
         [build for build in builds if build.is_new],
         lambda build: build.connection.send(OpenSandbox(build.sandbox)),
@@ -77,6 +79,8 @@ def try_building(builds: list[Build]) -> Errors:
         for build, built in answers.items():
             build.connection.environment |= built.versions
             build.connection.tune_errors = built.tune_errors | build.connection.tune_errors
+            if built.settings_not_applied:  # a yardstick gets no settings
+                build.connection.settings_not_applied = built.settings_not_applied
     return errors
 
 
@@ -155,6 +159,16 @@ def _describe_new_targets(builds: list[Build], errors: Errors) -> None:
                 errors[build] = errors[asked]
 
 
+def _set_up_guests(builds: list[Build], errors: Errors) -> None:
+    """Give each guest its machine-wide settings. It may have booted anew since its last build."""
+    requests = {
+        build: SetUpGuest(target.sysctl)
+        for build in builds
+        if (target := build.connection.target).kernel and target.sysctl
+    }
+    _ask(requests, lambda build: build.connection.send(requests[build]), errors)
+
+
 def _ask(
     builds: Iterable[Build], send: Callable[[Build], Pending[Answer]], errors: Errors
 ) -> dict[Build, Answer]:
@@ -191,4 +205,5 @@ def _seconds_to_build(build: Build) -> float:
     seconds = sum(node.boot_seconds for node in nodes)
     if target.tune:
         seconds += target.tune_timeout * (len(nodes) + 1)  # It also runs in the host namespace.
-    return seconds
+    policy_lines = sum(policy.text.count("\n") for policy in target.policies)
+    return seconds + policy_lines / _RULE_LINES_PER_SECOND

@@ -17,6 +17,7 @@ from fabricbench.model.messages import (
     KillSandboxes,
     TargetRequest,
 )
+from fabricbench.model.policies import SysctlLine
 from fabricbench.model.recipe import Preparer, Recipe
 from fabricbench.model.target import Target
 from fabricbench.target.channel import Channel
@@ -98,6 +99,8 @@ class AgentConnection:
             self.environment[f"{product} commit"] = commit
         self.tune_errors: dict[str, str] = {}
         """The first text that the tune script wrote to its standard error, by namespace."""
+        self.settings_not_applied: list[SysctlLine] = []
+        """The lines of --sysctl that would change the whole machine."""
         self._log = logs / f"{name}.log"
         self._channel: Channel | None = None
         self._recipe_for = recipe_for

@@ -1,6 +1,7 @@
 """A topology is a fabric as frozen data. It is checked, drawn and hashed without root."""
 
 from fabricbench.topology.base import FIRST_PORT, HOST, Link, Node, Port, Wire
+from fabricbench.topology.ipv6 import ipv6_address_for
 from fabricbench.topology.ovn import Acl, OvnBridge, OvnCentral, OvnPort, OvnTunnel, Service
 from fabricbench.topology.parts import (
     ArpEntry,
@@ -9,6 +10,7 @@ from fabricbench.topology.parts import (
     Bystander,
     CniLink,
     CniNetwork,
+    Command,
     Container,
     DockerBridge,
     DockerLink,
@@ -22,7 +24,6 @@ from fabricbench.topology.parts import (
     Patch,
     Ruleset,
     Tap,
-    TrafficPath,
     Tunnel,
     TunnelKind,
     Veth,
@@ -31,6 +32,7 @@ from fabricbench.topology.parts import (
     Vpp,
     Vxlan,
 )
+from fabricbench.topology.paths import Reachability, TrafficPath
 from fabricbench.topology.whole import Topology
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "Bystander",
     "CniLink",
     "CniNetwork",
+    "Command",
     "Container",
     "DockerBridge",
     "DockerLink",
@@ -61,6 +64,7 @@ __all__ = [
     "OvsBridge",
     "Patch",
     "Port",
+    "Reachability",
     "Ruleset",
     "Service",
     "Tap",
@@ -74,4 +78,5 @@ __all__ = [
     "Vpp",
     "Vxlan",
     "Wire",
+    "ipv6_address_for",
 ]

@@ -54,6 +54,7 @@ def _nodes_referred_to(graph: Graph) -> list[str]:
         *(bystander.node for bystander in graph.bystanders),
         *(ruleset.namespace for ruleset in graph.rulesets),
         *(entry.namespace for entry in graph.arp_entries),
+        *(command.namespace for command in graph.commands),
         *(node.network_namespace for node in graph.nodes),
     ]
 

@@ -11,12 +11,12 @@ from fabricbench.topology.ovn import OvnCentral
 from fabricbench.topology.parts import (
     ArpEntry,
     Bystander,
+    Command,
     IpRoute,
     OvsBridge,
-    Permit,
     Ruleset,
-    TrafficPath,
 )
+from fabricbench.topology.paths import Permit, Reachability, TrafficPath
 
 Kind = TypeVar("Kind", bound=Node | Link)
 
@@ -47,6 +47,14 @@ class Graph:
     """If false, no tune script runs in this fabric."""
     permits: tuple[Permit, ...] = ()
     """If there are any, all other traffic is known to be denied, and is not sent."""
+    host_forwards: bool = False
+    """If true, the host namespace is a router."""
+    commands: tuple[Command, ...] = ()
+    """These run once the links are up, and before the routes are added."""
+    reachability: Reachability | None = field(default=None, metadata={"in_digest": False})
+    """With this, a comparison first checks that the same gets through on both sides."""
+    has_traffic_check: bool = True
+    """If false, that check has shown the paths to work, so no ping precedes each repeat."""
 
     @cached_property
     def ports(self) -> list[Port]:
@@ -166,6 +174,11 @@ class Graph:
 
     def permit(self, direction: str) -> Permit | None:
         return next((permit for permit in self.permits if permit.direction == direction), None)
+
+    def carries(self, direction: str, workload: str, is_main_form: bool) -> bool:
+        """Tell whether a comparison sends a workload, in its main form or another, along a path."""
+        named = self.path(direction).workloads
+        return not named or (workload in named and is_main_form)
 
     def directions(self, wanted: Iterable[str]) -> list[str]:
         """Return the directions to measure, given a choice of `forward` and `reverse`."""

@@ -291,7 +291,8 @@ class Tunnel(Link):
         kinds = get_args(TunnelKind)
         if self.kind not in kinds:
             yield f"a tunnel is one of {', '.join(kinds)}, and not {self.kind!r}"
-        yield from self.must_join(nodes, Namespace, Namespace, "two namespaces")
+        with_host = {HOST: Namespace(HOST), **nodes}
+        yield from self.must_join(with_host, Namespace, Namespace, "two namespaces")
 
 
 @dataclass(frozen=True)
@@ -411,7 +412,13 @@ class Ruleset:
 
     namespace: str
     text: str
-    language: Literal["nft", "iptables"] = "nft"
+    language: Literal["nft", "iptables", "ip6tables"] = "nft"
+    filters_bridges: bool = True
+    """If true, iptables must also see what Linux bridges forward, which loads br_netfilter."""
+
+    @property
+    def needs_br_netfilter(self) -> bool:
+        return self.language == "iptables" and self.filters_bridges
 
 
 @dataclass(frozen=True)
@@ -446,25 +453,10 @@ class Bystander:
 
 
 @dataclass(frozen=True)
-class Permit:
-    """A permit says which connections a fabric's rules let a sender start in one direction."""
+class Command:
+    """A command sets up in a namespace what no other part describes."""
 
-    direction: str
-    ports: tuple[int, ...]
-    """TCP may go to these ports."""
-    has_udp: bool = False
-    """If true, UDP may go to the same ports."""
-    has_ipv6: bool = False
-
-
-@dataclass(frozen=True)
-class TrafficPath:
-    """This is a named way for traffic, in a fabric that has more ways than there and back."""
-
-    name: str
-    sender: str
-    receiver: str
-    dialled: str | None = None
-    """The sender connects to this address, if it is not the receiver's own."""
-    through: tuple[str, ...] = ()
-    """The diagram leads through these nodes, such as a router that the shortest way would miss."""
+    namespace: str
+    argv: tuple[str, ...]
+    lines: tuple[str, ...] = ()
+    """If there are any, the command gets a file of them as its last argument."""

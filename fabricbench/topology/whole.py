@@ -1,7 +1,7 @@
 """A topology is a graph that is checked when it is made, and is known by its digest."""
 
 import hashlib
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import cached_property
 
 from fabricbench.errors import BadDeclaration
@@ -24,6 +24,19 @@ class Topology(Graph):
 
     def __hash__(self) -> int:
         return hash(self.digest)
+
+    def with_all_paths(self) -> "Topology":
+        """Return the topology with all that its `reachability` adds."""
+        added = self.reachability
+        assert added
+        return replace(
+            self,
+            nodes=(*self.nodes, *added.nodes),
+            links=(*self.links, *added.links),
+            routes=(*self.routes, *added.routes),
+            commands=(*self.commands, *added.commands),
+            paths=(*self.paths, *added.paths),
+        )
 
     @cached_property
     def digest(self) -> str:

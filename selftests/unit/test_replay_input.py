@@ -18,7 +18,7 @@ from fabricbench.replay.reading import read_host
 from fabricbench.replay.search import Choice
 from fabricbench.replay.twin import Twin
 from fabricbench.topology import Namespace, OvnBridge, OvsBridge, Port, Topology, Veth
-from fabricbench.topology.parts import Permit
+from fabricbench.topology.paths import Permit
 from selftests.hypervisor import RULES, SHOW, files, flows, ports, save, transcript
 
 SCHEMA = {"name": "OVN_Northbound", "version": "5.0.0", "tables": {"Logical_Switch_Port": {}}}

@@ -45,7 +45,7 @@ class LinuxBridgeDriver(Driver):
     def configure(self) -> None:
         self.fabric.bring_up_own_ports(self.topology.every(LinuxBridge))
         for ruleset in self.topology.rulesets:
-            if ruleset.language == "iptables":
+            if ruleset.needs_br_netfilter:
                 namespace = self.fabric.namespaces[ruleset.namespace]
                 _filter_bridged_traffic(namespace, self.fabric.timeout)
 

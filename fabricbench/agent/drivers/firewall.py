@@ -13,7 +13,11 @@ from fabricbench.host.programs import require
 from fabricbench.model.evidence import Listing, Setting
 from fabricbench.model.images import SCRATCH
 
-_LOADERS = {"nft": ("nft", "-f"), "iptables": ("iptables-restore", "--noflush")}
+_LOADERS = {
+    "nft": ("nft", "-f"),
+    "iptables": ("iptables-restore", "--noflush"),
+    "ip6tables": ("ip6tables-restore", "--noflush"),
+}
 _RULES_PER_TIMEOUT = 20_000
 _EVERY_FAMILY = 0
 
@@ -30,7 +34,8 @@ class FirewallDriver(Driver):
             namespace.spawn([require(program), option, source]).finish(self._seconds_to_load)
 
     def verify(self) -> None:
-        if not self.topology.forbids_firewall:
+        target = self.fabric.target
+        if not self.topology.forbids_firewall or target.nftables or target.iptables:
             return
         with_rules = self._namespaces_with_rules()
         if with_rules:
@@ -53,6 +58,18 @@ class FirewallDriver(Driver):
             yield Listing("rule", namespace.name, "firewall rules", rules, is_ordered=True)
             yield Listing("chain", namespace.name, "firewall chains and sets", chains)
 
+    def list_rules(self) -> Iterator[str]:
+        for namespace in self.fabric.namespaces_in_use:
+            listing = self._nftables_listing(namespace, "--stateless")
+            yield listing
+            for family in ("ip", "ip6"):
+                savers = ["legacy"] if _has_legacy_tables(namespace, family) else []
+                if "xt match" in listing:  # which is all that nft can say of some of these rules
+                    savers.append("nft")
+                for kind in savers:
+                    saver = require(f"{family}tables-{kind}-save")
+                    yield namespace.output_of([saver], self._seconds_to_load)
+
     @property
     def _seconds_to_load(self) -> float:
         return self.fabric.timeout * (1 + self.topology.rule_lines / _RULES_PER_TIMEOUT)
@@ -67,12 +84,13 @@ class FirewallDriver(Driver):
                 sentences.append(f"{namespace.name} holds {count} firewall rules")
         return sentences
 
-    def _nftables_listing(self, namespace: NetworkNamespace) -> str:
+    def _nftables_listing(self, namespace: NetworkNamespace, *options: str) -> str:
         """Return what `nft list ruleset` prints. With no tables, nft need not be installed."""
         with namespace.entered(), NFTables(nfgen_family=_EVERY_FAMILY) as tables:
             if not tables.get_tables():
                 return ""
-        return namespace.output_of([require("nft"), "list", "ruleset"], self._seconds_to_load)
+        listing = [require("nft"), *options, "list", "ruleset"]
+        return namespace.output_of(listing, self._seconds_to_load)
 
 
 def _count_nftables_rules(namespace: NetworkNamespace) -> int:

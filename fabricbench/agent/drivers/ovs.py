@@ -108,6 +108,10 @@ class OvsDriver(Driver):
             if bridge.has_own_flows:
                 yield ovs_paths.hits(self.switches[bridge.namespace], bridge)
 
+    def list_rules(self) -> Iterator[str]:
+        for bridge in self._bridges:
+            yield self.switches[bridge.namespace].ofctl("dump-flows", bridge.name, "--no-stats")
+
     def statistics(self) -> dict[CounterName, int]:
         totals: dict[CounterName, int] = {}
         for switch in self.switches.values():

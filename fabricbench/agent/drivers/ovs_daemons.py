@@ -169,9 +169,9 @@ class OpenVSwitch:
         counts = re.findall(rf"\b{what}: ?(\d+)", self.appctl("dpctl/show"))
         return sum(map(int, counts))
 
-    def ofctl(self, command: str, bridge: str) -> str:
+    def ofctl(self, command: str, bridge: str, *options: str) -> str:
         """Run a command of ovs-ofctl on a bridge, and return its output, with ports as numbers."""
-        return self.run_tool(["ovs-ofctl", _OPENFLOW, "--no-names", command, bridge])
+        return self.run_tool(["ovs-ofctl", _OPENFLOW, "--no-names", *options, command, bridge])
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """Return each table's rows, without the columns in which the switch reports its state."""

@@ -25,9 +25,11 @@ _AGE = re.compile(r" expires -?\d+sec")
 
 
 class RouteDriver(Driver):
-    """Adds each `IpRoute` and `ArpEntry` of a namespace, and reads or flushes what is there."""
+    """Runs each `Command`, adds each `IpRoute` and `ArpEntry`, and reads or flushes those."""
 
     def configure(self) -> None:
+        for command in self.topology.commands:
+            self.fabric.run(command)
         for route in self.topology.routes:
             if route.node in self.fabric.namespaces:
                 self._add_route(self.fabric.namespaces[route.node], route)

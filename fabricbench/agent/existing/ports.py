@@ -7,15 +7,15 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import product
 
 from fabricbench.agent.probes.generated import PORT_IN_USE, numbers
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import FabricError
 from fabricbench.model.existing import PORTS
+from fabricbench.topology.paths import Transport
 
-_PROTOCOLS = {"requests": "TCP", "pings": "UDP"}
+_PROTOCOLS: dict[str, Transport] = {"requests": "tcp", "pings": "udp"}
 _CONNECT_MS = 2500  # This allows for one lost SYN.
 _TRIES = 3
 _SECONDS_PER_PORT = 5  # Each port then rests for well over TIME_WAIT's minute.
@@ -56,10 +56,11 @@ def require_free(route: Route) -> None:
         server.kill()
         return not is_taken
 
-    for (kind, protocol), port in product(_PROTOCOLS.items(), route.fabric.target.ports):
-        if not holds_within(route.timeout / 2, partial(is_free, kind, port)):
-            name = route.receiver.place.name
-            raise FabricError(f"--dport: {protocol} port {port} is taken at {name}")
+    for kind, protocol in _PROTOCOLS.items():
+        for port in route.fabric.target.ports_for(protocol):
+            if not holds_within(route.timeout / 2, partial(is_free, kind, port)):
+                name = route.receiver.place.name
+                raise FabricError(f"--dport: {protocol.upper()} port {port} is taken at {name}")
 
 
 def try_ports(route: Route, kind: str) -> float | None:
@@ -74,7 +75,7 @@ def try_ports(route: Route, kind: str) -> float | None:
     def argv(role: str, port: int) -> list[str]:
         return ["generator", role, kind, route.destination, str(port), *options]
 
-    requested_ports = route.fabric.target.ports
+    requested_ports = route.fabric.target.ports_for(_PROTOCOLS[kind])
     servers = {
         port: route.receiver.place.spawn(argv("serve", port), commanded=True)
         for port in requested_ports or PORTS
@@ -93,7 +94,7 @@ def try_ports(route: Route, kind: str) -> float | None:
             return None
         unanswered = _unanswered_senders(senders, route.timeout)
         if unanswered or not senders:
-            raise FabricError(_complaint(route, _PROTOCOLS[kind], unanswered))
+            raise FabricError(_complaint(route, _PROTOCOLS[kind].upper(), unanswered))
         nanoseconds: list[float] = []
         for sender in senders.values():
             histogram = numbers(sender.ask("histogram", route.timeout) or "")

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
 
@@ -11,15 +10,17 @@ from fabricbench.agent.existing.ports import RestedPorts, require_free, try_port
 from fabricbench.agent.existing.relay import Relay
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.probes.base import Probe
-from fabricbench.agent.probes.route import Route
+from fabricbench.agent.probes.route import Ports, Route, in_rotation
 from fabricbench.agent.service import FabricAgent
 from fabricbench.errors import FabricError
 from fabricbench.model.evidence import Configuration
 from fabricbench.model.existing import PORTS, End
 from fabricbench.model.messages import BuildFabric, Built, Facts, SliceFlow, TargetService
+from fabricbench.model.policies import PolicyFile
 from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load, Reading
 from fabricbench.topology import ExistingEnd
+from fabricbench.topology.paths import TRANSPORTS
 
 _KBIT_FOR_PINGS = 1000  # A capped bulk flow leaves this much for the pings beside it.
 _LEAST_ROUND_TRIPS_PER_TURN = 12
@@ -32,7 +33,7 @@ class RemoteService(TargetService):
     """
 
     def __init__(self) -> None:
-        self.ports: Iterator[int] | None = None
+        self.ports: Ports | None = None
         self.rested_ports = defaultdict[str, RestedPorts](partial(RestedPorts, time.time()))
         """The ports for flows that open many connections, by direction."""
         self.round_trips: dict[tuple[str, str], float] = {}
@@ -40,6 +41,9 @@ class RemoteService(TargetService):
         self._repeats: dict[int, RemoteRepeat] = {}
         self._relays: dict[End, Relay] = {}
         self._refusals: dict[End, FabricError] = {}
+
+    def set_up_guest(self, sysctl: PolicyFile) -> None:
+        raise FabricError("--between changes no setting")
 
     def describe(self, target: Target) -> Facts:
         """Return no facts. Each repeat reads them, since an end may be upgraded meanwhile."""
@@ -126,7 +130,7 @@ class RemoteRepeat(FabricAgent):
         first, second = relays
         facts = {key: f"{first.facts[key]} and {second.facts[key]}" for key in first.facts}
         facts["addresses"] = " and ".join(usual_pair)
-        return Built(facts, {})
+        return Built(facts, {}, [])
 
     def end(self) -> None:
         """End the generators of every flow that is still open."""
@@ -157,12 +161,13 @@ class RemoteRepeat(FabricAgent):
 
     def _route(self, direction: str, needs_rested_ports: bool = False) -> Route:
         """Return a route that uses the ports of --dport, or else the usual few, in rotation."""
-        requested_ports = self._fabric.target.ports
+        target = self._fabric.target
         if self._ends.ports is None:
-            self._ends.ports = cycle(requested_ports or PORTS)
+            usual = dict.fromkeys(TRANSPORTS, cycle(PORTS))
+            self._ends.ports = in_rotation(target) if target.ports else usual
         ports = self._ends.ports
-        if needs_rested_ports and not requested_ports:
-            ports = self._ends.rested_ports[direction]
+        if needs_rested_ports and not target.ports:
+            ports = dict.fromkeys(TRANSPORTS, self._ends.rested_ports[direction])
         return _RemoteRoute(self._fabric, self._fabric.topology.path(direction), ports, ())
 
     def _flow(self, load: Load) -> Probe:

@@ -48,7 +48,7 @@ class _Beats(ABC):
         self._sending_namespace = route.fabric.namespaces[route.sender.place.name]
         with route.fabric.namespaces[route.receiver.place.name].entered():
             self.receiver = cleanup.enter_context(socket.socket(type=self.socket_type))
-        port = route.free_port()
+        port = route.free_port("udp" if self.socket_type == socket.SOCK_DGRAM else "tcp")
         self._own_address = route.receiver.address, port
         self._destination = route.destination, port
 
@@ -128,8 +128,7 @@ def longest_gap(route: Route) -> Iterator[Gap]:
     beat_seconds = _BEAT_SECONDS * route.fabric.target.slowness
     to_watcher, to_agent = Pipe()
     with to_watcher, to_agent, ExitStack() as cleanup:
-        denies_udp = route.permit and not route.permit.has_udp
-        beats = _Connections(route, cleanup) if denies_udp else _Datagrams(route, cleanup)
+        beats = _Datagrams(route, cleanup) if route.may_send_udp else _Connections(route, cleanup)
         # The watcher has a process of its own, so that the agent's work cannot hold it up.
         with forked(lambda: _watch(beats, to_agent, beat_seconds)):
             _collect_waits(to_watcher, route, "is dead before it")

@@ -245,7 +245,7 @@ class GeneratedFlow(FlowProbe):
         serve = [str(find_generator()), "serve", self.traffic.kind, address]
         options = options + generator_options.options_of_receiver(route, self.load, self.workload)
         for _ in range(_MOST_PORTS_TRIED):
-            port = route.free_port()
+            port = route.free_port("udp" if self.traffic.is_udp else "tcp")
             receiver = route.receiver.place.spawn([*serve, str(port), *options], commanded=True)
             self.receivers = [receiver]
             if receiver.ask(None, 2 * route.timeout) is not None:

@@ -1,13 +1,12 @@
 """The check before every measurement: a ping, a full-size packet and a TCP exchange."""
 
-from collections.abc import Sequence
-
 from fabricbench.agent.place import TCP_LISTENING
 from fabricbench.agent.probes.ping import parse_ping
 from fabricbench.agent.probes.route import Route
 from fabricbench.agent.probes.tools import iperf3
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import require
+from fabricbench.topology.paths import TRANSPORTS
 
 _IP_AND_ICMP_HEADERS = 28
 _USUAL_PING_BYTES = 56
@@ -18,10 +17,10 @@ _UDP_UNCONNECTED = "07"  # a socket's state in /proc/net/udp
 def check(route: Route) -> None:
     """Raise DeadTraffic unless the route carries traffic."""
     ports = route.fabric.target.ports
-    if route.permit:  # a twin, where each permitted port has already been traced through the rules
+    if route.permit:  # each of its ports is known to be open
         _check_tcp(route, "TCP")
     elif ports:  # rules that admit only the ports of --dport need not admit ping
-        _require_free(route, ports)
+        _require_free(route)
         for _ in ports:  # each check takes the next port
             _check_tcp(route, "TCP")
     else:
@@ -29,10 +28,11 @@ def check(route: Route) -> None:
         _check_tcp(route, "ping passes, but TCP")
 
 
-def _require_free(route: Route, ports: Sequence[int]) -> None:
-    """Raise if something at the receiver listens on one of those ports, for TCP or for UDP."""
+def _require_free(route: Route) -> None:
+    """Raise if something at the receiver listens on one of the ports of --dport."""
     place = route.receiver.place
-    for protocol in ("tcp", "udp"):
+    for protocol in TRANSPORTS:
+        ports = route.fabric.target.ports_for(protocol)
         for row in place.proc_net(protocol).splitlines()[1:]:
             _, local_address, _, state, *_ = row.split()
             port = int(local_address.rpartition(":")[2], 16)

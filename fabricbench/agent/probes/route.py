@@ -1,6 +1,6 @@
 """The two ends that a probe sends between, and the ports that it may use."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count, cycle, islice
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from fabricbench.model.target import Target
 from fabricbench.model.workloads import Load
 from fabricbench.topology import FIRST_PORT, Topology, TrafficPath
 from fabricbench.topology.ipv6 import ipv6_address_for
+from fabricbench.topology.paths import TRANSPORTS, Permit, Transport
 
 SomeDriver = TypeVar("SomeDriver", bound=Driver)
 
@@ -20,21 +21,32 @@ _MOST_PORTS_TRIED = 200
 _OWN_SOURCE_PORTS = range(6000, 32768)
 
 
-def port_numbers(topology: Topology, target: Target) -> Iterator[int]:
-    """Yield ports to listen on. Each is new, unless only a few are published or in --dport."""
-    published = max((node.open_ports or 0 for node in topology.nodes), default=0)
-    if published:
-        return cycle(target.ports_to_publish(published))
+Ports = Mapping[Transport, Iterator[int]]
+"""The ports to listen on next, for TCP and for UDP."""
+
+
+def port_numbers(topology: Topology, target: Target) -> Ports:
+    """Give each probe a new port, unless only a few are published or in --dport."""
     if target.ports:
-        return cycle(target.ports)
-    return count(FIRST_PORT)
+        return in_rotation(target)
+    published = max((node.open_ports or 0 for node in topology.nodes), default=0)
+    ports = cycle(target.ports_to_publish(published)) if published else count(FIRST_PORT)
+    return dict.fromkeys(TRANSPORTS, ports)
+
+
+def in_rotation(source: Target | Permit) -> Ports:
+    """Use the ports of --dport, or those that rules permit, again and again."""
+    tcp_ports, udp_ports = map(source.ports_for, TRANSPORTS)
+    if udp_ports in (tcp_ports, ()):
+        return dict.fromkeys(TRANSPORTS, cycle(tcp_ports))
+    return {"tcp": cycle(tcp_ports), "udp": cycle(udp_ports)}
 
 
 class Route:
     """One path through a fabric that has been built, as a probe sees it."""
 
     def __init__(
-        self, fabric: LiveFabric, path: TrafficPath, ports: Iterator[int], drivers: Sequence[Driver]
+        self, fabric: LiveFabric, path: TrafficPath, ports: Ports, drivers: Sequence[Driver]
     ) -> None:
         self.fabric = fabric
         self.environment = environment_of(fabric.target)
@@ -58,12 +70,19 @@ class Route:
         """Return the fabric's driver of that class."""
         return next(driver for driver in self._drivers if isinstance(driver, kind))
 
-    def free_port(self) -> int:
-        """Return the next port on which nothing listens at the receiver."""
-        for port in islice(self._ports, _MOST_PORTS_TRIED):
+    def free_port(self, protocol: Transport = "tcp") -> int:
+        """Return the next port for that protocol on which no TCP server listens at the receiver."""
+        for port in islice(self._ports[protocol], _MOST_PORTS_TRIED):
             if not self.receiver.place.listens_on(port):
                 return port
         raise self.out_of_ports()
+
+    @property
+    def may_send_udp(self) -> bool:
+        """Whether neither the rules nor --dport leave UDP without a port."""
+        if self.permit:
+            return self.permit.has_udp
+        return bool(self.fabric.target.udp_ports or not self.fabric.target.ports)
 
     def out_of_ports(self) -> FabricError:
         """Return the error for a receiver that has no usable port left."""
@@ -111,7 +130,7 @@ class Route:
         """Return the error for traffic that does not get through, with what may explain it."""
         way = f"{self.sender.place.name} to {self.receiver.place.name}"
         if self.fabric.target.ports:
-            way += f" on --dport {','.join(map(str, self.fabric.target.ports))}"
+            way += f" on --dport {self.fabric.target.dport}"
         clues: list[str] = []
         for driver in self._drivers:
             clues += driver.clues((self.sender, self.receiver))

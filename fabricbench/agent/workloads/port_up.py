@@ -34,7 +34,7 @@ class PortUpProbe(Probe):
         with spare.namespace.entered():
             sender = socket.socket(type=socket.SOCK_DGRAM)
         with receiver, sender:
-            port = route.free_port()
+            port = route.free_port("udp")
             receiver.bind((route.receiver.address, port))
             arrivals = select.poll()
             arrivals.register(receiver, select.POLLIN)
