@@ -176,6 +176,7 @@ def _rarer_paths(names: Interfaces) -> Reachability:
         routes=(
             IpRoute(HOST, f"{far_by_second_uplink}/32", router_for_node),
             IpRoute("client", "10.77.4.0/24", router_for_client),
+            IpRoute("client", "10.77.2.0/24", _NODE),
             IpRoute("router", "default", client_for_router),
             IpRoute("far", "default", router_for_far),
         ),
@@ -190,20 +191,19 @@ def _rarer_paths(names: Interfaces) -> Reachability:
             TrafficPath("hairpin", "pod3", "pod3", _SERVICE.address),
             # This comes in by the second uplink, and is answered by the first.
             TrafficPath("asymmetric", "router", HOST, second_uplink, source=router_for_far),
-            TrafficPath("small_mtu", HOST, "far", far, ("client", "router")),
+            # Each of these has another source at `far`, which would lower its MSS for a known one.
+            TrafficPath("small_mtu", HOST, "far", far, ("client", "router"), source=_NODE_PORTS),
             TrafficPath("small_mtu_from_pod", "pod1", "far", far, ("client", "router")),
             TrafficPath("small_uplink", "pod1", "far", far_by_second_uplink),
         ),
+        late_links=(
+            _link((HOST, "veth-new", gateway_of_new_pod), ("new-pod", "eth0", new_pod)),
+            Veth(Port("new-bridged-pod", address=f"{new_bridged_pod}/24"), Port(HOST, "veth-late")),
+        ),
         late_commands=(
-            _ip(
-                HOST,
-                "link add name veth-new up type veth peer name eth0 netns new-pod",
-                f"address add {gateway_of_new_pod}/24 dev veth-new",
-                f"link add name veth-bridged up master {names.bridge} "
-                "type veth peer name eth0 netns new-bridged-pod",
-            ),
-            _bringing_up("new-pod", new_pod, gateway_of_new_pod),
-            _bringing_up("new-bridged-pod", new_bridged_pod, _BRIDGE),
+            _ip(HOST, f"link set veth-late master {names.bridge}"),
+            _ip("new-pod", f"route add default via {gateway_of_new_pod}"),
+            _ip("new-bridged-pod", f"route add default via {_BRIDGE}"),
         ),
         late_paths=(
             TrafficPath("new_pod", "pod1", "new-pod", new_pod),
@@ -219,14 +219,5 @@ def _link(near: tuple[str, str, str], far: tuple[str, str, str], mtu: int | None
     )
 
 
-def _ip(node: str, *lines: str) -> Command:
-    return Command(node, ("ip", "-batch"), lines)
-
-
-def _bringing_up(pod: str, address: str, gateway: str) -> Command:
-    return _ip(
-        pod,
-        "link set eth0 up",
-        f"address add {address}/24 dev eth0",
-        f"route add default via {gateway}",
-    )
+def _ip(node: str, line: str) -> Command:
+    return Command(node, ("ip", *line.split()))

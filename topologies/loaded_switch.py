@@ -121,26 +121,20 @@ def _further_paths() -> Reachability:
         "table=0,priority=9,in_port=to-new,actions=goto_table:23",
         f"table=15,priority=5,ip,nw_dst={new_vm},actions=output:to-new",
     )
-    setting_up = (
-        f"link set eth0 address {its_mac} up",
-        f"address add {new_vm}/24 dev eth0",
-        f"neigh add {LEFT} lladdr {_MACS[LEFT]} dev eth0",
-    )
-    ip, plugging = ("ip", "-batch"), "link add name to-new up type veth peer name eth0 netns new-vm"
-    of_left = (f"neigh add {new_vm} lladdr {its_mac} dev eth0", f"address add {forged}/32 dev lo")
     return Reachability(
         nodes=(Namespace("new-vm"),),
         paths=(
             TrafficPath("direct", "left", "right", RIGHT),
             TrafficPath("tunnelled_in", "remote", "left", LEFT),
         ),
+        late_links=(Veth(Port("new-vm", "eth0", f"{new_vm}/24", its_mac), Port(HOST, "to-new")),),
         late_commands=(
-            Command(HOST, ip, (plugging,)),
-            Command("new-vm", ip, setting_up),
-            Command("left", ip, of_left),
-            Command("remote", ip, (f"neigh add {forged} lladdr {_MACS[LEFT]} dev eth0",)),
             Command(HOST, ("ovs-vsctl", "add-port", "br-int", "to-new")),
             Command(HOST, ("ovs-ofctl", "-OOpenFlow13", "add-flows", "br-int"), of_new_vm),
+            _knowing("new-vm", LEFT, _MACS[LEFT]),
+            _knowing("left", new_vm, its_mac),
+            Command("left", ("ip", "address", "add", f"{forged}/32", "dev", "lo")),
+            _knowing("remote", forged, _MACS[LEFT]),
         ),
         late_paths=(
             TrafficPath("new_port", "left", "new-vm", new_vm),
@@ -148,6 +142,10 @@ def _further_paths() -> Reachability:
             TrafficPath("forged_source", "left", "remote", REMOTE, source=forged),
         ),
     )
+
+
+def _knowing(node: str, address: str, mac: str) -> Command:
+    return Command(node, ("ip", "neigh", "add", address, "lladdr", mac, "dev", "eth0"))
 
 
 def _end(name: str, address: str) -> Port:

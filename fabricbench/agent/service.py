@@ -9,6 +9,7 @@ from typing import Any
 
 from fabricbench.agent.configuration import read_configuration
 from fabricbench.agent.driver import Driver, build_with
+from fabricbench.agent.drivers.veth import add_veth
 from fabricbench.agent.fabric import LiveFabric
 from fabricbench.agent.inheritance import reset_inherited_settings
 from fabricbench.agent.observer import Observer
@@ -37,7 +38,7 @@ from fabricbench.model.messages import (
 from fabricbench.model.reachability import Attempt
 from fabricbench.model.scripts import Transcript
 from fabricbench.model.workloads import Length, Load, Reading, Usage
-from fabricbench.topology import HOST
+from fabricbench.topology import HOST, Reachability
 
 
 class FabricAgent(FabricService):
@@ -64,7 +65,7 @@ class FabricAgent(FabricService):
         self._permitted_ports = {
             permit.direction: in_rotation(permit) for permit in topology.permits
         }
-        self._late_commands = topology.reachability.late_commands if topology.reachability else ()
+        self._parts_to_add_late = topology.reachability or Reachability()
         self._fabric = LiveFabric(topology, target, request.prepared, self._residents)
         with self._fabric.daemons_alive():
             self._drivers = [driver(self._fabric) for driver in request.drivers]
@@ -176,9 +177,11 @@ class FabricAgent(FabricService):
 
     def try_attempts(self, request: TryAttempts) -> frozenset[Attempt]:
         with self._fabric.daemons_alive():
-            for command in self._late_commands:
+            late, self._parts_to_add_late = self._parts_to_add_late, Reachability()
+            for link in late.late_links:
+                add_veth(self._fabric, link.a, link.b)
+            for command in late.late_commands:
                 self._fabric.run(command)
-            self._late_commands = ()
             return try_attempts(self._fabric, request)
 
     def run(self, node: str, argv: list[str], seconds: float) -> str:

@@ -264,8 +264,9 @@ class Bench:
         named_paths = {path.name for side in fabrics for path in side.topology.paths}
         steps: dict[Load, list[Cell]] = defaultdict(list)
         for load in dict.fromkeys(loads):
-            # Directions that a ratio may compare share one step.
-            shares_a_step = load.direction in named_paths or load.form == "peak"
+            # Directions that a ratio may compare share one step. A comparison has no such ratio.
+            is_in_a_ratio = load.direction in named_paths and not self.plan.reference
+            shares_a_step = is_in_a_ratio or load.form == "peak"
             step = steps[replace(load, direction="forward") if shares_a_step else load]
             step += [
                 (side, load) for side in fabrics if load.direction in side.topology.known_paths

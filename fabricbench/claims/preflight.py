@@ -90,6 +90,8 @@ def denial(topology: Topology, load: Load, workload: Workload) -> Reason | None:
     permit = topology.permit(load.direction)
     if not permit or (traffic and traffic.is_udp and not permit.has_udp):
         return "denied_by_rules"
+    if traffic and permit.has_only_those and not traffic.is_plain:
+        return "denied_by_rules"
     if load.ip == 6 and not permit.has_ipv6:
         return "denied_by_rules"
     holds_a_port = workload.manner == "idle" or (traffic and traffic.beside_bulk)

@@ -192,6 +192,11 @@ class Traffic:
         return self.beside_bulk or not (self.is_udp or "sctp" in dict(self.options))
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is TCP or UDP to one host, which an open port is enough for."""
+        return {"multicast", "broadcast", "sctp"}.isdisjoint(dict(self.options))
+
+    @property
     def is_unbroken(self) -> bool:
         """Whether this is a sustained bulk flow, which must not pause for the other side."""
         return self.kind == "bulk" and self.amount > 0

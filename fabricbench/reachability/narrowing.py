@@ -32,15 +32,19 @@ def narrowed(
 ) -> Topology | None:
     """Return the topology with only the usable paths and ports, or None if no TCP is usable."""
     permits = [_permit(topology, each, usable, target) for each in measured_directions(topology)]
-    permits = [permit for permit in permits if permit.ports]
+    newly_filtered = {attempt.path for attempt in open_on_old - usable}
+    permits = [
+        replace(permit, has_only_those=permit.direction in newly_filtered)
+        for permit in permits
+        if permit.ports
+    ]
     kept = {permit.direction for permit in permits}
     if not kept:
         return None
-    needed = [attempt for attempt in needed_attempts(topology, target) if attempt.path in kept]
-    needed += open_on_old & {attempt._replace(ip=6) for attempt in needed}
+    needed = {attempt for attempt in needed_attempts(topology, target) if attempt.path in kept}
     paths = tuple(path for path in topology.paths if path.name in kept)
     directions = replace(topology, paths=paths).directions(["forward", "reverse"])
-    is_all_open = usable >= set(needed) and kept.issuperset(directions)
+    is_all_open = usable >= needed and kept.issuperset(directions) and not kept & newly_filtered
     return replace(
         topology,
         paths=paths,

@@ -33,14 +33,15 @@ class Named(NamedTuple):
 
 
 def named_by(listings_of_sides: Iterable[str], bundled_rules: str = "") -> Named:
-    """Read each side's rules. The ports of the topology's own, such as node ports, are known."""
+    """Read each side's rules. What the topology's own name, such as node ports, is left out."""
     sides = list(map(_rules_in, listings_of_sides))
     shared = set.intersection(*sides)
     own_rules = [rules - shared for rules in sides]
     ports = _telling_first([set(_ports_in(rules)) for rules in own_rules])
     senders = _telling_first([set(_senders_in(rules)) for rules in own_rules])
-    senders += sorted(set(_senders_in(shared)).difference(senders), key=str)
-    other_ports = set(_ports_in(shared)).difference(ports, _ports_in(_rules_in(bundled_rules)))
+    bundled = _rules_in(bundled_rules)
+    senders += sorted(set(_senders_in(shared)).difference(senders, _senders_in(bundled)), key=str)
+    other_ports = set(_ports_in(shared)).difference(ports, _ports_in(bundled))
     return Named(ports, sorted(other_ports), senders)
 
 

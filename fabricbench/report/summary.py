@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fabricbench.formatting import capitalized, counted, number
 from fabricbench.model.results import Check, RankedRow, Ranking, Results
-from fabricbench.report import content, coverage, sides, tables, walks, wording
+from fabricbench.report import content, coverage, reachability, sides, tables, walks, wording
 from fabricbench.report.rows import Row, State, rows_of
 from fabricbench.report.tables import Table
 from fabricbench.report.verdict import Conclusion, gist, verdict_of
@@ -178,6 +178,9 @@ def _notes(results: Results, verdict: Conclusion) -> Iterator[str]:
             last_line = rest[-1] if rest else ""
             text = " ".join(f"{trouble.where}{first_line} {last_line}".split())
             yield f"{trouble.outcome.capitalize()}, {counted(len(trouble.tests), 'test')}: {text}"
+    for check in results.checks:
+        for listed in reachability.allowed_changes(check.reached) if check.reached else ():
+            yield f"On {check.subject}, {listed}."
     if verdict.kind != "fail":
         yield from filter(None, [coverage.untested(results), walks.untested(results)])
     for note in content.notes(results):

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from fabricbench.topology.base import Link, Node
-from fabricbench.topology.parts import Command, IpRoute
+from fabricbench.topology.parts import Command, IpRoute, Veth
 
 Transport = Literal["tcp", "udp"]
 TRANSPORTS: tuple[Transport, ...] = ("tcp", "udp")
@@ -44,8 +44,10 @@ class Reachability:
     links: tuple[Link, ...] = ()
     routes: tuple[IpRoute, ...] = ()
     commands: tuple[Command, ...] = ()
+    late_links: tuple[Veth, ...] = ()
+    """These add a port or a pod, after a tune script and the policy files have had their effect."""
     late_commands: tuple[Command, ...] = ()
-    """These run after a tune script and the policy files, to add a port or a pod."""
+    """These plug the late links into their bridges, and add their routes."""
     late_paths: tuple[TrafficPath, ...] = ()
     """These paths lead to what was added late. Each has an address to dial, and only IPv4."""
 
@@ -61,6 +63,8 @@ class Permit:
     has_ipv6: bool = False
     udp_ports: tuple[int, ...] = ()
     """UDP may go to these ports, if they are not the same as TCP's."""
+    has_only_those: bool = False
+    """If true, multicast, broadcast and SCTP are not even tried."""
 
     def ports_for(self, protocol: Transport) -> tuple[int, ...]:
         if protocol == "tcp":
