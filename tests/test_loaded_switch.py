@@ -6,23 +6,10 @@ import pytest
 
 from fabricbench.api import OPERATIONS, is_no_slower, measure
 from topologies.loaded_switch import FLOATING, REMOTE, SERVICE, STAGES
-from topologies.ovs_chain import chain
 
 pytestmark = [pytest.mark.on_request("they take minutes"), pytest.mark.slow_by(2)]
-ONE_BRIDGE = chain(1)
-OFF_THE_SWITCH = ["kernel"]
-ON_OTHER_FABRICS = ["ovn", "own_rules"]
-ON_THE_SWITCH = [area for area in OPERATIONS if area not in OFF_THE_SWITCH + ON_OTHER_FABRICS]
-
-
-def one_test_for_each(areas):
-    """Parametrize a test by these areas of operations, each with its own metrics."""
-    cases = []
-    for area in areas:
-        metrics = pytest.mark.metrics(*OPERATIONS[area])
-        upgrade = pytest.mark.upgrade(of="kernel" if area == "kernel" else "ovs")
-        cases.append(pytest.param(area, marks=[metrics, upgrade]))
-    return pytest.mark.parametrize("area", cases)
+ON_OTHER_FABRICS = ["kernel", "ovn", "own_rules"]
+ON_THE_SWITCH = [area for area in OPERATIONS if area not in ON_OTHER_FABRICS]
 
 
 def ofctl(switch, *arguments):
@@ -84,14 +71,10 @@ def test_traffic_is_not_much_slower(loaded_switch):
 
 @pytest.mark.change
 @pytest.mark.brief
-@one_test_for_each(ON_THE_SWITCH)
+@pytest.mark.upgrade(of="ovs")
+@pytest.mark.parametrize(
+    "area",
+    [pytest.param(area, marks=pytest.mark.metrics(*OPERATIONS[area])) for area in ON_THE_SWITCH],
+)
 def test_operations_are_no_slower(loaded_switch, area):
     assert is_no_slower(loaded_switch)
-
-
-@pytest.mark.change
-@pytest.mark.brief
-@one_test_for_each(OFF_THE_SWITCH)
-def test_operations_off_the_switch_are_no_slower(bench, area):
-    """The loaded switch would only add noise, so one empty bridge carries the traffic."""
-    assert is_no_slower(bench.fabric(ONE_BRIDGE))

@@ -125,7 +125,8 @@ class Explainer:
                 chosen.append(worst)
         inquiries = []
         for check in chosen:
-            question = Question(self._load_of(check), check.is_dead)
+            load = replace(self._load_of(check), only_metric=check.metric)
+            question = Question(load, check.is_dead)
             has_measurements = check.verdict == "fail" and not check.is_dead
             failed_check = check if has_measurements else None
             inquiries.append(_Inquiry(_traffic_of(check), question, failed_check))

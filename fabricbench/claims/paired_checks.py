@@ -23,6 +23,7 @@ _DEVIATION_BY_KIND = {
     "operation_count": 0.05,
 }
 _DEVIATION_BY_KIND_IF_UNSTEADY = _DEVIATION_BY_KIND | {"operation_time": 0.2, "operation_cpu": 0.2}
+_DEVIATION_IF_COUNTED = 0.02
 _DEVIATION_OF_A_FLOW = {"application": 0.06, "brief": 0.08, "lasting": 0.08}
 _DEVIATION_IF_UNBROKEN = 0.2  # such a flow has no short turns, so the machine's drift is in it
 
@@ -66,11 +67,13 @@ def usual_noise(bench: Bench, scheduled: ScheduledLoad, metric: Metric) -> Prior
 
     timing = bench.timing_of(scheduled.load, bench.sides)
     in_lockstep = isinstance(timing, Slicing) and timing.side_by_side
-    if bench.environment.has_steady_operations(in_lockstep):
+    if bench.environment.counts_instructions and metric.tolerance_if_counted:
+        deviation = _DEVIATION_IF_COUNTED
+    elif bench.environment.has_steady_operations(in_lockstep):
         deviation = _DEVIATION_BY_KIND.get(metric.kind, deviation)
     else:
         deviation = _DEVIATION_BY_KIND_IF_UNSTEADY.get(metric.kind, deviation)
-    return Prior(deviation, _WEIGHT_OF_A_PRIOR, _LEAST_DEVIATION_IF_GROSS)
+    return Prior(metric.noise_factor * deviation, _WEIGHT_OF_A_PRIOR, _LEAST_DEVIATION_IF_GROSS)
 
 
 def _pools(
@@ -81,7 +84,7 @@ def _pools(
     for scheduled in loads:
         load = scheduled.load
         workload = bench.workload(load)
-        for metric in workload.metrics:
+        for metric in workload.metrics_on(bool(bench.plan.target.kernel)):
             if metric.is_exact:
                 continue
             if metric.is_tail and scheduled.grade in ("application", "brief"):

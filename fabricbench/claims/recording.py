@@ -54,7 +54,7 @@ def _measurements(bench: Bench, samples: Samples, cell: Cell) -> Iterator[Measur
     if not readings:
         return
     timelines = [reading.timeline for reading in readings if reading.timeline]
-    for metric in bench.workload(load).metrics:
+    for metric in bench.workload(load).metrics_on(bool(side.connection.target.kernel)):
         if metric.is_exact:  # its check holds what was compared
             continue
         values = [reading.values[metric.name] for reading in readings]

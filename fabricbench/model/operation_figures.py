@@ -7,6 +7,9 @@ from fabricbench.model.workloads import Group, Metric
 
 FigureName = Literal["time", "cpu", "memory", "gap"]
 
+# A guest's clock also advances while it waits, so such a time is no count of instructions.
+_GUESTS_TIME = "ms on the guest's clock"
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -47,7 +50,7 @@ USUAL_FIGURES: dict[FigureName, Figure] = {
         suffix="",
         description="the time for",
         wall_unit="ms",
-        instruction_unit="Minstr",
+        instruction_unit=_GUESTS_TIME,
         base=20,
         kind="operation_time",
         tolerance=0.4,  # daemons and tools wake one another, which takes varying times
@@ -77,7 +80,7 @@ USUAL_FIGURES: dict[FigureName, Figure] = {
         suffix="_gap",
         description="the longest outage when",
         wall_unit="ms",
-        instruction_unit="Minstr",
+        instruction_unit=_GUESTS_TIME,
         base=20,
         kind="operation_gap",
         tolerance=0.5,  # one hiccup of the machine sets the longest gap

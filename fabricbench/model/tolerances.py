@@ -50,7 +50,8 @@ def _tolerance_of_metric(plan: Plan, metric: Metric, load: Load) -> float:
         declared: float | None = metric.unconstrained_tolerance
     else:
         keys = [metric.name, metric.kind]
-        declared = metric.tolerance
+        is_counted = plan.target.clock == "instructions" and metric.tolerance_if_counted
+        declared = metric.tolerance_if_counted if is_counted else metric.tolerance
     for key in keys:
         if stated.is_overridden(key):
             return max(stated[key], plan.tolerance or 0)

@@ -139,6 +139,12 @@ class Metric:
     A user's limits file overrides it by the metric's name."""
     unconstrained_tolerance: float | None = None
     """This replaces `tolerance` in the unconstrained form. Its key is `NAME_unconstrained`."""
+    tolerance_if_counted: float | None = None
+    """This replaces `tolerance` on the instruction clock, where the figure repeats closely."""
+    noise_factor: float = 1
+    """The figure is so many times as noisy as others of its `kind`."""
+    needs_own_kernel: bool = False
+    """The figure is the whole kernel's, so it is read and judged only in a guest."""
     feels: Topic | None = None
     """Trouble with this part of the stack is likely to show in the figure, as a diagnosis knows."""
     feels_if_unconstrained: Topic | None = None
@@ -285,6 +291,10 @@ class Workload:
         # Short bulk flows on all cores share those cores by chance.
         return metric.is_tail or (is_bulk and form == "unconstrained")
 
+    def metrics_on(self, has_own_kernel: bool) -> list[Metric]:
+        """Return the metrics that it gives on a guest, or else on the machine's own kernel."""
+        return [metric for metric in self.metrics if has_own_kernel or not metric.needs_own_kernel]
+
     def has_metric(self, name: str) -> bool:
         return any(metric.name == name for metric in self.metrics)
 
@@ -357,6 +367,8 @@ class Load:
     """The Gbit/s that the `offered` workload sends. With None, it sends as fast as it can."""
     ip: Family = 4
     stage: Stage = "fresh"
+    only_metric: str = ""
+    """A diagnosis looks into this metric, so the probe may leave out the work for its others."""
 
     @property
     def is_single_core_flow(self) -> bool:

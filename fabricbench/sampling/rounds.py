@@ -184,7 +184,8 @@ class Runner:
     def _keep(self, readings: Readings) -> None:
         """Add readings to the round. One that no verdict could rest on breaks its side."""
         for (side, load), reading in readings.items():
-            for metric in self._workloads[load.workload].metrics:
+            has_own_kernel = bool(side.connection.target.kernel)
+            for metric in self._workloads[load.workload].metrics_on(has_own_kernel):
                 if complaint := _complaint_about(reading, metric):
                     self.round.add_fault(side, load, FabricError(f"{side}: {complaint}"))
             if side not in self.round.faults:

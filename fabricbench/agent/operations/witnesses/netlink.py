@@ -1,7 +1,7 @@
-"""Read the kernel's routes, neighbours, rules and sets, without ip, nft or ipset.
+"""Read the kernel's routes, neighbours and tracked connections, without their tools.
 
 pyroute2 would take seconds to decode tables of this size. The numbers are those of
-linux/rtnetlink.h, linux/netfilter/nf_tables.h and linux/netfilter/ipset/ip_set.h.
+linux/rtnetlink.h and linux/netfilter/nfnetlink_conntrack.h.
 """
 
 import errno
@@ -9,16 +9,15 @@ import os
 import socket
 import struct
 from collections.abc import Iterator
-from ipaddress import IPv4Address
 
 from fabricbench.agent.namespace import NetworkNamespace
 from fabricbench.errors import FabricError
 
 _HEADER = struct.Struct("IHHII")  # length, type, flags, sequence number and port
 _ATTRIBUTE = struct.Struct("HH")  # length and type
-_DUMP_REQUEST = 0x301
+_DUMP_REQUEST, _ACKNOWLEDGED_REQUEST = 0x301, 0x5
 _ERROR, _DONE = 2, 3
-_TYPE_BITS, _BIG_ENDIAN = 0x3FFF, 0x4000
+_TYPE_BITS = 0x3FFF
 _LARGEST_DATAGRAM = 1 << 16
 
 _GET_ROUTES, _GET_NEIGHBOURS = 26, 30
@@ -26,13 +25,9 @@ _ROUTE = struct.Struct("B3xB7x")  # family and table
 _NEIGHBOUR = struct.Struct("B3xi4x")  # family and interface
 _DESTINATION = 1
 
-_NETFILTER, _INET = 12, 1
+_NETFILTER = 12
 _NETFILTER_HEADER = struct.Struct("B3x")  # family
-_GET_RULES, _GET_ELEMENTS, _LIST_IPSETS = 10 << 8 | 7, 10 << 8 | 13, 6 << 8 | 7
-_TABLE, _CHAIN, _HANDLE = 1, 2, 3
-_SET, _ELEMENTS, _KEY, _VALUE, _FLAGS, _ENDS_A_RANGE = 2, 3, 1, 1, 3, 1
-_IPSET_PROTOCOL, _IPSET_NAME, _IPSET_FLAGS, _IPSET_DATA, _IPSET_SIZE = 1, 2, 6, 7, 24
-_OLDEST_IPSET_PROTOCOL, _HEADERS_ONLY = 6, 4
+_GET_CONNECTIONS, _DELETE_CONNECTIONS = 1 << 8 | 1, 1 << 8 | 2
 
 
 def routes(namespace: NetworkNamespace, table: int) -> set[int]:
@@ -55,38 +50,15 @@ def neighbours(namespace: NetworkNamespace, interface: str) -> set[int]:
     }
 
 
-def nft_rules(namespace: NetworkNamespace, table: str, chain: str = "") -> set[int]:
-    """Return the handles of the rules in an inet table, or in one chain. No handle is reused."""
-    request = _string_attribute(_TABLE, table)
-    if chain:
-        request += _string_attribute(_CHAIN, chain)
-    rules = _dump_netfilter(namespace, _GET_RULES, request)
-    return {int.from_bytes(rule[_HANDLE]) for rule in rules}
+def tracked_connections(namespace: NetworkNamespace) -> list[bytes]:
+    """Return the undecoded attributes of each tracked connection over IPv4."""
+    request = _NETFILTER_HEADER.pack(socket.AF_INET)
+    return list(_dump(namespace, _NETFILTER, _GET_CONNECTIONS, request))
 
 
-def nft_ranges(namespace: NetworkNamespace, table: str, name: str) -> set[IPv4Address]:
-    """Return the first address of each range in a set of an inet table."""
-    request = _string_attribute(_TABLE, table) + _string_attribute(_SET, name)
-    starts = set()
-    for part in _dump_netfilter(namespace, _GET_ELEMENTS, request):
-        for _, packed in _attributes(part.get(_ELEMENTS, b"")):
-            element = dict(_attributes(packed))
-            if not int.from_bytes(element.get(_FLAGS, b"")) & _ENDS_A_RANGE:
-                key = dict(_attributes(element[_KEY]))
-                starts.add(IPv4Address(key[_VALUE]))
-    return starts
-
-
-def ipset_sizes(namespace: NetworkNamespace) -> dict[str, int]:
-    """Return the number of entries in each ipset."""
-    request = _attribute(_IPSET_PROTOCOL, bytes([_OLDEST_IPSET_PROTOCOL]))
-    request += _attribute(_IPSET_FLAGS | _BIG_ENDIAN, _HEADERS_ONLY.to_bytes(4))
-    sizes = {}
-    for ipset in _dump_netfilter(namespace, _LIST_IPSETS, request):
-        name = ipset[_IPSET_NAME].rstrip(b"\0").decode(errors="replace")
-        details = dict(_attributes(ipset.get(_IPSET_DATA, b"")))
-        sizes[name] = int.from_bytes(details.get(_IPSET_SIZE, b""))
-    return sizes
+def forget_connections(namespace: NetworkNamespace) -> None:
+    request = _NETFILTER_HEADER.pack(socket.AF_INET)
+    list(_dump(namespace, _NETFILTER, _DELETE_CONNECTIONS, request, _ACKNOWLEDGED_REQUEST))
 
 
 def _destination(attributes: bytes) -> int:
@@ -97,21 +69,14 @@ def _destination(attributes: bytes) -> int:
     return 0
 
 
-def _dump_netfilter(
-    namespace: NetworkNamespace, command: int, attributes: bytes
-) -> Iterator[dict[int, bytes]]:
-    """Yield the attributes of each answer to a netfilter request, by their types."""
-    request = _NETFILTER_HEADER.pack(_INET) + attributes
-    for message in _dump(namespace, _NETFILTER, command, request):
-        yield dict(_attributes(message[_NETFILTER_HEADER.size :]))
-
-
-def _dump(namespace: NetworkNamespace, family: int, command: int, body: bytes) -> Iterator[bytes]:
-    """Yield the body of each answer. A table or set that does not exist is an empty one."""
+def _dump(
+    namespace: NetworkNamespace, family: int, command: int, body: bytes, flags: int = _DUMP_REQUEST
+) -> Iterator[bytes]:
+    """Yield the body of each answer. A table that does not exist is an empty one."""
     with namespace.entered():
         connection = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, family)
     with connection:
-        connection.send(_HEADER.pack(_HEADER.size + len(body), command, _DUMP_REQUEST, 1, 0) + body)
+        connection.send(_HEADER.pack(_HEADER.size + len(body), command, flags, 1, 0) + body)
         while True:
             datagram = connection.recv(_LARGEST_DATAGRAM)
             offset = 0
@@ -134,16 +99,6 @@ def _attributes(packed: bytes) -> Iterator[tuple[int, bytes]]:
         length, kind = _ATTRIBUTE.unpack_from(packed, offset)
         yield kind & _TYPE_BITS, packed[offset + _ATTRIBUTE.size : offset + length]
         offset += _aligned(length)
-
-
-def _attribute(kind: int, value: bytes) -> bytes:
-    """Pack one netlink attribute."""
-    length = _ATTRIBUTE.size + len(value)
-    return (_ATTRIBUTE.pack(length, kind) + value).ljust(_aligned(length), b"\0")
-
-
-def _string_attribute(kind: int, text: str) -> bytes:
-    return _attribute(kind, text.encode() + b"\0")
 
 
 def _aligned(length: int) -> int:
