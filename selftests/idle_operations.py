@@ -9,6 +9,9 @@ from fabricbench.sampling.run import Run
 from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
 
+AREAS = [area for area in OPERATIONS if area != "kernel"]
+"""The kernel's tables have other figures, and tests of their own."""
+
 
 def idle_in_the_last_turn(operation):
     """Return the operation without its last turn's work, for which earlier turns must not pass."""

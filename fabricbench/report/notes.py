@@ -33,7 +33,7 @@ def of_note(note: Note) -> str:
         case notes.UnreadLimits(keys):
             return f"No test of this run read the limits {', '.join(keys)}."
         case notes.FiguresNotJudged(metrics):
-            why = "since no fault moves them or a walk has taken their place"
+            why = "since no fault moves them or others have taken their place"
             return f"These figures are not judged, {why}: {', '.join(metrics)}."
         case notes.TuneScriptComplained(script, line):
             return f"{script} wrote to stderr: {line}"

@@ -36,6 +36,8 @@ def make_schedule(plan: Plan, registry: Registry, outlines: Iterable[Outline]) -
         tests.sort(key=lambda test: test.outline.is_brief != operations_first)
         # Walks come before both, since most of their checks are exact and need no repeats.
         tests.sort(key=lambda test: not _has_manner("walk", test.outline, registry))
+        if plan.changes == {"kernel"}:  # Its tables show the largest changes, and in one repeat.
+            tests.sort(key=lambda test: not _is_of_kernel_tables(test.outline, registry))
     if plan.reference:  # No speed matters if the wrong things get through.
         tests.sort(key=lambda test: not _has_manner("reach", test.outline, registry))
     by_id = {test.outline.test: test for test in _sharing_builds(tests, registry)}
@@ -44,6 +46,10 @@ def make_schedule(plan: Plan, registry: Registry, outlines: Iterable[Outline]) -
 
 def _has_manner(manner: Manner, outline: Outline, registry: Registry) -> bool:
     return any(workload.manner == manner for workload in _workloads_of(outline, registry))
+
+
+def _is_of_kernel_tables(outline: Outline, registry: Registry) -> bool:
+    return any(workload.area == "kernel" for workload in _workloads_of(outline, registry))
 
 
 def _workloads_of(outline: Outline, registry: Registry) -> list[Workload]:

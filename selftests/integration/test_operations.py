@@ -10,6 +10,7 @@ import pytest
 from fabricbench.api import OPERATIONS
 from fabricbench.model.workloads import Load
 from fabricbench.registry.bundled import bundled_registry
+from selftests.idle_operations import AREAS
 from selftests.lasting_connections import least_seconds_left
 from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
@@ -93,7 +94,7 @@ def test_a_restarts_timeline_holds_its_longest_outage(workbench):
     assert start + length <= reading.timeline.seconds + 0.001
 
 
-@pytest.mark.parametrize("area", OPERATIONS)
+@pytest.mark.parametrize("area", AREAS)
 def test_each_operation_costs_cpu_and_leaves_the_traffic_alive(workbench, area):
     names = [name for name in OPERATIONS[area] if name != "policer_rate"]  # few kernels have it
     assert out_of_bounds(figures_of(workbench, area, names), BOUNDS) == {}
@@ -147,24 +148,29 @@ def test_the_examples_workload_and_operation_swap_cores_as_the_bundled_ones_do(s
 
 
 def test_a_figure_that_is_not_judged_may_still_be_named(suite):
-    limits = suite.file("[tolerance]\nnft_sets_memory = 0.5")
-    chosen = ("--metrics=nft_rules_memory", f"--limits={limits}", "--tolerance=99%")
+    limits = suite.file("[tolerance]\nnft_sets_gap = 0.5")
+    chosen = ("--metrics=nft_rules_cpu", f"--limits={limits}", "--tolerance=99%")
     ran = suite.run("--against=self", *chosen, command="gate")
     assert ran.status == 0, ran.output
     judged = {check["metric"] for check in ran.results["checks"]}
-    assert judged == {"nft_rules", "nft_rules_cpu", "nft_rules_gap"}
-    assert "a walk has taken their place: nft_rules_memory, nft_sets_memory." in ran.said
+    assert {"nft_rules", "nft_rules_fill"} <= judged
+    assert judged.isdisjoint({"nft_rules_cpu", "nft_rules_memory"})
+    assert "others have taken their place: nft_rules_cpu, nft_sets_gap." in ran.said
 
 
 @pytest.mark.parametrize(
     ("options", "chosen", "left_out"),
     [
-        (["--against=self"], ["one_bridge", "[kernel]"], ["veth_2", "traffic_is_no_slower", "ovn"]),
+        (
+            ["--against=self"],
+            ["one_bridge", "test_tables", "linux_node"],
+            ["veth_2", "traffic_is_no_slower", "ovn"],
+        ),
         (["--against=self", "--bridges=2", "--soak=1m"], ["veth_2", "traffic_is_no_slower"], []),
         (
             ["--ovs=new"],
             ["one_bridge", "not_much_slower", "-downtime]", "[database_sizes]"],
-            ["[kernel]"],
+            ["test_tables", "linux_node"],
         ),
     ],
 )

@@ -149,9 +149,9 @@ def test_a_large_table_that_every_change_reads_again_is_red(suite, fault, operat
 
 def test_an_ipset_that_does_its_work_four_times_is_red(suite):
     real = require("ipset")
-    is_marked = f'[ "$3" = restore ] && {real} list slow >&2'
-    again = f'{is_marked} && for n in 1 2 3; do {real} "$@"; done'
-    environment = suite.stand_in("ipset", f'{again}\nexec {real} "$@"')
+    is_marked = f'[ "$1" = restore ] && {real} list slow >&2'
+    again = f'{is_marked} && for n in 1 2 3; do {real} -exist "$@"; done'
+    environment = suite.stand_in("ipset", f'{again}\nexec {real} -exist "$@"')
     marked = suite.script(f"{ON_THE_SWITCH}ipset create slow hash:ip")
     assert_red(suite, ["ipsets"], f"--tune={marked}", env=environment)
 

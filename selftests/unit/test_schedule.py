@@ -76,7 +76,7 @@ def test_what_the_user_selects_runs_whatever_the_change(plan):
     assert "upgrade" in workloads_of(schedule_of_gate("tune", **plan))
 
 
-@pytest.mark.parametrize(("change", "place_of_traffic"), [("tune", 0), ("kernel", 0), ("ovs", -1)])
+@pytest.mark.parametrize(("change", "place_of_traffic"), [("tune", 0), ("kernel", 1), ("ovs", -1)])
 def test_the_likely_tests_come_first(change, place_of_traffic):
     assert list(schedule_of_gate(change).tests)[place_of_traffic] == "traffic"
 

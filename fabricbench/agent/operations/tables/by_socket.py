@@ -42,7 +42,7 @@ class UdpSockets(_InTheAgent):
         return _FIRST_PORT + entry
 
     def open(self) -> None:
-        """Do nothing, since the loopback is up."""
+        run_lines(self.operation, ["ip link set lo up"])
 
     def add(self, entries: range) -> None:
         ends = [(entry, (_SERVER, self.port_of(entry)), _peer_of(entry)) for entry in entries]

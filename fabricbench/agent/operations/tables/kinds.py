@@ -177,7 +177,7 @@ _LINKS = {
             f"bridge fdb show br {_BRIDGE}",
             "02:fb:00:",
             opening=[
-                f"ip link add name {_BRIDGE} up type bridge mcast_snooping 0",
+                f"ip link add name {_BRIDGE} up type bridge mcast_snooping 0 vlan_default_pvid 0",
                 f"ip link set {OUT} master {_BRIDGE}",
                 f"ip link set {OUT} type bridge_slave flood off",
             ],
@@ -291,7 +291,8 @@ def _nft(adding: str, emptying: str, *opening: Line, mark: str = _IN_ENTRIES) ->
 def _nft_set(key: str, flags: str, element: str, match: str = "ip daddr") -> Recipe:
     return _nft(
         f"add element T clients {{{{ {element} }}}}",
-        f"delete element T clients {{{{ {element} }}}}",
+        # nft itself would take seconds to look up ranges one by one.
+        "flush set T clients" if flags else f"delete element T clients {{{{ {element} }}}}",
         f"add set T clients {{ type {key}; {flags} }}",
         f"add rule T out {match} @clients accept",
     )
@@ -335,7 +336,7 @@ _NFTABLES = {
     "nft_hash_set": Table("addresses of one set", 4000, _nft_set("ipv4_addr", "", "{ip}")),
     "nft_concatenations": Table(
         "ranges of addresses and ports in one set",
-        1000,
+        300,  # Linux takes a time to empty it that grows with the square of this.
         _nft_set("ipv4_addr . inet_service", _INTERVAL, "{ip}/31 . 1-99", "ip daddr . udp dport"),
     ),
     "nft_small_sets": Table("sets of one range", 500, _nft_small_sets(_INTERVAL, "{ip}/31")),

@@ -57,22 +57,22 @@ class KernelTable(Operation):
         if self.load.only_metric:
             self._repeat_for_a_profile()
         else:
-            self._measure_all()
+            turn = self._next_turn(seconds, settle_seconds)
+            self.run(turn)
+            self.check(turn)
         self.slices.append({"done": 1, "seconds": time.monotonic() - start})
-
-    def run(self, turn: int) -> None:
-        raise AssertionError("`take_turn` measures each step by itself")
 
     def read(self) -> Reading:
         values = {self.load.workload + suffix: value for suffix, value in self._figures.items()}
         return Reading(values, counts=dict(self.counts), carried={"operation": 1})
 
     def close(self) -> None:
-        with self._undoing:
+        # After work that was not done, the table is not as we know it, and a tool may refuse.
+        with suppress(FabricError), self._undoing:
             if self._entries:
                 self._store.empty(range(self._entries))
 
-    def _measure_all(self) -> None:
+    def run(self, turn: int) -> None:
         size, figures = self._table.size, self._figures
         with self._measuring_memory():
             figures["_fill"] = self._milliseconds(lambda: self._add(size // _SIZES_APART))
@@ -84,6 +84,9 @@ class KernelTable(Operation):
             figures |= {"_packet": packet, "_packet_growth": _projected(small_packet, packet)}
         figures["_dump"] = self._milliseconds(self._dump)
         figures["_empty"] = self._milliseconds(self._empty)
+
+    def check(self, turn: int) -> None:
+        """Show that the table is empty again. `run` has seen it full, by a dump and by packets."""
         self.expect_soon(lambda: not self._store.count(), f"some {self._table.entries} are left")
 
     @property

@@ -29,14 +29,18 @@ def _metrics(name: str, table: Table) -> list[Metric]:
         ("_dump", cpu, f"the CPU time for listing {held}"),
         ("_empty", cpu, f"the CPU time for removing {held}"),
         ("_memory", memory, f"the kernel's memory for {held}"),
-        ("_growth", _projected(cpu), f"the likely cost of a change beside four times {held}"),
+        (
+            "_growth",
+            _projected(cpu, tolerance_if_counted=0.33),
+            f"the likely cost of a change beside four times {held}",
+        ),
     ]
     if table.has_packets:
         figures += [
             ("_packet", packet, f"the cost of a packet beside {held}"),
             (
                 "_packet_growth",
-                _projected(packet),
+                _projected(packet, tolerance_if_counted=0.2),
                 f"the likely cost of a packet beside four times {held}",
             ),
         ]
@@ -45,9 +49,11 @@ def _metrics(name: str, table: Table) -> list[Metric]:
     ]
 
 
-def _projected(metric: Metric) -> Metric:
-    """A projection has about five times the noise of the two figures that it rests on."""
-    return replace(metric, tolerance=0.6, tolerance_if_counted=0.33, noise_factor=4)
+def _projected(metric: Metric, tolerance_if_counted: float) -> Metric:
+    """A projection has several times the noise of the two figures that it rests on."""
+    return replace(
+        metric, tolerance=0.6, tolerance_if_counted=tolerance_if_counted, noise_factor=2.5
+    )
 
 
 def _declare(position: int, name: str, table: Table) -> Workload:
