@@ -39,7 +39,11 @@ def repeats_of(workload, lines):
 def test_a_gates_plan_has_its_tests_their_repeats_what_is_left_out_and_a_time(suite, tune):
     lines = plan_of(suite, "gate", f"--tune={tune}")
     tests = names_of_tests(lines)
-    assert tests[0].startswith("test_chain_is_no_slower[one_bridge")
+    assert tests[:3] == [
+        "test_the_same_gets_through[100]",
+        "test_the_same_gets_through[20000-200]",
+        "test_node_is_no_slower[100]",
+    ]
     assert repeats_of("udp", lines) == 8
     assert repeats_of("udp_mtu", lines) == 4
     assert repeats_of("restart", lines) == 1
@@ -57,7 +61,15 @@ def test_the_name_of_an_operation_that_is_gone_selects_its_walk(suite):
 def test_a_seed_adds_the_walks_to_a_gate_against_self(suite):
     walk = "test_nothing_is_worse[pipelines]"
     assert walk not in names_of_tests(plan_of(suite, "gate", "--against=self"))
-    assert names_of_tests(plan_of(suite, "gate", "--against=self", "--seed=2"))[0] == walk
+    assert walk in names_of_tests(plan_of(suite, "gate", "--against=self", "--seed=2"))
+
+
+def test_a_gate_on_a_policy_file_has_only_the_node(suite):
+    settings = suite.file("net.ipv4.tcp_sack = 0", ".conf")
+    assert names_of_tests(plan_of(suite, "gate", f"--sysctl={settings}", "--services=7")) == [
+        "test_the_same_gets_through[7]",
+        "test_node_is_no_slower[7]",
+    ]
 
 
 def test_a_gate_on_a_new_ovs_has_its_upgrade_and_takes_operations_first(suite):
