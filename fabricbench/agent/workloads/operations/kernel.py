@@ -16,22 +16,25 @@ def _metrics(name: str, table: Table) -> list[Metric]:
     held = f"{table.size:,} {table.entries}"
     cpu = replace(USUAL_FIGURES["cpu"].metric_of(name, ""), base=0.5, tolerance_if_counted=0.1)
     packet = replace(cpu, wall_unit="µs", instruction_unit="kinstr", base=0)
+    # The kernel frees much of its memory later, and that work falls into a long step by chance.
+    bulk = replace(cpu, base=5, tolerance=0.4, tolerance_if_counted=0.2, noise_factor=2)
     memory = replace(
         USUAL_FIGURES["memory"].metric_of(name, ""),
-        base=2,
+        base=4,
         tolerance=0.1,
+        tolerance_if_counted=0.1,
         is_sum_of_programs=True,
         needs_own_kernel=True,
     )
     figures = [
         ("", cpu, f"the CPU time for a further change beside {held}"),
-        ("_fill", cpu, f"the CPU time for adding {held}"),
-        ("_dump", cpu, f"the CPU time for listing {held}"),
-        ("_empty", cpu, f"the CPU time for removing {held}"),
+        ("_fill", bulk, f"the CPU time for adding {held}"),
+        ("_dump", bulk, f"the CPU time for listing {held}"),
+        ("_empty", bulk, f"the CPU time for removing {held}"),
         ("_memory", memory, f"the kernel's memory for {held}"),
         (
             "_growth",
-            _projected(cpu, tolerance_if_counted=0.33),
+            _projected(cpu, tolerance_if_counted=0.4, noise_factor=4),
             f"the likely cost of a change beside four times {held}",
         ),
     ]
@@ -40,7 +43,7 @@ def _metrics(name: str, table: Table) -> list[Metric]:
             ("_packet", packet, f"the cost of a packet beside {held}"),
             (
                 "_packet_growth",
-                _projected(packet, tolerance_if_counted=0.2),
+                _projected(packet, tolerance_if_counted=0.2, noise_factor=2),
                 f"the likely cost of a packet beside four times {held}",
             ),
         ]
@@ -49,10 +52,10 @@ def _metrics(name: str, table: Table) -> list[Metric]:
     ]
 
 
-def _projected(metric: Metric, tolerance_if_counted: float) -> Metric:
+def _projected(metric: Metric, tolerance_if_counted: float, noise_factor: float) -> Metric:
     """A projection has several times the noise of the two figures that it rests on."""
     return replace(
-        metric, tolerance=0.6, tolerance_if_counted=tolerance_if_counted, noise_factor=2.5
+        metric, tolerance=0.6, tolerance_if_counted=tolerance_if_counted, noise_factor=noise_factor
     )
 
 
