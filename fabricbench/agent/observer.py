@@ -1,5 +1,6 @@
 """Watch a running fabric while it carries a load: its counters, its tables and its profile."""
 
+import os
 import time
 from collections.abc import Sequence
 
@@ -33,6 +34,8 @@ class Observer:
             return Observation("second", seconds, seconds, rises, fills, self._profiler.read({}))
         roles = {sender.task.pid: "sender" for sender in flow.senders}
         roles |= {receiver.task.pid: "receiver" for receiver in flow.receivers}
+        if flow.works_in_the_agent:
+            roles[os.getpid()] = "sender"
         return Observation(
             item=flow.item,
             items=sum(turn["done"] for turn in flow.slices),

@@ -66,8 +66,8 @@ class Profiler:
             finally:
                 _DATA_FILE.unlink(missing_ok=True)
             printed = Path(output.name).read_text(errors="replace")
-        # The agent is sampled too, and is no part of the fabric.
-        return Recording(printed, self._period, {**roles, os.getpid(): None}, self._missing)
+        # The agent is sampled too. Unless it has a role, it is no part of the fabric.
+        return Recording(printed, self._period, {os.getpid(): None, **roles}, self._missing)
 
     def _start(self) -> Process:
         """Attach perf to every process of the sandbox, and return it once it records."""

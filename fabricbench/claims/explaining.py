@@ -39,8 +39,8 @@ from fabricbench.sampling.protocol import Side
 
 _LONGEST_FILE_STEM = 150
 _WEIGHT_OF_A_GROWN_PROGRAM, _WEIGHT_OF_CHANGED_COUNTS = 5, 3
-# These facts of the environment are only names of files, which may well do the same.
-_FILE_NAME_FACTS = ("tune", "cni", *POLICY_KINDS)
+# Two files of different names may well do the same, and TCP's settings are among the sysctls.
+_FACTS_THAT_ARE_NO_VERSIONS = ("tune", "cni", *POLICY_KINDS, "tcp settings")
 
 
 @dataclass(frozen=True)
@@ -246,9 +246,8 @@ class Explainer:
 
     def _changed_versions(self) -> list[ChangedFact]:
         new, old = self._new_side.connection.environment, self._old_side.connection.environment
-        return [
-            fact for fact in reasons.changed_facts(new, old) if fact.key not in _FILE_NAME_FACTS
-        ]
+        changed = reasons.changed_facts(new, old)
+        return [fact for fact in changed if fact.key not in _FACTS_THAT_ARE_NO_VERSIONS]
 
     def _changed_settings(self) -> tuple[list[ChangedSetting], list[Missing]]:
         """Return the settings and kernel options that differ, and what could not be read."""

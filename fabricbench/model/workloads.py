@@ -143,6 +143,8 @@ class Metric:
     """This replaces `tolerance` on the instruction clock, where the figure repeats closely."""
     noise_factor: float = 1
     """The figure is so many times as noisy as others of its `kind`."""
+    is_projected: bool = False
+    """The figure is worked out from others, so a verdict names those first."""
     needs_own_kernel: bool = False
     """The figure is the whole kernel's, so it is read and judged only in a guest."""
     feels: Topic | None = None

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from fabricbench.model.results import Check
 from fabricbench.model.verdicts import is_surely_worse
+from fabricbench.registry.catalog import KNOWN_METRICS
 from fabricbench.report import wording
 
 State = Literal["failed", "undecided", "worse", "better", "unfinished", "unchanged"]
@@ -105,12 +106,14 @@ def _margin(check: Check) -> float:
     return -share_of_limit if check.at_most else share_of_limit
 
 
-def _order(row: Row) -> tuple[int, bool, float]:
+def _order(row: Row) -> tuple[int, bool, bool, float]:
     check = row.worst
     size = 0.0
     if check.is_change:
         size = -check.value if row.state == "better" else _margin(check)
-    return _STATES.index(row.state), check.is_borderline, size
+    metric = KNOWN_METRICS.get(check.metric)
+    is_projected = bool(metric and metric.is_projected)
+    return _STATES.index(row.state), check.is_borderline, is_projected, size
 
 
 def _name_the_ways(checks: Sequence[Check], group: Sequence[Check]) -> str:

@@ -42,6 +42,8 @@ class Probe:
     """What the `done` of `slices` counts. A diagnosis gives costs for each such item."""
     follows_core_speed: ClassVar[bool] = True
     """Whether a faster core gives a better figure, so that a baseline must record its speed."""
+    works_in_the_agent: ClassVar[bool] = False
+    """Whether the agent's own system calls are what is measured, so that a profile has them."""
 
     def __init__(self, route: Route, load: Load, workload: Workload) -> None:
         self.route = route

@@ -33,6 +33,8 @@ _BATCHES, _PACKETS_OF_A_BATCH = 5, 40
 class KernelTable(Operation):
     """Each figure is CPU time, so that no wait for a lock or for RCU counts as work."""
 
+    works_in_the_agent = True
+
     def prepare(self) -> None:
         self._table = TABLES[self.load.workload]
         self._store = self._table.store(self)

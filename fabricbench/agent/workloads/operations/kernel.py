@@ -55,7 +55,11 @@ def _metrics(name: str, table: Table) -> list[Metric]:
 def _projected(metric: Metric, tolerance_if_counted: float, noise_factor: float) -> Metric:
     """A projection has several times the noise of the two figures that it rests on."""
     return replace(
-        metric, tolerance=0.6, tolerance_if_counted=tolerance_if_counted, noise_factor=noise_factor
+        metric,
+        is_projected=True,
+        tolerance=0.6,
+        tolerance_if_counted=tolerance_if_counted,
+        noise_factor=noise_factor,
     )
 
 
