@@ -50,8 +50,12 @@ class Fabric:
             for direction in self._directions(scheduled.load, workload):
                 load = replace(scheduled.load, direction=direction, streams=streams)
                 is_main_form = (load.form, load.ip, load.stage) == ("quiet", 4, "fresh")
-                if self.topology.carries(direction, workload.name, is_main_form):
-                    placed.setdefault(load, replace(scheduled, load=load))
+                if not self.topology.carries(direction, workload.name, is_main_form):
+                    continue
+                # Otherwise one doubtful load on the main path would repeat all of the side paths.
+                is_apart = self.topology.is_side_path(direction) and not scheduled.section
+                section = direction if is_apart else scheduled.section
+                placed.setdefault(load, replace(scheduled, load=load, section=section))
         return list(placed.values())
 
     def _directions(self, load: Load, workload: Workload) -> list[str]:

@@ -62,7 +62,7 @@ class Timings:
     short: Slicing = Slicing(6, 0.008, 0.002)
     """Single-core flows take these turns. The shorter they are, the less drift falls between."""
     coarse: Slicing | None = None
-    """A load with a wide tolerance takes these turns in place of `short`."""
+    """A load with a wide tolerance, or along a side path, takes these turns in place of `short`."""
     long: Slicing = Slicing(6, 0.04, 0.008)
     """These turns suit a flow that takes longer to get going, or a tail that a pause disturbs."""
     bulk: Slicing | None = None
@@ -151,7 +151,8 @@ class Timings:
             return self.long
         has_tail = any(metric.is_tail for metric in workload.metrics)
         has_wide_tolerance = workload.is_coarse or (load.ip == 6 and not has_tail)
-        if self.coarse and has_wide_tolerance:
+        is_on_side_path = any(fabric.is_side_path(load.direction) for fabric in fabrics)
+        if self.coarse and (has_wide_tolerance or is_on_side_path):
             return self.coarse
         return self.short
 

@@ -175,6 +175,10 @@ class Graph:
     def permit(self, direction: str) -> Permit | None:
         return next((permit for permit in self.permits if permit.direction == direction), None)
 
+    def is_side_path(self, direction: str) -> bool:
+        """Tell whether a comparison sends only a few workloads along a path."""
+        return any(path.workloads for path in self.paths if path.name == direction)
+
     def carries(self, direction: str, workload: str, is_main_form: bool) -> bool:
         """Tell whether a comparison sends a workload, in its main form or another, along a path."""
         named = self.path(direction).workloads
