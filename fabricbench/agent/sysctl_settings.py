@@ -116,7 +116,7 @@ def _sysctl(lines: Sequence[SysctlLine]) -> str:
         [require("sysctl"), "--quiet", "--load=-"],
         input="".join(f"{line.key} = {line.value}\n" for line in lines),
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         env={"LC_ALL": "C"},
         timeout=_SECONDS_FOR_SYSCTL,
     )

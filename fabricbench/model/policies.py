@@ -62,6 +62,8 @@ class PolicyFile:
     def bad_line(self, number: int, fault: str) -> str:
         """Return the message for a fault in that line."""
         line = self.text.split("\n")[number - 1].strip()
+        if "\N{NO-BREAK SPACE}" in line:
+            fault += " (it has a no-break space, as text from a web page often does)"
         return f"{self.path}, line {number}: {fault}: {redacted(line)[:_LONGEST_QUOTE]}"
 
     def sysctl_lines(self) -> list[SysctlLine]:

@@ -65,5 +65,5 @@ def _advice(path: Path, kind: PolicyKind) -> str:
 
 
 def _with_plain_newlines(text: str) -> str:
-    """Neither nft nor iptables-restore takes a carriage return, or a last line without its end."""
-    return "".join(f"{line}\n" for line in text.splitlines())
+    """End each line with a bare newline, since iptables-restore takes nothing else there."""
+    return "".join(f"{line.rstrip()}\n" for line in text.splitlines())

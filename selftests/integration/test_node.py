@@ -208,6 +208,7 @@ def test_a_change_of_machine_wide_settings_alone_does_not_pass(suite):
         ("sysctl", "net.ipv4.conf.wg0.rp_filter = 1", "line 1: the node has no interface wg0"),
         ("nftables", "table ip t {\n chain c {\n  tcp dprot 1\n }\n}", "line 3: syntax error"),
         ("iptables", "*filter\n# c\n-A INPUT --dprot 1 -j DROP\nCOMMIT", "line 3: .*--dprot"),
+        ("iptables", "*filter\n-A INPUT\xa0-j DROP\nCOMMIT", "line 2: .*no-break space"),
         ("iptables", "*filter\n-A INPUT -j DROP", "line 2: .*COMMIT"),
     ],
 )

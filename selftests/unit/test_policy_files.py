@@ -17,6 +17,7 @@ WAYS_TO_SAVE = {
     "with CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "with a BOM": lambda text: text.encode("utf-8-sig"),
     "by PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "with trailing spaces": lambda text: text.replace("\n", " \t\n").encode(),
     "without a last newline": lambda text: text.rstrip().encode(),
 }
 

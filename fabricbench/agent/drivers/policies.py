@@ -50,7 +50,7 @@ class PolicyDriver(Driver):
         return getattr(self.fabric.target, kind) if self.topology.takes_tune else None
 
     def _load(self, policy: PolicyFile, loader: Sequence[str]) -> None:
-        _COPY.write_text(policy.text)
+        _COPY.write_text(policy.text, encoding="utf-8")
         seconds = self.fabric.timeout * (1 + policy.text.count("\n") / _LINES_PER_TIMEOUT)
         loading = self.fabric.host.spawn([*loader, _COPY])
         if loading.ended_within(seconds) and loading.status:
