@@ -51,8 +51,13 @@ class Interfaces(NamedTuple):
     bridge: str = "cni0"
 
 
-def linux_node(services: int, names: Interfaces, has_idle_ovs: bool = False) -> Topology:
-    """Return a node with so many services in nftables, and as many again in iptables."""
+def linux_node(
+    services: int, names: Interfaces, has_idle_ovs: bool = False, to_node: tuple[str, ...] = ()
+) -> Topology:
+    """Return a node with so many services in nftables, and as many again in iptables.
+
+    Its first path takes all workloads, unless `to_node` names some.
+    """
     return Topology(
         name=f"node-{services}",
         nodes=(
@@ -92,7 +97,7 @@ def linux_node(services: int, names: Interfaces, has_idle_ovs: bool = False) -> 
         ),
         rulesets=_rulesets(services),
         paths=(
-            TrafficPath("to_node", "client", HOST, is_from_anywhere=True),
+            TrafficPath("to_node", "client", HOST, workloads=to_node, is_from_anywhere=True),
             TrafficPath("between_pods", "pod1", "pod2", _POD2, workloads=MAIN_WORKLOADS),
             TrafficPath("masqueraded", "pod1", "client", _CLIENT, workloads=MAIN_WORKLOADS),
             TrafficPath(

@@ -179,6 +179,8 @@ def _grade(plan: Plan, load: Load, workload: Workload, outline: Outline) -> Grad
 
 def _scheduled(plan: Plan, load: Load, grade: Grade, outline: Outline) -> ScheduledLoad:
     counts = repeats.REPEATS_BY_GRADE[grade]
+    if environment_of(plan.target).counts_instructions:
+        counts = Repeats(repeats.LEAST_IF_COUNTED.get(grade, counts.least), counts.most)
     if plan.candidates and grade in ("application", "lasting"):
         counts = Repeats(counts.least, repeats.MOST_REPEATS_IF_RANKED_COARSELY)
     sections = {"brief": outline.test, "application": "applications"}

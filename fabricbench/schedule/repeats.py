@@ -28,6 +28,8 @@ REPEATS_BY_GRADE: dict[Grade, Repeats] = {
     "lasting": Repeats(1, 12),
     "aged": Repeats(1, 12),
 }
+LEAST_IF_COUNTED: dict[Grade, int] = {"main": 3, "noisy": 2, "wide": 2, "application": 1}
+"""On the instruction clock, no build is slow for its place in memory or for its core."""
 MOST_REPEATS_IF_RANKED_COARSELY = 5
 """A ranking gives the expensive grades this many at most, since they cannot hold it open."""
 

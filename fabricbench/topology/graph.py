@@ -163,7 +163,8 @@ class Graph:
         known: dict[str, TrafficPath] = {}
         for path in (TrafficPath("forward", self.sender, self.receiver), *self.paths):
             back = "reverse" if path.name == "forward" else f"{path.name}_reverse"
-            known |= {path.name: path, back: TrafficPath(back, path.receiver, path.sender)}
+            known[path.name] = path
+            known[back] = TrafficPath(back, path.receiver, path.sender, workloads=path.workloads)
         return known
 
     def path(self, direction: str) -> TrafficPath:
@@ -177,7 +178,7 @@ class Graph:
 
     def is_side_path(self, direction: str) -> bool:
         """Tell whether a comparison sends only a few workloads along a path."""
-        return any(path.workloads for path in self.paths if path.name == direction)
+        return direction in self.known_paths and bool(self.path(direction).workloads)
 
     def carries(self, direction: str, workload: str, is_main_form: bool) -> bool:
         """Tell whether a comparison sends a workload, in its main form or another, along a path."""

@@ -11,10 +11,14 @@ from fabricbench.agent.operations.on_switch import (
     OrderedOperation,
     SwitchOperation,
 )
+from fabricbench.model.changes import ANY_CHANGE
 from fabricbench.model.operation_figures import Count
 
 _ABSENT = IPv4Address("172.16.0.0")  # no packet comes from here
 _DENIED = 60_000  # the first of the clients that start out denied
+
+# These operations send no packet and meet no cached flow, so their work never leaves the daemon.
+_ANY_BUT_THE_KERNEL = ANY_CHANGE - {"kernel"}
 
 
 def _rules(count: int, table: int, masks: int = 16) -> Iterator[str]:
@@ -29,6 +33,7 @@ class FlowInstall(OrderedOperation):
     """Each rule is a message of its own, which is answered before the next is sent."""
 
     description = "adding OpenFlow rules one by one"
+    affected_by = _ANY_BUT_THE_KERNEL
     turns = 4
 
     def prepare(self) -> None:
@@ -50,6 +55,7 @@ class FlowBundle(OrderedOperation):
     """One bundle adds 20,000 rules that have 5,000 different masks."""
 
     description = "adding many OpenFlow rules in one bundle"
+    affected_by = _ANY_BUT_THE_KERNEL
 
     def prepare(self) -> None:
         self._count = self.sized(20_000)
@@ -66,6 +72,7 @@ class FlowBundle(OrderedOperation):
 class _OnTables(OrderedOperation):
     """Each turn has a table of its own to work on, which is filled beforehand."""
 
+    affected_by = _ANY_BUT_THE_KERNEL
     turns = 4
 
     def prepare(self) -> None:
@@ -103,6 +110,7 @@ class FlowDump(SwitchOperation):
     """ovs-ofctl lists all rules that the bridge has."""
 
     description = "listing the OpenFlow rules"
+    affected_by = _ANY_BUT_THE_KERNEL
     turns = 2
 
     def prepare(self) -> None:
