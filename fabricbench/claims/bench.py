@@ -15,6 +15,7 @@ from fabricbench.sampling.protocol import PATIENCE_IF_OPTIONAL, Cell, Protocol, 
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.schedule.making import schedule_test
+from fabricbench.schedule.repeats import LEAST_ON_A_SIDE_PATH
 from fabricbench.schedule.values import Outline, ScheduledLoad
 from fabricbench.topology import Topology
 
@@ -52,11 +53,12 @@ class Fabric:
                 is_main_form = (load.form, load.ip, load.stage) == ("quiet", 4, "fresh")
                 if not self.topology.carries(direction, workload.name, is_main_form):
                     continue
-                # Otherwise one doubtful load on the main path would repeat all of the side paths.
-                is_apart = self.topology.is_side_path(direction) and not scheduled.section
-                section = direction if is_apart else scheduled.section
-                placed.setdefault(load, replace(scheduled, load=load, section=section))
-        return list(placed.values())
+                along = replace(scheduled, load=load)
+                is_on_a_side_path = self.topology.is_side_path(direction) and not scheduled.section
+                if is_on_a_side_path and self.bench.plan.reference:
+                    along = _on_a_side_path(along)
+                placed.setdefault(load, along)
+        return sorted(placed.values(), key=lambda along: -along.repeats.least)
 
     def _directions(self, load: Load, workload: Workload) -> list[str]:
         if not (workload.has_directions or workload.traffic):
@@ -279,6 +281,13 @@ class Bench:
             _, yardsticks_load = yardstick.cell
             steps[yardsticks_load].append(yardstick.cell)
         return [cells for cells in steps.values() if cells]
+
+
+def _on_a_side_path(scheduled: ScheduledLoad) -> ScheduledLoad:
+    """Give a load fewer repeats, and a section that a doubt on the main path does not repeat."""
+    least = min(scheduled.repeats.least, LEAST_ON_A_SIDE_PATH)
+    repeats = scheduled.repeats._replace(least=least)
+    return replace(scheduled, repeats=repeats, section=scheduled.load.direction)
 
 
 def _sets_up_together(sides: Sequence[Side]) -> list[list[Side]]:

@@ -30,6 +30,8 @@ REPEATS_BY_GRADE: dict[Grade, Repeats] = {
 }
 LEAST_IF_COUNTED: dict[Grade, int] = {"main": 3, "noisy": 2, "wide": 2, "application": 1}
 """On the instruction clock, no build is slow for its place in memory or for its core."""
+LEAST_ON_A_SIDE_PATH = 4
+"""A slow build shows on a fabric's main path, so its other paths need fewer repeats."""
 MOST_REPEATS_IF_RANKED_COARSELY = 5
 """A ranking gives the expensive grades this many at most, since they cannot hold it open."""
 
