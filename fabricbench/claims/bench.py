@@ -15,7 +15,7 @@ from fabricbench.sampling.protocol import PATIENCE_IF_OPTIONAL, Cell, Protocol, 
 from fabricbench.sampling.run import Run
 from fabricbench.sampling.sampler import Sampler
 from fabricbench.schedule.making import schedule_test
-from fabricbench.schedule.repeats import LEAST_ON_A_SIDE_PATH
+from fabricbench.schedule.repeats import REPEATS_BY_GRADE
 from fabricbench.schedule.values import Outline, ScheduledLoad
 from fabricbench.topology import Topology
 
@@ -54,8 +54,8 @@ class Fabric:
                 if not self.topology.carries(direction, workload.name, is_main_form):
                     continue
                 along = replace(scheduled, load=load)
-                is_on_a_side_path = self.topology.is_side_path(direction) and not scheduled.section
-                if is_on_a_side_path and self.bench.plan.reference:
+                is_on_a_side_path = self.topology.is_side_path(direction)
+                if is_on_a_side_path and scheduled.grade == "main" and self.bench.plan.reference:
                     along = _on_a_side_path(along)
                 placed.setdefault(load, along)
         return sorted(placed.values(), key=lambda along: -along.repeats.least)
@@ -197,8 +197,7 @@ class Bench:
         steps = []
         for step in self.protocol(by_load, sides).steps:
             scheduled = by_load[step.load]
-            is_brief = scheduled.grade == "brief"
-            steps.append(replace(step, section=scheduled.section, wants_tail=not is_brief))
+            steps.append(replace(step, section=scheduled.section, wants_tail=scheduled.has_tail))
         return Protocol(tuple(sides), tuple(steps), may_skip_steps)
 
     def step(self, cells: Sequence[Cell]) -> Step:
@@ -285,9 +284,8 @@ class Bench:
 
 def _on_a_side_path(scheduled: ScheduledLoad) -> ScheduledLoad:
     """Give a load fewer repeats, and a section that a doubt on the main path does not repeat."""
-    least = min(scheduled.repeats.least, LEAST_ON_A_SIDE_PATH)
-    repeats = scheduled.repeats._replace(least=least)
-    return replace(scheduled, repeats=repeats, section=scheduled.load.direction)
+    repeats = min(scheduled.repeats, REPEATS_BY_GRADE["side"])
+    return ScheduledLoad(scheduled.load, "side", repeats, section=scheduled.load.direction)
 
 
 def _sets_up_together(sides: Sequence[Side]) -> list[list[Side]]:

@@ -87,8 +87,8 @@ def _pools(
         for metric in workload.metrics_on(bool(bench.plan.target.kernel)):
             if metric.is_exact:
                 continue
-            if metric.is_tail and scheduled.grade in ("application", "brief"):
-                continue  # a tail needs more exchanges than so few repeats carry
+            if metric.is_tail and not scheduled.has_tail:
+                continue
             pool = _whatever_its_way(load) if workload.is_noisy(load.form, metric) else load
             limit = limit_of_change(bench.plan, workload, metric, load)
             pools[metric, pool, limit].append(scheduled)

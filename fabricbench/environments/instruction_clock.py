@@ -29,6 +29,8 @@ _COMPARISON = replace(
     short=Slicing(3, 0.003, 0.0003),
     coarse=Slicing(3, 0.001, 0.0003),
     long=Slicing(1, 0.008, 0.004),
+    # A turn holds only a few pings, so one stall would be its median.
+    under_load=Slicing(3, 0.06, 0.04),
     idle=Slicing(1, 0.1, 0.02),
     most_repeats=27,
 )

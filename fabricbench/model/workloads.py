@@ -272,6 +272,8 @@ class Workload:
     """The workload fails badly or not at all, so a few repeats are enough to judge it."""
     needs_own_builds: bool = False
     """It must not follow another test's workloads on a build. One with no `order` never does."""
+    stands_alone: bool = False
+    """It shares no state with the workloads before it, so it is repeated without them."""
     omitted_metrics: tuple[Metric, ...] = ()
     """The usual figures that an operation does not give, or those that a walk has replaced.
     Limits files may still name them, and older results hold them."""

@@ -140,6 +140,8 @@ def _phases_of_comparison(
     idle = []
     for load, workload in loads.items():
         scheduled = _scheduled(plan, load, _grade(plan, load, workload, outline), outline)
+        if workload.stands_alone:
+            scheduled = replace(scheduled, section=workload.name)
         if scheduled.grade != "lasting":
             fresh.append(scheduled)
         elif workload.manner == "idle":

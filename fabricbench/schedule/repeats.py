@@ -10,7 +10,7 @@ class Repeats(NamedTuple):
     most: int
 
 
-Grade = Literal["main", "noisy", "wide", "application", "brief", "lasting", "aged"]
+Grade = Literal["main", "noisy", "wide", "side", "application", "brief", "lasting", "aged"]
 """A load's grade says how fine a harm its checks look for, and so how many repeats they need."""
 
 REPEATS_BY_GRADE: dict[Grade, Repeats] = {
@@ -21,6 +21,8 @@ REPEATS_BY_GRADE: dict[Grade, Repeats] = {
     "noisy": Repeats(6, 93),
     # These have a tolerance of 10% or more, and are as steady as the main ones.
     "wide": Repeats(4, 93),
+    # A slow build shows on a fabric's main path, so the main loads need fewer on its other paths.
+    "side": Repeats(4, 93),
     # These also count rare faults, such as one lost datagram in a thousand.
     "application": Repeats(2, 27),
     # The rest take seconds and show only gross harm, so one repeat that looks well is enough.
@@ -30,8 +32,6 @@ REPEATS_BY_GRADE: dict[Grade, Repeats] = {
 }
 LEAST_IF_COUNTED: dict[Grade, int] = {"main": 3, "noisy": 2, "wide": 2, "application": 1}
 """On the instruction clock, no build is slow for its place in memory or for its core."""
-LEAST_ON_A_SIDE_PATH = 4
-"""A slow build shows on a fabric's main path, so its other paths need fewer repeats."""
 MOST_REPEATS_IF_RANKED_COARSELY = 5
 """A ranking gives the expensive grades this many at most, since they cannot hold it open."""
 

@@ -40,6 +40,11 @@ class ScheduledLoad:
     section: str = ""
     """A load that looks harmed is always repeated after the earlier loads of its section."""
 
+    @property
+    def has_tail(self) -> bool:
+        """Whether its repeats carry enough exchanges to judge the slowest few."""
+        return self.grade not in ("side", "application", "brief")
+
 
 @dataclass(frozen=True)
 class Phase:

@@ -9,7 +9,7 @@ from fabricbench.topology.checks import problems
 from fabricbench.topology.graph import Graph
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Topology(Graph):
     """A topology has nodes and links. Traffic goes `forward` from its sender to its receiver."""
 
@@ -24,6 +24,10 @@ class Topology(Graph):
 
     def __hash__(self) -> int:
         return hash(self.digest)
+
+    def __repr__(self) -> str:
+        """Leave out the parts. After Ctrl-C, pytest would take minutes to print all their rules."""
+        return f"Topology({self.name!r}, digest={self.digest!r})"
 
     def with_all_paths(self) -> "Topology":
         """Return the topology with all that its `reachability` adds."""

@@ -13,7 +13,7 @@ from fabricbench.agent.probes.flow import Counts, FlowProbe, rate_of
 from fabricbench.agent.probes.histogram import Histogram, percentile, tail
 from fabricbench.agent.probes.placement import placement_of
 from fabricbench.agent.probes.route import Route
-from fabricbench.agent.program import Program, Task, holds_within
+from fabricbench.agent.program import Program, holds_within
 from fabricbench.errors import DeadTraffic, FabricbenchError, FabricError
 from fabricbench.host.compiled import find_generator
 from fabricbench.model.workloads import SENDER_BOUND, Load, Reading, Workload
@@ -111,17 +111,18 @@ class GeneratedFlow(FlowProbe):
     def place(self) -> bool:
         """Choose the flow's cores and priorities, and return whether it has a single core."""
         fabric = self.route.fabric
-        senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
+        if self._is_bound_by_one_switch():
+            ends = tasks_of([*self.senders, *self.receivers])
+            self._placed = [*ends, *fabric.switches]
+            scheduling.keep_apart(ends, fabric.switches)
+            return False
+
         placement = placement_of(fabric)
         if placement.needs_core_to_itself(self.load, self.item):
+            senders, receivers = tasks_of(self.senders), tasks_of(self.receivers)
             self._placed = [*senders, *receivers, *fabric.slow_paths]
             self._scheduling = scheduling.keep_core(senders, receivers, fabric.slow_paths)
             return True
-
-        if self._is_one_unconstrained_stream():
-            self._keep_apart(senders, receivers)
-            return False
-
         is_placed = super().place()
         if is_placed:
             placement.put_off_housekeeping(self.item)
@@ -253,23 +254,13 @@ class GeneratedFlow(FlowProbe):
                 raise self._error_for_silence(receiver)
         raise route.out_of_ports()
 
-    def _keep_apart(self, senders: list[Task], receivers: list[Task]) -> None:
-        """Choose the cores of one bulk stream, whose rate would otherwise depend on chance."""
-        fabric = self.route.fabric
-        ends = [*senders, *receivers]
-        if not fabric.switches:  # Two ends that share a core get half the rate.
-            self._placed = ends
-            scheduling.keep_apart(senders, receivers)
-        elif fabric.target.datapath == "userspace" and len(fabric.switches) == 1:
-            # Which end the switch shares a core with moves the rate by 20%.
-            self._placed = [*ends, *fabric.switches]
-            scheduling.keep_apart(ends, fabric.switches)
-
-    def _is_one_unconstrained_stream(self) -> bool:
-        load = self.load
-        if load.form != "unconstrained" or self.route.fabric.topology.needs_all_cores:
+    def _is_bound_by_one_switch(self) -> bool:
+        """Return whether this is one unconstrained stream that one thread in userspace forwards."""
+        load, fabric = self.load, self.route.fabric
+        if load.form != "unconstrained" or fabric.topology.needs_all_cores:
             return False
-        return load.streams == 1 and self.item == "byte" and not self.traffic.on_every_core
+        is_one_stream = load.streams == 1 and self.item == "byte" and not self.traffic.on_every_core
+        return is_one_stream and fabric.target.datapath == "userspace" and len(fabric.switches) == 1
 
     def _error_for_silence(self, silent: Program) -> FabricbenchError:
         """Find out why one end does not answer. Either end may have given up on the traffic."""

@@ -48,10 +48,10 @@ def send_first(senders: Iterable[Task], downstream: Iterable[Task]) -> None:
     _place(downstream, _ONE_CORE, _BEHIND_SENDER)
 
 
-def keep_apart(others: Iterable[Task], alone: Iterable[Task]) -> None:
-    """Give the processes of `alone` a core that the `others` do not use."""
-    _place(others, _OTHER_CORES, _FAIR)
-    _place(alone, _ONE_CORE, _FAIR)
+def keep_apart(ends: Iterable[Task], switches: Iterable[Task]) -> None:
+    """Give the switch a core of its own. Which end it shared one with would move a flow by 20%."""
+    _place(ends, _OTHER_CORES, _FAIR)
+    _place(switches, _ONE_CORE, _FAIR)
 
 
 def take_the_lead(senders: Collection[Task], downstream: Collection[Task]) -> list[int]:

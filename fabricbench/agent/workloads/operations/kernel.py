@@ -84,6 +84,7 @@ def _declare(position: int, name: str, table: Table) -> Workload:
         is_optional=True,
         is_special=True,
         is_gross=True,
+        stands_alone=True,
     )
 
 
