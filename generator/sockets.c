@@ -227,6 +227,9 @@ static void serve_stream(int stream, unsigned char *buffer)
         }
     } else if (purpose == FOR_BULK && write_fully(stream, buffer, MESSAGE_BYTES)) {
         set_option(stream, IPPROTO_TCP, TCP_NODELAY, (int)options.echo);
+        /* After the greeting, Linux takes this for a dialogue, and would delay the ACK of a turn's
+         * last bytes by 40 ms. BBR would take that for the path's rate, and sit out a turn. */
+        set_option(stream, IPPROTO_TCP, TCP_QUICKACK, 1);
         for (ssize_t received = 0; (received = read(stream, buffer, MOST_BYTES)) > 0;) {
             if (options.echo && !write_fully(stream, buffer, (size_t)received)) {
                 break;

@@ -41,10 +41,6 @@ def options_of_both_ends(route: Route, load: Load, workload: Workload) -> list[s
         options["workers"] = min(max(2, cores), _MOST_WORKERS)
     if traffic.kind == "bulk" and load.form == "quiet":
         _add_single_core_tcp(options, route, load, workload)
-    elif traffic.kind == "bulk" and load.form == "unconstrained" and not traffic.amount:
-        # Nagle's algorithm sends the tail of a turn alone, and its ACK is delayed by 40 ms. BBR
-        # takes that for the path's rate, and then sits out the next turn.
-        options["no_delay"] = 1
     return [f"{name}={value}" for name, value in options.items()]
 
 
