@@ -1,6 +1,8 @@
-"""Time the main job and three gates on this checkout and on a release, in alternation.
+"""Time the main job and some gates on this checkout and on a release, in alternation.
 
 usage, as root on an idle machine: .venv/bin/python -m benchmarks.beside_release [PAIRS [JOB]]
+
+A JOB is a name in `_JOBS`, or a kernel's package, which is then gated against itself.
 """
 
 import shutil
@@ -24,6 +26,14 @@ _JOBS = {
 }
 _FAULT = _CHECKOUT / "selftests/faults/checksum_offload_off.sh"
 _JOBS["red gate"] = ["gate", f"--tune={_FAULT}", "--explain=never"]
+_JOBS["gate of settings"] = ["gate", f"--sysctl={_CHECKOUT / 'benchmarks/harmless.conf'}"]
+
+
+def command_of(name: str, side: str) -> list[str]:
+    if name not in _JOBS:
+        return ["gate", f"--kernel={Path(name).resolve(strict=True)}", "--against=self"]
+    # The release has no --sysctl, and would need its whole gate for such a change.
+    return _JOBS["gate" if (name, side) == ("gate of settings", "release") else name]
 
 
 def install_release(folder: Path) -> Path:
@@ -80,9 +90,8 @@ def compare(name: str, pythons: dict[str, Path], pairs: int, folder: Path) -> No
         if pair % 2:
             sides.reverse()
         for side in sides:
-            job = _JOBS[name]
             seconds[side], megabytes, results = timed(
-                pythons[side], job, folder / f"{name} {side} {pair}"
+                pythons[side], command_of(name, side), Path(tempfile.mkdtemp(dir=folder))
             )
             verdicts = [check.verdict for check in results.checks]
             passed = f"{verdicts.count('pass')} of {len(verdicts)} checks passed"

@@ -13,6 +13,7 @@ from fabricbench.api import Bench
 from fabricbench.sampling.run import Run
 from fabricbench.topology import Topology
 from topologies.density import Scenario, compute_nodes
+from topologies.linux_node import Interfaces, linux_node
 from topologies.loaded_switch import loaded_switch
 from topologies.ovn_network import ovn
 from topologies.ovs_chain import chain
@@ -60,6 +61,7 @@ def main(repeats: int, part_of_name: str) -> None:
             [compute_nodes(scenario, offloads=offloads) for scenario in (Scenario(30), with_rules)],
             [loaded_switch(flows, 200, offloads) for flows in (20_000, 200_000)],
             [loaded_switch(20_000, ports, offloads) for ports in (200, 2000)],
+            [linux_node(services, Interfaces()) for services in (500, 5000)],
             *([ovn(path, size, offloads) for size in (500, 5000)] for path in ("acls", "services")),
         ]
         build(run, chain(1))  # starts the target

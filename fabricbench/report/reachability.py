@@ -6,6 +6,7 @@ from fabricbench.formatting import counted, some
 from fabricbench.model.reachability import Reached
 
 _MOST_NAMED = 10
+_LONGEST_OPTION = 98  # A longer one would be broken across two lines, and could not be pasted.
 
 
 def value(reached: Reached) -> str:
@@ -45,13 +46,13 @@ def allowed_changes(reached: Reached, most: int = _MOST_NAMED) -> Iterator[str]:
 
 def advice(reached: Reached) -> str:
     """Say how to declare the changes, if they are meant."""
-    if len(reached.closed) + len(reached.opened) > _MOST_NAMED:
+    declared = (("closed", reached.closed), ("open", reached.opened))
+    options = [f"--expect-{state}={','.join(names)}" for state, names in declared if names]
+    if any(len(option) > _LONGEST_OPTION for option in options):
         return (
             "If that is meant, name what must stay open with --dport, such as tcp/443,udp/53, "
             "or give the report's names to --expect-closed and --expect-open."
         )
-    declared = (("closed", reached.closed), ("open", reached.opened))
-    options = [f"--expect-{state}={name}" for state, names in declared for name in names]
     return f"If that is meant, add {' '.join(options)}" if options else ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fabricbench.formatting import capitalized, counted, number
-from fabricbench.model.results import Check, RankedRow, Ranking, Results
+from fabricbench.model.results import REFERENCE, SUBJECT, Check, RankedRow, Ranking, Results
 from fabricbench.report import content, coverage, reachability, sides, tables, walks, wording
 from fabricbench.report.rows import Row, State, rows_of
 from fabricbench.report.tables import Table
@@ -181,12 +181,29 @@ def _notes(results: Results, verdict: Conclusion) -> Iterator[str]:
     for check in results.checks:
         for listed in reachability.allowed_changes(check.reached) if check.reached else ():
             yield f"On {check.subject}, {listed}."
+    if verdict.kind == "pass":
+        yield from _cost_of_a_firewall(results)
     if verdict.kind != "fail":
         yield from filter(None, [coverage.untested(results), walks.untested(results)])
     for note in content.notes(results):
         # An objection may be the verdict's own sentence.
         if note not in verdict.sentence and note not in results.routine_notes:
             yield note
+
+
+def _cost_of_a_firewall(results: Results) -> Iterator[str]:
+    """Say what a firewall that passes costs, in the checks that have the tightest limit."""
+    changes = [check for check in results.checks if check.is_change]
+    new, old = (results.environment.get(side, {}) for side in (SUBJECT, REFERENCE))
+    if not changes or all(new.get(kind) == old.get(kind) for kind in ("nftables", "iptables")):
+        return
+    tightest = max(check.limit for check in changes)
+    worst_by_metric: dict[str, Check] = {}
+    for check in sorted(changes, key=lambda check: check.value):
+        if check.limit == tightest:
+            worst_by_metric.setdefault(check.metric, check)
+    costs = (f"{metric} {wording.value(check)}" for metric, check in worst_by_metric.items())
+    yield f"The firewall's cost on its worst path: {', '.join(costs)}."
 
 
 def _is_in_the_table(trouble: content.Trouble, results: Results) -> bool:

@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import subprocess
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -89,10 +90,10 @@ def pair(start):
     return start_both
 
 
-def snmp_counter(name):
+def snmp_counter(name, file="snmp"):
     """Return one of the kernel's counters in this namespace, such as `Udp:InDatagrams`."""
     protocol, _, counter = name.partition(":")
-    lines = Path("/proc/thread-self/net/snmp").read_text().splitlines()
+    lines = Path("/proc/thread-self/net", file).read_text().splitlines()
     names, values = (line.split() for line in lines if line.startswith(f"{protocol}:"))
     return int(values[names.index(counter)])
 
@@ -181,6 +182,13 @@ def test_bulk_bytes_are_those_that_the_kernel_saw_acknowledged(pair, workers):
     # Since the turn's end, the send buffer has emptied and any other workers have finished.
     least = acked[0] - 400_000 if workers == 1 else max(acked)
     assert 0 < least < done <= sum(acked)
+
+
+def test_a_bulk_receiver_does_not_delay_the_ack_of_a_turns_last_bytes(pair):
+    _, sender = pair("bulk", size=100)
+    sender.ask(f"run 1 0 {MINUTE_US} 100")
+    time.sleep(0.3)  # which outlasts the timer of a delayed ACK
+    assert snmp_counter("TcpExt:DelayedACKs", "netstat") == 0
 
 
 @pytest.mark.parametrize("sack", [0, 1])

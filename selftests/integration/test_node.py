@@ -154,6 +154,21 @@ def test_a_firewall_is_measured_on_dport_and_what_else_it_closes_is_listed(suite
     assert "--metrics names udp_multicast, which was never compared" in ran.said
 
 
+def test_a_firewall_that_passes_has_its_cost_printed(suite):
+    options = ("--dport=443", "--metrics=connect", "--tolerance=99%", "--directions=forward")
+    ran = suite.run(f"--nftables={suite.file(WEB_SERVER, '.nft')}", *options, command="gate")
+    assert ran.status == 0, ran.output
+    assert "The firewall's cost on its worst path: connect " in ran.said
+
+
+def test_a_tracker_that_forgets_an_idle_flow_behind_nat_is_red(suite):
+    policy = suite.file("net.netfilter.nf_conntrack_tcp_timeout_established = 2\n", ".conf")
+    options = ("--metrics=idle_tcp", "--directions=forward", "--explain=never")
+    ran = suite.run(f"--sysctl={policy}", *options, command="gate")
+    failed = {check["direction"] for check in ran.results["checks"] if check["verdict"] == "fail"}
+    assert (ran.status, failed) == (1, {"masqueraded"}), ran.output
+
+
 def test_a_firewall_that_admits_more_is_red_until_that_is_declared(suite):
     old, new = (suite.file(text, ".nft") for text in (WEB_SERVER, WEB_SERVER.replace("2222", "22")))
     options = (f"--nftables={new}", f"--against=nftables={old}", "--metrics=reachability")

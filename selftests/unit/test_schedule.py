@@ -7,8 +7,10 @@ import pytest
 from scripted import HERE, NOISY, PLAN
 from whole_gate import GATE, OF_THE_LOADED_SWITCH, TOPOLOGIES, run_gate
 
+from fabricbench.agent.operations.tables.kinds import TABLES
 from fabricbench.api import Bench, Metric, Probe, Reading, Workload, is_no_slower
 from fabricbench.claims.deciding import ChecksFailed
+from fabricbench.environments.timings import Timings
 from fabricbench.errors import (
     ClaimFailed,
     DaemonDied,
@@ -24,6 +26,8 @@ from fabricbench.registry.bundled import bundled_registry
 from fabricbench.report import schedule_text, wording
 from fabricbench.schedule import duration
 from fabricbench.schedule.making import make_schedule
+from fabricbench.schedule.values import Outline
+from topologies.linux_node import Interfaces, linux_node
 from topologies.namespace_link import veth
 
 REGISTRY = bundled_registry().sent_by("generator")
@@ -175,6 +179,20 @@ def test_a_load_that_looks_harmed_is_repeated_after_the_loads_that_may_harm_it(s
     script.gives("veth", *(0.96 * value for value in (0.9, 1 / 0.9)), workload="connect")
     gate(script, "udp", "connect")
     assert orders_of_workloads(script)[8] == ["udp", "connect"]
+
+
+def test_a_table_that_looks_harmed_is_repeated_without_the_tables_before_it():
+    outline = Outline("tables", tuple(TABLES), Timings(), is_brief=True)
+    tables = make_schedule(COMPARISON, REGISTRY, [outline]).tests["tables"]
+    assert len({scheduled.section for scheduled in tables.loads}) == len(TABLES)
+
+
+def test_a_side_path_has_fewer_repeats_and_no_tail(script):
+    script.start(reference=HERE, families=(4,))
+    bench = Bench(script.run, "test", ["latency"])
+    placed = bench.fabric(linux_node(1, Interfaces())).along_its_paths(bench.scheduled.loads)
+    by_path = {each.load.direction: (each.repeats.least, each.has_tail) for each in placed}
+    assert (by_path["to_node"], by_path["service"]) == ((8, True), (4, False))
 
 
 def test_a_gate_goes_straight_to_a_badly_harmed_load_and_ends_with_its_failure(script):

@@ -59,6 +59,11 @@ def test_a_stored_digest_stays_valid():
     assert chain(2, "veth").digest == "59233acab3bf"
 
 
+def test_a_topology_is_shown_without_its_parts():
+    """After Ctrl-C, pytest shows each argument of each frame, and a fabric may have many rules."""
+    assert repr(chain(2, "veth")) == "Topology('veth-2', digest='59233acab3bf')"
+
+
 def test_a_comparison_takes_each_named_path_both_ways_once():
     both = ("forward", "reverse")
     assert veth().directions(both) == list(both)
