@@ -123,6 +123,9 @@ def _check(
     )
     if first.grade == "aged":
         prior = _noise_when_fresh(metric, loads, noise)
+        if bench.environment.counts_instructions:
+            # Two new builds say little of their noise, but on this clock it is far below the least.
+            prior = replace(prior, degrees=_WEIGHT_OF_A_PRIOR)
     else:
         prior = usual_noise(bench, first, metric)
     new_cells = tuple((fabric.side, scheduled.load) for scheduled in loads)
