@@ -120,6 +120,8 @@ class FabricAgent(FabricService):
         probe.builds_at_once = request.builds_at_once
         probe.is_preflight = request.is_preflight
         with self._fabric.daemons_alive():
+            if request.starts_cold:
+                probe.route.make_cold()
             self._counters_before = self._counters_at_close or self._counters()
             self._counters_at_close = {}
             probe.warm()

@@ -197,7 +197,8 @@ class Bench:
         steps = []
         for step in self.protocol(by_load, sides).steps:
             scheduled = by_load[step.load]
-            steps.append(replace(step, section=scheduled.section, wants_tail=scheduled.has_tail))
+            step = replace(step, section=scheduled.section, wants_tail=scheduled.has_tail)
+            steps.append(replace(step, starts_cold=self._starts_cold(scheduled)))
         return Protocol(tuple(sides), tuple(steps), may_skip_steps)
 
     def step(self, cells: Sequence[Cell]) -> Step:
@@ -251,6 +252,15 @@ class Bench:
         """
         plan = self.plan
         return not (plan.judges_a_change or self.proves_traffic_only or plan.target.emulated)
+
+    def _starts_cold(self, scheduled: ScheduledLoad) -> bool:
+        """Tell whether a flow must not meet the masks of the flows before it.
+
+        A guest sends all of a switch's flows before any expires. Where its own masks then stand
+        in the kernel's list would move a flow by half, which one repeat cannot average out.
+        """
+        is_flow = self.workload(scheduled.load).manner == "in_turns"
+        return is_flow and scheduled.grade == "brief" and self.environment.counts_instructions
 
     def _new_sampler(self) -> Sampler:
         yardstick = [self.yardstick.side] if self.yardstick else []

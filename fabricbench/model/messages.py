@@ -222,6 +222,8 @@ class WarmFlow(FabricRequest[None]):
     """How many builds run this load at the same time."""
     is_preflight: bool = False
     """No turn will follow, so the probe may stop once it knows that the load can run."""
+    starts_cold: bool = False
+    """The path first forgets its neighbours, its MACs and its cached flows."""
 
     def ask(self, service: FabricService) -> None:
         service.warm_flow(self)

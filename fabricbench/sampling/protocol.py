@@ -54,6 +54,8 @@ class Step:
     """Steps of one section belong together, and an earlier one may cause a later one's harm."""
     wants_tail: bool = True
     """Otherwise no tail is judged, and a flow need not carry the exchanges for one."""
+    starts_cold: bool = False
+    """The path first forgets what the earlier steps have taught it."""
 
     @property
     def load(self) -> Load:

@@ -84,7 +84,8 @@ class Runner:
 
     def warm(self, step: Step) -> None:
         is_preflight = step.timing == NO_TURNS
-        self.ask(step.cells, lambda _, load: WarmFlow(load, len(self._builds), is_preflight))
+        builds = len(self._builds)
+        self.ask(step.cells, lambda _, load: WarmFlow(load, builds, is_preflight, step.starts_cold))
 
     def measure(self, step: Step) -> None:
         """Warm the open flows of a step, give them their turns, and keep their readings."""

@@ -155,7 +155,7 @@ def test_a_firewall_is_measured_on_dport_and_what_else_it_closes_is_listed(suite
 
 
 def test_a_firewall_that_passes_has_its_cost_printed(suite):
-    options = ("--dport=443", "--metrics=connect", "--tolerance=99%", "--directions=forward")
+    options = ("--dport=tcp/443", "--metrics=connect", "--tolerance=99%", "--directions=forward")
     ran = suite.run(f"--nftables={suite.file(WEB_SERVER, '.nft')}", *options, command="gate")
     assert ran.status == 0, ran.output
     assert "The firewall's cost on its worst path: connect " in ran.said
