@@ -48,13 +48,11 @@ def in_nftables(services: Sequence[Service], node_address: str, behind_it: Servi
             by_node_port.append(f"tcp . {service.node_port} : goto external-{number}")
         if service.node_port or service == behind_it:
             chains.append(f"chain external-{number} {{ jump mark-for-masquerade; goto {name}; }}")
-        choices = []
-        for index, pod in enumerate(service.pods):
-            choices.append(f"{index} : goto endpoint-{number}-{index}")
+        endpoints = [f"endpoint-{number}-{index}" for index in range(len(service.pods))]
+        for endpoint, pod in zip(endpoints, service.pods, strict=True):
             hairpin = f"{ip} saddr {pod} jump mark-for-masquerade"
-            chains.append(f"chain endpoint-{number}-{index} {{ {hairpin}; dnat to {pod}; }}")
-        choosing = f"numgen random mod {len(choices)} vmap {{ {', '.join(choices)} }}"
-        chains.append(f"chain {name} {{ {choosing}; }}")
+            chains.append(f"chain {endpoint} {{ {hairpin}; dnat to {pod}; }}")
+        chains.append(f"chain {name} {{ {_choosing(endpoints, service == behind_it)}; }}")
 
     def verdict_map(name: str, key: str, elements: Sequence[str]) -> str:
         listed = f"elements = {{ {', '.join(elements)} }};" if elements else ""
@@ -82,6 +80,19 @@ def in_nftables(services: Sequence[Service], node_address: str, behind_it: Servi
         "}",
     )
     return "".join(f"{line}\n" for line in lines)
+
+
+def _choosing(endpoints: Sequence[str], is_called: bool) -> str:
+    """Return the rules that go to one of a service's endpoints by chance.
+
+    kube-proxy has a map for that in each service, but Linux walks all of a table's maps to add one.
+    So the services that nobody calls have a rule for each endpoint instead.
+    """
+    if is_called:
+        choices = ", ".join(f"{index} : goto {name}" for index, name in enumerate(endpoints))
+        return f"numgen random mod {len(endpoints)} vmap {{ {choices} }}"
+    chances = zip(range(len(endpoints), 0, -1), endpoints, strict=True)
+    return "; ".join(f"numgen random mod {among} 0 goto {name}" for among, name in chances)
 
 
 def in_iptables(services: Sequence[Service], addresses: str, pods: str) -> str:
@@ -115,7 +126,8 @@ def in_iptables(services: Sequence[Service], addresses: str, pods: str) -> str:
     )
     lines = (
         "*nat",
-        *(f":{chain} - [0:0]" for chain in chains),
+        # iptables keeps its chains in a sorted list, and walks that from its start to add each.
+        *(f":{chain} - [0:0]" for chain in sorted(chains, reverse=True)),
         *(f"-A {r}" for r in rules),
         "COMMIT",
     )

@@ -129,7 +129,17 @@ class ProfileDifference:
 
     def _blame_function(self, part: Part, frame: Frame) -> BlamedFunction:
         share = self._share_of_slowdown(self._function_gains[part, frame.name])
-        return BlamedFunction(frame.name, frame.file, frame.has_symbol, share)
+        caller = "" if topics.of_function(frame.name) else self._usual_caller(part, frame)
+        return BlamedFunction(frame.name, frame.file, frame.has_symbol, share, caller)
+
+    def _usual_caller(self, part: Part, helper: Frame) -> str:
+        """Return the function of a part under which a helper has most of its samples, if any."""
+        callers = Counter[str]()
+        for stack, samples in self._new_stacks.items():
+            if stack.function.name == helper.name and _part_of(stack) == part:
+                known = (frame.name for frame in stack.frames if topics.of_function(frame.name))
+                callers[next(known, "")] += samples
+        return max(callers, key=callers.__getitem__)
 
     @cached_property
     def _blamed(self) -> dict[Part, list[Frame]]:

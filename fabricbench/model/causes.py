@@ -229,6 +229,8 @@ class BlamedFunction:
     """`kernel`, or the module, program or library that holds the function."""
     has_symbol: bool
     share: float
+    caller: str = ""
+    """For a helper such as a hash, this is the function of the blamed part that uses it most."""
 
 
 @dataclass(frozen=True)

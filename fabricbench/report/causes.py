@@ -273,7 +273,8 @@ def _blamed_part(blamed: causes.BlamedPart) -> str:
     functions = []
     for function in blamed.functions:
         name = f"{function.name} ({function.file})" if function.has_symbol else function.name
-        functions.append(f"{name} {function.share:.0%}")
+        under = f" under {function.caller}" if function.caller else ""
+        functions.append(f"{name}{under} {function.share:.0%}")
     part = _place_in_the_stack(blamed.part)
     blame = f"{blamed.share:.0%} of the slowdown is in {part}: {', '.join(functions)}"
     if blamed.cost:

@@ -78,7 +78,7 @@ def test_a_function_is_blamed_for_its_share_of_the_slowdown():
     pairs = twice(profile(slow, items=500), profile(HEALTHY))
     assert lines_of(ProfileDifference(UDP, pairs)) == [
         "while profiled, udp takes 2.00 µs of CPU for each packet, was 1.00; 100% of the "
-        "slowdown is in nftables: nft_do_chain (kernel) 75%, memcmp (kernel) 25%"
+        "slowdown is in nftables: nft_do_chain (kernel) 75%, memcmp (kernel) under nft_cmp 25%"
     ]
     new_stacks, old_stacks = flames.folded(pairs)
     assert "sender;veth_xmit_[k] 200\n" in new_stacks

@@ -4,7 +4,7 @@ import re
 import time
 from pathlib import Path
 
-_PARTS = {"SUnreclaim": "slabs", "VmallocUsed": "vmalloc", "Percpu": "per-CPU memory"}
+_PARTS = {"SUnreclaim": "slab memory", "VmallocUsed": "vmalloc area", "Percpu": "per-CPU memory"}
 _SECONDS_BETWEEN_READINGS = 0.03  # which is a few of RCU's grace periods
 _MOST_READINGS = 30
 _MEGABYTES_IF_STEADY = 0.05
