@@ -126,8 +126,9 @@ def in_iptables(services: Sequence[Service], addresses: str, pods: str) -> str:
     )
     lines = (
         "*nat",
-        # iptables keeps its chains in a sorted list, and walks that from its start to add each.
-        *(f":{chain} - [0:0]" for chain in sorted(chains, reverse=True)),
+        # Until a command names no chain, `iptables-restore --noflush` searches a list for each.
+        "-Z",
+        *(f":{chain} - [0:0]" for chain in chains),
         *(f"-A {r}" for r in rules),
         "COMMIT",
     )
