@@ -33,12 +33,12 @@ def main(arguments: list[str]) -> int:
         )
     parsed, run = parser.parse_run(arguments)
     lists = {part: values for part, values in vars(parsed).items() if values}
-    for kind in POLICY_KINDS:
+    for kind in POLICY_KINDS:  # Beside another list, one file is for all of the candidates.
         if len(lists) > 1 and len(lists.get(kind, ())) == 1:
             run = run.with_options(**{kind: lists.pop(kind)[0]})
     if len(lists) != 1:
         flags = ", ".join(flag for flag, _, _ in _LISTS.values())
-        raise BadInput(f"{parser.prog}: give the candidates after one of {flags}")
+        raise BadInput(f"{parser.prog}: give the candidates after just one of {flags}")
     ((part, values),) = lists.items()
     run = run.with_options(candidate=tuple(f"{part}={value}" for value in values))
 

@@ -58,7 +58,7 @@ def test_a_budget_ends_a_run_that_a_precision_would_keep_going(suite):
         (["compare", "--tunes", "none", "absent.sh"], "absent.sh does not exist"),
         (["compare", "--tunes", "none", "none", "--soak=1m"], "leave out --soak"),
         (["compare", "--tunes", "none", "none", "--tune=none"], "leave out --tune"),
-        (["compare", "--tunes", "none", "--kernels", "a"], "not allowed with"),
+        (["compare", "--tunes", "none", "--kernels", "a"], "after just one of --tunes"),
         (["run", "--budget=5"], "it needs a unit"),
         (["run", "--precision=2"], "write 2%"),
         (["run", "--precision=2%", "--profile=smoke"], "leave one out"),

@@ -108,7 +108,8 @@ def test_a_remote_host_is_captured_together_with_a_local_clustered_database(suit
 
 
 def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
-    deny = "table=21,priority=9,tcp,tp_dst=22,actions=drop"
+    """Only the source ports of `connect` are denied, so the check of reachability passes."""
+    deny = "table=21,priority=9,ct_state=+new,tcp,tp_src=0/0x8000,actions=drop"
     tune = suite.script(f'[ "$FABRICBENCH_NODE" != host ] || ovs-ofctl add-flow br-int {deny}')
     crowded = flows("br-int", names=False, more=other_tenants(1000))
     dumps = save(suite.folder / "dumps", files(names=False) | {"br-int.flows": crowded})
@@ -116,7 +117,7 @@ def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
     ran = suite.run(f"--replay={dumps}", f"--tune={tune}", *options, command="gate")
     failures = {(check["direction"], check["is_dead"]) for check in ran.failed_checks}
     assert failures == {("reverse", True)}
-    assert "in table 21, by the rule tcp,tp_dst=22, priority 9" in ran.said
+    assert "in table 21, by the rule ct_state=+new,tcp,tp_src=0x0/0x8000, priority 9" in ran.said
     assert "to eth1 (10.20.0.4, VLAN 300), TCP and UDP to ports 5201-5208" in ran.said
     assert "udp, reverse" in ran.results["coverage"][0]["left_out"]["the rules deny it"]
     hit = {(entry["site"], entry["bridge"]): entry["tables"] for entry in ran.results["rules_hit"]}

@@ -63,7 +63,7 @@ def test_a_run_writes_everything_without_being_asked(suite):
         (["--against=self", "--soak=10"], "--soak.*needs a unit"),
         (["--soak=10m"], "--soak.*add --against"),
         (["--against=self", "--ip=6", "--traffic=tools"], "--ip 6 needs the generator"),
-        (["--against=old"], "tune=none or self"),
+        (["--against=old"], "iptables=FILE or self"),
         (["--against=kernel=6.1"], "needs --kernel too"),
         (["--clock=instructions"], "add --kernel"),
         (["--kernel=/etc/passwd"], "--kernel: .*passwd"),

@@ -91,7 +91,7 @@ def test_a_topology_that_is_a_global_selects_tests_and_never_drops_any(suite):
 
 
 def test_a_tests_id_may_be_added_to_a_wider_runs_options_unless_they_have_a_soak(suite):
-    test = "tests/test_loaded_switch.py::test_operations_off_the_switch_are_no_slower[kernel]"
+    test = "tests/test_kernel_tables.py::test_tables_are_no_slower"
     assert listed(suite, test, "--streams=4").returncode == 0
     assert "--soak would have no effect" in listed(suite, test, "--soak=10m").stdout
 

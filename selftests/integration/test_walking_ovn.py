@@ -10,7 +10,7 @@ import pytest
 from fabricbench.claims.script_comparison import compare_script
 from fabricbench.errors import FabricError
 from fabricbench.host.programs import SEARCH_PATH
-from fabricbench.model.scripts import Answer, Command, Script
+from fabricbench.model.scripts import Answer, Command, Script, Signal
 from fabricbench.walks import shell
 from fabricbench.walks.detectors import Key, figures_of
 from fabricbench.walks.ovn import changes, incremental, sizes, traffic
@@ -49,8 +49,12 @@ def test_the_database_takes_every_change_of_every_table(pair, declared):
     words = " ".join(change.description for change in every).replace(".", " ").split()
     assert set(declared.tables) <= set(words)
     steps = [step for change in every for step in change.steps]
-    script = Script("all changes", network.opening(), tuple(steps), slow_by=6)
-    answers = pair.run(script).new.answers
+    # In OVN 23.03, the controller can abort if it meets two changes of a template at once.
+    opening = (*network.opening(), Signal("ovn-controller", "KILL"))
+    script = Script("all changes", opening, tuple(steps), slow_by=6)
+    transcript = pair.run(script).new
+    answers = transcript.answers
+    assert transcript.breakdown is None
     assert len(answers) == len(steps) > 400
     assert [answer.text for answer in answers if not answer.is_accepted] == []
 
