@@ -30,8 +30,9 @@ from topologies.services import Service, in_iptables, in_nftables, other_service
 MAIN_WORKLOADS = ("tcp", "udp", "latency", "connect")
 VXLAN_PORT = 4789
 
-# Only NAT breaks a flow that the tracker has forgotten.
+# A flow that the tracker has forgotten breaks only behind NAT.
 _THROUGH_NAT = (*MAIN_WORKLOADS, "idle_tcp", "idle_udp")
+
 _NODE, _NODE_PORTS, _CLIENT = "10.77.0.1", "10.77.0.3", "10.77.0.2"
 _SECOND_NODE, _CLIENT_FOR_SECOND_NODE = "10.77.1.2", "10.77.1.1"
 _PODS, _PODS_OF_SECOND_NODE = "10.244.0.0/16", "10.244.128.0/17"
