@@ -118,7 +118,8 @@ def test_what_only_the_new_side_denies_is_red_with_the_rule(suite):
     failures = {(check["direction"], check["is_dead"]) for check in ran.failed_checks}
     assert failures == {("reverse", True)}
     assert "in table 21, by the rule ct_state=+new,tcp,tp_src=0x0/0x8000, priority 9" in ran.said
-    assert "to eth1 (10.20.0.4, VLAN 300), TCP and UDP to ports 5201-5208" in ran.said
+    notes = " ".join(ran.results["notes"])
+    assert "to eth1 (10.20.0.4, VLAN 300), TCP and UDP to ports 5201-5208" in notes
     assert "udp, reverse" in ran.results["coverage"][0]["left_out"]["the rules deny it"]
     hit = {(entry["site"], entry["bridge"]): entry["tables"] for entry in ran.results["rules_hit"]}
     assert hit["subject", "br-int"] == [0, 10, 20, 21]
